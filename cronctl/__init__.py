@@ -1,0 +1,3 @@
+"""The API that applications import."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,100 @@
+"""The command tree and the one error boundary."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from cronctl import __version__
+from cronctl.errors import CronctlError, Refused
+from cronctl.output.terminal import complain
+
+DECLARED, DEPLOYED, RUNNING, SCHEDULER = "What is declared", "Where it will run", "What is happening", "Running jobs"
+
+# Each is the `app` of the module of that name in cronctl.commands.
+COMMANDS = {
+    "inventory": DECLARED,
+    "show": DECLARED,
+    "lint": DECLARED,
+    "diff": DECLARED,
+    "schedule": DECLARED,
+    "init": DECLARED,
+    "role": DEPLOYED,
+    "status": RUNNING,
+    "lease": RUNNING,
+    "switch": RUNNING,
+    "lifecycle": RUNNING,
+    "history": RUNNING,
+    "audit": RUNNING,
+    "queue": RUNNING,
+    "run": SCHEDULER,
+    "exec": SCHEDULER,
+    "db": SCHEDULER,
+}
+
+
+class LazyCommands(dict[str, Any]):
+    """Imports a command's module only when that command is looked up."""
+
+    def get(self, name: str, default: Any = None) -> Any:
+        if name not in self:
+            return default
+        if self[name] is None:
+            command: Any = typer.main.get_command(import_module(f"cronctl.commands.{name}").app)
+            command.name, command.rich_help_panel = name, COMMANDS[name]
+            self[name] = command
+        return self[name]
+
+
+class CommandTree(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = LazyCommands.fromkeys(COMMANDS)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+
+app = typer.Typer(cls=CommandTree, no_args_is_help=True, epilog="Example: cronctl inventory path/to/backend")
+
+
+def print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"cronctl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Inventory, lint and operate a backend's scheduled jobs.
+
+    Exit 0: fine. Exit 1: errors found, or an action refused. Exit 2: could not check or act.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        typer.main.get_command(app)(prog_name="cronctl")
+    except CronctlError as error:
+        complain("refused" if isinstance(error, Refused) else "error", str(error))
+        sys.exit(error.exit_code)
+    except OSError as error:
+        complain("error", f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        sys.exit(2)
+    except Exception as error:
+        if os.environ.get("CRONCTL_DEBUG"):
+            raise
+        complain(
+            "error", f"This is a bug in cronctl ({type(error).__name__}). CRONCTL_DEBUG=1 shows where it happened."
+        )
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""One file a command group: read options, call, print."""

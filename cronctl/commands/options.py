@@ -1,0 +1,48 @@
+"""Options that several commands share, so that one thing has one name everywhere."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+class FindingsFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    GITHUB = "github"
+    SARIF = "sarif"
+
+
+def new_app(help: str | None = None, example: str | None = None) -> typer.Typer:
+    """A command module's `app`. A group gives its help; a lone command has its own."""
+    app = typer.Typer(add_completion=False, no_args_is_help=bool(help))
+    if help:
+        app.callback(help=help, epilog=f"Example: {example}")(lambda: None)
+    return app
+
+
+SOURCE_HELP = "The application's folder. By default the one with cronctl.yaml, else the working folder."
+
+PathArgument = Annotated[Path | None, typer.Argument(help=SOURCE_HELP, show_default=False)]
+SourceOption = Annotated[Path | None, typer.Option("--source", metavar="PATH", help=SOURCE_HELP)]
+InventoryOption = Annotated[
+    Path | None,
+    typer.Option("--inventory", metavar="FILE", help="Saved `cronctl inventory --format json`, in place of source."),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+FindingsFormatOption = Annotated[FindingsFormat, typer.Option("--format", help="How to print the findings.")]
+StrictOption = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
+DatabaseOption = Annotated[
+    str | None,
+    typer.Option("--db", metavar="URL", help="The database. By default CRONCTL_DATABASE_URL, else cronctl.yaml's."),
+]
+WatchOption = Annotated[bool, typer.Option("--watch", help="Refresh until interrupted.")]
+YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask. Required without a terminal.")]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]
+ReasonOption = Annotated[str | None, typer.Option("--reason", help="Why, for the audit record.")]

@@ -1,0 +1,55 @@
+"""The application that a command is about: its configuration and its jobs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cronctl.config import Config, load_config
+from cronctl.errors import CronctlError
+from cronctl.jobs import Inventory
+from cronctl.output.terminal import complain
+
+PROJECT_FILES = ("package.json", "pyproject.toml", "setup.py", "requirements.txt", ".git")
+
+
+@dataclass
+class Project:
+    source: Path | None = None
+    saved: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.source and not self.source.exists():
+            raise CronctlError(f"{self.source} does not exist.")
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.source)
+
+    @cached_property
+    def root(self) -> Path:
+        """The folder that the jobs' files are relative to."""
+        path = self.source.resolve() if self.source else self.config.root
+        return path.parent if path.is_file() else path
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        """Warns of the files that were not read. The caller decides what an incomplete inventory means."""
+        if self.saved:
+            from cronctl.source.saved import load_inventory
+
+            inventory = load_inventory(self.saved)
+        else:
+            from cronctl.source.reader import read_inventory
+
+            inventory = read_inventory(self.source or self.root, self.config)
+        for problem in inventory.problems:
+            complain("warning", f"{problem.file}: {problem.reason}")
+        return inventory
+
+    @cached_property
+    def inventory_at_hand(self) -> Inventory | None:
+        """For commands that also work without source: a home folder or `/` is never searched for jobs."""
+        named = self.source or self.saved or self.config.file
+        if not named and not any((self.root / name).exists() for name in PROJECT_FILES):
+            return None
+        return self.inventory if self.inventory.jobs or not self.inventory.complete else None

@@ -1,0 +1,1 @@
+"""Deployment files and logs to processes and findings."""

@@ -1,0 +1,28 @@
+"""The failures that are not bugs. Each message gives the cause and the next step, in a line or two."""
+
+from collections.abc import Iterable
+
+
+class CronctlError(Exception):
+    """cronctl could not check or act."""
+
+    exit_code = 2
+
+
+class Refused(CronctlError):
+    """The action was understood, and would have made things worse."""
+
+    exit_code = 1
+
+
+def did_you_mean(given: str, known: Iterable[str]) -> str:
+    """A sentence to append that names the nearest known names, or nothing when none is near."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in known}
+    near = [by_folded[name] for name in get_close_matches(given.casefold(), by_folded, n=3)]
+    return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def missing_extra(extra: str) -> CronctlError:
+    return CronctlError(f"This needs cronctl's `{extra}` extra. In cronctl's checkout, run: pip install '.[{extra}]'")

@@ -1,0 +1,151 @@
+"""What every reader yields, and which role runs which scope. The fields are the inventory's JSON."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cronctl.errors import CronctlError, did_you_mean
+from cronctl.findings import Comment
+
+
+class Scope(StrEnum):
+    WORKER = "worker"
+    API = "api"
+    BOTH = "both"
+
+
+class Role(StrEnum):
+    API = "api"
+    WORKER = "worker"
+    ALL = "all"
+
+    def runs(self, scope: str | None) -> bool:
+        """Whether this role registers a job. Nothing keeps a job without a scope out of any process."""
+        return self is Role.ALL or scope in (None, Scope.BOTH, self.value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    name: str
+    runs_as: tuple[str, ...] = ()  # its run-time names, which are its lease names; none if it never registers
+    file: str
+    line: int
+    via: str  # the decorator, call or setting that declares it
+    cron: str | None = None
+    every_seconds: float | None = None
+    dialect: str | None = None
+    timezone: str | None = None  # null: the dialect's default, or unknown where `unread` says so
+    scope: str | None = None  # as written, so it may be no Scope
+    flag: str | None = None  # the enum's value
+    timeout_seconds: float | None = None
+    lane: str | None = None
+    registered: bool | None = None
+    unresolved: str | None = None  # in words: what could not be read, and why
+
+    unread: tuple[str, ...] = ()  # which of schedule, timezone, name, scope, flag, timeout and lane that concerns
+    symbol: str | None = None  # Class::method, or the function, that declares it
+    after_seconds: float | None = None  # runs once, this long after boot
+    candidate_dialects: tuple[str, ...] = ()  # the engines that it may run on, where `dialect` is null
+    why_unregistered: str | None = None  # the evidence, where `registered` is false or null
+    key_space: str | None = None  # within which its run-time names are keys; null where they are only labels
+    takes_scope: bool = False  # its decorator has scopes
+    takes_flag: bool = False  # its decorator has kill switches
+    spread: bool = False  # cronctl's scheduler delays it by a hash of its name
+    own_delay: bool = False  # the application adds a delay of its own to the scheduled time
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flag:
+    key: str  # PAY_IN
+    value: str  # PayIn, which is what gets stored
+    enum: str | None = None
+    file: str
+    line: int
+    checks: tuple[Place, ...] = ()  # every use outside a job's declaration
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decorator:
+    """A project's own job decorator. An argument is a position (`0`), an option (`1.scope`) or a keyword."""
+
+    name: str
+    file: str
+    line: int
+    arguments: dict[str, str]  # from schedule, every, name, scope, flag, timeout, timeout_ms, lane, timezone
+    dialect: str | None = None
+    timezone: str | None = None
+
+
+class Sign(StrEnum):
+    """What only a reader can see in the syntax, and a lint rule judges."""
+
+    UNMANAGED_TIMER = "unmanaged-timer"  # a timer beside a decorator that carries scopes or lanes
+    TWO_INSTANCES = "two-instances"  # the job's class is both controller and provider
+    REDUNDANT_GUARD = "redundant-guard"  # the job begins by testing whether crons are enabled
+    UNKNOWN_TASK = "unknown-task"  # a beat entry names a task that provably does not exist
+    REPEATED_KEY = "repeated-key"  # a later key of the same dict drops this entry
+    OMITTED_MINUTE = "omitted-minute"  # a crontab call gives a larger field and no minute
+    EXPLICIT_MINUTE = "explicit-minute"  # a crontab call says minute="*", so it is meant
+    DROPPED_ITEM = "dropped-item"  # Huey drops a list item after a space
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    sign: Sign
+    file: str
+    line: int  # the job's own line, where it concerns a job
+    subject: str  # the job's name, or the timer's call
+    evidence: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """A file that could not be read or parsed in full."""
+
+    file: str
+    reason: str
+    may_hold_job: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inventory:
+    version: int = 1
+    jobs: tuple[Job, ...] = ()
+    flags: tuple[Flag, ...] = ()
+    decorators: tuple[Decorator, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    comments: tuple[Comment, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def complete(self) -> bool:
+        return not any(problem.may_hold_job for problem in self.problems)
+
+    def registrations(self, role: Role = Role.ALL) -> list[tuple[str, Job]]:
+        """Each run-time name that a process of this role registers, counting the jobs that may be registered."""
+        return [
+            (name, job)
+            for job in self.jobs
+            if job.registered is not False and role.runs(job.scope)
+            for name in job.runs_as or (job.name,)
+        ]
+
+    def named(self, name: str) -> list[Job]:
+        """The jobs with this declared or run-time name; an error if there is none."""
+        if found := [job for job in self.jobs if name == job.name or name in job.runs_as]:
+            return found
+        known = {known for job in self.jobs for known in (job.name, *job.runs_as)}
+        hint = did_you_mean(name, known) or " `cronctl inventory` lists them."
+        raise CronctlError(f"No job is named {name}.{hint}")
+
+
+def boot_line(role: Role, scopes: list[str | None]) -> str:
+    """The line that a process logs at boot, from the scope of each job that the application has."""
+    own = [scope for scope in scopes if role.runs(scope)]
+    counts = ", ".join(f"{scope}: {own.count(scope)}" for scope in Scope)
+    return f"CronRole {role}: registered {len(own)} of {len(scopes)} jobs ({counts})"

@@ -1,0 +1,1 @@
+"""Per-tenant daily passes and their replay."""

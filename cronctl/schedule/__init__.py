@@ -1,0 +1,1 @@
+"""Expression and dialect to fire times and words."""

@@ -1,0 +1,1 @@
+"""Files to Inventory. The code is parsed, never run."""

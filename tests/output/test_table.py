@@ -1,0 +1,24 @@
+from cronctl.output.table import table
+
+HEADERS = ["JOB", "UNUSED", "WHEN", "FILE"]
+ROWS = [["Payouts::send", None, "every 5 minutes from Monday to Friday", "src/payouts/payouts.service.ts"]]
+
+
+def test_a_pipe_gets_one_line_a_record_without_empty_columns(monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)
+    header, row = table(HEADERS, ROWS)
+    assert header.split() == ["JOB", "WHEN", "FILE"]
+    assert header.index("FILE") == row.index("src/")
+
+
+def test_a_narrow_terminal_wraps_prose_and_cuts_no_name(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    assert table(HEADERS, ROWS, prose=["WHEN"])[2:] == [
+        "Payouts::send  every 5 minutes from",
+        "               Monday to Friday",
+        "    src/payouts/payouts.service.ts",
+    ]
+
+
+def test_escape_sequences_are_spelt_out():
+    assert table(["JOB"], [["a\x1b[2J\nb"]])[1] == r"a\x1b[2J\nb"
