@@ -53,7 +53,7 @@ class LazyCommands(dict[str, Any]):
 class CommandTree(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.commands = LazyCommands.fromkeys(COMMANDS)
+        self.commands = LazyCommands(dict.fromkeys(COMMANDS))
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
