@@ -1,7 +1,15 @@
-"""What everything that judges yields."""
+"""What everything that judges yields, and how a project changes a level or suppresses a finding."""
 
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from fnmatch import fnmatchcase
+from posixpath import normpath
+
+DIRECTIVE = re.compile(r"cronctl:\s*ignore\b\s*(?:\[(?P<rules>[^\]]*)\])?[\s:\u2013\u2014-]*(?P<reason>.*)")
+OFF = "off"
 
 
 class Severity(StrEnum):
@@ -48,3 +56,83 @@ class Comment:
     line: int
     text: str  # from `cronctl:` to the end of its line, less a closing `*/`
     covers: tuple[int, int]  # first and last line: the code beside it, else the decorators or statement below it
+
+    def suppressions(self) -> list["Suppression"]:
+        """One for each rule that it names; one with an empty rule where it names none."""
+        if not (match := DIRECTIVE.match(self.text)):
+            return []
+        rules = dict.fromkeys(rule.strip() for rule in (match["rules"] or "").split(","))
+        return [Suppression(rule, match["reason"].strip(), comment=self) for rule in rules]
+
+
+@dataclass(frozen=True)
+class Suppression:
+    """A comment, or an entry of `lint.ignore`, that accepts a finding. Without a reason it accepts nothing."""
+
+    rule: str
+    reason: str
+    comment: Comment | None = None
+    name: str | None = None
+    file: str | None = None
+    base: str = "."  # the way from cronctl.yaml's folder to the one that findings are relative to
+
+    def covers(self, finding: Finding) -> bool:
+        if finding.rule != self.rule or not self.reason:
+            return False
+        if self.comment:
+            first, last = self.comment.covers
+            return finding.file == self.comment.file and first <= (finding.line or 0) <= last
+        if self.name and not _matches(finding.subject, self.name):
+            return False
+        if not self.file:
+            return True
+        path, pattern = finding.file and normpath(f"{self.base}/{finding.file}"), normpath(self.file)
+        return _matches(path, pattern) or _matches(path, f"{pattern}/*")
+
+
+def _matches(text: str | None, pattern: str) -> bool:
+    """Only `*` and `?` are special: brackets are common in the names of folders and jobs."""
+    return text is not None and fnmatchcase(text, pattern.replace("[", "[[]"))
+
+
+class Suppressions:
+    def __init__(self, suppressions: Iterable[Suppression]) -> None:
+        self.all = list(suppressions)
+        self._by_place: dict[tuple[str, str | None], list[Suppression]] = defaultdict(list)
+        for one in self.all:
+            self._by_place[one.rule, one.comment and one.comment.file].append(one)
+
+    def covering(self, finding: Finding) -> list[Suppression]:
+        files = (finding.file, None) if finding.file else (None,)
+        return [one for file in files for one in self._by_place.get((finding.rule, file), ()) if one.covers(finding)]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    findings: list[Finding]  # errors first
+    suppressed: list[tuple[Finding, Suppression]]
+
+    def count(self, severity: Severity) -> int:
+        return sum(finding.severity is severity for finding in self.findings)
+
+    def fails(self, *, strict: bool) -> bool:
+        return bool(self.findings if strict else self.count(Severity.ERROR))
+
+
+def judge(findings: Iterable[Finding], suppressions: Suppressions, levels: Mapping[str, str]) -> Verdict:
+    """Gives each finding the project's level, and sets aside those that it suppresses."""
+    verdict = Verdict([], [])
+    for found in dict.fromkeys(findings):
+        if (level := levels.get(found.rule, found.severity)) == OFF:
+            continue
+        finding = replace(found, severity=Severity(level))
+        if covering := suppressions.covering(finding):
+            verdict.suppressed.append((finding, covering[0]))
+        else:
+            verdict.findings.append(finding)
+    verdict.findings.sort(key=lambda finding: finding.severity is not Severity.ERROR)
+    return verdict
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,1 +1,3 @@
 """Inventory to findings."""
+
+RULES = ()

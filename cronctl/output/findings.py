@@ -1,0 +1,125 @@
+"""Findings as text, JSON, GitHub annotations and SARIF."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+from cronctl import __version__
+from cronctl.findings import Finding, Rule, Severity, Verdict, counted
+from cronctl.output.json import print_json
+from cronctl.output.terminal import Style, Styled, say, visible
+
+STYLES: dict[Severity, Style] = {Severity.ERROR: "red", Severity.WARNING: "yellow"}
+SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    rules: Sequence[Rule]
+    root: Path  # what the findings' files are relative to
+    checked: str | None
+    extra: Mapping[str, object]
+    complete: bool
+
+    @property
+    def summary(self) -> str:
+        counts = [counted(count, level) for level in Severity if (count := self.verdict.count(level))]
+        text = " and ".join(counts) or "No findings"
+        text += f" in {self.checked}" if self.checked else ""
+        text += f"; {len(self.verdict.suppressed)} suppressed" if self.verdict.suppressed else ""
+        return f"{text}." if self.complete else f"{text}, but not everything could be checked."
+
+    @cached_property
+    def working_folder(self) -> Path:
+        """What a person's paths start from, so that a terminal or an editor can open them."""
+        return Path.cwd() if self.root.is_relative_to(Path.cwd()) else self.root
+
+    @cached_property
+    def repository(self) -> Path:
+        """What a code host's paths start from."""
+        tops = (folder for folder in (self.root, *self.root.parents) if (folder / ".git").exists())
+        return next(tops, self.working_folder)
+
+    def path(self, file: str, start: Path) -> str:
+        path = Path(os.path.normpath(self.root / file))
+        return path.relative_to(start).as_posix() if path.is_relative_to(start) else file
+
+
+def print_text(report: Report) -> None:
+    for finding in report.verdict.findings:
+        label = Styled(f"{finding.severity}[{finding.rule}]", STYLES[finding.severity])
+        say(label, ": ", Styled(finding.message, "bold"))
+        if finding.file:
+            path = report.path(finding.file, report.working_folder)
+            say("  ", Styled(f"{path}:{finding.line}" if finding.line else path, "cyan"))
+        for line in finding.detail.split("\n") if finding.detail else ():
+            say("  ", line)
+        if finding.help:
+            say("  ", Styled("help:", "green"), " ", finding.help)
+        say()
+    say(report.summary)
+
+
+def print_findings_json(report: Report) -> None:
+    suppressed = [vars(finding) | {"reason": by.reason} for finding, by in report.verdict.suppressed]
+    print_json(
+        {**report.extra, "findings": report.verdict.findings, "suppressed": suppressed, "complete": report.complete}
+    )
+
+
+def print_github(report: Report) -> None:
+    """Workflow commands, escaped as GitHub's own toolkit escapes them."""
+    for finding in report.verdict.findings:
+        file = finding.file and report.path(finding.file, report.repository)
+        properties = {"file": file, "line": file and finding.line, "title": f"cronctl {finding.rule}"}
+        listed = ",".join(f"{key}={_github_property(str(value))}" for key, value in properties.items() if value)
+        print(f"::{finding.severity} {listed}::{'%0A'.join(map(_github_data, _paragraph(finding).splitlines()))}")
+    say(report.summary)
+
+
+def _github_data(text: str) -> str:
+    return visible(text).replace("%", "%25")
+
+
+def _github_property(text: str) -> str:
+    return _github_data(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def _paragraph(finding: Finding) -> str:
+    return "\n".join(filter(None, (finding.message, finding.detail, finding.help and f"help: {finding.help}")))
+
+
+def print_sarif(report: Report) -> None:
+    rules = [
+        {"id": rule.id, "shortDescription": {"text": rule.summary}, "defaultConfiguration": {"level": rule.severity}}
+        for rule in report.rules
+    ]
+    # Suppressed findings are left out, since GitHub would open an alert for each.
+    run = {
+        "tool": {"driver": {"name": "cronctl", "version": __version__, "rules": rules}},
+        "invocations": [{"executionSuccessful": report.complete}],
+        "results": [_sarif_result(finding, report) for finding in report.verdict.findings],
+    }
+    print_json({"$schema": SARIF_SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _sarif_result(finding: Finding, report: Report) -> dict[str, object]:
+    # In a SARIF message, square brackets make a link.
+    text = _paragraph(finding).replace("[", "\\[").replace("]", "\\]")
+    result: dict[str, object] = {"ruleId": finding.rule, "level": finding.severity, "message": {"text": text}}
+    # GitHub rejects a whole upload for one result without a location.
+    uri = quote(os.fsencode(report.path(finding.file or ".", report.repository)))
+    place = {"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line or 1}}
+    return result | {"locations": [{"physicalLocation": place}]}
+
+
+RENDERERS: dict[str, Callable[[Report], None]] = {
+    "text": print_text,
+    "json": print_findings_json,
+    "github": print_github,
+    "sarif": print_sarif,
+}
