@@ -1,13 +1,71 @@
+"""Which environment variables give a process its role, and which files describe each deployment."""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+from cronctl.errors import CronctlError
+from cronctl.jobs import Role
+
+ON, OFF = "true", "false"
+
+
+class BadRole(CronctlError):
+    """The role variable or the gate would abort the boot. `value` is None where it is not set."""
+
+    def __init__(self, variable: str, value: str | None, allowed: tuple[str, ...]) -> None:
+        self.variable, self.value, self.allowed = variable, value, allowed
+        state = "not set" if value is None else repr(value) if value else "empty"
+        self.expected = f"{', '.join(allowed[:-1])} or {allowed[-1]}"
+        super().__init__(f"{variable} is {state}. Set it to {self.expected}.")
 
 
 @dataclass(frozen=True)
 class Roles:
-    variable: str = "CRON_ROLE"
+    variable: str | None = None
     gate: str | None = None
     disabled: str = "DISABLED_PROCESSES"
+
+    def __post_init__(self) -> None:
+        if "" in self.names or "" in (self.variable, self.gate) or len(set(self.names)) < len(self.names):
+            raise ValueError("variable, gate and disabled must be different names of environment variables")
+
+    @property
+    def role_variable(self) -> str | None:
+        """None for an application that has only a gate."""
+        return self.variable or (None if self.gate else "CRON_ROLE")
+
+    @property
+    def deciding(self) -> tuple[str, ...]:
+        """The variables that decide the role, in the order in which they are consulted."""
+        return tuple(name for name in (self.gate, self.role_variable) if name)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.deciding, self.disabled)
+
+    def role_in(self, environment: Mapping[str, str]) -> Role | None:
+        """The role of a process with this environment; None where its gate is off. Raises BadRole."""
+        if self.gate:
+            gate = environment.get(self.gate, OFF)
+            if gate not in (ON, OFF):
+                raise BadRole(self.gate, gate, (ON, OFF))
+            if gate == OFF:
+                return None
+        if not self.role_variable:
+            return Role.ALL
+        value = environment.get(self.role_variable)
+        if value is None or value not in tuple(Role):
+            raise BadRole(self.role_variable, value, tuple(Role))
+        return Role(value)
 
 
 @dataclass(frozen=True)
 class Deployment:
     files: tuple[str, ...]
+    env_files: tuple[str, ...] = ()  # as Compose's --env-file
+    profiles: tuple[str, ...] = ()
+    processes: tuple[str, ...] = ()  # application processes, besides those that the files give away
+
+    def __post_init__(self) -> None:
+        if not self.files:
+            raise ValueError("a deployment needs at least one file")

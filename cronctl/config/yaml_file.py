@@ -1,15 +1,206 @@
-"""Reading YAML."""
+"""Reading YAML 1.2 with the line of every value. No error quotes a value, since values may be secrets.
 
+The tree is built from libyaml's events. PyYAML's own composer recurses in C, so deep nesting would crash it, and its
+constructor reads `on` as true, lets a repeated key win silently and takes several times as long.
+"""
+
+import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 
 from cronctl.errors import CronctlError
 
+MEGABYTE = 1 << 20
+MAX_CONFIG_SIZE = 4 * MEGABYTE
+MAX_SIZE = 64 * MEGABYTE
+MAX_DEPTH = 100
+
+WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+NUMBER = re.compile(r"([-+]?[0-9]{1,30})|(0o[0-7]{1,30}|0x[0-9a-fA-F]{1,30})|[-+]?(?:\.[0-9]+|[0-9]+\.[0-9]*)")
+NUMBER_STARTS = frozenset("+-.0123456789")
+CORE_TAG = "tag:yaml.org,2002:"
+MERGE = "<<"
+
+
+class InvalidYaml(CronctlError):
+    def __init__(self, file: str, line: int, problem: str) -> None:
+        super().__init__(f"{file}:{line}: not valid YAML: {problem}.")
+
+
+class Mapping(dict[str, Any]):
+    """Keys are always text. `lines` has the line of each value, which for an alias is its anchor's."""
+
+    __slots__ = ("lines",)
+    lines: dict[str, int]
+
+
+class Sequence(list[Any]):
+    __slots__ = ("lines",)
+    lines: list[int]
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """A value with an application's own tag, such as Compose's `!reset`."""
+
+    tag: str
+    value: Any
+
 
 def load_yaml(file: Path) -> Any:
+    """The one document of a configuration file; None if it is empty."""
+    with file.open("rb") as stream:
+        documents = parse_yaml(read_limited(stream, str(file), MAX_CONFIG_SIZE), str(file), limit=MAX_CONFIG_SIZE)
+    if len(documents) > 1:
+        raise CronctlError(f"{file} holds {len(documents)} YAML documents. Join them into one.")
+    return documents[0] if documents else None
+
+
+def read_limited(stream: BinaryIO, name: str, limit: int = MAX_SIZE) -> bytes:
+    content = stream.read(limit + 1)
+    if len(content) > limit:
+        raise CronctlError(f"{name} is larger than the limit of {limit // MEGABYTE} MB.")
+    return content
+
+
+def parse_yaml(content: bytes, file: str, *, tags: tuple[str, ...] = (), limit: int = MAX_SIZE) -> list[Any]:
+    """Each document that is not empty.
+
+    Without `tags`, an application's tag is refused. With them, those come back as Tagged and others are ignored.
+    """
     try:
-        return yaml.safe_load(file.read_bytes())
-    except yaml.YAMLError as error:
-        raise CronctlError(f"{file} is not valid YAML: {getattr(error, 'problem', error)}") from None
+        documents = _Builder(content, file, tags, limit).documents()
+    except yaml.MarkedYAMLError as error:
+        raise InvalidYaml(file, _line(error.problem_mark), f"{error.problem} {_context(error)}".strip()) from None
+    except yaml.reader.ReaderError as error:
+        raise InvalidYaml(file, content.count(b"\n", 0, error.position) + 1, error.reason) from None
+    return [document for document in documents if document is not None]
+
+
+def _line(mark: Any) -> int:
+    return int(mark.line) + 1
+
+
+def _context(error: yaml.MarkedYAMLError) -> str:
+    return f"{error.context} that starts on line {_line(error.context_mark)}" if error.context else ""
+
+
+def _plain(text: str) -> Any:
+    if text in WORDS:
+        return WORDS[text]
+    if text[0] in NUMBER_STARTS and (number := NUMBER.fullmatch(text)):
+        return int(text) if number[1] else int(text, 0) if number[2] else float(text)
+    return text
+
+
+@dataclass(frozen=True)
+class _Anchor:
+    value: Any
+    line: int
+    size: int  # in characters, with its own aliases written out
+    height: int
+
+
+class _Builder:
+    def __init__(self, content: bytes, file: str, tags: tuple[str, ...], limit: int) -> None:
+        self.next: Any = yaml.CBaseLoader(content).get_event
+        self.file, self.tags, self.limit = file, tags, limit
+        self.size = len(content)  # grows by what each alias stands for
+        self.deepest = 0  # within the anchor being read
+        self.anchors: dict[str, _Anchor] = {}
+
+    def documents(self) -> list[Any]:
+        return [
+            self.node(self.next(), 0)[0] for event in iter(self.next, None) if type(event) is yaml.DocumentStartEvent
+        ]
+
+    def invalid(self, event: Any, problem: str) -> InvalidYaml:
+        return InvalidYaml(self.file, _line(event.start_mark), problem)
+
+    def node(self, event: Any, depth: int) -> tuple[Any, int]:
+        """The value that starts with this event, and its line."""
+        if event.anchor is None:
+            return self.value(event, depth)[0], event.start_mark.line + 1
+        anchor = self.alias(event, depth) if type(event) is yaml.AliasEvent else self.anchor(event, depth)
+        return anchor.value, anchor.line
+
+    def anchor(self, event: Any, depth: int) -> _Anchor:
+        size, deepest, self.deepest = self.size, self.deepest, depth
+        value, last = self.value(event, depth)
+        written = last.end_mark.index - event.start_mark.index
+        anchor = _Anchor(value, _line(event.start_mark), written + self.size - size, self.deepest - depth)
+        self.anchors[event.anchor], self.deepest = anchor, max(deepest, self.deepest)
+        return anchor
+
+    def alias(self, event: Any, depth: int) -> _Anchor:
+        if not (anchor := self.anchors.get(event.anchor)):
+            raise self.invalid(event, "this alias has no finished anchor before it. Quote a value that starts with *")
+        self.size += anchor.size
+        if self.size > self.limit:
+            place = f"{self.file}:{_line(event.start_mark)}"
+            raise CronctlError(f"{place}: aliases expand this file past the limit of {self.limit // MEGABYTE} MB.")
+        self.reach(event, depth + anchor.height)
+        return anchor
+
+    def reach(self, event: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise CronctlError(f"{self.file}:{_line(event.start_mark)}: nested past the limit of {MAX_DEPTH} levels.")
+        self.deepest = max(self.deepest, depth)
+
+    def value(self, event: Any, depth: int) -> tuple[Any, Any]:
+        """The value, and its last event."""
+        kind, tag = type(event), event.tag
+        if kind is yaml.ScalarEvent:
+            typed = not event.style if tag is None or tag in self.tags else tag.endswith((":int", ":bool", ":null"))
+            value, last = _plain(event.value) if typed else event.value, event
+        else:
+            self.reach(event, depth + 1)
+            value, last = self.mapping(depth + 1) if kind is yaml.MappingStartEvent else self.sequence(depth + 1)
+        if tag is None or tag.startswith(CORE_TAG):
+            return value, last
+        if not self.tags:
+            raise self.invalid(event, "tags have no meaning here. Quote a value that starts with !")
+        return Tagged(tag, value) if tag in self.tags else value, last
+
+    def sequence(self, depth: int) -> tuple[Sequence, Any]:
+        items = Sequence()
+        items.lines = []
+        while type(event := self.next()) is not yaml.SequenceEndEvent:
+            value, line = self.node(event, depth)
+            items.append(value)
+            items.lines.append(line)
+        return items, event
+
+    def mapping(self, depth: int) -> tuple[Mapping, Any]:
+        items = Mapping()
+        items.lines = lines = {}
+        while type(event := self.next()) is not yaml.MappingEndEvent:
+            key = event.value if type(event) is yaml.ScalarEvent and not event.anchor else self.key(event, depth)
+            if key in items:
+                raise self.invalid(event, f"the key {key} is given twice")
+            items[key], lines[key] = self.node(self.next(), depth)
+        if MERGE in items:
+            self.merge(items)
+        return items, event
+
+    def key(self, event: Any, depth: int) -> str:
+        key, _ = self.node(event, depth)
+        if isinstance(key, dict | list | Tagged):
+            raise self.invalid(event, "a key must be text")
+        return str(key)
+
+    def merge(self, items: Mapping) -> None:
+        """A mapping's own keys win, and then those of the earlier source."""
+        sources, line = items.pop(MERGE), items.lines.pop(MERGE)
+        for source in sources if isinstance(sources, list) else [sources]:
+            if not isinstance(source, Mapping):
+                raise InvalidYaml(self.file, line, f"{MERGE} takes a mapping or a list of mappings")
+            items.update(source | items)
+            items.lines = source.lines | items.lines
