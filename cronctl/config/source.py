@@ -1,7 +1,40 @@
+"""`decorators:` in cronctl.yaml: what a project's own job decorator takes, where inference is not enough."""
+
+import re
 from dataclasses import dataclass
+
+ROLES = ("schedule", "every", "name", "scope", "flag", "timeout", "timeout_ms", "lane", "timezone")
+ARGUMENT = re.compile(r"[\w$]+(\.[\w$]+)*")
+NONE = "none"
 
 
 @dataclass(frozen=True)
 class DeclaredDecorator:
+    """Each argument is a position (`0`), an option (`1.scope`), a Python keyword, or `none` to undo an inference."""
+
     schedule: str | int | None = None
+    every: str | int | None = None  # milliseconds in TypeScript, seconds in Python
+    name: str | int | None = None
+    scope: str | int | None = None
+    flag: str | int | None = None
+    timeout: str | int | None = None
+    timeout_ms: str | int | None = None
+    lane: str | int | None = None
+    timezone: str | int | None = None
     dialect: str | None = None
+    default_timezone: str | None = None  # the zone of the jobs that give none
+
+    def __post_init__(self) -> None:
+        for role, argument in self._written().items():
+            if not ARGUMENT.fullmatch(argument):
+                hint = " For a zone's name, use default_timezone." if role == "timezone" else ""
+                raise ValueError(f"{role} must say which argument holds it, as 0 or 1.{role}, not {argument!r}.{hint}")
+
+    def _written(self) -> dict[str, str]:
+        return {role: str(argument) for role in ROLES if (argument := getattr(self, role)) is not None}
+
+    def over(self, inferred: dict[str, str]) -> dict[str, str]:
+        """The inferred arguments, corrected. An argument that is given a role here loses its inferred one."""
+        written = self._written()
+        kept = {role: argument for role, argument in inferred.items() if argument not in written.values()}
+        return {role: argument for role, argument in (kept | written).items() if argument != NONE}

@@ -1,4 +1,4 @@
-"""Runs each language's reader over a tree, and joins what they found."""
+"""Runs each language's reader over a project, and joins what they found."""
 
 from dataclasses import fields
 from importlib import import_module
@@ -6,7 +6,8 @@ from pathlib import Path
 
 from cronctl.config import Config
 from cronctl.jobs import Inventory
-from cronctl.source.files import Folder, Tree
+from cronctl.source.extent import Extent
+from cronctl.source.storage import Disk, Storage
 
 # Each module has `read(tree, config) -> Inventory`, and is imported only for a tree with its files.
 READERS = {
@@ -16,13 +17,16 @@ READERS = {
 
 
 def read_inventory(path: Path, config: Config) -> Inventory:
-    return read_tree(Folder(path), config)
+    extent = Extent.of(path, config)
+    return read_storage(Disk(extent.top), extent, config)
 
 
-def read_tree(tree: Tree, config: Config) -> Inventory:
-    modules = [import_module(name) for name, ends in READERS.items() if any(path.endswith(ends) for path in tree.paths)]
+def read_storage(storage: Storage, extent: Extent, config: Config) -> Inventory:
+    """`storage` holds the files under `extent.top`, as they are or as they were."""
+    tree = extent.tree(storage)
+    modules = [import_module(name) for name, ends in READERS.items() if any(map(extent.covers, tree.sources(ends)))]
     parts = [module.read(tree, config) for module in modules if hasattr(module, "read")]
+    parts.append(Inventory(problems=tuple(tree.problems.values())))
     lists = [field.name for field in fields(Inventory) if field.name != "version"]
-    return Inventory(
-        version=1, **{name: tuple(item for part in parts for item in getattr(part, name)) for name in lists}
-    )
+    joined = {name: tuple(item for part in parts for item in getattr(part, name)) for name in lists}
+    return extent.report(Inventory(version=Inventory.version, **joined))
