@@ -17,6 +17,10 @@ def load_inventory(file: Path) -> Inventory:
             raise CronctlError(f"{refusal}: it has no `jobs`.")
         if saved.get("version", Inventory.version) != Inventory.version:
             raise CronctlError(f"{file} has version {saved['version']}, and this cronctl reads {Inventory.version}.")
+        if saved.get("filters"):
+            raise CronctlError(
+                f"{file} was saved with filters, so it lists only some jobs. Save it again without them."
+            )
         return msgspec.convert(saved, Inventory)
     except (ValueError, msgspec.ValidationError) as error:
         raise CronctlError(f"{refusal}: {error}.") from None
