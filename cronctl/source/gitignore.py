@@ -1,4 +1,4 @@
-"""The patterns of a .gitignore. One compiled match a path: pathspec tries each pattern in turn, at ten times the cost."""
+"""The patterns of a .gitignore, compiled together, so that a path costs two matches however many there are."""
 
 import re
 from collections.abc import Iterable
