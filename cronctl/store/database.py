@@ -1,0 +1,104 @@
+"""A database of either engine: transactions with timeouts, and errors in plain words."""
+
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any, Literal
+
+from sqlalchemy import Connection, TableClause, func, select, text
+from sqlalchemy.exc import DBAPIError
+
+from cronctl.config import Config
+from cronctl.errors import CronctlError
+from cronctl.store.timeouts import Timeouts
+from cronctl.store.url import SQLITE, choose_url
+
+if TYPE_CHECKING:
+    from cronctl.store.postgresql import PostgreSQL
+    from cronctl.store.sqlite import SQLite
+
+__all__ = ["Database", "Timeouts", "existing_tables", "open_database"]
+
+DEFAULT_TIMEOUTS = Timeouts()
+POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://")
+
+
+class Database:
+    """Connects on first use. Only `create` makes a SQLite file. `name` is its URL, less any secret."""
+
+    chosen_by_option = False
+
+    def __init__(
+        self, url: str, *, create: bool = False, timeouts: Timeouts = DEFAULT_TIMEOUTS, pool_size: int = 5
+    ) -> None:
+        self.url, self.is_sqlite = url, url.startswith(SQLITE)
+        self._driver: PostgreSQL | SQLite
+        if self.is_sqlite:
+            from cronctl.store import sqlite
+
+            self._driver = sqlite.SQLite(url, timeouts, pool_size, create=create)
+        elif POSTGRESQL.match(url):
+            from cronctl.store import postgresql
+
+            self._driver = postgresql.PostgreSQL(url, timeouts, pool_size)
+        else:
+            raise CronctlError("A database URL starts with postgresql://, postgres:// or sqlite:/// (three slashes).")
+        self.name, self.engine = self._driver.name, self._driver.engine
+
+    def insert(self, table: TableClause) -> Any:
+        """This engine's INSERT. Both have the same `on_conflict_do_*` methods, and no common type that says so."""
+        return self._driver.insert(table)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._connection("read")
+
+    def transaction(
+        self, timeouts: Timeouts | None = None, *, translate: bool = True
+    ) -> AbstractContextManager[Connection]:
+        """Commits on exit. Without `translate`, the body's own errors pass as they are, for an application's code."""
+        return self._connection("write", timeouts, translate)
+
+    def statement(self) -> AbstractContextManager[Connection]:
+        """For one self-contained statement: a single round trip, wherever the connection allows it."""
+        return self._connection("statement")
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _connection(
+        self, mode: Literal["read", "write", "statement"], timeouts: Timeouts | None = None, translate: bool = True
+    ) -> Iterator[Connection]:
+        connected = in_body = False
+        try:
+            with self.engine.connect() as connection:
+                connected = True
+                with self._driver.begin(connection, mode, timeouts or self._driver.timeouts):
+                    in_body = True
+                    yield connection
+                    in_body = False
+        except DBAPIError as error:
+            if in_body and not translate:
+                raise
+            raise self._driver.failure(error.orig or error, connected=connected) from None
+
+
+def open_database(
+    option: str | None,
+    config: Config,
+    *,
+    create: bool = False,
+    timeouts: Timeouts = DEFAULT_TIMEOUTS,
+    pool_size: int = 5,
+) -> Database:
+    database = Database(choose_url(option, config), create=create, timeouts=timeouts, pool_size=pool_size)
+    database.chosen_by_option = option is not None
+    return database
+
+
+def existing_tables(connection: Connection, *names: str) -> set[str]:
+    """Those of these lower-case names that a statement would find."""
+    if connection.dialect.name == "sqlite":
+        return set(names) & set(connection.scalars(text("SELECT name FROM sqlite_master WHERE type != 'index'")))
+    found = connection.execute(select(*(func.to_regclass(name) for name in names))).one()
+    return {name for name, table in zip(names, found, strict=True) if table}

@@ -1,0 +1,30 @@
+"""What a database can fail with, in words that give the next step."""
+
+from cronctl.errors import CronctlError
+
+
+class DatabaseError(CronctlError):
+    """The database did not do what was asked."""
+
+
+class Unreachable(DatabaseError):
+    """No connection could be made, or it was lost."""
+
+
+class MissingTable(DatabaseError):
+    def __init__(self, database: str, table: str) -> None:
+        own = table.startswith("cronctl_") or table == "cron_lease"
+        step = ", or create it with `cronctl db upgrade`" if own else ", and the name in cronctl.yaml"
+        super().__init__(f"{database} has no table {table}.\nCheck the database and its search_path{step}.")
+
+
+class MissingGrant(DatabaseError):
+    """The user may not do this."""
+
+
+class Busy(DatabaseError):
+    """A lock or statement timeout, or a deadlock. The transaction was rolled back."""
+
+    @classmethod
+    def locked(cls, database: str, hint: str) -> "Busy":
+        return cls(f"{database}: another open transaction holds a lock that this needs, so it was given up.\n{hint}")

@@ -1,0 +1,111 @@
+"""Creating and upgrading cronctl's tables."""
+
+import io
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from alembic import command
+from alembic.config import Config as AlembicConfig
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, column, func, inspect, select, table
+
+from cronctl.errors import CronctlError, Refused
+from cronctl.store.database import Database, Timeouts, existing_tables
+from cronctl.store.tables import lease
+
+VERSION_TABLE = "cronctl_version"
+UPGRADE_LOCK = int.from_bytes(b"cronctl")
+# Building an index can take long. Waiting for a lock may not, since the application's statements queue behind it.
+UPGRADE_TIMEOUTS = Timeouts(lock=10, statement=0)
+
+
+@dataclass(frozen=True)
+class Revision:
+    id: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class Schema:
+    revision: str | None
+    pending: tuple[Revision, ...]
+    adopts_leases: bool  # the application made cron_lease
+
+
+@cache
+def revisions() -> tuple[Revision, ...]:
+    """Oldest first."""
+    scripts = ScriptDirectory.from_config(_alembic()).walk_revisions()
+    return tuple(Revision(script.revision, script.doc) for script in scripts)[::-1]
+
+
+def read_schema(connection: Connection) -> Schema:
+    tables = existing_tables(connection, VERSION_TABLE, lease.name)
+    version = select(column("version_num")).select_from(table(VERSION_TABLE))
+    revision = connection.scalar(version) if VERSION_TABLE in tables else None
+    if lease.name in tables:
+        _check_lease_shape(connection)
+    return Schema(revision, _after(revision), adopts_leases=revision is None and lease.name in tables)
+
+
+def apply_revisions(connection: Connection) -> Schema:
+    """Upgrades within the caller's transaction, one upgrader at a time. Returns the schema as it was found."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(UPGRADE_LOCK)))
+    found = read_schema(connection)
+    if found.pending:
+        command.upgrade(_alembic(connection=connection), "head")
+    return found
+
+
+def upgrade(database: Database) -> None:
+    with database.transaction(UPGRADE_TIMEOUTS) as connection:
+        apply_revisions(connection)
+
+
+def ddl(dialect: str, after: str | None) -> str:
+    """The statements that `upgrade` would run on a database at that revision."""
+    if not _after(after):
+        return ""
+    output = io.StringIO()
+    alembic = _alembic(dialect_name=dialect, literal_binds=True, output_buffer=output, transactional_ddl=False)
+    command.upgrade(alembic, f"{after}:head" if after else "head", sql=True)
+    return output.getvalue()
+
+
+def _after(revision: str | None) -> tuple[Revision, ...]:
+    known = [known.id for known in revisions()]
+    if revision is not None and revision not in known:
+        raise CronctlError(
+            f"Revision {revision} is not one of this cronctl's ({', '.join(known)}). If it is newer, upgrade cronctl."
+        )
+    return revisions()[known.index(revision) + 1 :] if revision else revisions()
+
+
+def _check_lease_shape(connection: Connection) -> None:
+    def shape(type: Any, nullable: bool | None) -> str:
+        return f"{type.compile(connection.dialect)}{'' if nullable else ' NOT NULL'}".lower()
+
+    inspector = inspect(connection)
+    found = {column["name"]: shape(column["type"], column["nullable"]) for column in inspector.get_columns(lease.name)}
+    found["the primary key"] = ", ".join(inspector.get_pk_constraint(lease.name)["constrained_columns"]) or "missing"
+    wanted = {column.name: shape(column.type, column.nullable) for column in lease.columns} | {
+        "the primary key": "name"
+    }
+    differences = [
+        f"{name} is {found.get(name, 'missing')}, expected {wanted.get(name, 'no such column')}"
+        for name in wanted | found
+        if found.get(name) != wanted.get(name)
+    ]
+    if differences:
+        raise Refused(
+            f"The existing cron_lease has another shape: {'; '.join(differences)}.\n"
+            "cronctl never alters it. Bring it to the shape that `cronctl db sql` prints, or use another schema."
+        )
+
+
+def _alembic(**context: object) -> AlembicConfig:
+    config = AlembicConfig(attributes={"version_table": VERSION_TABLE, **context})
+    config.set_main_option("script_location", "cronctl.migrations:")
+    return config

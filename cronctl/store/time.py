@@ -1,0 +1,60 @@
+"""Time is the database's, and always aware."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, DateTime, Dialect, Float, TypeDecorator, cast, select
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+# SQLite compares times as text, so this has the width in which SQLAlchemy writes them.
+SQLITE_FORMAT = "'%Y-%m-%d %H:%M:%f000'"
+
+
+class Timestamp(TypeDecorator[datetime]):
+    """timestamptz on PostgreSQL, and text in UTC on SQLite."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value is not None and value.tzinfo is None:
+            raise ValueError("a stored time needs a time zone")
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class Now(FunctionElement[datetime]):
+    """The start of the statement, plus any seconds. PostgreSQL's now() would stand still through a transaction."""
+
+    type = Timestamp()
+    inherit_cache = True
+
+
+@compiles(Now, "postgresql")
+def _on_postgresql(element: Now, compiler: SQLCompiler, **options: Any) -> str:
+    seconds = compiler.process(element.clauses, **options)
+    return f"(statement_timestamp() + make_interval(secs => {seconds}))" if seconds else "statement_timestamp()"
+
+
+@compiles(Now, "sqlite")
+def _on_sqlite(element: Now, compiler: SQLCompiler, **options: Any) -> str:
+    seconds = compiler.process(element.clauses, **options)
+    return f"strftime({SQLITE_FORMAT}, 'now'" + (f", {seconds} || ' seconds')" if seconds else ")")
+
+
+def now() -> ColumnElement[datetime]:
+    return Now()
+
+
+def now_plus(seconds: float | ColumnElement[Any]) -> ColumnElement[datetime]:
+    return Now(cast(seconds, Float))
+
+
+def read_now(connection: Connection) -> datetime:
+    return connection.execute(select(now())).scalar_one()

@@ -1,0 +1,7 @@
+"""Alembic's entry point. cronctl.store.schema passes the connection, or the dialect to print DDL for."""
+
+from alembic import context
+
+context.configure(**context.config.attributes)
+with context.begin_transaction():
+    context.run_migrations()
