@@ -1,5 +1,6 @@
 """What every reader yields, and which role runs which scope. The fields are the inventory's JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -144,8 +145,9 @@ class Inventory:
         raise CronctlError(f"No job is named {name}.{hint}")
 
 
-def boot_line(role: Role, scopes: list[str | None]) -> str:
-    """The line that a process logs at boot, from the scope of each job that the application has."""
-    own = [scope for scope in scopes if role.runs(scope)]
+def boot_line(role: Role, scopes: Sequence[str | None], own: Sequence[str | None] | None = None) -> str:
+    """The line that a process logs at boot, from the scopes of the application's jobs and of those it registers."""
+    if own is None:
+        own = [scope for scope in scopes if role.runs(scope)]
     counts = ", ".join(f"{scope}: {own.count(scope)}" for scope in Scope)
     return f"CronRole {role}: registered {len(own)} of {len(scopes)} jobs ({counts})"
