@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest
-from textwrap import wrap
 
 from cronctl.output import terminal
 from cronctl.output.terminal import Styled
@@ -22,7 +21,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Coll
     body = [[_styled(cell) for cell in row] for row in rows]
     used = [index for index in range(len(headers)) if any(row[index].text for row in body)]
     cells = [[Styled(header, "bold") for header in headers], *body]
-    full = {index: max(_length(row[index].text) for row in cells) for index in used}
+    full = {index: max(cell_width(row[index].text) for row in cells) for index in used}
     least = {index: min(size, NARROWEST_PROSE) if headers[index] in prose else size for index, size in full.items()}
     tiers = _tiers(full, least, terminal.width())
     colour = terminal.has_colour(sys.stdout)
@@ -32,7 +31,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Coll
             columns = [_fitted(row[index], size, wraps=size < full[index]) for index, size in tier.items()]
             for parts in zip_longest(*columns, fillvalue=Styled("")):
                 text = "".join(
-                    terminal.paint(part, colour) + " " * (size - _length(part.text) + GAP)
+                    terminal.paint(part, colour) + " " * (size - cell_width(part.text) + GAP)
                     for part, size in zip(parts, tier.values(), strict=True)
                 ).rstrip()
                 if text:
@@ -69,10 +68,10 @@ def _styled(cell: Cell) -> Styled:
 def _fitted(cell: Styled, size: int, *, wraps: bool) -> list[Styled]:
     if not wraps:
         return [cell]
-    return [Styled(text, cell.style) for text in wrap(cell.text, size, break_long_words=False, break_on_hyphens=False)]
+    return [Styled(text, cell.style) for text in terminal.wrapped(cell.text, size)]
 
 
-def _length(text: str) -> int:
+def cell_width(text: str) -> int:
     if text.isascii():
         return len(text)
     from rich.cells import cell_len

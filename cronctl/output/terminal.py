@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from textwrap import wrap
 from typing import Literal, NamedTuple, TextIO
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
@@ -33,6 +34,11 @@ def paint(part: str | Styled, colour: bool) -> str:
 def width() -> int:
     """The columns to fit. A pipe has no limit, so that each record stays on one line for grep."""
     return shutil.get_terminal_size().columns if sys.stdout.isatty() or "COLUMNS" in os.environ else sys.maxsize
+
+
+def wrapped(text: str, columns: int, hanging: int = 0) -> list[str]:
+    """Prose in lines that break only at spaces, so that names stay whole."""
+    return wrap(visible(text), columns, subsequent_indent=" " * hanging, break_long_words=False, break_on_hyphens=False)
 
 
 def line(*parts: str | Styled) -> str:
