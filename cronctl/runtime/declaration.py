@@ -1,0 +1,114 @@
+"""`@job`. It only leaves a note on the function, so that importing an application's jobs stays cheap."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import Enum
+from inspect import getattr_static
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Required, TypedDict, TypeVar, Unpack
+
+from cronctl.jobs import Scope
+
+if TYPE_CHECKING:
+    from cronctl.config import Config
+    from cronctl.runtime.bound import BoundJob
+    from cronctl.runtime.run import Run
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Runner = Callable[[Callable[..., Any], "Run"], object]
+Check = Callable[[Sequence["BoundJob"], "Config"], None]
+
+# On a function, its declarations. On a module, each that its code has made, so that none can go unnoticed.
+MARK = "__cronctl_jobs__"
+
+
+class JobOptions(TypedDict, total=False):
+    scope: Required[Scope]
+    flag: Enum | str | None
+    name: str | None
+    timeout: float | timedelta | None
+    timezone: str
+    lane: str | None
+    spread: bool
+    monitor: str | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Declaration:
+    name: str
+    schedule: str | None
+    scope: Scope
+    flag: str | None = None
+    timeout: float | None = None
+    timezone: str = "UTC"
+    lane: str | None = None
+    spread: bool = True
+    monitor: str | None = None
+    runner: Runner | None = None  # called in the function's place
+    check: Check | None = None  # called at boot, with all of the application's jobs
+
+
+def job(
+    schedule: str,
+    *,
+    scope: Scope,
+    flag: Enum | str | None = None,
+    name: str | None = None,
+    timeout: float | timedelta | None = None,
+    timezone: str = "UTC",
+    lane: str | None = None,
+    spread: bool = True,
+    monitor: str | None = None,
+) -> Callable[[Function], Function]:
+    """Declares a function or method, sync or async, as a scheduled job. It may take a `Run`.
+
+    Args:
+        schedule: A cron expression. A sixth field, in front, gives the seconds.
+        scope: Which roles run it. `worker` and `api` jobs run once a tick, and `both` jobs in every process.
+        flag: The kill switch that stops it. Of an enum member, the value counts.
+        name: Its name in leases and history. By default the function's qualified name.
+        timeout: Seconds after which an async job is cancelled, and a sync one is marked overrun.
+        timezone: The IANA zone of the schedule.
+        lane: A declared lane, whose capacity it uses in place of the default lane's.
+        spread: Whether a frequent job is delayed by a hash of its name, so that not all start together.
+        monitor: An environment variable that holds a URL to ping after each run that did its work.
+    """
+    options = JobOptions(scope=scope, flag=flag, name=name, timeout=timeout, timezone=timezone)
+    return declare(schedule, options | {"lane": lane, "spread": spread, "monitor": monitor})
+
+
+def declare(
+    schedule: str, options: JobOptions, *, runner: Runner | None = None, check: Check | None = None
+) -> Callable[[Function], Function]:
+    """The decorator behind `job`, for decorators that build on it."""
+
+    def decorate(decorated: Function) -> Function:
+        function = getattr(decorated, "__func__", decorated)  # a static or class method
+        given: dict[str, Any] = {**options, **_plain(**options)}
+        given["name"] = function.__qualname__ if given.get("name") is None else given["name"]
+        declaration = Declaration(schedule=schedule, runner=runner, check=check, **given)
+        setattr(function, MARK, (*declarations_on(function), declaration))
+        if module := sys.modules.get(function.__module__):
+            vars(module).setdefault(MARK, {})[declaration] = function
+        return decorated
+
+    return decorate
+
+
+def _plain(**options: Unpack[JobOptions]) -> dict[str, object]:
+    if options.get("scope") not in tuple(Scope):
+        raise TypeError(f"A job needs scope=Scope.WORKER, Scope.API or Scope.BOTH, got {options.get('scope')!r}.")
+    values = {key: value.value for key, value in options.items() if isinstance(value, Enum)}
+    if isinstance(timeout := options.get("timeout"), timedelta):
+        values["timeout"] = timeout.total_seconds()
+    return values | {"scope": Scope(options["scope"])}
+
+
+def declarations_on(value: object) -> tuple[Declaration, ...]:
+    """Reads the note without `getattr`, which would wake an application's lazy proxies."""
+    if issubclass(type(value), (staticmethod, classmethod, MethodType)):
+        value = value.__func__  # type: ignore[attr-defined]
+    found = getattr_static(value, MARK, ())
+    return found if isinstance(found, tuple) else ()
