@@ -100,7 +100,7 @@ class Suppressions:
         self.all = list(suppressions)
         self._by_place: dict[tuple[str, str | None], list[Suppression]] = defaultdict(list)
         for one in self.all:
-            self._by_place[one.rule, one.comment and one.comment.file].append(one)
+            self._by_place[one.rule, one.comment.file if one.comment else None].append(one)
 
     def covering(self, finding: Finding) -> list[Suppression]:
         files = (finding.file, None) if finding.file else (None,)

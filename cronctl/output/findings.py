@@ -94,17 +94,18 @@ def _paragraph(finding: Finding) -> str:
 
 
 def print_sarif(report: Report) -> None:
-    rules = [
-        {"id": rule.id, "shortDescription": {"text": rule.summary}, "defaultConfiguration": {"level": rule.severity}}
-        for rule in report.rules
-    ]
     # Suppressed findings are left out, since GitHub would open an alert for each.
     run = {
-        "tool": {"driver": {"name": "cronctl", "version": __version__, "rules": rules}},
+        "tool": {"driver": {"name": "cronctl", "version": __version__, "rules": list(map(_sarif_rule, report.rules))}},
         "invocations": [{"executionSuccessful": report.complete}],
         "results": [_sarif_result(finding, report) for finding in report.verdict.findings],
     }
     print_json({"$schema": SARIF_SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _sarif_rule(rule: Rule) -> dict[str, object]:
+    texts = {key: {"text": rule.summary} for key in ("shortDescription", "fullDescription", "help")}
+    return {"id": rule.id, **texts, "defaultConfiguration": {"level": rule.severity}}
 
 
 def _sarif_result(finding: Finding, report: Report) -> dict[str, object]:

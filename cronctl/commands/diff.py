@@ -1,0 +1,58 @@
+"""`cronctl diff`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.options import SourceOption, new_app
+from cronctl.commands.project import Project
+from cronctl.errors import CronctlError
+from cronctl.jobs import Inventory
+from cronctl.output.json import print_json
+from cronctl.output.terminal import complain
+
+app = new_app()
+
+
+class DiffFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+
+
+@app.command(epilog="Example: cronctl diff origin/main --format markdown")
+def diff(
+    ref: Annotated[str, typer.Argument(help="The git ref to start from.", show_default=False)],
+    other: Annotated[str | None, typer.Argument(help="A later ref. By default the working tree.")] = None,
+    source: SourceOption = None,
+    format: Annotated[DiffFormat, typer.Option("--format", help="How to print the changes.")] = DiffFormat.TEXT,
+) -> None:
+    """Show the jobs added, removed, renamed and changed since a git ref."""
+    from cronctl.diff import compare
+    from cronctl.listing import no_jobs
+    from cronctl.output.diff import difference_markdown, print_difference
+
+    project = Project(source)
+    before = _at(ref, project)
+    after = project.inventory if other is None else _at(other, project)
+    if not before.complete or not after.complete:
+        raise CronctlError("A file that may hold a job was not read, so the changes are not known.")
+    if not before.jobs and not after.jobs:
+        raise CronctlError(no_jobs(source or project.root))
+    difference = compare(before.jobs, after.jobs)
+    if format is DiffFormat.JSON:
+        print_json({"from": ref, "to": other, **vars(difference)})
+    elif format is DiffFormat.MARKDOWN:
+        print(difference_markdown(difference, ref, other or "the working tree"))
+    else:
+        print_difference(difference, ref, other or "the working tree")
+
+
+def _at(ref: str, project: Project) -> Inventory:
+    from cronctl.source.git import read_ref
+
+    inventory = read_ref(ref, project.source or project.root, project.config)
+    for problem in inventory.problems:
+        complain("warning", f"{ref}:{problem.file}: {problem.reason}")
+    return inventory

@@ -1,0 +1,42 @@
+"""`cronctl init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.options import Format, FormatOption, new_app
+from cronctl.commands.project import Project
+from cronctl.config import FILE_NAME, Config
+from cronctl.errors import CronctlError
+from cronctl.findings import counted
+from cronctl.output.json import print_json
+from cronctl.output.terminal import complain, say
+
+app = new_app()
+
+
+@app.command(epilog="Example: cronctl init --sqlite")
+def init(
+    path: Annotated[Path, typer.Argument(help="The application's folder.")] = Path(),
+    sqlite: Annotated[bool, typer.Option("--sqlite", help="Name an embedded database, for one machine.")] = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Write a short cronctl.yaml from what the source shows. Overwrites nothing."""
+    from cronctl.starter import create, refuse_if_present, starter
+
+    project, file = Project(path), path / FILE_NAME
+    if not path.is_dir():
+        raise CronctlError(f"{path} is not a folder.")
+    refuse_if_present(file)
+    outer = project.config.file
+    project.config = Config(project.root)
+    inventory = project.inventory
+    create(file, starter(inventory, sqlite=sqlite))
+    if outer:
+        complain("note", f"{outer} no longer applies in this folder.")
+    if format is Format.JSON:
+        print_json({"file": file, "jobs": len(inventory.jobs)})
+    else:
+        say(f"Wrote {file}, for {counted(len(inventory.jobs), 'job')}.")
+        say("Next: `cronctl inventory --write` generates their document, and `cronctl lint` checks them.")

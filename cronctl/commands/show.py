@@ -1,0 +1,37 @@
+"""`cronctl show`."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.options import Format, FormatOption, InventoryOption, SourceOption, new_app
+from cronctl.commands.project import Project
+from cronctl.output.json import print_json
+from cronctl.output.terminal import say
+
+app = new_app()
+
+
+@app.command(epilog="Example: cronctl show PayoutService::processOrders")
+def show(
+    job: Annotated[str, typer.Argument(help="Its declared or run-time name.", show_default=False)],
+    count: Annotated[int, typer.Option("--count", min=1, max=1000, help="How many next runs to show.")] = 3,
+    source: SourceOption = None,
+    inventory: InventoryOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show one job: its source, schedule, next runs, roles and flag."""
+    from cronctl.output.job import Profile, print_fields
+
+    found = Project(source, inventory).inventory
+    profiles = [Profile.of(one, found, datetime.now(UTC), count) for one in found.named(job)]
+    if format is Format.JSON:
+        print_json({"jobs": [profile.json() for profile in profiles]})
+    else:
+        for index, profile in enumerate(profiles):
+            if index:
+                say()
+            print_fields(profile.job.name, profile.fields())
+    if not found.complete:
+        raise typer.Exit(2)

@@ -1,0 +1,45 @@
+"""Schedules that the engine rejects, that could not be read, or that do not do what they seem to."""
+
+from collections.abc import Iterator
+
+from cronctl.findings import Finding, Rule, Severity
+from cronctl.jobs import Job, Sign
+from cronctl.lint.application import Application, about
+from cronctl.schedule import Timing
+
+INVALID = Rule("invalid-schedule", Severity.ERROR, "The job's engine rejects its schedule, or it never fires.")
+UNRESOLVED = Rule("unresolved-schedule", Severity.WARNING, "The job's schedule could not be read from the source.")
+SURPRISING = Rule("surprising-schedule", Severity.WARNING, "The schedule does not do what it seems to say.")
+RULES = (INVALID, UNRESOLVED, SURPRISING)
+
+
+def check(application: Application) -> Iterator[Finding]:
+    minute_settled = {
+        (seen.file, seen.line)
+        for sign in (Sign.EXPLICIT_MINUTE, Sign.OMITTED_MINUTE)
+        for seen in application.observed(sign)
+    }
+    for job in application.inventory.jobs:
+        yield from _check_job(job, minute_settled=(job.file, job.line) in minute_settled)
+    for seen in application.observed(Sign.OMITTED_MINUTE):
+        message = f"{seen.subject} fires 60 times an hour"
+        yield about(seen, SURPRISING, message, help='give the minute, or minute="*" if every minute is meant')
+    for seen in application.observed(Sign.DROPPED_ITEM):
+        yield about(
+            seen, SURPRISING, f"{seen.subject} loses part of its schedule", help="remove the spaces in the list"
+        )
+
+
+def _check_job(job: Job, *, minute_settled: bool) -> Iterator[Finding]:
+    timing = Timing.of(job)
+    if "schedule" in job.unread:
+        message = f"the schedule of {job.name} could not be read"
+        yield about(job, UNRESOLVED, message, detail=job.unresolved, help="write it as a literal or a constant")
+    if timing.invalid:
+        help = "correct it; `cronctl schedule explain` says what an expression means"
+        yield about(job, INVALID, f"{job.name} has a schedule that cannot run", detail=timing.invalid, help=help)
+        return
+    for surprise in timing.surprises():
+        if surprise.kind != "open-minute" or not minute_settled:
+            message, _, detail = surprise.message.partition(": ")
+            yield about(job, SURPRISING, f"{job.name} {message}", detail=detail or None, help=surprise.help)

@@ -1,0 +1,150 @@
+"""An inventory as people read it: filtered, with its schedules in words, and totalled."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from cronctl.errors import CronctlError, did_you_mean
+from cronctl.findings import counted
+from cronctl.jobs import Inventory, Job, Role, Scope
+from cronctl.schedule import Timing
+
+LOOKED_FOR = (
+    "cronctl looked in TypeScript and JavaScript for @Cron, @Interval, @Timeout, CronJob and BullMQ's schedulers;\n"
+    "in Python for cronctl's @job, Celery beat, APScheduler, Huey and procrastinate;\n"
+    "and in both for a project's own decorators. It skips tests, build output and what .gitignore names."
+)
+
+
+def no_jobs(path: Path) -> str:
+    return f"No scheduled jobs were found in {path}.\n{LOOKED_FOR}"
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A job must pass each filter that is given, by any one of its values."""
+
+    scope: Sequence[Scope] = ()
+    role: Sequence[Role] = ()
+    flag: Sequence[str] = ()
+    name: Sequence[str] = ()
+
+    @property
+    def given(self) -> dict[str, Sequence[str]]:
+        return {option: values for option, values in vars(self).items() if values}
+
+    def apply(self, inventory: Inventory) -> Inventory:
+        flags = {value for flag in self.flag for value in _flag_values(flag, inventory)}
+        jobs = (
+            job
+            for job in inventory.jobs
+            if (not self.scope or job.scope in self.scope)
+            and (not self.role or any(role in roles_of(job) for role in self.role))
+            and (not self.flag or job.flag in flags)
+            and (not self.name or any(_is_named(job, pattern) for pattern in self.name))
+        )
+        return replace(inventory, jobs=tuple(jobs))
+
+
+def _flag_values(given: str, inventory: Inventory) -> set[str]:
+    """By key or value, in any case. A misspelt flag must not look like one that stops nothing."""
+    names = [(job.flag, job.flag) for job in inventory.jobs if job.flag]
+    names += [(name, flag.value) for flag in inventory.flags for name in (flag.key, flag.value)]
+    if values := {value for name, value in names if name.casefold() == given.casefold()}:
+        return values
+    raise CronctlError(f"No flag is named {given}.{did_you_mean(given, [value for _, value in names])}")
+
+
+def _is_named(job: Job, pattern: str) -> bool:
+    pattern = pattern.casefold()
+    names = [name.casefold() for name in (job.name, *job.runs_as)]
+    return any(pattern in name or fnmatchcase(name, pattern) for name in names)
+
+
+def roles_of(job: Job) -> list[Role]:
+    return [role for role in Role if job.registered is not False and role.runs(job.scope)]
+
+
+def known(job: Job, aspect: str, value: str | None) -> str:
+    """A value for a cell. One that could not be read must not look like one that is absent."""
+    return value or ("unresolved" if aspect in job.unread else "")
+
+
+@dataclass(frozen=True)
+class Row:
+    job: Job
+    when: str
+    period: float
+
+    @property
+    def scope(self) -> str:
+        return known(self.job, "scope", self.job.scope)
+
+    @property
+    def flag(self) -> str:
+        return known(self.job, "flag", self.job.flag)
+
+    @property
+    def lane(self) -> str:
+        return known(self.job, "lane", self.job.lane)
+
+    @property
+    def other_names(self) -> tuple[str, ...]:
+        """Its run-time names, unless that is just its name."""
+        return () if self.job.runs_as == (self.job.name,) else self.job.runs_as
+
+
+class Listing:
+    """Jobs from the most frequent to the rarest. The commonest zone is stated once, and any other beside its job."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self.jobs = jobs
+        timings = [Timing.of(job) for job in jobs]
+        self._zones = Counter(timing.zone_words for timing in timings if timing.zone_words)
+        self._zone = min(self._zones, key=lambda zone: (-self._zones[zone], zone), default=None)
+        rows = [Row(job, self._when(timing), timing.period) for job, timing in zip(jobs, timings, strict=True)]
+        self.rows = sorted(rows, key=lambda row: (row.period, row.when, row.job.name, row.job.file))
+
+    def _when(self, timing: Timing) -> str:
+        return timing.words if timing.zone_words in (None, self._zone) else f"{timing.words} ({timing.zone_words})"
+
+    @property
+    def zone_note(self) -> str:
+        unless = ", unless another is named" if len(self._zones) > 1 else ""
+        return f"Times are in {self._zone}{unless}." if self._zone else ""
+
+    @property
+    def scopes(self) -> dict[str, int]:
+        """Empty for a project without scopes."""
+        counts = Counter(row.scope or "without a scope" for row in self.rows)
+        order = dict.fromkeys([*map(str, Scope), *sorted(counts)])
+        return {name: counts[name] for name in order if counts[name]} if any(row.scope for row in self.rows) else {}
+
+    @property
+    def unflagged(self) -> list[Row]:
+        """Empty for a project without flags."""
+        return [row for row in self.rows if not row.flag] if any(job.flag for job in self.jobs) else []
+
+    @property
+    def never_registered(self) -> list[Row]:
+        return [row for row in self.rows if row.job.registered is False]
+
+    @property
+    def unresolved(self) -> list[Row]:
+        return [row for row in self.rows if row.job.unresolved]
+
+    def totals(self, out_of: int | None = None) -> list[str]:
+        """Sentences, in Markdown-neutral words but for the scopes' own spelling."""
+        jobs = f"{len(self.jobs):,} of {counted(out_of, 'job')}" if out_of else counted(len(self.jobs), "job")
+        scopes = ", ".join(f"{count:,} {scope}" for scope, count in self.scopes.items())
+        counts = {
+            "with a flag": sum(job.flag is not None for job in self.jobs),
+            "without": len(self.unflagged),
+            "never registered": len(self.never_registered),
+            "not fully resolved": len(self.unresolved),
+        }
+        rest = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        first = f"{jobs} in {counted(len({job.file for job in self.jobs}), 'file')}{f': {scopes}' if scopes else ''}."
+        return [sentence for sentence in (first, rest and f"{rest}.", self.zone_note) if sentence]

@@ -1,0 +1,122 @@
+"""The inventory as a table and as CSV. Nothing is ever cut, since people copy names out of it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+
+from cronctl.jobs import Job
+from cronctl.listing import Listing, Row
+from cronctl.output import terminal
+from cronctl.output.csv import print_csv
+from cronctl.output.table import GAP, INDENT, cell_width
+from cronctl.output.terminal import Style, Styled, line, visible, wrapped
+from cronctl.schedule import Timing
+
+HEADERS = ("Interval", "Job", "Scope", "Flag", "Lane", "File")
+CSV_FIELDS = (
+    *("name", "runs_as", "file", "line", "via", "cron", "every_seconds", "dialect", "timezone"),
+    *("scope", "flag", "timeout_seconds", "lane", "registered", "unresolved"),
+)
+SCOPE_STYLES: dict[str, Style | None] = {"worker": None, "api": "cyan", "both": "green"}
+# The share of its cells that each inner column holds, and the last one. The few longer cells break the alignment.
+WIDE_SHARES = ((1, 1), (1, 0.95), (0.97, 0.95), (0.9, 0.9))
+NARROW_SHARES = (*WIDE_SHARES, (0.9, 0.75), (0.75, 0.75), (0.5, 0.5))
+
+Cells = Sequence[Styled]
+
+
+def print_inventory(listing: Listing, out_of: int | None) -> None:
+    lines = [*_table(listing, terminal.width()), ""] if listing.rows else []
+    lines += _remarks(listing)
+    lines += [part for sentence in listing.totals(out_of) for part in wrapped(sentence, terminal.width())]
+    print("\n".join(lines))
+
+
+def _table(listing: Listing, width: int) -> Iterator[str]:
+    """One line a job if that fits; else the intervals become headings, and then each file moves under its job."""
+    flagged = bool(listing.unflagged)
+    every = [_cells(row, flagged=flagged) for row in listing.rows]
+    used = [index for index in range(len(HEADERS)) if any(cells[index].text for cells in every)]
+    header = [Styled(HEADERS[index], "bold") for index in used]
+    rows = [[cells[index] for index in used] for cells in every]
+    if starts := _starts([header, *rows], 0, width, [(1, 1)]):
+        yield from (text for cells in (header, *rows) for text in _lines(cells, starts, width))
+        return
+    wide = _starts([cells[1:] for cells in (header, *rows)], GAP, width, WIDE_SHARES)
+    narrow = _starts([cells[1:-1] for cells in (header, *rows)], GAP, width, NARROW_SHARES)
+    starts = wide or narrow or [GAP, *[INDENT] * (len(used) - 3)]
+    yield from _lines(header[1:], starts, width)
+    for when, group in groupby(rows, key=lambda cells: cells[0]):
+        members = list(group)
+        yield ""
+        yield line(Styled(when.text, "bold"), Styled(f" ({len(members):,} jobs)", "dim") if members[1:] else "")
+        for cells in members:
+            yield from _lines(cells[1:], starts, width)
+            if not wide:
+                yield line(" " * INDENT, cells[-1])
+
+
+def _cells(row: Row, *, flagged: bool) -> Cells:
+    job = row.job
+    cells = (
+        Styled(row.when, "yellow" if "schedule" in job.unread else None),
+        Styled(f"{job.name} (never runs)", "red") if job.registered is False else Styled(job.name),
+        Styled(row.scope, SCOPE_STYLES.get(row.scope, "yellow")),
+        Styled(row.flag) if row.flag or not flagged else Styled("-", "dim"),
+        Styled(row.lane),
+        Styled(f"{job.file}:{job.line}", "dim"),
+    )
+    return [Styled(visible(cell.text), cell.style) for cell in cells]
+
+
+def _starts(rows: Sequence[Cells], indent: int, width: int, shares: Sequence[tuple[float, float]]) -> list[int] | None:
+    """Where each column starts, at the first shares for which they fit."""
+    *inner, last = [sorted(cell_width(cell.text) for cell in column) for column in zip(*rows, strict=True)]
+    for inner_share, last_share in shares:
+        starts = list(accumulate((_holding(sizes, inner_share) + GAP for sizes in inner), initial=indent))
+        if starts[-1] + _holding(last, last_share) <= width:
+            return starts
+    return None
+
+
+def _holding(sizes: list[int], share: float) -> int:
+    return sizes[round(share * (len(sizes) - 1))]
+
+
+def _lines(cells: Cells, starts: list[int], width: int) -> Iterator[str]:
+    """The cells that have a column. After an overlong one the rest are pushed along, or go to the next line."""
+    placed = [(cell, start, cell_width(cell.text)) for cell, start in zip(cells, starts, strict=False) if cell.text]
+    parts: list[str | Styled] = []
+    end = -GAP
+    for index, (cell, start, size) in enumerate(placed):
+        at = max(min(start, width - size), min(start, INDENT))
+        needed = sum(GAP + size for _, _, size in placed[index:])
+        if parts and at < end + GAP and end + needed > width:
+            yield line(*parts)
+            parts, end = [], -GAP
+        at = max(at, end + GAP)
+        parts += [" " * (at - max(end, 0)), cell]
+        end = at + size
+    yield line(*parts)
+
+
+def _remarks(listing: Listing) -> Iterator[str]:
+    sections: dict[Styled, list[tuple[str, str | None]]] = {
+        Styled("Never registered", "red"): [
+            (row.job.name, row.job.why_unregistered) for row in listing.never_registered
+        ],
+        Styled("Not fully resolved", "yellow"): [(row.job.name, row.job.unresolved) for row in listing.unresolved],
+        Styled("Run under another name", "bold"): [
+            (row.job.name, f"runs as {', '.join(row.other_names)}") for row in listing.rows if row.other_names
+        ],
+    }
+    for title, remarks in sections.items():
+        if remarks:
+            yield line(title)
+            for name, remark in remarks:
+                yield from wrapped(f"  {name}: {remark}" if remark else f"  {name}", terminal.width(), INDENT)
+            yield ""
+
+
+def print_inventory_csv(jobs: Sequence[Job]) -> None:
+    rows = ([*(getattr(job, field) for field in CSV_FIELDS), Timing.of(job).words] for job in jobs)
+    print_csv([*CSV_FIELDS, "description"], rows)

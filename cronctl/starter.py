@@ -1,0 +1,65 @@
+"""The cronctl.yaml that `cronctl init` writes. What was inferred is in comments, so it cannot go out of date."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from cronctl.errors import Refused
+from cronctl.jobs import Decorator, Inventory
+
+PLAIN = re.compile(r"\d+|[A-Za-z_][\w./-]*|\d+\.[A-Za-z_][\w.]*", re.ASCII)
+SQLITE_FILE = "cronctl.db"
+
+
+def starter(inventory: Inventory, *, sqlite: bool) -> str:
+    blocks = [["version: 1"], _database(sqlite=sqlite), _sources(inventory), _decorators(inventory), _lint(inventory)]
+    return "\n\n".join("\n".join(lines) for block in blocks if (lines := list(block))) + "\n"
+
+
+def refuse_if_present(file: Path) -> None:
+    if file.exists() or file.is_symlink():
+        raise Refused(f"{file} already exists, and is left as it is.")
+
+
+def create(file: Path, content: str) -> None:
+    with file.open("x", encoding="utf-8") as stream:
+        stream.write(content)
+
+
+def _database(*, sqlite: bool) -> Iterator[str]:
+    yield "# Where leases and switches are kept. Reading source needs no database."
+    if sqlite:
+        yield "# An embedded file serves one machine. Use PostgreSQL once jobs run on several."
+    yield f"database: sqlite:///{SQLITE_FILE}" if sqlite else "database: ${DATABASE_URL}"
+
+
+def _sources(inventory: Inventory) -> Iterator[str]:
+    if tops := sorted({job.file.partition("/")[0] for job in inventory.jobs}):
+        yield "# The whole folder is searched. To search only where the jobs are today:"
+        yield f"# sources: [{', '.join(map(_scalar, tops))}]"
+
+
+def _decorators(inventory: Inventory) -> Iterator[str]:
+    if inventory.decorators:
+        yield "# Inferred on every run. Uncomment to correct: 0 is the first argument, 1.scope an option of the second."
+        yield "# decorators:"
+    for decorator in {decorator.name: decorator for decorator in inventory.decorators}.values():
+        yield f"#   {_scalar(decorator.name)}:"
+        yield from (f"#     {key}: {_scalar(value)}" for key, value in _settings(decorator).items() if value)
+
+
+def _settings(decorator: Decorator) -> dict[str, str | None]:
+    return {**decorator.arguments, "dialect": decorator.dialect, "default_timezone": decorator.timezone}
+
+
+def _lint(inventory: Inventory) -> Iterator[str]:
+    rule = "missing-flag" if inventory.flags else "surprising-schedule"
+    yield "# Each rule's level is error, warning or off."
+    yield "# lint:"
+    yield f"#   levels: {{{rule}: error}}"
+
+
+def _scalar(text: str) -> str:
+    """JSON's strings are YAML's too, and keep a strange name on one line."""
+    return text if PLAIN.fullmatch(text) else json.dumps(text)
