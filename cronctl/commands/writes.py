@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from cronctl.commands.options import Format
 from cronctl.errors import CronctlError, Refused
+from cronctl.findings import counted
 from cronctl.output.json import print_json
+from cronctl.output.prose import say_wrapped
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, complain, say
 
@@ -37,7 +39,7 @@ class Write:
 
         self.database, self.yes, self.dry_run, self.format = database, yes, dry_run, format
         self.needs_reason = needs_reason
-        self.audit = Audit(database, action, (reason or "").strip() or None)
+        self.audit = Audit(database, action, (reason or "").strip().encode(errors="replace").decode() or None)
         self.planned: Sequence[Change] = ()
         self.notes: list[str] = []
 
@@ -63,7 +65,11 @@ class Write:
         return True
 
     def finish(
-        self, notes: Sequence[str] = (), undo: Sequence[str] = (), extra: Mapping[str, object] | None = None
+        self,
+        notes: Sequence[str] = (),
+        undo: Sequence[str] = (),
+        extra: Mapping[str, object] | None = None,
+        summary: str | None = None,
     ) -> None:
         """`undo` is the arguments of a cronctl command. It is shown only where something changed."""
         done = self.audit.committed
@@ -82,12 +88,14 @@ class Write:
             }
             print_json(result | dict(extra or {}))
             return
-        if done:
-            say(Styled("Done:", "green"), f" {len(done)} {'change' if len(done) == 1 else 'changes'}.")
+        if summary:
+            say_wrapped(summary)
+        elif done:
+            say(Styled("Done:", "green"), f" {counted(len(done), 'change')}.")
         else:
             say("Dry run: nothing was changed." if self.dry_run else "Nothing was changed.")
         for note in notes:
-            say(note)
+            _say_note(note)
         if command:
             say(Styled("Undo: ", "bold"), command)
 
@@ -101,11 +109,19 @@ class Write:
                 say(f"... and {len(rows) - PREVIEW_ROWS} more, which --dry-run --format json lists.")
             print()
         for note in self.notes:
-            say(note)
+            _say_note(note)
 
     def _command(self, arguments: Sequence[str]) -> str:
         database = ["--db", self.database.name] if self.database.chosen_by_option else []
         return shlex.join(["cronctl", *arguments, *database])
+
+
+def _say_note(note: str) -> None:
+    """One that starts with `Undo` is there to be copied, so it stays on one line."""
+    if note.startswith("Undo"):
+        say(note)
+    else:
+        say_wrapped(note)
 
 
 def _ask(question: str) -> str:

@@ -1,4 +1,4 @@
-"""The record of every write: in the database that was written, else in a file of the user's."""
+"""Recording every write: in the database that was written, else in a file of the user's."""
 
 import getpass
 import json
@@ -6,16 +6,15 @@ import os
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import JSON, Connection, Text, cast, column, func, literal, select
 
 from cronctl.errors import CronctlError
 from cronctl.store.database import Database, Timeouts, existing_tables
 from cronctl.store.tables import audit
-from cronctl.store.time import read_now
+from cronctl.store.time import now, read_now
 
 
 @dataclass(frozen=True)
@@ -23,18 +22,6 @@ class Change:
     subject: str
     before: str | None
     after: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Record:
-    at: datetime
-    actor: str
-    action: str
-    subject: str
-    before: str | None
-    after: str | None
-    reason: str | None
-    kept_in: str = "database"
 
 
 @dataclass
@@ -56,32 +43,44 @@ class Audit:
 
     @contextmanager
     def transaction(self, timeouts: Timeouts | None = None, *, translate: bool = True) -> Iterator[Transaction]:
-        for_file: list[dict[str, object]] = []
+        lines = ""
         with self.database.transaction(timeouts, translate=translate) as connection:
             yield (transaction := Transaction(connection))
-            if transaction.changes:
-                common = {"at": read_now(connection), "actor": self.actor, "action": self.action, "reason": self.reason}
-                rows = [common | asdict(change) for change in transaction.changes]
-                if existing_tables(connection, audit.name):
-                    connection.execute(audit.insert().inline(), rows)
-                else:
-                    for_file = rows
-                    self._append([], "so nothing was changed. Set XDG_STATE_HOME to a folder that you can write to")
+            if transaction.changes and existing_tables(connection, audit.name):
+                self._insert(connection, transaction.changes)
+            elif transaction.changes:
+                lines = self._lines(connection, transaction.changes)
+                _append("", "so nothing was changed. Set XDG_STATE_HOME to a folder that you can write to")
         self.committed += transaction.changes
-        if for_file:
-            self._append(for_file, "but the change itself WAS made")
+        if lines:
+            _append(lines, "but the change itself WAS made")
+            self.file = audit_file()
 
-    def _append(self, rows: list[dict[str, object]], consequence: str) -> None:
-        lines = "".join(json.dumps({"database": self.database.name} | row, default=str) + "\n" for row in rows)
-        self.file = audit_file()
-        try:
-            self.file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with self.file.open("ab", buffering=0) as file:
-                file.write(lines.encode())
-        except OSError as error:
-            raise CronctlError(
-                f"The audit file {self.file} cannot be written ({error.strerror}), {consequence}."
-            ) from None
+    def _insert(self, connection: Connection, changes: list[Change]) -> None:
+        """One statement, however many changes there are."""
+        listed = literal(json.dumps([(change.subject, change.before, change.after) for change in changes]), Text)
+        each = func.json_each(listed) if self.database.is_sqlite else func.json_array_elements(cast(listed, JSON))
+        change = each.table_valued(column("value", JSON)).c.value
+        values = {"at": now()} | {name: literal(value, Text) for name, value in self._common().items()}
+        values |= {name: change[index].as_string() for index, name in enumerate(("subject", "before", "after"))}
+        connection.execute(audit.insert().from_select(list(values), select(*values.values())))
+
+    def _lines(self, connection: Connection, changes: list[Change]) -> str:
+        common = {"database": self.database.name, "at": read_now(connection).isoformat()} | self._common()
+        return "".join(f"{json.dumps(common | vars(change))}\n" for change in changes)
+
+    def _common(self) -> dict[str, str | None]:
+        return {"actor": self.actor, "action": self.action, "reason": self.reason}
+
+
+def _append(lines: str, consequence: str) -> None:
+    path = audit_file()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with path.open("ab") as file:
+            file.write(lines.encode())
+    except OSError as error:
+        raise CronctlError(f"The audit file {path} cannot be written ({error.strerror}), {consequence}.") from None
 
 
 def current_actor() -> str:

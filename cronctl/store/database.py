@@ -1,11 +1,12 @@
 """A database of either engine: transactions with timeouts, and errors in plain words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from sqlalchemy import Connection, TableClause, func, select, text
+from sqlalchemy import ColumnElement, Connection, TableClause, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from cronctl.config import Config
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from cronctl.store.postgresql import PostgreSQL
     from cronctl.store.sqlite import SQLite
 
-__all__ = ["Database", "Timeouts", "existing_tables", "open_database"]
+__all__ = ["Database", "Timeouts", "existing_tables", "open_database", "readable_tables", "take_turn"]
 
 DEFAULT_TIMEOUTS = Timeouts()
 POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://")
@@ -27,6 +28,7 @@ class Database:
     """Connects on first use. Only `create` makes a SQLite file. `name` is its URL, less any secret."""
 
     chosen_by_option = False
+    file: Path | None = None  # on SQLite
 
     def __init__(
         self, url: str, *, create: bool = False, timeouts: Timeouts = DEFAULT_TIMEOUTS, pool_size: int = 5
@@ -37,6 +39,7 @@ class Database:
             from cronctl.store import sqlite
 
             self._driver = sqlite.SQLite(url, timeouts, pool_size, create=create)
+            self.file = self._driver.path
         elif POSTGRESQL.match(url):
             from cronctl.store import postgresql
 
@@ -98,7 +101,22 @@ def open_database(
 
 def existing_tables(connection: Connection, *names: str) -> set[str]:
     """Those of these lower-case names that a statement would find."""
+    return _tables(connection, names, func.to_regclass)
+
+
+def readable_tables(connection: Connection, *names: str) -> set[str]:
+    """For what a command can do without, so that it asks for no grant that it does not need."""
+    return _tables(connection, names, lambda name: func.has_table_privilege(func.to_regclass(name), "SELECT"))
+
+
+def _tables(connection: Connection, names: Sequence[str], test: Callable[[str], ColumnElement[Any]]) -> set[str]:
     if connection.dialect.name == "sqlite":
         return set(names) & set(connection.scalars(text("SELECT name FROM sqlite_master WHERE type != 'index'")))
-    found = connection.execute(select(*(func.to_regclass(name) for name in names))).one()
+    found = connection.execute(select(*map(test, names))).one()
     return {name for name, table in zip(names, found, strict=True) if table}
+
+
+def take_turn(connection: Connection, lock: int) -> None:
+    """Waits for other transactions that took this lock. On SQLite, writers take turns anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(lock)))

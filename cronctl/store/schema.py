@@ -8,10 +8,11 @@ from typing import Any
 from alembic import command
 from alembic.config import Config as AlembicConfig
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, column, func, inspect, select, table
+from sqlalchemy import Connection, String, column, inspect, select, table
 
 from cronctl.errors import CronctlError, Refused
-from cronctl.store.database import Database, Timeouts, existing_tables
+from cronctl.store.audit import Audit, Change
+from cronctl.store.database import Database, Timeouts, existing_tables, take_turn
 from cronctl.store.tables import lease
 
 VERSION_TABLE = "cronctl_version"
@@ -32,6 +33,14 @@ class Schema:
     pending: tuple[Revision, ...]
     adopts_leases: bool  # the application made cron_lease
 
+    @property
+    def changes(self) -> list[Change]:
+        if not self.pending:
+            return []
+        return [
+            Change("cronctl's tables", self.revision and f"revision {self.revision}", f"revision {self.pending[-1].id}")
+        ]
+
 
 @cache
 def revisions() -> tuple[Revision, ...]:
@@ -40,19 +49,26 @@ def revisions() -> tuple[Revision, ...]:
     return tuple(Revision(script.revision, script.doc) for script in scripts)[::-1]
 
 
+def find_schema(database: Database) -> Schema:
+    """Before an upgrade. A SQLite file that is yet to be made counts as empty, and is not made by looking."""
+    if database.file and not database.file.exists():
+        return Schema(None, revisions(), adopts_leases=False)
+    with database.reading() as connection:
+        return read_schema(connection)
+
+
 def read_schema(connection: Connection) -> Schema:
     tables = existing_tables(connection, VERSION_TABLE, lease.name)
-    version = select(column("version_num")).select_from(table(VERSION_TABLE))
+    version = select(column("version_num", String)).select_from(table(VERSION_TABLE))
     revision = connection.scalar(version) if VERSION_TABLE in tables else None
     if lease.name in tables:
         _check_lease_shape(connection)
     return Schema(revision, _after(revision), adopts_leases=revision is None and lease.name in tables)
 
 
-def apply_revisions(connection: Connection) -> Schema:
+def _apply_revisions(connection: Connection) -> Schema:
     """Upgrades within the caller's transaction, one upgrader at a time. Returns the schema as it was found."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(UPGRADE_LOCK)))
+    take_turn(connection, UPGRADE_LOCK)
     found = read_schema(connection)
     if found.pending:
         command.upgrade(_alembic(connection=connection), "head")
@@ -61,7 +77,12 @@ def apply_revisions(connection: Connection) -> Schema:
 
 def upgrade(database: Database) -> None:
     with database.transaction(UPGRADE_TIMEOUTS) as connection:
-        apply_revisions(connection)
+        _apply_revisions(connection)
+
+
+def upgrade_with_record(audit: Audit) -> None:
+    with audit.transaction(UPGRADE_TIMEOUTS) as transaction:
+        transaction.record(_apply_revisions(transaction.connection).changes)
 
 
 def ddl(dialect: str, after: str | None) -> str:

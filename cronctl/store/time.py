@@ -1,6 +1,6 @@
 """Time is the database's, and always aware."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, DateTime, Dialect, Float, TypeDecorator, cast, select
@@ -54,6 +54,11 @@ def now() -> ColumnElement[datetime]:
 
 def now_plus(seconds: float | ColumnElement[Any]) -> ColumnElement[datetime]:
     return Now(cast(seconds, Float))
+
+
+def sql_moment(moment: datetime | timedelta) -> datetime | ColumnElement[datetime]:
+    """A time, or that long before the database's present."""
+    return moment if isinstance(moment, datetime) else now_plus(-moment.total_seconds())
 
 
 def read_now(connection: Connection) -> datetime:

@@ -7,6 +7,8 @@ from functools import cache
 
 import pytest
 
+pytest_plugins = ["tests.support.operating"]
+
 ENGINES = ["sqlite", "postgres"]
 
 

@@ -1,0 +1,99 @@
+"""cronctl db"""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.options import (
+    DatabaseOption,
+    DryRunOption,
+    Format,
+    FormatOption,
+    ReasonOption,
+    SourceOption,
+    YesOption,
+    new_app,
+)
+from cronctl.commands.project import Project
+from cronctl.commands.writes import Write
+from cronctl.output.json import print_json
+from cronctl.output.terminal import Styled, say
+
+app = new_app("Create and upgrade cronctl's tables.", "cronctl db upgrade --dry-run")
+
+
+class Engine(StrEnum):
+    POSTGRESQL = "postgresql"
+    SQLITE = "sqlite"
+
+
+@app.command(epilog="Example: cronctl db upgrade --yes")
+def upgrade(
+    reason: ReasonOption = None,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Create cronctl's tables, or bring them up to date. An existing cron_lease is kept as it is."""
+    from cronctl.store import schema
+    from cronctl.store.database import open_database
+
+    config = Project(source).config
+    database = open_database(db, config, create=True)
+    found = schema.find_schema(database)
+    write = Write(database, "db upgrade", reason=reason, yes=yes, dry_run=dry_run, format=format, needs_reason=False)
+    notes = [f"Revision {revision.id}: {revision.summary}" for revision in found.pending]
+    if found.adopts_leases:
+        notes.append("The existing cron_lease is adopted, with its rows.")
+    after = []
+    if write.confirm(found.changes, notes or [f"The tables are up to date, at revision {found.revision}."]):
+        schema.upgrade_with_record(write.audit)
+        if not database.is_sqlite:
+            after.append("Other database users need grants on the new tables; docs/database.md lists them.")
+        if config.switches.setting:
+            after.append(f"Flags stay in the application's own list, in {config.switches.setting.table}.")
+    write.finish(after)
+
+
+@app.command(epilog="Example: cronctl db status --format json")
+def status(db: DatabaseOption = None, source: SourceOption = None, format: FormatOption = Format.TABLE) -> None:
+    """Show the revision of cronctl's tables. Exits 1 when an upgrade is pending."""
+    from cronctl.store.database import open_database
+    from cronctl.store.schema import read_schema
+
+    database = open_database(db, Project(source).config)
+    with database.reading() as connection:
+        found = read_schema(connection)
+    if format is Format.JSON:
+        print_json({"database": database.name, **vars(found)})
+    else:
+        say(Styled("Database: ", "bold"), database.name)
+        say(Styled("Revision: ", "bold"), found.revision or "none", "" if found.pending else ", up to date")
+        for revision in found.pending:
+            say(Styled("Pending:  ", "yellow"), f"{revision.id} {revision.summary}")
+        if found.adopts_leases:
+            say("It has the application's own cron_lease, on which `cronctl lease` works without an upgrade.")
+        if found.pending:
+            say("`cronctl db upgrade` applies what is pending, and `cronctl db sql` prints it.")
+    raise typer.Exit(1 if found.pending else 0)
+
+
+@app.command(epilog="Example: cronctl db sql > cronctl.sql")
+def sql(
+    after: Annotated[
+        str | None, typer.Option("--from", metavar="REVISION", help="The revision that the database is at.")
+    ] = None,
+    engine: Annotated[Engine, typer.Option(help="The SQL dialect.")] = Engine.POSTGRESQL,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Print the DDL, for teams that migrate with another tool. Needs no database."""
+    from cronctl.store.schema import ddl
+
+    statements = ddl(engine, after)
+    if format is Format.JSON:
+        print_json({"engine": engine, "sql": statements})
+    else:
+        print(statements, end="")

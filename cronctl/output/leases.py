@@ -1,0 +1,56 @@
+"""Leases as a table."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from cronctl.findings import counted
+from cronctl.output.prose import say_wrapped
+from cronctl.output.table import print_table
+from cronctl.output.terminal import Style, Styled
+from cronctl.store.durations import span
+from cronctl.store.leases import Lease, State
+
+STYLES: dict[State, Style] = {State.LIVE: "green", State.STALE: "yellow", State.OVERRUN: "red", State.EXPIRED: "dim"}
+
+
+def print_leases(leases: Sequence[Lease], database: str) -> None:
+    if leases:
+        print_lease_table(leases)
+        print()
+    states = Counter(lease.state for lease in leases)
+    counts = ", ".join(f"{states[state]:,} {state}" for state in State if states[state])
+    say_wrapped(f"{counted(len(leases), 'lease')} in {database}{counts and f': {counts}'}.")
+    if any(lease.declared is None and lease.state is State.LIVE for lease in leases):
+        say_wrapped(
+            "Where a job's timeout is not known, a hung run shows as live. --source or --inventory gives it.", "dim"
+        )
+
+
+def print_lease_table(leases: Sequence[Lease]) -> None:
+    rows = [
+        (
+            lease.name,
+            Styled(lease.state, STYLES[lease.state]),
+            lease.role,
+            span(lease.held_seconds),
+            "-" if lease.state is State.EXPIRED else span(max(lease.expires_in_seconds, 1)),
+            lease.owner,
+            _note(lease),
+        )
+        for lease in leases
+    ]
+    print_table(("JOB", "STATE", "ROLE", "HELD FOR", "EXPIRES IN", "OWNER", "NOTE"), rows, prose=("NOTE",))
+
+
+def _note(lease: Lease) -> str:
+    notes = ["matches no job"] if lease.declared is False else []
+    if lease.state is State.EXPIRED:
+        notes.append(f"expired {span(-lease.expires_in_seconds)} ago, blocks nothing")
+    elif lease.renewed_seconds_ago is None:
+        notes.append("lasts longer than lease.ttl, so its last renewal is not known")
+    elif lease.state is State.STALE:
+        frees = span(max(lease.expires_in_seconds, 1))
+        notes.append(f"not renewed for {span(lease.renewed_seconds_ago)}, frees itself in {frees}")
+    if lease.state is State.OVERRUN:
+        notes.append(f"past its timeout of {span(lease.timeout_seconds or 0)}, may be hung")
+    return "; ".join(notes)

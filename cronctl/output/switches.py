@@ -1,0 +1,166 @@
+"""Switches in words and tables: what is off, what a flag stops, and what a change will do."""
+
+from collections.abc import Sequence
+
+from cronctl.config import Config
+from cronctl.findings import counted
+from cronctl.output.prose import say_wrapped
+from cronctl.output.table import print_table
+from cronctl.output.terminal import Style, Styled, say
+from cronctl.store.catalogue import Catalogue
+from cronctl.store.durations import clock_time
+from cronctl.store.switch_list import Listed
+from cronctl.store.switches import Key
+from cronctl.store.switching import Plan
+
+STYLES: dict[str, Style] = {"on": "green", "off": "yellow", "unknown": "dim"}
+NAMES_SHOWN = 8
+
+
+def some(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def print_switches(switches: Sequence[Listed], database: str, config: Config, *, every: bool) -> None:
+    off = [switch for switch in switches if switch.state == "off"]
+    if shown := switches if every else off:
+        print_switch_table(shown)
+        print()
+    say_wrapped(f"{len(off) or 'No'} {'switches are' if len(off) > 1 else 'switch is'} off in {database}.")
+    if unknown := [switch for switch in switches if switch.state == "unknown"]:
+        say_wrapped(f"The state of {counted(len(unknown), 'flag')} is not known. {_why_unknown(unknown[0])}", "yellow")
+    if any(switch.stored_in == "setting" and not switch.disabled_at for switch in off):
+        say_wrapped(
+            "Who, when and why come from the audit records, which a change by other means does not leave.", "dim"
+        )
+    say_wrapped(_kept_off(config), "dim")
+
+
+def print_switch_table(switches: Sequence[Listed]) -> None:
+    rows = [
+        (
+            f"job {switch.name}" if switch.kind == "job" else switch.name,
+            Styled(switch.state, STYLES[switch.state]),
+            None if switch.known is None else counted(len(switch.jobs), "job"),
+            clock_time(switch.disabled_at) if switch.disabled_at else None,
+            switch.disabled_by,
+            switch.reason,
+            _review(switch),
+            Styled(switch.problem or "", "red") if switch.state == "off" else None,
+        )
+        for switch in switches
+    ]
+    print_table(("SWITCH", "STATE", "STOPS", "SINCE", "BY", "WHY", "REVIEW", "NOTE"), rows, prose=("WHY", "NOTE"))
+
+
+def _review(switch: Listed) -> Styled | None:
+    if switch.review_at and switch.review_due:
+        return Styled(f"was due {clock_time(switch.review_at)}", "red")
+    return Styled(clock_time(switch.review_at)) if switch.review_at else None
+
+
+def _why_unknown(switch: Listed) -> str:
+    step = "" if switch.stored_in == "setting" else " Name the application's list under `switches.setting`."
+    return f"For {switch.name}, {switch.problem}.{step}"
+
+
+def _kept_off(config: Config) -> str:
+    return (
+        f"A process's {config.roles.disabled}, or the application's own code, can keep a flag off "
+        "whatever the database says."
+    )
+
+
+def state_words(switch: Listed) -> str:
+    if switch.state == "unknown":
+        return f"not known: {switch.problem}"
+    words = [switch.state + (f" since {clock_time(switch.disabled_at)}" if switch.disabled_at else "")]
+    words += [f"by {switch.disabled_by}"] if switch.disabled_by else []
+    words += [f"review {review.text}"] if (review := _review(switch)) else []
+    words += [f"but {switch.problem}"] if switch.problem else []
+    return ", ".join(words) + (f": {switch.reason}" if switch.reason else "")
+
+
+def print_explanation(value: str, catalogue: Catalogue, state: str | None) -> None:
+    say(Styled(value, "bold"))
+    for flag in catalogue.declarations[value]:
+        say(f"Declared as {flag.enum + '.' if flag.enum else ''}{flag.key} at {flag.file}:{flag.line}")
+    if state:
+        say_wrapped(state, label=Styled("State: "))
+    jobs, checks = catalogue.by_flag.get(value, []), catalogue.checks(value)
+    print()
+    say(Styled(f"It stops {counted(len(jobs), 'job')}:" if jobs else "It stops no job.", "bold"))
+    for job in jobs:
+        place = f"{job.place.file}:{job.place.line}" if job.place else "registered in the database"
+        say(f"  {job.name}  ", Styled(place, "dim"), "  (never runs anyway)" if job.registered is False else "")
+    print()
+    if catalogue.inventory is None:
+        say_wrapped("The source is not at hand, so inline checks are not known.", "yellow")
+    elif checks:
+        say(Styled(f"It is checked inline in {counted(len(checks), 'place')}:", "bold"))
+        for check in checks:
+            say(f"  {check.file}:{check.line}")
+        say_wrapped("There the code decides what off means: it may skip work, or skip a safety check.")
+    else:
+        say(Styled("No inline check was found.", "bold"), " Other code that does the same work is not stopped.")
+    if catalogue.inventory and not catalogue.has_every("flag"):
+        say_wrapped("Some jobs or flags could not be read, so it may stop more.", "yellow")
+
+
+def preview_notes(plan: Plan) -> list[str]:
+    changing = plan.changes(plan.before)
+    notes = [_effect(plan, key) for key in list(changing)[:NAMES_SHOWN]]
+    if len(changing) > NAMES_SHOWN:
+        checked = [key.name for key in changing if key.kind == "flag" and plan.catalogue.checks(key.name)]
+        jobs = sum(len(plan.catalogue.by_flag.get(key.name, ())) if key.kind == "flag" else 1 for key in changing)
+        notes = [f"These switch {counted(jobs, 'job')}."]
+        notes += [f"Also checked inline, in code that will notice too: {', '.join(checked)}."] if checked else []
+    if same := [key.subject for key in plan.keys if key not in changing]:
+        notes.append(f"Already {'off' if plan.off else 'on'}: {some(same)}.")
+    if plan.setting and any(key.listed for key in changing):
+        notes.append(f"The list is the row {plan.setting.key} of {plan.setting.table}{_new_row(plan.similar_keys)}")
+    return notes + (_beyond_all(plan.catalogue) if plan.all_flags else [])
+
+
+def _beyond_all(catalogue: Catalogue) -> list[str]:
+    flags = ", ".join(value for value in catalogue.declarations if value not in catalogue.by_flag)
+    jobs = ", ".join(job.name for job in catalogue.jobs if not job.flag and job.registered is not False)
+    notes = [f"Left as they are, since no job has them and they may guard a safety check: {flags}."] if flags else []
+    return notes + ([f"Not stopped, since no flag of theirs is known: {jobs}."] if jobs else [])
+
+
+def _new_row(similar_keys: Sequence[str] | None) -> str:
+    if similar_keys is None:
+        return "."
+    warning = f" The table has {some(similar_keys)}: check that cronctl.yaml names the key that the application reads."
+    return f", which does not exist yet and will be created.{warning if similar_keys else ''}"
+
+
+def _effect(plan: Plan, key: Key) -> str:
+    if key.kind == "job":
+        return f"The switch of {key.name} concerns that job alone."
+    if key.name not in plan.catalogue.declarations:
+        return f"{key.name} is stored, but matches no flag that is known here."
+    jobs = list(dict.fromkeys(job.name for job in plan.catalogue.by_flag.get(key.name, ())))
+    effect = f"{key.name} switches {counted(len(jobs), 'job')}: {some(jobs)}." if jobs else f"{key.name} is on no job."
+    if checks := plan.catalogue.checks(key.name):
+        effect += f" It is also checked inline in {counted(len(checks), 'place')}; `cronctl switch explain` shows them."
+    return effect
+
+
+def result_notes(plan: Plan, config: Config, *, changed: bool, in_file: bool) -> list[str]:
+    notes = []
+    if changed and any(key.listed for key in plan.keys):
+        notes.append("It takes effect as each process next reads the list, typically within 30 s.")
+    if changed and not all(key.listed for key in plan.keys):
+        notes.append("It takes effect from the next tick, and within 5 s for jobs of scope `both`.")
+    if changed and plan.off:
+        notes.append("Running jobs finish. `cronctl lease list` shows them.")
+    if changed and plan.review_at:
+        who = "for this user on this machine " if in_file else ""
+        notes.append(
+            f"From {clock_time(plan.review_at)}, `switch list --check` fails {who}while it is off. It stays off."
+        )
+    if not plan.off and (held := plan.still_stopped()):
+        notes.append(f"Still stopped by another switch: {some(held)}.")
+    return [*notes, _kept_off(config)] if changed or not plan.off else notes

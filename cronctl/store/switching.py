@@ -1,0 +1,164 @@
+"""Turning switches off and on: what the names mean, whether their jobs would notice, and the write itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from cronctl.config.store import Setting
+from cronctl.errors import CronctlError, Refused, did_you_mean
+from cronctl.jobs import Inventory
+from cronctl.store.audit import Audit, Change
+from cronctl.store.catalogue import NO_SOURCE, Catalogue
+from cronctl.store.database import Database
+from cronctl.store.switches import ON, Key, Switch, Switchboard
+from cronctl.store.time import read_now
+
+
+@dataclass(frozen=True)
+class Request:
+    off: bool
+    names: Sequence[str] = ()  # flags, or jobs where no flag has the name
+    jobs: Sequence[str] = ()
+    all_flags: bool = False
+    review_in: timedelta | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    off: bool
+    keys: list[Key]
+    before: dict[Key, Switch]
+    review_at: datetime | None
+    setting: Setting | None
+    catalogue: Catalogue
+    all_flags: bool
+    similar_keys: list[str] | None  # where the list's row is yet to be made
+
+    def changes(self, before: dict[Key, Switch]) -> dict[Key, Change]:
+        """A switch that is off already keeps who, when and why, unless it is given a new review time."""
+        states = {key: before[key].state if key in before else ON for key in self.keys}
+        if not self.off:
+            return {key: Change(key.subject, state, ON) for key, state in states.items() if state != ON}
+        return {
+            key: Change(key.subject, state, after)
+            for key, state in states.items()
+            if state != (after := Switch(key, review_at=self.review_at).state) and (state == ON or self.review_at)
+        }
+
+    def undo(self, flipped: Sequence[Key]) -> list[str]:
+        """The command's arguments. An entry that matches nothing is not put back: `disable` would refuse it."""
+        catalogue, certain = self.catalogue, self.catalogue.inventory is not None
+        flags = [
+            key.name for key in flipped if key.kind == "flag" and (key.name in catalogue.declarations or not certain)
+        ]
+        jobs = [key.name for key in flipped if key.kind == "job" and (key.name in catalogue.by_name or not certain)]
+        names = [*flags, *(part for name in jobs for part in ("--job", name))]
+        return ["switch", "enable" if self.off else "disable", *names] if names else []
+
+    def still_stopped(self) -> list[str]:
+        """After enabling: the jobs concerned that have both a switch of their own and a flag, one still off."""
+        enabled = {key[:2] for key in self.keys}
+        off = {key[:2] for key in self.before if not key.listed} - enabled
+        switches = {job.name: {("job", job.name), ("flag", job.flag)} for job in self.catalogue.jobs if job.on_cronctl}
+        return [name for name, its in switches.items() if its & enabled and its & off]
+
+
+def plan(database: Database, setting: Setting | None, inventory: Inventory | None, request: Request) -> Plan:
+    with database.reading() as connection:
+        catalogue, board = Catalogue.read(connection, inventory), Switchboard(database, connection, setting)
+        before = board.read()
+        names = Names(catalogue, setting, {} if request.off else before)
+        keys = [key for name in request.names for key in names.flag_or_job(name)]
+        keys += [key for name in request.jobs for key in names.job(name)]
+        keys += names.flags_on_jobs() if request.all_flags else []
+        if not all(key.listed for key in keys):
+            board.require_table()
+        review_at = request.review_in and (read_now(connection) + request.review_in).replace(microsecond=0)
+        similar = board.list.similar_keys() if board.list and not board.list.exists else None
+    keys = list(dict.fromkeys(keys))
+    return Plan(request.off, keys, before, review_at or None, setting, catalogue, request.all_flags, similar)
+
+
+def apply(audit: Audit, plan: Plan) -> list[Key]:
+    """Returns the switches that went from on to off, or from off to on."""
+    with audit.transaction() as transaction:
+        board = Switchboard(audit.database, transaction.connection, plan.setting)
+        current = board.lock(plan.keys)
+        changes = plan.changes(current)
+        if plan.off:
+            present = read_now(transaction.connection)
+            board.save(off=[Switch(key, present, audit.actor, audit.reason, plan.review_at) for key in changes])
+        elif anew := [key.subject for key in changes if current[key] != plan.before.get(key)]:
+            raise Refused(
+                f"Someone disabled {', '.join(anew)} meanwhile, so nothing was changed. `cronctl switch list` says why."
+            )
+        else:
+            board.save(on=list(changes))
+        transaction.record(changes.values())
+    return [key for key in changes if not (plan.off and key in current)]
+
+
+def why_unread(catalogue: Catalogue, key: Key) -> str | None:
+    """Why a flag that is off in this place would leave some of its jobs running."""
+    own = catalogue.by_flag.get(key.name)
+    missed = [job for job in own or catalogue.jobs if job.on_cronctl == key.listed]
+    if not missed or (not own and len(missed) < len(catalogue.jobs)):
+        return None
+    who = f"its job {missed[0].name}" if own else "the application"
+    if key.listed:
+        return f"{who} runs on cronctl's scheduler, which does not read the list that `switches.setting` names"
+    return f"{who} does not run on cronctl's scheduler, and does not read cronctl's table"
+
+
+@dataclass(frozen=True)
+class Names:
+    catalogue: Catalogue
+    setting: Setting | None
+    stored: dict[Key, Switch]  # these can be named as they are, even if they match nothing, in order to remove them
+
+    def flag_or_job(self, given: str) -> list[Key]:
+        value = self.catalogue.find_flag(given)
+        if stored := self._stored("flag", value) or self._stored("flag", given):
+            return stored
+        if value:
+            return [self._flag(value)]
+        if given in self.catalogue.by_name or self._stored("job", given):
+            return self.job(given)
+        raise self.catalogue.unknown_flag(given, [*self.catalogue.by_name, *(key.name for key in self.stored)])
+
+    def flags_on_jobs(self) -> list[Key]:
+        if self.catalogue.inventory is None and not self.catalogue.jobs:
+            raise CronctlError(f"Cannot tell which flags there are.\n{NO_SOURCE}")
+        if not self.catalogue.by_flag:
+            raise Refused("No job has a flag, so --all would stop nothing.")
+        return [self._flag(value) for value in self.catalogue.by_flag]
+
+    def job(self, given: str) -> list[Key]:
+        if stored := self._stored("job", given):
+            return stored
+        if not (jobs := self.catalogue.by_name.get(given)):
+            hint = did_you_mean(given, self.catalogue.by_name) + ("" if self.catalogue.inventory else f"\n{NO_SOURCE}")
+            raise Refused(f"No job is named {given}.{hint}")
+        if foreign := next((job for job in jobs if not job.on_cronctl), None):
+            step = (
+                f"Use its flag, {foreign.flag}."
+                if foreign.flag
+                else "It has no flag, so only its process can be stopped."
+            )
+            raise Refused(f"{given} does not run on cronctl's scheduler, so it has no switch of its own. {step}")
+        return [Key("job", name) for job in jobs for name in ([given] if given in job.runs_as else job.runs_as)]
+
+    def _stored(self, kind: str, name: str | None) -> list[Key]:
+        return [key for key in self.stored if key[:2] == (kind, name)]
+
+    def _flag(self, value: str) -> Key:
+        key = Key("flag", value, listed=self.setting is not None)
+        if why := why_unread(self.catalogue, key):
+            step = (
+                "Use a cronctl.yaml without `switches.setting` for those jobs, or name each with --job."
+                if key.listed
+                else "If the application keeps its own list, name it in cronctl.yaml: "
+                "switches: {setting: {table: TABLE, key: KEY}}"
+            )
+            raise Refused(f"{value} cannot be switched here: {why}.\n{step}")
+        return key
