@@ -1,7 +1,7 @@
 """Which environment variables give a process its role, and which files describe each deployment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cronctl.errors import CronctlError
 from cronctl.jobs import Role
@@ -64,8 +64,12 @@ class Deployment:
     files: tuple[str, ...]
     env_files: tuple[str, ...] = ()  # as Compose's --env-file
     profiles: tuple[str, ...] = ()
+    scale: dict[str, int] = field(default_factory=dict)  # replicas that are set outside the files
     processes: tuple[str, ...] = ()  # application processes, besides those that the files give away
+    ignore: tuple[str, ...] = ()  # what looks like one and is not, such as a migration
 
     def __post_init__(self) -> None:
         if not self.files:
             raise ValueError("a deployment needs at least one file")
+        if any(count < 0 for count in self.scale.values()):
+            raise ValueError("a scale cannot be negative")

@@ -32,10 +32,11 @@ MERGE = "<<"
 class InvalidYaml(CronctlError):
     def __init__(self, file: str, line: int, problem: str) -> None:
         super().__init__(f"{file}:{line}: not valid YAML: {problem}.")
+        self.line = line
 
 
 class Mapping(dict[str, Any]):
-    """Keys are always text. `lines` has the line of each value, which for an alias is its anchor's."""
+    """Keys are always text. `lines` has the line of each entry, which for an alias is its anchor's."""
 
     __slots__ = ("lines",)
     lines: dict[str, int]
@@ -118,16 +119,18 @@ class _Builder:
 
     def documents(self) -> list[Any]:
         return [
-            self.node(self.next(), 0)[0] for event in iter(self.next, None) if type(event) is yaml.DocumentStartEvent
+            self.node(self.next(), 0, event)[0]
+            for event in iter(self.next, None)
+            if type(event) is yaml.DocumentStartEvent
         ]
 
     def invalid(self, event: Any, problem: str) -> InvalidYaml:
         return InvalidYaml(self.file, _line(event.start_mark), problem)
 
-    def node(self, event: Any, depth: int) -> tuple[Any, int]:
-        """The value that starts with this event, and its line."""
+    def node(self, event: Any, depth: int, entry: Any) -> tuple[Any, int]:
+        """The value that starts with this event, and the line of its entry."""
         if event.anchor is None:
-            return self.value(event, depth)[0], event.start_mark.line + 1
+            return self.value(event, depth)[0], entry.start_mark.line + 1
         anchor = self.alias(event, depth) if type(event) is yaml.AliasEvent else self.anchor(event, depth)
         return anchor.value, anchor.line
 
@@ -173,7 +176,7 @@ class _Builder:
         items = Sequence()
         items.lines = []
         while type(event := self.next()) is not yaml.SequenceEndEvent:
-            value, line = self.node(event, depth)
+            value, line = self.node(event, depth, event)
             items.append(value)
             items.lines.append(line)
         return items, event
@@ -185,13 +188,13 @@ class _Builder:
             key = event.value if type(event) is yaml.ScalarEvent and not event.anchor else self.key(event, depth)
             if key in items:
                 raise self.invalid(event, f"the key {key} is given twice")
-            items[key], lines[key] = self.node(self.next(), depth)
+            items[key], lines[key] = self.node(self.next(), depth, event)
         if MERGE in items:
             self.merge(items)
         return items, event
 
     def key(self, event: Any, depth: int) -> str:
-        key, _ = self.node(event, depth)
+        key, _ = self.node(event, depth, event)
         if isinstance(key, dict | list | Tagged):
             raise self.invalid(event, "a key must be text")
         return str(key)

@@ -1,0 +1,142 @@
+"""`cronctl role`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.findings import report
+from cronctl.commands.options import (
+    FindingsFormat,
+    FindingsFormatOption,
+    Format,
+    FormatOption,
+    InventoryOption,
+    PathArgument,
+    SourceOption,
+    StrictOption,
+    new_app,
+)
+from cronctl.commands.project import Project
+from cronctl.config.deployment import Roles
+from cronctl.errors import CronctlError
+from cronctl.jobs import Role
+from cronctl.output.json import print_json
+
+app = new_app("Check that every job runs in exactly the right process.", "cronctl role check compose.yaml")
+
+FILES, LOGS = "Reading a deployment", "Reading logs"
+
+
+def _repeated(name: str, metavar: str, help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(name, metavar=metavar, help=help, rich_help_panel=FILES)
+    return option
+
+
+@app.command(epilog="Example: cronctl role check compose.yaml compose.prod.yaml")
+def check(
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FILE]...",
+            help="Compose files, Kubernetes manifests, env files or a Procfile; - is stdin. "
+            "By default cronctl.yaml's deployments, else the files that Compose would pick.",
+        ),
+    ] = None,
+    env: Annotated[bool, typer.Option("--env", help="Check this process's own environment.")] = False,
+    logs: Annotated[
+        bool, typer.Option("--logs", help="The files, or stdin, are logs of what is running.", rich_help_panel=LOGS)
+    ] = False,
+    tz: Annotated[
+        str, typer.Option("--tz", metavar="ZONE", help="The zone of times that name none.", rich_help_panel=LOGS)
+    ] = "UTC",
+    now: Annotated[
+        str | None, typer.Option("--now", metavar="TIME", help="When a saved log was taken.", rich_help_panel=LOGS)
+    ] = None,
+    deployment: Annotated[list[str] | None, _repeated("--deployment", "NAME", "One of cronctl.yaml's.")] = None,
+    profile: Annotated[list[str] | None, _repeated("--profile", "NAME", "Enable a Compose profile.")] = None,
+    env_file: Annotated[list[str] | None, _repeated("--env-file", "FILE", "Read this in place of .env.")] = None,
+    scale: Annotated[list[str] | None, _repeated("--scale", "NAME=N", "Replicas set outside the files.")] = None,
+    process: Annotated[list[str] | None, _repeated("--process", "NAME", "This is the application too.")] = None,
+    ignore: Annotated[list[str] | None, _repeated("--ignore", "NAME", "This is not the application.")] = None,
+    variable: Annotated[
+        str | None, typer.Option("--variable", metavar="NAME", help="The role variable, if it is not CRON_ROLE.")
+    ] = None,
+    gate: Annotated[
+        str | None, typer.Option("--gate", metavar="NAME", help="An on/off variable, such as CRONS_ENABLED.")
+    ] = None,
+    source: SourceOption = None,
+    inventory: InventoryOption = None,
+    strict: StrictOption = False,
+    format: FindingsFormatOption = FindingsFormat.TEXT,
+) -> None:
+    """Check each process's role: in a deployment's files, in this environment, or in logs."""
+    from cronctl.commands import role_checks
+    from cronctl.deployment import RULES
+    from cronctl.deployment.request import Request
+
+    project = Project(source, inventory)
+    roles = _roles(project, variable, gate)
+    request = Request(
+        files or (), deployment or (), env_file or (), profile or (), _scales(scale or []), process or (), ignore or ()
+    )
+    if env and (logs or request != Request()):
+        raise CronctlError("--env checks this process alone, and takes no files, logs or deployment.")
+    if not logs and (now or tz != "UTC"):
+        raise CronctlError("--now and --tz go with --logs.")
+    if env:
+        outcome = role_checks.own_environment(project, roles)
+    else:
+        outcome = (
+            role_checks.logs(project, roles, request, tz, now) if logs else role_checks.files(project, roles, request)
+        )
+    if format is FindingsFormat.TEXT:
+        outcome.print_tables()
+    count = len(outcome.processes)
+    report(
+        outcome.findings,
+        RULES,
+        project.config,
+        format,
+        strict=strict,
+        comments=outcome.comments,
+        checked=f"{count:,} process{'' if count == 1 else 'es'}",
+        extra={"processes": outcome.processes, "files": outcome.files},
+    )
+
+
+def _roles(project: Project, variable: str | None, gate: str | None) -> Roles:
+    roles = project.config.roles
+    try:
+        return replace(roles, variable=variable or roles.variable, gate=gate or roles.gate)
+    except ValueError as error:
+        raise CronctlError(f"The {error}.") from None
+
+
+def _scales(written: list[str]) -> dict[str, int]:
+    pairs = [one.partition("=") for one in written]
+    if not all(name and count.isdecimal() and len(count) < 10 for name, _, count in pairs):
+        raise CronctlError("--scale takes a name and a number, as in --scale worker=2.")
+    return {name: int(count) for name, _, count in pairs}
+
+
+@app.command(epilog="Example: cronctl role show --role api")
+def show(
+    path: PathArgument = None,
+    role: Annotated[Role | None, typer.Option("--role", help="Only this role, with each of its jobs.")] = None,
+    source: SourceOption = None,
+    inventory: InventoryOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Print what each role registers, as its boot line will."""
+    from cronctl.output.roles import print_roles, roles_json
+
+    project = Project(path or source, inventory)
+    possible = [Role.ALL, Role.WORKER, Role.API] if project.config.roles.role_variable else [Role.ALL]
+    roles = [role] if role else possible
+    if format is Format.JSON:
+        print_json(roles_json(project.inventory, roles))
+    else:
+        print_roles(project.inventory, roles, with_jobs=role is not None)
+    if not project.inventory.complete:
+        raise CronctlError("A file that may hold jobs was not read, so these counts may be too low.")

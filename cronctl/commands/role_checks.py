@@ -1,0 +1,120 @@
+"""The things that `cronctl role check` can look at. Each imports only its own readers."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, tzinfo
+
+from cronctl.commands.project import Project
+from cronctl.config.deployment import Roles
+from cronctl.deployment.check import Checked, check_deployment, check_own_environment
+from cronctl.deployment.request import Request, is_piped
+from cronctl.errors import CronctlError
+from cronctl.findings import Comment, Finding
+from cronctl.jobs import Inventory
+from cronctl.output.roles import job_counts, print_processes, processes_json
+from cronctl.output.terminal import complain
+
+
+@dataclass(frozen=True)
+class Outcome:
+    findings: Sequence[Finding]
+    processes: Sequence[dict[str, object]]  # for JSON
+    print_tables: Callable[[], None]
+    files: Sequence[str] = ()
+    comments: Sequence[Comment] = ()
+
+
+def own_environment(project: Project, roles: Roles) -> Outcome:
+    """An entrypoint's first line: source is read only when it is named."""
+    inventory = project.inventory if project.source or project.saved else None
+    return _outcome([check_own_environment(roles, inventory)], inventory)
+
+
+def files(project: Project, roles: Roles, request: Request) -> Outcome:
+    targets = request.targets(project.config)
+    if not request.files and not request.names and is_piped(wait=not targets):
+        targets = replace(request, files=["-"]).targets(project.config)
+    if not targets:
+        raise CronctlError(
+            "Nothing to check: no Compose file is here. Name the files, or list `deployments` in cronctl.yaml."
+        )
+    inventory = project.inventory_at_hand
+    return _outcome([check_deployment(target, roles, inventory) for target in targets], inventory)
+
+
+def _outcome(results: list[Checked], inventory: Inventory | None) -> Outcome:
+    counts = job_counts(inventory)
+    for warning in dict.fromkeys(warning for checked in results for warning in checked.warnings):
+        complain("warning", warning)
+
+    def print_tables() -> None:
+        for checked in results:
+            print_processes(checked, counts)
+
+    return Outcome(
+        [
+            replace(finding, message=f"in {checked.name}, {finding.message}") if len(results) > 1 else finding
+            for checked in results
+            for finding in checked.findings
+        ],
+        [process for checked in results for process in processes_json(checked, counts)],
+        print_tables,
+        list(dict.fromkeys(file for checked in results for file in checked.files)),
+        [comment for checked in results for comment in checked.comments],
+    )
+
+
+def logs(project: Project, roles: Roles, request: Request, tz: str, when: str | None) -> Outcome:
+    from cronctl.deployment.log_rules import check_logs
+    from cronctl.deployment.logs import is_log, read_logs
+    from cronctl.output.role_logs import print_running, running_json
+
+    paths = [name for name in request.files if is_log(name)]
+    if not paths and sys.stdin.isatty():
+        raise CronctlError(
+            "No logs to read. Name their files, or pipe them: docker compose logs | cronctl role check --logs"
+        )
+    zone = _zone(tz)
+    now = _time(when, zone) if when else None
+    configured = _configured(project, roles, replace(request, files=[one for one in request.files if not is_log(one)]))
+    running = read_logs(paths or ["-"], zone)
+    now = now or datetime.now(UTC)
+    for assumed in sorted({one.logged.assumed for one in running if one.logged and one.logged.assumed}):
+        complain("note", f"Times without a zone were assumed to be {assumed}. --tz names another.")
+    inventory = project.inventory_at_hand
+    compared = [*configured.files, *(["the inventory"] if job_counts(inventory) else [])]
+    findings = check_logs(running, configured.processes, inventory, now)
+    return Outcome(findings, running_json(running), lambda: print_running(running, now, compared), paths or ["stdin"])
+
+
+def _configured(project: Project, roles: Roles, request: Request) -> Checked:
+    """The deployment that the logs are compared with. One that was not asked for never stops the check."""
+    if request.files or request.names:
+        if len(request.names) > 1:
+            raise CronctlError("Logs are compared with one deployment. Give --deployment once.")
+        return check_deployment(request.targets(project.config)[0], roles, None)
+    try:
+        if len(targets := request.targets(project.config)) == 1:
+            return check_deployment(targets[0], roles, None)
+        why = "Choose one of cronctl.yaml's with --deployment." if targets else "Name its files beside the logs."
+    except CronctlError as error:
+        why = str(error)
+    complain("note", f"Running roles were not compared with a deployment. {why}")
+    return Checked()
+
+
+def _zone(name: str) -> tzinfo:
+    if name == "UTC":
+        return UTC
+    from cronctl.schedule.zones import load_zone
+
+    return load_zone(name)
+
+
+def _time(text: str, zone: tzinfo) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise CronctlError(f"--now takes an ISO 8601 time such as 2027-01-02T10:30:00Z, not {text}.") from None
+    return time if time.tzinfo else time.replace(tzinfo=zone)
