@@ -13,6 +13,10 @@ class InvalidSchedule(CronctlError, ValueError):
     exit_code = 1
 
 
+class RejectedByLatest(InvalidSchedule):
+    """The engine's latest release rejects the expression, and earlier ones that are still in use accept it."""
+
+
 class NotModelled(CronctlError):
     """The engine may accept the expression, but what it then does is not known."""
 
@@ -59,7 +63,7 @@ class Quirk(Enum):
     EQUAL_ENDS_MEAN_ALL = auto()  # 5-5 is *
     NO_OPEN_STEP = auto()  # rejects 5/15
     NO_WIDE_STEP = auto()  # rejects a step that is wider than its range
-    NO_DUPLICATES = auto()  # rejects 1-5,3
+    NO_DUPLICATES = auto()  # its latest release rejects 1-5,3
     NO_WEEKDAY_STAR_STEP = auto()  # rejects */2 as a weekday
     DROPS_UNKNOWN_ITEMS = auto()  # and has no names
     SEVEN_IS_ZERO_FIRST = auto()  # so that 5-7 is a range that wraps
@@ -106,6 +110,7 @@ class Dialect(NamedTuple):
     unmodelled: str | None = None  # a pattern for expressions that it may accept, and whose times we cannot give
     keywords: tuple[str, ...] = ()  # in positional order
     default_zone: str | None = None  # None: the host's
+    takes_zone: bool = True
     one_worker: bool = False  # each tick goes to one worker, however many processes run
 
 
@@ -149,6 +154,7 @@ CELERY = Dialect(
     weekdays=SUNDAY_FIRST,
     quirks=(Quirk.NAMES_ANYWHERE, Quirk.RANGES_WRAP, Quirk.NO_OPEN_STEP),
     rewrites=(  # three letters make a name, and what follows a name or a range is ignored
+        ("any", r"^\+(\d+)$", r"\1"),
         ("any", r"^([a-z]{3})(?!\w*-\w).*", r"\1"),
         ("any", r"([a-z]{3})\w+", r"\1"),
         ("any", r"^(\w+-\w+(?![\w/])|(?:\w+-\w+|\*)/\w+).*", r"\1"),
@@ -196,8 +202,9 @@ PROCRASTINATE = Dialect(
     quirks=(Quirk.RANGES_WRAP, Quirk.EQUAL_ENDS_MEAN_ALL, Quirk.SEVEN_IS_ZERO_FIRST, Quirk.NTH_NEEDS_BOTH),
     forms=("L", "5#2"),
     rewrites=(("day weekday", r"^\?$", "*"), ("day", r"^(\d+)-l$", r"\1-31"), ("weekday", r"^l(\d)$", r"\1#-1")),
-    unmodelled=r"\dw|w\d|(?<![a-z])r(?![a-z])|-\w+#|-l/|^(\S+\s+){6}\S+$",
+    unmodelled=r"\dw|w\d|(?<![a-z])r(?![a-z])|-\w+#|-l/|\?,|,\?|^(\S+\s+){6}\S+$",
     default_zone="UTC",
+    takes_zone=False,
     one_worker=True,
 )
 CRONCTL = Dialect(

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from cronctl.schedule.dialects import MONTHS, SUNDAY_FIRST, Dialect, InvalidSchedule, Quirk
+from cronctl.schedule.dialects import MONTHS, SUNDAY_FIRST, Dialect, InvalidSchedule, Quirk, RejectedByLatest
 from cronctl.schedule.fields import LAST, LAST_WORKDAY
 
 ITEM = re.compile(r"(?:\*|(\d{1,9}|[a-z]+)(?:-(\d{1,9}|[a-z]+))?)(?:/(\d{1,9}))?", re.ASCII)
@@ -44,7 +44,7 @@ class FieldReader:
                 continue
             more = self._values(item)
             if Quirk.NO_DUPLICATES in self.quirks and values & more:
-                raise InvalidSchedule(f"the {self.name} `{text}` gives a value twice")
+                raise RejectedByLatest(f"the {self.name} `{text}` gives a value twice, which only older releases allow")
             values |= more
         return Field(",".join(items), frozenset(values), frozenset(nth))
 

@@ -153,7 +153,7 @@ class Schedule:
     def _not_modelled(self, change: Change) -> NotModelled:
         day = datetime.fromtimestamp(change.at + change.after, UTC).date()
         return NotModelled(
-            f"cronctl does not model what {self.dialect.name} does with `{self.expression}` at the clock change of {day}."
+            f"cronctl does not model {self.dialect.name}'s `{self.expression}` at the clock change of {day}."
         )
 
 
@@ -164,7 +164,7 @@ def parse(expression: str, dialect: str = "cronctl") -> Schedule:
     try:
         return Schedule(expression, dialect_named(dialect))
     except InvalidSchedule as reason:
-        raise InvalidSchedule(f"{dialect} rejects `{expression}`: {reason}.") from None
+        raise type(reason)(f"{dialect} rejects `{expression}`: {reason}.") from None
 
 
 def spread_seconds(name: str, schedule: Schedule) -> int:

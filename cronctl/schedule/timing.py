@@ -45,7 +45,7 @@ class Timing:
     def _read_cron(self, cron: str) -> str:
         outcomes = [_attempt(cron, dialect) for dialect in self.dialects]
         readings = [outcome for outcome in outcomes if isinstance(outcome, Schedule)]
-        if all(isinstance(outcome, InvalidSchedule) for outcome in outcomes):
+        if all(type(outcome) is InvalidSchedule for outcome in outcomes):
             self.invalid = self.why_no_times = str(outcomes[0])
             return f"invalid: {cron}"
         if len(readings) < len(outcomes) or len({reading.fields for reading in readings}) > 1:
@@ -77,8 +77,11 @@ class Timing:
             return None
         if self.zone:
             return str(self.zone)
-        is_hosts = not self.job.timezone and "timezone" not in self.job.unread and self._default_zones == {None}
-        return "the host's zone" if is_hosts else "an unknown zone"
+        return "the host's zone" if self.in_host_zone else "an unknown zone"
+
+    @property
+    def in_host_zone(self) -> bool:
+        return not self.job.timezone and "timezone" not in self.job.unread and self._default_zones == {None}
 
     @property
     def _default_zones(self) -> set[str | None]:

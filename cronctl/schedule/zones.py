@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from cronctl.errors import CronctlError, did_you_mean
@@ -23,23 +23,30 @@ class Change(NamedTuple):
         return self.at + abs(self.after - self.before)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def load_zone(name: str) -> tzinfo:
     """An IANA zone in any letter case, as JavaScript takes it, or a fixed offset such as UTC+2 or +05:30."""
     if name.upper() == "UTC":
         return UTC
     if fixed := re.fullmatch(r"(?:UTC)?([+-])([01]?\d)(?::?([0-5]\d))?", name, re.IGNORECASE):
         return timezone(timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0)) * int(f"{fixed[1]}1"))
-    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        known = {zone.lower(): zone for zone in available_timezones()}
+        known = _zones_by_lower_case()
     if name.lower() in known:
         return ZoneInfo(known[name.lower()])
     hint = did_you_mean(name, known.values()) or " Give one such as UTC or Europe/Zurich."
     raise CronctlError(f"{name} is not a time zone.{hint}")
+
+
+@cache
+def _zones_by_lower_case() -> dict[str, str]:
+    from zoneinfo import available_timezones
+
+    return {zone.lower(): zone for zone in available_timezones()}
 
 
 def offset_at(moment: int, zone: tzinfo) -> int:

@@ -1,0 +1,142 @@
+"""`schedule explain`, `list` and `load` on a terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import groupby
+
+from cronctl.findings import counted
+from cronctl.output import terminal
+from cronctl.output.chart import bar_chart, print_charts
+from cronctl.output.table import print_table
+from cronctl.output.terminal import Style, Styled, say
+from cronctl.schedule.agenda import Agenda, Entry
+from cronctl.schedule.explanation import Explanation
+from cronctl.schedule.fields import DAY, HOUR, MINUTE
+from cronctl.schedule.load import Load, Peak, RoleLoad
+from cronctl.schedule.placement import Limits
+
+MOST_NAMES = 3
+
+
+def print_explanation(explanation: Explanation) -> None:
+    _prose(explanation.description[0].upper() + explanation.description[1:], "bold")
+    zone = explanation.timezone or "the host's zone"
+    _prose(f"As {explanation.dialect} reads it, in {zone}.")
+    if explanation.next:
+        print()
+    for time in explanation.next:
+        say(Styled(f"  {time:%a}  ", "dim"), time.isoformat())
+    notes = list(explanation.warnings)
+    if not explanation.timezone and explanation.next:
+        notes.append("These times hold if the host runs in UTC. --tz names its zone.")
+    notes += [f"In {dialects} it means: {words}." for dialects, words in explanation.other_readings.items()]
+    _print_notes(notes)
+
+
+def print_agenda(agenda: Agenda, *, every_name: bool) -> None:
+    verb = "starts" if len(agenda.jobs) == 1 else "start"
+    _prose(f"{counted(len(agenda.jobs), 'job')} {verb} {_window(agenda.start, agenda.end)}", "bold")
+    named = [job for job in agenda.jobs if every_name or not job.frequent]
+    if named:
+        print()
+        rows = [(_starts(job), job.name, job.schedule, job.scope) for job in named]
+        print_table(("STARTS", "JOB", "SCHEDULE", "SCOPE"), rows, prose=("STARTS", "SCHEDULE"))
+    if frequent := [job for job in agenda.jobs if job.frequent and not every_name]:
+        print()
+        _print_frequent(frequent)
+    _print_limits(agenda.limits)
+
+
+def _starts(job: Entry) -> str:
+    if job.frequent:
+        return f"{job.times[0].isoformat()}{f' and {job.starts - 1:,} more' if job.starts > 1 else ''}"
+    return ", ".join(time.isoformat() for time in job.times)
+
+
+def _print_frequent(jobs: list[Entry]) -> None:
+    groups: dict[str, list[Entry]] = {}
+    for job in jobs:
+        groups.setdefault(job.schedule, []).append(job)
+    rows = [
+        (words, f"{sum(job.starts for job in group):,}", _some([job.name for job in group], most=1))
+        for words, group in groups.items()
+    ]
+    print_table(("FREQUENT", "STARTS", "JOBS"), rows, prose=("FREQUENT", "JOBS"))
+    if len(groups) < len(jobs):
+        say(Styled("--all names every job.", "dim"))
+
+
+def print_load(load: Load, *, every_name: bool) -> None:
+    _prose(f"Scheduled starts {_window(load.start, load.end)}", "bold")
+    for role in load.roles:
+        print()
+        say(Styled(f"Role {role.role}", "bold"), f": {counted(role.jobs, 'job')}, {role.starts:,} starts")
+        if role.peak:
+            _print_charts(role, load.end.timestamp() - load.start.timestamp())
+            _print_peak(role.peak, every_name=every_name)
+    _print_limits(load.limits)
+
+
+def _print_charts(role: RoleLoad, seconds: float) -> None:
+    charts = []
+    for title, totals, cycle, bar_width, label_every in (
+        ("By second of an average minute", role.by_second, MINUTE, 1, 10),
+        ("By minute of an average hour", role.by_minute, HOUR, 1, 10),
+        ("By hour of an average day", role.by_hour, DAY, 2, 3),
+    ):
+        means = [total / max(seconds / cycle, 1) for total in totals]
+        charts.append(bar_chart(title, means, bar_width=bar_width, label_every=label_every))
+    print_charts(charts)
+
+
+def _print_peak(peak: Peak, *, every_name: bool) -> None:
+    print()
+    if len(peak.jobs) == 1:
+        say("No two jobs start in the same second.")
+        return
+    again = f", and as many in {counted(peak.occurrences - 1, 'other second')}" if peak.occurrences > 1 else ""
+    _prose(f"Worst peak: {len(peak.jobs)} jobs start at {peak.at.isoformat()}{again}", "yellow")
+    rows = []
+    for words, group in groupby(peak.jobs, key=lambda job: job.schedule):
+        names = [job.name for job in group]
+        rows.append((str(len(names)), words, _some(names, most=len(names) if every_name else MOST_NAMES)))
+    print_table(("COUNT", "SCHEDULE", "JOBS"), rows, prose=("SCHEDULE", "JOBS"))
+    if not every_name and max(Counter(job.schedule for job in peak.jobs).values()) > MOST_NAMES:
+        say(Styled("--all names every job.", "dim"))
+
+
+def _print_limits(limits: Limits) -> None:
+    if limits.unplaced:
+        print()
+        _prose(f"{counted(len(limits.unplaced), 'job')} could not be placed, and may start at any time", "bold")
+        for reason, jobs in groupby(sorted(limits.unplaced, key=lambda job: job.reason), key=lambda job: job.reason):
+            _prose(reason, "dim")
+            for job in jobs:
+                say(f"  {job.name}", Styled(f"  {job.schedule}", "dim"))
+    notes = (
+        (limits.assumed_utc, "The host's zone was taken to be UTC for {}. --host-tz names the real one."),
+        (limits.own_delay, "These are scheduled times: the application adds a delay of its own to {}."),
+        (limits.spread, "The times include cronctl's spread of {}."),
+    )
+    _print_notes([note.format(counted(len(names), "job")) for names, note in notes if names])
+
+
+def _print_notes(notes: Sequence[str]) -> None:
+    if notes:
+        print()
+    for note in notes:
+        _prose(note, "yellow")
+
+
+def _window(start: datetime, end: datetime) -> str:
+    return f"from {start.isoformat()} to {end.isoformat()}"
+
+
+def _some(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _prose(text: str, style: Style | None = None) -> None:
+    for line in terminal.wrapped(text, terminal.width()):
+        say(Styled(line, style))

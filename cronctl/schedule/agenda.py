@@ -1,0 +1,49 @@
+"""What fires in a window: the rare jobs with their times, and the frequent ones with their counts."""
+
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from cronctl.jobs import Inventory, Role
+from cronctl.schedule.fields import HOUR
+from cronctl.schedule.placement import Limits, place
+from cronctl.schedule.window import Window
+
+MOST_TIMES = 3
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    schedule: str
+    scope: str | None
+    flag: str | None
+    starts: int
+    times: list[datetime]  # the first few
+    frequent: bool
+
+
+@dataclass(frozen=True)
+class Agenda:
+    start: datetime
+    end: datetime
+    jobs: list[Entry]  # the rarest first
+    quiet: int  # placed jobs that do not start in the window
+    limits: Limits
+
+
+def agenda(inventory: Inventory, role: Role, window: Window, host_zone: tzinfo | None) -> Agenda:
+    cohorts, limits = place(inventory.registrations(role), window, host_zone)
+    ranked, quiet = [], 0
+    for cohort in cohorts:
+        starts = sum(day.bit_count() * count for day, count in cohort.weighted_days())
+        if not starts:
+            quiet += len(cohort.jobs)
+            continue
+        schedule, times = cohort.schedule, cohort.first_starts(window, min(starts, MOST_TIMES))
+        frequent = starts > MOST_TIMES or schedule.period < HOUR
+        for name, job in cohort.jobs:
+            entry = Entry(name, schedule.words, job.scope, job.flag, starts, times, frequent)
+            ranked.append(((frequent, -schedule.period, times[0].timestamp(), name), entry))
+    return Agenda(
+        window.start, window.end, [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])], quiet, limits
+    )

@@ -1,0 +1,121 @@
+"""How job starts fall over the minute, the hour and the day, and the second in which most start together."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from cronctl.jobs import Inventory, Role
+from cronctl.schedule.fields import DAY, HOUR, MINUTE
+from cronctl.schedule.placement import Cohort, Limits, place
+from cronctl.schedule.window import Window
+
+
+@dataclass(frozen=True)
+class Starter:
+    name: str
+    schedule: str
+
+
+@dataclass(frozen=True)
+class Peak:
+    at: datetime  # the first such second
+    occurrences: int  # how many seconds of the window have as many starts
+    jobs: list[Starter]  # the rarest first
+
+
+@dataclass(frozen=True)
+class RoleLoad:
+    role: Role
+    jobs: int
+    starts: int
+    by_second: list[int]
+    by_minute: list[int]
+    by_hour: list[int]
+    peak: Peak | None
+
+
+@dataclass(frozen=True)
+class Load:
+    start: datetime
+    end: datetime
+    roles: list[RoleLoad]
+    limits: Limits
+
+
+def load(inventory: Inventory, role: Role | None, window: Window, host_zone: tzinfo | None) -> Load:
+    """Without a role: each of the two, or the one process of an application that has no scopes."""
+    has_scopes = any(job.scope for job in inventory.jobs)
+    roles = [role] if role else [Role.WORKER, Role.API] if has_scopes else [Role.ALL]
+    cohorts, limits = place(inventory.registrations(role or Role.ALL), window, host_zone)
+    return Load(window.start, window.end, [_role_load(role, cohorts, window) for role in roles], limits)
+
+
+def _role_load(role: Role, cohorts: list[Cohort], window: Window) -> RoleLoad:
+    names = {cohort: own for cohort in cohorts if (own := [name for name, job in cohort.jobs if role.runs(job.scope)])}
+    days: Counter[int] = Counter()
+    for cohort, own in names.items():
+        for day, count in cohort.weighted_days():
+            days[day] += count * len(own)
+    by_hour, hours = _divide(days, DAY, HOUR)
+    by_minute, minutes = _divide(hours, HOUR, MINUTE)
+    by_second, _ = _divide(minutes, MINUTE, 1)
+    return RoleLoad(
+        role, sum(map(len, names.values())), sum(by_hour), by_second, by_minute, by_hour, _peak(names, window)
+    )
+
+
+def _divide(wholes: Counter[int], length: int, unit: int) -> tuple[list[int], Counter[int]]:
+    """The starts in each part of these days, hours or minutes, and the distinct parts with their weights."""
+    totals, mask = [0] * (length // unit), (1 << unit) - 1
+    parts: Counter[int] = Counter()
+    for bits, weight in wholes.items():
+        for index in range(len(totals)):
+            if part := (bits >> index * unit) & mask:
+                totals[index] += part.bit_count() * weight
+                parts[part] += weight
+    return totals, parts
+
+
+def _peak(names: dict[Cohort, list[str]], window: Window) -> Peak | None:
+    alike: dict[tuple[int, ...], list[int]] = {}  # the window's days, by the kind of day that each cohort has on them
+    for number, kinds in enumerate(zip(*(cohort.indexes for cohort in names), strict=True)):
+        alike.setdefault(kinds, []).append(number)
+    busiest = [
+        (
+            *_busiest(
+                [(cohort.distinct_days[kind], len(names[cohort])) for cohort, kind in zip(names, kinds, strict=True)]
+            ),
+            numbers,
+        )
+        for kinds, numbers in alike.items()
+    ]
+    height, seconds, (number, *_) = max(busiest, key=lambda day: day[0], default=(0, 0, [0]))
+    if not height:
+        return None
+    second, day = (seconds & -seconds).bit_length() - 1, window.days[number]
+    together = [cohort for cohort in names if cohort.distinct_days[cohort.indexes[number]] >> second & 1]
+    together.sort(key=lambda cohort: (-cohort.schedule.period, cohort.schedule.words))
+    return Peak(
+        datetime.fromtimestamp(day.start + second - day.wall % DAY, window.zone),
+        sum(bits.bit_count() * len(numbers) for count, bits, numbers in busiest if count == height),
+        [Starter(name, cohort.schedule.words) for cohort in together for name in names[cohort]],
+    )
+
+
+def _busiest(days: list[tuple[int, int]]) -> tuple[int, int]:
+    """The most starts that one second has, and the seconds that have them, from days and their weights.
+
+    It adds up all the seconds at once: `digits[n]` holds the nth binary digit of every second's count.
+    """
+    digits = [0] * sum(weight for _, weight in days).bit_length()
+    for bits, weight in days:
+        for lowest in range(weight.bit_length()):
+            place, carry = lowest, bits if weight >> lowest & 1 else 0
+            while carry:
+                digits[place], carry = digits[place] ^ carry, digits[place] & carry
+                place += 1
+    height, seconds = 0, -1
+    for place in reversed(range(len(digits))):
+        if higher := seconds & digits[place]:
+            height, seconds = height | 1 << place, higher
+    return height, seconds
