@@ -22,7 +22,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Coll
     used = [index for index in range(len(headers)) if any(row[index].text for row in body)]
     cells = [[Styled(header, "bold") for header in headers], *body]
     full = {index: max(cell_width(row[index].text) for row in cells) for index in used}
-    least = {index: min(size, NARROWEST_PROSE) if headers[index] in prose else size for index, size in full.items()}
+    least = full | {index: _narrowest([row[index].text for row in cells]) for index in used if headers[index] in prose}
     tiers = _tiers(full, least, terminal.width())
     colour = terminal.has_colour(sys.stdout)
     lines = []
@@ -41,6 +41,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Coll
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Collection[str] = ()) -> None:
     print("\n".join(table(headers, rows, prose=prose)))
+
+
+def _narrowest(texts: list[str]) -> int:
+    longest_word = max(cell_width(word) for text in set(texts) for word in text.split(" "))
+    return max(longest_word, min(NARROWEST_PROSE, max(map(cell_width, texts))))
 
 
 def _tiers(full: dict[int, int], least: dict[int, int], width: int) -> list[dict[int, int]]:

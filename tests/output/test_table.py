@@ -22,3 +22,9 @@ def test_a_narrow_terminal_wraps_prose_and_cuts_no_name(monkeypatch):
 
 def test_escape_sequences_are_spelt_out():
     assert table(["JOB"], [["a\x1b[2J\nb"]])[1] == r"a\x1b[2J\nb"
+
+
+def test_a_long_word_in_prose_keeps_the_columns_apart(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "34")
+    _, first, second = table(["WHEN", "JOB"], [["2027-01-01T00:00:00+00:00 or later", "close"]], prose=["WHEN"])
+    assert (first.split(), second.split()) == (["2027-01-01T00:00:00+00:00", "close"], ["or", "later"])
