@@ -1,5 +1,6 @@
 """The command tree and the one error boundary."""
 
+import gc
 import io
 import os
 import sys
@@ -81,6 +82,7 @@ def root(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # commands build many small objects and free few, so frequent collections find nothing
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

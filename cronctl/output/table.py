@@ -18,34 +18,26 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Coll
 
     Where it is too wide, the `prose` columns wrap, and then the columns that do not fit move to an indented line.
     """
-    body = [[_styled(cell) for cell in row] for row in rows]
-    used = [index for index in range(len(headers)) if any(row[index].text for row in body)]
-    cells = [[Styled(header, "bold") for header in headers], *body]
-    full = {index: max(cell_width(row[index].text) for row in cells) for index in used}
-    least = full | {index: _narrowest([row[index].text for row in cells]) for index in used if headers[index] in prose}
-    tiers = _tiers(full, least, terminal.width())
+    columns = [(Styled(header, "bold"), *cells) for header, *cells in zip(headers, *rows, strict=True)]
+    # Each distinct cell is measured and drawn once, since a long table mostly repeats itself.
+    texts = {index: {cell: _text(cell) for cell in set(column)} for index, column in enumerate(columns)}
+    used = [index for index, column in enumerate(columns) if any(map(texts[index].get, column[1:]))]
+    full = {index: max(map(cell_width, texts[index].values())) for index in used}
+    least = {index: min(size, NARROWEST_PROSE) if headers[index] in prose else size for index, size in full.items()}
     colour = terminal.has_colour(sys.stdout)
-    lines = []
-    for row in cells:
-        for depth, tier in enumerate(tiers):
-            columns = [_fitted(row[index], size, wraps=size < full[index]) for index, size in tier.items()]
-            for parts in zip_longest(*columns, fillvalue=Styled("")):
-                text = "".join(
-                    terminal.paint(part, colour) + " " * (size - cell_width(part.text) + GAP)
-                    for part, size in zip(parts, tier.values(), strict=True)
-                ).rstrip()
-                if text:
-                    lines.append(" " * INDENT + text if depth else text)
-    return lines
+    tiers = []
+    for depth, tier in enumerate(_tiers(full, least, terminal.width())):
+        drawn = {
+            index: {cell: _drawn(cell, text, size, colour) for cell, text in texts[index].items()}
+            for index, size in tier.items()
+        }
+        records = zip(*(map(drawn[index].__getitem__, columns[index]) for index in tier), strict=True)
+        tiers.append([_joined(record, tier.values(), INDENT if depth else 0) for record in records])
+    return [line for record in zip(*tiers, strict=True) for tier in record for line in tier.split("\n") if line.strip()]
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Collection[str] = ()) -> None:
     print("\n".join(table(headers, rows, prose=prose)))
-
-
-def _narrowest(texts: list[str]) -> int:
-    longest_word = max(cell_width(word) for text in set(texts) for word in text.split(" "))
-    return max(longest_word, min(NARROWEST_PROSE, max(map(cell_width, texts))))
 
 
 def _tiers(full: dict[int, int], least: dict[int, int], width: int) -> list[dict[int, int]]:
@@ -65,15 +57,26 @@ def _tiers(full: dict[int, int], least: dict[int, int], width: int) -> list[dict
     return tiers
 
 
-def _styled(cell: Cell) -> Styled:
-    text, style = cell if isinstance(cell, Styled) else (cell or "", None)
-    return Styled(terminal.visible(text), style)
+def _text(cell: Cell) -> str:
+    return terminal.visible(cell.text if isinstance(cell, Styled) else cell or "")
 
 
-def _fitted(cell: Styled, size: int, *, wraps: bool) -> list[Styled]:
-    if not wraps:
-        return [cell]
-    return [Styled(text, cell.style) for text in terminal.wrapped(cell.text, size)]
+def _drawn(cell: Cell, text: str, size: int, colour: bool) -> str:
+    """Painted and padded, with a newline where it wraps."""
+    if (length := cell_width(text)) > size and len(lines := terminal.wrapped(text, size)) > 1:
+        return "\n".join(_drawn(cell, line, size, colour) for line in lines)
+    if colour and isinstance(cell, Styled):
+        text = terminal.paint(Styled(text, cell.style), colour)
+    return text + " " * (size - length + GAP)
+
+
+def _joined(cells: Sequence[str], sizes: Iterable[int], indent: int) -> str:
+    if "\n" not in (line := "".join(cells)):
+        return " " * indent + line.rstrip()
+    return "\n".join(
+        _joined([part or " " * (size + GAP) for part, size in zip(parts, sizes, strict=True)], sizes, indent)
+        for parts in zip_longest(*(cell.split("\n") for cell in cells))
+    )
 
 
 def cell_width(text: str) -> int:
