@@ -10,7 +10,7 @@ from cronctl.findings import counted
 from cronctl.output.json import print_json
 from cronctl.output.table import print_table
 from cronctl.output.terminal import complain, say
-from cronctl.store.durations import clock_time, parse_moment
+from cronctl.store.words import clock_time, parse_moment
 
 app = new_app()
 

@@ -21,7 +21,7 @@ from cronctl.commands.writes import Write
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
 from cronctl.output.terminal import complain
-from cronctl.store.durations import parse_duration
+from cronctl.store.words import parse_duration, some
 
 if TYPE_CHECKING:
     from cronctl.store.switching import Request
@@ -48,7 +48,7 @@ def list_switches(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List what is switched off, with who, when and why."""
-    from cronctl.output.switches import print_switches, some
+    from cronctl.output.switches import print_switches
     from cronctl.store.database import open_database
     from cronctl.store.switch_list import list_switches
 

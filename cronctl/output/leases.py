@@ -7,8 +7,8 @@ from cronctl.findings import counted
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Style, Styled
-from cronctl.store.durations import span
 from cronctl.store.leases import Lease, State
+from cronctl.store.words import span
 
 STYLES: dict[State, Style] = {State.LIVE: "green", State.STALE: "yellow", State.OVERRUN: "red", State.EXPIRED: "dim"}
 
@@ -17,8 +17,7 @@ def print_leases(leases: Sequence[Lease], database: str) -> None:
     if leases:
         print_lease_table(leases)
         print()
-    states = Counter(lease.state for lease in leases)
-    counts = ", ".join(f"{states[state]:,} {state}" for state in State if states[state])
+    counts = count_states(leases)
     say_wrapped(f"{counted(len(leases), 'lease')} in {database}{counts and f': {counts}'}.")
     if any(lease.declared is None and lease.state is State.LIVE for lease in leases):
         say_wrapped(
@@ -26,7 +25,12 @@ def print_leases(leases: Sequence[Lease], database: str) -> None:
         )
 
 
-def print_lease_table(leases: Sequence[Lease]) -> None:
+def count_states(leases: Sequence[Lease]) -> str:
+    states = Counter(lease.state for lease in leases)
+    return ", ".join(f"{states[state]:,} {state}" for state in State if states[state])
+
+
+def print_lease_table(leases: Sequence[Lease], *, brief: bool = False) -> None:
     rows = [
         (
             lease.name,
@@ -34,15 +38,15 @@ def print_lease_table(leases: Sequence[Lease]) -> None:
             lease.role,
             span(lease.held_seconds),
             "-" if lease.state is State.EXPIRED else span(max(lease.expires_in_seconds, 1)),
-            lease.owner,
-            _note(lease),
+            lease.holder if brief else lease.owner,
+            None if brief else lease_note(lease),
         )
         for lease in leases
     ]
     print_table(("JOB", "STATE", "ROLE", "HELD FOR", "EXPIRES IN", "OWNER", "NOTE"), rows, prose=("NOTE",))
 
 
-def _note(lease: Lease) -> str:
+def lease_note(lease: Lease) -> str:
     notes = ["matches no job"] if lease.declared is False else []
     if lease.state is State.EXPIRED:
         notes.append(f"expired {span(-lease.expires_in_seconds)} ago, blocks nothing")

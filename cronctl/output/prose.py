@@ -1,12 +1,14 @@
-"""Sentences that fit the terminal, broken between words only, so that names can be copied."""
+"""Sentences that fit the terminal."""
 
 from cronctl.output.terminal import Style, Styled, say, width, wrapped
 
 
-def say_wrapped(text: str, style: Style | None = None, *, label: Styled | None = None, indent: int = 0) -> None:
-    """Lines after the first start below the text, not below the label."""
+def say_wrapped(
+    text: str, style: Style | None = None, *, label: Styled | None = None, indent: int = 0, hanging: int | None = None
+) -> None:
+    """Lines after the first start below the text, or `hanging` columns in."""
     label = label or Styled("")
-    margin = indent + len(label.text)
-    lines = wrapped(text, max(width() - margin, 20))
+    filler = "_" * len(label.text)  # wrapped in the label's place, so that the first line leaves room for it
+    lines = wrapped(filler + text, max(width() - indent, 20), len(filler) if hanging is None else hanging)
     for number, line in enumerate(lines):
-        say(*((" " * margin,) if number else (" " * indent, label)), Styled(line, style))
+        say(" " * indent, *((Styled(line, style),) if number else (label, Styled(line[len(filler) :], style))))

@@ -8,17 +8,13 @@ from cronctl.output.prose import say_wrapped
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Style, Styled, say
 from cronctl.store.catalogue import Catalogue
-from cronctl.store.durations import clock_time
 from cronctl.store.switch_list import Listed
 from cronctl.store.switches import Key
 from cronctl.store.switching import Plan
+from cronctl.store.words import clock_time, some
 
 STYLES: dict[str, Style] = {"on": "green", "off": "yellow", "unknown": "dim"}
 NAMES_SHOWN = 8
-
-
-def some(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def print_switches(switches: Sequence[Listed], database: str, config: Config, *, every: bool) -> None:

@@ -49,7 +49,10 @@ class Catalogue:
             self._index(job)
         # A scheduler's rows outlive its code, so they never make the application's own flag look like cronctl's.
         foreign = {job.flag for job in self.jobs if job.flag and not job.on_cronctl}
+        self._deployed_timeouts: dict[str, float | None] = {}
         for job in registered:
+            if all(known.on_cronctl for known in self.by_name.get(job.name, ())):
+                self._deployed_timeouts[job.name] = job.timeout_seconds
             if job.flag not in foreign and not any(_agrees(job, known) for known in self.by_name.get(job.name, ())):
                 self.jobs.append(job)
                 self._index(job)
@@ -76,7 +79,9 @@ class Catalogue:
         return inventory is not None and inventory.complete and not any(what in job.unread for job in inventory.jobs)
 
     def timeout(self, name: str) -> float | None:
-        """The longest, and none if one of the jobs with this name has none."""
+        """What a scheduler registered. Else the longest in the source, and none if a job of this name has none."""
+        if name in self._deployed_timeouts:
+            return self._deployed_timeouts[name]
         timeouts = [job.timeout_seconds or 0 for job in self.by_name.get(name, ())]
         return max(timeouts) if timeouts and all(timeouts) else None
 

@@ -53,6 +53,7 @@ class Database:
         return self._driver.insert(table)
 
     def reading(self) -> AbstractContextManager[Connection]:
+        """Every statement in it sees the database as of one instant."""
         return self._connection("read")
 
     def transaction(

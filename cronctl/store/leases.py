@@ -13,15 +13,16 @@ from cronctl.jobs import Inventory, Role
 from cronctl.store.audit import Audit, Change
 from cronctl.store.catalogue import Catalogue
 from cronctl.store.database import Database, Timeouts
-from cronctl.store.durations import span
+from cronctl.store.outcomes import Kind
 from cronctl.store.tables import lease as table
 from cronctl.store.time import Timestamp, now, read_now
+from cronctl.store.words import span
 
 # Someone may pin a lease by hand with 'infinity', which Python has no value for.
 EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
 # Under PostgreSQL's default deadlock_timeout, so that a bulk release gives way before a scheduler's claim can fail.
 BULK_TIMEOUTS = Timeouts(lock=0.5)
-ROLES = frozenset(Role)
+ROLES = frozenset((*Role, Kind.ONCE, Kind.EXEC))
 
 
 class State(StrEnum):
@@ -46,9 +47,14 @@ class Lease:
     declared: bool | None  # whether a job has this name; null where that is not known
 
     @property
+    def process(self) -> str | None:
+        """An owner is usually `<role>:<process>:<run>`."""
+        return self.owner.split(":")[1] if self.role else None
+
+    @property
     def holder(self) -> str:
         """Enough of the owner to tell processes apart."""
-        return f"{self.role}:{self.owner.split(':')[1][:8]}…" if self.role else self.owner
+        return f"{self.role}:{self.process[:8]}…" if self.process else self.owner
 
     @property
     def change(self) -> Change:
@@ -63,7 +69,6 @@ def list_leases(database: Database, times: LeaseTimes, inventory: Inventory | No
 
 
 def read_leases(connection: Connection, present: datetime, times: LeaseTimes, catalogue: Catalogue) -> list[Lease]:
-    """Read `present` first: a later one would make a lease renewed in between look older than it is."""
     rows = connection.execute(select(table.c.name, table.c.owner, _finite(table.c.acquired), _finite(table.c.expires)))
     stale_after = times.renew + min(times.renew, times.ttl - times.renew) / 2
     undeclared = False if catalogue.has_every("name") else None

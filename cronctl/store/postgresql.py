@@ -86,7 +86,7 @@ class PostgreSQL:
         session = cast(Session, connection.connection.dbapi_connection)
         session.patience = timeouts.statement + timeouts.connect if timeouts.statement else inf
         if mode == "read":
-            connection.execution_options(postgresql_readonly=True)
+            connection.execution_options(postgresql_readonly=True, isolation_level="REPEATABLE READ")
         elif mode == "statement" and not session.pooled:
             connection.execution_options(isolation_level="AUTOCOMMIT")
         with connection.begin():

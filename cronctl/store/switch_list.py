@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from sqlalchemy import Connection
+
 from cronctl.config import Config
 from cronctl.config.store import Setting
 from cronctl.errors import CronctlError, Refused
@@ -34,12 +36,18 @@ class Listed:
 
 
 def list_switches(database: Database, setting: Setting | None, inventory: Inventory | None) -> list[Listed]:
-    """Those that are off, and then every other flag."""
     with database.reading() as connection:
-        catalogue, board = Catalogue.read(connection, inventory), Switchboard(database, connection, setting)
-        if not setting:
-            board.require_table()
-        off, present = board.read(), read_now(connection)
+        return read_switches(database, connection, setting, Catalogue.read(connection, inventory))
+
+
+def read_switches(
+    database: Database, connection: Connection, setting: Setting | None, catalogue: Catalogue
+) -> list[Listed]:
+    """Those that are off, and then every other flag."""
+    board = Switchboard(database, connection, setting)
+    if not setting or any(job.on_cronctl for job in catalogue.jobs):
+        board.require_table()
+    off, present = board.read(), read_now(connection)
     named = {key.name for key in off if key.kind == "flag"}
     rest = [Key("flag", value, setting is not None) for value in sorted(catalogue.declarations) if value not in named]
     return [describe(catalogue, key, off.get(key), present) for key in [*off, *rest]]
@@ -55,7 +63,7 @@ def explain_flag(
             database = open_database(db, config)
             with database.reading() as connection:
                 catalogue = Catalogue.read(connection, inventory)
-            switches = list_switches(database, config.switches.setting, inventory)
+                switches = read_switches(database, connection, config.switches.setting, catalogue)
         except CronctlError as error:
             if inventory is None:
                 raise

@@ -1,6 +1,7 @@
-"""Lengths of time as operators type and read them."""
+"""Times and lists, as operators type and read them."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from cronctl.errors import CronctlError
@@ -45,3 +46,7 @@ def span(length: timedelta | float) -> str:
 def clock_time(moment: datetime) -> str:
     """ISO 8601 to the second, in the reader's own zone."""
     return moment.astimezone().isoformat(timespec="seconds")
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cronctl.errors import CronctlError
-from cronctl.store.durations import parse_duration, parse_moment, span
+from cronctl.store.words import parse_duration, parse_moment, span
 
 
 @pytest.mark.parametrize(("text", "seconds"), [("90s", 90), ("1h30m", 5400), ("1.5h", 5400), ("1d 2h", 93_600)])

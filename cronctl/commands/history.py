@@ -1,0 +1,39 @@
+"""cronctl history"""
+
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.audit import LimitOption, SinceOption
+from cronctl.commands.options import DatabaseOption, Format, FormatOption, SourceOption, new_app
+from cronctl.commands.project import Project
+from cronctl.output.json import print_json
+from cronctl.store.outcomes import Outcome
+from cronctl.store.words import parse_moment
+
+app = new_app()
+
+
+@app.command(epilog="Example: cronctl history check_pay_ins --since 2h --outcome failed")
+def history(
+    job: Annotated[str | None, typer.Argument(help="One job. By default, all.", show_default=False)] = None,
+    since: SinceOption = None,
+    until: Annotated[str | None, typer.Option("--until", metavar="TIME", help="Before this time, given alike.")] = None,
+    outcome: Annotated[list[Outcome] | None, typer.Option("--outcome", help="Only such runs. Repeatable.")] = None,
+    limit: LimitOption = 20,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """List runs with their outcome, duration, lag and error, and each job's success rate and durations."""
+    from cronctl.output.history import print_history
+    from cronctl.store.database import open_database
+    from cronctl.store.history import Filter, read_history
+
+    wanted = Filter(job, parse_moment(since, "--since"), parse_moment(until, "--until"), outcome or (), limit)
+    database = open_database(db, Project(source).config)
+    found = read_history(database, wanted)
+    if format is Format.JSON:
+        print_json({"database": database.name, **vars(found), "figures_cover_latest": wanted.latest})
+    else:
+        print_history(found, wanted, database.name)

@@ -1,0 +1,60 @@
+"""cronctl status"""
+
+import typer
+
+from cronctl.commands.options import (
+    DatabaseOption,
+    Format,
+    FormatOption,
+    InventoryOption,
+    SourceOption,
+    StrictOption,
+    WatchOption,
+    new_app,
+)
+from cronctl.commands.project import Project
+from cronctl.output.json import print_json
+
+app = new_app()
+
+
+@app.command(epilog="Example: cronctl status --watch")
+def status(
+    watch: WatchOption = False,
+    strict: StrictOption = False,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    inventory: InventoryOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show on one screen what is running, and what needs a person. Exits 1 if something does."""
+    from cronctl.findings import judge
+    from cronctl.output.status import print_status
+    from cronctl.status import read_status
+    from cronctl.store.database import open_database
+
+    project = Project(source, inventory)
+    config = project.config
+    database = open_database(db, config)
+    declared = project.inventory_at_hand
+
+    def show() -> bool:
+        found = read_status(database, config, declared)
+        verdict = judge(found.findings, config.lint.suppressions((), config.root, config.root), config.lint.levels)
+        fails = verdict.fails(strict=strict)
+        if format is Format.JSON:
+            print_json(
+                {"ok": not fails, "findings": verdict.findings, "suppressed": [one for one, _ in verdict.suppressed]}
+                | {"processes": found.fleet and found.fleet.rows()}
+                | {name: value for name, value in vars(found).items() if name not in ("fleet", "findings")}
+            )
+        else:
+            print_status(found, verdict, fails=fails)
+        return fails
+
+    if watch:
+        from cronctl.output import watch as watching
+
+        watching.watch(show, as_json=format is Format.JSON)
+    elif show():
+        raise typer.Exit(1)

@@ -1,0 +1,29 @@
+"""The processes that the database has a record of."""
+
+from cronctl.deployment.live import Fleet
+from cronctl.output.table import print_table
+from cronctl.output.terminal import Styled, say
+from cronctl.store.words import span
+
+
+def print_processes(fleet: Fleet) -> None:
+    states = [(row, Styled("silent", "red")) for row, _ in fleet.missing]
+    states += [(row, Styled("alive", "green")) for row in fleet.alive]
+    several_lanes = len({lane for row, _ in states for lane in row.lanes}) > 1
+    rows = [
+        (
+            row.name,
+            state,
+            row.role,
+            row.version,
+            f"{span(int(fleet.silence(row).total_seconds()))} ago",
+            span(int((fleet.records.at - row.started).total_seconds())) + " ago",
+            f"{len(row.jobs):,}",
+            ", ".join(row.lanes) if several_lanes else None,
+        )
+        for row, state in states
+    ]
+    if rows:
+        print_table(("PROCESS", "STATE", "ROLE", "VERSION", "HEARTBEAT", "STARTED", "JOBS", "LANES"), rows)
+    else:
+        say(Styled("Processes: ", "bold"), "none is alive")

@@ -1,0 +1,89 @@
+"""The status screen: the verdict and its causes first, since a short terminal cuts off the end."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from cronctl.findings import Finding, Severity, Verdict, counted
+from cronctl.output.findings import STYLES
+from cronctl.output.fleet import print_processes
+from cronctl.output.leases import count_states, print_lease_table
+from cronctl.output.prose import say_wrapped
+from cronctl.output.switches import print_switch_table
+from cronctl.output.terminal import Styled, say
+from cronctl.status import Status
+from cronctl.store.leases import State
+from cronctl.store.words import clock_time, some
+
+FINDINGS_OF_A_RULE = 3
+ROWS = 10
+
+
+def print_status(status: Status, verdict: Verdict, *, fails: bool) -> None:
+    counts = " and ".join(counted(count, level) for level in Severity if (count := verdict.count(level)))
+    if fails:
+        headline = Styled(f"NEEDS A PERSON: {counts}", "red")
+    else:
+        headline = Styled(
+            "OK" + " as far as can be known" * bool(status.unknown) + (counts and f", with {counts}"), "green"
+        )
+    say(headline, f"; {len(verdict.suppressed)} suppressed" if verdict.suppressed else "")
+    say_wrapped(f"{status.database} at {clock_time(status.at)}", "dim")
+    order = {rule: index for index, rule in enumerate(dict.fromkeys(one.rule for one in verdict.findings))}
+    for _, findings in groupby(sorted(verdict.findings, key=lambda one: order[one.rule]), key=lambda one: one.rule):
+        _print_findings(list(findings))
+    if status.fleet:
+        say()
+        print_processes(status.fleet)
+    _print_leases(status)
+    _print_switches(status)
+    say()
+    if status.jobs:
+        say_wrapped(f"{status.jobs:,} watched for failed and missing runs", label=Styled("Jobs: ", "bold"))
+    for unknown in status.unknown:
+        say_wrapped(unknown, label=Styled("Not known: ", "yellow"))
+
+
+def _print_findings(findings: Sequence[Finding]) -> None:
+    """Those of one rule. One dead worker makes all its jobs overdue, and must not push the cause off the screen."""
+    say()
+    shown = findings[:FINDINGS_OF_A_RULE]
+    for finding, following in zip(shown, [*shown[1:], None], strict=True):
+        label = Styled(f"{finding.severity}[{finding.rule}]: ", STYLES[finding.severity])
+        say_wrapped(finding.message, "bold", label=label, hanging=2)
+        for line in (finding.detail or "").splitlines():
+            say_wrapped(line, indent=2)
+        if finding.help and not (following and following.help == finding.help):
+            say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
+    if rest := [finding.subject or "" for finding in findings[FINDINGS_OF_A_RULE:]]:
+        say_wrapped(some(rest), label=Styled("likewise: ", STYLES[findings[0].severity]), indent=2)
+
+
+def _print_leases(status: Status) -> None:
+    if status.leases is not None:
+        say()
+        say(Styled("Leases: ", "bold"), count_states(status.leases) or "none")
+        if urgent := [lease for lease in status.leases if lease.state in (State.STALE, State.OVERRUN)]:
+            print_lease_table(urgent[:ROWS], brief=True)
+            _say_rest(len(urgent), "lease list")
+
+
+def _print_switches(status: Status) -> None:
+    if status.switches is not None:
+        if status.switches:
+            say()
+        say(
+            Styled("Switches: ", "bold"),
+            f"{len(status.switches)} off" if status.switches else "none off in the database",
+        )
+    if status.switches:
+        print_switch_table(status.switches[:ROWS])
+        _say_rest(len(status.switches), "switch list")
+    if status.off_by_environment:
+        say_wrapped(
+            some(status.off_by_environment), label=Styled("Off in their processes' environment: ", "bold"), hanging=2
+        )
+
+
+def _say_rest(count: int, command: str) -> None:
+    if count > ROWS:
+        say(Styled(f"... and {count - ROWS:,} more, which `cronctl {command}` shows", "dim"))
