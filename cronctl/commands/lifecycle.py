@@ -1,0 +1,123 @@
+"""cronctl lifecycle"""
+
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.options import (
+    DatabaseOption,
+    DryRunOption,
+    Format,
+    FormatOption,
+    InventoryOption,
+    ReasonOption,
+    SourceOption,
+    YesOption,
+    new_app,
+)
+from cronctl.commands.project import Project
+from cronctl.commands.writes import Write
+from cronctl.errors import CronctlError
+from cronctl.output.json import print_json
+
+app = new_app("Inspect and replay each organisation's daily pass.", "cronctl lifecycle status --behind")
+
+DAY_HELP = "YYYY-MM-DD, today, yesterday, or days from the organisation's today, as in -7 or +30. By default today."
+PassArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="[PASS]", help="A @daily_pass, by its name in the inventory.", show_default=False),
+]
+OrgOption = Annotated[list[str] | None, typer.Option("--org", metavar="ID", help="An organisation. Repeatable.")]
+
+
+@app.command(epilog="Example: cronctl lifecycle status --behind")
+def status(
+    name: PassArgument = None,
+    org: OrgOption = None,
+    behind: Annotated[bool, typer.Option("--behind", help="Leave out the organisations that are current.")] = False,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    inventory: InventoryOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show each organisation's local day and stamp. Exit 1 if one is late, or its row cannot be read."""
+    from cronctl.lifecycle.stamps import stamp_named, stamps, tenants_of
+    from cronctl.lifecycle.status import read_status
+    from cronctl.output.lifecycle import print_statuses, status_json
+    from cronctl.store.database import open_database
+
+    project = Project(source, inventory)
+    lifecycle = project.config.lifecycle
+    tenants_of(lifecycle)
+    database = open_database(db, project.config)
+    known = stamps(lifecycle, project.inventory_at_hand)
+    chosen = [stamp_named(known, name)] if name else known
+    statuses = [read_status(database, lifecycle, stamp, org or (), behind_only=behind) for stamp in chosen]
+    if format is Format.JSON:
+        print_json({"database": database.name, **status_json(statuses)})
+    else:
+        print_statuses(statuses, database.name)
+    if any(status.needs_a_person for status in statuses):
+        raise typer.Exit(1)
+
+
+@app.command(epilog="Example: cronctl lifecycle replay subscription_lifecycle --org 42 --to +30 --dry-run")
+def replay(
+    name: PassArgument = None,
+    org: OrgOption = None,
+    every: Annotated[bool, typer.Option("--all", help="Every organisation, in place of --org.")] = False,
+    first: Annotated[str | None, typer.Option("--from", metavar="DAY", help=f"The first day: {DAY_HELP}")] = None,
+    last: Annotated[str | None, typer.Option("--to", metavar="DAY", help="The last day. By default today.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Run PASS even if it is switched off.")] = False,
+    reason: ReasonOption = None,
+    yes: YesOption = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Run PASS's days and roll them back. Without PASS, only preview.")
+    ] = False,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    inventory: InventoryOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Run days of PASS here and now. Without PASS, set stamps back so that the application reruns today."""
+    from cronctl.commands.replays import REPLAY_TIMEOUTS, rerun_today, run_days
+    from cronctl.lifecycle.span import Span
+    from cronctl.lifecycle.stamps import tenants_of
+    from cronctl.store.database import open_database
+
+    if every == bool(org):
+        raise CronctlError("Give either --org ID, which can be repeated, or --all.")
+    span, project = Span.parse(first, last), Project(source, inventory)
+    tenants_of(project.config.lifecycle)
+    database = open_database(db, project.config, timeouts=REPLAY_TIMEOUTS)
+    write = Write(database, "lifecycle replay", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    ids = org or ()
+    if not (run_days(project, write, name, ids, span, force=force) if name else rerun_today(project, write, ids, span)):
+        raise typer.Exit(1)
+
+
+@app.command(epilog="Example: cronctl lifecycle resend 1207 --stage last_day --reason 'the email bounced'")
+def resend(
+    id: Annotated[str, typer.Argument(help="The row, in the table of `lifecycle.notices`.", show_default=False)],
+    stage: Annotated[
+        str | None,
+        typer.Option("--stage", metavar="STAGE", help="Only from this stage, so that a repeat goes no further back."),
+    ] = None,
+    reason: ReasonOption = None,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Set one row's notice stage back by one, so that the application sends that notice again."""
+    from cronctl.lifecycle.resend import WHAT_FOLLOWS, plan_resend
+    from cronctl.store.database import open_database
+
+    config = Project(source).config
+    database = open_database(db, config)
+    plan = plan_resend(database, config.lifecycle, id, stage)
+    write = Write(database, "lifecycle resend", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    if confirmed := write.confirm([plan.change], [WHAT_FOLLOWS]):
+        plan.apply(write.audit)
+    write.finish([f"Undo, before it is sent: {plan.undo}"] if confirmed else [])

@@ -1,0 +1,63 @@
+"""The two forms of `lifecycle replay`. Each returns whether it did everything that was asked."""
+
+from collections.abc import Sequence
+
+from cronctl.commands.options import Format
+from cronctl.commands.project import Project
+from cronctl.commands.writes import Write
+from cronctl.lifecycle.lookup import find_pass, refuse_if_switched_off
+from cronctl.lifecycle.replay import Replay
+from cronctl.lifecycle.rewind import Rewind
+from cronctl.lifecycle.selection import Selection, select_tenants
+from cronctl.lifecycle.span import Span
+from cronctl.lifecycle.stamps import stamps, table_of
+from cronctl.output import replay as shown
+from cronctl.output.terminal import complain
+from cronctl.store.timeouts import Timeouts
+
+REPLAY_TIMEOUTS = Timeouts(lock=10)  # time for a tick to finish the tenant that it is on
+
+
+def rerun_today(project: Project, write: Write, ids: Sequence[str], span: Span) -> bool:
+    stamp = stamps(project.config.lifecycle, project.inventory_at_hand)[0]
+    table = table_of(project.config.lifecycle, stamp.column, write.database)
+    selection = select_tenants(write.database, table, ids)
+    rewind = Rewind(table, stamp, selection, span)
+    shown.complain_of_unplaced(selection)
+    if write.confirm(rewind.changes(), shown.rewind_notes(rewind)):
+        rewind.apply(write.audit)
+    write.finish(
+        shown.rewound_notes(rewind),
+        extra={"next_tick": stamp.next_tick(selection.now), **_left_out(selection)},
+    )
+    return not selection.unplaced and not rewind.changed_meanwhile
+
+
+def run_days(project: Project, write: Write, name: str, ids: Sequence[str], span: Span, *, force: bool) -> bool:
+    database, dry_run = write.database, write.dry_run
+    daily_pass, flag = find_pass(project.config, database, name)
+    selection = select_tenants(database, daily_pass.tenants, ids)
+    replay = Replay(daily_pass, selection, span, dry_run=dry_run)
+    if not (dry_run or force):
+        refuse_if_switched_off(database, name, flag)
+    shown.complain_of_unplaced(selection)
+    confirmed = write.confirm(replay.changes(), shown.replay_notes(replay, is_sqlite=database.is_sqlite))
+    try:
+        with shown.progress(replay) as advance:
+            if dry_run:
+                replay.rehearse(database, advance)
+            elif confirmed:
+                replay.run(write.audit, advance)
+    except KeyboardInterrupt:
+        complain("warning", "Interrupted. The day under way was rolled back; the same command can be run again.")
+        raise
+    finally:
+        if write.format is Format.TABLE:
+            shown.print_days(replay)
+        shown.complain_of_troubles(replay)
+        write.finish(summary=shown.summary(replay), extra=shown.replay_json(replay) | _left_out(selection))
+    return not selection.unplaced and not replay.troubles
+
+
+def _left_out(selection: Selection) -> dict[str, object]:
+    return {"left_out": [{"id": str(row.id), "problem": why.reason} for row, why in selection.unplaced]}

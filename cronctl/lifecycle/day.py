@@ -1,0 +1,82 @@
+"""One day of one tenant: what a tick and a replay both do, in a transaction that holds the tenant's lock."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+
+from sqlalchemy import Connection, event
+
+from cronctl.errors import CronctlError
+from cronctl.lifecycle.position import Position, Unplaced, locate
+from cronctl.lifecycle.tenant import Failure, Tenant, Work
+from cronctl.store.tenants import TenantTable
+
+OWN_TRANSACTION = "A daily pass must not commit or roll back tenant.db. cronctl does that, together with the stamp."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    transitions: Counter[str] = field(default_factory=Counter)
+    failures: list[Failure] = field(default_factory=list)
+    effects: list[Callable[[], object]] = field(default_factory=list)
+    stamped: bool = False
+
+    def fire_effects(self) -> list[Failure]:
+        """For after the commit. An effect that fails is not retried, and does not keep the others from running."""
+        failures = []
+        for effect in self.effects:
+            try:
+                effect()
+            except Exception as error:
+                failures.append(Failure("an after-commit effect", error))
+        return failures
+
+
+@dataclass(frozen=True)
+class DailyPass:
+    name: str
+    function: Callable[[Tenant, date], object]
+    tenants: TenantTable
+
+    def locate(self, connection: Connection, id: Any, now: datetime) -> tuple[Any, Position]:
+        """The id in its own type, and its position. Read under the lock, whose last holder may have moved the stamp."""
+        if (row := self.tenants.row(connection, id)) is None:
+            raise CronctlError("its row was deleted")
+        if isinstance(at := locate(row.zone, row.stamp, now), Unplaced):
+            raise CronctlError(at.reason)
+        return row.id, at
+
+    def run(self, connection: Connection, id: Any, at: Position, day: date) -> Outcome:
+        """Failed rows are undone and returned. Any other failure is raised, for the transaction to roll back."""
+        work = Work()
+        with _kept_open(connection):
+            self.function(Tenant(id, at.zone, connection, work), day)
+        stamped = False
+        if not work.failures and at.may_stamp(day):
+            stamped = bool(self.tenants.set_stamp(connection, [id], at.stamp and at.stamp.isoformat(), day))
+        return Outcome(work.counts(), work.failures, work.effects, stamped)
+
+
+@contextmanager
+def _kept_open(connection: Connection) -> Iterator[None]:
+    """A pass that committed would drop the lock, and make a dry run real."""
+
+    def refuse(connection: Connection) -> None:
+        raise CronctlError(OWN_TRANSACTION)
+
+    event.listen(connection, "commit", refuse)
+    try:
+        # Releasing it fails where the pass swallowed an error that aborted the transaction. COMMIT would not.
+        with connection.begin_nested() as savepoint:
+            yield
+            if not savepoint.is_active:
+                raise CronctlError(OWN_TRANSACTION)
+    finally:
+        event.remove(connection, "commit", refuse)
+
+
+def in_words(transitions: Counter[str]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in sorted(transitions.items()))

@@ -1,0 +1,57 @@
+"""The decorator. An application imports this at start-up, so the database layer loads only when a pass runs."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+
+from cronctl.errors import CronctlError
+from cronctl.jobs import Scope
+from cronctl.runtime.declaration import JobOptions, declare
+
+if TYPE_CHECKING:
+    from cronctl.config import Config
+    from cronctl.runtime.bound import BoundJob
+    from cronctl.runtime.run import Run
+
+Pass = TypeVar("Pass", bound=Callable[..., None])
+
+
+def daily_pass(schedule: str, **options: Unpack[JobOptions]) -> Callable[[Pass], Pass]:
+    """Declares `function(tenant: Tenant, day: date)` as a job, with the keywords of `job`.
+
+    Each tick calls it for every tenant whose local day has moved past its stamp, once for each such day.
+    """
+
+    def decorate(function: Pass) -> Pass:
+        name = function.__qualname__
+        if options.get("scope") == Scope.BOTH:
+            raise CronctlError(f"{name}: a daily pass writes under a lease, which the scope `both` does not have.")
+        # Calling one of these runs none of its body, and the day would be stamped all the same.
+        lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        if any(is_lazy(inspect.unwrap(function)) or is_lazy(function) for is_lazy in lazy):
+            raise CronctlError(f"{name}: a daily pass is a plain `def`. It runs on a thread, in one transaction.")
+        return declare(schedule, options, runner=_tick, check=_check)(function)
+
+    return decorate
+
+
+def passes_among(jobs: Sequence["BoundJob"]) -> dict[str, "BoundJob"]:
+    return {job.name: job for job in jobs if job.declaration.runner is _tick}
+
+
+def _tick(function: Callable[..., Any], run: "Run") -> None:
+    from cronctl.lifecycle.tick import tick
+
+    tick(function, run)
+
+
+def _check(jobs: Sequence["BoundJob"], config: "Config") -> None:
+    from cronctl.lifecycle.stamps import stamp_columns
+
+    passes = passes_among(jobs)
+    stamp_columns(config.lifecycle, list(passes))
+    for name, job in passes.items():
+        try:
+            inspect.signature(job.function).bind("tenant", "day")
+        except TypeError:
+            raise CronctlError(f"{name}: a daily pass takes two arguments, the tenant and the day.") from None

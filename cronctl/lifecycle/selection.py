@@ -1,0 +1,38 @@
+"""The tenants that a command is about, as they are now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from cronctl.errors import CronctlError
+from cronctl.lifecycle.position import Position, Unplaced, locate
+from cronctl.store.database import Database
+from cronctl.store.tenants import TenantRow, TenantTable
+from cronctl.store.time import read_now
+
+WIDEST_NUMBER = 20  # padded to this, numeric ids sort as numbers
+
+
+@dataclass(frozen=True)
+class Selection:
+    now: datetime
+    rows: list[TenantRow]
+
+    @cached_property
+    def placed(self) -> list[tuple[TenantRow, Position]]:
+        return [(row, at) for row in self.rows if isinstance(at := locate(row.zone, row.stamp, self.now), Position)]
+
+    @cached_property
+    def unplaced(self) -> list[tuple[TenantRow, Unplaced]]:
+        return [(row, at) for row in self.rows if isinstance(at := locate(row.zone, row.stamp, self.now), Unplaced)]
+
+
+def select_tenants(database: Database, table: TenantTable, ids: Sequence[str] = ()) -> Selection:
+    """Every tenant, or those with these ids. An id that matches none is an error."""
+    with database.reading() as connection:
+        selection = Selection(read_now(connection), table.rows(connection, ids))
+    selection.rows.sort(key=lambda row: str(row.id).rjust(WIDEST_NUMBER))
+    if missing := ids and set(ids) - {str(row.id) for row in selection.rows}:
+        raise CronctlError(f"{table.name} in {database.name} has no row with the id {', '.join(sorted(missing))}.")
+    return selection

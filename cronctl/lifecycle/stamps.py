@@ -1,0 +1,102 @@
+"""The stamp columns that a project keeps, and when the pass behind each one ticks."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from cronctl.config.lifecycle import Lifecycle, Tenants
+from cronctl.errors import CronctlError, did_you_mean
+from cronctl.jobs import Inventory, Job
+from cronctl.schedule import Timing
+from cronctl.store.database import Database
+from cronctl.store.tenants import TenantTable
+
+ASSUMED_PERIOD = timedelta(hours=1)
+ASSUMPTION = (
+    "The pass's schedule is not known, so hourly ticks are assumed. `lifecycle.schedule` in cronctl.yaml sets it."
+)
+
+
+@dataclass(frozen=True)
+class Stamp:
+    column: str
+    pass_name: str | None  # None: an application's own pass
+    timing: Timing | None
+
+    def tick_after(self, moment: datetime, count: int = 1) -> datetime:
+        """The `count`th tick from that moment. Without a schedule, the latest that an hourly one could be."""
+        return self.timing.upcoming(moment, count)[-1] if self.timing else moment + count * ASSUMED_PERIOD
+
+    def next_tick(self, moment: datetime) -> datetime | None:
+        return self.tick_after(moment) if self.timing else None
+
+    @property
+    def caveat(self) -> str | None:
+        return None if self.timing else ASSUMPTION
+
+
+def tenants_of(lifecycle: Lifecycle) -> Tenants:
+    if lifecycle.tenants is None:
+        raise CronctlError(
+            "cronctl.yaml does not say where the organisations are. Add, with your own names:\n"
+            "lifecycle: {tenants: {table: organizations, id: id, timezone: timezone, day: billing_lifecycle_day}}"
+        )
+    return lifecycle.tenants
+
+
+def column_of(lifecycle: Lifecycle, pass_name: str) -> str:
+    return lifecycle.passes.get(pass_name, tenants_of(lifecycle).day)
+
+
+def stamp_columns(lifecycle: Lifecycle, pass_names: list[str]) -> dict[str, str]:
+    """Each pass's column. Of two passes that shared one, the first would stamp the day and the second never run."""
+    owners: dict[str, str] = {}
+    for name in pass_names:
+        column = column_of(lifecycle, name)
+        if owners.setdefault(column, name) != name:
+            raise CronctlError(
+                f"The daily passes {owners[column]} and {name} would both stamp {column}.\n"
+                f"Give one a column of its own in cronctl.yaml: lifecycle: {{passes: {{{name}: its_column}}}}"
+            )
+    return {name: column for column, name in owners.items()}
+
+
+def table_of(lifecycle: Lifecycle, column: str, database: Database) -> TenantTable:
+    return TenantTable(tenants_of(lifecycle), column, is_sqlite=database.is_sqlite)
+
+
+def daily_passes(inventory: Inventory | None) -> list[Job]:
+    return [job for job in (inventory.jobs if inventory else ()) if job.via.endswith("daily_pass")]
+
+
+def stamps(lifecycle: Lifecycle, inventory: Inventory | None) -> list[Stamp]:
+    """That of `tenants.day`, then those of `passes`."""
+    found = {tenants_of(lifecycle).day: Stamp(tenants_of(lifecycle).day, None, _configured(lifecycle))}
+    found |= {column: Stamp(column, name, None) for name, column in lifecycle.passes.items() if column not in found}
+    timings = {job.name: Timing.of(job) for job in daily_passes(inventory)}
+    for name, column in stamp_columns(lifecycle, list(timings)).items():
+        timing = timings[name]
+        found[column] = Stamp(column, name, timing if timing.ticks and not timing.invalid else found[column].timing)
+    return list(found.values())
+
+
+def stamp_named(known: list[Stamp], name: str) -> Stamp:
+    by_name = {stamp.pass_name: stamp for stamp in known if stamp.pass_name}
+    if name not in by_name:
+        raise no_such_pass(name, list(by_name))
+    return by_name[name]
+
+
+def no_such_pass(name: str, known: list[str]) -> CronctlError:
+    hint = f" The passes are {', '.join(known)}." if known else " For an application's own pass, leave the name out."
+    return CronctlError(f"No daily pass is named {name}.{did_you_mean(name, known) or hint}")
+
+
+def _configured(lifecycle: Lifecycle) -> Timing | None:
+    if lifecycle.schedule is None:
+        return None
+    timing = Timing.of(
+        Job(name="", file="", line=0, via="", cron=lifecycle.schedule, dialect="cronctl", timezone="UTC")
+    )
+    if timing.invalid:
+        raise CronctlError(f"`lifecycle.schedule` in cronctl.yaml cannot be used: {timing.invalid}")
+    return timing

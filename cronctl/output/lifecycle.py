@@ -1,0 +1,67 @@
+"""Each tenant's local day and stamp, for a terminal and as JSON."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from cronctl.findings import counted
+from cronctl.lifecycle.status import Standing, State, Status
+from cronctl.output.prose import say_wrapped
+from cronctl.output.table import Cell, print_table
+from cronctl.output.terminal import Style, Styled, say
+
+STYLES: dict[State, Style] = {
+    State.CURRENT: "green",
+    State.DUE: "cyan",
+    State.AHEAD: "yellow",
+    State.LATE: "red",
+    State.INVALID: "red",
+}
+
+
+def status_json(statuses: Sequence[Status]) -> dict[str, object]:
+    fields = cache(Standing._asdict)
+    passes = [
+        {
+            "name": status.stamp.pass_name,
+            "column": status.stamp.column,
+            "next_tick": status.stamp.next_tick(status.now),
+            "counts": {state: status.counts[state] for state in State},
+            "tenants": [{"id": id, **fields(standing)} for id, standing in status.tenants],
+        }
+        for status in statuses
+    ]
+    return {"now": statuses[0].now, "passes": passes}
+
+
+def print_statuses(statuses: Sequence[Status], database: str) -> None:
+    say(Styled("Database: ", "bold"), database)
+    for status in statuses:
+        print()
+        _print_status(status)
+
+
+def _print_status(status: Status) -> None:
+    """Those that need a person come last, where a long list leaves them on the screen."""
+    say(Styled(status.stamp.pass_name or "The daily pass", "bold"), f", stamped in {status.stamp.column}")
+    order = {state: place for place, state in enumerate(State)}
+    if tenants := sorted(status.tenants, key=lambda tenant: order[tenant[1].state]):
+        rows = [(id, *_cells(standing)) for id, standing in tenants]
+        print_table(("ORG", "ZONE", "LOCAL DAY", "STAMPED", "BEHIND", "STATE"), rows)
+    states = ", ".join(f"{status.counts[state]:,} {state}" for state in State if status.counts[state])
+    say(counted(status.counts.total(), "organisation"), f": {states}." if states else ".")
+    if status.counts[State.LATE]:
+        say_wrapped("Late is still behind two ticks after midnight. Check that the pass is running, and read its log.")
+    if status.stamp.caveat and status.counts[State.LATE] + status.counts[State.DUE]:
+        say_wrapped(status.stamp.caveat, "dim")
+
+
+@cache
+def _cells(standing: Standing) -> tuple[Cell, ...]:
+    behind = standing.days_behind or 0
+    return (
+        standing.timezone or "-",
+        str(standing.local_day or "-"),
+        "never" if standing.stamped_day is None else standing.stamped_day,
+        counted(behind, "day") if behind > 0 else "-",
+        Styled(standing.problem or standing.state, STYLES[standing.state]),
+    )

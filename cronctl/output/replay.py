@@ -1,0 +1,135 @@
+"""What a replay will do and what it did, for a terminal and as JSON."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC
+
+from cronctl.findings import counted
+from cronctl.lifecycle.day import in_words
+from cronctl.lifecycle.replay import Replay
+from cronctl.lifecycle.rewind import Rewind
+from cronctl.lifecycle.selection import Selection
+from cronctl.output.table import print_table
+from cronctl.output.terminal import Styled, complain
+
+MOST_LISTED = 20
+MOST_NAMED = 5
+
+
+def rewind_notes(rewind: Rewind) -> list[str]:
+    notes = []
+    if rewind.already_behind:
+        notes.append(f"Already behind, and so left alone: {_named(rewind.already_behind)}.")
+    if rewind.steps or rewind.already_behind:
+        tick = rewind.stamp.tick_after(rewind.now).astimezone(UTC).isoformat(timespec="seconds")
+        when = f"{'at' if rewind.stamp.timing else 'by'} {tick}"
+        notes.append(f"If the application is running, it runs today's pass at its next tick, {when}.")
+        notes += filter(None, [rewind.stamp.caveat])
+    if too_late := rewind.past_midnight():
+        notes.append(f"By then it is past midnight for {_named(too_late)}, where it would run the new day instead.")
+    if rewind.steps:
+        notes.append("Notices that were sent are not sent again; `cronctl lifecycle resend` does that.")
+    return notes
+
+
+def rewound_notes(rewind: Rewind) -> list[str]:
+    changed = rewind.changed_meanwhile
+    notes = [f"Left alone, because the stamp changed after the preview: {_named(changed)}."] if changed else []
+    if len(rewind.done) > MOST_NAMED:
+        return [*notes, "To undo it before that tick, put back the stamps that `cronctl audit` lists."]
+    return [*notes, *(f"Undo, before that tick: {statement}" for statement in rewind.undo())]
+
+
+def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:
+    notes = [f"The days of {replay.daily_pass.name} run in order, stamped or not, against the rows as they are now."]
+    if replay.dry_run:
+        locks = "SQLite's write lock, in place of row locks," if is_sqlite else "row locks on what the pass writes,"
+        return [
+            *notes,
+            "This dry run really runs them, then rolls them back and drops their after-commit effects.",
+            f"Meanwhile it holds {locks} one organisation at a time.",
+        ]
+    if gaps := [course.id for course in replay.courses if course.leaves_gap]:
+        notes.append(f"Days before the first have not run, so the stamp stays where it is for {_named(gaps)}.")
+    if behind := [course.id for course in replay.courses if course.final_stamp < course.at.today]:
+        notes.append(f"The next tick goes on from the stamp, up to today, for {_named(behind)}.")
+    return [*notes, "What the days write and send cannot be undone. --dry-run shows it first."]
+
+
+@contextmanager
+def progress(replay: Replay) -> Iterator[Callable[[int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda days: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Days", total=sum(course.length for course in replay.courses))
+        yield lambda days: bar.advance(task, days)
+
+
+def print_days(replay: Replay) -> None:
+    rows = [
+        (
+            total.day.isoformat(),
+            str(total.tenants),
+            in_words(total.transitions) or Styled("-", "dim"),
+            str(total.effects or ""),
+            Styled(str(total.failures or ""), "red"),
+        )
+        for total in replay.totals
+    ]
+    if rows:
+        effects = "EFFECTS DROPPED" if replay.dry_run else "EFFECTS"
+        print()
+        print_table(("DAY", "ORGS", "TRANSITIONS", effects, "FAILURES"), rows, prose=("TRANSITIONS",))
+        print()
+
+
+def summary(replay: Replay) -> str:
+    run, wanted = sum(course.days_run for course in replay.courses), sum(course.length for course in replay.courses)
+    days = counted(wanted, "day") if run == wanted else f"{run:,} of {counted(wanted, 'day')}"
+    transitions = counted(sum(total.transitions.total() for total in replay.totals), "transition")
+    ran = f"Ran {days} in {counted(len(replay.courses), 'organisation')}: {transitions}."
+    if stopped := [course.id for course in replay.courses if course.stopped_at]:
+        ran += f" Not finished: {_named(stopped)}."
+    return f"{ran} Dry run: nothing was changed." if replay.dry_run else ran
+
+
+def replay_json(replay: Replay) -> dict[str, object]:
+    tenants = [
+        {
+            "id": str(course.id),
+            "from": course.first,
+            "to": course.last,
+            "days_run": course.days_run,
+            "stopped_at": course.stopped_at,
+            "stamped_day": course.stamp,
+        }
+        for course in replay.courses
+    ]
+    return {"pass": replay.daily_pass.name, "days": replay.totals, "tenants": tenants, "failures": replay.troubles}
+
+
+def complain_of_troubles(replay: Replay) -> None:
+    _complain([f"organisation {t.tenant}, {t.day}: {t.part} failed: {t.error}" for t in replay.troubles])
+
+
+def complain_of_unplaced(selection: Selection) -> None:
+    _complain([f"organisation {row.id} is left out: {why.reason}." for row, why in selection.unplaced])
+
+
+def _complain(errors: Sequence[str]) -> None:
+    for error in errors[:MOST_LISTED]:
+        complain("error", error)
+    if len(errors) > MOST_LISTED:
+        complain("note", f"There are {len(errors) - MOST_LISTED:,} more, which --format json lists.")
+
+
+def _named(ids: Sequence[object]) -> str:
+    if len(ids) > MOST_NAMED:
+        return counted(len(ids), "organisation")
+    return f"organisation{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"
