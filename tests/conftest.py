@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.cli", "tests.support.databases"]
+pytest_plugins = ["tests.support.cli", "tests.support.databases", "tests.support.operating"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -23,7 +23,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Coll
     texts = {index: {cell: _text(cell) for cell in set(column)} for index, column in enumerate(columns)}
     used = [index for index, column in enumerate(columns) if any(map(texts[index].get, column[1:]))]
     full = {index: max(map(cell_width, texts[index].values())) for index in used}
-    least = {index: min(size, NARROWEST_PROSE) if headers[index] in prose else size for index, size in full.items()}
+    least = full | {index: _narrowest(texts[index].values()) for index in used if headers[index] in prose}
     colour = terminal.has_colour(sys.stdout)
     tiers = []
     for depth, tier in enumerate(_tiers(full, least, terminal.width())):
@@ -38,6 +38,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Coll
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Collection[str] = ()) -> None:
     print("\n".join(table(headers, rows, prose=prose)))
+
+
+def _narrowest(texts: Collection[str]) -> int:
+    longest_word = max(map(cell_width, set(" ".join(texts).split(" "))))
+    return max(longest_word, min(NARROWEST_PROSE, max(map(cell_width, texts))))
 
 
 def _tiers(full: dict[int, int], least: dict[int, int], width: int) -> list[dict[int, int]]:

@@ -25,6 +25,6 @@ def test_escape_sequences_are_spelt_out():
 
 
 def test_a_long_word_in_prose_keeps_the_columns_apart(monkeypatch):
-    monkeypatch.setenv("COLUMNS", "34")
-    _, first, second = table(["WHEN", "JOB"], [["2027-01-01T00:00:00+00:00 or later", "close"]], prose=["WHEN"])
-    assert (first.split(), second.split()) == (["2027-01-01T00:00:00+00:00", "close"], ["or", "later"])
+    monkeypatch.setenv("COLUMNS", "26")
+    lines = table(["WHEN", "JOB"], [["2027-01-01T00:00:00+00:00 or later", "close"]], prose=["WHEN"])
+    assert lines[2:] == ["2027-01-01T00:00:00+00:00", "or later", "    close"]
