@@ -1,0 +1,152 @@
+"""What a call returns: the project's own functions are followed, and a few of Python's are applied."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from cronctl.source.python.arguments import arguments_of, as_table, bind
+from cronctl.source.python.flow import iterated, runs
+from cronctl.source.python.operators import compute, literal, operand, refuse_wide
+from cronctl.source.python.syntax import decorators, last_name, part, parts, within_scope
+from cronctl.source.python.values import (
+    Arguments,
+    Definition,
+    Expr,
+    External,
+    Items,
+    Made,
+    Method,
+    Scalar,
+    Table,
+    Unknown,
+    Value,
+    as_scalar,
+    either,
+    first_unknown,
+    plain,
+)
+
+MAX_CALL_DEPTH = 5
+TRANSPARENT_DECORATORS = {"cache", "cached_property", "classmethod", "lru_cache", "property", "staticmethod"}
+PURE: dict[str, Callable[..., Any]] = {
+    f"builtins.{function.__name__}": function for function in (abs, bool, float, int, len, max, min, range, round, str)
+} | {"datetime.timedelta": timedelta, "django.utils.timezone.timedelta": timedelta}
+PURE_METHODS = {"format", "join", "lower", "replace", "split", "strip", "total_seconds", "upper"}
+ENVIRONMENT = ("os.environ", "os.getenv", "decouple.config")
+
+
+def callee_and_arguments(call: Expr) -> tuple[Value, Arguments]:
+    """What is called, and with what, seen through `functools.partial`."""
+    if call.node.type != "call":
+        return _unwrap(call.value, Arguments())
+    return _unwrap(call.part("function").value, arguments_of(call))
+
+
+def _unwrap(callee: Value, arguments: Arguments) -> tuple[Value, Arguments]:
+    if isinstance(callee, Made) and callee.maker == "functools.partial" and callee.arguments.positional.known:
+        fixed = callee.arguments.positional
+        earlier = Arguments(Items(fixed.known[1:], fixed.gap), callee.arguments.keywords)
+        return _unwrap(fixed.known[0].value, earlier.then(arguments))
+    return callee, arguments
+
+
+def result(call: Expr) -> Value:
+    callee, arguments = callee_and_arguments(call)
+    if isinstance(callee, Unknown) and callee.options:
+        return either((_result(*_unwrap(one, arguments), call) for one in callee.options if one is not None), call)
+    return _result(callee, arguments, call)
+
+
+def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
+    match callee:
+        case Definition(is_class=False):
+            return returned(callee, arguments, call)
+        case External(name) if name.startswith(ENVIRONMENT):
+            return call.unknown("comes from the environment")
+        case External(name) if name in PURE:
+            return _apply(PURE[name], arguments, call, whole=name.endswith((".len", ".min", ".max")))
+        case External():
+            return _container(callee.name, arguments, call) or Made(callee, arguments, call)
+        case Method():
+            return _of_method(callee, arguments, call)
+        case Definition():
+            return Made(callee, arguments, call)
+    return callee if isinstance(callee, Unknown) and callee.parameter_of else call.unknown()
+
+
+def returned(function: Definition, arguments: Arguments, call: Expr) -> Value:
+    node = function.at.node
+    is_followed = call.frame.calls < MAX_CALL_DEPTH and set(map(last_name, decorators(node))) <= TRANSPARENT_DECORATORS
+    frame = bind(function, arguments, call) if is_followed else None
+    if not frame:
+        return call.unknown()
+    body = part(node, "body")
+    if node.type == "lambda":
+        return frame.at(body).value
+    values: list[Value] = []
+    for exit in call.module.project.once(_exits, function.at):
+        if exit.node.type == "yield":
+            return call.unknown()
+        if (certain := runs(frame.at(exit.node), body)) is not False:
+            values.append(frame.at(parts(exit.node)[0]).value if parts(exit.node) else None)
+            if certain:
+                break
+    else:
+        if not values or parts(body)[-1].type not in ("if_statement", "try_statement", "match_statement"):
+            values += [] if values and parts(body)[-1].type == "raise_statement" else [None]
+        elif not parts(body)[-1].children_by_field_name("alternative") and parts(body)[-1].type == "if_statement":
+            values.append(None)
+    return either(values, call) if values != [None] else call.unknown()
+
+
+def _exits(function: Expr) -> list[Expr]:
+    found = within_scope(part(function.node, "body"), "return_statement", "yield")
+    return sorted(map(function.at, found), key=lambda exit: exit.node.type != "yield")
+
+
+def _apply(function: Callable[..., Any], arguments: Arguments, call: Expr, *, whole: bool = False) -> Value:
+    if gap := first_unknown([arguments.positional.gap, arguments.keywords.doubt]):
+        return gap
+    read = literal if whole else operand if function is str else lambda expr: as_scalar(expr.value, expr)
+    keywords = {str(key): read(value) for key, value in arguments.keywords.by_key.items()}
+    return compute(function, call, *map(read, arguments.positional.known), **keywords)
+
+
+def _container(name: str, arguments: Arguments, call: Expr) -> Value:
+    """The result of the functions that only pass a container, or a value, along. None for any other."""
+    given = arguments.positional.known
+    if name in ("builtins.dict", "collections.OrderedDict"):
+        first = as_table(given[0]) if given else Table(gap=arguments.positional.gap)
+        return Table(first.entries + arguments.keywords.entries, first.gap or arguments.keywords.gap)
+    if name in ("builtins.list", "builtins.tuple", "builtins.set", "builtins.frozenset"):
+        return iterated(given[0]) if given else Items()
+    if name in ("copy.copy", "copy.deepcopy", "typing.cast", "types.MappingProxyType") and given:
+        return given[-1].value
+    if name == "builtins.enumerate" and len(given) == 1 and not arguments.keywords.entries:
+        over = iterated(given[0])
+        numbers = [call.holding(number if over.is_exact else call.unknown()) for number in range(len(over.known))]
+        return Items(tuple(call.holding(Items(pair)) for pair in zip(numbers, over.known, strict=True)), over.gap)
+    return None
+
+
+def _of_method(method: Method, arguments: Arguments, call: Expr) -> Value:
+    owner, given = method.owner, arguments.positional.known
+    if isinstance(owner, Table):
+        if method.name in ("get", "pop") and given and isinstance(key := plain(given[0].value), Scalar):
+            return owner.get(key) if key in owner.by_key or owner.doubt else arguments.get("default", 1)
+        pairs = [(call.holding(key), value) for key, value in owner.by_key.items()]
+        views = {"keys": 0, "values": 1}
+        if method.name == "items" or method.name in views:
+            items = [pair[views[method.name]] if method.name in views else call.holding(Items(pair)) for pair in pairs]
+            return Items(tuple(items), owner.doubt, all(entry.certain for entry in owner.entries))
+    if method.name == "copy":
+        return owner
+    if isinstance(owner, Scalar) and method.name in PURE_METHODS:
+
+        def apply(*positional: object, **keywords: object) -> object:
+            if method.name == "format":
+                refuse_wide(owner)
+            return getattr(owner, method.name)(*positional, **keywords)
+
+        return _apply(apply, arguments, call, whole=True)
+    return first_unknown(expr.value for expr in given) or call.unknown()

@@ -1,0 +1,186 @@
+"""The entries of Celery's beat schedule, wherever the dict lives and however it is put together."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cronctl.jobs import Sign
+from cronctl.source.python import settings
+from cronctl.source.python.arguments import as_table
+from cronctl.source.python.bindings import change_through
+from cronctl.source.python.celery_tasks import why_absent
+from cronctl.source.python.celery_zone import in_app_zone
+from cronctl.source.python.changes import added, keys_after
+from cronctl.source.python.crontabs import any_schedule, schedule_object
+from cronctl.source.python.drafts import Draft, Found, When
+from cronctl.source.python.flow import each_turn
+from cronctl.source.python.modules import Project
+from cronctl.source.python.names import defined_in
+from cronctl.source.python.syntax import (
+    above,
+    assigned_to,
+    function_around,
+    is_conditional,
+    is_part,
+    line,
+    part,
+    scope,
+    text,
+)
+from cronctl.source.python.values import Entry, Expr, Scalar, Table, Unknown, as_text, either, options, plain
+
+SETTINGS = ("beat_schedule", "BEAT_SCHEDULE", "CELERY_BEAT_SCHEDULE", "CELERYBEAT_SCHEDULE")
+ENTRY_KEY = {key: re.compile(rf"""{key}(?:["']\s*:|=)""".encode()) for key in ("task", "schedule")}
+
+
+def find(project: Project) -> list[Found]:
+    if not project.holding("celery") and not project.holding("BEAT_SCHEDULE") and not project.holding("beat_schedule"):
+        return []
+    beat = _Beat()
+    mentions = [turn for name in SETTINGS for mention in project.mentions(name) for turn in each_turn(mention)]
+    for mention in mentions:
+        beat.read_variable(mention)
+    for mention in mentions:
+        beat.read_statement(mention)
+    for entry in _lookalikes(project):
+        beat.read_stray(entry)
+    return list(beat.found.values())
+
+
+class _Beat:
+    def __init__(self) -> None:
+        self.found: dict[tuple[object, ...], Found] = {}
+        self.seen: set[object] = set()  # the variables, and the `schedule` expressions, that have been read
+
+    def read_variable(self, mention: Expr) -> None:
+        """A module's or class's setting, as it stands once all its statements have run."""
+        home, name = mention.at(scope(mention.node)), text(mention.node)
+        is_set = settings.value_given(mention) or change_through(mention.node)
+        is_variable = settings.holder(mention) == mention and above(mention.node).type != "keyword_argument"
+        if is_set and is_variable and mention.node.type == "identifier" and (home, name) not in self.seen:
+            self.seen.add((home, name))
+            values = [option for value in defined_in(home, name) for option in options(value)]
+            for value in values:
+                if isinstance(value, Table):
+                    self._add(value, name, certain=len(values) == 1 and not function_around(mention.node), final=True)
+
+    def read_statement(self, mention: Expr) -> None:
+        name, holder = text(mention.node).strip("\"'"), settings.holder(mention)
+        is_variable = (mention.at(scope(mention.node)), name) in self.seen and holder == mention
+        certain = not is_conditional(mention.node) and not function_around(mention.node) and not is_variable
+        if value := settings.value_given(mention):
+            table = as_table(value)
+        elif is_part(holder.node, "augmented_assignment", "left"):
+            table = as_table(value := holder.at(part(above(holder.node), "right")))
+        elif change := change_through(holder.node):
+            keys, value = keys_after(holder), holder.at(change)
+            if len(keys) > (change.type != "call"):
+                return None if is_variable else self._doubt(keys[0], value)
+            table = added(keys, value)
+        else:
+            return None
+        self._add(table, name, certain=certain, final=False)
+        # A value that only hands another beat setting on is read where that is set.
+        if table.gap and not re.search(r"(?i)beat_?schedule", table.gap.reason):
+            when = When("celery", unknown=Unknown(f"it may hold entries that cannot be listed: {table.gap.reason}"))
+            self.found[mention.module, table.gap.reason] = Found(mention, Draft(via=name, when=when, name=name))
+        return None
+
+    def read_stray(self, entry: Entry) -> None:
+        """What looks like an entry, but was not seen to reach the setting."""
+        if isinstance(body := entry.value.value, Table) and body.by_key["schedule"].node not in self.seen:
+            found = _entry(entry, "beat entry", certain=False)
+            draft = replace(found.draft, why_unregistered="it was not seen to reach a beat schedule")
+            self.found[entry.key.module, entry.key.node, found.name] = Found(found.at, draft)
+
+    def _add(self, table: Table, via: str, *, certain: bool, final: bool) -> None:
+        latest = {key: entry for entry in table.entries if isinstance(key := plain(entry.key.value), Scalar)}
+        for entry in table.entries:
+            bodies = [body for body in options(entry.value.value) if isinstance(body, Table)]
+            if not bodies and not isinstance(entry.value.value, Unknown):
+                continue
+            self.seen.update(e.value.node for body in bodies for e in body.entries if e.key.value == "schedule")
+            last = latest[key] if isinstance(key := plain(entry.key.value), Scalar) else entry
+            found = _entry(entry, via, certain=certain and entry.certain and last is entry)
+            if last.key.node != entry.key.node and _literal(last) == _literal(entry):
+                evidence = f"line {line(last.key.node)} has the same key, and replaces this entry"
+                found = Found(found.at, replace(found.draft, signs=((Sign.REPEATED_KEY, evidence),)))
+            self._keep(found, may_differ=final)
+
+    def _keep(self, found: Found, *, may_differ: bool) -> None:
+        key = found.at.module, found.at.node, found.name
+        earlier = self.found.setdefault(key, found)
+        if may_differ and earlier.draft.when != found.draft.when:
+            when = When("celery", unknown=Unknown("it is changed by some of the settings and not by others"))
+            self.found[key] = Found(earlier.at, replace(earlier.draft, when=when))
+        elif found.draft.registered:
+            self.found[key] = Found(earlier.at, replace(earlier.draft, registered=True))
+
+    def _doubt(self, name: Expr, change: Expr) -> None:
+        """`conf.beat_schedule["a"]["schedule"] = ...` changes an entry that is written somewhere else."""
+        if re.search(r"""\bschedule["']?\]?\s*[=:]""", text(change.node)):
+            when = When("celery", unknown=Unknown(f"{change.module.path}:{line(change.node)} changes it"))
+            for key, found in self.found.items():
+                if name.value == found.name or isinstance(name.value, Unknown):
+                    self.found[key] = Found(found.at, replace(found.draft, when=when))
+
+
+def _literal(entry: Entry) -> object:
+    """The dict or call in which its key is written."""
+    parent = above(entry.key.node)
+    return above(parent) if parent.type == "pair" else parent
+
+
+def _entry(entry: Entry, via: str, *, certain: bool) -> Found:
+    body, at = as_table(entry.value), entry.key
+    if len(choices := [choice for choice in options(entry.value.value) if choice is not None]) > 1:
+        schedules = [choice.get("schedule") if isinstance(choice, Table) else choice for choice in choices]
+        schedule = either(schedules, entry.value)
+    else:
+        schedule = (body := choices[0] if choices and isinstance(choices[0], Table) else body).get("schedule")
+    task, routing = body.by_key.get("task"), body.get("options")
+    absent = why_absent(task) if task else None
+    draft = Draft(
+        via=via,
+        when=in_app_zone(any_schedule("celery", schedule, body.by_key.get("schedule", entry.value)), at),
+        task=task,
+        name=as_text(entry.key.value, at),
+        lane=as_text(routing.get("queue"), at) if isinstance(routing, Table) else None,
+        registered=certain or None,
+        why_unregistered="it depends on which settings are in use" if not function_around(at.node) else None,
+        signs=((Sign.UNKNOWN_TASK, absent),) if absent else (),
+    )
+    return Found(at, draft)
+
+
+def _lookalikes(project: Project) -> Iterator[Entry]:
+    """Each dict with a task and a schedule that only Celery would take."""
+    for path in project.holding("schedule"):
+        if all(pattern.search(project.sources[path]) for pattern in ENTRY_KEY.values()):
+            module = project.module(path)
+            for key in module.mentions("schedule"):
+                if is_part(key, "pair", "key") or is_part(key, "keyword_argument", "name"):
+                    group = above(above(key))
+                    for body in each_turn(module.frame.at(group if group.type == "dictionary" else above(group))):
+                        if _is_entry(body):
+                            yield Entry(_key_of(body), body)
+
+
+def _is_entry(expr: Expr) -> bool:
+    body = expr.value
+    if not isinstance(body, Table) or not {"task", "schedule"} <= body.by_key.keys():
+        return False
+    schedule = body.get("schedule")
+    if made := schedule_object(schedule):
+        return made.dialect == "celery"
+    is_interval = isinstance(schedule, Scalar) and not isinstance(schedule, str | None)
+    return isinstance(body.get("task"), str) and (is_interval or b"celery" in expr.module.source.lower())
+
+
+def _key_of(body: Expr) -> Expr:
+    if is_part(body.node, "pair", "value"):
+        return body.at(part(above(body.node), "key"))
+    if (target := assigned_to(body.node)) and target.type == "subscript":
+        return body.at(part(target, "subscript"))
+    table = as_table(body)
+    return body.holding(as_text(table.get("name") or table.get("task"), body))

@@ -1,0 +1,83 @@
+"""The zone of a Celery application, which is seldom set where its schedule is."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cronctl.source.python import settings
+from cronctl.source.python.attributes import django_setting
+from cronctl.source.python.drafts import Text, When
+from cronctl.source.python.flow import truth
+from cronctl.source.python.modules import Project
+from cronctl.source.python.syntax import above, call_given, name_of, part, parts, scope, text
+from cronctl.source.python.values import Expr, Unknown, as_unknown
+from cronctl.source.python.zones import agreed, zone_name
+
+# `timezone` is a common word. It is Celery's beside one of its other settings, or on something named after it.
+NEIGHBOURS = re.compile(
+    r"\b(?:accept_content|beat_schedule|broker_url|enable_utc|result_backend|task_routes|task_serializer)\b"
+)
+OWNERS = re.compile(r"(?i)celery\w*(?:\.\w+)?$|\bconf(?:\.update)?$")
+
+
+def in_app_zone(when: When, at: Expr) -> When:
+    return replace(when, timezone=when.timezone or _zone(at))
+
+
+def _zone(at: Expr) -> Text:
+    project = at.module.project
+    zones, utc_switches = project.once(_settings, project)
+    if zone := agreed(zones, at):
+        return zone
+    if project.once(_reads_django_settings, project):
+        return zone_name(django_setting("TIME_ZONE", at), at)
+    if project.holding("config_from_envvar"):
+        return Unknown("Celery's settings come from the module that an environment variable names")
+    return agreed(utc_switches, at)
+
+
+def _reads_django_settings(project: Project) -> bool:
+    """Celery then falls back on TIME_ZONE."""
+    sources = (project.sources[path] for path in project.holding("config_from_object"))
+    return any(b"django.conf" in source for source in sources)
+
+
+def _settings(project: Project) -> tuple[list[tuple[str, Text]], list[tuple[str, Text]]]:
+    zones = [(value.module.path, zone_name(value.value, value)) for value in _values(project, "timezone")]
+    return zones, [(value.module.path, _zone_without_one(value)) for value in _values(project, "enable_utc")]
+
+
+def _zone_without_one(enable_utc: Expr) -> Text:
+    if (is_utc := truth(enable_utc.value)) is None:
+        return as_unknown(enable_utc.value, enable_utc)
+    return None if is_utc else Unknown("`enable_utc` is off and no zone is set, so it runs in the host's zone")
+
+
+def _values(project: Project, setting: str) -> Iterator[Expr]:
+    yield from (value for _, value in settings.given(project, f"CELERY_{setting.upper()}"))
+    written = re.compile(rf"\b{setting}[\"']?]?\s*[=:]".encode())
+    for path in project.holding(setting):
+        source = project.sources[path]
+        if (b"elery" in source or b"_schedule" in source or "celery" in path) and written.search(source):
+            module = project.module(path)
+            for mention in map(module.frame.at, module.mentions(setting)):
+                if (value := settings.value_given(mention)) and _is_celerys(mention):
+                    yield value
+
+
+def _is_celerys(mention: Expr) -> bool:
+    holder, parent = settings.holder(mention).node, above(mention.node)
+    if holder != mention.node:
+        return OWNERS.search(text(parts(holder)[0])) is not None
+    if parent.type in ("keyword_argument", "pair"):
+        group = above(parent)
+        call = call_given(group) if parent.type == "pair" else above(group)
+        owner = part(call, "function") if call else parts(above(group))[0]
+        keys = " ".join(text(parts(sibling)[0]) for sibling in parts(group) if sibling.type == parent.type)
+        return bool(NEIGHBOURS.search(keys) or OWNERS.search(text(owner).strip("\"'")))
+    home = scope(mention.node)
+    if home.type not in ("module", "class_definition"):
+        return False
+    names = " ".join(text(statement).partition("=")[0] for statement in parts(part(home, "body")))
+    title = name_of(home) if home.type == "class_definition" else mention.module.path
+    return "celery" in title.lower() or NEIGHBOURS.search(names) is not None

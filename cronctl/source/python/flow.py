@@ -1,0 +1,119 @@
+"""Which statements run, and how often: conditions that the source decides, and loops over what it lists."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from cronctl.source.python.bindings import PATTERNS
+from cronctl.source.python.syntax import COMPREHENSIONS, FUNCTIONS, ancestors, holds, part, parts, text
+from cronctl.source.python.values import (
+    MAX_ITEMS,
+    Definition,
+    Expr,
+    Frame,
+    Items,
+    Scalar,
+    Table,
+    Value,
+    as_unknown,
+    plain,
+)
+
+UNSURE = ("while_statement", "case_clause", "except_clause", "for_statement", *FUNCTIONS)
+
+
+def truth(value: Value) -> bool | None:
+    value = plain(value)
+    if isinstance(value, Items):
+        return None if value.gap or not value.is_exact else bool(value.known)
+    if isinstance(value, Table):
+        return None if value.gap or not all(entry.certain for entry in value.entries) else bool(value.entries)
+    return bool(value) if isinstance(value, Scalar) else True if isinstance(value, Definition) else None
+
+
+def runs(statement: Expr, seen_from: Node) -> bool | None:
+    """Whether a statement has run when the code at `seen_from` does. None where only a run can tell."""
+    verdict: bool | None = True
+    inner = statement.node
+    for outer in ancestors(inner):
+        shared = holds(outer, seen_from) and outer.type != "module"
+        if outer.type == "if_statement" and inner != part(outer, "condition"):
+            if shared:
+                # Only a loop can bring both branches to pass, and the caller looks at loops.
+                if not holds(inner, seen_from) and not holds(part(outer, "condition"), seen_from):
+                    return False
+            elif (taken := _is_taken(statement.at(outer), inner)) is False:
+                return False
+            else:
+                verdict = verdict and taken
+        elif (outer.type in UNSURE and not shared) or (
+            outer.type == "try_statement" and not holds(inner, seen_from) and inner.type != "finally_clause"
+        ):
+            verdict = None
+        if shared:
+            break
+        inner = outer
+    return verdict
+
+
+def _is_taken(statement: Expr, branch: Node) -> bool | None:
+    verdict: bool | None = True
+    for clause in (statement.node, *statement.node.children_by_field_name("alternative")):
+        if clause.type == "else_clause":
+            break
+        holds_true = truth(statement.at(part(clause, "condition")).value)
+        if branch in (clause, part(clause, "consequence")):
+            return False if holds_true is False else verdict and holds_true
+        if holds_true:
+            return False
+        verdict = None if holds_true is None else verdict
+    return verdict
+
+
+def each_turn(expr: Expr, seen_from: Node | None = None) -> Iterator[Expr]:
+    """The expression once for each turn of the loops around it. A loop over something unknown counts as one turn."""
+    loops: list[Node] = []
+    for outer in ancestors(expr.node):
+        if outer.type in FUNCTIONS or (seen_from and holds(outer, seen_from)):
+            break
+        if outer.type == "for_statement" and holds(part(outer, "body"), expr.node):
+            loops.append(outer)
+        elif outer.type in COMPREHENSIONS and holds(part(outer, "body"), expr.node):
+            loops += [clause for clause in reversed(parts(outer)) if clause.type == "for_in_clause"]
+    frames = [expr.frame]
+    for loop in reversed(loops):
+        frames = [turn for frame in frames for turn in _turns(frame.at(loop), frame, MAX_ITEMS // len(frames))]
+    return (frame.at(expr.node) for frame in frames)
+
+
+def loop_binder(loop: Node) -> Node:
+    return loop.parent if loop.type == "for_in_clause" and loop.parent else loop
+
+
+def _turns(loop: Expr, frame: Frame, limit: int) -> list[Frame]:
+    over = iterated(loop.part("right"))
+    if len(over.known) > limit:
+        return [frame]
+    target, binder = part(loop.node, "left"), loop_binder(loop.node)
+    earlier = dict(frame.names) if frame.binder == binder else {}
+    turns = [Frame(frame.module, frame, binder, earlier | unpack(target, item), frame.calls) for item in over.known]
+    return [*turns, frame] if over.gap else turns
+
+
+def iterated(expr: Expr) -> Items:
+    value = expr.value
+    if isinstance(value, Table):
+        return Items(tuple(expr.holding(key) for key in value.by_key), value.doubt)
+    return value if isinstance(value, Items) else Items(gap=as_unknown(value, expr))
+
+
+def unpack(target: Node, source: Expr) -> dict[str, Expr]:
+    """What each name gets in `a, (b, c) = source`."""
+    if target.type not in PATTERNS:
+        return {text(target): source}
+    targets, items = parts(target), iterated(source)
+    fits = not items.gap and items.is_exact and len(items.known) == len(targets)
+    if not fits or any("splat" in node.type for node in (target, *targets)):
+        items = Items((source.holding(items.gap or source.unknown()),) * len(targets))
+    pairs = zip(targets, items.known, strict=True)
+    return {name: value for inner, item in pairs for name, value in unpack(inner, item).items()}

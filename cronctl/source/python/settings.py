@@ -1,0 +1,31 @@
+"""Where a named setting is given a value: as a variable, an attribute, a keyword or a key."""
+
+from collections.abc import Iterator
+
+from cronctl.source.python.modules import Project
+from cronctl.source.python.syntax import above, assigned_value, call_given, is_part, last_name, part, parts, reference
+from cronctl.source.python.values import Expr
+
+GIVEN = r"""["']?\]?\s*[=:,]"""
+
+
+def holder(mention: Expr) -> Expr:
+    """The whole of `conf.name` or `conf["name"]`, for its name."""
+    node = mention.node
+    return mention.at(above(node) if is_part(node, "subscript", "subscript") else reference(node))
+
+
+def value_given(mention: Expr) -> Expr | None:
+    node, parent = mention.node, above(mention.node)
+    if is_part(node, "keyword_argument", "name") or (is_part(node, "pair", "key") and node.type == "string"):
+        return mention.at(part(parent, "value"))
+    if (call := call_given(node)) and last_name(call) == "setdefault" and node.type == "string":
+        return mention.at(parts(parent)[1]) if parts(parent)[:1] == [node] and len(parts(parent)) == 2 else None
+    target = holder(mention).node
+    value = assigned_value(above(target)) if is_part(target, "assignment", "left") else None
+    return mention.at(value) if value else None
+
+
+def given(project: Project, name: str) -> Iterator[tuple[Expr, Expr]]:
+    """Each mention of the name that sets it, with the value."""
+    return ((mention, value) for mention in project.mentions(name, GIVEN) if (value := value_given(mention)))
