@@ -1,3 +1,34 @@
-"""The API that applications import."""
+"""The API that applications import. Each name loads on first use, so that the command line starts quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cronctl.jobs import Scope
+    from cronctl.lifecycle.declaration import daily_pass
+    from cronctl.lifecycle.tenant import Tenant
+    from cronctl.runtime.declaration import job
+    from cronctl.runtime.run import LeaseLost, Run
+    from cronctl.runtime.scheduler import Scheduler
+    from cronctl.store.database import Database
 
 __version__ = "0.1.0"
+__all__ = ["Database", "LeaseLost", "Run", "Scheduler", "Scope", "Tenant", "daily_pass", "job"]
+
+_HOMES = {
+    "Database": "store.database",
+    "LeaseLost": "runtime.run",
+    "Run": "runtime.run",
+    "Scheduler": "runtime.scheduler",
+    "Scope": "jobs",
+    "Tenant": "lifecycle.tenant",
+    "daily_pass": "lifecycle.declaration",
+    "job": "runtime.declaration",
+}
+
+if not TYPE_CHECKING:  # a type checker would accept any name
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'cronctl' has no attribute {name!r}")
+        return getattr(import_module(f"cronctl.{_HOMES[name]}"), name)

@@ -85,7 +85,9 @@ def _starts_afresh(declared: JobRecord, row: Row[Any]) -> bool:
 
 def mark_resumed(connection: Connection, *, flags: Collection[str], jobs: Collection[str]) -> None:
     """For switches that have just been enabled: no tick from the time that they were off may be caught up."""
-    connection.execute(update(job).where(job.c.flag.in_(flags) | job.c.name.in_(jobs)).values(since=now()))
+    resumed = select(job.c.name).where(job.c.flag.in_(flags) | job.c.name.in_(jobs)).order_by(job.c.name)
+    locked = resumed.with_for_update(key_share=True).correlate(None)
+    connection.execute(update(job).where(job.c.name.in_(locked)).values(since=now()))
 
 
 def mark_stopped(database: Database, process_id: str) -> None:

@@ -1,0 +1,66 @@
+"""`cronctl run`."""
+
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.options import DatabaseOption, Format, FormatOption, SourceOption, new_app
+from cronctl.commands.project import Project
+from cronctl.errors import CronctlError
+from cronctl.output.json import print_json
+from cronctl.output.terminal import Styled, say
+
+app = new_app()
+
+Modules = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[MODULE]...",
+        help="Modules to import. By default, those in which the inventory finds jobs.",
+        show_default=False,
+    ),
+]
+Once = Annotated[
+    str | None, typer.Option("--once", metavar="JOB", help="Run this one job now, under its lease, and exit.")
+]
+Lanes = Annotated[
+    list[str] | None, typer.Option("--lane", metavar="LANE", help="Serve only this lane. May be repeated.")
+]
+
+
+@app.command(epilog="Example: CRON_ROLE=worker cronctl run")
+def run(
+    modules: Modules = None,
+    once: Once = None,
+    lanes: Lanes = None,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Run the application's Python jobs on their schedules.
+
+    CRON_ROLE says which: api, worker or all. On SIGTERM or Ctrl-C it waits up to 10 s for the runs; a second one
+    ends the wait. With --once it exits 1 if the job is switched off, is running elsewhere or fails.
+    """
+    import os
+
+    from cronctl.runtime.foreground import run_one, serve
+    from cronctl.runtime.logs import log_to_stderr
+    from cronctl.runtime.scheduler import application
+
+    config = Project(source).config
+    if once is None:
+        config.roles.role_in(os.environ)  # before any of the application's code runs
+    elif lanes:
+        raise CronctlError("--once runs one job, whatever its lane. Leave --lane out.")
+    scheduler = application(config, modules or (), database=db, serve=lanes)
+    log_to_stderr()
+    if once is None:
+        return serve(scheduler)
+    ending = run_one(scheduler, once)
+    if format is Format.JSON:
+        print_json({"job": once} | ending._asdict())
+    else:
+        outcome = Styled(ending.outcome.replace("_", " "), "green" if ending.outcome.did_its_work else "red")
+        say(f"{once}: ", outcome, f" after {ending.duration:.3g} s", f". {ending.error}" if ending.error else "")
+    raise typer.Exit(0 if ending.outcome.did_its_work else 1)

@@ -1,0 +1,130 @@
+"""The ticks that are due in this process, until each has been started or given up."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from itertools import islice
+
+from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.chores import NEVER, NOW, backoff
+from cronctl.runtime.clock import Clock
+from cronctl.runtime.lanes import Lanes
+from cronctl.schedule import Schedule
+
+CATCH_UP_SECONDS = 300
+LARGEST_BATCH = 500  # of one lane
+
+
+@dataclass(slots=True)
+class Tick:
+    job: BoundJob
+    time: int
+    due: int
+    overlaps: bool  # it came while the job was running here, and is only to be skipped
+    expires: float  # never, for one that waits for room in its lane
+    tries: int = 0
+    not_before: float = NOW
+
+
+class Agenda:
+    """Each job's next tick. Jobs with the same schedule share an entry."""
+
+    def __init__(self, jobs: Sequence[BoundJob], after: float) -> None:
+        groups: dict[tuple[Schedule, tzinfo, int], list[BoundJob]] = defaultdict(list)
+        for job in jobs:
+            if job.schedule:
+                groups[job.schedule, job.zone, job.spread].append(job)
+        self._groups = list(groups.items())
+        self._latest = after
+        self._start(after)
+
+    @property
+    def next_due(self) -> float:
+        return self._heap[0][0] if self._heap else NEVER
+
+    def pop(self, now: float) -> Iterator[tuple[BoundJob, int]]:
+        """The jobs that have come due, each with its latest tick only."""
+        if now < self._latest - 1:  # the clock was set back, and the database knows which ticks have been used
+            self._start(now)
+        self._latest = now
+        while self.next_due <= now:
+            due, index = heapq.heappop(self._heap)
+            (schedule, zone, spread), jobs = self._groups[index]
+            tick = due - spread
+            self._push(index, now)
+            if now - due >= 1:
+                tick = schedule.previous_tick(now - spread, zone) or tick
+            yield from ((job, tick) for job in jobs)
+
+    def _start(self, after: float) -> None:
+        self._heap: list[tuple[int, int]] = []
+        for index in range(len(self._groups)):
+            self._push(index, after)
+
+    def _push(self, index: int, after: float) -> None:
+        (schedule, zone, spread), _ = self._groups[index]
+        if (tick := schedule.next_tick(after - spread, zone)) is not None:
+            heapq.heappush(self._heap, (tick + spread, index))
+
+
+class Backlog:
+    """One tick a job. A newer one takes the older one's place in line, so that in a full lane no job starves."""
+
+    def __init__(self, jobs: Sequence[BoundJob], clock: Clock, lanes: Lanes, *, looks_back: float = 0) -> None:
+        self._clock, self._lanes = clock, lanes
+        self._agenda = Agenda(jobs, clock.now() - looks_back)
+        self._lines: dict[str, dict[str, Tick]] = {job.lane: {} for job in jobs}
+        self._overlapping: dict[str, Tick] = {}  # they need no room
+
+    @property
+    def waits_for_room(self) -> bool:
+        return any(self._lines.values())
+
+    def due(self) -> float:
+        self._admit()
+        soonest = self._clock.when(self._agenda.next_due)
+        for line, room in self._with_room():
+            for tick in line.values() if room > 0 else ():
+                if (soonest := min(soonest, tick.not_before)) == NOW:
+                    return NOW
+        return soonest
+
+    def ready(self) -> list[Tick]:
+        """As many of the oldest as there is room for. They stay here until they are settled."""
+        self._admit()
+        monotonic, now = self._clock.monotonic(), self._clock.now()
+        ready: list[Tick] = []
+        for line, room in self._with_room():
+            ready += islice((tick for tick in line.values() if tick.not_before <= monotonic), max(room, 0))
+        for tick in (expired := [tick for tick in ready if tick.expires <= now]):
+            self.settle(tick)
+        return [tick for tick in ready if tick.expires > now] if expired else ready
+
+    def settle(self, tick: Tick) -> None:
+        line = self._overlapping if tick.overlaps else self._lines[tick.job.lane]
+        if line.get(tick.job.name) is tick:
+            del line[tick.job.name]
+
+    def postpone(self, tick: Tick, seconds: float | None = None) -> None:
+        tick.not_before = self._clock.monotonic() + (seconds or backoff(tick.tries))
+        tick.tries += 1
+
+    def _with_room(self) -> Iterator[tuple[dict[str, Tick], int]]:
+        yield self._overlapping, LARGEST_BATCH
+        for lane, line in self._lines.items():
+            yield line, min(self._lanes.room[lane], LARGEST_BATCH)
+
+    def _admit(self) -> None:
+        now = self._clock.now()
+        for job, time in self._agenda.pop(now):
+            line, due = self._lines[job.lane], time + job.spread
+            overlaps = job.name in self._lanes.running
+            (line if overlaps else self._overlapping).pop(job.name, None)
+            if now < due + CATCH_UP_SECONDS:
+                queues = not overlaps and len(line) - (job.name in line) >= self._lanes.room[job.lane]
+                tick = Tick(job, time, due, overlaps, NEVER if queues else due + CATCH_UP_SECONDS)
+                (self._overlapping if overlaps else line)[job.name] = tick
+            else:
+                line.pop(job.name, None)

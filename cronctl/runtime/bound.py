@@ -1,0 +1,97 @@
+"""A declared job that has been checked, and is ready to call."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from cronctl.config.runtime import DEFAULT_LANE
+from cronctl.errors import CronctlError
+from cronctl.jobs import Scope
+from cronctl.runtime.declaration import Declaration
+from cronctl.schedule import Schedule, load_zone, parse, spread_seconds
+
+if TYPE_CHECKING:
+    from cronctl.runtime.run import Run
+
+LONGEST_NAME = 256  # cron_lease's limit
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class BoundJob:
+    name: str
+    declaration: Declaration
+    function: Callable[..., Any]
+    call: Callable[["Run"], Any]
+    is_async: bool
+    is_leased: bool
+    lane: str
+    schedule: Schedule | None
+    zone: tzinfo
+    spread: int  # seconds from a tick to when it is due
+
+    @classmethod
+    def of(cls, declaration: Declaration, function: Callable[..., Any]) -> "BoundJob":
+        try:
+            _check_options(declaration)
+            schedule, runner = _schedule(declaration), declaration.runner
+            return cls(
+                name=declaration.name,
+                declaration=declaration,
+                function=function,
+                call=partial(runner, function) if runner else _caller(function),
+                is_async=not runner and _is(inspect.iscoroutinefunction, function),
+                is_leased=declaration.scope is not Scope.BOTH,
+                lane=declaration.lane or DEFAULT_LANE,
+                schedule=schedule,
+                zone=load_zone(declaration.timezone),
+                spread=spread_seconds(declaration.name, schedule) if schedule and declaration.spread else 0,
+            )
+        except CronctlError as error:
+            raise CronctlError(f"Job {declaration.name}: {error}") from None
+
+
+def _check_options(declaration: Declaration) -> None:
+    for option in ("name", "schedule", "flag", "lane", "timezone", "monitor"):
+        value = getattr(declaration, option)
+        if value is not None and not (isinstance(value, str) and value):
+            raise CronctlError(f"`{option}` must be a string that is not empty, got {value!r}.")
+    for option in ("name", "flag", "lane"):
+        value = getattr(declaration, option) or ""
+        if len(value) > LONGEST_NAME or not value.isprintable():
+            raise CronctlError(f"`{option}` must be at most {LONGEST_NAME} printable characters.")
+    timeout = declaration.timeout
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 10**9):
+        raise CronctlError(f"`timeout` must be a positive number of seconds or a timedelta, got {timeout!r}.")
+
+
+def _schedule(declaration: Declaration) -> Schedule | None:
+    if declaration.schedule is None:
+        return None
+    schedule = parse(declaration.schedule)
+    if schedule.never_fires:
+        raise CronctlError(f"`{declaration.schedule}` never fires.")
+    return schedule
+
+
+def _is(kind: Callable[[object], bool], function: Callable[..., Any]) -> bool:
+    """Looks through decorators, and into callable objects."""
+    return kind(function) or kind(inspect.unwrap(function)) or kind(type(function).__call__)
+
+
+def _caller(function: Callable[..., Any]) -> Callable[["Run"], Any]:
+    if _is(inspect.isgeneratorfunction, function) or _is(inspect.isasyncgenfunction, function):
+        raise CronctlError("it is a generator, so calling it would run nothing.")
+    signature = inspect.signature(function)
+    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    named = [parameter for parameter in signature.parameters.values() if parameter.kind not in variadic]
+    wanted = [parameter for parameter in named if parameter.default is parameter.empty or parameter.name == "run"]
+    if len(wanted) > 1:
+        raise CronctlError(f"it needs {' and '.join(each.name for each in wanted)}, and a job is given only its Run.")
+    if not wanted:
+        return lambda run: function()
+    if wanted[0] is named[0] and wanted[0].kind is not inspect.Parameter.KEYWORD_ONLY:
+        return function
+    return lambda run: function(**{wanted[0].name: run})

@@ -1,0 +1,84 @@
+"""Running as the process's main program, where the signals and the exit are ours."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from threading import Timer
+from time import monotonic
+from typing import Any, TypeVar
+
+from cronctl.runtime.engine import Engine
+from cronctl.runtime.observer import Ending, log
+from cronctl.runtime.scheduler import Scheduler
+
+T = TypeVar("T")
+ECHO_SECONDS = 1
+EXIT_SECONDS = 3
+
+
+def serve(scheduler: Scheduler) -> None:
+    """Until SIGTERM or SIGINT. With the gate off it idles, since a process that exits is restarted in a loop."""
+
+    async def main(signals: Signals) -> None:
+        async with scheduler.serving() as engine:
+            if engine:
+                signals.hand_to(engine)
+            await signals.received.wait()
+            if engine and engine.lanes.running:
+                log.info("Stopping: waiting up to %g s for the runs", scheduler.config.scheduler.grace)
+
+    _run(main, stuck_code=0)
+
+
+def run_one(scheduler: Scheduler, name: str) -> Ending:
+    return _run(lambda signals: scheduler.run_once(name, on_start=signals.hand_to), stuck_code=1)
+
+
+class Signals:
+    """A plain handler, since the event loop's own would wait for a job that blocks the loop."""
+
+    def __init__(self, stuck_code: int) -> None:
+        self.received = asyncio.Event()
+        self._loop, self._stuck_code = asyncio.get_running_loop(), stuck_code
+        self._engine: Engine | None = None
+        self._first_at: float | None = None
+        for number in (signal.SIGTERM, signal.SIGINT):
+            self._loop.add_signal_handler(number, self.received.set)  # wakes the loop, whichever thread is signalled
+            signal.signal(number, self._handle)
+
+    def hand_to(self, engine: Engine) -> None:
+        self._engine = engine
+        engine.closed.add_done_callback(lambda _: self._exit_if_stuck())
+        if self._first_at:
+            engine.stop()
+
+    def _handle(self, *signal_and_frame: object) -> None:
+        """A later signal ends the grace period. Wrappers such as `timeout` deliver one signal twice at once."""
+        self._first_at = self._first_at or monotonic()
+        if self._engine:
+            self._engine.stop(grace=0 if monotonic() > self._first_at + ECHO_SECONDS else None)
+
+    def _exit_if_stuck(self) -> None:
+        """An abandoned job can block the loop, or ignore its cancellation, and must not outlive its lease."""
+        if self._engine and self._engine.shutdown.abandoned:
+            timer = Timer(EXIT_SECONDS, _exit_now, [self._stuck_code])
+            timer.daemon = True
+            timer.start()
+
+
+def _run(main: Callable[[Signals], Coroutine[Any, Any, T]], stuck_code: int) -> T:
+    async def with_signals() -> T:
+        return await main(Signals(stuck_code))
+
+    return asyncio.run(with_signals())
+
+
+def _exit_now(code: int) -> None:
+    with suppress(Exception):
+        logging.shutdown()
+        sys.stdout.flush()
+    os._exit(code)

@@ -1,0 +1,121 @@
+"""Keeping the leases of a process's runs, and giving them back."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from cronctl.runtime.chores import NEVER, NOW, Chore, backoff
+from cronctl.runtime.execution import Execution
+from cronctl.runtime.health import Health
+from cronctl.runtime.lanes import Lanes
+from cronctl.runtime.process import Process
+from cronctl.runtime.run import GONE
+from cronctl.store.claims import Answers, Offer, Renewal, Report, claims_on
+
+LINGER = 0.025  # runs that end this close together share a statement
+
+
+class Leases:
+    """The store's claims. Every call also sets the clock, and counts towards the heartbeat."""
+
+    def __init__(self, process: Process, health: Health) -> None:
+        self._process, self._health, config = process, health, process.config
+        self._claims = claims_on(process.database, process.id, config.lease.ttl, config.scheduler.history.runs)
+        self.registered = False
+
+    def register(self) -> None:
+        with self._health.watching(proves=False):
+            self._process.register()
+        self.renew([])
+
+    def claim(self, offers: Sequence[Offer]) -> tuple[Answers, float]:
+        """Also returns until when the leases can be trusted, counted from before the database began them."""
+        asked_at = self._process.clock.monotonic()
+        with self._health.watching():
+            answers = self._claims.claim(offers)
+        self._process.clock.follow(answers.now, asked_at)
+        return answers, asked_at + self._process.trust
+
+    def renew(self, owners: Sequence[str]) -> tuple[Renewal, float]:
+        asked_at = self._process.clock.monotonic()
+        with self._health.watching():
+            renewal = self._claims.renew(owners)
+        self._process.clock.follow(renewal.now, asked_at)
+        self.registered = renewal.registered
+        return renewal, asked_at + self._process.trust
+
+    def finish(self, reports: Sequence[Report]) -> set[str]:
+        with self._health.watching():
+            return self._claims.finish(reports)
+
+
+class Registration(Chore):
+    """At boot, and again if the process or one of its jobs turns out to have lost its row."""
+
+    def __init__(self, leases: Leases) -> None:
+        self._leases = leases
+
+    def due(self) -> float:
+        return NEVER if self._leases.registered else NOW
+
+    def do(self) -> None:
+        self._leases.register()
+
+
+class Renewals(Chore):
+    """A round covers every run. A run that was told to stop is renewed too, since it may not have stopped."""
+
+    def __init__(self, process: Process, leases: Leases, lanes: Lanes) -> None:
+        self._clock, self._every, self._leases, self._lanes = process.clock, process.config.lease.renew, leases, lanes
+        self._next_round = self._clock.monotonic() + self._every
+        self._busy: set[str] = set()
+        self._retry_at = NEVER
+
+    def due(self) -> float:
+        return min(self._next_round, self._retry_at)
+
+    def do(self) -> None:
+        began = self._clock.monotonic()
+        is_round = began >= self._next_round
+        held = {owner: each for each in self._lanes.executions() if (owner := each.standing.owner)}
+        self._renew(held if is_round else {owner: held[owner] for owner in self._busy & held.keys()})
+        if is_round:
+            self._next_round = began + self._every
+        self._retry_at = self._clock.monotonic() + self._every / 100 if self._busy else NEVER
+
+    def _renew(self, held: dict[str, Execution]) -> None:
+        renewal, trusted_until = self._leases.renew(list(held))
+        self._busy = renewal.busy
+        for owner, execution in held.items():
+            if owner in renewal.renewed:
+                execution.standing.trusted_until = trusted_until
+            elif owner not in renewal.busy:
+                execution.lose(GONE)
+
+
+class Reports(Chore):
+    """Ended runs, until the database has them. A job is not claimed again before then, so they cannot pile up."""
+
+    def __init__(self, process: Process, leases: Leases) -> None:
+        self._clock, self._leases = process.clock, leases
+        self._arriving: deque[tuple[float, Report]] = deque()  # the only part that other threads touch
+        self._unsent: dict[str, Report] = {}
+        self._tries, self._retry_at = 0, NEVER
+
+    def add(self, report: Report) -> None:
+        self._arriving.append((self._clock.monotonic(), report))
+
+    def unsent(self) -> set[str]:
+        return self._unsent.keys() | {report.name for _, report in self._arriving.copy()}
+
+    def due(self) -> float:
+        return min(self._arriving[0][0] + LINGER if self._arriving else NEVER, self._retry_at)
+
+    def do(self) -> None:
+        while self._arriving:
+            _, report = self._arriving.popleft()
+            self._unsent[report.name] = report
+        self._retry_at = NOW  # stays so if the database fails
+        busy = self._leases.finish(list(self._unsent.values()))
+        self._unsent = {name: report for name, report in self._unsent.items() if report.owner in busy}
+        self._tries = self._tries + 1 if busy else 0
+        self._retry_at = self._clock.monotonic() + backoff(self._tries) if busy else NEVER

@@ -1,0 +1,86 @@
+"""How metrics, traces and monitor pings watch the scheduler."""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+)
+from typing import TYPE_CHECKING, NamedTuple
+
+from cronctl.store.outcomes import Outcome, Verdict
+
+if TYPE_CHECKING:
+    from cronctl.runtime.bound import BoundJob
+    from cronctl.runtime.run import Run
+
+log = logging.getLogger("cronctl")
+
+
+class Ending(NamedTuple):
+    outcome: Outcome
+    duration: float
+    lag: float | None  # from when it was due to when it began; none if it never did
+    error: str | None
+    failed_rows: int
+
+
+class Observer:
+    """Its methods are called on any thread, and must not block."""
+
+    def serving(self) -> AbstractAsyncContextManager[object]:
+        """Entered on the event loop, from before the first run until after the last."""
+        return nullcontext()
+
+    def around(self, run: "Run") -> AbstractContextManager[object]:
+        """Entered in the run's own task or thread. It sees the job's exception, and must let it pass."""
+        return nullcontext()
+
+    def finished(self, run: "Run", ending: Ending) -> None: ...
+
+    def skipped(self, job: "BoundJob", verdict: Verdict) -> None:
+        """This process used a tick up without a run: `disabled` or `held`."""
+
+    def lease_failed(self, error: Exception) -> None: ...
+
+    def lease_lost(self, run: "Run") -> None: ...
+
+
+class Observers:
+    """Keeps an observer's failure away from the jobs."""
+
+    def __init__(self, members: Sequence[Observer]) -> None:
+        self._members = members
+        self._wrapping = [member for member in members if type(member).around is not Observer.around]
+
+    def tell(self, event: Callable[[Observer], None]) -> None:
+        for member in self._members:
+            try:
+                event(member)
+            except Exception:
+                log.exception("%s failed", type(member).__name__)
+
+    def around(self, run: "Run") -> AbstractContextManager[object]:
+        return self._around(run) if self._wrapping else nullcontext()
+
+    @contextmanager
+    def _around(self, run: "Run") -> Iterator[None]:
+        with ExitStack() as stack:
+            for member in self._wrapping:
+                try:
+                    stack.enter_context(member.around(run))
+                except Exception:
+                    log.exception("%s failed", type(member).__name__)
+            yield
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for member in self._members:
+                await stack.enter_async_context(member.serving())
+            yield

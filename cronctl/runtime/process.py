@@ -1,0 +1,87 @@
+"""What every part of one scheduler shares."""
+
+import os
+import socket
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from threading import Semaphore
+from uuid import uuid4
+
+from cronctl import __version__
+from cronctl.config import Config
+from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.clock import Clock
+from cronctl.runtime.observer import Observers
+from cronctl.store.database import Database, Timeouts
+from cronctl.store.outcomes import Kind
+from cronctl.store.registry import JobRecord, ProcessRecord, register
+from cronctl.store.url import SQLITE, choose_url
+
+
+def open_store(option: str | None, config: Config) -> Database:
+    """With timeouts that leave room for another try at a renewal. On SQLite, waiting for the lock is routine."""
+    url, patience = choose_url(option, config), min(max(config.lease.renew / 2, 5), 15)
+    timeouts = Timeouts(lock=patience if url.startswith(SQLITE) else 0.5, statement=patience, idle=patience)
+    return Database(url, timeouts=timeouts, pool_size=config.scheduler.connections + 1)
+
+
+def disabled_flags(config: Config) -> set[str]:
+    return {entry.strip() for entry in os.environ.get(config.roles.disabled, "").split(",")} - {""}
+
+
+@dataclass(kw_only=True)
+class Process:
+    kind: Kind
+    role: str
+    config: Config
+    database: Database
+    observers: Observers
+    jobs: Sequence[BoundJob]
+    capacities: Mapping[str, int]  # of the lanes that it serves
+    other_jobs: Collection[str] = ()
+    clock: Clock = field(default_factory=Clock)
+    id: str = field(default_factory=lambda: str(uuid4()))
+    stopping: bool = False
+
+    def __post_init__(self) -> None:
+        off = disabled_flags(self.config)
+        self.disabled = {job.name for job in self.jobs if job.declaration.flag and {"*", job.declaration.flag} & off}
+        self.connections = {lane: Semaphore(self.config.scheduler.connections) for lane in self.capacities}
+        # A healthy lease never has less than `slack` left. A run is told to stop with a quarter of that to go, and a
+        # transaction of a frozen run ends within half of it.
+        slack = self.config.lease.ttl - self.config.lease.renew
+        self.trust = self.config.lease.ttl - slack / 4
+        self.job_timeouts = Timeouts(lock=0, statement=0, idle=slack / 2)
+
+    def new_owner(self) -> str:
+        return f"{self.role}:{self.id}:{uuid4()}"
+
+    def register(self) -> None:
+        record = ProcessRecord(
+            id=self.id,
+            kind=self.kind,
+            role=self.role,
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            version=__version__,
+            lanes=sorted(self.capacities),
+            jobs=[job.name for job in self.jobs],
+            other_jobs=sorted(self.other_jobs),
+            disabled_jobs=sorted(self.disabled),
+            renew=self.config.lease.renew,
+        )
+        register(self.database, record, [self._record_of(job) for job in self.jobs])
+
+    def _record_of(self, job: BoundJob) -> JobRecord:
+        return JobRecord(
+            name=job.name,
+            kind=Kind.EXEC if self.kind is Kind.EXEC else Kind.SCHEDULER,
+            scope=job.declaration.scope.value,
+            flag=job.declaration.flag,
+            lane=job.lane,
+            schedule=job.declaration.schedule,
+            timezone=job.declaration.timezone,
+            spread=job.spread,
+            timeout=job.declaration.timeout,
+            disabled_by_environment=job.name in self.disabled,
+        )

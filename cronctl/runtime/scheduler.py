@@ -1,0 +1,207 @@
+"""The scheduler that an application embeds, and that `cronctl run` serves."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, nullcontext
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+from cronctl.config import Config, load_config
+from cronctl.errors import CronctlError, did_you_mean
+from cronctl.jobs import Role, boot_line
+from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.catalogue import Catalogue, collect
+from cronctl.runtime.engine import Engine
+from cronctl.runtime.logs import keep_audible
+from cronctl.runtime.modules import import_inventoried, import_named, loaded_modules
+from cronctl.runtime.observer import Ending, Observers, log
+from cronctl.runtime.observers import observers_for
+from cronctl.runtime.once import run_once
+from cronctl.runtime.process import Process, disabled_flags, open_store
+from cronctl.runtime.service import boot
+from cronctl.store.database import Database
+from cronctl.store.outcomes import Kind
+
+Source = str | ModuleType | Callable[..., Any]
+
+
+class Scheduler:
+    """Runs an application's jobs for as long as it is entered with `async with`. It leaves signals alone.
+
+    Args:
+        jobs: Modules, their names, or job functions. By default, the modules in which the inventory finds jobs.
+        instances: Objects whose methods are jobs.
+        lanes: Lanes and their capacities, besides those of cronctl.yaml.
+        serve: The lanes that this process works on. By default, all.
+        database: A URL. By default CRONCTL_DATABASE_URL, else cronctl.yaml's.
+        config: The folder from which cronctl.yaml is looked for. By default, the working folder.
+    """
+
+    def __init__(
+        self,
+        jobs: Iterable[Source] | None = None,
+        *,
+        instances: Iterable[object] = (),
+        lanes: Mapping[str, int] | None = None,
+        serve: Iterable[str] | None = None,
+        database: str | None = None,
+        config: Config | Path | str | None = None,
+    ) -> None:
+        self._sources = None if jobs is None else [jobs] if isinstance(jobs, str | ModuleType) else list(jobs)
+        self._instances, self._lanes = list(instances), dict(lanes or {})
+        self._serve = None if serve is None else [serve] if isinstance(serve, str) else list(serve)
+        self._database, self._config = database, config
+        self._entered: AsyncExitStack | None = None
+
+    @cached_property
+    def config(self) -> Config:
+        return self._config if isinstance(self._config, Config) else load_config(Path(self._config or "."))
+
+    @cached_property
+    def database(self) -> Database:
+        """The store, for an application that keeps its own tables there. It connects on first use."""
+        return open_store(self._database, self.config)
+
+    def jobs(self) -> list[BoundJob]:
+        """The application's jobs, of every role. Raises CronctlError for a declaration that would fail the boot."""
+        return self._catalogue.jobs
+
+    async def __aenter__(self) -> Self:
+        if self._entered:
+            raise CronctlError("This scheduler is running already.")
+        self._entered = AsyncExitStack()
+        try:
+            await self._entered.enter_async_context(self.serving())
+        except BaseException:
+            self._entered = None
+            raise
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        entered, self._entered = self._entered, None
+        if entered:
+            await entered.aclose()
+
+    @asynccontextmanager
+    async def lifespan(self, application: object = None) -> AsyncIterator[None]:
+        """For `FastAPI(lifespan=scheduler.lifespan)`, and Starlette's equal."""
+        async with self:
+            yield
+
+    async def run_once(
+        self, name: str, tick: datetime | None = None, *, on_start: Callable[[Engine], None] | None = None
+    ) -> Ending:
+        """Runs one job now, under its lease and whatever the role. Raises Skipped if it is disabled or running.
+
+        With `tick`, a time that has passed, the run uses that tick up as a scheduled one would.
+        """
+        job = self._catalogue.named(name)
+        if tick and tick.tzinfo is None:
+            raise CronctlError("A tick needs a time zone.")
+        choose_tick = (lambda now: tick.timestamp()) if tick else None
+        with nullcontext() if self._entered else closing(self.database):
+            return await run_once(job, self.config, self.database, choose_tick=choose_tick, on_start=on_start)
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[Engine | None]:
+        """Yields nothing where the gate is off."""
+        keep_audible()
+        if (role := self.config.roles.role_in(os.environ)) is None:
+            log.info("%s is off, so no job is registered in this process", self.config.roles.gate)
+            yield None
+            return
+        process = self._process(role)
+        engine = Engine(process, asyncio.get_running_loop())
+        with closing(process.database):
+            async with process.observers.serving():
+                await asyncio.to_thread(boot, engine)
+                async with engine.running():
+                    yield engine
+
+    def _process(self, role: Role) -> Process:
+        served, everything = self._served(), [*self._catalogue.jobs, *self._catalogue.unbound]
+        own = [job for job in everything if role.runs(job.declaration.scope) and job.lane in served]
+        self._catalogue.require_instances(own)
+        process = Process(
+            kind=Kind.SCHEDULER,
+            role=role.value,
+            config=self.config,
+            database=self.database,
+            observers=Observers(observers_for(role.value, own)),
+            jobs=own,
+            capacities=served,
+            other_jobs={job.name for job in everything} - {job.name for job in own},
+        )
+        log.info(boot_line(role, *([job.declaration.scope for job in jobs] for jobs in (everything, own))))
+        _report_disabled(process, everything)
+        return process
+
+    @cached_property
+    def _capacities(self) -> dict[str, int]:
+        try:
+            return replace(self.config.scheduler, lanes=self.config.scheduler.lanes | self._lanes).capacities
+        except ValueError as error:
+            raise CronctlError(f"Scheduler: {error}.") from None
+
+    def _served(self) -> dict[str, int]:
+        for lane in self._serve or ():
+            if lane not in self._capacities:
+                hint = did_you_mean(lane, self._capacities) or f" The lanes are: {', '.join(self._capacities)}."
+                raise CronctlError(f"The lane {lane} is not declared.{hint}")
+        return {lane: size for lane, size in self._capacities.items() if self._serve is None or lane in self._serve}
+
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        given: Sequence[Source] = _discover(self.config) if self._sources is None else self._sources
+        sources = [import_named(source, self.config) if isinstance(source, str) else source for source in given]
+        modules = _with_submodules([source for source in sources if isinstance(source, ModuleType)])
+        catalogue = collect(modules, [source for source in sources if callable(source)], self._instances)
+        catalogue.check(self._capacities, self.config)
+        return catalogue
+
+
+def application(
+    config: Config, modules: Sequence[str] = (), *, database: str | None = None, serve: Sequence[str] | None = None
+) -> Scheduler:
+    """Imports the named modules, or else the inventory's, and takes every job that comes in with them.
+
+    A Scheduler at the top of one of them gives its instances and lanes, so that both ways to run it agree.
+    """
+    before = loaded_modules()
+    named = [import_named(name, config) for name in (*modules, *config.scheduler.modules)]
+    named += [] if modules else _discover(config)
+    imported = list(dict.fromkeys(named + [each for name, each in loaded_modules().items() if name not in before]))
+    held = {value: None for module in imported for value in vars(module).values() if type(value) is Scheduler}
+    if len(held) > 1:
+        raise CronctlError(f"The imported modules hold {len(held)} Schedulers. Name the one module to run.")
+    own = next(iter(held), Scheduler([]))
+    return Scheduler(
+        [*imported, *(_discover(config) if own._sources is None and modules else own._sources or ())],
+        instances=own._instances,
+        lanes=own._lanes,
+        serve=serve or own._serve,
+        database=own._database if database is None else database,
+        config=own._config or config,
+    )
+
+
+def _discover(config: Config) -> list[ModuleType]:
+    return [import_named(name, config) for name in config.scheduler.modules] + import_inventoried(config)
+
+
+def _with_submodules(modules: list[ModuleType]) -> list[ModuleType]:
+    packages = tuple(f"{module.__name__}." for module in modules if "__path__" in vars(module))
+    return list(dict.fromkeys(modules + [each for name, each in loaded_modules().items() if name.startswith(packages)]))
+
+
+def _report_disabled(process: Process, everything: Sequence[BoundJob]) -> None:
+    variable, flags = process.config.roles.disabled, {job.declaration.flag or "*" for job in everything} | {"*"}
+    if process.disabled:
+        log.warning("%s switches off %d job(s) in this process", variable, len(process.disabled))
+    for entry in sorted(disabled_flags(process.config) - flags):
+        log.warning("%s names %r, which is no job's flag.%s", variable, entry, did_you_mean(entry, flags))

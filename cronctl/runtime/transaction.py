@@ -1,0 +1,124 @@
+"""`run.transaction()`: the one write that a run which has lost its lease cannot make."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
+from types import TracebackType
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection, CursorResult, Executable, event
+
+from cronctl.runtime.run import GONE, Run, Standing
+from cronctl.store.claims import pin_lease
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+
+
+class AsyncConnection:
+    """A connection whose calls run in order on a thread of its own, so that the event loop never waits for one."""
+
+    _connection: Connection
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "cronctl-transaction")
+        self._context = copy_context()
+        self._latest: Future[Any] | None = None
+
+    async def execute(self, statement: Executable, parameters: Parameters = None) -> CursorResult[Any]:
+        return await self.run_sync(lambda connection: connection.execute(statement, parameters))
+
+    async def scalar(self, statement: Executable, parameters: Parameters = None) -> Any:
+        return await self.run_sync(lambda connection: connection.execute(statement, parameters).scalar())
+
+    async def run_sync(self, call: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Calls a function that takes the SQLAlchemy connection."""
+        result = self._latest = self._submit(lambda: call(self._connection, *args, **kwargs))
+        return await asyncio.wrap_future(result)
+
+    def _submit(self, call: Callable[[], T]) -> Future[T]:
+        return self._thread.submit(self._context.run, call)
+
+    async def _open(self, enter: Callable[[], Connection]) -> None:
+        self._connection = await asyncio.wrap_future(self._submit(enter))
+
+    async def _close(self, leave: Callable[[], object]) -> None:
+        """The transaction ends even if this is cancelled. A statement that a cancelled job left behind is cut off."""
+        try:
+            if self._latest and not self._latest.done():
+                await asyncio.to_thread(self._interrupt)
+        finally:
+            left = self._submit(leave)
+            self._thread.shutdown(wait=False)
+        await asyncio.shield(asyncio.wrap_future(left))
+
+    def _interrupt(self) -> None:
+        with suppress(Exception):  # the statement then runs to its end, and is rolled back all the same
+            driver: Any = self._connection.connection.dbapi_connection
+            driver.interrupt() if self._connection.dialect.name == "sqlite" else driver.cancel_safe(timeout=5)
+
+
+class Transaction:
+    def __init__(self, run: Run, standing: Standing) -> None:
+        self._run, self._standing, self._stack = run, standing, ExitStack()
+
+    def __enter__(self) -> Connection:
+        return self._stack.enter_context(self._fenced())
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._stack.__exit__(kind, error, trace)
+
+    async def __aenter__(self) -> AsyncConnection:
+        self._async = AsyncConnection()
+        try:
+            await self._async._open(self.__enter__)
+        except BaseException as error:
+            await self.__aexit__(type(error), error, error.__traceback__)
+            raise
+        return self._async
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        await self._async._close(lambda: self.__exit__(kind, error, trace))
+
+    @contextmanager
+    def _fenced(self) -> Iterator[Connection]:
+        process = self._standing.process
+        self._run.check()
+        with self._admitted(), process.database.transaction(process.job_timeouts, translate=False) as connection:
+            event.listen(connection, "commit", self._guard)  # also meets a commit() by the job itself
+            yield connection
+
+    def _guard(self, connection: Connection) -> None:
+        """The lease is pinned only from here to the commit, so a long transaction does not hold up its renewal."""
+        try:
+            self._run.check()
+            if self._standing.owner and not pin_lease(connection, self._run.name, self._standing.owner):
+                self._standing.revoked = GONE
+                self._run.check()
+        except BaseException:
+            connection.invalidate()  # SQLAlchemy takes a failed commit for an ended transaction, and would pool it
+            raise
+
+    @contextmanager
+    def _admitted(self) -> Iterator[None]:
+        """Counts runs, not transactions, so that a run which nests them cannot wait for itself."""
+        standing = self._standing
+        places = standing.process.connections[self._run.job.lane]
+        with standing.lock:
+            while not standing.transactions and not places.acquire(timeout=1):
+                self._run.check()
+            standing.transactions += 1
+        try:
+            yield
+        finally:
+            with standing.lock:
+                standing.transactions -= 1
+                if not standing.transactions:
+                    places.release()
