@@ -1,0 +1,108 @@
+"""BullMQ's `upsertJobScheduler`, and `add` with `repeat` in BullMQ and Bull. The queue is the lane."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from cronctl.source.typescript.evaluation import Evaluator
+from cronctl.source.typescript.references import uses
+from cronctl.source.typescript.scopes import File
+from cronctl.source.typescript.sites import Site, Slot, callers
+from cronctl.source.typescript.syntax import FUNCTIONS, TRANSPARENT, call_of, called_name, callee, field, parts, text
+from cronctl.source.typescript.values import Expression, External, Instance, Record, Unknown
+
+REPEAT_KEY = re.compile(rb"""repeat['"]?(?:\s*[:,}]|\s*=[^=])""")
+KEYS = {"schedule": "pattern", "schedule:bull": "cron", "every": "every", "timezone": "tz", "utc": "utc"}
+PACKAGES = ("bullmq", "bull", "@nestjs/bullmq", "@nestjs/bull", "@taskforcesh/bullmq-pro")
+OPTIONS = {*TRANSPARENT, "object", "pair", "array", "spread_element", "ternary_expression", "binary_expression"}
+ADDS_NOTHING = re.compile(r"(?i)remove|delete|^get|^find|^(?:log|debug|info|warn|error|verbose|stringify)$")
+MAX_HOPS = 3
+
+
+def may_hold(data: bytes) -> bool:
+    return b"upsertJobScheduler" in data or (b"repeat" in data and bool(REPEAT_KEY.search(data)))
+
+
+def sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
+    for node in file.words("upsertJobScheduler"):
+        if (call := call_of(node)) and len(given := parts(field(call, "arguments"))) > 1:
+            at = Expression(file, call)
+            slots = _slots(at, Expression(file, given[1])) | {"name": Slot(at.to(given[0]))}
+            yield Site(at, "upsertJobScheduler", "bullmq", slots, name_is_key=True)
+    for node in file.words("repeat"):
+        yield from _repeated(evaluator, Expression(file, node))
+
+
+def _slots(call: Expression, repeat: Expression) -> dict[str, Slot]:
+    slots = {role: Slot(repeat, (key,)) for role, key in KEYS.items()}
+    return slots | {"lane": Slot(call.to(field(callee(call.node), "object")))}
+
+
+def _repeated(evaluator: Evaluator, key: Expression) -> Iterator[Site]:
+    """`repeat` is also an option of animations and calendars, so it must hold a schedule or go to a queue."""
+    holder, value = _option(key.node)
+    if not holder or not value:
+        return
+    repeat = Expression(key.file, value)
+    known = evaluator.known(repeat)
+    has_schedule = isinstance(known, Record) and not known.fields.keys().isdisjoint(("pattern", "cron", "every"))
+    if not (has_schedule or isinstance(known, Unknown) or (isinstance(known, Record) and known.rest)):
+        return
+    is_sure = has_schedule and any(evaluator.program.packages.wanted_range(key.file.path, name) for name in PACKAGES)
+    calls = list(_receivers(evaluator, key._replace(node=holder)))
+    for call in calls or [key] * is_sure:
+        name = called_name(call.node)
+        if not ADDS_NOTHING.search(name) and (is_sure or (name.startswith("add") and _is_queue(evaluator, call))):
+            yield Site(call, name or "repeat", "bullmq", _slots(call, repeat) | _names(evaluator, call, repeat, key))
+
+
+def _option(key: Node) -> tuple[Node | None, Node | None]:
+    """The object that gets a `repeat`, and its value: `{ repeat }`, `{ repeat: x }` or `options.repeat = x`."""
+    parent = key.parent
+    if key.type == "shorthand_property_identifier":
+        return parent, key
+    if parent and parent.type == "pair" and field(parent, "key") == key:
+        return parent.parent, field(parent, "value")
+    if parent and parent.type == "member_expression" and field(parent.parent, "left") == parent:
+        return field(parent, "object"), field(parent.parent, "right")
+    return None, None
+
+
+def _receivers(evaluator: Evaluator, options: Expression, hops: int = 0) -> Iterator[Expression]:
+    """The calls that an object ends up in, through variables and return values."""
+    file = options.file
+    outer = next(outer for outer in file.around(options.node) if outer.type not in OPTIONS)
+    onward: list[Expression] = []
+    if outer.type == "arguments" and outer.parent:
+        yield Expression(file, outer.parent)
+    elif outer.type in ("return_statement", "arrow_function"):
+        function = outer if outer.type == "arrow_function" else file.enclosing(outer, FUNCTIONS) or outer
+        is_mapped = function.parent and function.parent.type == "arguments" and function.parent.parent
+        onward = [Expression(file, is_mapped)] if is_mapped else list(callers(evaluator, Expression(file, function)))
+    elif outer.type == "variable_declarator" or (hops == 0 and options.node.type == "identifier"):
+        binding = file.binding_of(outer) or file.lookup(options.node)
+        onward = uses(evaluator, binding) if binding else []
+    for use in onward if hops < MAX_HOPS else ():
+        yield from _receivers(evaluator, use, hops + 1)
+
+
+def _is_queue(evaluator: Evaluator, call: Expression) -> bool:
+    receiver = field(callee(call.node), "object")
+    queue = evaluator.value(call.to(receiver))
+    is_made = isinstance(queue, Instance) and isinstance(queue.of, External) and queue.of.package in PACKAGES
+    return is_made or "queue" in text(receiver).lower() or b"bull" in call.file.data
+
+
+def _names(evaluator: Evaluator, call: Expression, repeat: Expression, key: Expression) -> dict[str, Slot]:
+    """`repeat.key` is the scheduler's id. Without one, Redis knows it by the job's name, which Bull may omit."""
+    slots = {}
+    if isinstance(known := evaluator.known(repeat), Record) and "key" in known.fields:
+        return {"name": Slot(repeat, ("key",))}
+    given = parts(field(call.node, "arguments"))
+    if called_name(call.node) == "addBulk":
+        entries = [outer for outer in key.file.around(key.node) if outer.type == "object"]
+        slots["name"] = Slot(key.to(entries[1]), ("name",)) if len(entries) > 1 else Slot(None)
+    elif given and (len(given) > 2 or isinstance(evaluator.known(call.to(given[0])), str)):
+        slots["name"] = Slot(call.to(given[0]))
+    return slots

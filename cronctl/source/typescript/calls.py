@@ -1,0 +1,84 @@
+"""The jobs that calls declare."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cronctl.jobs import Job
+from cronctl.source.typescript.engines import dialect_fields, with_zone
+from cronctl.source.typescript.fields import is_date, job_fields
+from cronctl.source.typescript.module_graph import class_decorators
+from cronctl.source.typescript.registration import Finder, Registry, Verdict
+from cronctl.source.typescript.sites import Expansion, Site, callers, expansions, looped_over
+from cronctl.source.typescript.syntax import CLASSES, FUNCTIONS, excerpt, field, line, name_of
+from cronctl.source.typescript.values import Declared, Expression
+
+AT_BOOT = {"constructor", "onModuleInit", "onApplicationBootstrap"}
+BRANCHES = {"if_statement", "ternary_expression", "switch_statement", "catch_clause", "binary_expression"}
+MAX_HOPS = 3
+
+
+def call_jobs(registry: Registry, sites: list[Site]) -> Iterator[Job]:
+    seen = set()
+    for site in sites:
+        for expansion in expansions(registry.evaluator, site):
+            job = _job(registry, site, expansion)
+            # A helper that passes `repeat` on is met twice: at its own call, and at the engine's.
+            identity = (expansion.place.node.id, job.name, job.cron, job.every_seconds)
+            if identity not in seen and not is_date(expansion.values.get("schedule")):
+                seen.add(identity)
+                yield job
+
+
+def _job(registry: Registry, site: Site, expansion: Expansion) -> Job:
+    values, place, call = expansion
+    fields: dict[str, Any] = job_fields(with_zone(values), _symbol(call))
+    if site.engine == "bullmq" or not fields.get("every_seconds"):
+        fields |= dialect_fields(registry.program.packages, site.call.file.path, site.engine)
+    verdict = _runs_at_boot(registry, call)
+    is_key = (
+        site.name_is_key and "name" not in fields["unread"] and verdict.application and "lane" not in fields["unread"]
+    )
+    space = f"queue {fields.get('lane')}" if site.engine == "bullmq" else "cron jobs" if site.engine else "intervals"
+    return Job(
+        **fields,
+        runs_as=() if "name" in fields["unread"] else (fields["name"],),
+        file=place.file.path,
+        line=line(place.node),
+        via=site.via,
+        registered=verdict.registered or None,
+        why_unregistered=verdict.why,
+        key_space=f"{space} of {verdict.application}" if is_key else None,
+    )
+
+
+def _symbol(at: Expression) -> str:
+    """`Class::method`, else the function or variable that holds the call, else its file."""
+    outers = at.file.around(at.node)
+    for index, outer in enumerate(outers):
+        if outer.type == "class_body" and index:
+            return f"{name_of(outers[index + 1])}::{name_of(outers[index - 1])}"
+    named = [name_of(outer) for outer in outers if outer.type in FUNCTIONS or outer.type == "variable_declarator"]
+    return next((name for name in named[::-1] if name.isidentifier()), at.file.path.rpartition("/")[2])
+
+
+def _runs_at_boot(registry: Registry, call: Expression, hops: int = 0) -> Verdict:
+    """A call registers its job if Nest makes it at boot, unconditionally. Any other may be made, and so is unknown."""
+    unknown = Verdict(None, "it is registered when its code runs, which was not traced to boot")
+    outers = call.file.around(call.node)
+    method = next((outer for outer in outers if outer.type == "method_definition"), None)
+    for outer in outers[: outers.index(method)] if method else outers:
+        if outer.type in BRANCHES:
+            condition = field(outer, "condition") or field(outer, "value") or field(outer, "left") or outer
+            return Verdict(None, f"it is registered depending on {excerpt(condition)}")
+        if outer.type in FUNCTIONS and not looped_over(call._replace(node=outer)):
+            return unknown
+    cls = call.file.enclosing(call.node, CLASSES)
+    if not method or not cls or hops > MAX_HOPS:
+        return unknown
+    if name_of(method) not in AT_BOOT:
+        own = (at for at in callers(registry.evaluator, call._replace(node=method)) if at.file is call.file)
+        return next((v for at in own if (v := _runs_at_boot(registry, at, hops + 1)).registered), unknown)
+    if "Module" in class_decorators(cls) and (module := call.file.binding_of(cls)):
+        is_loaded, application = registry.graph.loading(module)
+        return Verdict(True, application=application) if is_loaded else unknown
+    return registry.verdict(Declared(call.file, cls), None, Finder(name_of(method), skips_per_request=False))

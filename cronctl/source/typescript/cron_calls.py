@@ -1,0 +1,97 @@
+"""Timers that are made by a call: `new CronJob`, `CronJob.from`, `addInterval`, and their like in other packages."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from cronctl.source.typescript.evaluation import Evaluator
+from cronctl.source.typescript.fields import looks_like_cron
+from cronctl.source.typescript.scopes import File
+from cronctl.source.typescript.sites import Site, Slot
+from cronctl.source.typescript.syntax import FUNCTIONS, bare, call_of, called_name, callee, field, parts, text
+from cronctl.source.typescript.values import Expression, External, Record, Unknown
+
+IMPORTED = re.compile(rb"""cron(?:er)?(?:/[\w/.]*)?['"]""")
+NAMES = ("CronJob", "from", "job", "schedule", "scheduleJob", "Cron")
+ALIAS = re.compile(rb"(?:CronJob|Cron|schedule|scheduleJob)(?: as|:) ([\w$]+)")
+CRON_JOB = {External("cron", names) for names in [("CronJob",), ("CronJob", "from"), ("job",)]}
+# The others are listed, so that none is missed, and have no dialect here. Each gives the position of its options.
+OTHERS = {External("node-cron", ("schedule",)): 2, External("croner", ("Cron",)): 1, External("croner"): 1}
+NODE_SCHEDULE = External("node-schedule", ("scheduleJob",))
+
+
+def may_hold(data: bytes) -> bool:
+    return b"CronJob" in data or b"addInterval" in data or b"node-schedule" in data or bool(IMPORTED.search(data))
+
+
+def sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
+    aliases = [alias.decode() for alias in ALIAS.findall(file.data)]
+    for name in dict.fromkeys([*NAMES, *aliases]):
+        for node in file.words(name):
+            if (call := call_of(node)) and (site := _site(evaluator, Expression(file, call))):
+                yield site
+    yield from _intervals(file)
+
+
+def _site(evaluator: Evaluator, call: Expression) -> Site | None:
+    engine = evaluator.value(call.to(callee(call.node)))
+    if not isinstance(engine, External):
+        return None
+    given = dict(enumerate(map(call.to, parts(field(call.node, "arguments")))))
+    via = ("new " if call.node.type == "new_expression" else "") + (".".join(engine.names) or "Cron")
+    if engine in CRON_JOB:
+        slots = _cron_job_slots(evaluator, given, engine)
+        key = _registry_name(call)
+        return Site(call, via, "cron", slots | ({"name": Slot(key)} if key else {}), name_is_key=bool(key))
+    if engine in OTHERS:
+        options = given.get(OTHERS[engine])
+        options = None if options and options.node.type in FUNCTIONS else options
+        slots = {"schedule": Slot(given.get(0))} | {role: Slot(options, (role,)) for role in ("name", "timezone")}
+        return Site(call, via, engine.package, slots) if len(given) > 1 else None
+    if engine == NODE_SCHEDULE:
+        named = len(given) > 2 and not looks_like_cron(evaluator.known(given[0]))
+        rule = given.get(int(named))
+        slots = {"schedule": Slot(rule), "name": Slot(given[0] if named else None)}
+        if isinstance(evaluator.known(rule), Record) and evaluator.get(rule, "rule"):
+            slots |= {"schedule": Slot(rule, ("rule",)), "timezone": Slot(rule, ("tz",))}
+        return Site(call, via, engine.package, slots)
+    return None
+
+
+def _cron_job_slots(evaluator: Evaluator, given: dict[int, Expression | None], engine: External) -> dict[str, Slot]:
+    first = evaluator.known(given.get(0))
+    if isinstance(first, Record) or engine.names[-1] == "from" or (isinstance(first, Unknown) and len(given) == 1):
+        keys = {"schedule": "cronTime", "timezone": "timeZone", "name": "name", "offset": "utcOffset"}
+        return {role: Slot(given.get(0), (key,)) for role, key in keys.items()}
+    return {"schedule": Slot(given.get(0)), "timezone": Slot(given.get(4)), "offset": Slot(given.get(7))}
+
+
+def _registry_name(call: Expression) -> Expression | None:
+    """The name under which the same function gives the job to SchedulerRegistry."""
+    holder = call.node.parent
+    variable = text(field(holder, "name") or field(holder, "left"))
+    for node in call.file.words("addCronJob", call.file.enclosing(call.node, FUNCTIONS)):
+        adding = call_of(node)
+        given = parts(field(adding, "arguments"))
+        if len(given) == 2 and given[1].start_byte >= call.node.start_byte:
+            if bare(given[1]) == call.node or text(bare(given[1])) == variable:
+                return call.to(given[0])
+    return None
+
+
+def _intervals(file: File) -> Iterator[Site]:
+    for node in file.words("addInterval") if b"SchedulerRegistry" in file.data else ():
+        call = call_of(node)
+        if call and len(given := parts(field(call, "arguments"))) == 2:
+            at, timer = Expression(file, call), _made_by(file, given[1])
+            period = parts(field(timer, "arguments"))[1:] if timer and called_name(timer) == "setInterval" else []
+            slots = {"name": Slot(at.to(given[0])), "every": Slot(at.to(period[0] if period else given[1]))}
+            yield Site(at, "addInterval", "", slots, name_is_key=True)
+
+
+def _made_by(file: File, argument: Node) -> Node | None:
+    timer = bare(argument)
+    if timer and timer.type == "identifier" and (binding := file.lookup(timer)):
+        return bare(field(binding.node, "value"))
+    return timer

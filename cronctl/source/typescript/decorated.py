@@ -1,0 +1,105 @@
+"""The jobs that decorators declare."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cronctl.jobs import Decorator, Job
+from cronctl.source.typescript.decorators import JobDecorator
+from cronctl.source.typescript.fields import Values, job_fields
+from cronctl.source.typescript.registration import Registry, Verdict
+from cronctl.source.typescript.syntax import has_keyword, line, name_of
+from cronctl.source.typescript.uses import Use
+from cronctl.source.typescript.values import Declared
+
+
+class Decorated(NamedTuple):
+    job: Job
+    use: Use
+    decorator: JobDecorator
+    verdict: Verdict
+
+
+def decorated_jobs(registry: Registry, decorators: list[JobDecorator]) -> Iterator[Decorated]:
+    by_target = defaultdict(list)
+    for decorator in decorators:
+        for use in decorator.uses:
+            if (values := decorator.values(use)) is not None:
+                by_target[(use.method or use.cls).id].append((decorator, use, values))
+    for stacked in by_target.values():
+        stacked.sort(key=lambda each: each[1].node.start_byte)
+        native = [use for decorator, use, _ in stacked if decorator.forwards]
+        for decorator, use, values in stacked:
+            # Beside a decorator with an engine, one without only repeats the schedule, for a monitor or a lock.
+            if decorator.engine or decorator.declared or not any(other.engine for other, _, _ in stacked):
+                verdict = _verdict(registry, decorator, use, values, native)
+                yield Decorated(_job(decorator, use, values, verdict), use, decorator, verdict)
+
+
+def _verdict(registry: Registry, decorator: JobDecorator, use: Use, values: Values, native: list[Use]) -> Verdict:
+    is_disabled = values.pop("disabled", None) is True
+    is_static = bool(use.method and has_keyword(use.method, "static"))
+    if decorator.forwards and is_static:
+        return Verdict(False, f"{use.symbol} is static, and @{decorator.name} is only looked for on instances")
+    if decorator.is_native and use is not native[0] and native[0].name in ("Cron", "Interval", "Timeout"):
+        return Verdict(
+            False,
+            f"a method holds one schedule, and @{native[0].name} on line {line(native[0].node)} replaces this one",
+        )
+    verdict = registry.verdict(Declared(use.file, use.cls), name_of(use.method) or None, decorator.lookup)
+    doubt = None
+    if is_disabled:
+        doubt = "it is declared with `disabled: true`, and runs only if other code starts it"
+    elif is_static:
+        doubt = f"{use.symbol} is static"
+    elif decorator.forwards and verdict.application and not registry.program.words.paths("ScheduleModule"):
+        doubt = "no module imports ScheduleModule.forRoot(), unless a package does"
+    return verdict._replace(registered=None, why=doubt) if doubt and verdict.registered else verdict
+
+
+def _job(decorator: JobDecorator, use: Use, values: Values, verdict: Verdict) -> Job:
+    fields = job_fields(values, use.symbol)
+    is_named, separator = isinstance(values.get("name"), str), decorator.scanner.separator
+    method = f"{separator or '::'}{name_of(use.method)}" if use.method else ""
+    made_up = tuple(cls + method for cls in verdict.classes or (use.symbol.partition("::")[0],))
+    runs_as = (fields["name"],) if is_named else () if "name" in fields["unread"] else made_up
+    if decorator.engine == "bullmq" or not fields.keys() & {"every_seconds", "after_seconds"}:
+        fields |= decorator.dialect(use)
+    return Job(
+        **fields,
+        runs_as=runs_as if verdict.registered is not False else (),
+        file=use.file.path,
+        line=line(use.node),
+        via=f"@{decorator.name}",
+        registered=verdict.registered,
+        why_unregistered=verdict.why,
+        key_space=_key_space(decorator, use, values, verdict) if verdict.registered and runs_as else None,
+        takes_scope="scope" in decorator.roles,
+        takes_flag="flag" in decorator.roles,
+        own_delay=decorator.scanner.adds_delay(values.get("schedule"), decorator.arguments(use)),
+    )
+
+
+def _key_space(decorator: JobDecorator, use: Use, values: Values, verdict: Verdict) -> str | None:
+    """Names clash within one application. @nestjs/schedule gives a job without a name a random one."""
+    application = verdict.application or decorator.evaluator.program.packages.unit(use.file.path) or "the application"
+    if decorator.forwards:
+        kind = "intervals" if "every" in values else "timeouts" if "after" in values else "cron jobs"
+        given = decorator.setting.forwarding.values(use.decorator, use.arguments) or {}
+        return f"{kind} of {application}" if isinstance(given.get("name"), str) else None
+    is_key = isinstance(values.get("name"), str) or decorator.scanner.separator
+    return f"@{decorator.name} of {application}" if is_key else None
+
+
+def described(decorator: JobDecorator) -> Decorator | None:
+    if decorator.is_native:
+        return None
+    use, declaration, zone = decorator.uses[0], decorator.declaration, decorator.defaults.get("timezone")
+    return Decorator(
+        name=decorator.name,
+        file=(declaration or use).file.path,
+        line=line((declaration or use).node),
+        arguments=decorator.roles,
+        dialect=decorator.dialect(use)["dialect"],
+        timezone=zone if isinstance(zone, str) else None,
+    )

@@ -1,0 +1,257 @@
+"""The value of an expression, through constants, enums, imports and small functions. Nothing is run or guessed."""
+
+from collections.abc import Callable
+
+from tree_sitter import Node
+
+from cronctl.source.typescript import members, operators, variables
+from cronctl.source.typescript.program import Program
+from cronctl.source.typescript.scopes import Binding
+from cronctl.source.typescript.syntax import CLASSES, FUNCTIONS, bare, callee, descendants, excerpt, field, parts, text
+from cronctl.source.typescript.values import (
+    Declared,
+    Expression,
+    External,
+    Instance,
+    Lazy,
+    Module,
+    Record,
+    Unknown,
+    Value,
+    array,
+    plain,
+)
+
+MAX_DEPTH = 100
+MAX_STEPS = 20_000
+KEYWORDS: dict[str, Value] = {"true": True, "false": False, "null": None, "undefined": None}
+LAZY = {*CLASSES, *FUNCTIONS, "internal_module"}
+
+
+class Evaluator:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.constants: dict[Binding, Value] = {}
+        self._depth = self._steps = 0
+
+    def value(self, lazy: Lazy) -> Value:
+        """A platform's or package's value stays External, and an enum's stays a Member."""
+        if not isinstance(lazy, Expression):
+            return lazy
+        node = bare(lazy.node) or lazy.node
+        if node.type in KEYWORDS:
+            return KEYWORDS[node.type]
+        if node.type in LAZY:
+            return Declared(lazy.file, node, lazy.frames)
+        self._steps = self._steps + 1 if self._depth else 0
+        if self._depth >= MAX_DEPTH or self._steps > MAX_STEPS:
+            return Unknown(f"{excerpt(node)} is circular, or nested more than {MAX_DEPTH} deep")
+        self._depth += 1
+        try:
+            at = Expression(lazy.file, node, lazy.frames)
+            return FORMS[node.type](self, at) if node.type in FORMS and not node.has_error else computed(node)
+        finally:
+            self._depth -= 1
+
+    def known(self, lazy: Lazy) -> Value:
+        """A plain value. What comes from outside the project is unknown."""
+        value = plain(self.value(lazy))
+        if not isinstance(value, External):
+            return value
+        name = ".".join(value.names)
+        if name.startswith(("process.env", "Bun.env")):
+            return Unknown(f"`{name}` is read from the environment")
+        return Unknown(f"`{name}` comes from {value.package or 'the platform'}, which was not read")
+
+    def get(self, owner: Lazy, *keys: str) -> Value:
+        value = self.value(owner)
+        for key in keys:
+            value = members.member(self, value, key)
+        return value
+
+    def arguments(self, call: Expression) -> Record:
+        return self._items(call, parts(field(call.node, "arguments")))
+
+    def _items(self, at: Expression, nodes: list[Node]) -> Record:
+        items: list[Lazy] = []
+        for node in nodes:
+            if node.type != "spread_element":
+                items.append(at.to(node))
+                continue
+            spread = self.known(at.to(parts(node)[0]))
+            if not isinstance(spread, Record) or len(items) > MAX_STEPS:
+                return array(items, spread if isinstance(spread, Unknown) else computed(node))
+            items += spread.fields.values()
+            if spread.rest:
+                return array(items, spread.rest)
+        return array(items)
+
+    def _array(self, at: Expression) -> Value:
+        return self._items(at, parts(at.node))
+
+    def _object(self, at: Expression) -> Value:
+        fields: dict[str, Lazy] = {}
+        rest = None
+        for item in parts(at.node):
+            if item.type == "spread_element":
+                added, unknown = self._spread(at, parts(item)[0])
+                if unknown:
+                    fields = {key: unknown._replace(fallback=self.value(value)) for key, value in fields.items()}
+                fields, rest = fields | added, unknown or rest
+            elif (key := self.key(at, field(item, "key") or field(item, "name") or item)) is not None:
+                fields[key] = at.to(field(item, "value") or item)
+            else:
+                rest = computed(item)
+        return Record(fields, rest)
+
+    def _spread(self, at: Expression, node: Node) -> tuple[dict[str, Lazy], Unknown | None]:
+        spread = self.known(at.to(node))
+        if isinstance(spread, Record):
+            return spread.fields, spread.rest
+        if not isinstance(spread, Unknown):
+            return {}, computed(node) if isinstance(spread, Instance | Module | Declared) else None
+        # `...(test && { a })` leaves every other key as it was.
+        choice = bare(node) or node
+        is_guard = text(field(choice, "operator")) == "&&"
+        names = ("right",) if is_guard else ("consequence", "alternative")
+        sides = [self.known(at.to(field(choice, name))) for name in names if field(choice, name)]
+        if sides and all(isinstance(side, Record) and not side.rest for side in sides):
+            return {key: spread for side in sides if isinstance(side, Record) for key in side.fields}, None
+        return {}, spread
+
+    def key(self, at: Expression, node: Node) -> str | None:
+        if node.type == "computed_property_name":
+            return operators.as_text(self.known(at.to(parts(node)[0])))
+        return text(node).strip("'\"")
+
+    def _string(self, at: Expression) -> Value:
+        pieces: list[Value] = []
+        start, data = at.node.start_byte + 1, at.file.data
+        for part in at.node.named_children:
+            if part.type == "template_substitution":
+                pieces.append(operators.unescape(data[start : part.start_byte].decode(errors="replace")))
+                pieces.append(self.known(at.to(next(iter(parts(part)), None))))
+                start = part.end_byte
+        pieces.append(operators.unescape(data[start : at.node.end_byte - 1].decode(errors="replace")))
+        return _result(at, pieces, lambda: operators.join(pieces))
+
+    def _number(self, at: Expression) -> Value:
+        return _result(at, [], lambda: operators.number(text(at.node)))
+
+    def _unary(self, at: Expression) -> Value:
+        value = self.known(at.to(field(at.node, "argument")))
+        return _result(at, [value], lambda: operators.unary(text(field(at.node, "operator")), value))
+
+    def _binary(self, at: Expression) -> Value:
+        sign, other = text(field(at.node, "operator")), at.to(field(at.node, "right"))
+        chosen = self.value(at.to(field(at.node, "left")))
+        left = self.known(chosen)
+        if sign not in ("??", "||", "&&"):
+            right = self.known(other)
+            return _result(at, [left, right], lambda: operators.binary(sign, left, right))
+        if isinstance(left, Unknown):
+            return left._replace(fallback=None if sign == "&&" else self.known(other))
+        is_final = left is not None if sign == "??" else operators.is_true(left) == (sign == "||")
+        return chosen if is_final else self.value(other)
+
+    def _ternary(self, at: Expression) -> Value:
+        yes, no = (at.to(field(at.node, name)) for name in ("consequence", "alternative"))
+        test = self.known(at.to(field(at.node, "condition")))
+        if not isinstance(test, Unknown):
+            return self.value(yes if operators.is_true(test) else no)
+        if isinstance(same := self.known(yes), str | float) and same == self.known(no):
+            return same
+        return Unknown(f"it depends on {excerpt(field(at.node, 'condition'))}", test.needs)
+
+    def _name(self, at: Expression) -> Value:
+        binding = at.file.lookup(at.node)
+        return variables.value_of(self, binding, at.frames) if binding else External("", (text(at.node),))
+
+    def _member(self, at: Expression) -> Value:
+        index = at.to(field(at.node, "index"))
+        key = self.known(index) if index else text(field(at.node, "property"))
+        if (name := operators.as_text(key)) is None:
+            return _result(at, [key], lambda: None)
+        return members.member(self, self.value(at.to(field(at.node, "object"))), name, at)
+
+    def _this(self, at: Expression) -> Value:
+        return members.this(at)
+
+    def _new(self, at: Expression) -> Value:
+        made = self.value(at.to(callee(at.node)))
+        return Instance(made, self.arguments(at)) if isinstance(made, External | Declared) else computed(at.node)
+
+    def _call(self, at: Expression) -> Value:
+        target = callee(at.node)
+        given = self.arguments(at)
+        if text(target) in ("require", "import") and isinstance(specifier := self.known(self.get(given, "0")), str):
+            module = self.program.module(at.file.path, specifier)
+            whole = self.program.exported(module.path, "=") if isinstance(module, Module) else None
+            return variables.value_of(self, whole, {}) if isinstance(whole, Binding) else module
+        function = self.value(at.to(target))
+        if isinstance(function, Declared) and function.node.type in FUNCTIONS:
+            return self.result(function, given)
+        if isinstance(function, External) and not function.package:
+            return self._platform_call(at, ".".join(function.names), given)
+        if text(field(target, "property")) == "join":
+            items = self.known(at.to(field(target, "object")))
+            separator = self.known(given.fields.get("0", ","))
+            if isinstance(items, Record) and items.is_array and not items.rest and isinstance(separator, str):
+                values = [self.known(item) for item in items.fields.values()]
+                return _result(at, values, lambda: operators.join(values, separator))
+        return computed(at.node)
+
+    def _platform_call(self, at: Expression, name: str, given: Record) -> Value:
+        if name == "Object.freeze":
+            return self.get(given, "0")
+        values = [self.known(item) for item in given.fields.values()]
+        if values and isinstance(record := values[0], Record) and not record.rest:
+            if name == "Object.values":
+                return array(list(record.fields.values()))
+            if name == "Object.entries":
+                return array([array([key, value]) for key, value in record.fields.items()])
+        return _result(at, [*values, given.rest], lambda: operators.builtin(name, values))
+
+    def result(self, function: Declared, given: Record) -> Value:
+        """What a function returns, where every way through it returns the same."""
+        body = Expression(function.file, field(function.node, "body") or function.node, function.frames)
+        body = body._replace(frames={**body.frames, function.node.id: given})
+        if body.node.type != "statement_block":
+            return self.value(body)
+        returns = list(descendants(body.node, {"return_statement"}, into_functions=False))
+        values = [self.value(body.to(next(iter(parts(statement)), None))) for statement in returns]
+        if returns and returns[-1].parent == body.node and all(value == values[0] for value in values[1:]):
+            return values[0]
+        return Unknown(f"{excerpt(field(function.node, 'name') or function.node)} decides it at run time")
+
+
+def computed(node: Node) -> Unknown:
+    return Unknown(f"{excerpt(node)} is computed at run time")
+
+
+def _result(at: Expression, operands: list[Value], compute: Callable[[], Value]) -> Value:
+    for operand in operands:
+        if isinstance(operand, Unknown):
+            return Unknown(operand.reason, operand.needs)
+    value = compute()
+    return computed(at.node) if value is None else value
+
+
+FORMS: dict[str, Callable[[Evaluator, Expression], Value]] = {
+    "array": Evaluator._array,
+    "binary_expression": Evaluator._binary,
+    "call_expression": Evaluator._call,
+    "identifier": Evaluator._name,
+    "member_expression": Evaluator._member,
+    "new_expression": Evaluator._new,
+    "number": Evaluator._number,
+    "object": Evaluator._object,
+    "shorthand_property_identifier": Evaluator._name,
+    "string": Evaluator._string,
+    "subscript_expression": Evaluator._member,
+    "template_string": Evaluator._string,
+    "ternary_expression": Evaluator._ternary,
+    "this": Evaluator._this,
+    "type_identifier": Evaluator._name,
+    "unary_expression": Evaluator._unary,
+}

@@ -1,0 +1,67 @@
+"""The enum of a project's kill switches, and every place where one is checked outside a job's declaration."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from cronctl.jobs import Flag, Place
+from cronctl.source.typescript.decorated import Decorated
+from cronctl.source.typescript.evaluation import Evaluator
+from cronctl.source.typescript.operators import as_text
+from cronctl.source.typescript.program import Words
+from cronctl.source.typescript.references import references
+from cronctl.source.typescript.scopes import Binding
+from cronctl.source.typescript.syntax import bare, field, line, name_of, parts, text
+from cronctl.source.typescript.values import Expression, Record
+from cronctl.source.typescript.variables import value_of
+
+
+def flags(evaluator: Evaluator, found: list[Decorated]) -> Iterator[Flag]:
+    enums = dict.fromkeys(flag.owner for each in found if (flag := each.decorator.flag(each.use)))
+    declarations = {each.use.node.id for each in found}
+    for enum in enums:
+        members = value_of(evaluator, enum, {})
+        checks = _checks(evaluator, enum, declarations)
+        lines = _lines(enum)
+        for key in members.fields if isinstance(members, Record) else ():
+            if (value := as_text(evaluator.known(evaluator.get(members, key)))) is not None:
+                places = tuple(dict.fromkeys(checks[key]))
+                yield Flag(
+                    key=key,
+                    value=value,
+                    enum=enum.name,
+                    file=enum.file.path,
+                    line=lines.get(key, line(enum.node)),
+                    checks=places,
+                )
+
+
+def _lines(enum: Binding) -> dict[str, int]:
+    items = parts(field(enum.node, "body") or bare(field(enum.node, "value")))
+    return {(name_of(item) or text(field(item, "key") or item)).strip("'\""): line(item) for item in items}
+
+
+def _checks(evaluator: Evaluator, enum: Binding, declarations: set[int]) -> defaultdict[str, list[Place]]:
+    checks = defaultdict(list)
+    # A file that only names the type is not worth parsing.
+    taken_from = re.compile(re.escape(enum.name.encode()) + rb"(?:\s*\.\s*[\w$]|\[['\"]| as |;)")
+    sources = evaluator.program.sources
+    words = Words(
+        {
+            path: sources[path]
+            for path in evaluator.program.words.paths(enum.name)
+            if path in sources and taken_from.search(sources[path])
+        }
+    )
+    for at, is_sure in references(evaluator, enum, words):
+        outers = at.file.around(at.node)
+        if is_sure and not any(outer.id in declarations for outer in outers):
+            for key in _keys_taken(at._replace(node=outers[0])):
+                checks[key].append(Place(at.file.path, line(at.node)))
+    return checks
+
+
+def _keys_taken(at: Expression) -> list[str]:
+    if pattern := field(at.node, "name") if at.node.type == "variable_declarator" else None:
+        return [text(field(item, "key") or item) for item in parts(pattern)]
+    return [text(field(at.node, "property") or field(at.node, "index")).strip("'\"")]

@@ -1,0 +1,130 @@
+"""Which argument of a project's own decorator is the schedule, the scope, the flag and so on, from its uses."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+from cronctl.jobs import Scope
+from cronctl.source.typescript.evaluation import Evaluator
+from cronctl.source.typescript.fields import looks_like_cron
+from cronctl.source.typescript.scopes import Binding
+from cronctl.source.typescript.syntax import FUNCTIONS
+from cronctl.source.typescript.uses import Use
+from cronctl.source.typescript.values import Declared, Member, Record, Unknown, Value, plain
+from cronctl.source.typescript.variables import value_of
+
+Arguments = dict[str, Value]  # one use's, by `0` or `1.scope`
+LABELS = {
+    "schedule": r"cron|(?:cron|schedule)?(?:expr|expression|pattern)|crontime|schedule",
+    "every": r"(?:every|interval|period)(?:ms|millis)?",
+    "name": r"(?:job|task|scheduler)?(?:name|id|key)",
+    "scope": r"(?:cron|job)?scope",
+    "timeout": r"timeout(?:s|secs?|seconds)?",
+    "timeout_ms": r"timeout(?:ms|millis|milliseconds)",
+    "timezone": r"tz|(?:time)?zone",
+    "lane": r"lane|queue(?:name)?",
+}
+FLAG_LABEL = re.compile(r"flag|process|switch|feature|toggle")
+NOT_FLAG_LABEL = re.compile(r"priority|level|severity|mode|type|policy|strategy|unit|env|environment|queue")
+SAMPLE_LABEL = re.compile(r"examples?|default(?:value)?|description|summary|placeholder")
+
+
+def parameters(decorator: Value) -> dict[str, Binding]:
+    if not isinstance(decorator, Declared) or decorator.node.type not in FUNCTIONS:
+        return {}
+    return {".".join(key for key, _ in p.steps): p for p in decorator.file.scope(decorator.node).values()}
+
+
+def arguments_of(evaluator: Evaluator, use: Use) -> Arguments:
+    """Every argument and option of a use, with the defaults of the decorator's parameters."""
+    found: Arguments = {position: evaluator.get(use.arguments, position) for position in use.arguments.fields}
+    for path, parameter in parameters(use.decorator).items():
+        if found.get(path) is None and "..." not in path:
+            found[path] = value_of(evaluator, parameter, {parameter.node.id: use.arguments})
+    for position, value in list(found.items()):
+        if isinstance(value, Record) and not value.is_array and "." not in position:
+            found |= {f"{position}.{key}": evaluator.get(value, key) for key in value.fields}
+    return found
+
+
+def argument(evaluator: Evaluator, use: Use, arguments: Arguments, path: str) -> Value:
+    found = arguments.get(path)
+    return evaluator.get(use.arguments, *path.split(".")) if found is None else found
+
+
+class Inference:
+    def __init__(self, decorator: Value, uses: list[Arguments]) -> None:
+        self.given: defaultdict[str, list[Value]] = defaultdict(list)
+        for arguments in uses:
+            for path, value in arguments.items():
+                self.given[path] += [] if value is None or isinstance(value, Record) else [value]
+        named = parameters(decorator)
+        self.labels = {
+            path: (path.partition(".")[2] or (named[path].name if path in named else "")).lower().replace("_", "")
+            for path in self.given
+        }
+        self.roles: dict[str, str] = {}
+
+    def schedules(self) -> list[str]:
+        """The arguments that are somewhere given a schedule, the commonest first."""
+        counts = {path: sum(looks_like_cron(plain(value)) for value in values) for path, values in self.given.items()}
+        paths = [path for path, count in counts.items() if count and not SAMPLE_LABEL.fullmatch(self.labels[path])]
+        return sorted(paths, key=lambda path: -counts[path])
+
+    def names_a_schedule(self) -> bool:
+        return bool(self._labelled("schedule", str) or self._labelled("every", float))
+
+    def infer(self, *, trusts_labels: bool, has_queues: bool) -> dict[str, str]:
+        """`trusts_labels`: other evidence says that this is a job decorator, so `cron` may be unknown everywhere."""
+        self._take("schedule", self.schedules())
+        if trusts_labels:
+            self._take("schedule", self._labelled("schedule", str))
+        if trusts_labels or self.roles:
+            self._take("every", self._labelled("every", float))
+        self._take("scope", self._labelled("scope", str) + self._where(_is_scope))
+        for role, kind in (("name", str), ("timezone", str), ("timeout", float), ("timeout_ms", float)):
+            self._take(role, self._labelled(role, kind))
+        self._take("lane", [path for path in self._labelled("lane", str) if has_queues or self.labels[path] == "lane"])
+        self._take(
+            "flag",
+            [
+                path
+                for path in self.given
+                if self.given[path] and FLAG_LABEL.search(self.labels[path]) and _may_be(self.given[path], str)
+            ],
+        )
+        enums = self._where(_is_enum_member)
+        self._take("flag", [path for path in enums if not NOT_FLAG_LABEL.fullmatch(self.labels[path])])
+        if (position := self.roles.get("schedule", "")).isdigit():
+            texts = [path for path in self._where(lambda value: isinstance(plain(value), str)) if path.isdigit()]
+            self._take("name", [path for path in texts if path < position])
+            self._take("lane", [path for path in texts if path > position and has_queues])
+        return self.roles
+
+    def _take(self, role: str, paths: list[str]) -> None:
+        if free := [path for path in paths if path not in self.roles.values()]:
+            self.roles.setdefault(role, free[0])
+
+    def _labelled(self, role: str, kind: type) -> list[str]:
+        paths = [path for path, label in self.labels.items() if re.fullmatch(LABELS[role], label)]
+        return [path for path in paths if not self.given[path] or _may_be(self.given[path], kind)]
+
+    def _where(self, test: Callable[[Value], bool]) -> list[str]:
+        """The arguments whose known values mostly pass."""
+        known = {path: [v for v in values if not isinstance(v, Unknown)] for path, values in self.given.items()}
+        return [path for path, values in known.items() if 2 * sum(map(test, values)) > len(values)]
+
+
+def _may_be(values: list[Value], kind: type) -> bool:
+    return any(
+        isinstance(value, Member) or not isinstance(value, str | float | bool) or type(value) is kind
+        for value in values
+    )
+
+
+def _is_scope(value: Value) -> bool:
+    return plain(value) in tuple(Scope)
+
+
+def _is_enum_member(value: Value) -> bool:
+    return isinstance(value, Member) and value.owner.node.type == "enum_declaration"

@@ -1,0 +1,39 @@
+"""The files whose syntax may have hidden a job."""
+
+import re
+
+from tree_sitter import Node
+
+from cronctl.jobs import Problem
+from cronctl.source.typescript.scopes import File
+from cronctl.source.typescript.syntax import PROSE, line, offsets
+from cronctl.source.typescript.uses import target_of
+
+ENGINE_CALL = re.compile(rb"(?:new CronJob|CronJob\.from|upsertJobScheduler)\s*[(<]|repeat\s*:\s*\{")
+
+
+def syntax_problem(file: File, decorators: list[str]) -> Problem | None:
+    """The grammar flags some valid code and recovers. A job is lost only if its own syntax was not understood."""
+    written = [offset for name in decorators for offset in offsets(file.data, b"@" + name.encode())]
+    calls = [match.start() for match in ENGINE_CALL.finditer(file.data)]
+    lost = [offset for offset in written if _is_lost(file, file.at(offset))]
+    lost += [offset for offset in calls if file.at(offset).type != "comment" and file.is_broken_at(file.at(offset))]
+    where = f"could not be parsed at line {line(_first_error(file.root))}"
+    if lost:
+        at = file.data.count(b"\n", 0, min(lost)) + 1
+        return Problem(file=file.path, reason=f"{where}, so a job at line {at} may be missing", may_hold_job=True)
+    return (
+        Problem(file=file.path, reason=f"{where}; the rest was read", may_hold_job=False) if written or calls else None
+    )
+
+
+def _is_lost(file: File, at_sign: Node) -> bool:
+    if at_sign.type in PROSE:
+        return at_sign.type != "comment" and file.is_broken_at(at_sign)
+    return not (at_sign.parent and at_sign.parent.type == "decorator" and target_of(at_sign.parent))
+
+
+def _first_error(node: Node) -> Node:
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    return node

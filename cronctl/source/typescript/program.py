@@ -1,0 +1,105 @@
+"""All of a project's files: parsed on demand, searched by their bytes, and linked by their imports."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from cronctl.source.files import Tree
+from cronctl.source.scanning import on_threads, scan
+from cronctl.source.typescript.packages import Packages
+from cronctl.source.typescript.scopes import Binding, File
+from cronctl.source.typescript.specifiers import ENDINGS, Specifiers, package_of
+from cronctl.source.typescript.syntax import WORD_BYTES, offsets
+from cronctl.source.typescript.values import External, Module
+
+ONLY_WORDS = bytes(byte if byte in WORD_BYTES else 32 for byte in range(256))
+SEARCHES_WORTH_AN_INDEX = 40
+GENERATED = re.compile(r".*(?:\.d\.[cm]?ts|[.-](?:min|bundle|chunk)\.[cm]?js)")
+BUNDLED_LINE_BYTES = 1000
+KNOWN_PACKAGES = ("@nestjs/schedule", "cron", "bullmq", "bull")
+
+
+class Words:
+    """Which files hold a word. A few searches read the bytes; many would be quadratic, so they get an index."""
+
+    def __init__(self, files: dict[str, bytes]) -> None:
+        self.files = files
+        self._found: dict[str, list[str]] = {}
+        self._index: defaultdict[bytes, list[str]] = defaultdict(list)
+
+    def paths(self, word: str) -> list[str]:
+        wanted = word.encode()
+        if len(self._found) < SEARCHES_WORTH_AN_INDEX and word not in self._found:
+            holders = ((path, data) for path, data in self.files.items() if wanted in data)
+            self._found[word] = [path for path, data in holders if next(offsets(data, wanted), None) is not None]
+        if word in self._found:
+            return self._found[word]
+        if not self._index:
+            for path, data in self.files.items():
+                for each in set(data.translate(ONLY_WORDS).split()):
+                    self._index[each].append(path)
+        return self._index.get(wanted, [])
+
+
+class Program:
+    def __init__(self, tree: Tree, worth_parsing: Callable[[str, bytes], bool]) -> None:
+        """Reads every source file, and meanwhile parses those that will surely be needed."""
+        self.tree = tree
+        self.packages = Packages(tree)
+        self.specifiers = Specifiers(self.packages)
+        self.sources: dict[str, bytes] = {}
+        self.exported = cache(self._exported)
+
+        def keep(path: str, data: bytes) -> bool:
+            if path.endswith("js") and len(data) > BUNDLED_LINE_BYTES * (data.count(b"\n") + 5):
+                return False
+            self.sources[path] = data
+            return worth_parsing(path, data)
+
+        self.parsed = scan(tree, [path for path in tree.sources(ENDINGS) if self._is_written(path)], keep, File)
+        excluded = {path: tree.read(path) for path in sorted(tree.excluded - tree.tests) if path.endswith(ENDINGS)}
+        self.words = Words(self.sources | excluded)
+
+    def _is_written(self, path: str) -> bool:
+        return not GENERATED.fullmatch(path) and not (path[-3:] == ".js" and path[:-2] + "ts" in self.packages.paths)
+
+    def data(self, path: str) -> bytes:
+        return self.sources[path] if path in self.sources else self.tree.read(path)
+
+    def file(self, path: str) -> File:
+        if path not in self.parsed:
+            data = self.data(path)
+            self.parsed[path] = File(path, b"export default " + data if path.endswith(".json") else data)
+        return self.parsed[path]
+
+    def files(self, paths: Iterable[str]) -> list[File]:
+        paths = list(paths)
+        if len(missing := [path for path in paths if path not in self.parsed]) > 2:
+            self.parsed |= on_threads(((path, self.data(path)) for path in missing), File)
+        return [self.file(path) for path in paths]
+
+    def holding(self, *needles: bytes) -> list[File]:
+        return self.files(path for path, data in self.sources.items() if any(map(data.__contains__, needles)))
+
+    def module(self, importer: str, specifier: str) -> Module | External:
+        path = None if specifier in KNOWN_PACKAGES else self.specifiers.resolve(importer, specifier)
+        return Module(path) if path else External(specifier if specifier[:1] == "." else package_of(specifier))
+
+    def _exported(self, path: str, name: str) -> Binding | External | None:
+        """What a module exports under a name, through any `export *`."""
+        pending, seen, outside = [path], {path}, []
+        while pending:
+            file = self.file(pending.pop())
+            if name in file.exports:
+                return file.exports[name]
+            for module in (self.module(file.path, star) for star in file.stars if name != "default"):
+                if isinstance(module, External):
+                    outside.append(module.package)
+                elif module.path not in seen:
+                    seen.add(module.path)
+                    data = self.data(module.path)
+                    if name.encode() in data or b"export *" in data:
+                        pending.append(module.path)
+        outside.sort(key=lambda package: package not in KNOWN_PACKAGES)
+        return External(outside[0], (name,)) if outside else None

@@ -1,0 +1,147 @@
+"""Whether a decorated method is registered, and on which classes, from the module graph."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from cronctl.source.typescript.members import lineage
+from cronctl.source.typescript.module_graph import ModuleGraph
+from cronctl.source.typescript.placement import Placement, placements
+from cronctl.source.typescript.scopes import Binding
+from cronctl.source.typescript.syntax import CLASSES, callee, decorators_of, field, line, name_of, parts, text
+from cronctl.source.typescript.values import Declared, Expression, External
+
+EXTENDS = re.compile(rb"extends\s+(?:[\w$]+\.)?([\w$]+)")
+PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST")
+BOTH = frozenset({"providers", "controllers"})
+
+
+class Finder(NamedTuple):
+    """The code that looks for a decorator on Nest's instances."""
+
+    via: str
+    looks_in: frozenset[str] = BOTH  # empty where that is not known
+    skips_per_request: bool = True
+
+
+class Verdict(NamedTuple):
+    registered: bool | None
+    why: str | None = None
+    classes: tuple[str, ...] = ()
+    application: str | None = None
+    two_instances: str | None = None
+
+
+class Registry:
+    def __init__(self, graph: ModuleGraph) -> None:
+        self.graph, self.evaluator, self.program = graph, graph.evaluator, graph.program
+        self._placements, self._own = cache(self._find_placements), cache(self._own_verdict)
+
+    def verdict(self, cls: Declared, method: str | None, finder: Finder) -> Verdict:
+        """A job on a base class registers once for each provided subclass that does not override it."""
+        binding = cls.file.binding_of(cls.node)
+        if not binding or cls.file.top.get(binding.name) != binding:
+            return Verdict(None, f"{name_of(cls.node) or 'its class'} is made at run time")
+        verdicts = [self._own(member, finder) for member in self._family(binding, method)]
+        live = [verdict for verdict in verdicts if verdict.registered]
+        unsure = [verdict for verdict in verdicts if verdict.registered is None]
+        classes = tuple(name for verdict in live or unsure for name in verdict.classes)
+        return (live or unsure or verdicts)[0]._replace(classes=classes)
+
+    def _family(self, base: Binding, method: str | None) -> Iterator[Binding]:
+        family = [base]
+        for member in family:
+            yield member
+            for subclass in self._subclasses(member):
+                overrides = any(name_of(item) == method for item in parts(field(subclass.node, "body")))
+                if subclass not in family and not overrides:
+                    family.append(subclass)
+
+    def _subclasses(self, base: Binding) -> Iterator[Binding]:
+        nodes = [place.at for place in self._placements(base) if place.kind == "subclass"]
+        for file in self.program.files(self._extenders.get(base.name.encode(), ())):
+            for declared in file.top.values():
+                if declared.node.type in CLASSES:
+                    parents = lineage(self.evaluator, Declared(file, declared.node))
+                    if next(parents) and next(parents, None) == Declared(base.file, base.node):
+                        nodes.append(Expression(file, declared.node))
+        return filter(None, (at.file.binding_of(at.node) for at in nodes))
+
+    @cached_property
+    def _extenders(self) -> dict[bytes, list[str]]:
+        """The files that extend each name, and the name that it was imported from."""
+        found = defaultdict(list)
+        for path, data in self.program.sources.items():
+            for name in set(EXTENDS.findall(data)) if b"extends" in data else ():
+                found[name].append(path)
+                if (end := data.find(b" as " + name)) > 0:
+                    found[re.split(rb"[^\w$]", data[max(end - 200, 0) : end])[-1]].append(path)
+        return found
+
+    def _find_placements(self, cls: Binding) -> list[Placement]:
+        """Most classes are named in a module's own file, which spares a search of all the others."""
+        near = placements(self.evaluator, cls, self.graph.wiring)
+        if any(place.kind == "providers" and self._loading(place)[0] for place in near):
+            return near
+        return placements(self.evaluator, cls, None)
+
+    def _loading(self, place: Placement) -> tuple[bool | None, str | None]:
+        owner = self.graph.owner(place.at)
+        return self.graph.loading(owner) if owner else (None, None)
+
+    def _own_verdict(self, cls: Binding, finder: Finder) -> Verdict:
+        name, places = cls.name, self._placements(cls)
+        listed = [place for place in places if place.kind in (finder.looks_in or BOTH)]
+        loaded = [place for place in listed if self._loading(place)[0]]
+        if listed and finder.skips_per_request and any(PER_REQUEST.search(text(d)) for d in decorators_of(cls.node)):
+            return Verdict(False, f"{name} is request-scoped, and {finder.via} is only looked for on singletons")
+        if not finder.looks_in:
+            return Verdict(None, f"the code that looks for {finder.via} on Nest's classes was not found", (name,))
+        if sure := [place for place in loaded if not place.is_conditional]:
+            return Verdict(True, None, (name,), self._loading(sure[0])[1], self._two_instances(name, places))
+        if why := self._doubt(cls, places, listed):
+            return Verdict(None, why, (name,))
+        if listed:
+            return Verdict(False, f"{name} is in {self._module(listed[0])}, which no application imports")
+        if other := next((place for place in places if place.kind in BOTH), None):
+            where = f"under `{other.kind}` in {self._module(other)}"
+            return Verdict(False, f"{name} is {where}, and {finder.via} is only looked for on {min(finder.looks_in)}")
+        heirs = ", nor is a subclass that keeps this method" if any(p.kind == "subclass" for p in places) else ""
+        return Verdict(False, f"{name} is in no module's `providers`{heirs}")
+
+    def _doubt(self, cls: Binding, places: list[Placement], listed: list[Placement]) -> str | None:
+        for place in listed:
+            if (is_loaded := self._loading(place)[0]) is not False:
+                how = "only on a condition" if is_loaded else "which may or may not be loaded"
+                return f"{cls.name} is listed in {self._module(place)}, {how}"
+        for place in places:
+            if place.kind == "handed on" or (place.kind == "subclass" and not place.at.file.binding_of(place.at.node)):
+                return f"{cls.name} is used at {_where(place)}, which may provide it"
+        if not self.graph.wiring.files:
+            return "no Nest module was found"
+        for decorator in decorators_of(cls.node):
+            made_by = self.evaluator.value(Expression(cls.file, callee(parts(decorator)[0]) or parts(decorator)[0]))
+            if not (isinstance(made_by, External) and made_by.package.startswith("@nestjs/")):
+                return f"{text(decorator).partition('(')[0]} on {cls.name} may provide it"
+        unseen = self.graph.unseen_use(cls)
+        return unseen and f"no module names {cls.name}, but {unseen}"
+
+    def _two_instances(self, name: str, places: list[Placement]) -> str | None:
+        modules = {
+            place.kind: self._module(place) for place in places if place.kind in BOTH and self._loading(place)[0]
+        }
+        if len(modules) < len(BOTH):
+            return None
+        return (
+            f"{name} is under `controllers` in {modules['controllers']} and under `providers` in {modules['providers']}"
+        )
+
+    def _module(self, place: Placement) -> str:
+        owner = self.graph.owner(place.at)
+        return owner.name if owner and owner.node.type in CLASSES else _where(place)
+
+
+def _where(place: Placement) -> str:
+    return f"{place.at.file.path}:{line(place.at.node)}"

@@ -1,0 +1,63 @@
+"""Each use of a decorator on a method or class, and what the decorator turns out to be."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from cronctl.source.typescript.evaluation import Evaluator
+from cronctl.source.typescript.scopes import Binding, File
+from cronctl.source.typescript.syntax import CLASSES, callee, field, name_of, offsets, parts, text
+from cronctl.source.typescript.values import Expression, Module, Record, Value
+
+
+class Use(NamedTuple):
+    file: File
+    node: Node
+    name: str  # as written here
+    decorator: Value
+    arguments: Record
+    cls: Node
+    method: Node | None  # none for a decorator on the class
+
+    @property
+    def symbol(self) -> str:
+        cls = name_of(self.cls) or name_of(self.cls.parent) or "default"
+        return f"{cls}::{name_of(self.method)}" if self.method else cls
+
+
+def uses_in(evaluator: Evaluator, file: File, name: str) -> Iterator[Use]:
+    for offset in offsets(file.data, b"@" + name.encode()):
+        node = file.at(offset).parent
+        if node and node.type == "decorator" and (target := target_of(node)):
+            call = Expression(file, parts(node)[0])
+            written = callee(call.node) or call.node
+            if text(written) == name:
+                yield Use(file, node, name, evaluator.value(call.to(written)), evaluator.arguments(call), *target)
+
+
+def target_of(decorator: Node) -> tuple[Node, Node | None] | None:
+    """The class and the method that a decorator is on; None on a parameter or property, or in broken syntax."""
+    cls, method = decorator.parent, None
+    if cls and cls.type == "class_body":
+        cls, method = cls.parent, decorator.next_named_sibling
+        while method and method.type in ("decorator", "comment"):
+            method = method.next_named_sibling
+        if not method or method.type != "method_definition":
+            return None
+    elif cls and cls.type == "export_statement":
+        cls = field(cls, "declaration") or field(cls, "value")
+    return (cls, method) if cls and cls.type in CLASSES and not decorator.has_error else None
+
+
+def definition(evaluator: Evaluator, use: Use) -> Binding | None:
+    """The declaration that a use's name leads to, through imports."""
+    first, *keys = use.name.split(".")
+    found: object = use.file.top.get(first)
+    for _ in range(100):
+        if not isinstance(found, Binding) or found.kind != "imported":
+            break
+        keys = [key for key, _ in found.steps] + keys
+        module = evaluator.program.module(found.file.path, found.specifier)
+        found = evaluator.program.exported(module.path, keys.pop(0)) if isinstance(module, Module) and keys else None
+    return found if isinstance(found, Binding) and found.kind == "declared" else None

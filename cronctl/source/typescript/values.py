@@ -1,0 +1,92 @@
+"""What an expression can be found to be without running it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+from tree_sitter import Node
+
+from cronctl.source.typescript.scopes import Binding, File
+
+Frames: TypeAlias = "Mapping[int, Record]"  # by node id: what each function or loop being followed was given
+
+
+class Expression(NamedTuple):
+    """Not yet evaluated, so that only the files on the way to a wanted value are parsed."""
+
+    file: File
+    node: Node
+    frames: Frames = {}
+
+    def to(self, node: Node | None) -> "Expression | None":
+        return Expression(self.file, node, self.frames) if node else None
+
+
+class Unknown(NamedTuple):
+    reason: str
+    needs: Expression | None = None  # the function or loop whose arguments would tell
+    fallback: "Value" = None  # the right side of `??` or `||`
+
+
+class Record(NamedTuple):
+    """An object, or with keys 0, 1, ... an array or a call's arguments."""
+
+    fields: dict[str, "Lazy"]
+    rest: Unknown | None = None  # what a missing key is, after a spread that could not be read
+    is_array: bool = False
+    owner: Binding | None = None  # the enum, or the constant object, that this is
+
+
+class Member(NamedTuple):
+    """A value taken from an enum or a constant object."""
+
+    value: "Value"
+    key: str
+    owner: Binding
+
+
+class External(NamedTuple):
+    """Something of a package's, or of the platform's where `package` is empty."""
+
+    package: str
+    names: tuple[str, ...] = ()
+
+
+class Module(NamedTuple):
+    path: str
+
+
+class Declared(NamedTuple):
+    """A class, function or namespace of the project."""
+
+    file: File
+    node: Node
+    frames: Frames = {}
+
+
+class Instance(NamedTuple):
+    """What `new` makes, or what is injected."""
+
+    of: External | Declared
+    arguments: Record
+
+
+Value: TypeAlias = str | float | bool | Unknown | Record | Member | External | Module | Declared | Instance | None
+Lazy: TypeAlias = Value | Expression
+
+
+def array(items: list[Lazy], rest: Unknown | None = None) -> Record:
+    return Record({str(index): item for index, item in enumerate(items)}, rest, is_array=True)
+
+
+def plain(value: Value) -> Value:
+    while isinstance(value, Member):
+        value = value.value
+    return value
+
+
+def is_number(value: Value) -> bool:
+    return type(value) is float
+
+
+def is_absent(value: Value) -> bool:
+    return value is None or value is False or value == ""
