@@ -12,7 +12,7 @@ from enum import StrEnum
 from itertools import islice
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from cronctl.errors import CronctlError, missing_extra
 
@@ -25,6 +25,7 @@ LONGEST_SUMMARY = 300
 OPTIONS = ("name", "pattern", "every", "tz", "ic", "limit", "endDate")
 # Bull, and BullMQ before it had hashes for them, keep a repeatable job's options in its key.
 OPTIONS_IN_KEY = r"(?P<name>.*?):[^:]*:(?P<endDate>\d*):(?:(?P<tz>[^:]*):)?(?:(?P<every>\d+)|(?P<pattern>[^:]+))"
+URL_OPTION = r"db|username|password|ssl_(ca_certs|certfile|keyfile|cert_reqs|check_hostname)"
 Command = tuple[str | int, ...]
 
 
@@ -108,13 +109,18 @@ def _connect(url: str) -> tuple["Redis", str]:
     from redis.backoff import NoBackoff
     from redis.retry import Retry
 
-    refusal = CronctlError("The Redis URL should read redis://[user:password@]host[:port][/db], or unix:///path.")
+    refusal = CronctlError(
+        "The Redis URL should read redis[s]://[user:password@]host[:port][/db] or unix:///path.\n"
+        "Percent-encode the password, and leave out options such as `family` that only other clients know."
+    )
     try:
         parts = urlsplit(url)
         # The client would go to localhost where there is no host, and to database 0 where it cannot read the number.
         if not (parts.path if parts.scheme == "unix" else parts.hostname and re.fullmatch(r"/?\d*", parts.path)):
             raise refusal
-        if "@" in parts.query + parts.fragment and "password=" not in parts.query:
+        if parts.fragment or not all(
+            re.fullmatch(URL_OPTION, key) for key in parse_qs(parts.query, strict_parsing=True)
+        ):
             raise refusal
         client = Redis.from_url(
             url,

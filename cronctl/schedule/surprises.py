@@ -55,6 +55,11 @@ def _uneven_steps(schedule: Schedule) -> Iterator[Surprise]:
             gaps = f"its last gap is {gap}" if len(values) > 1 else f"every gap is {gap}"
             message = f"does not run every {duration_words(step * unit)}: `{text}` starts over at {size}, so {gaps}"
             yield Surprise("uneven-step", message, f"use a step that divides {size}, or list the {name}s")
+    for name, size, restart in (("day", 1, "on each 1st"), ("month", 12, "in January")):
+        whole = re.fullmatch(r"\*/(\d+)", schedule.texts[name])
+        if whole and size % (step := int(whole[1])):
+            message = f"does not run every {step} {name}s: `{whole[0]}` starts over {restart}"
+            yield Surprise("uneven-step", message, f"list the {name}s, so that the gaps are plain")
 
 
 def _effect(schedule: Schedule, change: Change) -> str | None:

@@ -24,7 +24,8 @@ def interval_words(seconds: float) -> str:
 def describe(fields: Fields) -> str:
     time, dates = _time_of_day(fields), fields.dates
     if time.startswith("at "):
-        return f"{_recurrence(dates)} {time}"
+        has_clause = dates.days != EVERY_DAY and dates.weekdays != EVERY_WEEKDAY
+        return f"{_recurrence(dates)}{',' if has_clause else ''} {time}"
     return time if dates.daily else f"{time}, {_dates(dates)}"
 
 
@@ -44,14 +45,12 @@ def _time_of_day(fields: Fields) -> str:
     step = _even_step(fields)
     if step and step * count == DAY:
         return interval_words(step) + _phase(hours[0], minutes[0], seconds[0], step)
-    if count <= FEW:
+    if count <= FEW or (not step and count == len(hours) <= 2 * FEW):
         return f"at {listed(clock(*time) for time in product(hours, minutes, seconds))}"
     if step:
         return f"{interval_words(step)} from {first} to {last}"
     if len(hours) == 24:
         return _within_hour(fields)
-    if len(hours) == count:
-        return f"at {listed(clock(*time) for time in product(hours, minutes, seconds))}"
     return f"{_within_hour(fields)}, in {_numbered('hour', hours)}"
 
 
@@ -84,6 +83,9 @@ def _within_hour(fields: Fields) -> str:
     all_hour = Fields(seconds, tuple(range(60)), all_day.hours, dates)
     if len(seconds) > 1:
         return f"{_within_hour(all_hour)}, in {_numbered('minute', minutes)}"
+    if step := _even_step(Fields(seconds, minutes, (0,), dates)):
+        first, last = (clock(0, minute, seconds[0])[2:] for minute in (minutes[0], minutes[-1]))
+        return f"{interval_words(step)} from {first} to {last} of each hour"
     return f"every hour at {_runs(minutes, lambda minute: clock(0, minute, seconds[0])[2:], ' to ')}"
 
 

@@ -1,0 +1,51 @@
+"""Against times that were recorded from the engines themselves.
+
+A line of recorded.jsonl is an expression, a zone, a start, and the engines by their answer: "error", or the seconds
+from each time to the next. Engines that take keywords were given the expression's fields as keywords.
+Versions: cron 2.3.1 and 4.4.2, cron-parser 5.10.7, cronsim 2.9, Celery 5.7.0, APScheduler 3.11.4, Huey 3.6.1 and
+procrastinate 3.10.0.
+"""
+
+import json
+from datetime import datetime
+from itertools import islice, pairwise
+from pathlib import Path
+
+import pytest
+
+from cronctl.schedule import DIALECTS, InvalidSchedule, NotModelled, from_keywords, load_zone, parse
+
+ROWS = [json.loads(line) for line in Path(__file__).with_name("recorded.jsonl").read_text().splitlines()]
+KEYWORDS = {
+    "celery": ("minute", "hour", "day_of_month", "month_of_year", "day_of_week"),
+    "huey": ("minute", "hour", "day", "month", "day_of_week"),
+    "apscheduler": ("second", "minute", "hour", "day", "month", "day_of_week"),
+}
+NOT_MODELLED = {"npm-cron-2": 1, "apscheduler": 7, "procrastinate": 2}
+
+
+def answer(expression, dialect, zone, after):
+    if dialect in KEYWORDS and isinstance(expression, str):
+        expression = dict(zip(KEYWORDS[dialect][::-1], expression.split()[::-1], strict=False))
+    start = datetime.fromisoformat(after)
+    try:
+        schedule = parse(expression if isinstance(expression, str) else from_keywords(dialect, expression), dialect)
+        times = [start, *islice(schedule.times(start, load_zone(zone)), 6)]
+    except InvalidSchedule:
+        return "error"
+    except NotModelled:
+        return None
+    return " ".join(f"{later.timestamp() - earlier.timestamp():.0f}" for earlier, later in pairwise(times))
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_no_recorded_row_gets_a_wrong_answer(dialect):
+    results = [
+        (expression, after, recorded, answer(expression, dialect, zone, after))
+        for expression, zone, after, answers in ROWS
+        for recorded, dialects in answers.items()
+        if dialect in dialects.split()
+    ]
+    assert len(results) > 100
+    assert [row for row in results if row[3] not in (None, row[2])] == []
+    assert sum(row[3] is None for row in results) == NOT_MODELLED.get(dialect, 0)

@@ -1,0 +1,99 @@
+"""Counting from the fields, against stepping through the ticks."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cronctl.errors import CronctlError
+from cronctl.jobs import Inventory, Role
+from cronctl.schedule import Timing, load_zone
+from cronctl.schedule.agenda import agenda
+from cronctl.schedule.load import load
+from cronctl.schedule.moments import read_moment
+from cronctl.schedule.window import Window
+from tests.support.schedules import job, moments, schedules, utc
+
+DIALECTS = ["cronctl", "npm-cron", "npm-cron-2", "bullmq", "apscheduler"]
+DECLARATIONS = st.tuples(
+    schedules(seconds=st.sampled_from(["0", "0", "59", "20,50"])), st.sampled_from(DIALECTS), st.integers(1, 3)
+)
+
+
+def stepped(declared, window):
+    timing = Timing.of(declared)
+    tick = window.first - timing.offset - 1
+    while (tick := timing.schedule.next_tick(tick, timing.zone)) and tick + timing.offset < window.end.timestamp():
+        yield tick + timing.offset
+
+
+@settings(max_examples=150)
+@given(st.lists(DECLARATIONS, min_size=1, max_size=4), moments(), st.integers(1, 100_000), st.sampled_from([None, UTC]))
+def test_counts_and_the_peak_equal_stepping(declarations, moment, length, shown_in):
+    zone, start = moment
+    shown_in = shown_in or zone
+    window = Window(datetime.fromtimestamp(start, shown_in), datetime.fromtimestamp(start + length, shown_in))
+    jobs = [
+        job(schedule.expression, name=f"{index}.{copy}", dialect=dialect, timezone=str(zone), spread=index == 1)
+        for index, (schedule, dialect, copies) in enumerate(declarations)
+        for copy in range(copies)
+    ]
+    inventory = Inventory(jobs=tuple(jobs))
+    result = load(inventory, None, window, None)
+    unplaced = {one.name for one in result.limits.unplaced}
+    starts = {one.name: list(stepped(one, window)) for one in jobs if one.name not in unplaced}
+    together = Counter(tick for ticks in starts.values() for tick in ticks)
+    times = [datetime.fromtimestamp(tick, shown_in) for tick in together.elements()]
+
+    [role] = result.roles
+    for unit, bins in (("second", role.by_second), ("minute", role.by_minute), ("hour", role.by_hour)):
+        assert +Counter(dict(enumerate(bins))) == Counter(getattr(time, unit) for time in times)
+    busiest = sorted(tick for tick, count in together.items() if count == max(together.values(), default=0))
+    if busiest:
+        assert (role.peak.at.timestamp(), role.peak.occurrences) == (busiest[0], len(busiest))
+        assert {one.name for one in role.peak.jobs} == {name for name, ticks in starts.items() if busiest[0] in ticks}
+    else:
+        assert role.peak is None
+    listed = agenda(inventory, Role.ALL, window, None).jobs
+    assert {one.name: (one.starts, [time.timestamp() for time in one.times]) for one in listed} == {
+        name: (len(ticks), ticks[:3]) for name, ticks in starts.items() if ticks
+    }
+
+
+def test_a_year_of_seconds_through_both_clock_changes():
+    jobs = (job("* * * * * *", timezone="Europe/Zurich"), job("0 0 L * *", name="close", timezone="Europe/Zurich"))
+    [role] = load(Inventory(jobs=jobs), None, Window(utc("2027-01-01"), utc("2028-01-01")), None).roles
+    assert (role.starts, role.peak.occurrences) == (365 * 86400 + 12, 12)
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("2027-07-01", "2027-07-01T00:00:00+02:00"),
+        ("2027-07-01 12:00Z", "2027-07-01T14:00:00+02:00"),
+        ("23:45", "2027-03-27T23:45:00+01:00"),
+        ("9:00", "2027-03-28T09:00:00+02:00"),
+        ("+4h", "2027-03-28T04:00:00+02:00"),
+        ("-1d", "2027-03-26T23:00:00+01:00"),
+    ],
+)
+def test_times_as_people_type_them(text, moment):
+    assert read_moment(text, load_zone("Europe/Zurich"), utc("2027-03-27T22:00")).isoformat() == moment
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "message"),
+    [
+        ("soon", "+1h", "`soon` is not a time"),
+        ("now", "25:00", "is not a time"),
+        ("now", "+99999999999y", "is not a time"),
+        ("1900-01-01", "+1h", "outside the years"),
+        ("now", "-1h", "must come after"),
+        ("now", "+11y", "at most 10 years"),
+    ],
+)
+def test_a_bad_window_is_refused(start, end, message):
+    with pytest.raises(CronctlError, match=message):
+        Window.read(start, end, UTC)

@@ -1,0 +1,240 @@
+import json
+from dataclasses import asdict, replace
+from functools import cache
+
+import pytest
+import redis
+
+from cronctl.bullmq import drift, health
+from cronctl.bullmq_redis import read_queues
+from cronctl.errors import CronctlError
+from tests.support.bullmq import fill, redis_server
+from tests.support.schedules import job
+
+
+def declared(name, cron=None, lane="main", **fields):
+    return job(cron, name=name, runs_as=(name,), lane=lane, dialect="bullmq", **fields)
+
+
+DIGEST = declared("Digest.send", "0 8 1 1 *", timezone="Europe/Zurich")
+REPORT = declared("report:eu:1:daily:0", "0 0 0 1 jan *")
+RATES = declared("Rates.refresh", every_seconds=90)
+COLLECT = declared("Billing.collect", "0 0 1 1 *", "billing")
+
+
+@pytest.fixture(scope="module")
+def filled():
+    """Gives the URL of a Redis that this package has filled."""
+    with redis_server() as socket:
+
+        @cache
+        def url(package):
+            fill(socket, package)
+            return f"unix://{socket}"
+
+        yield url
+
+
+@pytest.fixture(params=["bullmq5", "bullmq6"])
+def package(request):
+    return request.param
+
+
+@pytest.fixture
+def check(filled):
+    def findings(package, queues, jobs, all_read=True):
+        snapshot = read_queues(filled(package), package, queues.split(), 60)
+        return [f"{one.rule}: {one.message}" for one in (*health(snapshot), *drift(snapshot, jobs, all_read=all_read))]
+
+    return findings
+
+
+@pytest.mark.parametrize(
+    ("jobs", "expected"),
+    [
+        ([DIGEST, COLLECT], []),
+        ([replace(DIGEST, lane=None), COLLECT], []),
+        ([DIGEST], ["undeclared-schedule: Billing.collect is scheduled on billing"]),
+        (
+            [DIGEST, replace(COLLECT, runs_as=("Billing.renamed",))],
+            ["missing-schedule: Billing.renamed has no schedule on billing", "undeclared-schedule: Billing.collect"],
+        ),
+        ([replace(DIGEST, cron="0 9 1 1 *"), COLLECT], ["changed-schedule: Digest.send"]),
+        ([replace(DIGEST, timezone=None), COLLECT], ["changed-schedule: Digest.send"]),
+        ([replace(DIGEST, cron=None, every_seconds=60), COLLECT], ["changed-schedule: Digest.send"]),
+        ([replace(DIGEST, timezone=None, unread=("timezone",)), COLLECT], []),
+        (
+            [DIGEST, replace(COLLECT, lane="main")],
+            ["changed-lane: Billing.collect is declared on main, and scheduled on billing"],
+        ),
+        ([DIGEST, COLLECT, declared("Billing.collect", "0 0 1 1 *")], ["missing-schedule: Billing.collect"]),
+        ([DIGEST, COLLECT, declared("Other.job", "* * * * *", "not-checked")], []),
+        ([replace(DIGEST, lane=None), COLLECT, declared("New.job", "* * * * *", None)], ["missing-schedule: New.job"]),
+        ([DIGEST, COLLECT, declared("Lost.job", "* * * * *", None)], ["unchecked-schedule: Lost.job"]),
+        ([replace(DIGEST, cron=None), COLLECT], ["unchecked-schedule: Digest.send"]),
+        ([DIGEST, declared("register", "0 0 1 1 *", "billing", unread=("name",))], ["unchecked-schedule: register"]),
+        (
+            [DIGEST, declared("register", "* * * * *", "billing", unread=("name",))],
+            ["unchecked-schedule: register", "undeclared-schedule: Billing.collect"],
+        ),
+    ],
+)
+def test_redis_against_the_source(check, package, jobs, expected):
+    found = check(package, "main billing", [*jobs, REPORT, RATES])
+    assert len(found) == len(expected), found
+    assert all(map(str.startswith, found, expected)), found
+
+
+def test_nothing_is_undeclared_while_a_file_was_not_read(check, package):
+    assert check(package, "main", [], all_read=False) == []
+
+
+def test_a_job_that_moved_to_the_default_lane_and_fires_on_both(check, package):
+    found = check(package, "idle busy", [declared("tick", "* * * * *", None)])
+    assert found[-1] == "changed-lane: tick is declared once, and scheduled on busy and on idle"
+
+
+@pytest.mark.parametrize(
+    ("queue", "expected"),
+    [
+        ("idle", ["overdue-schedule: idle has 1 schedule overdue: nothing consumes it"]),
+        ("busy", ["overdue-schedule: busy has 1 schedule overdue: its workers are busy or stuck"]),
+        ("paused", ["paused-queue: paused is paused, so none of its jobs run"]),
+        ("stalled", ["overdue-schedule: tick on stalled has stopped"]),
+        ("spent", []),
+        ("failing", ["failed-jobs: failing holds 7 failed jobs"]),
+        ("misspelt", ["absent-queue: Redis has no queue misspelt"]),
+    ],
+)
+def test_health(check, package, queue, expected):
+    assert check(package, queue, [], all_read=False) == expected
+
+
+def test_repeatable_jobs_are_known_by_name(check):
+    jobs = [
+        declared("cleanup", "0 0 1 1 *", "legacy"),
+        declared("sync", "0 0 1 2 *", "legacy"),
+        declared("poll", lane="legacy", every_seconds=31_536_000),
+        declared("limited", lane="legacy", every_seconds=60),
+    ]
+    assert check("bullmq5", "legacy", jobs) == []
+
+
+def test_a_changed_pattern_leaves_the_old_repeatable_job_firing(filled):
+    snapshot = read_queues(filled("bullmq5"), "bullmq5", ["edited"], 60)
+    [finding] = drift(snapshot, [declared("cleanup", "0 0 1 1 *", "edited")], all_read=True)
+    assert finding.rule == "undeclared-schedule"
+    assert finding.detail.startswith("`0 0 1 6 *` (yearly on 1 Jun at 00:00)")
+    assert "removeRepeatableByKey" in finding.help
+
+
+def test_bull_keeps_the_options_in_the_key(check):
+    jobs = [
+        declared("mail:digest", "0 0 1 1 *", "legacy", timezone="Asia/Tokyo"),
+        declared("__default__", lane="legacy", every_seconds=31_536_000),
+    ]
+    assert check("bull", "legacy", jobs) == []
+    assert "paused-queue: paused is paused, so none of its jobs run" in check("bull", "paused", [])
+
+
+@pytest.mark.parametrize("library", ["bullmq5", "bull"])
+def test_an_overdue_repeatable_job(check, library):
+    [finding] = check(library, "legacy-idle", [], all_read=False)
+    assert finding.endswith("nothing consumes it")
+
+
+def test_it_only_reads_and_in_two_round_trips(filled, package, monkeypatch):
+    url = filled(package)
+    with redis.Redis.from_url(url) as admin:
+        admin.execute_command("ACL", "SETUSER", "reader", "on", ">pw", "~*", "+@read", "-keys", "-scan", "+time")
+    sent, send = [], redis.connection.AbstractConnection.send_packed_command
+
+    def counting(self, command, *arguments, **options):
+        sent.append(b"".join(command))
+        send(self, command, *arguments, **options)
+
+    monkeypatch.setattr(redis.connection.AbstractConnection, "send_packed_command", counting)
+    snapshot = read_queues(url.replace("//", "//reader:pw@"), package, ["main", "billing", "failing"], 60)
+    assert [len(queue.schedulers) for queue in snapshot.queues] == [3, 1, 0]
+    assert snapshot.redis == url
+    assert len([packet for packet in sent if package.encode() in packet]) == 2
+
+
+def test_check_from_source(cronctl, write, filled, package):
+    write(
+        {
+            "cronctl.yaml": f"queues: {{redis: '${{REDIS_URL}}', prefix: {package}, names: [failing]}}",
+            "src/billing.ts": """
+                import { Queue } from 'bullmq';
+                const billing = new Queue('billing');
+                await billing.upsertJobScheduler('Billing.collect', { pattern: '0 0 2 1 *' });
+            """,
+        }
+    )
+    result = cronctl("queue", "check", env={"REDIS_URL": filled(package)})
+    assert result.code == 1, result.err
+    assert (
+        "error[changed-schedule]: Billing.collect has another schedule on billing than in the source\n"
+        "  src/billing.ts:3\n"
+        "  source: `0 0 2 1 *` (yearly on 2 Jan at 00:00)\n"
+        "  Redis:  `0 0 1 1 *` (yearly on 1 Jan at 00:00)\n"
+    ) in result.out
+    assert "charge7: no route to postgres://app:***@db/app \\x1b[2J(7)" in result.out
+    assert "charge2" not in result.out
+
+
+def test_check_passes_against_a_saved_inventory(cronctl, write, filled, package):
+    write({"jobs.json": json.dumps({"jobs": [asdict(one) for one in (DIGEST, REPORT, RATES, COLLECT)]})})
+    arguments = ("--inventory", "jobs.json", "--prefix", package, "--format", "json")
+    result = cronctl("queue", "check", *arguments, env={"CRONCTL_REDIS_URL": filled(package)})
+    assert (result.code, result.json["findings"]) == (0, [])
+    assert [queue["name"] for queue in result.json["queues"]] == ["billing", "main"]
+
+
+def test_check_without_source_does_not_pass(cronctl, filled):
+    result = cronctl("queue", "check", "--redis", filled("bullmq6"), "--prefix", "bullmq6", "--queue", "main")
+    assert result.code == 2
+    assert "was not held against the source" in result.err
+
+
+def test_list(cronctl, filled, package):
+    queues = ("--queue", "main", "--queue", "paused", "--queue", "failing", "--queue", "misspelt")
+    out = cronctl("queue", "list", "--redis", filled(package), "--prefix", package, *queues).out
+    assert "yearly on 1 Jan at 08:00 Europe/Zurich" in out
+    assert "every 90 seconds" in out
+    assert "paused: paused, 1 schedule, 0 waiting, 0 active, 0 failed" in out
+    assert "misspelt: not in this Redis" in out
+    assert "charge7" in out
+    assert "hunter2" not in out
+
+
+def test_no_redis_is_chosen_silently(cronctl):
+    result = cronctl("queue", "list", "--queue", "main", env={"REDIS_URL": "unix:///not/this/one"})
+    assert (result.code, result.out) == (2, "")
+    assert "No Redis is named" in result.err
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://",
+        "redis://:hunter2@",
+        "cache:6379",
+        "redis://cache/first",
+        "redis://:hun#ter2@cache",
+        "unix://",
+        "unix:///none?family=0",
+    ],
+)
+def test_a_url_that_the_client_would_guess_at_is_refused(url, monkeypatch):
+    monkeypatch.setattr(redis.ConnectionPool, "get_connection", lambda *_, **__: pytest.fail("it connected"))
+    with pytest.raises(CronctlError, match="The Redis URL should read") as error:
+        read_queues(url, "bull", ["main"], 60)
+    assert "ter2" not in str(error.value)
+
+
+def test_a_redis_that_is_not_reached_is_not_an_empty_one(cronctl, tmp_path):
+    result = cronctl("queue", "list", "--redis", f"unix://:hunter2@{tmp_path}/none", "--queue", "main")
+    assert (result.code, result.out) == (2, "")
+    assert "Could not read Redis" in result.err
+    assert "hunter2" not in result.err
