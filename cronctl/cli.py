@@ -1,5 +1,6 @@
 """The command tree and the one error boundary."""
 
+import atexit
 import gc
 import io
 import os
@@ -83,6 +84,7 @@ def root(
 
 def main() -> None:
     gc.set_threshold(100_000)  # commands build many small objects and free few, so frequent collections find nothing
+    atexit.register(gc.freeze)  # spares the collection at exit, a fifth of a database command's time
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
