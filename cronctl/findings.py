@@ -87,7 +87,7 @@ class Suppression:
         if not self.file:
             return True
         path, pattern = finding.file and normpath(f"{self.base}/{finding.file}"), normpath(self.file)
-        return _matches(path, pattern) or _matches(path, f"{pattern}/*")
+        return pattern == "." or _matches(path, pattern) or _matches(path, f"{pattern}/*")
 
 
 def _matches(text: str | None, pattern: str) -> bool:

@@ -96,19 +96,24 @@ class Row:
         return () if self.job.runs_as == (self.job.name,) else self.job.runs_as
 
 
+def _zone_that_matters(timing: Timing) -> str | None:
+    return None if timing.schedule and timing.schedule.same_in_every_zone else timing.zone_words
+
+
 class Listing:
     """Jobs from the most frequent to the rarest. The commonest zone is stated once, and any other beside its job."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.jobs = jobs
         timings = [Timing.of(job) for job in jobs]
-        self._zones = Counter(timing.zone_words for timing in timings if timing.zone_words)
+        self._zones = Counter(zone for timing in timings if (zone := _zone_that_matters(timing)))
         self._zone = min(self._zones, key=lambda zone: (-self._zones[zone], zone), default=None)
         rows = [Row(job, self._when(timing), timing.period) for job, timing in zip(jobs, timings, strict=True)]
         self.rows = sorted(rows, key=lambda row: (row.period, row.when, row.job.name, row.job.file))
 
     def _when(self, timing: Timing) -> str:
-        return timing.words if timing.zone_words in (None, self._zone) else f"{timing.words} ({timing.zone_words})"
+        zone = _zone_that_matters(timing)
+        return timing.words if zone in (None, self._zone) else f"{timing.words} ({zone})"
 
     @property
     def zone_note(self) -> str:
@@ -136,7 +141,7 @@ class Listing:
         return [row for row in self.rows if row.job.unresolved]
 
     def totals(self, out_of: int | None = None) -> list[str]:
-        """Sentences, in Markdown-neutral words but for the scopes' own spelling."""
+        """A few sentences. `out_of` is the number of jobs before any filter."""
         jobs = f"{len(self.jobs):,} of {counted(out_of, 'job')}" if out_of else counted(len(self.jobs), "job")
         scopes = ", ".join(f"{count:,} {scope}" for scope, count in self.scopes.items())
         counts = {

@@ -13,7 +13,7 @@ from cronctl.findings import Comment, Finding, Rule, judge
 from cronctl.output.findings import RENDERERS, Report
 
 # Each has `RULES`. They share the `lint` section, and are imported only to place an id that a command does not know.
-JUDGES = ("cronctl.lint", "cronctl.deployment", "cronctl.bullmq")
+JUDGES = ("cronctl.lint", "cronctl.deployment", "cronctl.bullmq", "cronctl.status")
 
 
 def report(
@@ -34,7 +34,7 @@ def report(
     Files are relative to `root`, by default the working folder. `checked` ends the summary, as in "144 jobs",
     and `extra` joins the JSON object.
     """
-    _check_rule_ids(config, rules)
+    check_rule_ids(config, rules)
     root = (root or Path.cwd()).resolve()
     verdict = judge(findings, config.lint.suppressions(comments, root, config.root), config.lint.levels)
     RENDERERS[format](Report(verdict, rules, root, checked, extra or {}, complete))
@@ -45,14 +45,15 @@ def report(
 
 
 def known_rule_ids(wanted: Collection[str], own: Sequence[Rule]) -> set[str]:
-    """The ids of `own`, and those of every command if one of `wanted` is not among them."""
+    """The ids of `own`, and of as many other commands as it takes to find all that are `wanted`."""
     known = {rule.id for rule in own}
-    if not known.issuperset(wanted):
-        known |= {rule.id for name in JUDGES for rule in import_module(name).RULES}
+    for name in JUDGES:
+        if not known.issuperset(wanted):
+            known |= {rule.id for rule in import_module(name).RULES}
     return known
 
 
-def _check_rule_ids(config: Config, own: Sequence[Rule]) -> None:
+def check_rule_ids(config: Config, own: Sequence[Rule]) -> None:
     named = dict.fromkeys(config.lint.levels, "levels") | {entry.rule: "ignore" for entry in config.lint.ignore}
     known = known_rule_ids(named, own)
     for rule, key in named.items():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cronctl.commands.options import Format, FormatOption, InventoryOption, SourceOption, new_app
+from cronctl.commands.options import DatabaseOption, Format, FormatOption, InventoryOption, SourceOption, new_app
 from cronctl.commands.project import Project
 from cronctl.output.json import print_json
 from cronctl.output.terminal import say
@@ -19,19 +19,24 @@ def show(
     count: Annotated[int, typer.Option("--count", min=1, max=1000, help="How many next runs to show.")] = 3,
     source: SourceOption = None,
     inventory: InventoryOption = None,
+    db: DatabaseOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Show one job: its source, schedule, next runs, roles and flag."""
+    """Show one job: its source, schedule, next runs, roles and flag, and its state where a database is named."""
+    from cronctl.commands.show_state import database_parts
     from cronctl.output.job import Profile, print_fields
 
-    found = Project(source, inventory).inventory
-    profiles = [Profile.of(one, found, datetime.now(UTC), count) for one in found.named(job)]
+    project = Project(source, inventory)
+    found = project.inventory
+    jobs = found.named(job)
+    profiles = [Profile.of(one, found, datetime.now(UTC), count) for one in jobs]
+    shown = zip(profiles, database_parts(project, db, jobs), strict=True)
     if format is Format.JSON:
-        print_json({"jobs": [profile.json() for profile in profiles]})
+        print_json({"jobs": [profile.json() | state for profile, (_, state) in shown]})
     else:
-        for index, profile in enumerate(profiles):
+        for index, (profile, (state_fields, _)) in enumerate(shown):
             if index:
                 say()
-            print_fields(profile.job.name, profile.fields())
+            print_fields(profile.job.name, {**profile.fields(), **state_fields})
     if not found.complete:
         raise typer.Exit(2)

@@ -14,13 +14,11 @@ RULES = (INVALID, UNRESOLVED, SURPRISING)
 
 
 def check(application: Application) -> Iterator[Finding]:
-    minute_settled = {
-        (seen.file, seen.line)
-        for sign in (Sign.EXPLICIT_MINUTE, Sign.OMITTED_MINUTE)
-        for seen in application.observed(sign)
-    }
+    # An omitted minute is reported at its crontab call, which may be on a later line than the job.
+    explicit = {(seen.file, seen.line) for seen in application.observed(Sign.EXPLICIT_MINUTE)}
+    omitted = {(seen.file, seen.subject) for seen in application.observed(Sign.OMITTED_MINUTE)}
     for job in application.inventory.jobs:
-        yield from _check_job(job, minute_settled=(job.file, job.line) in minute_settled)
+        yield from _check_job(job, minute_settled=(job.file, job.line) in explicit or (job.file, job.name) in omitted)
     for seen in application.observed(Sign.OMITTED_MINUTE):
         message = f"{seen.subject} fires 60 times an hour"
         yield about(seen, SURPRISING, message, help='give the minute, or minute="*" if every minute is meant')

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
+from math import ceil
+from typing import NamedTuple
 
 from cronctl.jobs import Job
 from cronctl.listing import Listing, Row
@@ -17,11 +19,24 @@ CSV_FIELDS = (
     *("scope", "flag", "timeout_seconds", "lane", "registered", "unresolved"),
 )
 SCOPE_STYLES: dict[str, Style | None] = {"worker": None, "api": "cyan", "both": "green"}
-# The share of its cells that each inner column holds, and the last one. The few longer cells break the alignment.
-WIDE_SHARES = ((1, 1), (1, 0.95), (0.97, 0.95), (0.9, 0.9))
-NARROW_SHARES = (*WIDE_SHARES, (0.9, 0.75), (0.75, 0.75), (0.5, 0.5))
 
 Cells = Sequence[Styled]
+
+
+class Layout(NamedTuple):
+    headings: bool  # each interval is a heading, not a column
+    file_below: bool
+    # The share of its cells that each inner column holds, and the last. The few longer ones break the alignment.
+    shares: Sequence[tuple[float, float]]
+
+    def columns(self, cells: Cells) -> Cells:
+        return cells[self.headings : len(cells) - self.file_below]
+
+
+FLAT = Layout(False, False, [(1, 1)])
+FLAT_NARROW = Layout(False, True, [(1, 1)])
+GROUPED = Layout(True, False, [(1, 1), (1, 0.95), (0.97, 0.95), (0.9, 0.9)])
+GROUPED_NARROW = Layout(True, True, [(0.97, 0.95), (0.9, 0.9), (0.9, 0.75), (0.75, 0.75), (0.5, 0.5)])
 
 
 def print_inventory(listing: Listing, out_of: int | None) -> None:
@@ -32,27 +47,33 @@ def print_inventory(listing: Listing, out_of: int | None) -> None:
 
 
 def _table(listing: Listing, width: int) -> Iterator[str]:
-    """One line a job if that fits; else the intervals become headings, and then each file moves under its job."""
     flagged = bool(listing.unflagged)
     every = [_cells(row, flagged=flagged) for row in listing.rows]
     used = [index for index in range(len(HEADERS)) if any(cells[index].text for cells in every)]
     header = [Styled(HEADERS[index], "bold") for index in used]
     rows = [[cells[index] for index in used] for cells in every]
-    if starts := _starts([header, *rows], 0, width, [(1, 1)]):
-        yield from (text for cells in (header, *rows) for text in _lines(cells, starts, width))
-        return
-    wide = _starts([cells[1:] for cells in (header, *rows)], GAP, width, WIDE_SHARES)
-    narrow = _starts([cells[1:-1] for cells in (header, *rows)], GAP, width, NARROW_SHARES)
-    starts = wide or narrow or [GAP, *[INDENT] * (len(used) - 3)]
-    yield from _lines(header[1:], starts, width)
+    layout, starts = _choose_layout(header, rows, width)
+    if len(starts) > 1:
+        yield from _lines(layout.columns(header), starts, width)
     for when, group in groupby(rows, key=lambda cells: cells[0]):
         members = list(group)
-        yield ""
-        yield line(Styled(when.text, "bold"), Styled(f" ({len(members):,} jobs)", "dim") if members[1:] else "")
+        if layout.headings:
+            yield ""
+            yield line(Styled(when.text, "bold"), Styled(f" ({len(members):,} jobs)", "dim") if members[1:] else "")
         for cells in members:
-            yield from _lines(cells[1:], starts, width)
-            if not wide:
-                yield line(" " * INDENT, cells[-1])
+            yield from _lines(layout.columns(cells), starts, width)
+            if layout.file_below:
+                yield from _lines(cells[-1:], [INDENT if layout.headings else starts[1] + GAP], width)
+
+
+def _choose_layout(header: Cells, rows: Sequence[Cells], width: int) -> tuple[Layout, list[int]]:
+    """The first that fits, and where its columns start. Headings come sooner where jobs share their intervals."""
+    are_shared = len(rows) >= 3 * len({cells[0] for cells in rows})
+    for layout in (FLAT, *(() if are_shared else (FLAT_NARROW,)), GROUPED, GROUPED_NARROW):
+        table = [layout.columns(cells) for cells in (header, *rows)]
+        if starts := _starts(table, GAP if layout.headings else 0, width, layout.shares):
+            return layout, starts
+    return GROUPED_NARROW, [GAP, *[INDENT] * (len(header) - 3)]
 
 
 def _cells(row: Row, *, flagged: bool) -> Cells:
@@ -79,7 +100,7 @@ def _starts(rows: Sequence[Cells], indent: int, width: int, shares: Sequence[tup
 
 
 def _holding(sizes: list[int], share: float) -> int:
-    return sizes[round(share * (len(sizes) - 1))]
+    return sizes[ceil(share * (len(sizes) - 1))]
 
 
 def _lines(cells: Cells, starts: list[int], width: int) -> Iterator[str]:
@@ -113,7 +134,8 @@ def _remarks(listing: Listing) -> Iterator[str]:
         if remarks:
             yield line(title)
             for name, remark in remarks:
-                yield from wrapped(f"  {name}: {remark}" if remark else f"  {name}", terminal.width(), INDENT)
+                yield line(" " * GAP, name)
+                yield from (" " * INDENT + part for part in wrapped(remark or "", max(terminal.width() - INDENT, 1)))
             yield ""
 
 

@@ -1,0 +1,127 @@
+"""Levels, suppression, formats and exit codes."""
+
+import pytest
+
+from tests.support.applications import invoke, nest
+
+UNFLAGGED = "@AppCron('0 * * * *', { scope: CronScope.API })\nwarm() {}"
+
+
+@pytest.fixture
+def lint(write, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, methods=UNFLAGGED, config=None):
+        write(nest(methods) | ({"cronctl.yaml": config} if config else {}))
+        return invoke("lint", *arguments)
+
+    return run
+
+
+def messages(result):
+    return [finding["message"] for finding in result.json["findings"]]
+
+
+def test_a_finding_in_full(write, cronctl):
+    write({f"api/{name}": text for name, text in nest(module="providers: [Runner], controllers: [Shop]").items()})
+    result = cronctl("lint", "api")
+    headline, place, evidence, *rest = result.out.splitlines()
+    assert (result.code, headline, place) == (1, "error[never-registered]: Shop::pay never runs", "  api/src/shop.ts:6")
+    assert "`controllers` in AppModule" in evidence
+    assert rest == ["  help: move the job to a provider", "", "1 error in 1 job."]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "config", "code", "summary"),
+    [
+        ([], None, 0, "1 warning"),
+        (["--strict"], None, 1, "1 warning"),
+        ([], "lint: {strict: true}", 1, "1 warning"),
+        ([], "lint: {levels: {missing-flag: error}}", 1, "1 error"),
+        (["--strict"], "lint: {levels: {missing-flag: off}}", 0, "No findings"),
+    ],
+)
+def test_levels(lint, arguments, config, code, summary):
+    result = lint(*arguments, config=config)
+    assert (result.code, result.out.splitlines()[-1]) == (code, f"{summary} in 2 jobs.")
+
+
+@pytest.mark.parametrize(
+    "methods",
+    [
+        f"// cronctl: ignore[missing-flag] only a cache\n{UNFLAGGED}",
+        f"/* cronctl:ignore[missing-flag]: only a cache */\n@Other()\n{UNFLAGGED}",
+        UNFLAGGED.replace("\n", " // cronctl: ignore[missing-flag, multiple-workers] -- only a cache\n"),
+    ],
+)
+def test_a_comment_suppresses(lint, methods):
+    result = lint("--strict", "--format", "json", methods=methods)
+    assert (result.code, messages(result)) == (0, [])
+    assert [finding["reason"] for finding in result.json["suppressed"]] == ["only a cache"]
+
+
+@pytest.mark.parametrize(
+    ("comment", "message"),
+    [
+        ("ignore[missing-flag]", "ignore[missing-flag] gives no reason, so it suppresses nothing"),
+        ("ignore because", "this comment names no rule, so it suppresses nothing"),
+        ("ignore[mising-flag] because", "no rule is named mising-flag"),
+        ("ignore[stale-ignore] because", "ignore[stale-ignore] matches nothing"),
+    ],
+)
+def test_a_faulty_comment_is_an_error_and_suppresses_nothing(lint, comment, message):
+    result = lint("--format", "json", methods=f"// cronctl: {comment}\n{UNFLAGGED}")
+    assert (result.code, messages(result)) == (1, [message, "Shop::warm has no kill switch"])
+
+
+@pytest.mark.parametrize("path", [".", "src"])
+@pytest.mark.parametrize(
+    "target", ["name: Shop::warm", "name: 'Shop::*'", "file: src/", "file: '*/shop.ts'", "file: ."]
+)
+def test_an_entry_suppresses(lint, path, target):
+    config = f"lint:\n  ignore:\n    - rule: missing-flag\n      {target}\n      reason: only a cache"
+    assert lint(path, "--strict", config=config).out == "No findings in 2 jobs; 1 suppressed.\n"
+
+
+def test_an_entry_that_matches_nothing_is_stale_only_for_the_whole_project(lint):
+    config = "lint:\n  ignore:\n    - {rule: missing-flag, name: Gone::job, reason: old}"
+    expected = "error[stale-ignore]: ignore[missing-flag] for Gone::job matches nothing\n  cronctl.yaml:3\n"
+    assert lint(methods="", config=config).out.startswith(expected)
+    part = lint("src", methods="", config=config)
+    assert part.code == 0
+    assert "part of a project" in part.err
+
+
+def test_the_rules_of_other_commands_are_neither_unknown_nor_stale(lint):
+    from cronctl import bullmq
+
+    config = f"lint: {{levels: {{{bullmq.RULES[0].id}: off}}, ignore: [{{rule: multiple-workers, reason: leased}}]}}"
+    assert lint("--strict", methods="", config=config).code == 0
+
+
+@pytest.mark.parametrize(
+    ("section", "cause"),
+    [
+        ("levels: {mising-flag: off}", "unknown rule mising-flag. Did you mean missing-flag"),
+        ("ignore: [{rule: multiple-worker, reason: x}]", "Did you mean multiple-workers"),
+        ("levels: {missing-flag: warn}", "error, warning or off"),
+        ("ignore: [{rule: missing-flag}]", "reason"),
+        ("ignore: [{rule: missing-flag, reason: ' '}]", "reason"),
+    ],
+)
+def test_a_mistake_in_the_section_is_exit_2(lint, section, cause):
+    result = lint(config=f"lint: {{{section}}}")
+    assert result.code == 2
+    assert cause in result.err
+
+
+def test_no_jobs_cannot_turn_ci_green(tmp_path):
+    result = invoke("lint", tmp_path)
+    assert result.code == 2
+    assert "No scheduled jobs" in result.err
+
+
+def test_an_unread_file_cannot_turn_ci_green(lint, write):
+    write({"src/huge.ts": b" " * (2**24 + 1)})
+    result = lint(methods="")
+    assert (result.code, result.out) == (2, "No findings in 1 job, but not everything could be checked.\n")

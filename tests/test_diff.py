@@ -1,0 +1,72 @@
+import pytest
+
+from cronctl.diff import Change, compare
+from tests.support.applications import job
+
+
+@pytest.mark.parametrize(
+    ("after", "change"),
+    [
+        ({"cron": "0 * * * *"}, Change("schedule", "every 5 minutes", "every hour")),
+        ({"timezone": "UTC"}, Change("time zone", "the host's zone", "UTC")),
+        ({"scope": "api"}, Change("scope", None, "api")),
+        ({"flag": "PayIn"}, Change("flag", None, "PayIn")),
+        ({"unread": ("flag",)}, Change("flag", None, "unresolved")),
+        ({"lane": "billing"}, Change("lane", None, "billing")),
+        ({"timeout_seconds": 120}, Change("timeout", None, "2 minutes")),
+        ({"registered": False, "runs_as": ()}, Change("registered", "yes", "never")),
+        ({"runs_as": ("Card::pay",)}, Change("runs as", "Shop::pay", "Card::pay")),
+    ],
+)
+def test_a_change(after, change):
+    [pair] = compare([job()], [job(**after)]).changed
+    assert pair.changes == (change,)
+    assert bool(pair.consequence) == (change.aspect == "runs as")
+
+
+@pytest.mark.parametrize("after", [{"line": 90}, {"file": "src/moved.ts"}, {"cron": "0 0-59/5 * * * *"}])
+def test_what_is_no_change(after):
+    assert compare([job()], [job(**after)]).unchanged == 1
+
+
+def test_an_upgrade_that_reads_the_same_text_differently_is_a_change():
+    [pair] = compare([job(cron="0 0 1 1 *", dialect="npm-cron-2")], [job(cron="0 0 1 1 *")]).changed
+    assert pair.changes == (Change("schedule", "yearly on 1 Feb at 00:00", "yearly on 1 Jan at 00:00"),)
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        job("Shop::settle"),
+        job("Till::pay", file="src/till.ts"),
+        job("nightly", symbol="Shop::pay", cron="0 3 * * *"),
+    ],
+)
+def test_a_rename_says_that_the_key_changes(after):
+    difference = compare([job(key_space="leases")], [after])
+    assert (difference.added, difference.removed) == ([], [])
+    assert "changes its lease or scheduler key" in difference.renamed[0].consequence
+
+
+def test_a_bullmq_rename_warns_of_the_schedule_left_behind():
+    [pair] = compare([job("a", dialect="bullmq")], [job("b", dialect="bullmq")]).renamed
+    assert "stays in Redis" in pair.consequence
+
+
+@pytest.mark.parametrize(
+    "after", [[job("Shop::a"), job("Shop::b")], [job("Mail::send", file="src/mail.ts")], [job("Shop::a", scope="api")]]
+)
+def test_a_doubtful_rename_is_not_claimed(after):
+    difference = compare([job()], after)
+    assert (difference.removed, difference.added, difference.renamed) == ([job()], after, [])
+
+
+def test_jobs_that_share_a_name_are_told_apart():
+    first, second = job(file="a.ts"), job(file="b.ts", cron="0 * * * *")
+    difference = compare([first, second], [second])
+    assert (difference.removed, difference.changed, difference.unchanged) == ([first], [], 1)
+
+
+def test_unresolved_schedules_are_not_called_equal():
+    unread = job(cron=None, unread=("schedule",))
+    assert compare([unread], [unread]).uncompared == ["Shop::pay"]
