@@ -52,4 +52,10 @@ class Project:
         named = self.source or self.saved or self.config.file
         if not named and not any((self.root / name).exists() for name in PROJECT_FILES):
             return None
-        return self.inventory if self.inventory.jobs or not self.inventory.complete else None
+        try:
+            return self.inventory if self.inventory.jobs or not self.inventory.complete else None
+        except CronctlError as error:
+            if self.source or self.saved:
+                raise
+            complain("warning", f"{error} Going on without the source.")
+            return None
