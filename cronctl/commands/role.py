@@ -7,6 +7,7 @@ import typer
 
 from cronctl.commands.findings import report
 from cronctl.commands.options import (
+    DatabaseOption,
     FindingsFormat,
     FindingsFormatOption,
     Format,
@@ -44,12 +45,17 @@ def check(
         ),
     ] = None,
     env: Annotated[bool, typer.Option("--env", help="Check this process's own environment.")] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Check the processes that cronctl's scheduler has recorded in the database.")
+    ] = False,
+    db: DatabaseOption = None,
     logs: Annotated[
         bool, typer.Option("--logs", help="The files, or stdin, are logs of what is running.", rich_help_panel=LOGS)
     ] = False,
     tz: Annotated[
-        str, typer.Option("--tz", metavar="ZONE", help="The zone of times that name none.", rich_help_panel=LOGS)
-    ] = "UTC",
+        str | None,
+        typer.Option("--tz", metavar="ZONE", help="The zone of times without one, if not UTC.", rich_help_panel=LOGS),
+    ] = None,
     now: Annotated[
         str | None, typer.Option("--now", metavar="TIME", help="When a saved log was taken.", rich_help_panel=LOGS)
     ] = None,
@@ -70,7 +76,7 @@ def check(
     strict: StrictOption = False,
     format: FindingsFormatOption = FindingsFormat.TEXT,
 ) -> None:
-    """Check each process's role: in a deployment's files, in this environment, or in logs."""
+    """Check each process's role: in a deployment's files, this environment, logs or the database."""
     from cronctl.commands import role_checks
     from cronctl.deployment import RULES
     from cronctl.deployment.request import Request
@@ -80,16 +86,18 @@ def check(
     request = Request(
         files or (), deployment or (), env_file or (), profile or (), _scales(scale or []), process or (), ignore or ()
     )
-    if env and (logs or request != Request()):
-        raise CronctlError("--env checks this process alone, and takes no files, logs or deployment.")
-    if not logs and (now or tz != "UTC"):
-        raise CronctlError("--now and --tz go with --logs.")
+    if env + logs + live > 1 or ((env or live) and request != Request()):
+        raise CronctlError("Check one thing at a time: a deployment's files, --env, --logs or --live.")
+    if ((now or tz) and not logs) or (db and not live):
+        raise CronctlError("--now and --tz go with --logs, and --db with --live.")
     if env:
         outcome = role_checks.own_environment(project, roles)
+    elif live:
+        outcome = role_checks.live(project, db)
+    elif logs:
+        outcome = role_checks.logs(project, roles, request, tz, now)
     else:
-        outcome = (
-            role_checks.logs(project, roles, request, tz, now) if logs else role_checks.files(project, roles, request)
-        )
+        outcome = role_checks.files(project, roles, request)
     if format is FindingsFormat.TEXT:
         outcome.print_tables()
     count = len(outcome.processes)

@@ -65,7 +65,17 @@ def _outcome(results: list[Checked], inventory: Inventory | None) -> Outcome:
     )
 
 
-def logs(project: Project, roles: Roles, request: Request, tz: str, when: str | None) -> Outcome:
+def live(project: Project, db: str | None) -> Outcome:
+    from cronctl.deployment.live import read_fleet
+    from cronctl.output.fleet import print_fleet
+    from cronctl.store.database import open_database
+
+    database = open_database(db, project.config)
+    fleet = read_fleet(database, project.inventory_at_hand)
+    return Outcome(list(fleet.findings()), fleet.rows(), lambda: print_fleet(fleet, database.name))
+
+
+def logs(project: Project, roles: Roles, request: Request, tz: str | None, when: str | None) -> Outcome:
     from cronctl.deployment.log_rules import check_logs
     from cronctl.deployment.logs import is_log, read_logs
     from cronctl.output.role_logs import print_running, running_json
@@ -75,7 +85,7 @@ def logs(project: Project, roles: Roles, request: Request, tz: str, when: str | 
         raise CronctlError(
             "No logs to read. Name their files, or pipe them: docker compose logs | cronctl role check --logs"
         )
-    zone = _zone(tz)
+    zone = _zone(tz) if tz else UTC
     now = _time(when, zone) if when else None
     configured = _configured(project, roles, replace(request, files=[one for one in request.files if not is_log(one)]))
     running = read_logs(paths or ["-"], zone)
@@ -105,9 +115,7 @@ def _configured(project: Project, roles: Roles, request: Request) -> Checked:
 
 
 def _zone(name: str) -> tzinfo:
-    if name == "UTC":
-        return UTC
-    from cronctl.schedule.zones import load_zone
+    from cronctl.schedule import load_zone
 
     return load_zone(name)
 

@@ -38,8 +38,9 @@ class InvalidYaml(CronctlError):
 class Mapping(dict[str, Any]):
     """Keys are always text. `lines` has the line of each entry, which for an alias is its anchor's."""
 
-    __slots__ = ("lines",)
+    __slots__ = ("lines", "merged")
     lines: dict[str, int]
+    merged: tuple["Mapping", ...]  # what its `<<` names
 
 
 class Sequence(list[Any]):
@@ -74,7 +75,8 @@ def read_limited(stream: BinaryIO, name: str, limit: int = MAX_SIZE) -> bytes:
 def parse_yaml(content: bytes, file: str, *, tags: tuple[str, ...] = (), limit: int = MAX_SIZE) -> list[Any]:
     """Each document that is not empty.
 
-    Without `tags`, an application's tag is refused. With them, those come back as Tagged and others are ignored.
+    Without `tags`, an application's tag is refused. With them, those come back as Tagged; any other, and any
+    within a tagged value, is ignored, as Compose ignores it.
     """
     try:
         documents = _Builder(content, file, tags, limit).documents()
@@ -115,6 +117,7 @@ class _Builder:
         self.file, self.tags, self.limit = file, tags, limit
         self.size = len(content)  # grows by what each alias stands for
         self.deepest = 0  # within the anchor being read
+        self.within_tag = False
         self.anchors: dict[str, _Anchor] = {}
 
     def documents(self) -> list[Any]:
@@ -130,6 +133,8 @@ class _Builder:
     def node(self, event: Any, depth: int, entry: Any) -> tuple[Any, int]:
         """The value that starts with this event, and the line of its entry."""
         if event.anchor is None:
+            if type(event) is yaml.ScalarEvent and event.tag is None:  # most of any file, so it skips two calls
+                return event.value if event.style else _plain(event.value), entry.start_mark.line + 1
             return self.value(event, depth)[0], entry.start_mark.line + 1
         anchor = self.alias(event, depth) if type(event) is yaml.AliasEvent else self.anchor(event, depth)
         return anchor.value, anchor.line
@@ -159,18 +164,24 @@ class _Builder:
 
     def value(self, event: Any, depth: int) -> tuple[Any, Any]:
         """The value, and its last event."""
-        kind, tag = type(event), event.tag
-        if kind is yaml.ScalarEvent:
-            typed = not event.style if tag is None or tag in self.tags else tag.endswith((":int", ":bool", ":null"))
-            value, last = _plain(event.value) if typed else event.value, event
-        else:
-            self.reach(event, depth + 1)
-            value, last = self.mapping(depth + 1) if kind is yaml.MappingStartEvent else self.sequence(depth + 1)
-        if tag is None or tag.startswith(CORE_TAG):
-            return value, last
+        if (tag := event.tag) is None:
+            return self.content(event, depth, typed=True)
+        if tag.startswith(CORE_TAG):
+            return self.content(event, depth, typed=tag.endswith((":int", ":float", ":bool", ":null")))
         if not self.tags:
             raise self.invalid(event, "tags have no meaning here. Quote a value that starts with !")
-        return Tagged(tag, value) if tag in self.tags else value, last
+        if tag not in self.tags or self.within_tag:
+            return self.content(event, depth, typed=False)
+        self.within_tag = True
+        value, last = self.content(event, depth, typed=True)
+        self.within_tag = False
+        return Tagged(tag, value), last
+
+    def content(self, event: Any, depth: int, *, typed: bool) -> tuple[Any, Any]:
+        if type(event) is yaml.ScalarEvent:
+            return _plain(event.value) if typed and not event.style else event.value, event
+        self.reach(event, depth + 1)
+        return self.mapping(depth + 1) if type(event) is yaml.MappingStartEvent else self.sequence(depth + 1)
 
     def sequence(self, depth: int) -> tuple[Sequence, Any]:
         items = Sequence()
@@ -184,6 +195,7 @@ class _Builder:
     def mapping(self, depth: int) -> tuple[Mapping, Any]:
         items = Mapping()
         items.lines = lines = {}
+        items.merged = ()
         while type(event := self.next()) is not yaml.MappingEndEvent:
             key = event.value if type(event) is yaml.ScalarEvent and not event.anchor else self.key(event, depth)
             if key in items:
@@ -202,7 +214,8 @@ class _Builder:
     def merge(self, items: Mapping) -> None:
         """A mapping's own keys win, and then those of the earlier source."""
         sources, line = items.pop(MERGE), items.lines.pop(MERGE)
-        for source in sources if isinstance(sources, list) else [sources]:
+        items.merged = tuple(sources) if isinstance(sources, list) else (sources,)
+        for source in items.merged:
             if not isinstance(source, Mapping):
                 raise InvalidYaml(self.file, line, f"{MERGE} takes a mapping or a list of mappings")
             items.update(source | items)

@@ -5,7 +5,7 @@ from cronctl.findings import Rule, Severity
 ERROR, WARNING = Severity.ERROR, Severity.WARNING
 
 ROLE_MISSING = Rule("role-missing", ERROR, "An application process has no role")
-ROLE_INVALID = Rule("role-invalid", ERROR, "A role or gate has a value that aborts the boot")
+ROLE_INVALID = Rule("role-invalid", ERROR, "A role or gate has a value that is not allowed")
 ROLE_UNRESOLVED = Rule("role-unresolved", ERROR, "A role is held somewhere that the files do not show")
 UNKNOWN_DISABLED_FLAG = Rule("unknown-disabled-flag", ERROR, "The list of disabled flags holds something that is none")
 SCOPE_UNCOVERED = Rule("scope-uncovered", ERROR, "No running process registers the jobs of a scope")
@@ -18,5 +18,7 @@ HEARTBEAT_UNDATED = Rule("heartbeat-undated", WARNING, "The age of a heartbeat c
 LEASE_UNUSABLE = Rule("lease-unusable", ERROR, "A process cannot use the lease table")
 JOB_COUNT_MISMATCH = Rule("job-count-mismatch", ERROR, "A process registered another number of jobs than the inventory")
 ROLE_MISMATCH = Rule("role-mismatch", ERROR, "A process runs another role than the configured one")
+PROCESS_SILENT = Rule("process-silent", ERROR, "A process went silent without shutting down")
+JOB_UNSERVED = Rule("job-unserved", ERROR, "A declared job is registered by no live process")
 
 RULES = tuple(rule for rule in list(globals().values()) if isinstance(rule, Rule))

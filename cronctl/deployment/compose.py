@@ -2,17 +2,19 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from cronctl.deployment.compose_context import Context, Written
+from cronctl.deployment.compose_environment import variable
 from cronctl.deployment.compose_project import Loader
-from cronctl.deployment.compose_service import Context, Service, Written, env_file_path
+from cronctl.deployment.compose_service import Service, env_file_path
 from cronctl.deployment.env_file import EnvFile, EnvFiles
-from cronctl.deployment.files import Files
-from cronctl.deployment.nodes import Node
+from cronctl.deployment.files import Files, shown
 from cronctl.deployment.processes import Container, Replicas, Setting, Variables, at
 from cronctl.deployment.start_command import after_command
+from cronctl.errors import CronctlError
 
 
 def read_compose(
@@ -22,7 +24,10 @@ def read_compose(
         profiles = [profile.strip() for profile in (named.value or "").split(",")]
     context = Context(paths[0].parent, variables)
     project = _Project(context, set(profiles), names, files)
-    return [project.container(name, service) for name, service in Loader(files).load(paths, context).items()]
+    try:
+        return [project.container(name, service) for name, service in Loader(files).load(paths, context).items()]
+    except RecursionError:
+        raise CronctlError(f"{shown(paths[0])}: a service is merged from too many definitions to follow.") from None
 
 
 class _Project:
@@ -52,7 +57,7 @@ class _Project:
         return f"{os.path.abspath(folder)} {dockerfile} {service.text('build', 'target')}"
 
     def settings(self, service: Service) -> dict[str, Setting]:
-        own = partial(self.environment, service)
+        own = partial(variable, service.environment, project=self.context.variables, warnings=self.files.warnings)
 
         def outside(name: str) -> Setting | None:
             found = self.context.variables(name) or own(name)
@@ -61,16 +66,6 @@ class _Project:
         env_files = EnvFiles([file for part in service.listed("env_file") if (file := self.env_file(part))], outside)
         settings = {name: _started(service, name, own(name) or env_files.own(name)) for name in self.names}
         return {name: setting for name, setting in settings.items() if setting}
-
-    def environment(self, service: Service, name: str) -> Setting | None:
-        for written in reversed(service.environments):
-            for node, setting in _entries(written, name):
-                if setting or (setting := written.context.variables(name)):
-                    return setting._replace(place=setting.place or node.place)
-                return Setting(
-                    None, node.place, "it is listed without a value, and neither this shell nor .env has one"
-                )
-        return None
 
     def env_file(self, part: Written) -> EnvFile | Setting | None:
         entry, context = part.node, part.context
@@ -88,26 +83,6 @@ class _Project:
             else:
                 self.env_files[key] = None
         return self.env_files[key]
-
-
-def _entries(written: Written, name: str) -> Iterator[tuple[Node, Setting | None]]:
-    """Where one `environment` gives the variable, last first. A bare name has no setting."""
-    environment, context = written.node, written.context
-    if environment.is_mapping:
-        if name in environment and name not in written.without and ((node := environment[name]) or not node.tagged):
-            yield node, context.setting(node) if node else None
-        return
-    for text, line in zip(reversed(environment.value), reversed(environment.value.lines), strict=True):
-        if isinstance(text, str) and (text.startswith(name) or "$" in text.partition("=")[0]):
-            node = Node(text, environment.file, line)
-            key, equals, value = text.partition("=")
-            if "$" in key:
-                whole = context.setting(node)
-                key, equals, value = (whole.value or "").partition("=")
-                if key == name:
-                    yield node, whole._replace(value=value) if equals else None
-            elif key == name:
-                yield node, context.setting(Node(value, node.file, line)) if equals else None
 
 
 def _started(service: Service, name: str, given: Setting | None) -> Setting | None:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cronctl.deployment.compose_service import Context, Service
+from cronctl.deployment.compose_context import Context
+from cronctl.deployment.compose_service import Service
 from cronctl.deployment.env_file import EnvFile, EnvFiles
 from cronctl.deployment.files import STDIN, Files, shown
 from cronctl.deployment.interpolation import shell
@@ -68,7 +69,7 @@ class Loader:
                         services[name] = services[name].cleared_by(node)
                 for name in scope.names:
                     service = scope.service(name)
-                    services[name] = services[name].under(service) if name in services else service
+                    services[name] = (services[name].under(service) if name in services else service).settled()
         return services
 
     def included(self, includes: Node, context: Context, chain: tuple[Path, ...]) -> Services:
@@ -80,7 +81,8 @@ class Loader:
             folder = context.path(options["project_directory"]) if options["project_directory"] else paths[0].parent
             env_files = [context.path(node) for node in options["env_file"].items()]
             inner = Context(folder, project_variables(folder, env_files, self.files, context.variables))
-            for name, service in self.load(paths, inner, chain).items():
+            for name, loaded in self.load(paths, inner, chain).items():
+                service = loaded.included()
                 services[name] = service.under(services[name]) if name in services else service
         return services
 

@@ -2,45 +2,22 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from functools import reduce
 from typing import NamedTuple
 
-from cronctl.deployment.interpolation import interpolate
+from cronctl.deployment.compose_context import Context, Written
+from cronctl.deployment.compose_environment import Block, Environment, cleared, included, merged, settled
 from cronctl.deployment.nodes import Node
-from cronctl.deployment.processes import Setting, Variables
 
 SCALARS = ("image", "scale", "command", "entrypoint")
 NESTED = {"build": ("context", "dockerfile", "target"), "deploy": ("replicas", "mode")}
 Key = tuple[str, ...]
 
 
-class Context(NamedTuple):
-    """What the text of one file is read against."""
-
-    folder: Path
-    variables: Variables
-    foreign: bool = False  # reached by `extends`, which rewrites its paths
-
-    def setting(self, node: Node) -> Setting:
-        return interpolate(node.text, node.place, self.variables)
-
-    def text(self, node: Node) -> str:
-        return self.setting(node).value or "" if "$" in node.text else node.text
-
-    def path(self, node: Node) -> Path:
-        return Path(os.path.normpath(self.folder / os.path.expanduser(self.text(node))))
-
-
-class Written(NamedTuple):
-    node: Node
-    context: Context
-    without: frozenset[str] = frozenset()  # the variables that a later file resets in this `environment`
-
-
 class Service(NamedTuple):
     node: Node
     parts: dict[Key, Written]  # lists are keyed by their items, so that merging is one dict update
-    environments: tuple[Written, ...]  # a later one wins
+    environment: Environment
 
     @classmethod
     def written(cls, node: Node, context: Context) -> "Service":
@@ -48,24 +25,26 @@ class Service(NamedTuple):
         if environment and not (environment.is_mapping or environment.is_list):
             raise environment.wrong("must be a mapping or a list")
         parts = {key: Written(part, context) for key, part in _parts(node, context)}
-        return cls(node, parts, (Written(environment, context),) if environment else ())
+        return cls(node, parts, Block(environment, context) if environment else None)
 
     def under(self, later: "Service") -> "Service":
-        return Service(self.node, self.parts | later.parts, self.environments + later.environments)
+        return Service(self.node, self.parts | later.parts, merged(self.environment, later.environment))
+
+    def settled(self) -> "Service":
+        return Service(self.node, self.parts, settled(self.environment))
 
     def cleared_by(self, node: Node) -> "Service":
-        """This service, less what the definition in `node` marks with !reset or !override."""
-        if node.tagged:
-            return Service(node, {}, ())
+        """This service, less what is marked !reset or !override within the definition in `node`."""
+        return reduce(Service._without_tagged, node.layers(), self) if node.is_mapping else self
+
+    def _without_tagged(self, node: Node) -> "Service":
         parts = {key: part for key, part in self.parts.items() if not _clears(node, key)}
-        environment, environments = node["environment"], self.environments
-        if environment.tagged:
-            environments = ()
-        elif environment.is_mapping and len(environments) == 1 and environments[0].node.is_mapping:
-            # Compose resets a variable by its key, and a list, which is what any merge leaves, has no keys.
-            names = {name for name, value in environment.entries().items() if value.tagged}
-            environments = (environments[0]._replace(without=environments[0].without | names),)
-        return Service(self.node, parts, environments)
+        return Service(self.node, parts, cleared(self.environment, node["environment"]))
+
+    def included(self) -> "Service":
+        """The service as an including project receives it, with its paths resolved."""
+        parts = {_env_file_key(part) if key[0] == "env_file" else key: part for key, part in self.parts.items()}
+        return Service(self.node, parts, included(self.environment))
 
     def listed(self, name: str) -> list[Written]:
         return [part for key, part in self.parts.items() if key[0] == name]
@@ -89,8 +68,12 @@ def _parts(service: Node, context: Context) -> Iterator[tuple[Key, Node]]:
             yield from (((name, context.text(node)), node) for node in service[name].items())
         elif name == "env_file":
             for node in service[name].items():
-                path = env_file_path(node)
-                yield (name, str(context.path(path)) if context.foreign else context.text(path)), node
+                as_written = name, context.text(env_file_path(node))
+                yield _env_file_key(Written(node, context)) if context.foreign else as_written, node
+
+
+def _env_file_key(part: Written) -> Key:
+    return "env_file", os.path.abspath(part.context.path(env_file_path(part.node)))
 
 
 def env_file_path(entry: Node) -> Node:

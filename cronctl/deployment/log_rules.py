@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from posixpath import basename
+from shlex import quote
 
 from cronctl.deployment import catalogue
 from cronctl.deployment.logs import Running
@@ -123,5 +124,5 @@ def _absent(
     for process in configured if names else ():
         if process.role and process.replicas.least and process.name not in names and process.role not in unnamed:
             message = f"{process.name} has no boot line or heartbeat in these logs"
-            help = f"see whether it is running; if its logs were left out, pass them or --ignore {process.name}"
+            help = f"see whether it is running; if its logs were left out, pass them or --ignore {quote(process.name)}"
             yield process.finding(catalogue.HEARTBEAT_MISSING, message, None, None, help)

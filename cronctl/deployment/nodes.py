@@ -37,7 +37,17 @@ class Node:
             return Node(None, self.file, self.line, key)
         if type(self.value) is not Mapping:
             raise self.wrong("must be a mapping")
-        return Node(self.value.get(key), self.file, self.value.lines.get(key, self.line), key)
+        node = Node(self.value.get(key), self.file, self.value.lines.get(key, self.line), key)
+        if node.tagged and not node:
+            # Compose drops a reset entry before it applies `<<`, which uncovers the anchor's.
+            node = next((found for source in self.layers()[1:] if (found := source[key])), node)
+            node.tagged = True
+        return node
+
+    def layers(self) -> list["Node"]:
+        """A mapping, and then everything that its `<<` brings in."""
+        sources = (Node(source, self.file, self.line, self.key) for source in self.value.merged)
+        return [self, *(layer for source in sources for layer in source.layers())]
 
     @property
     def is_mapping(self) -> bool:

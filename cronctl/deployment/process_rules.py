@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from shlex import quote
 
 from cronctl.config.deployment import BadRole, Roles
 from cronctl.deployment.catalogue import ROLE_INVALID, ROLE_MISSING, ROLE_UNRESOLVED, UNKNOWN_DISABLED_FLAG
@@ -13,7 +14,7 @@ from cronctl.jobs import Inventory
 
 STRAY = " \t\r\n\"'"
 # A value that has swallowed the next line or assignment is more than this.
-ONE_WORD = re.compile(r"""[\s"']*[\w.,*${}() -]{0,64}[\s"']*""")
+ONE_WORD = re.compile(r"""[\s"']*(?:(?!: )[^=\n]){0,100}[\s"']*""")
 
 
 def resolve(container: Container, roles: Roles) -> tuple[Process, Finding | None]:
@@ -35,8 +36,13 @@ def resolve(container: Container, roles: Roles) -> tuple[Process, Finding | None
     if not problem:
         return process if role else replace(process, lack=Lack.OFF), None
     if problem.value is None:
-        message = f"{process.name} has no {variable}, so it will not boot"
+        message = f"{process.name} is given no {variable}, and there is no default"
         help = f"set it to {problem.expected}"
+        help += (
+            f", or pass --ignore {quote(process.name)} if it never starts the jobs"
+            if container.place and not container.certain
+            else ""
+        )
         return replace(process, lack=Lack.MISSING), process.finding(
             ROLE_MISSING, message, setting.place, setting.note, help
         )
@@ -60,7 +66,7 @@ def _invalid(process: Process, problem: BadRole, setting: Setting, shown: str | 
         state, why = repr(shown), "letter case counts"
     else:
         state, why = repr(shown) if shown else "empty", None
-    message = f"{problem.variable} of {process.name} is {state}, so it will not boot"
+    message = f"{problem.variable} of {process.name} is {state}"
     detail = "\n".join(filter(None, (setting.note, why))) or None
     expected = word.lower() if word.lower() in problem.allowed else problem.expected
     return process.finding(ROLE_INVALID, message, setting.place, detail, f"set it to {expected}")

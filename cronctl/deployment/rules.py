@@ -33,15 +33,14 @@ def uncovered_scopes(
         if any(role.runs(scope) for role in roles) or (inventory and inventory.complete and not jobs):
             continue
         idle = [one for one in processes if one.role and one.role.runs(scope)]
+        broken = [one for one in processes if one.lack]
         kind = f"{scope} job" if scope else "job"
-        lost = f"{counted(len(jobs), kind)} would run nowhere" if jobs else f"any {kind} would run nowhere"
-        message = (
-            f"no running process has the role {scope} or all: {lost}" if scope else f"no process runs jobs: {lost}"
-        )
+        lost = f"{counted(len(jobs), kind)} would run nowhere" if jobs else f"{kind}s would run nowhere"
+        message = f"{lost}: no process is sure to be running with {f'the role {scope} or all' if scope else 'jobs'}"
         evidence = [*map(_described, idle[:MOST_LISTED]), *hints[:MOST_LISTED]]
         if not inventory:
             evidence.append("without the source, every scope is assumed to have jobs")
-        place = next((one.replicas.place or one.place for one in (*idle, *processes)), None)
+        place = next((one.replicas.place or one.place for one in (*idle, *broken, *processes)), None)
         yield SCOPE_UNCOVERED.finding(
             message,
             place.file if place else None,

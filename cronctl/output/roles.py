@@ -44,7 +44,7 @@ def print_processes(checked: Checked, counts: dict[Role | None, int]) -> None:
     if checked.idle:
         say_wrapped(f"Not started: {_some(checked.idle, '; ')}.", "dim")
     if checked.others:
-        say_wrapped(f"Not the application: {_some(checked.others, ', ')}.", "dim")
+        say_wrapped(f"Not taken for the application: {_some(checked.others, ', ')}.", "dim")
     say()
 
 
