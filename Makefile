@@ -6,6 +6,7 @@ BIN := .venv/bin
 $(BIN)/cronctl: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q cronctl
 	touch $@
 
 demo: $(BIN)/cronctl

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 CRONCTL = str(Path(sys.executable).with_name("cronctl"))
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed wheel has its bytecode; the first round writes ours
 
 
 @dataclass(frozen=True)
