@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from cronctl.config import Config
-from cronctl.jobs import Inventory, Problem
+from cronctl.jobs import Inventory, Job, Problem
 from cronctl.source.files import Tree
 from cronctl.source.python import (
     apscheduler,
@@ -38,10 +38,10 @@ def read(tree: Tree, config: Config) -> Inventory:
     is_managed = any(job.draft.takes_scope for job in found)
     seen = [observation for job in found for observation in job.observations()]
     return Inventory(
-        jobs=tuple(job.job() for job in found),
+        jobs=_without_repeats([job.job() for job in found]),
         flags=tuple(flags.find(project, found)),
         decorators=tuple(described),
-        observations=(*seen, *(timers.find(project, found) if is_managed else ())),
+        observations=(*dict.fromkeys(seen), *(timers.find(project, found) if is_managed else ())),
         comments=tuple(comments.find(project)),
         problems=tuple(_syntax_problems(project)),
     )
@@ -59,6 +59,14 @@ def _joined(found: list[Found], own: list[Found], config: Config) -> list[Found]
 
     kept = [job for job in found if (job.at.module, job.at.node) not in taken and job.draft.via not in disowned]
     return [job for job in kept if not is_scanner(job)] + own
+
+
+def _without_repeats(jobs: list[Job]) -> tuple[Job, ...]:
+    """The turns of a loop that cannot be told apart are one unresolved job."""
+    return (
+        *(job for job in jobs if "schedule" not in job.unread),
+        *dict.fromkeys(j for j in jobs if "schedule" in j.unread),
+    )
 
 
 def _syntax_problems(project: Project) -> Iterator[Problem]:

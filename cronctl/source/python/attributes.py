@@ -7,10 +7,13 @@ from dataclasses import replace
 from datetime import timedelta
 
 from cronctl.source.python.arguments import bind, is_method, parameters
+from cronctl.source.python.bindings import bindings
 from cronctl.source.python.calling import returned
+from cronctl.source.python.changes import changed, changes_to
 from cronctl.source.python.modules import Module, Project
 from cronctl.source.python.names import defined_in, member
 from cronctl.source.python.syntax import (
+    FUNCTIONS,
     above,
     assigned_value,
     decorators,
@@ -51,7 +54,7 @@ STORE = re.compile(rb"\.(?<!self\.)(\w+) *[-+*|]?=(?!=)")
 def attribute(owner: Value, name: str, at: Expr) -> Value:
     match owner:
         case Unknown(options=()):
-            return owner if owner.parameter_of else at.unknown()
+            return owner.beyond(at)
         case Unknown():
             return either((attribute(choice, name, at) for choice in owner.options if choice is not None), at)
         case External("django.conf.settings"):
@@ -206,6 +209,9 @@ def _find_subclasses(kind: Definition) -> list[Definition]:
 
 def _unless_reassigned(value: Value, owner: Value, name: str, at: Expr) -> Value:
     """A constant is none if some other code assigns `module.NAME` or `instance.name`."""
+    if isinstance(value, Table | Items) and not isinstance(owner, Package):
+        uses = [use for use in changes_to(at.module.project, name) if use.node.type == "attribute"]
+        return changed(value, [use for use in uses if _is_alike(use.part("object").value, owner)], None)
     if not any(isinstance(choice, Scalar) for choice in options(value)):
         return value
     project = at.module.project
@@ -215,6 +221,11 @@ def _unless_reassigned(value: Value, owner: Value, name: str, at: Expr) -> Value
                 written = assigned_value(above(target.node)) if above(target.node).type == "assignment" else None
                 value = either([value, target.at(written).value if written else target.unknown()], at)
     return value
+
+
+def _is_alike(one: Value, other: Value) -> bool:
+    """Whether both are the same class, or instances of it."""
+    return (one.callee if isinstance(one, Made) else one) == (other.callee if isinstance(other, Made) else other)
 
 
 def _stores(project: Project) -> dict[bytes, list[str]]:
@@ -237,7 +248,9 @@ def django_setting(name: str, at: Expr) -> Value:
 def settings_named(project: Project, name: str) -> list[tuple[str, Value]]:
     paths = [path for path in project.once(_settings_paths, project) if name.encode() in project.sources[path]]
     roots = [project.module(path).frame.at(project.module(path).root) for path in paths]
-    return [(root.module.path, value) for root in roots for value in defined_in(root, name)]
+    # Some projects keep their settings in classes.
+    homes = [root.at(home) for root in roots for home in bindings(root.module, name) if home.type not in FUNCTIONS]
+    return [(home.module.path, value) for home in homes for value in defined_in(home, name)]
 
 
 def _settings_paths(project: Project) -> list[str]:

@@ -1,13 +1,14 @@
 """What a call returns: the project's own functions are followed, and a few of Python's are applied."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from cronctl.source.python.arguments import arguments_of, as_table, bind
 from cronctl.source.python.flow import iterated, runs
 from cronctl.source.python.operators import compute, literal, operand, refuse_wide
-from cronctl.source.python.syntax import decorators, last_name, part, parts, within_scope
+from cronctl.source.python.syntax import always_leaves, decorators, last_name, part, parts, within_scope
 from cronctl.source.python.values import (
     Arguments,
     Definition,
@@ -62,7 +63,7 @@ def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
         case Definition(is_class=False):
             return returned(callee, arguments, call)
         case External(name) if name.startswith(ENVIRONMENT):
-            return call.unknown("comes from the environment")
+            return call.from_environment()
         case External(name) if name in PURE:
             return _apply(PURE[name], arguments, call, whole=name.endswith((".len", ".min", ".max")))
         case External():
@@ -71,7 +72,7 @@ def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
             return _of_method(callee, arguments, call)
         case Definition():
             return Made(callee, arguments, call)
-    return callee if isinstance(callee, Unknown) and callee.parameter_of else call.unknown()
+    return callee.beyond(call) if isinstance(callee, Unknown) else call.unknown()
 
 
 def returned(function: Definition, arguments: Arguments, call: Expr) -> Value:
@@ -92,11 +93,9 @@ def returned(function: Definition, arguments: Arguments, call: Expr) -> Value:
             if certain:
                 break
     else:
-        if not values or parts(body)[-1].type not in ("if_statement", "try_statement", "match_statement"):
-            values += [] if values and parts(body)[-1].type == "raise_statement" else [None]
-        elif not parts(body)[-1].children_by_field_name("alternative") and parts(body)[-1].type == "if_statement":
-            values.append(None)
-    return either(values, call) if values != [None] else call.unknown()
+        values += [] if always_leaves(body) else [None]
+    value = either(values, call) if values != [None] else call.unknown()
+    return replace(value.beyond(call), options=value.options) if isinstance(value, Unknown) else value
 
 
 def _exits(function: Expr) -> list[Expr]:

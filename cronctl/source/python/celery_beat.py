@@ -12,10 +12,11 @@ from cronctl.source.python.celery_tasks import why_absent
 from cronctl.source.python.celery_zone import in_app_zone
 from cronctl.source.python.changes import added, keys_after
 from cronctl.source.python.crontabs import any_schedule, schedule_object
-from cronctl.source.python.drafts import Draft, Found, When
+from cronctl.source.python.drafts import Draft, Found, Seen, When
 from cronctl.source.python.flow import each_turn
 from cronctl.source.python.modules import Project
 from cronctl.source.python.names import defined_in
+from cronctl.source.python.sites import Call, follow
 from cronctl.source.python.syntax import (
     above,
     assigned_to,
@@ -44,12 +45,30 @@ def find(project: Project) -> list[Found]:
         beat.read_statement(mention)
     for entry in _lookalikes(project):
         beat.read_stray(entry)
-    return list(beat.found.values())
+    return [job for key, found in beat.found.items() for job in _through_wrappers(found, beat.entries.get(key))]
+
+
+def _through_wrappers(found: Found, entry: Entry | None) -> list[Found]:
+    """A function that makes an entry of its parameters declares one for each of its calls."""
+    if not entry or not found.draft.when.unknown or not found.draft.when.unknown.parameter_of:
+        return [found]
+
+    def read(call: Call) -> Draft:
+        body = call.at.at(entry.value.node)
+        key = _key_of(body) if entry.key.node == body.node else replace(entry.key, frame=call.at.frame)
+        return _entry(Entry(key, body), found.draft.via, certain=False).draft
+
+    if entry.key.module is not entry.value.module or function_around(entry.key.node) != function_around(
+        entry.value.node
+    ):
+        return [found]
+    return [job for jobs in follow([found.at], "", read).values() for job in jobs] or [found]
 
 
 class _Beat:
     def __init__(self) -> None:
         self.found: dict[tuple[object, ...], Found] = {}
+        self.entries: dict[tuple[object, ...], Entry] = {}
         self.seen: set[object] = set()  # the variables, and the `schedule` expressions, that have been read
 
     def read_variable(self, mention: Expr) -> None:
@@ -91,7 +110,7 @@ class _Beat:
         if isinstance(body := entry.value.value, Table) and body.by_key["schedule"].node not in self.seen:
             found = _entry(entry, "beat entry", certain=False)
             draft = replace(found.draft, why_unregistered="it was not seen to reach a beat schedule")
-            self.found[entry.key.module, entry.key.node, found.name] = Found(found.at, draft)
+            self._keep(Found(found.at, draft), entry, may_differ=False)
 
     def _add(self, table: Table, via: str, *, certain: bool, final: bool) -> None:
         latest = {key: entry for entry in table.entries if isinstance(key := plain(entry.key.value), Scalar)}
@@ -104,12 +123,13 @@ class _Beat:
             found = _entry(entry, via, certain=certain and entry.certain and last is entry)
             if last.key.node != entry.key.node and _literal(last) == _literal(entry):
                 evidence = f"line {line(last.key.node)} has the same key, and replaces this entry"
-                found = Found(found.at, replace(found.draft, signs=((Sign.REPEATED_KEY, evidence),)))
-            self._keep(found, may_differ=final)
+                found = Found(found.at, replace(found.draft, signs=(Seen(Sign.REPEATED_KEY, evidence),)))
+            self._keep(found, entry, may_differ=final)
 
-    def _keep(self, found: Found, *, may_differ: bool) -> None:
+    def _keep(self, found: Found, entry: Entry, *, may_differ: bool) -> None:
         key = found.at.module, found.at.node, found.name
         earlier = self.found.setdefault(key, found)
+        self.entries[key] = entry
         if may_differ and earlier.draft.when != found.draft.when:
             when = When("celery", unknown=Unknown("it is changed by some of the settings and not by others"))
             self.found[key] = Found(earlier.at, replace(earlier.draft, when=when))
@@ -148,7 +168,7 @@ def _entry(entry: Entry, via: str, *, certain: bool) -> Found:
         lane=as_text(routing.get("queue"), at) if isinstance(routing, Table) else None,
         registered=certain or None,
         why_unregistered="it depends on which settings are in use" if not function_around(at.node) else None,
-        signs=((Sign.UNKNOWN_TASK, absent),) if absent else (),
+        signs=(Seen(Sign.UNKNOWN_TASK, absent),) if absent else (),
     )
     return Found(at, draft)
 

@@ -5,20 +5,32 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from cronctl.source.python.arguments import arguments_of, as_table
-from cronctl.source.python.bindings import change_through
+from cronctl.source.python.bindings import MUTATORS, change_through
 from cronctl.source.python.flow import each_turn, iterated, runs
-from cronctl.source.python.syntax import above, assigned_value, is_part, last_name, parts
+from cronctl.source.python.modules import Project
+from cronctl.source.python.syntax import above, assigned_value, is_part, last_name, parts, reference
 from cronctl.source.python.values import Entry, Expr, Items, Scalar, Table, Unknown, plain
 
 
-def changed(container: Table | Items, mentions: list[Expr], seen_from: Node) -> Table | Items:
-    """Each mention is the container's name at the start of a change."""
+def changed(container: Table | Items, mentions: list[Expr], seen_from: Node | None) -> Table | Items:
+    """Each mention is the container's name at the start of a change. Changes in other files are seen from nowhere."""
     for mention in mentions:
         for turn in each_turn(mention, seen_from):
             change = turn.at(change_through(turn.node) or turn.node)
-            if (certain := runs(change, seen_from)) is not False:
+            if (certain := runs(change, seen_from) if seen_from else None) is not False:
                 container = _apply(container, keys_after(turn), change, bool(certain))
     return container
+
+
+def changes_to(project: Project, name: str) -> list[Expr]:
+    """Each `name` or `x.name` in the project that starts a change."""
+    return project.once(_changes_to, project, name)
+
+
+def _changes_to(project: Project, name: str) -> list[Expr]:
+    changing = rf"(?:\[[^\n]*\] *[|+]?=[^=]|(?:\[[^\n]*\])?\.(?:{'|'.join(MUTATORS)})\()"
+    uses = (mention.at(reference(mention.node)) for mention in project.mentions(name, changing))
+    return [use for use in uses if change_through(use.node)]
 
 
 def keys_after(container: Expr) -> list[Expr]:

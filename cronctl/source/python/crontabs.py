@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from cronctl.jobs import Sign
 from cronctl.schedule import DIALECTS, NotModelled, dropped_items, from_keywords
-from cronctl.source.python.drafts import When, cron_string, interval
+from cronctl.source.python.drafts import Seen, When, cron_string, interval
 from cronctl.source.python.operators import compute, literal
 from cronctl.source.python.syntax import quoted
 from cronctl.source.python.values import (
@@ -35,7 +35,7 @@ def schedule_object(value: Value) -> When | None:
     if isinstance(value, Unknown):
         choices = [schedule_object(choice) for choice in value.options if choice is not None]
         known = next(filter(None, choices), None)
-        if known and any(replace(choice, signs=()) != replace(known, signs=()) if choice else 1 for choice in choices):
+        if known and any(choice != known for choice in choices):
             return When(known.dialect, unknown=replace(value, options=()))
         return known
     if not isinstance(value, Made):
@@ -99,13 +99,12 @@ def _from_fields(dialect: str, fields: Mapping[str, object]) -> When:
 
 def _crontab(dialect: str, arguments: Arguments, at: Expr, preset: Mapping[str, str] | None = None) -> When:
     fields = {**(preset or {}), **_fields(dialect, arguments, at)}
-    signs = [
-        (Sign.DROPPED_ITEM, f"Huey ignores `{item}` in {quoted(at.node)}") for item in dropped_items(dialect, fields)
-    ]
+    code = quoted(at.node)
+    signs = [Seen(Sign.DROPPED_ITEM, f"Huey ignores `{item}` in {code}", at) for item in dropped_items(dialect, fields)]
     if fields.get("minute") == "*":
-        signs.append((Sign.EXPLICIT_MINUTE, f"{quoted(at.node)} asks for every minute"))
+        signs.append(Seen(Sign.EXPLICIT_MINUTE, f"{code} asks for every minute"))
     elif "minute" not in fields and fields.keys() - {"strict"}:
-        signs.append((Sign.OMITTED_MINUTE, f"{quoted(at.node)} gives no minute, which means every minute"))
+        signs.append(Seen(Sign.OMITTED_MINUTE, f"{code} gives no minute, which means every minute", at))
     when = replace(_from_fields(dialect, fields), signs=tuple(signs))
     if clock := arguments.keywords.by_key.get("nowfun") or arguments.keywords.by_key.get("app"):
         return replace(when, timezone=clock.unknown("gives it a clock of its own"))

@@ -1,8 +1,11 @@
 """A project's own job decorator: one that is given a schedule object, or that cronctl.yaml describes."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
+
+from tree_sitter import Node
 
 from cronctl.config import Config
 from cronctl.jobs import Decorator
@@ -28,7 +31,7 @@ from cronctl.source.python.syntax import (
     parts,
     text,
 )
-from cronctl.source.python.values import Definition, Expr, Table, Value, as_text
+from cronctl.source.python.values import Definition, Expr, Table, Unknown, Value, as_text, plain
 from cronctl.source.python.zones import zone_name
 
 # The keywords that say the same in most decorators.
@@ -37,13 +40,20 @@ USUAL_KEYWORDS = {
     "lane": ("queue", "queue_name", "lane"),
 }
 MAX_HOPS = 3
+CRON_KEYWORD = re.compile(r"cron\w*|schedule")
+SCHEDULING_NAME = re.compile(r"cron|schedule|periodic")
+SCHEDULING_DECORATOR = re.compile(
+    rb"@[\w.]*(?:(?:cron|schedule|periodic)\w*\(|\((?:[^()]|\([^()]*\)){0,300}?\b(?:cron\w*|schedule)=)"
+)
+CRON_STRING = re.compile(r"[\d*][\d*/,-]*(?: +[\w*/,?#-]+){4,5}")
+WATCHER = re.compile(r"(?i)monitor|cronitor|sentry|healthcheck")  # these are told a schedule, and run nothing
 
 
 def find(project: Project, config: Config, taken: list[Found]) -> tuple[list[Found], list[Decorator]]:
     """`taken` are the jobs that the frameworks' readers found, whose decorators need no inference."""
     known = {(job.at.module, job.at.node) for job in taken}
     inferred: dict[str, Decorator] = {}
-    for use, argument in _scheduled_uses(project):
+    for use, argument in (*_scheduled_uses(project), *_uses_with_cron_strings(project)):
         if (use.module, use.node) not in known and last_name(use.node) not in inferred:
             inferred[last_name(use.node)] = _infer(use, argument)
     jobs, described = [], []
@@ -85,6 +95,25 @@ def _passed_to_decorator(value: Expr, hops: int) -> Iterator[tuple[Expr, str]]:
                 yield from _passed_to_decorator(use, hops + 1)
 
 
+def _uses_with_cron_strings(project: Project) -> Iterator[tuple[Expr, str]]:
+    """Each decorator that is given five or six cron fields, where its name or the keyword says that they are one."""
+    for path in dict.fromkeys((*project.holding("cron"), *project.holding("chedule"), *project.holding("eriodic"))):
+        if SCHEDULING_DECORATOR.search(project.sources[path]):
+            module = project.module(path)
+            for use in (module.frame.at(parts(above(sign))[0]) for sign in module.matches(rb"@") if _starts_call(sign)):
+                arguments = callee_and_arguments(use)[1]
+                keywords = [key for key in arguments.keywords.by_key if CRON_KEYWORD.fullmatch(str(key))]
+                for argument in keywords or (["0"] if SCHEDULING_NAME.search(last_name(use.node)) else []):
+                    value = plain(arguments.get(str(argument), 0 if argument == "0" else None))
+                    if isinstance(value, str) and CRON_STRING.fullmatch(value):
+                        yield use, str(argument)
+
+
+def _starts_call(sign: Node) -> bool:
+    written = parts(above(sign))[0] if sign.type == "@" and above(sign).type == "decorator" else sign
+    return written.type == "call" and not WATCHER.search(text(part(written, "function")))
+
+
 def _infer(use: Expr, argument: str) -> Decorator:
     callee, arguments = callee_and_arguments(use)
     home = callee.at if isinstance(callee, Definition) else use
@@ -105,7 +134,7 @@ def _uses(project: Project, decorator: Decorator) -> list[Expr]:
     if not schedule:
         return []
     name = decorator.name.rpartition(".")[2]
-    if decorator.file and schedule.isidentifier():
+    if decorator.file and decorator.dialect and schedule.isidentifier():
         # A decorator may have many more uses than schedules. Only the files that hold its keyword need parsing.
         keyed = set(project.holding(schedule))
         within = [path for path in project.holding(name) if path in keyed]
@@ -149,9 +178,12 @@ def _read(decorator: Decorator, use: Expr) -> Found | None:
         when = schedule_object(given["schedule"]) or _plain_schedule(decorator, given["schedule"], use)
     elif given.get("every") is not None:
         when = interval(decorator.dialect, given["every"], use)
+    elif not decorator.dialect and (every := call.arguments.find("interval") or call.arguments.find("every")):
+        when = When(None, unknown=every.unknown("is in a unit that is not known; name it as `every` in cronctl.yaml"))
     else:
         return None
-    when = replace(when, timezone=when.timezone or zone_name(given.get("timezone"), use) or decorator.timezone)
+    zone = when.timezone or zone_name(given.get("timezone"), use) or decorator.timezone
+    when = replace(when, timezone=zone or (None if when.dialect else Unknown("its engine is not known")))
     milliseconds = seconds(given.get("timeout_ms"), use)
     in_seconds = milliseconds / 1000 if isinstance(milliseconds, int | float) else milliseconds
     draft = Draft(

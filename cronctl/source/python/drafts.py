@@ -2,12 +2,30 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import NamedTuple
 
 from cronctl.jobs import Job, Observation, Sign
-from cronctl.source.python.syntax import function_around, is_conditional, line, name_of, qualified_name, text
+from cronctl.source.python.syntax import (
+    ancestors,
+    function_around,
+    holds,
+    is_conditional,
+    line,
+    name_of,
+    qualified_name,
+    text,
+)
 from cronctl.source.python.values import Definition, Expr, External, Unknown, Value, as_unknown, plain
 
 Text = str | Unknown | None
+LIKELY_DIALECTS = ("apscheduler", "celery", "procrastinate")  # the last is croniter, which home-made schedulers use
+DECLARATIONS = ("pair", "decorator", "expression_statement")
+
+
+class Seen(NamedTuple):
+    sign: Sign
+    evidence: str
+    at: Expr | None = None  # the code to correct, which is reported if it is part of the job's declaration
 
 
 @dataclass(frozen=True)
@@ -20,7 +38,7 @@ class When:
     own_delay: bool = False
     caveat: str | None = None
     is_guess: bool = False  # it may be another library's call, which only a wrapper's uses can show
-    signs: tuple[tuple[Sign, str], ...] = ()
+    signs: tuple[Seen, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +59,7 @@ class Draft:
     takes_flag: bool = False
     spread: bool = False
     flag_value: Value = field(default=None, compare=False)  # the flag as written, which may lead to its enum
-    signs: tuple[tuple[Sign, str], ...] = ()
+    signs: tuple[Seen, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,13 +74,16 @@ class Found:
             return None
         if isinstance(value := task.value, Definition):
             return qualified_name(value.at.node)
+        if value is None:
+            return None
         if isinstance(value, str | External):
             return value if isinstance(value, str) else value.name
         return " ".join(text(task.node).split()) if task.node.type in ("identifier", "attribute") else None
 
     @property
     def name(self) -> str:
-        return _known(self.draft.name) or self.symbol or f"{self.at.module.name}:{line(self.at.node)}"
+        around = function_around(self.at.node)
+        return _known(self.draft.name) or self.symbol or (qualified_name(around) if around else self.at.module.name)
 
     def job(self) -> Job:
         draft, when = self.draft, self.draft.when
@@ -100,14 +121,18 @@ class Found:
             takes_flag=draft.takes_flag,
             spread=draft.spread,
             own_delay=when.own_delay,
+            candidate_dialects=() if when.dialect or when.every else LIKELY_DIALECTS,
         )
 
     def observations(self) -> list[Observation]:
-        file, start = self.at.module.path, line(self.at.node)
         return [
-            Observation(sign=sign, file=file, line=start, subject=self.name, evidence=evidence)
-            for sign, evidence in (*self.draft.when.signs, *self.draft.signs)
+            Observation(sign=sign, file=self.at.module.path, line=self._line(at), subject=self.name, evidence=evidence)
+            for sign, evidence, at in (*self.draft.when.signs, *self.draft.signs)
         ]
+
+    def _line(self, at: Expr | None) -> int:
+        whole = next((outer for outer in ancestors(self.at.node) if outer.type in DECLARATIONS), self.at.node)
+        return line(at.node if at and at.module is self.at.module and holds(whole, at.node) else self.at.node)
 
 
 def _known(value: Text) -> str | None:

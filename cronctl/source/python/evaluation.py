@@ -36,12 +36,12 @@ from cronctl.source.python.values import (
 def evaluate(expr: Expr) -> Value:
     known, key = expr.frame.values, expr.node.id
     if key not in known:
-        known[key] = CIRCULAR
+        known[key] = IN_PROGRESS
         try:
             known[key] = KINDS.get(expr.node.type, Expr.unknown)(expr)
         except RecursionError:
             known[key] = TOO_DEEP
-    return known[key]
+    return expr.unknown() if known[key] is IN_PROGRESS else known[key]
 
 
 def _inner(expr: Expr) -> list[Expr]:
@@ -125,7 +125,7 @@ def _subscript(expr: Expr) -> Value:
 def _item(container: Value, expr: Expr) -> Value:
     index = expr.part("subscript")
     if container == External("os.environ"):
-        return expr.unknown("comes from the environment")
+        return expr.from_environment()
     if isinstance(container, Table) and isinstance(key := plain(index.value), Scalar):
         return container.get(key) if key in container.by_key or container.doubt else expr.unknown("would fail")
     if isinstance(container, Items) and container.is_exact and not container.gap and isinstance(index.value, int):
@@ -134,7 +134,7 @@ def _item(container: Value, expr: Expr) -> Value:
     if isinstance(container, str):
         return compute(getitem, expr, container, operand(index))
     unknown = first_unknown([container, index.value])
-    return unknown if unknown and unknown.parameter_of else expr.unknown()
+    return unknown.beyond(expr) if unknown else expr.unknown()
 
 
 def _unary(expr: Expr) -> Value:
@@ -178,7 +178,7 @@ def _conditional(expr: Expr) -> Value:
 
 
 SIGNS: dict[str, Callable[[Any], Any]] = {"-": neg, "+": pos}
-CIRCULAR = Unknown("it is defined in terms of itself")
+IN_PROGRESS = Unknown("")  # met again by what is defined in terms of itself
 TOO_DEEP = Unknown("its definition is nested too deeply")
 KINDS: dict[str, Callable[[Expr], Value]] = {
     "attribute": lambda expr: attribute(expr.part("object").value, text(part(expr.node, "attribute")), expr),

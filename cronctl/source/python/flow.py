@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from cronctl.source.python.bindings import PATTERNS
-from cronctl.source.python.syntax import COMPREHENSIONS, FUNCTIONS, ancestors, holds, part, parts, text
+from cronctl.source.python.syntax import (
+    COMPREHENSIONS,
+    FUNCTIONS,
+    ancestors,
+    function_around,
+    holds,
+    part,
+    parts,
+    text,
+    within_scope,
+)
 from cronctl.source.python.values import (
     MAX_ITEMS,
     Definition,
@@ -56,6 +66,16 @@ def runs(statement: Expr, seen_from: Node) -> bool | None:
     return verdict
 
 
+def is_skipped(expr: Expr) -> bool:
+    """Whether this call of the function around it is known not to reach it."""
+    function = function_around(expr.node)
+    if not function:
+        return False
+    body = part(function, "body")
+    exits = [exit for exit in within_scope(body, "return_statement") if exit.end_byte <= expr.node.start_byte]
+    return runs(expr, body) is False or any(runs(expr.at(exit), body) for exit in exits)
+
+
 def _is_taken(statement: Expr, branch: Node) -> bool | None:
     verdict: bool | None = True
     for clause in (statement.node, *statement.node.children_by_field_name("alternative")):
@@ -97,7 +117,8 @@ def _turns(loop: Expr, frame: Frame, limit: int) -> list[Frame]:
     target, binder = part(loop.node, "left"), loop_binder(loop.node)
     earlier = dict(frame.names) if frame.binder == binder else {}
     turns = [Frame(frame.module, frame, binder, earlier | unpack(target, item), frame.calls) for item in over.known]
-    return [*turns, frame] if over.gap else turns
+    # What looks empty is filled in some way that was not seen, or nobody would loop over it.
+    return [*turns, frame] if over.gap or (not turns and loop.node.type == "for_statement") else turns
 
 
 def iterated(expr: Expr) -> Items:

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from cronctl.source.python.arguments import unbound_parameter
 from cronctl.source.python.bindings import Binding, bindings, owner
-from cronctl.source.python.changes import changed
+from cronctl.source.python.changes import changed, changes_to
 from cronctl.source.python.flow import iterated, loop_binder, runs, unpack
 from cronctl.source.python.modules import LIBRARIES, Module
 from cronctl.source.python.operators import operate
@@ -98,12 +98,30 @@ def _reaching(use: Expr, name: str, home: Node, found: list[Binding]) -> list[Va
         if binding.is_change and not holds(binding.binder, use.node)
         if since < binding.position <= _end(use.node, home) or binding in sources
     ]
-    viewpoint = _viewpoint(use.node, home)
-    return [
-        changed(option, changes, viewpoint) if changes and isinstance(option, Table | Items) else option
-        for value in values
-        for option in options(value)
-    ]
+    return [_as_changed(option, changes, use, name, home) for value in values for option in options(value)]
+
+
+def _as_changed(value: Value, changes: list[Expr], use: Expr, name: str, home: Node) -> Value:
+    if not isinstance(value, Table | Items):
+        return value
+    value = changed(value, changes, _viewpoint(use.node, home))
+    is_own = home.type == "module" and any("assignment" in b.binder.type for b in bindings(use.module, name)[home])
+    return changed(value, use.module.project.once(_changes_from_afar, use.module, name), None) if is_own else value
+
+
+def _changes_from_afar(module: Module, name: str) -> list[Expr]:
+    """What other modules do to a dict or list of this one."""
+    found = []
+    for use in changes_to(module.project, name):
+        if use.node.type == "attribute":
+            sources = [use.part("object").value]
+        else:
+            imports = [b.binder for b in bindings(use.module, name).get(use.module.root, []) if not b.is_change]
+            names = [text(part(node, "module_name")) for node in imports if node.type == "import_from_statement"]
+            sources = [module.project.imported(written, use.module) for written in names]
+        if any(isinstance(source, Package) and module.project.body(source) is module for source in sources):
+            found.append(use)
+    return found
 
 
 def _viewpoint(use: Node, home: Node) -> Node:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from cronctl.source.python.arguments import bind, is_method, parameters, receiver
 from cronctl.source.python.calling import callee_and_arguments
 from cronctl.source.python.drafts import Draft, Found
-from cronctl.source.python.flow import each_turn
+from cronctl.source.python.flow import each_turn, is_skipped
 from cronctl.source.python.modules import Project
 from cronctl.source.python.names import imported
 from cronctl.source.python.syntax import (
@@ -112,13 +112,13 @@ def declared_by(project: Project, name: str, read: Reader, within: list[str] | N
     """The jobs that calls of `name` declare. A use of a wrapper counts as the call inside it, with its arguments."""
     found: dict[Expr, list[Found]] = {}
     for call in calls(project, name) if within is None else calls_within(project, name, within):
-        for site, jobs in _follow([call], name, read).items():
+        for site, jobs in follow([call], name, read).items():
             if site != call or site not in found:
                 found[site] = jobs
     return [job for jobs in found.values() for job in jobs if not job.draft.when.is_guess]
 
 
-def _follow(chain: list[Expr], name: str, read: Reader) -> dict[Expr, list[Found]]:
+def follow(chain: list[Expr], name: str, read: Reader) -> dict[Expr, list[Found]]:
     """`chain` is the library's call, then each call of the wrapper that holds the one before."""
     site = chain[-1]
     drafts = [draft for call in _instances(chain) if (draft := read(call))]
@@ -133,7 +133,7 @@ def _follow(chain: list[Expr], name: str, read: Reader) -> dict[Expr, list[Found
     if not wrapper or len(chain) > MAX_WRAPPERS:
         return here
     callers = [caller for caller in _callers(wrapper) if caller not in chain]
-    outer = {at: jobs for caller in callers for at, jobs in _follow([*chain, caller], name, read).items()}
+    outer = {at: jobs for caller in callers for at, jobs in follow([*chain, caller], name, read).items()}
     outer_jobs = [job for jobs in outer.values() for job in jobs]
     if not callers:
         # A wrapper that is named after the call is read where it is used, and an unused decorator declares nothing.
@@ -160,6 +160,7 @@ def _instances(chain: list[Expr]) -> Iterator[Call]:
         turns = [site]
         for inner in reversed(chain[:-1]):
             turns = [turn for outer in turns if (entered := _enter(outer, inner)) for turn in each_turn(entered)]
+            turns = [turn for turn in turns if not is_skipped(turn)]
         yield from (Call(turn, *callee_and_arguments(turn), site) for turn in turns)
 
 

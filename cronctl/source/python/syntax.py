@@ -151,3 +151,14 @@ def is_conditional(node: Node) -> bool:
 def statement_list(node: Node) -> Node:
     """The block whose statements run together with this one."""
     return next((outer for outer in ancestors(node) if outer.type in ("block", "module")), node)
+
+
+def always_leaves(block: Node) -> bool:
+    """Whether the block ends in a return or a raise, whichever of its branches is taken."""
+    last = (parts(block) or [block])[-1]
+    if last.type in ("if_statement", "try_statement", "with_statement"):
+        clauses = [last, *(clause for clause in parts(last) if clause.type.endswith("_clause"))]
+        is_whole = last.type != "if_statement" or clauses[-1].type == "else_clause"
+        blocks = [inner for clause in clauses for inner in parts(clause) if inner.type == "block"]
+        return is_whole and all(map(always_leaves, blocks))
+    return last.type in ("return_statement", "raise_statement")

@@ -65,6 +65,9 @@ class Expr:
     def holding(self, value: Value) -> Expr:
         return replace(self, held=(value,))
 
+    def from_environment(self) -> Unknown:
+        return Unknown(f"{quoted(self.node)} comes from the environment", is_cause=True)
+
     def unknown(self, why: str = "is only known at run time") -> Unknown:
         return Unknown(f"{quoted(self.node)} {why}")
 
@@ -74,6 +77,11 @@ class Unknown:
     reason: str
     options: tuple[Value, ...] = ()  # it is one of these
     parameter_of: Expr | None = None  # the function whose callers decide it
+    is_cause: bool = False  # the reason also explains whatever is made from it
+
+    def beyond(self, at: Expr) -> Unknown:
+        """Why something that is made from this is unknown."""
+        return replace(self, options=()) if self.is_cause or self.parameter_of else at.unknown()
 
 
 @dataclass(frozen=True)
