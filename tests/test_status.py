@@ -1,11 +1,13 @@
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from cronctl.config import Config
 from cronctl.status import read_status
 from tests.support.databases import set_clock, sql
-from tests.support.operating import GO, NOON, declared, hold, store_list
+from tests.support.incidents import INCIDENTS, Site
+from tests.support.operating import GO, NOON, declared, eventually, hold, store_list
 from tests.support.records import add_job, add_process, add_runs
 
 DAILY = "0 11 * * *"  # an hour before NOON
@@ -232,3 +234,21 @@ def test_show_gains_the_lease_the_switch_and_the_last_runs(store, operate, write
     assert "Lease" not in operate(None, *show).out
     unreached = operate("sqlite:///absent.db", *show)
     assert (unreached.code, "not known" in unreached.out) == (0, True)
+
+
+def test_real_processes_turn_it_red_for_each_incident(postgres, tmp_path, monkeypatch, operate):
+    """benchmarks/status.py waits for the same incidents in real time."""
+    with Site(postgres, tmp_path, period=1) as site:
+        site.start("worker")
+        eventually(lambda: sql(postgres, "SELECT 1 FROM cronctl_run WHERE outcome = 'succeeded'"))
+        eventually(lambda: operate(postgres, "status").code == 0)
+        monkeypatch.setattr("cronctl.status.GRACE", timedelta(seconds=1))
+        for name in ("a job past its timeout", "a job that silently stopped", "a second process on all"):
+            cause, rule = INCIDENTS[name]
+            cause(site)
+            eventually(lambda rule=rule: rule in site.errors())
+        assert "process-silent" not in site.errors()
+    set_clock(postgres, datetime.now(UTC) + timedelta(seconds=46))
+    result = operate(postgres, "status")
+    assert result.code == 1
+    assert f":{site.processes[0].pid} has been silent" in result.out

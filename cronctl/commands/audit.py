@@ -4,20 +4,23 @@ from typing import Annotated
 
 import typer
 
-from cronctl.commands.options import DatabaseOption, Format, FormatOption, SourceOption, new_app
+from cronctl.commands.options import (
+    DatabaseOption,
+    Format,
+    FormatOption,
+    LimitOption,
+    SinceOption,
+    SourceOption,
+    new_app,
+)
 from cronctl.commands.project import Project
 from cronctl.findings import counted
 from cronctl.output.json import print_json
-from cronctl.output.table import print_table
+from cronctl.output.records import print_records
 from cronctl.output.terminal import complain, say
 from cronctl.store.words import clock_time, parse_moment
 
 app = new_app()
-
-SinceOption = Annotated[
-    str | None, typer.Option("--since", metavar="TIME", help="From this time on: an age such as 2h, or ISO 8601.")
-]
-LimitOption = Annotated[int, typer.Option("--limit", min=0, max=10**9, metavar="N", help="The latest N; 0 for all.")]
 
 
 @app.command(epilog="Example: cronctl audit PayIn --since 7d")
@@ -44,7 +47,7 @@ def audit(
             for one in trail.records
         ]
         headers = ("WHEN", "WHO", "ACTION", "WHAT", "BEFORE", "AFTER", "WHY")
-        print_table(headers, rows, prose=("BEFORE", "AFTER", "WHY"))
+        print_records(headers, rows, columns=4)
     else:
         say(f"No {'matching ' if subject or since else ''}audit records for {database.name}.")
     if trail.more:

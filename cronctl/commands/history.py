@@ -4,8 +4,15 @@ from typing import Annotated
 
 import typer
 
-from cronctl.commands.audit import LimitOption, SinceOption
-from cronctl.commands.options import DatabaseOption, Format, FormatOption, SourceOption, new_app
+from cronctl.commands.options import (
+    DatabaseOption,
+    Format,
+    FormatOption,
+    LimitOption,
+    SinceOption,
+    SourceOption,
+    new_app,
+)
 from cronctl.commands.project import Project
 from cronctl.output.json import print_json
 from cronctl.store.outcomes import Outcome

@@ -46,3 +46,7 @@ WatchOption = Annotated[bool, typer.Option("--watch", help="Refresh until interr
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask. Required without a terminal.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]
 ReasonOption = Annotated[str | None, typer.Option("--reason", help="Why, for the audit record.")]
+SinceOption = Annotated[
+    str | None, typer.Option("--since", metavar="TIME", help="From this time on: an age such as 2h, or ISO 8601.")
+]
+LimitOption = Annotated[int, typer.Option("--limit", min=0, max=10**9, metavar="N", help="The latest N; 0 for all.")]

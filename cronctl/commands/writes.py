@@ -11,7 +11,7 @@ from cronctl.errors import CronctlError, Refused
 from cronctl.findings import counted
 from cronctl.output.json import print_json
 from cronctl.output.prose import say_wrapped
-from cronctl.output.table import print_table
+from cronctl.output.records import print_records
 from cronctl.output.terminal import Styled, complain, say
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Write:
         if self.planned:
             rows = [(change.subject, change.before or "-", change.after or "-") for change in self.planned]
             print()
-            print_table(("CHANGE", "BEFORE", "AFTER"), rows[:PREVIEW_ROWS], prose=("BEFORE", "AFTER"))
+            print_records(("CHANGE", "BEFORE", "AFTER"), rows[:PREVIEW_ROWS], columns=1)
             if len(rows) > PREVIEW_ROWS:
                 say(f"... and {len(rows) - PREVIEW_ROWS} more, which --dry-run --format json lists.")
             print()

@@ -6,6 +6,12 @@ from cronctl.output.terminal import Styled, say
 from cronctl.store.words import span
 
 
+def print_fleet(fleet: Fleet, database: str) -> None:
+    say(Styled(database, "bold"))
+    print_processes(fleet)
+    say()
+
+
 def print_processes(fleet: Fleet) -> None:
     states = [(row, Styled("silent", "red")) for row, _ in fleet.missing]
     states += [(row, Styled("alive", "green")) for row in fleet.alive]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import floor
 
 from cronctl.output.prose import say_wrapped
+from cronctl.output.records import print_records
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
 from cronctl.store.history import SPARKLINE, Figures, Filter, History, Recent, Run
@@ -37,7 +38,7 @@ def print_history(history: History, wanted: Filter, database: str) -> None:
         )
         for run in history.runs
     ]
-    print_table(("STARTED", "JOB", "OUTCOME", "DURATION", "LAG", "ERROR"), rows, prose=("ERROR",))
+    print_records(("STARTED", "JOB", "OUTCOME", "DURATION", "LAG", "ERROR"), rows, columns=5)
     if history.more:
         say(Styled(f"These are the latest {wanted.limit:,}. --limit 0 lists all.", "dim"))
 

@@ -17,7 +17,9 @@ def state_fields(state: JobState) -> Fields:
     return {
         "Database": [state.database],
         "Lease": ["not known: there is no cron_lease table"] if leases is None else [*map(_lease, leases)] or ["none"],
-        "Switch": ["not known: see `cronctl switch list`"] if switches is None else [*map(_switch, switches)] or ["on"],
+        "Switch": ["not known: see `cronctl switch list`"]
+        if switches is None
+        else [*map(_switch, switches)] or ["none is off in the database"],
         "Last runs": ["not recorded"] if runs is None else [*map(_run, reversed(runs))] or ["none"],
     }
 

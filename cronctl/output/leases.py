@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cronctl.findings import counted
 from cronctl.output.prose import say_wrapped
-from cronctl.output.table import print_table
+from cronctl.output.records import print_records
 from cronctl.output.terminal import Style, Styled
 from cronctl.store.leases import Lease, State
 from cronctl.store.words import span
@@ -35,7 +35,7 @@ def print_lease_table(leases: Sequence[Lease], *, brief: bool = False) -> None:
         (
             lease.name,
             Styled(lease.state, STYLES[lease.state]),
-            lease.role,
+            None if brief else lease.role,
             span(lease.held_seconds),
             "-" if lease.state is State.EXPIRED else span(max(lease.expires_in_seconds, 1)),
             lease.holder if brief else lease.owner,
@@ -43,7 +43,7 @@ def print_lease_table(leases: Sequence[Lease], *, brief: bool = False) -> None:
         )
         for lease in leases
     ]
-    print_table(("JOB", "STATE", "ROLE", "HELD FOR", "EXPIRES IN", "OWNER", "NOTE"), rows, prose=("NOTE",))
+    print_records(("JOB", "STATE", "ROLE", "HELD FOR", "EXPIRES IN", "OWNER", "NOTE"), rows, columns=6)
 
 
 def lease_note(lease: Lease) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cronctl.config import Config
 from cronctl.findings import counted
 from cronctl.output.prose import say_wrapped
-from cronctl.output.table import print_table
+from cronctl.output.records import print_records
 from cronctl.output.terminal import Style, Styled, say
 from cronctl.store.catalogue import Catalogue
 from cronctl.store.switch_list import Listed
@@ -46,7 +46,7 @@ def print_switch_table(switches: Sequence[Listed]) -> None:
         )
         for switch in switches
     ]
-    print_table(("SWITCH", "STATE", "STOPS", "SINCE", "BY", "WHY", "REVIEW", "NOTE"), rows, prose=("WHY", "NOTE"))
+    print_records(("SWITCH", "STATE", "STOPS", "SINCE", "BY", "WHY", "REVIEW", "NOTE"), rows, columns=5)
 
 
 def _review(switch: Listed) -> Styled | None:
@@ -70,6 +70,8 @@ def _kept_off(config: Config) -> str:
 def state_words(switch: Listed) -> str:
     if switch.state == "unknown":
         return f"not known: {switch.problem}"
+    if switch.state == "on":
+        return "on in the database"
     words = [switch.state + (f" since {clock_time(switch.disabled_at)}" if switch.disabled_at else "")]
     words += [f"by {switch.disabled_by}"] if switch.disabled_by else []
     words += [f"review {review.text}"] if (review := _review(switch)) else []
@@ -153,9 +155,9 @@ def result_notes(plan: Plan, config: Config, *, changed: bool, in_file: bool) ->
     if changed and plan.off:
         notes.append("Running jobs finish. `cronctl lease list` shows them.")
     if changed and plan.review_at:
-        who = "for this user on this machine " if in_file else ""
+        who = " for this user on this machine" if in_file else ""
         notes.append(
-            f"From {clock_time(plan.review_at)}, `switch list --check` fails {who}while it is off. It stays off."
+            f"From {clock_time(plan.review_at)}, `switch list --check` fails{who}. Nothing enables it by itself."
         )
     if not plan.off and (held := plan.still_stopped()):
         notes.append(f"Still stopped by another switch: {some(held)}.")

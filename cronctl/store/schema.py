@@ -1,13 +1,12 @@
 """Creating and upgrading cronctl's tables."""
 
+import ast
 import io
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
-from alembic import command
-from alembic.config import Config as AlembicConfig
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, String, column, inspect, select, table
 
 from cronctl.errors import CronctlError, Refused
@@ -15,6 +14,7 @@ from cronctl.store.audit import Audit, Change
 from cronctl.store.database import Database, Timeouts, existing_tables, take_turn
 from cronctl.store.tables import lease
 
+MIGRATIONS = "cronctl.migrations"
 VERSION_TABLE = "cronctl_version"
 UPGRADE_LOCK = int.from_bytes(b"cronctl")
 # Building an index can take long. Waiting for a lock may not, since the application's statements queue behind it.
@@ -44,9 +44,12 @@ class Schema:
 
 @cache
 def revisions() -> tuple[Revision, ...]:
-    """Oldest first."""
-    scripts = ScriptDirectory.from_config(_alembic()).walk_revisions()
-    return tuple(Revision(script.revision, script.doc) for script in scripts)[::-1]
+    """Oldest first. Each file's name starts with its id, so Alembic, which is slow to import, is not needed here."""
+    scripts = [file for file in files(f"{MIGRATIONS}.versions").iterdir() if file.name[0].isdigit()]
+    return tuple(
+        Revision(script.name.partition("_")[0], ast.get_docstring(ast.parse(script.read_bytes())) or "")
+        for script in sorted(scripts, key=lambda script: script.name)
+    )
 
 
 def find_schema(database: Database) -> Schema:
@@ -71,7 +74,7 @@ def _apply_revisions(connection: Connection) -> Schema:
     take_turn(connection, UPGRADE_LOCK)
     found = read_schema(connection)
     if found.pending:
-        command.upgrade(_alembic(connection=connection), "head")
+        _run_alembic("head", connection=connection)
     return found
 
 
@@ -90,8 +93,8 @@ def ddl(dialect: str, after: str | None) -> str:
     if not _after(after):
         return ""
     output = io.StringIO()
-    alembic = _alembic(dialect_name=dialect, literal_binds=True, output_buffer=output, transactional_ddl=False)
-    command.upgrade(alembic, f"{after}:head" if after else "head", sql=True)
+    offline = {"dialect_name": dialect, "literal_binds": True, "output_buffer": output, "transactional_ddl": False}
+    _run_alembic(f"{after}:head" if after else "head", **offline)
     return output.getvalue()
 
 
@@ -126,7 +129,10 @@ def _check_lease_shape(connection: Connection) -> None:
         )
 
 
-def _alembic(**context: object) -> AlembicConfig:
-    config = AlembicConfig(attributes={"version_table": VERSION_TABLE, **context})
-    config.set_main_option("script_location", "cronctl.migrations:")
-    return config
+def _run_alembic(target: str, **context: object) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"version_table": VERSION_TABLE, **context})
+    config.set_main_option("script_location", f"{MIGRATIONS}:")
+    command.upgrade(config, target, sql="connection" not in context)
