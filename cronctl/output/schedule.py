@@ -40,8 +40,10 @@ def print_agenda(agenda: Agenda, *, every_name: bool) -> None:
     named = [job for job in agenda.jobs if every_name or not job.frequent]
     if named:
         print()
-        rows = [(_starts(job), job.name, job.schedule, job.scope) for job in named]
-        print_table(("STARTS", "JOB", "SCHEDULE", "SCOPE"), rows, prose=("STARTS", "SCHEDULE"))
+    for (starts, words), jobs in groupby(named, key=lambda job: (_starts(job), job.schedule)):
+        _prose(f"{starts}  {words}", "cyan")
+        for job in jobs:
+            say(f"  {job.name}", Styled(f"  {job.scope}" if job.scope else "", "dim"))
     if frequent := [job for job in agenda.jobs if job.frequent and not every_name]:
         print()
         _print_frequent(frequent)
@@ -97,11 +99,13 @@ def _print_peak(peak: Peak, *, every_name: bool) -> None:
         return
     again = f", and as many in {counted(peak.occurrences - 1, 'other second')}" if peak.occurrences > 1 else ""
     _prose(f"Worst peak: {len(peak.jobs)} jobs start at {peak.at.isoformat()}{again}", "yellow")
-    rows = []
     for words, group in groupby(peak.jobs, key=lambda job: job.schedule):
         names = [job.name for job in group]
-        rows.append((str(len(names)), words, _some(names, most=len(names) if every_name else MOST_NAMES)))
-    print_table(("COUNT", "SCHEDULE", "JOBS"), rows, prose=("SCHEDULE", "JOBS"))
+        say(f"{len(names):>5}  ", Styled(words, "cyan"))
+        for line in terminal.wrapped(
+            _some(names, most=len(names) if every_name else MOST_NAMES), max(terminal.width() - 7, 1)
+        ):
+            say(" " * 7, line)
     if not every_name and max(Counter(job.schedule for job in peak.jobs).values()) > MOST_NAMES:
         say(Styled("--all names every job.", "dim"))
 

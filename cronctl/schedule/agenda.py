@@ -43,7 +43,7 @@ def agenda(inventory: Inventory, role: Role, window: Window, host_zone: tzinfo |
         frequent = starts > MOST_TIMES or schedule.period < HOUR
         for name, job in cohort.jobs:
             entry = Entry(name, schedule.words, job.scope, job.flag, starts, times, frequent)
-            ranked.append(((frequent, -schedule.period, times[0].timestamp(), name), entry))
+            ranked.append(((frequent, -schedule.period, times[0].timestamp(), schedule.words, name), entry))
     return Agenda(
         window.start, window.end, [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])], quiet, limits
     )

@@ -3,11 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from functools import cache
 
 from cronctl.jobs import Inventory, Role
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
 from cronctl.schedule.placement import Cohort, Limits, place
 from cronctl.schedule.window import Window
+
+# A count for each second of a day, so that all are added to at once: item n holds the nth binary digit of every count.
+Tally = list[int]
 
 
 @dataclass(frozen=True)
@@ -77,45 +81,55 @@ def _divide(wholes: Counter[int], length: int, unit: int) -> tuple[list[int], Co
 
 
 def _peak(names: dict[Cohort, list[str]], window: Window) -> Peak | None:
-    alike: dict[tuple[int, ...], list[int]] = {}  # the window's days, by the kind of day that each cohort has on them
-    for number, kinds in enumerate(zip(*(cohort.indexes for cohort in names), strict=True)):
-        alike.setdefault(kinds, []).append(number)
-    busiest = [
-        (
-            *_busiest(
-                [(cohort.distinct_days[kind], len(names[cohort])) for cohort, kind in zip(names, kinds, strict=True)]
-            ),
-            numbers,
-        )
-        for kinds, numbers in alike.items()
-    ]
-    height, seconds, (number, *_) = max(busiest, key=lambda day: day[0], default=(0, 0, [0]))
+    days = _busiest_seconds({cohort: len(own) for cohort, own in names.items()})
+    height = max((count for count, _ in days), default=0)
     if not height:
         return None
+    number, seconds = next((number, seconds) for number, (count, seconds) in enumerate(days) if count == height)
     second, day = (seconds & -seconds).bit_length() - 1, window.days[number]
     together = [cohort for cohort in names if cohort.distinct_days[cohort.indexes[number]] >> second & 1]
     together.sort(key=lambda cohort: (-cohort.schedule.period, cohort.schedule.words))
     return Peak(
         datetime.fromtimestamp(day.start + second - day.wall % DAY, window.zone),
-        sum(bits.bit_count() * len(numbers) for count, bits, numbers in busiest if count == height),
+        sum(seconds.bit_count() for count, seconds in days if count == height),
         [Starter(name, cohort.schedule.words) for cohort in together for name in names[cohort]],
     )
 
 
-def _busiest(days: list[tuple[int, int]]) -> tuple[int, int]:
-    """The most starts that one second has, and the seconds that have them, from days and their weights.
+def _busiest_seconds(weights: dict[Cohort, int]) -> list[tuple[int, int]]:
+    """For each day of the window, the most starts that one second has, and the seconds that have them."""
+    cohorts = sorted(weights, key=lambda cohort: not cohort.schedule.fields.dates.daily)
+    daily = sum(cohort.schedule.fields.dates.daily for cohort in cohorts)
 
-    It adds up all the seconds at once: `digits[n]` holds the nth binary digit of every second's count.
-    """
-    digits = [0] * sum(weight for _, weight in days).bit_length()
-    for bits, weight in days:
-        for lowest in range(weight.bit_length()):
-            place, carry = lowest, bits if weight >> lowest & 1 else 0
-            while carry:
-                digits[place], carry = digits[place] ^ carry, digits[place] & carry
-                place += 1
+    def add(tally: Tally, some: list[Cohort], kinds: tuple[int, ...]) -> Tally:
+        digits = list(tally)
+        for cohort, kind in zip(some, kinds, strict=True):
+            if day := cohort.distinct_days[kind]:
+                _add(digits, day, weights[cohort])
+        return digits
+
+    @cache
+    def everyday(kinds: tuple[int, ...]) -> Tally:
+        return add([0] * sum(weights.values()).bit_length(), cohorts[:daily], kinds)
+
+    @cache
+    def busiest(kinds: tuple[int, ...]) -> tuple[int, int]:
+        return _highest(add(everyday(kinds[:daily]), cohorts[daily:], kinds[daily:]))
+
+    return [busiest(kinds) for kinds in zip(*(cohort.indexes for cohort in cohorts), strict=True)]
+
+
+def _add(tally: Tally, day: int, weight: int) -> None:
+    for lowest in range(weight.bit_length()):
+        place, carry = lowest, day if weight >> lowest & 1 else 0
+        while carry:
+            tally[place], carry = tally[place] ^ carry, tally[place] & carry
+            place += 1
+
+
+def _highest(tally: Tally) -> tuple[int, int]:
     height, seconds = 0, -1
-    for place in reversed(range(len(digits))):
-        if higher := seconds & digits[place]:
+    for place in reversed(range(len(tally))):
+        if higher := seconds & tally[place]:
             height, seconds = height | 1 << place, higher
     return height, seconds

@@ -20,7 +20,7 @@ from cronctl.schedule.dialects import (
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
 from cronctl.schedule.syntax import expand, split
 from cronctl.schedule.words import describe
-from cronctl.schedule.zones import Change, changes, offset_at
+from cronctl.schedule.zones import Change, changes, offset_at, steady_offset
 
 LONGEST_EXPRESSION = 1024
 LONGEST_GAP = 41 * 366 * DAY
@@ -88,14 +88,17 @@ class Schedule:
     def next_tick(self, after: float, zone: tzinfo, *, fresh: bool = False) -> int | None:
         """A `fresh` engine was started at `after`, which matters only in the hour after a clock change."""
         start = floor(after) + 1
-        while (tick := self.at_offset(start, offset_at(start, zone))) is not None:
+        while True:
+            steady = steady_offset(zone, start // DAY)
+            tick = self.at_offset(start, offset_at(start, zone) if steady is None else steady)
+            if tick is None or (steady is not None and tick // DAY == start // DAY):
+                return tick
             met = changes(zone, start, tick)
             if not met:
                 return tick
             if (near := self._during(met[0], max(start, met[0].at), fresh=fresh)) is not None:
                 return near
             start = met[0].end
-        return None
 
     def previous_tick(self, at: float, zone: tzinfo) -> int | None:
         """The latest tick at or before `at`."""

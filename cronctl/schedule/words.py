@@ -66,7 +66,7 @@ def _even_step(fields: Fields) -> int | None:
 def _phase(hour: int, minute: int, second: int, step: int) -> str:
     if hour:
         return f" from {clock(hour, minute, second)}"
-    if minute or (second and step > MINUTE):
+    if minute or (second and step >= HOUR):
         return f" {'from' if step < HOUR else 'at'} {clock(0, minute, second)[2:]}"
     return f" {'from' if step < MINUTE else 'at'} second {second}" if second else ""
 

@@ -54,6 +54,12 @@ def offset_at(moment: int, zone: tzinfo) -> int:
     return int(offset.total_seconds()) if offset else 0
 
 
+@lru_cache(maxsize=1024)
+def steady_offset(zone: tzinfo, day: int) -> int | None:
+    """The offset throughout this day since 1970, unless a clock change has a bearing on it."""
+    return None if changes(zone, day * DAY, (day + 1) * DAY) else offset_at(day * DAY, zone)
+
+
 def changes(zone: tzinfo, start: int, end: int) -> list[Change]:
     """Those that have a bearing on some moment from `start` to `end`."""
     if isinstance(zone, timezone):

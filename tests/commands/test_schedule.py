@@ -66,9 +66,10 @@ def test_list_puts_rare_jobs_first_and_names_what_it_cannot_place(schedule):
     assert schedule("list", *DEPLOY).out.splitlines() == [
         "5 jobs start from 2027-01-31T23:45:00+00:00 to 2027-02-01T00:15:00+00:00",
         "",
-        "STARTS                     JOB             SCHEDULE                     SCOPE",
-        "2027-02-01T00:00:00+00:00  Invoice::close  monthly on the 1st at 00:00  worker",
-        "2027-02-01T00:00:00+00:00  Stats::roll     every hour                   worker",
+        "2027-02-01T00:00:00+00:00  monthly on the 1st at 00:00",
+        "  Invoice::close  worker",
+        "2027-02-01T00:00:00+00:00  every hour",
+        "  Stats::roll  worker",
         "",
         "FREQUENT          STARTS  JOBS",
         "every minute      60      Payout::check and 1 more",
@@ -106,6 +107,7 @@ def test_the_charts_fit_the_terminal(schedule, columns, axes):
     assert sum("└" in line for line in out.splitlines()) == axes
     assert "│█" + "         █" * 5 in out
     assert "Worst peak: 5 jobs start at 2027-02-01T00:00:00+00:00" in out
+    assert "    2  every minute\n       Payout::send, Payout::check\n" in out
 
 
 def test_no_jobs_is_not_a_quiet_window(cronctl):

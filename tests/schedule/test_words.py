@@ -14,6 +14,7 @@ from tests.support.schedules import schedules
         ("5/15 * * * * *", "every 15 seconds from second 5"),
         ("30 * * * * *", "every minute at second 30"),
         ("0 */5 * * * *", "every 5 minutes"),
+        ("25 */5 * * * *", "every 5 minutes at second 25"),
         ("2/5 * * * *", "every 5 minutes from :02"),
         ("*/45 * * * *", "every hour at :00 and :45"),
         ("*/7 * * * *", "every 7 minutes from :00 to :56 of each hour"),
