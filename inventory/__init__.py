@@ -1,0 +1,1 @@
+"""The reference application: one pattern a module, written only on cronctl's public API."""

@@ -80,16 +80,16 @@ def replay(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Run days of PASS here and now. Without PASS, set stamps back so that the application reruns today."""
-    from cronctl.commands.replays import REPLAY_TIMEOUTS, rerun_today, run_days
+    from cronctl.commands.replays import PASS_TIMEOUTS, rerun_today, run_days
     from cronctl.lifecycle.span import Span
     from cronctl.lifecycle.stamps import tenants_of
-    from cronctl.store.database import open_database
+    from cronctl.store.database import DEFAULT_TIMEOUTS, open_database
 
     if every == bool(org):
         raise CronctlError("Give either --org ID, which can be repeated, or --all.")
     span, project = Span.parse(first, last), Project(source, inventory)
     tenants_of(project.config.lifecycle)
-    database = open_database(db, project.config, timeouts=REPLAY_TIMEOUTS)
+    database = open_database(db, project.config, timeouts=PASS_TIMEOUTS if name else DEFAULT_TIMEOUTS)
     write = Write(database, "lifecycle replay", reason=reason, yes=yes, dry_run=dry_run, format=format)
     ids = org or ()
     if not (run_days(project, write, name, ids, span, force=force) if name else rerun_today(project, write, ids, span)):

@@ -1,6 +1,8 @@
 """The two forms of `lifecycle replay`. Each returns whether it did everything that was asked."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 from cronctl.commands.options import Format
 from cronctl.commands.project import Project
@@ -13,9 +15,10 @@ from cronctl.lifecycle.span import Span
 from cronctl.lifecycle.stamps import stamps, table_of
 from cronctl.output import replay as shown
 from cronctl.output.terminal import complain
+from cronctl.store.tenants import LOCK_SECONDS
 from cronctl.store.timeouts import Timeouts
 
-REPLAY_TIMEOUTS = Timeouts(lock=10)  # time for a tick to finish the tenant that it is on
+PASS_TIMEOUTS = Timeouts(lock=LOCK_SECONDS, statement=0)  # as in a tick
 
 
 def rerun_today(project: Project, write: Write, ids: Sequence[str], span: Span) -> bool:
@@ -35,7 +38,8 @@ def rerun_today(project: Project, write: Write, ids: Sequence[str], span: Span) 
 
 def run_days(project: Project, write: Write, name: str, ids: Sequence[str], span: Span, *, force: bool) -> bool:
     database, dry_run = write.database, write.dry_run
-    daily_pass, flag = find_pass(project.config, database, name)
+    with redirect_stdout(sys.stderr):  # what the application prints is no part of the result
+        daily_pass, flag = find_pass(project.config, database, name)
     selection = select_tenants(database, daily_pass.tenants, ids)
     replay = Replay(daily_pass, selection, span, dry_run=dry_run)
     if not (dry_run or force):
@@ -43,7 +47,7 @@ def run_days(project: Project, write: Write, name: str, ids: Sequence[str], span
     shown.complain_of_unplaced(selection)
     confirmed = write.confirm(replay.changes(), shown.replay_notes(replay, is_sqlite=database.is_sqlite))
     try:
-        with shown.progress(replay) as advance:
+        with shown.progress(replay) as advance, redirect_stdout(sys.stderr):
             if dry_run:
                 replay.rehearse(database, advance)
             elif confirmed:

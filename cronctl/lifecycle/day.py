@@ -56,7 +56,7 @@ class DailyPass:
             self.function(Tenant(id, at.zone, connection, work), day)
         stamped = False
         if not work.failures and at.may_stamp(day):
-            stamped = bool(self.tenants.set_stamp(connection, [id], at.stamp and at.stamp.isoformat(), day))
+            stamped = bool(self.tenants.set_stamp(connection, [id], at.stamp.isoformat() if at.stamp else None, day))
         return Outcome(work.counts(), work.failures, work.effects, stamped)
 
 
@@ -65,6 +65,7 @@ def _kept_open(connection: Connection) -> Iterator[None]:
     """A pass that committed would drop the lock, and make a dry run real."""
 
     def refuse(connection: Connection) -> None:
+        connection.invalidate()  # SQLAlchemy takes a failed commit for an ended transaction, and would pool it
         raise CronctlError(OWN_TRANSACTION)
 
     event.listen(connection, "commit", refuse)

@@ -12,6 +12,7 @@ from sqlalchemy.types import NullType
 from cronctl.config.lifecycle import Notices, Tenants, table_parts
 
 IDS_PER_STATEMENT = 30_000  # SQLite takes 32,766 parameters
+LOCK_SECONDS = 10
 LOCK_TIMEOUT = "55P03"
 
 
@@ -45,13 +46,15 @@ class TenantTable:
         """Takes the tenant's lock until the transaction ends. On SQLite the transaction is that lock.
 
         The lock is advisory, so the application's own writes to the tenant's row never wait for a pass.
+        From here on no lock is waited for without limit, or one locked row would hold up every later tenant.
         """
         if self._is_sqlite:
             return True
         digest = blake2b(f"cronctl:lifecycle:{self._table.name}:{id}".encode(), digest_size=8).digest()
         take = sa.func.pg_advisory_xact_lock if wait else sa.func.pg_try_advisory_xact_lock
+        patience = sa.func.set_config("lock_timeout", f"{LOCK_SECONDS}s", True)
         try:
-            taken = connection.scalar(sa.select(take(_untyped(int.from_bytes(digest, signed=True)))))
+            _, taken = connection.execute(sa.select(patience, take(int.from_bytes(digest, signed=True)))).one()
         except sa.exc.OperationalError as error:
             if getattr(error.orig, "sqlstate", None) == LOCK_TIMEOUT:
                 return False
@@ -97,7 +100,7 @@ class NoticeTable:
 
 def _table(name: str, *columns: str) -> sa.TableClause:
     *schema, table = (quoted_name(part, quote=True) for part in table_parts(name))
-    named = (sa.column(quoted_name(column, quote=True)) for column in columns)
+    named: list[sa.ColumnClause[Any]] = [sa.column(quoted_name(column, quote=True)) for column in columns]
     return sa.table(table, *named, schema=schema[0] if schema else None)
 
 

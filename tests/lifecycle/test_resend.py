@@ -1,11 +1,11 @@
 import pytest
 
 from tests.support.databases import sql
-from tests.support.operating import GO, operate  # noqa: F401
+from tests.support.operating import GO
 
 
 @pytest.fixture
-def resend(operate, database, write):  # noqa: F811
+def resend(operate, database, write):
     def run(*arguments, stages="[null, opened, last_day]", **options):
         write({"cronctl.yaml": f"lifecycle: {{notices: {{table: debts, column: stage, stages: {stages}}}}}"})
         return operate(database, "lifecycle", "resend", *arguments, **options)

@@ -4,12 +4,12 @@ from uuid import UUID
 import pytest
 
 from tests.support.databases import set_clock, sql
-from tests.support.operating import GO, operate  # noqa: F401
+from tests.support.operating import GO
 from tests.support.tenants import CONFIG, NOON, make_orgs, stamps_in
 
 
 @pytest.fixture
-def replay(operate, database, write):  # noqa: F811
+def replay(operate, database, write):
     write({"cronctl.yaml": CONFIG + "  schedule: 5 * * * *\n"})
     set_clock(database, NOON)
     return lambda *arguments, **options: operate(database, "lifecycle", "replay", *arguments, **options)

@@ -5,14 +5,14 @@ import pytest
 from sqlalchemy import event
 
 from tests.support.databases import set_clock, sql
-from tests.support.operating import declared, operate  # noqa: F401
+from tests.support.operating import declared
 from tests.support.tenants import CONFIG, NOON, make_orgs
 
 HOURLY = CONFIG + "  schedule: 5 * * * *\n"
 
 
 @pytest.fixture
-def status(operate, empty_database, write):  # noqa: F811
+def status(operate, empty_database, write):
     def run(*arguments, at=NOON, config=HOURLY):
         write({"cronctl.yaml": config})
         set_clock(empty_database, at)

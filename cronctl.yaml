@@ -1,0 +1,20 @@
+# The reference application in inventory/.
+sources: [inventory]
+database: sqlite:///.cronctl/demo.db
+
+lint:
+  strict: true
+
+deployments:
+  split: {files: [inventory/compose.yaml]}
+
+scheduler:
+  lanes: {billing: 1}
+
+lifecycle:
+  tenants: {table: organizations, id: id, timezone: timezone, day: billing_lifecycle_day}
+  passes: {card_expiry_reminders: card_reminder_day}
+  notices:
+    table: subscriptions
+    column: debt_notice_stage
+    stages: [null, opened, last_day, cancelled]

@@ -1,0 +1,55 @@
+"""A money job on a lane of its own: bounded, rotating, and honest with its monitor.
+
+The monitor is pinged when a run collected something or found nothing due. A run that failed a row, or held
+every row, is not pinged, so a stuck cohort shows as a missed heartbeat.
+"""
+
+from datetime import datetime
+
+from sqlalchemy import Connection, func, select, update
+
+from cronctl import Run, Scope, job
+from inventory.flags import Flag
+from inventory.tables import obligations
+
+owed = obligations.c
+
+BATCH = 50
+
+
+@job("* * * * *", scope=Scope.WORKER, flag=Flag.BILLING_CATCH_UP, lane="billing", monitor="HEARTBEAT_URL_BILLING")
+def collect_due(run: Run) -> None:
+    with run.transaction() as db:
+        batch = next_batch(db, run.tick)
+        db.execute(update(obligations).where(owed.id.in_(batch)).values(tried_at=run.tick))
+        collectable = db.execute(select(obligations).where(owed.id.in_(batch), ~owed.disputed)).all()
+    if batch and not collectable:
+        run.hold_back("every selected obligation is disputed")
+    for obligation in collectable:
+        run.check()  # a run that has lost its lease charges nobody else
+        try:
+            receipt = charge(obligation.amount, idempotency_key=f"obligation-{obligation.id}")
+        except ChargeFailed as error:
+            run.row_failed(error)
+            continue
+        with run.transaction() as db:
+            db.execute(update(obligations).where(owed.id == obligation.id).values(receipt=receipt))
+
+
+def next_batch(db: Connection, now: datetime) -> list[int]:
+    """Organisations take turns, and so do their rows. The rotation is in the table, so a restart keeps it."""
+    longest_waiting = (owed.tried_at.nulls_first(), owed.id)
+    turn = func.row_number().over(partition_by=owed.org_id, order_by=longest_waiting)
+    due = select(owed.id).where(owed.receipt.is_(None), owed.due_at <= now)
+    return list(db.scalars(due.order_by(turn, *longest_waiting).limit(BATCH)))
+
+
+class ChargeFailed(Exception):
+    pass
+
+
+def charge(amount: int, *, idempotency_key: str) -> str:
+    """Stands for the payment provider. No lease can fence a call to it, so the key makes a repeat harmless."""
+    if amount <= 0:
+        raise ChargeFailed(f"cannot charge {amount}")
+    return f"receipt-for-{idempotency_key}"

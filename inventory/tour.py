@@ -1,0 +1,102 @@
+"""`make demo`: real commands on the reference application, in an SQLite file that is made afresh each time."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+DATABASE = ROOT / ".cronctl" / "demo.db"
+
+# Whatever this shell has set, the tour reaches no other database and no monitor.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("HEARTBEAT_", "OTEL_"))} | {
+    "CRONCTL_DATABASE_URL": f"sqlite:///{DATABASE}",
+    "CRON_ROLE": "all",
+    "DISABLED_PROCESSES": "",
+    "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
+}
+
+
+def main() -> None:
+    for file in DATABASE.parent.glob(f"{DATABASE.name}*"):
+        file.unlink()
+
+    heading("What is declared? cronctl reads the source, and runs none of it.")
+    run("cronctl inventory")
+
+    heading("Where will it run? inventory/compose.yaml splits it into an api and a worker.")
+    run("cronctl role check")
+
+    heading("The scheduler, here as one process with CRON_ROLE=all, on a new SQLite file.")
+    run("cronctl db upgrade --yes")
+    run("python -m inventory.sample")
+    with running("cronctl run", until="registered"):
+        show_a_lease()
+        show_a_switch()
+        heading("Meanwhile the scheduler has been at work.")
+        run("cronctl history settle_payments")
+    show_a_replay()
+    heading(f"That is the tour. Every command above still works on {DATABASE.relative_to(ROOT)}.")
+
+
+def show_a_lease() -> None:
+    heading("A run holds a lease, and so can any command. A live lease is not released by mistake.")
+    with running("cronctl exec nightly-export -- sh -c 'echo exporting; exec sleep 50'", until="exporting"):
+        run("cronctl lease list")
+        run("cronctl lease release nightly-export --reason 'it looks stuck' --yes", may_exit=1)
+
+
+def show_a_switch() -> None:
+    heading("A kill switch holds from the very next tick, and says who threw it and why.")
+    run("cronctl switch disable Payments --reason 'the provider is down' --yes")
+    run("cronctl switch list")
+    run("cronctl switch enable Payments --reason 'the provider is back' --yes")
+
+
+def show_a_replay() -> None:
+    heading("Each organisation has its own local day. The sample's last ran yesterday.")
+    run("cronctl lifecycle status subscription_lifecycle", may_exit=1)
+    heading("Replay today. Doing it again would change nothing, and send nothing.")
+    run("cronctl lifecycle replay subscription_lifecycle --all --reason 'the tour' --yes")
+    heading("What happens to one organisation over the next ten days?")
+    run("cronctl lifecycle replay subscription_lifecycle --org 2 --from tomorrow --to +10 --dry-run")
+
+
+def heading(text: str) -> None:
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    print(f"\n\x1b[1;36m# {text}\x1b[0m" if coloured else f"\n# {text}", flush=True)
+
+
+def run(command: str, *, may_exit: int = 0) -> None:
+    print(f"\n$ {command}", flush=True)
+    code = subprocess.run(shlex.split(command), cwd=ROOT, env=ENVIRONMENT).returncode
+    if code not in (0, may_exit):
+        sys.exit(f"The tour stopped: `{command}` exited with {code}.")
+
+
+@contextmanager
+def running(command: str, *, until: str) -> Iterator[None]:
+    """Shows the command's output up to a line that holds `until`, and keeps it running through the block."""
+    print(f"\n$ {command} &", flush=True)
+    process = subprocess.Popen(
+        shlex.split(command), cwd=ROOT, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    try:
+        for line in process.stdout or ():
+            print(line, end="", flush=True)
+            if until in line:
+                break
+        else:
+            sys.exit(f"The tour stopped: `{command}` ended early.")
+        yield
+    finally:
+        process.send_signal(signal.SIGTERM)
+        process.communicate()
+
+
+if __name__ == "__main__":
+    main()
