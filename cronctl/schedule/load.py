@@ -121,15 +121,15 @@ def _busiest_seconds(weights: dict[Cohort, int]) -> list[tuple[int, int]]:
 
 def _add(tally: Tally, day: int, weight: int) -> None:
     for lowest in range(weight.bit_length()):
-        place, carry = lowest, day if weight >> lowest & 1 else 0
+        digit, carry = lowest, day if weight >> lowest & 1 else 0
         while carry:
-            tally[place], carry = tally[place] ^ carry, tally[place] & carry
-            place += 1
+            tally[digit], carry = tally[digit] ^ carry, tally[digit] & carry
+            digit += 1
 
 
 def _highest(tally: Tally) -> tuple[int, int]:
     height, seconds = 0, -1
-    for place in reversed(range(len(tally))):
-        if higher := seconds & tally[place]:
-            height, seconds = height | 1 << place, higher
+    for digit in reversed(range(len(tally))):
+        if higher := seconds & tally[digit]:
+            height, seconds = height | 1 << digit, higher
     return height, seconds
