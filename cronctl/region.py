@@ -52,6 +52,8 @@ class Document:
 
     def holding(self, content: str) -> "Document":
         """With `content` in its region, which is appended where there is none."""
+        if "\0" in self.text:
+            raise CronctlError(f"{self.file} is not UTF-8 text. Save it as UTF-8, so that the jobs can be added.")
         newline = "\r\n" if self.text.partition("\n")[0].endswith("\r") else "\n"
         body = f"\n{content}\n\n".replace("\n", newline)
         if span := self._span():

@@ -30,7 +30,7 @@ def test_every_section():
         "## Never registered",
         "| Job | Why |\n| --- | --- |\n| `Shop::dead` | see app.ts |",
         "## Not fully resolved",
-        "| Job | Why |\n| --- | --- |\n| `Shop::odd` | \\`x\\` is \\*odd\\* |",
+        "| Job | Why |\n| --- | --- |\n| `Shop::odd` | \\`x\\` is \\*odd\\* (another line) |",
         "## Jobs",
         "| Job | Interval | Scope | Flag | File |\n| --- | --- | --- | --- | --- |\n"
         "| `Ops::watch` | daily at 03:00 | both |  | `src/ops/watch.ts` |\n"

@@ -80,6 +80,12 @@ def test_nothing_is_appended_inside_an_open_code_block():
         Document(FILE, "```\ncode\n").holding("jobs")
 
 
+def test_a_utf_16_document_is_not_garbled(tmp_path):
+    (tmp_path / FILE).write_text("# Jobs", encoding="utf-16")
+    with pytest.raises(CronctlError, match="not UTF-8"):
+        Document.read(tmp_path / FILE).holding("jobs")
+
+
 def test_saving_keeps_the_link_the_mode_the_line_ends_and_foreign_bytes(tmp_path):
     target, link = tmp_path / "real.md", tmp_path / "link.md"
     prose = b"\xef\xbb\xbf# Caf\xe9\r\n"

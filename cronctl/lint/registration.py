@@ -28,4 +28,5 @@ def check(application: Application) -> Iterator[Finding]:
 
 
 def _remedy(job: Job) -> str:
-    return "move the job to a provider" if "::" in (job.symbol or "") else "register the job, or remove it"
+    is_on_controller = "`controllers`" in (job.why_unregistered or "")
+    return "move the job to a provider" if is_on_controller else "register the job, or remove it"
