@@ -95,7 +95,7 @@ def _when(call: Call, trigger: Value) -> When | None:
     """None for a job that runs once, and for another library's `add_job`."""
     keywords = call.arguments.keywords
     if isinstance(trigger, Table):
-        keywords = Table(keywords.entries + trigger.entries, keywords.gap or trigger.gap)
+        keywords = keywords.updated(trigger)
         trigger = trigger.get("type")
     if isinstance(trigger, str) and trigger in TRIGGERS:
         when = TRIGGERS[trigger](Arguments(keywords=keywords), call.at)

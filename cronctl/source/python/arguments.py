@@ -46,9 +46,17 @@ def entries_of(at: Expr, nodes: list[Node]) -> Table:
             entries.append(Entry(expr.part("key"), expr.part("value")))
         else:
             more = as_table(at.at((parts(expr.node) or [expr.node])[0]))
-            entries += more.entries
+            # A call refuses a keyword that it is given twice, where a dict takes the later one.
+            is_dict = at.node.type == "dictionary"
+            entries = list(Table(tuple(entries)).updated(more).entries) if is_dict else [*entries, *more.entries]
             gap = gap or more.gap
     return Table(tuple(entries), gap)
+
+
+def dict_of(arguments: Arguments) -> Table:
+    """What `dict(...)` makes of its arguments, and `update(...)` too."""
+    given = arguments.positional
+    return (as_table(given.known[0]) if given.known else Table(gap=given.gap)).updated(arguments.keywords)
 
 
 def as_table(expr: Expr) -> Table:

@@ -48,6 +48,7 @@ from cronctl.source.python.values import (
 
 MAX_BASES = 50
 HARMLESS_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
+SETS_ANY = re.compile(r"__dict__|setattr\(self|__getattribute__")
 STORE = re.compile(rb"\.(?<!self\.)(\w+) *[-+*|]?=(?!=)")
 
 
@@ -148,6 +149,8 @@ def _of_instance(instance: Made, kind: Definition, name: str, at: Expr) -> Value
         return given
     if not stored and not is_record and (library or any(isinstance(base, Unknown) for base in bases)):
         # A settings class of pydantic's, for one, replaces its defaults from the environment.
+        return at.unknown()
+    if any(SETS_ANY.search(text(base.at.node)) for base in bases if isinstance(base, Definition)) and not stored:
         return at.unknown()
     has_default = any(isinstance(base, Definition) and defined_in(base.at, name) for base in bases)
     values = [*stored, *[shared] * has_default]

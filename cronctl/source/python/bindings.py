@@ -21,7 +21,8 @@ from cronctl.source.python.syntax import (
 
 PATTERNS = ("pattern_list", "tuple_pattern", "list_pattern", "list_splat_pattern", "dictionary_splat_pattern")
 IMPORTS = ("import_statement", "import_from_statement")
-MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "popitem", "remove", "setdefault", "update"}
+MUTATORS = {"add", "append", "discard", "extend", "insert", "remove", "reverse", "sort"}
+MUTATORS |= {"clear", "pop", "popitem", "setdefault", "update"}
 
 
 class Binding(NamedTuple):

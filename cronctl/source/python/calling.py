@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from cronctl.source.python.arguments import arguments_of, as_table, bind
+from cronctl.source.python.arguments import arguments_of, bind, dict_of
 from cronctl.source.python.flow import iterated, runs
 from cronctl.source.python.operators import compute, literal, operand, refuse_wide
 from cronctl.source.python.syntax import always_leaves, decorators, last_name, part, parts, within_scope
@@ -88,7 +88,7 @@ def returned(function: Definition, arguments: Arguments, call: Expr) -> Value:
     for exit in call.module.project.once(_exits, function.at):
         if exit.node.type == "yield":
             return call.unknown()
-        if (certain := runs(frame.at(exit.node), body)) is not False:
+        if (certain := runs(frame.at(exit.node), node)) is not False:
             values.append(frame.at(parts(exit.node)[0]).value if parts(exit.node) else None)
             if certain:
                 break
@@ -115,8 +115,7 @@ def _container(name: str, arguments: Arguments, call: Expr) -> Value:
     """The result of the functions that only pass a container, or a value, along. None for any other."""
     given = arguments.positional.known
     if name in ("builtins.dict", "collections.OrderedDict"):
-        first = as_table(given[0]) if given else Table(gap=arguments.positional.gap)
-        return Table(first.entries + arguments.keywords.entries, first.gap or arguments.keywords.gap)
+        return dict_of(arguments)
     if name in ("builtins.list", "builtins.tuple", "builtins.set", "builtins.frozenset"):
         return iterated(given[0]) if given else Items()
     if name in ("copy.copy", "copy.deepcopy", "typing.cast", "types.MappingProxyType") and given:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 
 from cronctl.jobs import Sign
 from cronctl.source.python import settings
@@ -174,7 +175,7 @@ def _entry(entry: Entry, via: str, *, certain: bool) -> Found:
 
 
 def _lookalikes(project: Project) -> Iterator[Entry]:
-    """Each dict with a task and a schedule that only Celery would take."""
+    """Each dict with a task and a schedule that Celery would take."""
     for path in project.holding("schedule"):
         if all(pattern.search(project.sources[path]) for pattern in ENTRY_KEY.values()):
             module = project.module(path)
@@ -193,8 +194,8 @@ def _is_entry(expr: Expr) -> bool:
     schedule = body.get("schedule")
     if made := schedule_object(schedule):
         return made.dialect == "celery"
-    is_interval = isinstance(schedule, Scalar) and not isinstance(schedule, str | None)
-    return isinstance(body.get("task"), str) and (is_interval or b"celery" in expr.module.source.lower())
+    may_be_one = not isinstance(schedule, Scalar | Table) and b"celery" in expr.module.source.lower()
+    return isinstance(body.get("task"), str) and (may_be_one or isinstance(schedule, int | float | timedelta))
 
 
 def _key_of(body: Expr) -> Expr:

@@ -48,6 +48,13 @@ def _may_be_given(name: str, project: Project) -> bool:
     unsearched = any(path.endswith(".py") for path in project.tree.excluded)
     if unsearched or project.tree.problems or any(map(project.holding, RENAMERS)):
         return True
+    module_name, _, function = name.rpartition(".")
+    # A task in the module that is run as a script is named after the application.
+    if "." not in module_name and project.holding(f"def {function}("):
+        return True
+    elsewhere = re.compile(rb"(?<!task=)(?<!task['\"]: )(?<!task['\"]:)['\"]%s['\"](?!\s*:)" % re.escape(name.encode()))
+    if any(elsewhere.search(project.sources[path]) for path in project.holding(name)):
+        return True
     return any(given == name or not isinstance(given, str) for given in project.once(_given_names, project))
 
 

@@ -18,6 +18,7 @@ NEIGHBOURS = re.compile(
     r"\b(?:accept_content|beat_schedule|broker_url|enable_utc|result_backend|task_routes|task_serializer)\b"
 )
 OWNERS = re.compile(r"(?i)celery\w*(?:\.\w+)?$|\bconf(?:\.update)?$")
+NEARBY = re.compile(rb"elery|\.conf\b(?! import)|" + NEIGHBOURS.pattern.encode())
 
 
 def in_app_zone(when: When, at: Expr) -> When:
@@ -55,10 +56,10 @@ def _zone_without_one(enable_utc: Expr) -> Text:
 
 def _values(project: Project, setting: str) -> Iterator[Expr]:
     yield from (value for _, value in settings.given(project, f"CELERY_{setting.upper()}"))
-    written = re.compile(rf"\b{setting}[\"']?]?\s*[=:]".encode())
+    written = re.compile(rf"{setting}[\"']?]?\s*[=:]".encode())
     for path in project.holding(setting):
         source = project.sources[path]
-        if (b"elery" in source or b"_schedule" in source or "celery" in path) and written.search(source):
+        if written.search(source) and ("celery" in path or NEARBY.search(source)):
             module = project.module(path)
             for mention in map(module.frame.at, module.mentions(setting)):
                 if (value := settings.value_given(mention)) and _is_celerys(mention):

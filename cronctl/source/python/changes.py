@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from cronctl.source.python.arguments import arguments_of, as_table
+from cronctl.source.python.arguments import arguments_of, dict_of
 from cronctl.source.python.bindings import MUTATORS, change_through
 from cronctl.source.python.flow import each_turn, iterated, runs
 from cronctl.source.python.modules import Project
@@ -55,8 +55,7 @@ def added(keys: list[Expr], change: Expr) -> Table:
     given = arguments.positional.known
     if method == "setdefault":
         return Table((Entry(*given[:2]),) if len(given) == 2 else ())
-    first = as_table(given[0]) if given else Table(gap=arguments.positional.gap)
-    return Table(first.entries + arguments.keywords.entries, first.gap or arguments.keywords.gap)
+    return dict_of(arguments)
 
 
 def _apply(container: Table | Items, keys: list[Expr], change: Expr, certain: bool) -> Table | Items:
@@ -72,7 +71,7 @@ def _apply(container: Table | Items, keys: list[Expr], change: Expr, certain: bo
     if method == "setdefault":
         absent = tuple(replace(entry, certain=entry.certain and not container.doubt) for entry in entries)
         return Table(absent + container.entries, container.gap)
-    return Table(container.entries + entries, container.gap or new.gap)
+    return container.updated(Table(entries, new.gap))
 
 
 def _changed_within(container: Table, keys: list[Expr], change: Expr, certain: bool) -> Table:

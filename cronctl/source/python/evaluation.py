@@ -38,10 +38,14 @@ def evaluate(expr: Expr) -> Value:
     if key not in known:
         known[key] = IN_PROGRESS
         try:
-            known[key] = KINDS.get(expr.node.type, Expr.unknown)(expr)
+            known[key] = (_broken if expr.node.has_error else KINDS.get(expr.node.type, Expr.unknown))(expr)
         except RecursionError:
             known[key] = TOO_DEEP
     return expr.unknown() if known[key] is IN_PROGRESS else known[key]
+
+
+def _broken(expr: Expr) -> Value:
+    return expr.unknown("has a syntax error")
 
 
 def _inner(expr: Expr) -> list[Expr]:

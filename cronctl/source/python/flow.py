@@ -29,7 +29,8 @@ from cronctl.source.python.values import (
     plain,
 )
 
-UNSURE = ("while_statement", "case_clause", "except_clause", "for_statement", *FUNCTIONS)
+UNSURE = {"boolean_operator", "case_clause", "conditional_expression", "except_clause", "for_statement"}
+UNSURE |= {"while_statement", *COMPREHENSIONS, *FUNCTIONS}
 
 
 def truth(value: Value) -> bool | None:
@@ -46,7 +47,7 @@ def runs(statement: Expr, seen_from: Node) -> bool | None:
     verdict: bool | None = True
     inner = statement.node
     for outer in ancestors(inner):
-        shared = holds(outer, seen_from) and outer.type != "module"
+        shared = outer == seen_from or (holds(outer, seen_from) and seen_from.type != "module")
         if outer.type == "if_statement" and inner != part(outer, "condition"):
             if shared:
                 # Only a loop can bring both branches to pass, and the caller looks at loops.
@@ -71,9 +72,8 @@ def is_skipped(expr: Expr) -> bool:
     function = function_around(expr.node)
     if not function:
         return False
-    body = part(function, "body")
-    exits = [exit for exit in within_scope(body, "return_statement") if exit.end_byte <= expr.node.start_byte]
-    return runs(expr, body) is False or any(runs(expr.at(exit), body) for exit in exits)
+    exits = [exit for exit in within_scope(function, "return_statement") if exit.end_byte <= expr.node.start_byte]
+    return runs(expr, function) is False or any(runs(expr.at(exit), function) for exit in exits)
 
 
 def _is_taken(statement: Expr, branch: Node) -> bool | None:

@@ -108,6 +108,13 @@ class Project:
             self._remembered[key] = work(*arguments)
         return cast(T, self._remembered[key])
 
+    def once_acyclic(self, work: Callable[..., list[T]], *arguments: Any) -> list[T]:
+        """As `once`. Work that needs its own result gets nothing, as a module does that is imported in a circle."""
+        if (key := (work, *arguments)) not in self._remembered:
+            self._remembered[key] = []
+            self._remembered[key] = work(*arguments)
+        return cast(list[T], self._remembered[key])
+
     def module(self, path: str) -> Module:
         if path not in self.parsed:
             self.parsed[path] = Module(self, path, self.sources.get(path) or self.tree.read(path))

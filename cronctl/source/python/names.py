@@ -64,7 +64,7 @@ def member(package: Package, name: str, asker: Expr) -> Value:
     submodule = posixpath.join(package.path, name)
     if project.exists(submodule) and body is asker.module:
         return Package(submodule)
-    if body and (values := project.once(_exported, body, name)):
+    if body and (values := project.once_acyclic(_exported, body, name)):
         return either(values, asker)
     if project.exists(submodule):
         return Package(submodule)
@@ -86,7 +86,7 @@ def _reaching(use: Expr, name: str, home: Node, found: list[Binding]) -> list[Va
         if binding.is_change or _is_elsewhere(binding, home):
             continue
         bound_here = binding.binder.type in (*FUNCTIONS, "for_in_clause") and holds(home, binding.binder)
-        certain = runs(use.at(binding.binder), _viewpoint(use.node, home)) if binding.binder != home else bound_here
+        certain = runs(use.at(binding.binder), use.node) if binding.binder != home else bound_here
         if certain is not False and (bound := _values(binding, name, use)):
             values += bound
             if certain and (binding.binder.type != "for_statement" or holds(binding.binder, use.node)):
@@ -104,7 +104,7 @@ def _reaching(use: Expr, name: str, home: Node, found: list[Binding]) -> list[Va
 def _as_changed(value: Value, changes: list[Expr], use: Expr, name: str, home: Node) -> Value:
     if not isinstance(value, Table | Items):
         return value
-    value = changed(value, changes, _viewpoint(use.node, home))
+    value = changed(value, changes, use.node)
     is_own = home.type == "module" and any("assignment" in b.binder.type for b in bindings(use.module, name)[home])
     return changed(value, use.module.project.once(_changes_from_afar, use.module, name), None) if is_own else value
 
@@ -122,10 +122,6 @@ def _changes_from_afar(module: Module, name: str) -> list[Expr]:
         if any(isinstance(source, Package) and module.project.body(source) is module for source in sources):
             found.append(use)
     return found
-
-
-def _viewpoint(use: Node, home: Node) -> Node:
-    return part(home, "body") if use == home and home.type != "module" else use
 
 
 def _end(use: Node, home: Node) -> int:
@@ -165,8 +161,16 @@ def _values(binding: Binding, name: str, use: Expr) -> list[Value]:
     if binding.name.type == "wildcard_import":
         source = binder.module.project.imported(text(part(binder.node, "module_name")), binder.module)
         body = binder.module.project.body(source) if isinstance(source, Package) and name[0] != "_" else None
-        return binder.module.project.once(_exported, body, name) if body else []
+        values = binder.module.project.once_acyclic(_exported, body, name) if body else []
+        return values if body and values and _is_public(body, name) else []
     return [_value(binding, name, binder, use)]
+
+
+def _is_public(module: Module, name: str) -> bool:
+    listed = module.project.once_acyclic(_exported, module, "__all__")
+    if len(listed) != 1 or not isinstance(names := listed[0], Items) or names.gap:
+        return True
+    return any(item.value == name or isinstance(item.value, Unknown) for item in names.known)
 
 
 def _value(binding: Binding, name: str, binder: Expr, use: Expr) -> Value:

@@ -47,8 +47,7 @@ WIDE_FORMAT = re.compile(r"[%:][^\s}]{0,3}(?:\d{5}|\*|\{)")
 def operate(sign: str, left: Expr, right: Expr, at: Expr) -> Value:
     first, second = left.value, right.value
     if sign == "|" and any(isinstance(choice, Table) for value in (first, second) for choice in options(value)):
-        one, other = as_table(left), as_table(right)
-        return Table(one.entries + other.entries, one.gap or other.gap)
+        return as_table(left).updated(as_table(right))
     if sign == "+" and isinstance(first, Items) and isinstance(second, Items):
         is_exact = first.is_exact and second.is_exact and not first.gap
         fits = len(first.known) + len(second.known) <= MAX_ITEMS

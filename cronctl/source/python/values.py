@@ -129,6 +129,7 @@ class Entry:
     key: Expr
     value: Expr
     certain: bool = True
+    shadow: Unknown | None = None  # what came later, and may have the same key
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,10 @@ class Table:
         found: dict[Scalar, Expr] = {}
         for entry in self.entries:
             key = plain(entry.key.value)
-            if isinstance(key, Scalar) and entry.certain:
-                found[key] = entry.value
+            if isinstance(key, Unknown):
+                found = {known: value.holding(key.beyond(entry.key)) for known, value in found.items()}
+            elif isinstance(key, Scalar) and (entry.certain or entry.shadow):
+                found[key] = entry.value.holding(entry.shadow) if entry.shadow else entry.value
             elif isinstance(key, Scalar):
                 before = found[key].value if key in found else None
                 found[key] = entry.value.holding(either([before, entry.value.value], entry.value))
@@ -154,6 +157,10 @@ class Table:
     def doubt(self) -> Unknown | None:
         """Why a key that is not in `by_key` may still be there."""
         return self.gap or first_unknown(entry.key.value for entry in self.entries)
+
+    def updated(self, later: Table) -> Table:
+        own = tuple(replace(entry, shadow=later.gap) for entry in self.entries) if later.gap else self.entries
+        return Table(own + later.entries, self.gap or later.gap)
 
     def get(self, key: Scalar) -> Value:
         return self.by_key[key].value if key in self.by_key else self.doubt
@@ -177,7 +184,7 @@ class Arguments:
 
     def then(self, later: Arguments) -> Arguments:
         known = self.positional.known + (() if self.positional.gap else later.positional.known)
-        keywords = Table(self.keywords.entries + later.keywords.entries, self.keywords.gap or later.keywords.gap)
+        keywords = self.keywords.updated(later.keywords)
         return Arguments(Items(known, self.positional.gap or later.positional.gap), keywords)
 
 
@@ -251,7 +258,3 @@ def as_scalar(value: Value, at: Expr) -> Scalar | Unknown:
 def as_text(value: Value, at: Expr) -> str | Unknown | None:
     value = plain(value)
     return value if value is None or isinstance(value, str) else as_unknown(value, at)
-
-
-def table(at: Expr, values: Mapping[str, Expr]) -> Table:
-    return Table(tuple(Entry(at.holding(key), value) for key, value in values.items()))

@@ -1,0 +1,158 @@
+import pytest
+
+from tests.support.python_source import only_job, read, schedules, zone
+
+IMPORTS = (
+    "import pytz, zoneinfo\nfrom apscheduler.schedulers.background import BackgroundScheduler\n"
+    "from apscheduler.triggers.cron import CronTrigger\nfrom apscheduler.triggers.date import DateTrigger\n"
+    "from apscheduler.triggers.interval import IntervalTrigger\ndef f(): ...\ndef g(): ...\n"
+)
+HEAD = IMPORTS + "s = BackgroundScheduler()\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("'cron', hour=7", "0 7 * * *"),
+        ("trigger='cron', day_of_week=0, minute='*/5', second=15, max_instances=1", "15 */5 * * * mon"),
+        ("'interval', hours=1, minutes=30", 5400),
+        ("CronTrigger(day=1)", "0 0 1 * *"),
+        ("CronTrigger.from_crontab('0 7 * * 0')", "0 7 * * 0"),
+        ("IntervalTrigger(0, 1)", 86400),
+        ("**{'trigger': 'cron', 'hour': 7}", "0 7 * * *"),
+        ("'cron', week=2", None),
+        ("'cron', hour=7, **more", None),
+        ("'interval', minutes=config.minutes", None),
+        ("pick()", None),
+        ("'cron' if c else 'date', hour=7", None),
+    ],
+)
+def test_triggers(arguments, expected):
+    assert schedules(f"{HEAD}s.add_job(f, {arguments})") == [("f", expected)]
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["s.add_job(f)", "s.add_job(f, 'date', run_date=d)", "s.add_job(f, DateTrigger(d))", "queue.add_job(f, priority)"],
+)
+def test_what_runs_once_is_no_schedule(code):
+    assert schedules(HEAD + code) == []
+
+
+def test_a_copy_of_the_library_declares_nothing():
+    assert schedules({"libs/apscheduler/schedulers/base.py": HEAD + "s.add_job(f, 'cron', hour=1)"}) == []
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("s = BackgroundScheduler()\n$", None),
+        ("s = BackgroundScheduler(timezone=pytz.timezone('Asia/Tokyo'))\n$", "Asia/Tokyo"),
+        ("s = BackgroundScheduler({'apscheduler.timezone': 'Asia/Tokyo'})\n$", "Asia/Tokyo"),
+        ("s = BackgroundScheduler()\ns.configure(timezone=pytz.utc)\n$", "UTC"),
+        ("s = BackgroundScheduler(timezone=pick())\n$", "unknown"),
+        ("t = BackgroundScheduler(timezone='Asia/Tokyo')\ns = BackgroundScheduler(timezone='UTC')\n$", "UTC"),
+        ("t = BackgroundScheduler(timezone='Asia/Tokyo')\ndef add(s): $", "Asia/Tokyo"),
+        ("t = BackgroundScheduler(timezone='Asia/Tokyo')\nu = BackgroundScheduler()\ndef add(s): $", "unknown"),
+        ("s = None\ndef a():\n    global s\n    s = BackgroundScheduler(timezone='UTC')\ndef b(): $", "UTC"),
+        ("class Own(BackgroundScheduler): ...\ns = Own(timezone='UTC')\n$", "UTC"),
+        ("from plugin import s\n$", "unknown"),
+        ("s = BackgroundScheduler(timezone='UTC')\ns.add_job(f, CronTrigger(hour=7))", None),
+        ("s.add_job(f, CronTrigger(hour=7, timezone=zoneinfo.ZoneInfo('Asia/Tokyo')))", "Asia/Tokyo"),
+        ("from datetime import *\ns.add_job(f, 'cron', hour=7, timezone=timezone(timedelta(hours=8)))", "Etc/GMT-8"),
+    ],
+)
+def test_the_zone(code, expected):
+    assert zone(IMPORTS + code.replace("$", "s.add_job(f, 'cron', hour=7)")) == expected
+
+
+def test_jitter_and_an_end_are_not_passed_over():
+    job = only_job(HEAD + "@s.scheduled_job('cron', id='a', hour=7, jitter=60, end_date='2030-01-01')\ndef h(): ...")
+    assert (job.name, job.symbol, job.via, job.own_delay) == ("a", "h", "@scheduled_job", True)
+    assert "end_date" in job.unresolved
+
+
+def test_six_fields_are_not_a_crontab():
+    assert only_job(HEAD + "s.add_job(f, CronTrigger.from_crontab('0 0 7 * * *'))").dialect == "apscheduler-crontab"
+
+
+def test_ids_are_keys_only_where_both_calls_run():
+    add = "s.add_job(f, 'interval', hours=1, id='a')"
+    first, second, third = read(f"{HEAD}if c:\n    {add}\n    {add}\nelse:\n    {add}").jobs
+    assert first.key_space == second.key_space != third.key_space
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "for task, hour in [(f, 1), (g, 2)]:\n    s.add_job(task, 'cron', hour=hour)",
+        "for name, spec in {'f': {'hour': 1}, 'g': {'hour': 2}}.items():\n    s.add_job(run, 'cron', id=name, **spec)",
+        "JOBS = [(f, 1)]\nif c:\n    JOBS.append((g, 2))\nfor job in JOBS:\n    s.add_job(job[0], 'cron', hour=job[1])",
+        "def daily(task, hour):\n    s.add_job(task, 'cron', hour=hour)\ndaily(f, 1)\ndaily(hour=2, task=g)",
+        "def add(*a, **k):\n    if c:\n        s.add_job(*a, **k)\ndef daily(task, hour):"
+        " add(task, 'cron', hour=hour)\ndaily(f, 1)\ndaily(g, 2)\nadd(f)",
+        "def daily(task, hour):\n    if not hour:\n        return\n    s.add_job(task, 'cron', hour=hour)\n"
+        "daily(f, 1)\ndaily(g, 2)\ndaily(g, 0)",
+        "def daily(hour):\n    def apply(task):\n        s.add_job(task, 'cron', hour=hour)\n        return task\n"
+        "    return apply\n@daily(1)\ndef f(): ...\n@daily(2)\ndef g(): ...",
+        "class Own:\n    def add_job(self, task, hour): s.add_job(task, 'cron', hour=hour)\n"
+        "Own().add_job(f, 1)\nsomething.add_job(g, 2)",
+        "def early(task):\n    return s.scheduled_job('cron', hour=1)(task)\n@early\ndef f(): ...\n"
+        "late = s.scheduled_job('cron', hour=2)\n@late\ndef g(): ...",
+        "def create_app(app):\n    @s.scheduled_job('cron', hour=1, id='f')\n    def h(): app.work()\n"
+        "    s.add_job(app.g, 'cron', hour=2, id='g')\ncreate_app(a)\ncreate_app(b)",
+    ],
+)
+def test_loops_and_wrappers(code):
+    assert schedules(HEAD + code) == [("f", "0 1 * * *"), ("g", "0 2 * * *")]
+
+
+def test_a_wrapper_adds_its_defaults():
+    own = (
+        "import bot\nclass Service:\n    def scheduled_job(self, *args, **kwargs):\n"
+        "        kwargs.setdefault('timezone', 'Asia/Tokyo')\n        def apply(task):\n"
+        "            async def logged(): await task()\n"
+        "            return bot.scheduler.scheduled_job(*args, **kwargs)(logged)\n        return apply"
+    )
+    use = "from own import Service\nsv = Service()\n@sv.scheduled_job('cron', hour=5)\ndef f(): ..."
+    job = only_job({"own.py": own, "use.py": use})
+    assert (job.file, job.name, job.cron, job.timezone) == ("use.py", "f", "0 5 * * *", "Asia/Tokyo")
+
+
+def test_a_list_that_another_module_fills():
+    files = {
+        "run.py": HEAD + "JOBS = []\nfor name, hour in JOBS:\n    s.add_job(f, 'cron', hour=hour, id=name)",
+        "more.py": "from run import JOBS\nJOBS.append(('a', 3))",
+    }
+    assert schedules(files) == [("a", "0 3 * * *")]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "for row in rows():\n    s.add_job(row.task, CronTrigger.from_crontab(row.cron))",
+        "JOBS = []\nfill(JOBS)\nfor task, trigger in JOBS:\n    s.add_job(task, trigger)",
+        "def add(task, trigger): s.add_job(task, trigger)\nsignal.connect(add)",
+        "class Base:\n    hour = 1\n    def start(self): s.add_job(self.run, 'cron', hour=self.hour)\n"
+        "class Late(Base):\n    hour = 2",
+    ],
+)
+def test_what_cannot_be_known_is_still_listed(code):
+    assert [when for _, when in schedules(HEAD + code)] == [None]
+
+
+def test_flask():
+    code = """
+        from flask_apscheduler import APScheduler
+        s = APScheduler()
+        class Config:
+            SCHEDULER_TIMEZONE = "Asia/Tokyo"
+            JOBS = [{"id": "a", "func": "jobs:a", "trigger": {"type": "cron", "hour": 1}}]
+        s.add_job("b", work, trigger="interval", seconds=5)
+        @s.task("cron", id="c", hour=2)
+        def c(): ...
+        @celery.task(bind=True)
+        def d(): ...
+    """
+    assert schedules(code) == [("a", "0 1 * * *"), ("b", 5), ("c", "0 2 * * *")]
+    assert {job.timezone for job in read(code).jobs} == {"Asia/Tokyo"}
