@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 from cronctl import deployment
 from cronctl.config import Config
-from cronctl.deployment import live
 from cronctl.deployment.live import Fleet
 from cronctl.findings import Finding, Rule, Severity, counted
 from cronctl.jobs import Inventory, Scope
@@ -31,7 +30,7 @@ SWITCH_FORGOTTEN = Rule("switch-forgotten", ERROR, "A switch is off past its rev
 SWITCH_INEFFECTIVE = Rule("switch-ineffective", WARNING, "A stored switch does not stop what it seems to")
 SWITCH_LIST_MALFORMED = Rule("switch-list-malformed", ERROR, "The application's list of disabled flags is malformed")
 
-RULES = (*deployment.RULES, *live.RULES, *(rule for rule in list(globals().values()) if isinstance(rule, Rule)))
+RULES = (*deployment.RULES, *(rule for rule in list(globals().values()) if isinstance(rule, Rule)))
 
 # How late a start may be. `cronctl exec` can claim a tick up to a minute after it.
 GRACE, EXEC_GRACE = timedelta(seconds=30), timedelta(seconds=90)
@@ -171,7 +170,7 @@ def _failing(job: JobRow, lease: Lease | None, fleet: Fleet) -> Iterator[Finding
     if job.owner and not (lease and lease.owner == job.owner and lease.state is not State.EXPIRED):
         yield JOB_FAILING.finding(f"the latest run of {job.name} {ENDINGS[Outcome.LOST]}", help=step, subject=job.name)
     elif job.failures:
-        streak = f", and {job.failures:,} in a row have not succeeded" if job.failures > 1 else ""
+        streak = f" ({job.failures:,} in a row without success)" if job.failures > 1 else ""
         message = f"the latest run of {job.name} {ENDINGS.get(job.last_outcome, 'failed')}{streak}"
         yield JOB_FAILING.finding(
             message, detail=job.error and job.error.partition("\n")[0], help=step, subject=job.name

@@ -159,7 +159,7 @@ def test_failing_jobs_with_their_errors(store, operate):
     add_process(store, 1, jobs=["pay", "killed"])
     result = operate(store, "status")
     assert result.code == 1
-    assert "pay failed, and 2 in a row have not succeeded\n  BankError: \\x1b[2Jdown\n" in result.out
+    assert "pay failed (2 in a row without success)\n  BankError: \\x1b[2Jdown\n" in result.out
     assert "killed lost its lease or its process" in result.out
     assert "one-off" not in result.out
 

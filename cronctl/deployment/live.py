@@ -5,18 +5,15 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import cached_property
 
+from cronctl.deployment.catalogue import JOB_UNSERVED, PROCESS_SILENT
 from cronctl.deployment.processes import Process
 from cronctl.deployment.rules import overlaps, replicated_api_jobs, uncovered_scopes
 from cronctl.errors import CronctlError
-from cronctl.findings import Finding, Rule, Severity, counted
+from cronctl.findings import Finding, counted
 from cronctl.jobs import Inventory, Job, Problem, Role, Scope
 from cronctl.store.database import Database
 from cronctl.store.snapshot import ProcessRow, Records, take_records
 from cronctl.store.words import some, span
-
-PROCESS_SILENT = Rule("process-silent", Severity.ERROR, "A process went silent without shutting down")
-JOB_UNSERVED = Rule("job-unserved", Severity.ERROR, "A declared job is registered by no live process")
-RULES = (PROCESS_SILENT, JOB_UNSERVED)
 
 # Nothing tells a crash from a scale-down by force, so one that leaves no job behind is reported for this long.
 REPORTED_FOR = timedelta(minutes=5)

@@ -15,7 +15,7 @@ STYLES: dict[State, Style] = {State.LIVE: "green", State.STALE: "yellow", State.
 
 def print_leases(leases: Sequence[Lease], database: str) -> None:
     if leases:
-        print_lease_table(leases)
+        _print_table(leases)
         print()
     counts = count_states(leases)
     say_wrapped(f"{counted(len(leases), 'lease')} in {database}{counts and f': {counts}'}.")
@@ -30,16 +30,16 @@ def count_states(leases: Sequence[Lease]) -> str:
     return ", ".join(f"{states[state]:,} {state}" for state in State if states[state])
 
 
-def print_lease_table(leases: Sequence[Lease], *, brief: bool = False) -> None:
+def _print_table(leases: Sequence[Lease]) -> None:
     rows = [
         (
             lease.name,
             Styled(lease.state, STYLES[lease.state]),
-            None if brief else lease.role,
+            lease.role,
             span(lease.held_seconds),
             "-" if lease.state is State.EXPIRED else span(max(lease.expires_in_seconds, 1)),
-            lease.holder if brief else lease.owner,
-            None if brief else lease_note(lease),
+            lease.owner,
+            lease_note(lease),
         )
         for lease in leases
     ]

@@ -6,12 +6,11 @@ from itertools import groupby
 from cronctl.findings import Finding, Severity, Verdict, counted
 from cronctl.output.findings import STYLES
 from cronctl.output.fleet import print_processes
-from cronctl.output.leases import count_states, print_lease_table
+from cronctl.output.leases import count_states
 from cronctl.output.prose import say_wrapped
 from cronctl.output.switches import print_switch_table
 from cronctl.output.terminal import Styled, say
 from cronctl.status import Status
-from cronctl.store.leases import State
 from cronctl.store.words import clock_time, some
 
 FINDINGS_OF_A_RULE = 3
@@ -34,11 +33,12 @@ def print_status(status: Status, verdict: Verdict, *, fails: bool) -> None:
     if status.fleet:
         say()
         print_processes(status.fleet)
-    _print_leases(status)
-    _print_switches(status)
     say()
     if status.jobs:
-        say_wrapped(f"{status.jobs:,} watched for failed and missing runs", label=Styled("Jobs: ", "bold"))
+        say(Styled("Jobs: ", "bold"), f"{status.jobs:,} watched for failed and missing runs")
+    if status.leases is not None:
+        say(Styled("Leases: ", "bold"), count_states(status.leases) or "none")
+    _print_switches(status)
     for unknown in status.unknown:
         say_wrapped(unknown, label=Styled("Not known: ", "yellow"))
 
@@ -58,32 +58,17 @@ def _print_findings(findings: Sequence[Finding]) -> None:
         say_wrapped(some(rest), label=Styled("likewise: ", STYLES[findings[0].severity]), indent=2)
 
 
-def _print_leases(status: Status) -> None:
-    if status.leases is not None:
-        say()
-        say(Styled("Leases: ", "bold"), count_states(status.leases) or "none")
-        if urgent := [lease for lease in status.leases if lease.state in (State.STALE, State.OVERRUN)]:
-            print_lease_table(urgent[:ROWS], brief=True)
-            _say_rest(len(urgent), "lease list")
-
-
 def _print_switches(status: Status) -> None:
     if status.switches is not None:
-        if status.switches:
-            say()
         say(
             Styled("Switches: ", "bold"),
             f"{len(status.switches)} off" if status.switches else "none off in the database",
         )
     if status.switches:
         print_switch_table(status.switches[:ROWS])
-        _say_rest(len(status.switches), "switch list")
+        if len(status.switches) > ROWS:
+            say(Styled(f"... and {len(status.switches) - ROWS:,} more, which `cronctl switch list` shows", "dim"))
     if status.off_by_environment:
         say_wrapped(
             some(status.off_by_environment), label=Styled("Off in their processes' environment: ", "bold"), hanging=2
         )
-
-
-def _say_rest(count: int, command: str) -> None:
-    if count > ROWS:
-        say(Styled(f"... and {count - ROWS:,} more, which `cronctl {command}` shows", "dim"))

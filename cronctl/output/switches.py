@@ -98,7 +98,10 @@ def print_explanation(value: str, catalogue: Catalogue, state: str | None) -> No
         say(Styled(f"It is checked inline in {counted(len(checks), 'place')}:", "bold"))
         for check in checks:
             say(f"  {check.file}:{check.line}")
-        say_wrapped("There the code decides what off means: it may skip work, or skip a safety check.")
+        if catalogue.why_unread(value, listed=False):
+            say_wrapped("There the code decides what off means: it may skip work, or skip a safety check.")
+        else:
+            say_wrapped("Only cronctl's scheduler reads cronctl's table, so the switch changes nothing there.")
     else:
         say(Styled("No inline check was found.", "bold"), " Other code that does the same work is not stopped.")
     if catalogue.inventory and not catalogue.has_every("flag"):
@@ -109,10 +112,12 @@ def preview_notes(plan: Plan) -> list[str]:
     changing = plan.changes(plan.before)
     notes = [_effect(plan, key) for key in list(changing)[:NAMES_SHOWN]]
     if len(changing) > NAMES_SHOWN:
-        checked = [key.name for key in changing if key.kind == "flag" and plan.catalogue.checks(key.name)]
         jobs = sum(len(plan.catalogue.by_flag.get(key.name, ())) if key.kind == "flag" else 1 for key in changing)
         notes = [f"These switch {counted(jobs, 'job')}."]
-        notes += [f"Also checked inline, in code that will notice too: {', '.join(checked)}."] if checked else []
+    if checked := [key for key in changing if key.kind == "flag" and plan.catalogue.checks(key.name)]:
+        effect = "will notice too" if checked[0].listed else "does not read cronctl's table, and goes on as it is"
+        names = ", ".join(key.name for key in checked)
+        notes.append(f"Other code checks {names} inline, and {effect}. `cronctl switch explain` shows where.")
     if same := [key.subject for key in plan.keys if key not in changing]:
         notes.append(f"Already {'off' if plan.off else 'on'}: {some(same)}.")
     if plan.setting and any(key.listed for key in changing):
@@ -140,10 +145,7 @@ def _effect(plan: Plan, key: Key) -> str:
     if key.name not in plan.catalogue.declarations:
         return f"{key.name} is stored, but matches no flag that is known here."
     jobs = list(dict.fromkeys(job.name for job in plan.catalogue.by_flag.get(key.name, ())))
-    effect = f"{key.name} switches {counted(len(jobs), 'job')}: {some(jobs)}." if jobs else f"{key.name} is on no job."
-    if checks := plan.catalogue.checks(key.name):
-        effect += f" It is also checked inline in {counted(len(checks), 'place')}; `cronctl switch explain` shows them."
-    return effect
+    return f"{key.name} switches {counted(len(jobs), 'job')}: {some(jobs)}." if jobs else f"{key.name} is on no job."
 
 
 def result_notes(plan: Plan, config: Config, *, changed: bool, in_file: bool) -> list[str]:

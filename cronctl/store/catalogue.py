@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sqlalchemy import Connection, select
@@ -53,7 +53,8 @@ class Catalogue:
         for job in registered:
             if all(known.on_cronctl for known in self.by_name.get(job.name, ())):
                 self._deployed_timeouts[job.name] = job.timeout_seconds
-            if job.flag not in foreign and not any(_agrees(job, known) for known in self.by_name.get(job.name, ())):
+            job = replace(job, flag=None) if job.flag in foreign else job
+            if not any(job.flag in (None, known.flag) for known in self.by_name.get(job.name, ())):
                 self.jobs.append(job)
                 self._index(job)
         self.declarations: dict[str, list[Flag]] = {value: [] for value in self.by_flag}
@@ -91,6 +92,19 @@ class Catalogue:
     def checks(self, value: str) -> list[Place]:
         return list(dict.fromkeys(place for flag in self.declarations.get(value, ()) for place in flag.checks))
 
+    def why_unread(self, value: str, *, listed: bool) -> str | None:
+        """Why this flag, off in the application's list or in cronctl's table, would go unnoticed."""
+        own = self.by_flag.get(value)
+        # A flag that is on no job is read wherever the source's other flags are.
+        readers = own or [job for job in self.jobs if job.place and job.flag] or [job for job in self.jobs if job.place]
+        missed = [job for job in readers if job.on_cronctl == listed]
+        if not missed or (listed and not own and len(missed) < len(readers)):
+            return None
+        who = f"its job {missed[0].name}" if own else "the application"
+        if listed:
+            return f"{who} runs on cronctl's scheduler, which does not read the list that `switches.setting` names"
+        return f"{who} does not run on cronctl's scheduler, and does not read cronctl's table"
+
     def find_flag(self, given: str) -> str | None:
         """The value of the flag with this value or key. An exact spelling wins over one in another case."""
         keys = [(flag.key, value) for value, flags in self.declarations.items() for flag in flags]
@@ -112,7 +126,3 @@ class Catalogue:
         keys = [flag.key for flags in self.declarations.values() for flag in flags]
         hint = did_you_mean(given, [*self.declarations, *keys, *others]) or " `cronctl switch list --all` lists them."
         return Refused(f"No flag is named {given}.{hint}" + ("" if self.inventory else f"\n{NO_SOURCE}"))
-
-
-def _agrees(registered: KnownJob, declared: KnownJob) -> bool:
-    return registered.flag in (None, declared.flag)

@@ -1,12 +1,12 @@
 """A database of either engine: transactions with timeouts, and errors in plain words."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, TableClause, func, select, text
+from sqlalchemy import Connection, TableClause, bindparam, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from cronctl.config import Config
@@ -22,6 +22,14 @@ __all__ = ["Database", "Timeouts", "existing_tables", "open_database", "readable
 
 DEFAULT_TIMEOUTS = Timeouts()
 POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://")
+TABLES = {
+    # Not to_regclass(): it answers from a cache, which misses a table made while this transaction waited for a lock.
+    "postgresql": """
+        SELECT relname AS name, has_table_privilege(oid, 'SELECT') AS readable FROM pg_class
+        WHERE relname IN :names AND relkind IN ('r', 'p', 'v', 'f') AND pg_table_is_visible(oid)
+    """,
+    "sqlite": "SELECT name, true AS readable FROM sqlite_master WHERE name IN :names AND type != 'index'",
+}
 
 
 class Database:
@@ -101,20 +109,18 @@ def open_database(
 
 
 def existing_tables(connection: Connection, *names: str) -> set[str]:
-    """Those of these lower-case names that a statement would find."""
-    return _tables(connection, names, func.to_regclass)
+    """Those of these names that a statement would find."""
+    return set(_tables(connection, names))
 
 
 def readable_tables(connection: Connection, *names: str) -> set[str]:
     """For what a command can do without, so that it asks for no grant that it does not need."""
-    return _tables(connection, names, lambda name: func.has_table_privilege(func.to_regclass(name), "SELECT"))
+    return {name for name, readable in _tables(connection, names).items() if readable}
 
 
-def _tables(connection: Connection, names: Sequence[str], test: Callable[[str], ColumnElement[Any]]) -> set[str]:
-    if connection.dialect.name == "sqlite":
-        return set(names) & set(connection.scalars(text("SELECT name FROM sqlite_master WHERE type != 'index'")))
-    found = connection.execute(select(*map(test, names))).one()
-    return {name for name, table in zip(names, found, strict=True) if table}
+def _tables(connection: Connection, names: Sequence[str]) -> dict[str, bool]:
+    query = text(TABLES[connection.dialect.name]).bindparams(bindparam("names", names, expanding=True))
+    return {row.name: row.readable for row in connection.execute(query)}
 
 
 def take_turn(connection: Connection, lock: int) -> None:

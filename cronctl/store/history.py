@@ -79,6 +79,8 @@ def read_history(database: Database, wanted: Filter) -> History:
                 f"{database.name} has no run history: only `cronctl run` and `cronctl exec` keep one.\n"
                 "`cronctl lease list` shows what is running now."
             )
+        if not database.is_sqlite:
+            connection.exec_driver_sql("SET LOCAL jit = off")  # compiling these queries takes longer than running them
         if wanted.job is not None:
             _check_name(connection, wanted.job)
         runs = read_runs(connection, wanted, wanted.limit and wanted.limit + 1)

@@ -144,6 +144,8 @@ def release(audit: Audit, lease: Lease, *, force: bool) -> None:
             transaction.record([lease.change])
             return
         owner = connection.scalar(select(table.c.owner).where(table.c.name == lease.name))
+    if owner == lease.owner and force:
+        raise Refused(f"The database ignored the delete of {lease.name}. A trigger or a row policy is in the way.")
     if owner == lease.owner:
         raise Refused(f"{lease.name} was renewed meanwhile, so its holder is still running. The lease was left alone.")
     if owner is not None:

@@ -11,9 +11,9 @@ from cronctl.config.store import Setting
 from cronctl.errors import CronctlError, Refused
 from cronctl.jobs import Inventory
 from cronctl.store.catalogue import Catalogue
-from cronctl.store.database import Database, open_database
+from cronctl.store.database import Database, existing_tables, open_database
 from cronctl.store.switches import Key, Switch, Switchboard
-from cronctl.store.switching import why_unread
+from cronctl.store.tables import switch as table
 from cronctl.store.time import read_now
 from cronctl.store.url import is_configured
 
@@ -45,12 +45,12 @@ def read_switches(
 ) -> list[Listed]:
     """Those that are off, and then every other flag."""
     board = Switchboard(database, connection, setting)
-    if not setting or any(job.on_cronctl for job in catalogue.jobs):
+    if not setting or (any(job.on_cronctl for job in catalogue.jobs) and existing_tables(connection, table.name)):
         board.require_table()
     off, present = board.read(), read_now(connection)
     named = {key.name for key in off if key.kind == "flag"}
     rest = [Key("flag", value, setting is not None) for value in sorted(catalogue.declarations) if value not in named]
-    return [describe(catalogue, key, off.get(key), present) for key in [*off, *rest]]
+    return [_describe(catalogue, key, off.get(key), present) for key in [*off, *rest]]
 
 
 def explain_flag(
@@ -73,10 +73,10 @@ def explain_flag(
     return value, catalogue, next((one for one in switches if (one.kind, one.name) == ("flag", value)), None), failure
 
 
-def describe(catalogue: Catalogue, key: Key, switch: Switch | None, present: datetime) -> Listed:
+def _describe(catalogue: Catalogue, key: Key, switch: Switch | None, present: datetime) -> Listed:
     is_flag = key.kind == "flag"
     jobs = (catalogue.by_flag if is_flag else catalogue.by_name).get(key.name, [])
-    unread = why_unread(catalogue, key) if is_flag else None
+    unread = catalogue.why_unread(key.name, listed=key.listed) if is_flag else None
     known: bool | None = key.name in (catalogue.declarations if is_flag else catalogue.by_name)
     if not known and not catalogue.has_every("flag" if is_flag else "name"):
         known = None

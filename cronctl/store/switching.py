@@ -98,18 +98,6 @@ def apply(audit: Audit, plan: Plan) -> list[Key]:
     return [key for key in changes if not (plan.off and key in current)]
 
 
-def why_unread(catalogue: Catalogue, key: Key) -> str | None:
-    """Why a flag that is off in this place would leave some of its jobs running."""
-    own = catalogue.by_flag.get(key.name)
-    missed = [job for job in own or catalogue.jobs if job.on_cronctl == key.listed]
-    if not missed or (not own and len(missed) < len(catalogue.jobs)):
-        return None
-    who = f"its job {missed[0].name}" if own else "the application"
-    if key.listed:
-        return f"{who} runs on cronctl's scheduler, which does not read the list that `switches.setting` names"
-    return f"{who} does not run on cronctl's scheduler, and does not read cronctl's table"
-
-
 @dataclass(frozen=True)
 class Names:
     catalogue: Catalogue
@@ -153,7 +141,7 @@ class Names:
 
     def _flag(self, value: str) -> Key:
         key = Key("flag", value, listed=self.setting is not None)
-        if why := why_unread(self.catalogue, key):
+        if why := self.catalogue.why_unread(value, listed=key.listed):
             step = (
                 "Use a cronctl.yaml without `switches.setting` for those jobs, or name each with --job."
                 if key.listed

@@ -1,13 +1,15 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Barrier
 
 import pytest
 from sqlalchemy import inspect
 
 import cronctl.store.scheduler_tables  # noqa: F401  # declares its tables on the shared metadata
+from cronctl.store.audit import Audit
 from cronctl.store.database import Database
-from cronctl.store.schema import VERSION_TABLE, revisions, upgrade
+from cronctl.store.schema import VERSION_TABLE, find_schema, revisions, upgrade_with_record
 from cronctl.store.tables import metadata
 from tests.support.databases import sql
 from tests.support.operating import hold
@@ -117,11 +119,15 @@ def test_a_newer_database_is_not_touched(sqlite, operate):
     assert (result.code, "upgrade cronctl" in result.err) == (2, True)
 
 
-def test_upgrades_at_once_are_safe(empty_database):
+def test_of_several_upgrades_at_once_exactly_one_does_the_work(empty_database):
     def upgrade_alone(_):
         with closing(Database(empty_database.url, create=True)) as database:
-            upgrade(database)
+            assert find_schema(database).pending
+            all_have_looked.wait()
+            upgrade_with_record(Audit(database, "db upgrade", None))
 
+    all_have_looked = Barrier(4, timeout=60)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(upgrade_alone, range(4)))
     assert sql(empty_database, f"SELECT * FROM {VERSION_TABLE}") == [(HEAD,)]
+    assert len(sql(empty_database, "SELECT * FROM cronctl_audit")) == 1

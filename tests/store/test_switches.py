@@ -24,6 +24,7 @@ from tests.support.operating import (
     store_list,
     stored_list,
 )
+from tests.support.records import add_job
 
 
 @pytest.fixture
@@ -161,6 +162,7 @@ def test_a_flag_never_lands_in_a_table_that_its_jobs_do_not_read(application, sw
     write({"cronctl.yaml": ""})
     if upgraded:
         upgrade(application)
+        add_job(application, "backup", kind="exec", flag="PayIn")
     for command in (("disable", "PAY_IN"), ("disable", "SAFETY_MODE"), ("disable", "--all"), ("enable", "PAY_IN")):
         result = switch(application, *command, *GO)
         assert result.code == 1
@@ -168,6 +170,7 @@ def test_a_flag_never_lands_in_a_table_that_its_jobs_do_not_read(application, sw
     if upgraded:
         assert sql(application, "SELECT * FROM cronctl_switch") == []
         assert {one["state"] for one in off(switch, application).values()} == {"unknown"}
+        assert switch(application, "disable", "--job", "backup", *GO).code == 0
     else:
         assert "switches.setting" in switch(application, "list").err
 
