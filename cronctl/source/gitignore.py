@@ -3,9 +3,6 @@
 import re
 from collections.abc import Iterable
 
-TOKEN = re.compile(r"(?:^|(?<=/))\*\*(?:/|$)|\*+|\\.|\[[!^]?+\]?+[^\]]*\]|.", re.DOTALL)
-WILDCARDS = {"**/": "(?:.*/)?", "?": "[^/]"}
-
 
 class Patterns:
     def __init__(self, lines: Iterable[str], *, strip: int = 0, prefix: str = "") -> None:
@@ -16,17 +13,15 @@ class Patterns:
         by_path: list[str] = []
         for line in lines:
             line = re.sub(r"(?<!\\) +$", "", line)
-            pattern = line.removeprefix("!").removesuffix("/")
-            if pattern and not line.startswith("#"):
-                end = "/" if line.endswith("/") else "/?"
-                regex = f"{_translate(pattern.removeprefix('/'))}{end}\\Z(?P<n{len(self.ignores)}>)"
-                (by_path if "/" in pattern else by_name).append(regex)
+            pattern = line.removeprefix("!")
+            if pattern.strip("/") and not line.startswith("#") and (regex := _regex(pattern)):
+                (by_path if "/" in pattern[:-1] else by_name).append(f"{regex}(?P<n{len(self.ignores)}>)")
                 self.ignores.append(not line.startswith("!"))
         self.by_name, self.by_path = (re.compile("|".join(part[::-1]) or "(?!)") for part in (by_name, by_path))
 
     def verdict(self, folder: str, name: str) -> bool | None:
         """What the last pattern that matches says. `folder` ends in a slash, and so does the name of a folder."""
-        matches = self.by_name.match(name), self.by_path.match(self.prefix + folder[self.strip :] + name)
+        matches = self.by_name.fullmatch(name), self.by_path.fullmatch(self.prefix + folder[self.strip :] + name)
         if not any(matches):
             return None
         return self.ignores[max(int(match.lastgroup[1:]) for match in matches if match and match.lastgroup)]
@@ -39,25 +34,16 @@ def is_ignored(outermost_first: tuple[Patterns, ...], folder: str, name: str) ->
     return False
 
 
-def _translate(pattern: str) -> str:
-    parts = []
-    for match in TOKEN.finditer(pattern):
-        token = match[0]
-        if token in WILDCARDS:
-            parts.append(WILDCARDS[token])
-        elif token == "**" and pattern.endswith("/**") and match.end() == len(pattern):
-            parts.append(".+")
-        elif token[0] == "*":
-            parts.append("[^/]*" if "/" in pattern or match.start() or match.end() < len(pattern) else "[^/]+")
-        elif token[0] == "[" and len(token) > 2:
-            parts.append(_character_class(token[1:-1]))
-        else:
-            parts.append(re.escape(token[-1]))
-    return "".join(parts)
+def _regex(pattern: str) -> str | None:
+    """pathspec's expression also matches what is inside a folder. Matched in full, it means the entry alone."""
+    from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
-
-def _character_class(inside: str) -> str:
-    negated = inside[0] in "!^"
-    items = re.findall(r"(.)(?:-(.))?", inside[negated:])
-    spans = "".join(f"{re.escape(low)}-{re.escape(max(low, high))}" for low, high in items)
-    return f"[^/{spans}]" if negated else f"[{spans}]"
+    anchored = "/" + pattern.removeprefix("/")
+    everything = re.fullmatch(r"(?:/\*\*+)+(?:/\*)?(/?)", anchored)
+    if everything:
+        return ".+" + everything[1]
+    try:
+        regex = GitIgnoreBasicPattern.pattern_to_regex(re.sub(r"/\*\*(/?)$", r"/**/*\1", anchored))[0]
+        return regex and re.compile(regex).pattern if "[" in pattern else regex
+    except (ValueError, re.error):
+        return None  # git passes over a malformed pattern too

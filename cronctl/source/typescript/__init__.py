@@ -47,6 +47,6 @@ def _problems(program: Program, survey: Survey, decorators: list[JobDecorator]) 
         yield Problem(file=path, reason="is UTF-16; save it as UTF-8", may_hold_job=True)
     names = {use.name for decorator in decorators for use in decorator.uses} | {"Cron", "Interval", "Timeout"}
     for path, file in program.parsed.items():
-        if file.root.has_error and path in program.sources:
+        if file.broken and path in program.sources:
             if problem := syntax_problem(file, sorted(names)):
                 yield problem

@@ -12,16 +12,11 @@ from cronctl.source.typescript.sites import Site, Slot, callers
 from cronctl.source.typescript.syntax import FUNCTIONS, TRANSPARENT, call_of, called_name, callee, field, parts, text
 from cronctl.source.typescript.values import Expression, External, Instance, Record, Unknown
 
-REPEAT_KEY = re.compile(rb"""repeat['"]?(?:\s*[:,}]|\s*=[^=])""")
 KEYS = {"schedule": "pattern", "schedule:bull": "cron", "every": "every", "timezone": "tz", "utc": "utc"}
 PACKAGES = ("bullmq", "bull", "@nestjs/bullmq", "@nestjs/bull", "@taskforcesh/bullmq-pro")
 OPTIONS = {*TRANSPARENT, "object", "pair", "array", "spread_element", "ternary_expression", "binary_expression"}
 ADDS_NOTHING = re.compile(r"(?i)remove|delete|^get|^find|^(?:log|debug|info|warn|error|verbose|stringify)$")
 MAX_HOPS = 3
-
-
-def may_hold(data: bytes) -> bool:
-    return b"upsertJobScheduler" in data or (b"repeat" in data and bool(REPEAT_KEY.search(data)))
 
 
 def sites(evaluator: Evaluator, file: File) -> Iterator[Site]:

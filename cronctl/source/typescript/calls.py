@@ -14,6 +14,7 @@ from cronctl.source.typescript.values import Declared, Expression
 
 AT_BOOT = {"constructor", "onModuleInit", "onApplicationBootstrap"}
 BRANCHES = {"if_statement", "ternary_expression", "switch_statement", "catch_clause", "binary_expression"}
+NAMELESS = "__default__"  # what Bull calls a job that is added without a name
 MAX_HOPS = 3
 
 
@@ -34,6 +35,7 @@ def _job(registry: Registry, site: Site, expansion: Expansion) -> Job:
     fields: dict[str, Any] = job_fields(with_zone(values), _symbol(call))
     if site.engine == "bullmq" or not fields.get("every_seconds"):
         fields |= dialect_fields(registry.program.packages, site.call.file.path, site.engine)
+    is_nameless = site.via == "add" and values.get("name") is None
     verdict = _runs_at_boot(registry, call)
     is_key = (
         site.name_is_key and "name" not in fields["unread"] and verdict.application and "lane" not in fields["unread"]
@@ -41,7 +43,7 @@ def _job(registry: Registry, site: Site, expansion: Expansion) -> Job:
     space = f"queue {fields.get('lane')}" if site.engine == "bullmq" else "cron jobs" if site.engine else "intervals"
     return Job(
         **fields,
-        runs_as=() if "name" in fields["unread"] else (fields["name"],),
+        runs_as=() if "name" in fields["unread"] else (NAMELESS if is_nameless else fields["name"],),
         file=place.file.path,
         line=line(place.node),
         via=site.via,

@@ -12,17 +12,12 @@ from cronctl.source.typescript.sites import Site, Slot
 from cronctl.source.typescript.syntax import FUNCTIONS, bare, call_of, called_name, callee, field, parts, text
 from cronctl.source.typescript.values import Expression, External, Record, Unknown
 
-IMPORTED = re.compile(rb"""cron(?:er)?(?:/[\w/.]*)?['"]""")
 NAMES = ("CronJob", "from", "job", "schedule", "scheduleJob", "Cron")
 ALIAS = re.compile(rb"(?:CronJob|Cron|schedule|scheduleJob)(?: as|:) ([\w$]+)")
 CRON_JOB = {External("cron", names) for names in [("CronJob",), ("CronJob", "from"), ("job",)]}
 # The others are listed, so that none is missed, and have no dialect here. Each gives the position of its options.
 OTHERS = {External("node-cron", ("schedule",)): 2, External("croner", ("Cron",)): 1, External("croner"): 1}
 NODE_SCHEDULE = External("node-schedule", ("scheduleJob",))
-
-
-def may_hold(data: bytes) -> bool:
-    return b"CronJob" in data or b"addInterval" in data or b"node-schedule" in data or bool(IMPORTED.search(data))
 
 
 def sites(evaluator: Evaluator, file: File) -> Iterator[Site]:

@@ -1,5 +1,6 @@
 """The value of an expression, through constants, enums, imports and small functions. Nothing is run or guessed."""
 
+import re
 from collections.abc import Callable
 
 from tree_sitter import Node
@@ -22,6 +23,7 @@ from cronctl.source.typescript.values import (
     plain,
 )
 
+CONFIGURATION = re.compile(r"(?i)[\w.]*(?:config|env)\w*\.get(?:OrThrow)?")
 MAX_DEPTH = 100
 MAX_STEPS = 20_000
 KEYWORDS: dict[str, Value] = {"true": True, "false": False, "null": None, "undefined": None}
@@ -159,9 +161,11 @@ class Evaluator:
         test = self.known(at.to(field(at.node, "condition")))
         if not isinstance(test, Unknown):
             return self.value(yes if operators.is_true(test) else no)
-        if isinstance(same := self.known(yes), str | float) and same == self.known(no):
-            return same
-        return Unknown(f"it depends on {excerpt(field(at.node, 'condition'))}", test.needs)
+        one, other = self.known(yes), self.known(no)
+        if isinstance(one, str | float) and repr(one) == repr(other):
+            return one
+        made = variables.made_object(one or other) if one is None or other is None else None
+        return Unknown(f"it depends on {excerpt(field(at.node, 'condition'))}", test.needs, if_set=made)
 
     def _name(self, at: Expression) -> Value:
         binding = at.file.lookup(at.node)
@@ -193,6 +197,8 @@ class Evaluator:
             return self.result(function, given)
         if isinstance(function, External) and not function.package:
             return self._platform_call(at, ".".join(function.names), given)
+        if CONFIGURATION.fullmatch(text(target)) and isinstance(key := self.known(self.get(given, "0")), str):
+            return Unknown(f"`{key}` is read from the configuration", fallback=self.known(self.get(given, "1")))
         if text(field(target, "property")) == "join":
             items = self.known(at.to(field(target, "object")))
             separator = self.known(given.fields.get("0", ","))
@@ -214,7 +220,7 @@ class Evaluator:
 
     def result(self, function: Declared, given: Record) -> Value:
         """What a function returns, where every way through it returns the same."""
-        body = Expression(function.file, field(function.node, "body") or function.node, function.frames)
+        body = Expression(function.file, function.file.body(function.node) or function.node, function.frames)
         body = body._replace(frames={**body.frames, function.node.id: given})
         if body.node.type != "statement_block":
             return self.value(body)

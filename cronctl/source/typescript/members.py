@@ -35,7 +35,8 @@ def member(evaluator: "Evaluator", owner: Value, key: str, at: Expression | None
     if owner is None:
         return None
     if isinstance(owner, Unknown):
-        return Unknown(owner.reason, owner.needs)
+        if_set = owner.if_set and variables.made_object(member(evaluator, owner.if_set, key))
+        return Unknown(owner.reason, owner.needs, if_set=if_set)
     if isinstance(owner, Record):
         if key not in owner.fields and not (owner.is_array and not key.isdigit()):
             return owner.rest
@@ -128,14 +129,14 @@ def _declares_property(constructor: Node, key: str) -> bool:
 
 
 def _property(evaluator: "Evaluator", cls: Declared, declaration: Node | None, key: str) -> Value:
-    at = Expression(cls.file, declaration or cls.node)
+    at, name = Expression(cls.file, declaration or cls.node), f"{name_of(cls.node)}.{key}"
     initial = evaluator.value(at.to(field(declaration, "value")))
     if declaration and initial is None and has_keyword(declaration, "decorator"):
         initial = variables.injection(evaluator, at)
     written = [write for target, write in variables.writes(cls.file, key, cls.node) if target.type != "identifier"]
-    value = variables.settled(evaluator, at, f"this.{key}", initial, written)
-    is_open = declaration and not isinstance(value, Instance) and _others_may_set(cls, declaration)
-    return Unknown(f"`this.{key}` may be set elsewhere") if value is None or is_open else value
+    value = variables.settled(evaluator, at, name, initial, written)
+    is_open = declaration and not written and not isinstance(value, Instance) and _others_may_set(cls, declaration)
+    return Unknown(f"`{name}` may be set elsewhere") if value is None or is_open else value
 
 
 def _others_may_set(cls: Declared, declaration: Node) -> bool:

@@ -13,7 +13,7 @@ from cronctl.source.typescript.scopes import Binding
 from cronctl.source.typescript.syntax import CALLS, CLASSES, called_name, callee, decorators_of, field, parts, text
 from cronctl.source.typescript.values import Expression, Module
 
-BOOTSTRAP = re.compile(r"(?:Nest|Command)Factory\s*\.\s*(?:create|run)\w*")
+BOOTS = re.compile(rb"(?:Nest|Command)Factory\s*\.\s*(?:create|run)\w*")
 WHOLE_IMPORT = re.compile(rb"""\* as ([\w$]+) from ['"]([^'"]+)""")
 LOADED_BY_PATH = re.compile(rb"""(?:import|require)(?:\(\s*(?:[^'"\s)]|['"][^'"]*['"]\s*\+)|\.context|\.meta\.glob)""")
 
@@ -21,10 +21,6 @@ LOADED_BY_PATH = re.compile(rb"""(?:import|require)(?:\(\s*(?:[^'"\s)]|['"][^'"]
 class Loading(NamedTuple):
     is_loaded: bool | None
     application: str | None = None  # the file that boots it
-
-
-def is_wiring(data: bytes) -> bool:
-    return b"@Module(" in data or b"NestFactory" in data or b"CommandFactory" in data
 
 
 def class_decorators(cls: Node) -> list[str]:
@@ -35,7 +31,7 @@ class ModuleGraph:
     def __init__(self, evaluator: Evaluator, wiring: list[str]) -> None:
         self.evaluator, self.program = evaluator, evaluator.program
         self.wiring = Words({path: self.program.sources[path] for path in wiring})
-        boots = [path for path, data in self.wiring.files.items() if b"NestFactory" in data or b"mandFactory" in data]
+        boots = [path for path, data in self.wiring.files.items() if BOOTS.search(data)]
         self.applications = {self.program.packages.unit(path) for path in boots}
         self._booted_by: dict[Binding, str] = {}
         self._users, self.loading = cache(self._find_users), cache(self._loading)
@@ -73,7 +69,7 @@ class ModuleGraph:
         users, has_other_uses = [], False
         for at, is_sure in references(self.evaluator, binding, words):
             calls = (outer for outer in at.file.around(at.node) if outer.type in CALLS)
-            if is_sure and any(BOOTSTRAP.fullmatch(text(callee(call))) for call in calls):
+            if is_sure and any(BOOTS.fullmatch(text(callee(call)).encode()) for call in calls):
                 self._booted_by.setdefault(binding, at.file.path)
             owner = self.owner(at) if is_sure else None
             if owner and (owner.node.type not in CLASSES or "Module" in class_decorators(owner.node)):
@@ -109,7 +105,7 @@ class ModuleGraph:
         """Each `import * as all` of the project's own that is used whole, as in `Object.values(all)`."""
         found = []
         for path, data in self.program.sources.items():
-            for name, specifier in WHOLE_IMPORT.findall(data) if b"* as " in data else ():
+            for name, specifier in WHOLE_IMPORT.findall(data):
                 module = self.program.module(path, specifier.decode(errors="replace"))
                 if (
                     isinstance(module, Module)

@@ -53,7 +53,8 @@ class Forwarding:
     def _find_calls(self, file: File, function: Node) -> list[tuple[Node, Value]]:
         """Decorators are capitalised, which keeps the search out of the helpers that a wrapper also calls."""
         found = []
-        for call in descendants(function, {"call_expression"}):
+        body = file.body(function) or function
+        for call in descendants(body if body.type == "statement_block" else function, {"call_expression"}):
             if (name := callee(call)) and name.type in ("identifier", "member_expression"):
                 word = text(name).rpartition(".")[2]
                 if word[:1].isupper() or "cron" in word.lower() or "decorator" in word.lower():

@@ -12,7 +12,7 @@ from cronctl.source.typescript.program import Program
 from cronctl.source.typescript.scopes import File
 from cronctl.source.typescript.syntax import FUNCTIONS, call_of, callee, excerpt, field, line, parts, text
 
-CRONS_ENABLED = re.compile(r"(?i)(?:cron|schedul)\w*?\W{0,3}(?:en|dis)abled|(?:en|dis)abled?_?(?:cron|schedul)")
+CRONS_ENABLED = re.compile(r"(?:cron|schedul)\w*?\W{0,3}(?:en|dis)abled|(?:en|dis)abled?_?(?:cron|schedul)")
 FRONT_END = re.compile(
     rb"""from ['"](?:react|preact|vue|svelte|solid-js|@angular)[/'"-]|\b(?:window|document|navigator)\.[a-z]"""
 )
@@ -25,20 +25,25 @@ def on_jobs(found: list[Decorated]) -> Iterator[Observation]:
     for job, use, decorator, verdict in found:
         signs = {Sign.TWO_INSTANCES: verdict.two_instances}
         # Under @nestjs/schedule such a test is the only one, unless the wrapper makes it too.
-        is_decided = not decorator.forwards or CRONS_ENABLED.search(
-            text(decorator.declaration and decorator.declaration.node)
-        )
-        if is_decided and (guard := _guard(use.method)):
+        is_decided = not decorator.forwards or (decorator.declaration and _tests_crons(decorator.declaration.node))
+        if is_decided and (guard := _guard(use.file, use.method)):
             signs[Sign.REDUNDANT_GUARD] = f"it begins by testing {excerpt(guard)}, which @{decorator.name} decides"
         for sign, evidence in signs.items():
             if evidence:
                 yield Observation(sign=sign, file=job.file, line=job.line, subject=job.name, evidence=evidence)
 
 
-def _guard(method: Node | None) -> Node | None:
-    first = next(iter(parts(field(method, "body"))), None)
+def _tests_crons(node: Node) -> bool:
+    code = text(node).lower()
+    return "able" in code and bool(CRONS_ENABLED.search(code))
+
+
+def _guard(file: File, method: Node | None) -> Node | None:
+    if not method or not _tests_crons(method):
+        return None
+    first = next(iter(parts(file.body(method))), None)
     condition = next(iter(parts(field(first, "condition"))), None) if first and first.type == "if_statement" else None
-    is_only_that = condition and not re.search(r"&&|\|\|", text(condition)) and CRONS_ENABLED.search(text(condition))
+    is_only_that = condition and not re.search(r"&&|\|\|", text(condition)) and _tests_crons(condition)
     return condition if is_only_that and "return" in text(field(first, "consequence")) else None
 
 

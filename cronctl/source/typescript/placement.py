@@ -10,13 +10,13 @@ from cronctl.source.typescript.evaluation import Evaluator
 from cronctl.source.typescript.program import Words
 from cronctl.source.typescript.references import references
 from cronctl.source.typescript.scopes import Binding
-from cronctl.source.typescript.syntax import CLASSES, TRANSPARENT, called_name, callee, field, parts, text
+from cronctl.source.typescript.syntax import CLASSES, TRANSPARENT, called_name, callee, field, has_keyword, parts, text
 from cronctl.source.typescript.values import Expression
 
 LISTS = {*TRANSPARENT, "array", "spread_element"}
 CHOICES = {"ternary_expression", "binary_expression"}
 ONLY_NAME_IT = {"exports", "inject", "useExisting"}
-ASK_FOR_IT = re.compile(r"Inject|Logger|get|resolve|select")
+ASK_FOR_IT = re.compile(r"Inject|\w*Logger|get|resolve|select|setContext")
 COMMONJS_EXPORT = re.compile(r"(?:module\.)?exports\b")
 
 
@@ -32,6 +32,8 @@ def placements(evaluator: Evaluator, binding: Binding, words: Words | None) -> l
     pending, seen = [(binding, False)], {binding}
     for holder, is_conditional in pending:
         for at, is_sure in references(evaluator, holder, words):
+            if _is_in_own_instance(at, binding):
+                continue
             for outcome in _outcomes(at, is_class=holder is binding) if is_sure else [Placement("handed on", at)]:
                 if isinstance(outcome, Placement):
                     found.append(outcome._replace(is_conditional=outcome.is_conditional or is_conditional))
@@ -39,6 +41,13 @@ def placements(evaluator: Evaluator, binding: Binding, words: Words | None) -> l
                     seen.add(outcome[0])
                     pending.append((outcome[0], outcome[1] or is_conditional))
     return found
+
+
+def _is_in_own_instance(at: Expression, cls: Binding) -> bool:
+    """Code that only runs on an instance cannot be what makes the first one."""
+    outers, body = at.file.around(at.node) if at.file is cls.file else [], field(cls.node, "body")
+    item = outers[outers.index(body) - 1] if body and body in outers else None
+    return bool(item and item.type != "decorator" and not has_keyword(item, "static"))
 
 
 def _outcomes(at: Expression, *, is_class: bool) -> Iterator[Placement | tuple[Binding, bool]]:
@@ -61,6 +70,8 @@ def _outcomes(at: Expression, *, is_class: bool) -> Iterator[Placement | tuple[B
             yield Placement("providers" if key == "providers" else "controllers", at, is_conditional)
         elif outer.type == "variable_declarator" and (variable := at.file.binding_of(outer)):
             yield variable, is_conditional
+        elif variable := _pushed_to(at._replace(node=outer)):
+            yield variable, True
         elif outer.type == "extends_clause" and outers[index + 2].type in CLASSES:
             yield Placement("subclass", at._replace(node=outers[index + 2]))
         elif key == "provide":
@@ -69,6 +80,15 @@ def _outcomes(at: Expression, *, is_class: bool) -> Iterator[Placement | tuple[B
         elif not (key in ONLY_NAME_IT or _is_only_named(at.node, outer, is_class)):
             yield Placement("handed on", at)
         return
+
+
+def _pushed_to(arguments: Expression) -> Binding | None:
+    call = arguments.node.parent
+    if arguments.node.type == "arguments" and call and called_name(call) in ("push", "unshift"):
+        receiver = field(callee(call), "object")
+        variable = arguments.file.lookup(receiver) if receiver else None
+        return variable if variable and variable.kind == "declared" else None
+    return None
 
 
 def _keeps_list(node: Node, holds_class_itself: bool) -> bool:
@@ -83,6 +103,8 @@ def _is_only_named(node: Node, outer: Node, is_class: bool) -> bool:
     """`Job.name`, `@Inject(Job)`, `forwardRef(() => Job)` and the like register nothing."""
     around = outer.parent or outer
     if outer.type == "member_expression":
+        if text(field(outer, "property")) in ("push", "unshift"):
+            return True
         return is_class and not (around.type == "call_expression" and callee(around) == outer)
     if outer.type == "arguments":
         return is_class and bool(ASK_FOR_IT.fullmatch(called_name(around)))

@@ -18,7 +18,7 @@ def syntax_problem(file: File, decorators: list[str]) -> Problem | None:
     calls = [match.start() for match in ENGINE_CALL.finditer(file.data)]
     lost = [offset for offset in written if _is_lost(file, file.at(offset))]
     lost += [offset for offset in calls if file.at(offset).type != "comment" and file.is_broken_at(file.at(offset))]
-    where = f"could not be parsed at line {line(_first_error(file.root))}"
+    where = f"could not be parsed at line {line(_first_error(file.broken or file.root))}"
     if lost:
         at = file.data.count(b"\n", 0, min(lost)) + 1
         return Problem(file=file.path, reason=f"{where}, so a job at line {at} may be missing", may_hold_job=True)
@@ -29,7 +29,7 @@ def syntax_problem(file: File, decorators: list[str]) -> Problem | None:
 
 def _is_lost(file: File, at_sign: Node) -> bool:
     if at_sign.type in PROSE:
-        return at_sign.type != "comment" and file.is_broken_at(at_sign)
+        return file.is_code(at_sign)
     return not (at_sign.parent and at_sign.parent.type == "decorator" and target_of(at_sign.parent))
 
 

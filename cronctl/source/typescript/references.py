@@ -27,7 +27,7 @@ def references(evaluator: Evaluator, binding: Binding, words: Words | None = Non
     target = value_of(evaluator, binding, {})
     words = words or evaluator.program.words
     pending, seen = [(binding.file, binding.name)], set()
-    if binding.file.top.get(binding.name) == binding or binding.name in ("default", "="):
+    if binding.is_top_level or binding.name in ("default", "="):
         pending += _importers(evaluator, binding.file, binding.name, words)
         exports = binding.file.exports
         if binding in (exports.get("default"), exports.get("=")):
@@ -65,7 +65,7 @@ def _default_importers(evaluator: Evaluator, home: File, words: Words) -> Iterat
     folder, name = posixpath.split(posixpath.splitext(home.path)[0])
     stem = (posixpath.basename(folder) if name == "index" else name).encode()
     for file in evaluator.program.files(path for path, data in words.files.items() if stem in data):
-        for binding in (*file.top.values(), *file.exports.values()):
+        for binding in (*file.scope(file.root).values(), *file.exports.values()):
             is_default = binding.kind == "imported" and [key for key, _ in binding.steps] == ["default"]
             if is_default or text(field(bare(field(binding.node, "value")), "function")) == "require":
                 yield file, binding.name

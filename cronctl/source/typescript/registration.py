@@ -42,7 +42,7 @@ class Registry:
     def verdict(self, cls: Declared, method: str | None, finder: Finder) -> Verdict:
         """A job on a base class registers once for each provided subclass that does not override it."""
         binding = cls.file.binding_of(cls.node)
-        if not binding or cls.file.top.get(binding.name) != binding:
+        if not binding or not binding.is_top_level:
             return Verdict(None, f"{name_of(cls.node) or 'its class'} is made at run time")
         verdicts = [self._own(member, finder) for member in self._family(binding, method)]
         live = [verdict for verdict in verdicts if verdict.registered]
@@ -62,7 +62,7 @@ class Registry:
     def _subclasses(self, base: Binding) -> Iterator[Binding]:
         nodes = [place.at for place in self._placements(base) if place.kind == "subclass"]
         for file in self.program.files(self._extenders.get(base.name.encode(), ())):
-            for declared in file.top.values():
+            for declared in file.scope(file.root).values():
                 if declared.node.type in CLASSES:
                     parents = lineage(self.evaluator, Declared(file, declared.node))
                     if next(parents) and next(parents, None) == Declared(base.file, base.node):
@@ -74,7 +74,7 @@ class Registry:
         """The files that extend each name, and the name that it was imported from."""
         found = defaultdict(list)
         for path, data in self.program.sources.items():
-            for name in set(EXTENDS.findall(data)) if b"extends" in data else ():
+            for name in set(EXTENDS.findall(data)):
                 found[name].append(path)
                 if (end := data.find(b" as " + name)) > 0:
                     found[re.split(rb"[^\w$]", data[max(end - 200, 0) : end])[-1]].append(path)

@@ -48,7 +48,7 @@ class Scanner:
                 key = field(key, "object")
             if key and key.type == "string":
                 yield from self.evaluator.program.holding(text(key)[1:-1].encode())
-            elif key and (binding := file.lookup(key)) and file.top.get(binding.name) == binding:
+            elif key and (binding := file.lookup(key)) and binding.is_top_level:
                 yield from (use.file for use in uses(self.evaluator, binding))
         if "createDecorator" in text(decorator.node):
             yield from (
@@ -85,7 +85,7 @@ class Scanner:
         ]
 
     def _are_linked(self, one: File, other: File) -> bool:
-        return any(name in b.top for a, b in ((one, other), (other, one)) for name in self._reading_exports(a))
+        return any(b.top_level(name) for a, b in ((one, other), (other, one)) for name in self._reading_exports(a))
 
     @cached_property
     def data(self) -> bytes:
@@ -129,7 +129,10 @@ class Scanner:
             for match in RANDOM.finditer(file.data):
                 function = file.enclosing(file.at(match.start()), FUNCTIONS)
                 if function and DELAY_WORD.search(text(function)):
-                    cases = [field(case, "value") for case in descendants(function, {"switch_case", "switch_default"})]
+                    cases = [
+                        field(case, "value")
+                        for case in descendants(file.body(function) or function, {"switch_case", "switch_default"})
+                    ]
                     values = [self.evaluator.known(Expression(file, case)) for case in cases if case]
                     found.append(values if cases and all(cases) else None)
         return found

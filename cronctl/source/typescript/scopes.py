@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple
 from tree_sitter import Node
 
 from cronctl.source.typescript import syntax
+from cronctl.source.typescript.outline import Outline
 from cronctl.source.typescript.syntax import CLASSES, FUNCTIONS, bare, field, name_of, parts, text
 
 BLOCKS = {"program", "statement_block", "switch_case", "switch_default", "for_statement"}
 BINDERS = {*FUNCTIONS, "for_in_statement", "catch_clause"}
+SCOPES = BLOCKS | BINDERS
 NAMED = {*CLASSES, "function_declaration", "generator_function_declaration", "enum_declaration", "internal_module"}
 VARIABLES = {"lexical_declaration", "variable_declaration"}
 Steps = tuple[tuple[str, Node | None], ...]  # each key to take, and the default where it is absent
@@ -26,43 +28,44 @@ class Binding(NamedTuple):
     steps: Steps = ()
     specifier: str = ""
 
+    @property
+    def is_top_level(self) -> bool:
+        return self.file.top_level(self.name) == self
 
-class File:
+
+class File(Outline):
     def __init__(self, path: str, data: bytes) -> None:
-        self.path, self.data = path, data
-        self.root = syntax.parse(path, data)
+        super().__init__(path, data)
         self._scopes: dict[int, dict[str, Binding]] = {}
-
-    def at(self, offset: int) -> Node:
-        return self.root.descendant_for_byte_range(offset, offset + 1) or self.root
+        self._statements: dict[int, dict[str, Binding]] = {}
+        self._top: dict[str, Binding | None] = {}
 
     def words(self, word: str, within: Node | None = None) -> Iterator[Node]:
-        """Each use of a word in code. Where the syntax is broken, what looks like prose may be code."""
+        """Each use of a word in code."""
         span = within or self.root
-        for offset in syntax.offsets(self.data, word.encode(), span.start_byte, span.end_byte):
-            node = self.at(offset)
-            if node.type not in syntax.PROSE or (node.type != "comment" and self.is_broken_at(node)):
-                yield node
-
-    def is_broken_at(self, node: Node) -> bool:
-        return self.root.has_error and any(outer.is_error for outer in (node, *self.around(node)))
-
-    def around(self, node: Node) -> list[Node]:
-        return syntax.ancestors(self.root, node)
-
-    def enclosing(self, node: Node, kinds: set[str]) -> Node | None:
-        return next((outer for outer in self.around(node) if outer.type in kinds), None)
+        return filter(
+            self.is_code, map(self.at, syntax.offsets(self.data, word.encode(), span.start_byte, span.end_byte))
+        )
 
     def lookup(self, name: Node) -> Binding | None:
         word = text(name)
         for outer in self.around(name)[:-1]:
-            if (outer.type in BLOCKS or outer.type in BINDERS) and (binding := self.scope(outer).get(word)):
+            if outer.type in SCOPES and (binding := self.scope(outer).get(word)):
                 return binding
-        return self.top.get(word)
+        return self.top_level(word)
 
-    @cached_property
-    def top(self) -> dict[str, Binding]:
-        return self.scope(self.root)
+    def top_level(self, word: str) -> Binding | None:
+        """Only the statements that hold the word are read, as a file may have hundreds of imports."""
+        if word not in self._top:
+            statements = map(self.root.first_named_child_for_byte, syntax.offsets(self.data, word.encode()))
+            declared = (self._statement(statement).get(word) for statement in statements if statement)
+            self._top[word] = next(filter(None, declared), None)
+        return self._top[word]
+
+    def _statement(self, statement: Node) -> dict[str, Binding]:
+        if statement.id not in self._statements:
+            self._statements[statement.id] = {binding.name: binding for binding in self._declared(statement)}
+        return self._statements[statement.id]
 
     def scope(self, node: Node) -> dict[str, Binding]:
         if node.id not in self._scopes:
@@ -112,7 +115,8 @@ class File:
     @cached_property
     def exports(self) -> dict[str, Binding]:
         """CommonJS's `module.exports = ...` stands under `=`."""
-        return {name: binding for statement in parts(self.root) for name, binding in self._exported(statement)}
+        statements = [statement for statement in self.root.named_children if statement.type != "import_statement"]
+        return {name: binding for statement in statements for name, binding in self._exported(statement)}
 
     @cached_property
     def stars(self) -> list[str]:
@@ -131,18 +135,18 @@ class File:
         is_default, specifier = syntax.has_keyword(statement, "default"), text(field(statement, "source"))[1:-1]
         if value := field(statement, "value"):
             yield "default", self._expression("default", value)
-        for binding in self._declared(statement):
+        for binding in self._statement(statement).values():
             yield "default" if is_default else binding.name, binding
         for clause in parts(statement):
             if clause.type == "namespace_export":
                 yield (name := text(clause.children[-1])), Binding(self, name, "imported", clause, (), specifier)
             for named in parts(clause) if clause.type == "export_clause" else ():
                 renamed = self._renamed(named, specifier)
-                if found := renamed if specifier else self.top.get(name_of(named)):
+                if found := renamed if specifier else self.top_level(name_of(named)):
                     yield renamed.name, found
 
     def _expression(self, name: str, value: Node) -> Binding:
-        return self.top.get(text(bare(value))) or Binding(self, name, "declared", value)
+        return self.top_level(text(bare(value))) or Binding(self, name, "declared", value)
 
     def binding_of(self, declaration: Node) -> Binding | None:
         """The name that a class, function or variable declares."""

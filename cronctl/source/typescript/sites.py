@@ -20,6 +20,7 @@ from cronctl.source.typescript.values import (
     Value,
     array,
 )
+from cronctl.source.typescript.variables import made_object
 
 MAX_HOPS = 4
 MAX_JOBS = 2000
@@ -55,7 +56,7 @@ class Context(NamedTuple):
 
     binder: Node
     at: Expression  # the call, or the array
-    index: str | None = None
+    position: str | None = None
 
 
 class Expansion(NamedTuple):
@@ -68,7 +69,7 @@ def expansions(evaluator: Evaluator, site: Site, chain: tuple[Context, ...] = ()
     """One job, unless following the callers or the loop tells more than the site does by itself."""
     frames, place = _frames(evaluator, chain)
     values = site.values(evaluator, frames)
-    call = next((context.at for context in chain[::-1] if context.index is None), site.call)
+    call = next((context.at for context in chain[::-1] if context.position is None), site.call)
     own = Expansion(values, place or site.call, call)
     wanted = [value for value in _identity(values) if isinstance(value, Unknown) and value.needs]
     if not wanted or len(chain) >= MAX_HOPS:
@@ -81,8 +82,8 @@ def expansions(evaluator: Evaluator, site: Site, chain: tuple[Context, ...] = ()
     return found if any(_unknowns(each.values) < _unknowns(values) for each in found) else [own]
 
 
-def _identity(values: Values) -> tuple[Value, Value]:
-    return schedule_of(values), values.get("name")
+def _identity(values: Values) -> tuple[Value, ...]:
+    return schedule_of(values), values.get("name"), values.get("lane")
 
 
 def _unknowns(values: Values) -> int:
@@ -148,7 +149,9 @@ def _method_uses(evaluator: Evaluator, method: Expression) -> Iterator[Expressio
 
 
 def _queue_name(evaluator: Evaluator, queue: Value, at: Expression | None) -> Value:
+    queue = made_object(queue) or queue
     if isinstance(queue, Instance) and isinstance(queue.of, External):
         name = evaluator.known(evaluator.get(queue.arguments, "0"))
         return "default" if name is None else name
-    return Unknown(f"the queue behind {excerpt(at.node if at else None)} was not found")
+    needs = queue.needs if isinstance(queue, Unknown) else None
+    return Unknown(f"the queue behind {excerpt(at.node if at else None)} was not found", needs)

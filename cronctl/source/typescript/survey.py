@@ -4,8 +4,7 @@ import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 
-from cronctl.source.typescript import bullmq, cron_calls
-from cronctl.source.typescript.module_graph import is_wiring
+from cronctl.source.typescript.module_graph import BOOTS
 from cronctl.source.typescript.program import Program
 from cronctl.source.typescript.syntax import offsets
 from cronctl.source.typescript.values import Module
@@ -14,6 +13,8 @@ DECORATOR = re.compile(rb"@([\w$]+(?:\.[\w$]+)?)(?=[(<\s])")
 JOB_LIKE = re.compile(rb"(?i)cron|schedul|interval|periodic|recurr|repeat|every|^(?:\w+\.)?timeout$")
 SCHEDULE_LIKE = re.compile(rb"(?i)cron|schedul|every|\* \*|\d \*")
 NAMED_IMPORT = re.compile(rb"""import\s+([^'";]*?)\s+from\s*['"]([^'"]+)""")
+TIMER_WORDS = (b"'cron", b'"cron', b"node-cron", b"node-schedule", b"addInterval")
+REPEAT_KEY = re.compile(rb"""repeat['"]?(?:\s*[:,}]|\s*=[^=])""")
 ARGUMENT_BYTES = 300
 
 
@@ -30,25 +31,31 @@ class Survey:
 
     def note(self, path: str, data: bytes) -> bool:
         """Whether the file will surely be needed."""
-        is_needed = False
-        for name in set(DECORATOR.findall(data)):
+        names = set(DECORATOR.findall(data))
+        for name in names:
             if name not in self.decorated and (name in self.declared or JOB_LIKE.search(name)):
                 self.job_like.add(name)
             self.decorated[name].append(path)
-            is_needed |= name in self.job_like
         if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             self.wide.append(path)
-        if is_wiring(data):
-            self.wiring.append(path)
-        for paths, holds in (
-            (self.cron_calls, cron_calls.may_hold(data)),
-            (self.queue_calls, bullmq.may_hold(data)),
-            (self.commented, b"cronctl:" in data),
-        ):
-            if holds:
-                paths.append(path)
-                is_needed = True
-        return is_needed
+        # Each search costs a pass over the whole project, so the rarer ones hide behind two that they share.
+        says_cron, says_schedule = b"cron" in data, b"chedule" in data
+        lists = [
+            paths
+            for paths, holds in (
+                (self.wiring, b"Module" in names or (b"Factory" in data and BOOTS.search(data))),
+                (
+                    self.cron_calls,
+                    b"CronJob" in data or ((says_cron or says_schedule) and any(map(data.__contains__, TIMER_WORDS))),
+                ),
+                (self.queue_calls, (says_schedule and b"upsertJobScheduler" in data) or REPEAT_KEY.search(data)),
+                (self.commented, says_cron and b"cronctl:" in data),
+            )
+            if holds
+        ]
+        for paths in lists:
+            paths.append(path)
+        return bool(lists) or not names.isdisjoint(self.job_like)
 
     def suspects(self, program: Program) -> dict[str, list[str]]:
         """For each file, the decorators in it that may declare a job. Nothing is parsed to rule the others out."""

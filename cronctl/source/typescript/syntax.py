@@ -1,11 +1,11 @@
 """Parsing, and the few questions that every part asks of a syntax tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Range
 
 FUNCTIONS = {
     "arrow_function",
@@ -34,8 +34,8 @@ def _language(with_jsx: bool) -> Language:
     return Language(tree_sitter_typescript.language_tsx() if with_jsx else tree_sitter_typescript.language_typescript())
 
 
-def parse(path: str, data: bytes) -> Node:
-    return Parser(_language(not path.endswith("ts"))).parse(data).root_node
+def parse(path: str, data: bytes, ranges: Sequence[Range] = ()) -> Node:
+    return Parser(_language(not path.endswith("ts")), included_ranges=list(ranges)).parse(data).root_node
 
 
 def text(node: Node | None) -> str:
@@ -44,7 +44,7 @@ def text(node: Node | None) -> str:
 
 def excerpt(node: Node | None) -> str:
     """A node's text, fit for a sentence."""
-    words = re.sub(r"\s+", " ", text(node)[:200])
+    words = re.sub(r"\s+", " ", text(bare(node))[:200])
     return f"`{words if len(words) <= 60 else words[:57] + '...'}`"
 
 
@@ -128,7 +128,7 @@ def decorators_of(node: Node) -> list[Node]:
 
 def offsets(data: bytes, word: bytes, start: int = 0, end: int | None = None) -> Iterator[int]:
     """Where the bytes occur as a whole word."""
-    while (at := data.find(word, start, end)) >= 0:
+    while word and (at := data.find(word, start, end)) >= 0:
         start = at + len(word)
         if (at == 0 or data[at - 1] not in WORD_BYTES) and (start == len(data) or data[start] not in WORD_BYTES):
             yield at

@@ -53,7 +53,7 @@ def target_of(decorator: Node) -> tuple[Node, Node | None] | None:
 def definition(evaluator: Evaluator, use: Use) -> Binding | None:
     """The declaration that a use's name leads to, through imports."""
     first, *keys = use.name.split(".")
-    found: object = use.file.top.get(first)
+    found: object = use.file.top_level(first)
     for _ in range(100):
         if not isinstance(found, Binding) or found.kind != "imported":
             break

@@ -25,6 +25,7 @@ class Unknown(NamedTuple):
     reason: str
     needs: Expression | None = None  # the function or loop whose arguments would tell
     fallback: "Value" = None  # the right side of `??` or `||`
+    if_set: "Value" = None  # the one object that it is, unless it is null
 
 
 class Record(NamedTuple):

@@ -32,7 +32,7 @@ WRITES = {"assignment_expression", "augmented_assignment_expression", "update_ex
 
 
 def value_of(evaluator: "Evaluator", binding: Binding, frames: Frames) -> Value:
-    if binding.file.top.get(binding.name) != binding and binding.kind != "imported":
+    if not binding.is_top_level and binding.kind != "imported":
         return _evaluate(evaluator, binding, frames)
     if binding not in evaluator.constants:
         evaluator.constants[binding] = Unknown(f"`{binding.name}` is defined in terms of itself")
@@ -56,7 +56,7 @@ def _evaluate(evaluator: "Evaluator", binding: Binding, frames: Frames) -> Value
     if node.type != "variable_declarator":
         return evaluator.value(at)
     value = _take_steps(evaluator, evaluator.value(at.to(field(node, "value"))), binding, at)
-    if isinstance(value, Record) and not value.is_array and not value.owner and file.top.get(binding.name) == binding:
+    if isinstance(value, Record) and not value.is_array and not value.owner and binding.is_top_level:
         value = value._replace(owner=binding)
     return _unless_written(evaluator, binding, at, value, file.enclosing(node, BLOCKS) or file.root)
 
@@ -96,14 +96,20 @@ def writes(file: File, name: str, scope: Node) -> Iterator[tuple[Node, Node]]:
 
 
 def settled(evaluator: "Evaluator", at: Expression, name: str, initial: Value, written: list[Node]) -> Value:
-    """A variable is known if it is never written, or if it is an object that is made late and in one way."""
+    """A variable is known if it is never written. An object that is made late, in one way, is known if it is set."""
     if not written:
         return initial
-    if initial is None and len({text(field(write, "right")) for write in written}) == 1:
-        value = evaluator.value(at.to(field(written[0], "right")))
-        if isinstance(value, Instance | Record):
-            return value
+    sources = {text(source): source for write in written if (source := field(write, "right"))}
+    made_by = [source for code, source in sources.items() if code not in ("null", "undefined")]
+    if initial is None and len(made_by) == 1:
+        value = evaluator.value(at.to(made_by[0]))
+        if made := made_object(value):
+            return Unknown(f"`{name}` is assigned at run time", if_set=made)
     return Unknown(f"`{name}` is assigned at run time")
+
+
+def made_object(value: Value) -> Value:
+    return value.if_set if isinstance(value, Unknown) else value if isinstance(value, Instance | Record) else None
 
 
 def injected(evaluator: "Evaluator", function: Expression, name: str) -> Instance | None:
