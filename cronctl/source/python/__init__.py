@@ -1,87 +1,19 @@
-"""Reads jobs from Python. Each framework has a module with `find(project) -> list[Found]`."""
-
-import re
-from collections.abc import Iterator
-
-from tree_sitter import Node
+"""Reads jobs from Python."""
 
 from cronctl.config import Config
-from cronctl.jobs import Inventory, Job, Problem
+from cronctl.jobs import Inventory
 from cronctl.source.files import Tree
-from cronctl.source.python import (
-    apscheduler,
-    celery,
-    celery_beat,
-    comments,
-    decorators,
-    flags,
-    huey,
-    native,
-    procrastinate,
-    timers,
-)
-from cronctl.source.python.drafts import Found
-from cronctl.source.python.evaluation import evaluate
-from cronctl.source.python.modules import Project
-from cronctl.source.python.syntax import line
-from cronctl.source.python.values import Unknown
+from cronctl.source.scanning import with_progress
 
-FRAMEWORKS = (native, celery_beat, celery, apscheduler, huey, procrastinate)
-DECLARING = re.compile(rb"(?i)\b(?:job|daily_pass|add_job|scheduled_job|\w*periodic\w*|crontab)\s*\(|beat_?schedule")
+# Every way to declare a job, and every comment meant for cronctl, holds one of these.
+STEMS = ("chedule", "CHEDULE", "eriodic", "cron", "Trigger", "_job")
 
 
 def read(tree: Tree, config: Config) -> Inventory:
-    project = Project(tree, evaluate)
-    found = [job for framework in FRAMEWORKS for job in framework.find(project)]
-    own, described = decorators.find(project, config, found)
-    found = _joined(found, own, config)
-    is_managed = any(job.draft.takes_scope for job in found)
-    seen = [observation for job in found for observation in job.observations()]
-    return Inventory(
-        jobs=_without_repeats([job.job() for job in found]),
-        flags=tuple(flags.find(project, found)),
-        decorators=tuple(described),
-        observations=(*dict.fromkeys(seen), *(timers.find(project, found) if is_managed else ())),
-        comments=tuple(comments.find(project)),
-        problems=tuple(_syntax_problems(project)),
-    )
+    sources = {path: tree.read(path) for path in with_progress(tree.sources((".py",)))}
+    if not config.decorators and not any(stem.encode() in source for stem in STEMS for source in sources.values()):
+        return Inventory()
 
+    from cronctl.source.python.frameworks import read_project
 
-def _joined(found: list[Found], own: list[Found], config: Config) -> list[Found]:
-    """cronctl.yaml has the last word on a decorator, and the code that registers a decorator's jobs is not one more."""
-    taken = {(job.at.module, job.at.node) for job in own}
-    disowned = {f"@{name}" for name, declared in config.decorators.items() if declared.schedule == "none"}
-    dialects = {job.draft.when.dialect for job in own}
-
-    def is_scanner(job: Found) -> bool:
-        task, when = job.draft.task, job.draft.when
-        return when.dialect in dialects and bool(when.unknown) and (not task or isinstance(task.value, Unknown))
-
-    kept = [job for job in found if (job.at.module, job.at.node) not in taken and job.draft.via not in disowned]
-    return [job for job in kept if not is_scanner(job)] + own
-
-
-def _without_repeats(jobs: list[Job]) -> tuple[Job, ...]:
-    """The turns of a loop that cannot be told apart are one unresolved job."""
-    return (
-        *(job for job in jobs if "schedule" not in job.unread),
-        *dict.fromkeys(j for j in jobs if "schedule" in j.unread),
-    )
-
-
-def _syntax_problems(project: Project) -> Iterator[Problem]:
-    for path, module in sorted(project.parsed.items()):
-        if errors := list(_errors(module.root)):
-            may_hold_job = path in project.sources and DECLARING.search(module.source) is not None
-            yield Problem(file=path, reason=f"has a syntax error at line {line(errors[0])}", may_hold_job=may_hold_job)
-
-
-def _errors(root: Node) -> Iterator[Node]:
-    pending = [root] if root.has_error else []
-    while pending:
-        node = pending.pop()
-        inner = [child for child in node.children if child.has_error]
-        if node.is_error or not inner:
-            yield node
-        else:
-            pending += reversed(inner)
+    return read_project(tree, sources, config)

@@ -11,8 +11,9 @@ from cronctl.source.python.crontabs import cron_trigger, interval_trigger, is_on
 from cronctl.source.python.drafts import Draft, Found, Text, When
 from cronctl.source.python.flow import iterated
 from cronctl.source.python.modules import Module, Project
-from cronctl.source.python.sites import Call, calls, declared_by
+from cronctl.source.python.sites import Call, declared_by
 from cronctl.source.python.syntax import call_of, last_name, line, part, reference, statement_list, text
+from cronctl.source.python.uses import calls
 from cronctl.source.python.values import (
     Arguments,
     Definition,
@@ -30,6 +31,7 @@ from cronctl.source.python.zones import agreed, zone_name
 
 LIBRARIES = ("apscheduler.", "flask_apscheduler.")
 CONFIGURES = re.compile(rb"\.configure\(|\.timezone *=")
+OTHER_VERSIONS = ("add_schedule", "cron_schedule", "interval_schedule", "add_cron_job", "add_interval_job")
 TRIGGERS = {"cron": cron_trigger, "interval": interval_trigger}
 SCHEDULERS = [
     f"{kind}Scheduler" for kind in ("AsyncIO", "Background", "Blocking", "Gevent", "Qt", "Tornado", "Twisted")
@@ -38,6 +40,8 @@ SCHEDULERS = [
 
 def find(project: Project) -> list[Found]:
     found = declared_by(project, "add_job", _added) + declared_by(project, "scheduled_job", _decorated)
+    if project.holding("apscheduler"):
+        found += [job for name in OTHER_VERSIONS for job in declared_by(project, name, _of_another_version)]
     if project.holding("flask_apscheduler"):
         found += [*declared_by(project, "task", _flask_task), *_flask_listed(project)]
     return found
@@ -57,6 +61,17 @@ def _added(call: Call) -> Draft | None:
 def _decorated(call: Call) -> Draft | None:
     name = call.arguments.get("id", 3) or call.arguments.get("name", 4)
     return _draft(call, f"@{last_name(call.at.node)}", call.arguments.get("trigger", 0), call.target, name)
+
+
+def _of_another_version(call: Call) -> Draft | None:
+    if not _instances(call.receiver) and (
+        isinstance(call.callee, Definition) or b"apscheduler" not in call.at.module.source
+    ):
+        return None
+    via = last_name(call.at.node)
+    when = When("apscheduler", unknown=Unknown(f"`{via}` is not from APScheduler 3, the version that cronctl reads"))
+    task = call.target or next(iter(call.arguments.positional.known), call.at.holding(None))
+    return Draft(via=via, when=when, task=task, name=as_text(call.arguments.get("id"), call.at))
 
 
 def _flask_task(call: Call) -> Draft | None:

@@ -220,7 +220,9 @@ def _unless_reassigned(value: Value, owner: Value, name: str, at: Expr) -> Value
     project = at.module.project
     for path in project.once(_stores, project).get(name.encode(), ()):
         for target in project.once(_assignments, project.module(path), name):
-            if target.part("object").value == owner and text(part(target.node, "object")) != "self":
+            other = target.part("object")
+            may_be_it = _is_alike(other.value, owner) or (isinstance(owner, Made) and isinstance(other.value, Unknown))
+            if may_be_it and text(other.node) != "self":
                 written = assigned_value(above(target.node)) if above(target.node).type == "assignment" else None
                 value = either([value, target.at(written).value if written else target.unknown()], at)
     return value

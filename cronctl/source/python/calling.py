@@ -31,7 +31,7 @@ MAX_CALL_DEPTH = 5
 TRANSPARENT_DECORATORS = {"cache", "cached_property", "classmethod", "lru_cache", "property", "staticmethod"}
 PURE: dict[str, Callable[..., Any]] = {
     f"builtins.{function.__name__}": function for function in (abs, bool, float, int, len, max, min, range, round, str)
-} | {"datetime.timedelta": timedelta, "django.utils.timezone.timedelta": timedelta}
+}
 PURE_METHODS = {"format", "join", "lower", "replace", "split", "strip", "total_seconds", "upper"}
 ENVIRONMENT = ("os.environ", "os.getenv", "decouple.config")
 
@@ -64,6 +64,8 @@ def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
             return returned(callee, arguments, call)
         case External(name) if name.startswith(ENVIRONMENT):
             return call.from_environment()
+        case External(name) if name.endswith(".timedelta"):  # it is often imported from a library that imports it
+            return _apply(timedelta, arguments, call)
         case External(name) if name in PURE:
             return _apply(PURE[name], arguments, call, whole=name.endswith((".len", ".min", ".max")))
         case External():
@@ -132,10 +134,11 @@ def _of_method(method: Method, arguments: Arguments, call: Expr) -> Value:
     if isinstance(owner, Table):
         if method.name in ("get", "pop") and given and isinstance(key := plain(given[0].value), Scalar):
             return owner.get(key) if key in owner.by_key or owner.doubt else arguments.get("default", 1)
-        pairs = [(call.holding(key), value) for key, value in owner.by_key.items()]
         views = {"keys": 0, "values": 1}
         if method.name == "items" or method.name in views:
-            items = [pair[views[method.name]] if method.name in views else call.holding(Items(pair)) for pair in pairs]
+            items = [
+                pair[views[method.name]] if method.name in views else call.holding(Items(pair)) for pair in owner.pairs
+            ]
             return Items(tuple(items), owner.doubt, all(entry.certain for entry in owner.entries))
     if method.name == "copy":
         return owner

@@ -92,7 +92,7 @@ def _redbeat_entry(call: Call) -> Draft | None:
 def _rows(project: Project) -> list[Found]:
     if not project.holding("django_celery_beat"):
         return []
-    within = project.holding("PeriodicTask.objects")
+    within = tuple(project.holding("PeriodicTask.objects"))
     return [found for name in ROW_MAKERS for found in declared_by(project, name, _row, within=within)]
 
 

@@ -19,6 +19,7 @@ NEIGHBOURS = re.compile(
 )
 OWNERS = re.compile(r"(?i)celery\w*(?:\.\w+)?$|\bconf(?:\.update)?$")
 NEARBY = re.compile(rb"elery|\.conf\b(?! import)|" + NEIGHBOURS.pattern.encode())
+FROM_SETTINGS = re.compile(rb"config_from_object\([^,)]*settings[\"']?\s*[,)]")
 
 
 def in_app_zone(when: When, at: Expr) -> When:
@@ -40,7 +41,7 @@ def _zone(at: Expr) -> Text:
 def _reads_django_settings(project: Project) -> bool:
     """Celery then falls back on TIME_ZONE."""
     sources = (project.sources[path] for path in project.holding("config_from_object"))
-    return any(b"django.conf" in source for source in sources)
+    return any(FROM_SETTINGS.search(source) for source in sources) and bool(project.holding("django"))
 
 
 def _settings(project: Project) -> tuple[list[tuple[str, Text]], list[tuple[str, Text]]]:
@@ -73,7 +74,7 @@ def _is_celerys(mention: Expr) -> bool:
     if parent.type in ("keyword_argument", "pair"):
         group = above(parent)
         call = call_given(group) if parent.type == "pair" else above(group)
-        owner = part(call, "function") if call else parts(above(group))[0]
+        owner = part(call, "function") if call else above(group).children[0]
         keys = " ".join(text(parts(sibling)[0]) for sibling in parts(group) if sibling.type == parent.type)
         return bool(NEIGHBOURS.search(keys) or OWNERS.search(text(owner).strip("\"'")))
     home = scope(mention.node)

@@ -17,7 +17,7 @@ from cronctl.source.python.drafts import Draft, Found, When, cron_string, interv
 from cronctl.source.python.flow import each_turn
 from cronctl.source.python.modules import Project
 from cronctl.source.python.native import flag_name, scope_name
-from cronctl.source.python.sites import Call, applied_to, calls, calls_within, references
+from cronctl.source.python.sites import Call, applied_to
 from cronctl.source.python.syntax import (
     above,
     assigned_to,
@@ -31,6 +31,7 @@ from cronctl.source.python.syntax import (
     parts,
     text,
 )
+from cronctl.source.python.uses import Search, calls
 from cronctl.source.python.values import Definition, Expr, Table, Unknown, Value, as_text, plain
 from cronctl.source.python.zones import zone_name
 
@@ -86,7 +87,7 @@ def _passed_to_decorator(value: Expr, hops: int) -> Iterator[tuple[Expr, str]]:
     elif parent.type == "conditional_expression":
         yield from _passed_to_decorator(value.at(parent), hops)
     elif hops < MAX_HOPS and (target := assigned_to(node)) and not function_around(node):
-        for use in references(value.module.project, last_name(target)) if last_name(target) else ():
+        for use in Search(value.module.project).references(last_name(target)) if last_name(target) else ():
             if not is_part(use.node, "assignment", "left") and schedule_object(use.value):
                 yield from _passed_to_decorator(use, hops + 1)
     elif hops < MAX_HOPS and parent.type == "return_statement" and (function := function_around(node)):
@@ -136,12 +137,10 @@ def _uses(project: Project, decorator: Decorator) -> list[Expr]:
     name = decorator.name.rpartition(".")[2]
     if decorator.file and decorator.dialect and schedule.isidentifier():
         # A decorator may have many more uses than schedules. Only the files that hold its keyword need parsing.
-        keyed = set(project.holding(schedule))
-        within = [path for path in project.holding(name) if path in keyed]
-        uses = calls_within(project, name, within) if len(within) * 2 < len(project.holding(name)) else None
+        uses = calls(project, name, tuple(project.holding(schedule)))
     else:
-        uses = None
-    return [use for use in uses or calls(project, name) if applied_to(use)]
+        uses = calls(project, name)
+    return [use for use in uses if applied_to(use)]
 
 
 def _argument(call: Call, argument: str | None) -> Value:
@@ -174,6 +173,8 @@ def _read(decorator: Decorator, use: Expr) -> Found | None:
     if is_namesake and not schedule_object(_argument(call, decorator.arguments.get("schedule"))):
         return None
     given = {role: _argument(call, argument) for role, argument in decorator.arguments.items()}
+    if isinstance(word := given.get("schedule"), str) and decorator.file and re.fullmatch(r"[\w.:-]*", word):
+        return None  # a name, where another use has its schedule
     if given.get("schedule") is not None:
         when = schedule_object(given["schedule"]) or _plain_schedule(decorator, given["schedule"], use)
     elif given.get("every") is not None:

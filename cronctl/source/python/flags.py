@@ -8,8 +8,8 @@ from cronctl.source.python.attributes import members
 from cronctl.source.python.drafts import Found
 from cronctl.source.python.modules import Project
 from cronctl.source.python.native import flag_name
-from cronctl.source.python.sites import references
 from cronctl.source.python.syntax import above, ancestors, is_part, line, name_of, part, text
+from cronctl.source.python.uses import Search
 from cronctl.source.python.values import Definition, Expr, Member, Scalar, options, plain
 
 
@@ -37,7 +37,7 @@ def find(project: Project, jobs: list[Found]) -> Iterator[Flag]:
 def _uses(project: Project, enum: Definition) -> Iterator[tuple[str, Expr]]:
     """Each `Enum.KEY`, `Enum["KEY"]` and `Enum("value")`, with the member's key."""
     key_of = {member.value: member.key for _, member in members(enum) if isinstance(member.value, Scalar)}
-    for use in references(project, name_of(enum.at.node), then=r"\b"):
+    for use in Search(project, then=r"\b").references(name_of(enum.at.node)):
         outer = use.at(above(use.node))
         if is_part(use.node, "attribute", "object") and use.value == enum:
             if isinstance(member := outer.value, Member):

@@ -124,7 +124,7 @@ def _turns(loop: Expr, frame: Frame, limit: int) -> list[Frame]:
 def iterated(expr: Expr) -> Items:
     value = expr.value
     if isinstance(value, Table):
-        return Items(tuple(expr.holding(key) for key in value.by_key), value.doubt)
+        return Items(tuple(key for key, _ in value.pairs), value.doubt, all(entry.certain for entry in value.entries))
     return value if isinstance(value, Items) else Items(gap=as_unknown(value, expr))
 
 

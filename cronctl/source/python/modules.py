@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -13,15 +13,14 @@ import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
 from cronctl.source.files import MANIFESTS, Tree
+from cronctl.source.python import STEMS
 from cronctl.source.python.values import Expr, External, Frame, Package, Value
-from cronctl.source.scanning import on_threads, with_progress
+from cronctl.source.scanning import on_threads
 
 T = TypeVar("T")
 LANGUAGE = Language(tree_sitter_python.language())
 WORD = re.compile(rb"[\w\x80-\xff]+")
 SEARCHES_BEFORE_INDEX = 40
-# Parts that many of the searched words share, so that one pass over all files serves them all.
-STEMS = ("chedule", "CHEDULE", "eriodic", "cron", "Trigger")
 # A file that only the library itself has. A copy of the library declares none of the project's jobs.
 LIBRARY_FILES = (
     "apscheduler/schedulers/base.py",
@@ -87,7 +86,7 @@ class Module:
 
 
 class Project:
-    def __init__(self, tree: Tree, evaluate: Callable[[Expr], Value]) -> None:
+    def __init__(self, tree: Tree, sources: dict[str, bytes], evaluate: Callable[[Expr], Value]) -> None:
         self.tree, self.evaluate = tree, evaluate
         self.files = {path for path in tree.paths if path.endswith(".py")}
         copies = tuple(
@@ -97,8 +96,7 @@ class Project:
             for mark in LIBRARY_FILES
             if f"/{path}".endswith(f"/{mark}")
         )
-        own = [path for path in tree.sources((".py",)) if not path.startswith(copies)]
-        self.sources = {path: tree.read(path) for path in with_progress(own)}
+        self.sources = {path: source for path, source in sources.items() if not path.startswith(copies)}
         self.parsed: dict[str, Module] = {}
         self._remembered: dict[tuple[Any, ...], Any] = {}
 
@@ -125,20 +123,21 @@ class Project:
         return self.once(self._holding, word)
 
     def _holding(self, word: str) -> list[str]:
+        """Words that share a stem share one pass over all the files."""
         stem = next((stem for stem in STEMS if stem in word and stem != word), None)
         encoded, sources = word.encode(), self.sources
         return [path for path in (self.holding(stem) if stem else sources) if encoded in sources[path]]
 
-    def modules_with(self, word: str, then: str = r"\b") -> list[Module]:
-        """The searched modules in which the word is followed by a regular expression."""
-        pattern = re.compile(re.escape(word.encode()) + rb"(?<!\w%s)" % re.escape(word.encode()) + then.encode())
-        paths = [path for path in self.holding(word) if pattern.search(self.sources[path])]
+    def mentions(self, word: str, then: str = r"\b", within: Sequence[str] | None = None) -> Iterator[Expr]:
+        """A word's mentions, in the files where one of them is followed by the regular expression `then`."""
+        paths = self.holding(word) if within is None else within
+        if paths:
+            escaped = re.escape(word.encode())
+            pattern = re.compile(rb"%s(?<!\w%s)%s" % (escaped, escaped, then.encode()))
+            paths = [path for path in paths if pattern.search(self.sources[path])]
         if len(fresh := [(path, self.sources[path]) for path in paths if path not in self.parsed]) > 2:
             self.parsed |= on_threads(fresh, lambda path, source: Module(self, path, source))
-        return [self.module(path) for path in paths]
-
-    def mentions(self, word: str, then: str = r"\b") -> Iterator[Expr]:
-        for module in self.modules_with(word, then):
+        for module in map(self.module, paths):
             yield from map(module.frame.at, module.mentions(word))
 
     def body(self, package: Package) -> Module | None:

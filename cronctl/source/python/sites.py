@@ -1,4 +1,4 @@
-"""The calls that declare jobs: found by name, through aliases, and through the project's own wrappers and loops."""
+"""The calls that declare jobs, followed out through the project's own wrappers and loops."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -8,12 +8,8 @@ from cronctl.source.python.calling import callee_and_arguments
 from cronctl.source.python.drafts import Draft, Found
 from cronctl.source.python.flow import each_turn, is_skipped
 from cronctl.source.python.modules import Project
-from cronctl.source.python.names import imported
 from cronctl.source.python.syntax import (
     FUNCTIONS,
-    above,
-    assigned_to,
-    call_given,
     call_of,
     decorated,
     decorators,
@@ -23,17 +19,16 @@ from cronctl.source.python.syntax import (
     name_of,
     part,
     parts,
-    reference,
     scope,
     scopes,
     text,
     within_scope,
 )
+from cronctl.source.python.uses import Search, calls
 from cronctl.source.python.values import Arguments, Definition, Expr, External, Items, Made, Unknown, Value, options
 
 MAX_WRAPPERS = 3
 FUNCTION_FIELDS = ("callable", "callback", "fn", "func", "function", "handler", "task")
-USED = r"[ \t]*(?:[(,)#\r\n]|as\s|\Z)"
 
 
 @dataclass(frozen=True)
@@ -70,48 +65,10 @@ def applied_to(decorator: Expr) -> Expr | None:
     return decorator.at(given[0]) if given else None
 
 
-def references(project: Project, name: str, original: Value = None, hops: int = 0, then: str = USED) -> Iterator[Expr]:
-    """Each `name` and `x.name`, and each use of another name for the same thing."""
-    for mention in project.mentions(name, then):
-        if mention.node.type != "identifier":
-            continue
-        use = mention.at(reference(mention.node))
-        clause = above(above(mention.node))
-        if clause.type == "aliased_import" and above(mention.node).type == "dotted_name":
-            alias = text(part(clause, "alias"))
-            if alias != name and hops < MAX_WRAPPERS:
-                yield from references(project, alias, imported(use.at(part(clause, "alias"))), hops + 1, then)
-        elif not hops or use.value == original:
-            yield use
-            wrapped = call_given(use.node)
-            aliased = use.at(wrapped) if wrapped and last_name(wrapped) == "partial" else use
-            yield from _aliases(aliased, name, hops, then)
-
-
-def _aliases(value: Expr, name: str, hops: int, then: str = USED) -> Iterator[Expr]:
-    target = assigned_to(value.node)
-    if target and target.type == "identifier" and text(target) != name and hops < MAX_WRAPPERS:
-        yield from references(value.module.project, text(target), value.value, hops + 1, then)
-
-
-def calls(project: Project, name: str) -> list[Expr]:
-    return project.once(_calls, project, name)
-
-
-def _calls(project: Project, name: str) -> list[Expr]:
-    return list(dict.fromkeys(use.at(call) for use in references(project, name) if (call := call_of(use.node))))
-
-
-def calls_within(project: Project, name: str, paths: list[str]) -> list[Expr]:
-    """For a name too common to look for everywhere."""
-    uses = [module.frame.at(reference(node)) for module in map(project.module, paths) for node in module.mentions(name)]
-    return [use.at(call) for use in uses if (call := call_of(use.node))]
-
-
-def declared_by(project: Project, name: str, read: Reader, within: list[str] | None = None) -> list[Found]:
+def declared_by(project: Project, name: str, read: Reader, within: tuple[str, ...] | None = None) -> list[Found]:
     """The jobs that calls of `name` declare. A use of a wrapper counts as the call inside it, with its arguments."""
     found: dict[Expr, list[Found]] = {}
-    for call in calls(project, name) if within is None else calls_within(project, name, within):
+    for call in calls(project, name, within):
         for site, jobs in follow([call], name, read).items():
             if site != call or site not in found:
                 found[site] = jobs
@@ -152,7 +109,7 @@ def _stored_decorator_uses(site: Expr, drafts: list[Draft]) -> list[Expr]:
     """The uses of `nightly`, after `nightly = periodic_task(crontab(...))`."""
     if not drafts or drafts[0].task:
         return []
-    return [use for use in _aliases(site, "", 0) if applied_to(use)]
+    return [use for use in Search(site.module.project).aliases(site) if applied_to(use)]
 
 
 def _instances(chain: list[Expr]) -> Iterator[Call]:
@@ -160,7 +117,8 @@ def _instances(chain: list[Expr]) -> Iterator[Call]:
         turns = [site]
         for inner in reversed(chain[:-1]):
             turns = [turn for outer in turns if (entered := _enter(outer, inner)) for turn in each_turn(entered)]
-            turns = [turn for turn in turns if not is_skipped(turn)]
+            # Only the arguments may rule a job out. A constant that switches them all off is often overridden.
+            turns = [turn for turn in turns if not is_skipped(turn) or is_skipped(inner)]
         yield from (Call(turn, *callee_and_arguments(turn), site) for turn in turns)
 
 
@@ -197,7 +155,7 @@ def _definition(function: Expr, call: Expr, callee: Value) -> Definition | None:
 
 def _callers(function: Expr) -> list[Expr]:
     name = name_of(scope(function.node) if name_of(function.node) == "__init__" else function.node)
-    uses = list(references(function.module.project, name))
+    uses = list(Search(function.module.project).references(name))
     sites = [use.at(call_of(use.node) or use.node) for use in uses if call_of(use.node) or decorated(use.node)]
     return [
         site

@@ -9,7 +9,6 @@ from cronctl.jobs import Observation, Sign
 from cronctl.source.python.arguments import arguments_of, parameters
 from cronctl.source.python.drafts import Found, seconds
 from cronctl.source.python.modules import Project
-from cronctl.source.python.sites import calls
 from cronctl.source.python.syntax import (
     BRANCHING,
     FUNCTIONS,
@@ -25,6 +24,7 @@ from cronctl.source.python.syntax import (
     text,
     within_scope,
 )
+from cronctl.source.python.uses import calls
 from cronctl.source.python.values import Definition, Expr, External
 
 SLEEPS = {External(f"{library}.sleep") for library in ("anyio", "asyncio", "eventlet", "gevent", "time", "trio")}

@@ -140,18 +140,25 @@ class Table:
     gap: Unknown | None = None
 
     @cached_property
-    def by_key(self) -> dict[Scalar, Expr]:
-        found: dict[Scalar, Expr] = {}
+    def pairs(self) -> list[tuple[Expr, Expr]]:
+        """Each key that is known, with the value that it ends up with."""
+        found: dict[object, tuple[Expr, Expr]] = {}
         for entry in self.entries:
-            key = plain(entry.key.value)
+            key, value = plain(entry.key.value), entry.value
             if isinstance(key, Unknown):
-                found = {known: value.holding(key.beyond(entry.key)) for known, value in found.items()}
-            elif isinstance(key, Scalar) and (entry.certain or entry.shadow):
-                found[key] = entry.value.holding(entry.shadow) if entry.shadow else entry.value
-            elif isinstance(key, Scalar):
-                before = found[key].value if key in found else None
-                found[key] = entry.value.holding(either([before, entry.value.value], entry.value))
-        return found
+                found = {slot: (at, old.holding(key.beyond(entry.key))) for slot, (at, old) in found.items()}
+                continue
+            slot = key if isinstance(key, Scalar) else entry.key
+            if entry.shadow:
+                value = value.holding(entry.shadow)
+            elif not entry.certain:
+                value = value.holding(either([found[slot][1].value if slot in found else None, value.value], value))
+            found[slot] = entry.key, value
+        return list(found.values())
+
+    @cached_property
+    def by_key(self) -> dict[Scalar, Expr]:
+        return {key: value for at, value in self.pairs if isinstance(key := plain(at.value), Scalar)}
 
     @cached_property
     def doubt(self) -> Unknown | None:

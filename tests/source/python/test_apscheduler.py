@@ -87,6 +87,9 @@ def test_ids_are_keys_only_where_both_calls_run():
     [
         "for task, hour in [(f, 1), (g, 2)]:\n    s.add_job(task, 'cron', hour=hour)",
         "for name, spec in {'f': {'hour': 1}, 'g': {'hour': 2}}.items():\n    s.add_job(run, 'cron', id=name, **spec)",
+        "for task, hour in {f: 1, g: 2}.items():\n    s.add_job(task, 'cron', hour=hour)",
+        "ON = False\ndef daily(task, hour):\n    if ON:\n        s.add_job(task, 'cron', hour=hour)\n"
+        "daily(f, 1)\ndaily(g, 2)",
         "JOBS = [(f, 1)]\nif c:\n    JOBS.append((g, 2))\nfor job in JOBS:\n    s.add_job(job[0], 'cron', hour=job[1])",
         "def daily(task, hour):\n    s.add_job(task, 'cron', hour=hour)\ndaily(f, 1)\ndaily(hour=2, task=g)",
         "def add(*a, **k):\n    if c:\n        s.add_job(*a, **k)\ndef daily(task, hour):"
@@ -131,6 +134,7 @@ def test_a_list_that_another_module_fills():
     "code",
     [
         "for row in rows():\n    s.add_job(row.task, CronTrigger.from_crontab(row.cron))",
+        "s.add_schedule(f, CronTrigger(hour=1))",
         "JOBS = []\nfill(JOBS)\nfor task, trigger in JOBS:\n    s.add_job(task, trigger)",
         "def add(task, trigger): s.add_job(task, trigger)\nsignal.connect(add)",
         "class Base:\n    hour = 1\n    def start(self): s.add_job(self.run, 'cron', hour=self.hour)\n"

@@ -19,7 +19,8 @@ UNKNOWN = object()
 
 def value_of(files, path="app.py"):
     """What the module leaves in `x`."""
-    module = Project(tree_of(files), evaluate).module(path)
+    tree = tree_of(files)
+    module = Project(tree, {path: tree.read(path) for path in tree.paths}, evaluate).module(path)
     root = module.frame.at(module.root)
     value = either(defined_in(root, "x"), root)
     return UNKNOWN if isinstance(value, Unknown) else value
