@@ -78,7 +78,7 @@ def live(project: Project, db: str | None) -> Outcome:
 def logs(project: Project, roles: Roles, request: Request, tz: str | None, when: str | None) -> Outcome:
     from cronctl.deployment.log_rules import check_logs
     from cronctl.deployment.logs import is_log, read_logs
-    from cronctl.output.role_logs import print_running, running_json
+    from cronctl.output.role_logs import log_progress, print_running, running_json
 
     paths = [name for name in request.files if is_log(name)]
     if not paths and sys.stdin.isatty():
@@ -88,7 +88,8 @@ def logs(project: Project, roles: Roles, request: Request, tz: str | None, when:
     zone = _zone(tz) if tz else UTC
     now = _time(when, zone) if when else None
     configured = _configured(project, roles, replace(request, files=[one for one in request.files if not is_log(one)]))
-    running = read_logs(paths or ["-"], zone)
+    with log_progress() as advance:
+        running = read_logs(paths or ["-"], zone, advance)
     now = now or datetime.now(UTC)
     for assumed in sorted({one.logged.assumed for one in running if one.logged and one.logged.assumed}):
         complain("note", f"Times without a zone were assumed to be {assumed}. --tz names another.")

@@ -25,6 +25,7 @@ WORDS = {
 }
 NUMBER = re.compile(r"([-+]?[0-9]{1,30})|(0o[0-7]{1,30}|0x[0-9a-fA-F]{1,30})|[-+]?(?:\.[0-9]+|[0-9]+\.[0-9]*)")
 NUMBER_STARTS = frozenset("+-.0123456789")
+NAME = re.compile(r"[\w./<-]+")  # anything else may be `NAME=value` in the wrong place
 CORE_TAG = "tag:yaml.org,2002:"
 MERGE = "<<"
 
@@ -199,7 +200,7 @@ class _Builder:
         while type(event := self.next()) is not yaml.MappingEndEvent:
             key = event.value if type(event) is yaml.ScalarEvent and not event.anchor else self.key(event, depth)
             if key in items:
-                raise self.invalid(event, f"the key {key} is given twice")
+                raise self.invalid(event, f"the key {key if NAME.fullmatch(key) else 'here'} is given twice")
             items[key], lines[key] = self.node(self.next(), depth, event)
         if MERGE in items:
             self.merge(items)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cronctl.config.deployment import Roles
-from cronctl.deployment.application import application
 from cronctl.deployment.catalogue import ROLE_MISSING
 from cronctl.deployment.process_rules import known_flags, resolve, unknown_flags
 from cronctl.deployment.processes import Container, Lack, Process, Setting
@@ -48,6 +47,7 @@ def _check_each(containers: Sequence[Container], roles: Roles, inventory: Invent
 
 def check_deployment(target: Target, roles: Roles, inventory: Inventory | None) -> Checked:
     # Imported here so that `--env`, an entrypoint's first line, loads no YAML.
+    from cronctl.deployment.application import application
     from cronctl.deployment.files import Files, shown
     from cronctl.deployment.reader import read_deployment
 

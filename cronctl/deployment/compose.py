@@ -37,6 +37,7 @@ class _Project:
 
     def container(self, name: str, service: Service) -> Container:
         profiles = [key[1] for key in service.parts if key[0] == "profiles"]
+        written = " or ".join(part.node.text for part in service.listed("profiles"))
         active = not profiles or not self.profiles.isdisjoint([*profiles, "*"])
         return Container(
             name,
@@ -45,7 +46,7 @@ class _Project:
             _replicas(service) if active else Replicas(0, 0),
             image=_image(service),
             build=self.build(service),
-            inactive=None if active else f"is behind the profile {' or '.join(profiles)}",
+            inactive=None if active else f"is behind the profile {written}",
         )
 
     def build(self, service: Service) -> str | None:
@@ -64,7 +65,8 @@ class _Project:
             return found if found and found.value is not None else None
 
         env_files = EnvFiles([file for part in service.listed("env_file") if (file := self.env_file(part))], outside)
-        settings = {name: _started(service, name, own(name) or env_files.own(name)) for name in self.names}
+        start = [part for key in ("entrypoint", "command") if (part := service.parts.get((key,))) and part.node]
+        settings = {name: _started(start, name, own(name) or env_files.own(name)) for name in self.names}
         return {name: setting for name, setting in settings.items() if setting}
 
     def env_file(self, part: Written) -> EnvFile | Setting | None:
@@ -85,8 +87,8 @@ class _Project:
         return self.env_files[key]
 
 
-def _started(service: Service, name: str, given: Setting | None) -> Setting | None:
-    parts = [part for key in ("entrypoint", "command") if (part := service.parts.get((key,))) and part.node]
+def _started(parts: list[Written], name: str, given: Setting | None) -> Setting | None:
+    """The variable after the service's entrypoint and command."""
     if not (naming := [part for part in parts if name in str(part.node.value)]):
         return given
     words: list[str] = []

@@ -63,6 +63,14 @@ def cleared(environment: Environment, by: Node) -> Environment:
     return block._replace(without=block.without | names)
 
 
+def is_same_mapping(one: Environment, other: Environment) -> bool:
+    def values(block: Block) -> dict[str, str | None]:
+        return {name: block.context.text(node) if node else None for name, node in block.node.entries().items()}
+
+    first, second = _keyed(one), _keyed(other)
+    return bool(first and second and first.without == second.without and values(first) == values(second))
+
+
 def _keyed(environment: Environment) -> Block | None:
     return environment if isinstance(environment, Block) and environment.node.is_mapping else None
 

@@ -83,7 +83,7 @@ class Loader:
             inner = Context(folder, project_variables(folder, env_files, self.files, context.variables))
             for name, loaded in self.load(paths, inner, chain).items():
                 service = loaded.included()
-                services[name] = service.under(services[name]) if name in services else service
+                services[name] = service.under_included(services[name]) if name in services else service
         return services
 
     def check_include(self, include: Node, paths: list[Path], chain: tuple[Path, ...]) -> None:

@@ -6,7 +6,15 @@ from functools import reduce
 from typing import NamedTuple
 
 from cronctl.deployment.compose_context import Context, Written
-from cronctl.deployment.compose_environment import Block, Environment, cleared, included, merged, settled
+from cronctl.deployment.compose_environment import (
+    Block,
+    Environment,
+    cleared,
+    included,
+    is_same_mapping,
+    merged,
+    settled,
+)
 from cronctl.deployment.nodes import Node
 
 SCALARS = ("image", "scale", "command", "entrypoint")
@@ -45,6 +53,12 @@ class Service(NamedTuple):
         """The service as an including project receives it, with its paths resolved."""
         parts = {_env_file_key(part) if key[0] == "env_file" else key: part for key, part in self.parts.items()}
         return Service(self.node, parts, included(self.environment))
+
+    def under_included(self, earlier: "Service") -> "Service":
+        """Of two includes the earlier wins. Compose does not merge a service that arrives twice alike."""
+        alike = self.node.value == earlier.node.value and self.parts.keys() == earlier.parts.keys()
+        repeated = alike and is_same_mapping(self.environment, earlier.environment)
+        return (self._replace(environment=None) if repeated else self).under(earlier)
 
     def listed(self, name: str) -> list[Written]:
         return [part for key, part in self.parts.items() if key[0] == name]

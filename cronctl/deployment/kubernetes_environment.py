@@ -19,6 +19,8 @@ class Environment:
     def __init__(self, container: Node, pod: Node, workload: Node, objects: Objects) -> None:
         self.container, self.pod, self.workload, self.objects = container, pod, workload, objects
         self.entries = container["env"].items()
+        self.sources = container["envFrom"].items()
+        self.words = [*container["command"].items(), *container["args"].items()]
         self.positions: dict[str, list[int]] = {}
         for index, entry in enumerate(self.entries):
             self.positions.setdefault(entry["name"].text, []).append(index)
@@ -26,12 +28,11 @@ class Environment:
 
     def at_start(self, name: str) -> Setting | None:
         """The variable as the application receives it, after the container's own command."""
-        nodes = [*self.container["command"].items(), *self.container["args"].items()]
         try:
             given = self.variable(name, len(self.entries))
-            if not (naming := [node for node in nodes if name in node.text]):
+            if not (naming := [node for node in self.words if name in node.text]):
                 return given
-            words = [self.expand(node, len(self.entries)) for node in nodes]
+            words = [self.expand(node, len(self.entries)) for node in self.words]
         except RecursionError:
             raise self.container["env"].wrong("has variables that refer to each other too deeply to follow") from None
         command = Setting("", naming[-1].place, private=any(word.private for word in words))
@@ -44,7 +45,7 @@ class Environment:
                     self.known[index] = self.entry(name, index)
                 if found := self.known[index]:
                     return found
-        for source in reversed(self.container["envFrom"].items()):
+        for source in reversed(self.sources):
             prefix = source["prefix"].text
             kind, reference = (
                 ("Secret", source["secretRef"]) if source["secretRef"] else ("ConfigMap", source["configMapRef"])

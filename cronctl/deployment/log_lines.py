@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BufferedIOBase
 from typing import IO, Any, NamedTuple
 
@@ -18,13 +18,13 @@ MESSAGE = re.compile(
     r"|heartbeat, (\d{1,9}) jobs registered, lease (?:ok\b|unusable: (\d{1,9}) failure))"
 )
 WRITERS = re.compile(
-    r"([\w.-]++)(?:@[\w.-]+)? +\| "  # docker compose logs, docker service logs
+    r"(?:\d[\d:.T-]++Z )?([\w.-]++)(?:@[\w.-]+)? +\| "  # docker compose logs, docker service logs
     r"|\[pod/([\w.-]+)/[\w.-]+\] "  # kubectl logs --prefix
     r"|\S++ app\[([\w.-]+)\]: "  # heroku logs
     r"|[\d:]{8} ([\w-]+\.\d+) +\| "  # foreman and honcho
 )
 NOT_A_WRITER = re.compile(r"[\d.T-]+|(?i:trace|debug|info|log|warn|warning|error|fatal|critical)")
-MESSAGE_KEYS = ("message", "msg", "log", "event", "body", "textPayload", "MESSAGE", "line")
+MESSAGE_KEYS = ("message", "msg", "log", "event", "body", "textPayload", "MESSAGE", "line", "text", "short_message")
 TIME_KEYS = ("timestamp", "time", "@timestamp", "ts", "asctime", "date", "__REALTIME_TIMESTAMP")
 WRITER_KEYS = ("pod_name", "pod", "container_name", "container", "CONTAINER_NAME", "hostname", "host", "service")
 
@@ -40,11 +40,12 @@ class Beat(NamedTuple):
     stamps: str  # the text in which its time is written
 
 
-def marked_lines(stream: IO[bytes] | BufferedIOBase) -> Iterator[tuple[int, bytes]]:
+def marked_lines(stream: IO[bytes] | BufferedIOBase, advance: Callable[[int], None]) -> Iterator[tuple[int, bytes]]:
     """Each line that holds the mark, with its number. The lines between are never split or decoded."""
     number, rest = 1, b""
     while block := (rest + (chunk := stream.read(CHUNK))):
         end = block.rfind(b"\n") + 1 if chunk else len(block)
+        advance(len(chunk))
         counted = 0
         found = block.find(MARK, 0, end)
         while found >= 0:
@@ -57,7 +58,7 @@ def marked_lines(stream: IO[bytes] | BufferedIOBase) -> Iterator[tuple[int, byte
 
 
 def parse_line(line: bytes) -> Beat | None:
-    return _parse(line.decode("utf-8-sig", "replace"), None, "")
+    return _parse(line.decode(errors="replace").removeprefix("\ufeff"), None, "")
 
 
 def _parse(text: str, writer: str | None, stamps: str) -> Beat | None:
@@ -66,7 +67,7 @@ def _parse(text: str, writer: str | None, stamps: str) -> Beat | None:
         writer = writer or name
     if (start := text.find("CronRole ")) < 0:
         return None
-    if (brace := text.find('{"', 0, start)) >= 0 and (record := _record(text[brace:])):
+    if (brace := text.find("{", 0, start)) >= 0 and (record := _record(text[brace:])):
         message = _first(record, MESSAGE_KEYS) or _first(record.get("jsonPayload"), MESSAGE_KEYS)
         named = writer or _first(record.get("kubernetes"), WRITER_KEYS) or _first(record, WRITER_KEYS)
         return _parse(message, named and named.lstrip("/"), f"{stamps}{text[:brace]} {_time(record)} ")

@@ -4,11 +4,10 @@ import gzip
 import re
 import sys
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from cronctl.deployment.log_lines import Beat, marked_lines, parse_line
 from cronctl.deployment.log_times import Logged, time_in
@@ -19,8 +18,7 @@ from cronctl.jobs import Place, Role
 LOG_SUFFIX = re.compile(r"(?:[._-](?:std)?(?:out|err|error))?(?:\.(?:log|txt|jsonl?|ndjson)(?:[.-][\d-]+)?)?(?:\.gz)?$")
 
 
-@dataclass(frozen=True)
-class Running:
+class Running(NamedTuple):
     """A process, as its latest boot line or heartbeat shows it."""
 
     name: str
@@ -32,7 +30,8 @@ class Running:
     def follows(self, other: "Running") -> bool:
         """By time, since stdout and stderr arrive out of order. A line with a time outranks one without."""
         if self.logged and other.logged:
-            return self.logged.time >= other.logged.time
+            # The first heartbeat comes within the boot line's second.
+            return (self.logged.time, self.total is None) >= (other.logged.time, other.total is None)
         return not other.logged
 
 
@@ -42,7 +41,8 @@ def is_log(name: str) -> bool:
     return path.suffix not in (".yaml", ".yml", ".env") and not path.name.startswith(("Procfile", ".env"))
 
 
-def read_logs(paths: Sequence[str], zone: tzinfo) -> list[Running]:
+def read_logs(paths: Sequence[str], zone: tzinfo, advance: Callable[[int], None] = lambda size: None) -> list[Running]:
+    """`advance` is told the size of each piece that is read."""
     latest: dict[str, dict[Role, Running]] = {}
     boots: dict[str, Running] = {}
     for path in paths:
@@ -50,7 +50,7 @@ def read_logs(paths: Sequence[str], zone: tzinfo) -> list[Running]:
         unnamed = LOG_SUFFIX.sub("", file, count=1) or file
         with _open(path) as stream:
             try:
-                for number, line in marked_lines(stream):
+                for number, line in marked_lines(stream, advance):
                     if beat := parse_line(line):
                         name, logged = beat.writer or unnamed, time_in(beat.stamps, zone)
                         _note(Running(name, beat, logged, Place(file, number), beat.total), latest, boots)
@@ -82,7 +82,7 @@ def _current(roles: dict[Role, Running], boot: Running | None) -> list[Running]:
     """A role that fell silent before another booted was replaced. One that goes on is a second process in one log."""
     if not boot:
         return list(roles.values())
-    booted = replace(roles.pop(boot.beat.role), total=boot.total)
+    booted = roles.pop(boot.beat.role)._replace(total=boot.total)
     return [booted, *(one for one in roles.values() if not _ended_before(one, boot))]
 
 

@@ -33,21 +33,27 @@ class Node:
         return self.is_mapping and key in self.value
 
     def __getitem__(self, key: str) -> "Node":
-        if self.value is None:
-            return Node(None, self.file, self.line, key)
-        if type(self.value) is not Mapping:
+        if self.value is not None and type(self.value) is not Mapping:
             raise self.wrong("must be a mapping")
-        node = Node(self.value.get(key), self.file, self.value.lines.get(key, self.line), key)
+        if self.value is None or key not in self.value:
+            return Node(None, self.file, self.line, key)
+        node = Node(self.value[key], self.file, self.value.lines[key], key)
         if node.tagged and not node:
             # Compose drops a reset entry before it applies `<<`, which uncovers the anchor's.
-            node = next((found for source in self.layers()[1:] if (found := source[key])), node)
+            sources = (one.value for one in self.layers() if key in one.value)
+            node = next(filter(None, (Node(one[key], self.file, one.lines[key], key) for one in sources)), node)
             node.tagged = True
         return node
 
     def layers(self) -> list["Node"]:
-        """A mapping, and then everything that its `<<` brings in."""
-        sources = (Node(source, self.file, self.line, self.key) for source in self.value.merged)
-        return [self, *(layer for source in sources for layer in source.layers())]
+        """A mapping, and then everything that its `<<` brings in, each once."""
+        found: dict[int, Node] = {}
+        waiting = [self.value]
+        while waiting:
+            if id(mapping := waiting.pop()) not in found:
+                found[id(mapping)] = Node(mapping, self.file, self.line, self.key)
+                waiting += reversed(mapping.merged)
+        return list(found.values())
 
     @property
     def is_mapping(self) -> bool:

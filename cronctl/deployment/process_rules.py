@@ -13,8 +13,9 @@ from cronctl.findings import Finding
 from cronctl.jobs import Inventory
 
 STRAY = " \t\r\n\"'"
-# A value that has swallowed the next line or assignment is more than this.
-ONE_WORD = re.compile(r"""[\s"']*(?:(?!: )[^=\n]){0,100}[\s"']*""")
+# What a value holds when a stray quote or indent has made it swallow the next variable.
+ANOTHER_ENTRY = re.compile(r"=|: |\n")
+LONGEST_PRINTED = 100
 
 
 def resolve(container: Container, roles: Roles) -> tuple[Process, Finding | None]:
@@ -53,7 +54,9 @@ def resolve(container: Container, roles: Roles) -> tuple[Process, Finding | None
 def _is_printable(value: str, setting: Setting, allowed: Collection[str]) -> bool:
     """What was copied from another variable is printed only where it is plainly an attempt at an allowed value."""
     word = value.strip(STRAY).casefold()
-    return bool(ONE_WORD.fullmatch(value)) and (not setting.private or word in ("", *map(str.casefold, allowed)))
+    if len(value) > LONGEST_PRINTED or ANOTHER_ENTRY.search(word):
+        return False
+    return not setting.private or word in ("", *map(str.casefold, allowed))
 
 
 def _invalid(process: Process, problem: BadRole, setting: Setting, shown: str | None) -> Finding:

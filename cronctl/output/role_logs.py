@@ -1,6 +1,8 @@
 """The processes that logs show running."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 
 from cronctl.deployment.logs import Running
@@ -8,6 +10,27 @@ from cronctl.deployment.processes import at
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
 from cronctl.output.terminal import Styled, say
+
+PROGRESS_STEP = 100 * 10**6
+
+
+@contextmanager
+def log_progress() -> Iterator[Callable[[int], None]]:
+    """Counts what has been read on a terminal, once that is enough to wait for."""
+    total, shown = 0, ""
+
+    def advance(size: int) -> None:
+        nonlocal total, shown
+        before, total = total, total + size
+        if total // PROGRESS_STEP > before // PROGRESS_STEP and sys.stderr.isatty():
+            shown = f"Reading logs: {total // 10**6:,} MB"
+            print(f"\r{shown}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield advance
+    finally:
+        if shown:
+            print("\r" + " " * len(shown) + "\r", end="", file=sys.stderr, flush=True)
 
 
 def running_json(running: Sequence[Running]) -> list[dict[str, object]]:

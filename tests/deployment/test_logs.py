@@ -1,0 +1,156 @@
+import gzip
+import io
+import json
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cronctl.deployment import log_lines
+from cronctl.deployment.log_rules import check_logs
+from cronctl.deployment.log_times import time_in
+from cronctl.deployment.logs import read_logs
+from cronctl.deployment.processes import Lack, Process, Replicas
+from cronctl.errors import CronctlError
+from cronctl.jobs import Inventory, Job, Role
+
+NOW = datetime(2027, 1, 2, 10, 40, tzinfo=UTC)
+OK = "CronRole worker: heartbeat, 2 jobs registered, lease ok"
+UNUSABLE = (
+    "CronRole worker: heartbeat, 2 jobs registered, lease unusable: 3 failure(s) since the last heartbeat, last error: "
+)
+NEST = "\x1b[32m[Nest] 11586  - \x1b[39m01/02/2027, 10:32:54 AM \x1b[32m    LOG\x1b[39m \x1b[38;5;3m[Cron] "
+TIME = "2027-01-02T10:32:54Z"
+
+
+def beat(writer, role="worker", time="10:35:00", jobs=2):
+    return f"{writer}  | 2027-01-02T{time}Z CronRole {role}: heartbeat, {jobs} jobs registered, lease ok"
+
+
+def boot(writer, role="worker", time="10:30:00", total=3):
+    return f"{writer}  | 2027-01-02T{time}Z CronRole {role}: registered 2 of {total} jobs (worker: 1, api: 0, both: 1)"
+
+
+@pytest.fixture
+def read(write, monkeypatch):
+    def run(*lines, **files):
+        files = files or {"app.log": "\n".join(lines).encode()}
+        monkeypatch.chdir(write(files))
+        return read_logs(list(files), UTC)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        (f"{NEST}{OK}\x1b[39m trace_id=1 span_id=2\r", "app"),
+        (f"\ufeff\x1b[36mshop-worker-1  | \x1b[0m{NEST}{OK}", "shop-worker-1"),
+        (f"[pod/worker-5d9-x2/app] 2027-01-02T11:32:54.000000001+01:00 {NEST}{OK}", "worker-5d9-x2"),
+        (f"{TIME} shop_worker.1.x2@node-1    | {OK}", "shop_worker.1.x2"),
+        (f"2027-01-02T10:32:54+00:00 app[worker.1]: {OK}", "worker.1"),
+        (f"INFO | 2027-01-02 10:32:54,000 cronctl {OK}", "app"),
+        (json.dumps({"time": 1798885974000, "hostname": "w1", "error": UNUSABLE, "msg": OK}), "w1"),
+        (json.dumps({"log": f"{NEST}{OK}\n", "time": TIME, "kubernetes": {"pod_name": "w-1"}}), "w-1"),
+        (json.dumps({"log": json.dumps({"message": OK}), "time": TIME}), "app"),
+        ("worker-1  | " + json.dumps({"timestamp": TIME, "hostname": "3f2a", "message": OK}), "worker-1"),
+    ],
+)
+def test_each_form_of_log_gives_the_writer_and_the_time(read, line, name):
+    [one] = read("GET /health", "CronRole is mentioned", line)
+    assert (one.name, one.beat.role, one.beat.jobs, one.beat.failures) == (name, "worker", 2, None)
+    assert (one.logged.time, one.place.line) == (datetime.fromisoformat(TIME), 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "time", "assumed"),
+    [
+        ("01/02/2027, 12:05:00\u202fAM", "2027-01-02T00:05:00+01:00", "Europe/Zurich, with the month first"),
+        ("01/02/2027, 1:05:00 PM", "2027-01-02T13:05:00+01:00", "Europe/Zurich, with the month first"),
+        ("01.07.2027, 13:05:00", "2027-07-01T13:05:00+02:00", "Europe/Zurich, with the day first"),
+        ("2027-01-02 10:00:00", "2027-01-02T10:00:00+01:00", "Europe/Zurich"),
+        ("2027-01-02 10:00:00 -0500", "2027-01-02T10:00:00-05:00", None),
+    ],
+)
+def test_a_time_says_what_was_assumed(text, time, assumed):
+    logged = time_in(text, ZoneInfo("Europe/Zurich"))
+    assert (logged.time.isoformat(), logged.assumed) == (time, assumed)
+
+
+def test_the_reason_never_decides(read):
+    [one] = read(f"{TIME} {UNUSABLE}2030-01-01T00:00:00Z {OK.replace('worker', 'api')}", OK)
+    assert (one.beat.role, one.beat.failures, one.logged.time.year) == ("worker", 3, 2027)
+
+
+def test_stdout_stderr_and_rotated_files_are_one_process(read):
+    files = {
+        "worker.err.log": f"2027-01-02T10:30:00Z {UNUSABLE}down",
+        "worker.out.log": f"2027-01-02T10:20:00Z {OK}",
+        "worker.log.1.gz": gzip.compress(f"2027-01-02T10:10:00Z {OK}".encode()),
+    }
+    [one] = read(**files)
+    assert (one.name, one.beat.failures) == ("worker", 3)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [({"a.log": "started"}, "Nothing to check"), ({"a.log.gz": gzip.compress(b"x" * 99)[:-9]}, "not a whole gzip")],
+)
+def test_a_log_that_says_nothing_does_not_pass(read, files, message):
+    with pytest.raises(CronctlError, match=message):
+        read(**files)
+
+
+@given(st.lists(st.sampled_from([b"", b"noise " * 3, b"a CronRole api", b"CronRole CronRole "])), st.integers(1, 40))
+def test_where_a_chunk_ends_makes_no_difference(lines, size):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(log_lines, "CHUNK", size)
+        found = list(log_lines.marked_lines(io.BytesIO(b"\n".join(lines)), lambda size: None))
+    assert found == [(number, line) for number, line in enumerate(lines, 1) if b"CronRole " in line]
+
+
+SPLIT = [Process("api", Role.API), Process("api-worker", Role.WORKER), Process("spare", Role.API, Replicas(0, 0))]
+API, WORKER = beat("shop-api-1", "api"), beat("shop-api-worker-1")
+CASES = {
+    "healthy": ([API, WORKER], SPLIT, []),
+    "twelve minutes": ([beat("w", time="10:28:00")], [], []),
+    "older": ([API, beat("w", time="10:27:59")], [], ["heartbeat-stale w"]),
+    "booted and then silent": ([boot("w", time="10:00:00")], [], ["heartbeat-stale w"]),
+    "one replica is silent": ([beat("w-1"), beat("w-2", time="09:00:00")], [], ["heartbeat-stale w-2"]),
+    "two in one log": ([beat("w", time="09:00:00"), beat("w", "api")], [], ["heartbeat-stale w"]),
+    "recreated": ([beat("w", "all", "09:00:00"), boot("w"), beat("w")], [], []),
+    "future": ([beat("w", time="11:35:00")], [], ["heartbeat-undated w"]),
+    "no time": ([OK], [], ["heartbeat-undated app"]),
+    "unusable": ([f"{TIME} {UNUSABLE}down"], [], ["lease-unusable app"]),
+    "unusable from the boot": ([f"w | 2027-01-02T10:30:00Z {UNUSABLE}down", boot("w")], [], ["lease-unusable w"]),
+    "recovered": ([f"w | {TIME} {UNUSABLE}down", beat("w")], [], []),
+    "job count": ([beat("w", jobs=1)], [], ["job-count-mismatch w"]),
+    "job total": ([boot("w", total=4), beat("w")], [], ["job-count-mismatch w"]),
+    "missed recreate": (
+        [beat("shop-api-1", "all", jobs=3), WORKER],
+        SPLIT,
+        ["role-mismatch shop-api-1", "all-beside-split shop-api-1", "multiple-workers shop-api-worker-1"],
+    ),
+    "unnamed, with a role that none has": ([beat("x", "all", jobs=3)], SPLIT, ["role-mismatch x"]),
+    "unnamed, with a role that one has": ([beat("x")], SPLIT, []),
+    "configured off": ([beat("w")], [Process("w", None, lack=Lack.OFF)], ["role-mismatch w"]),
+    "configured out of sight": ([beat("w")], [Process("w", None, lack=Lack.UNRESOLVED)], []),
+    "absent": ([API], SPLIT, ["heartbeat-missing api-worker"]),
+}
+
+
+@pytest.mark.parametrize(("lines", "configured", "expected"), CASES.values(), ids=CASES)
+def test_what_runs_is_judged(read, lines, configured, expected):
+    jobs = [
+        Job(name=one, file="a", line=1, via="@Cron", scope=one, registered=True) for one in ("api", "worker", "both")
+    ]
+    findings = check_logs(read(*lines), configured, Inventory(jobs=tuple(jobs)), NOW)
+    assert [f"{finding.rule} {finding.subject}" for finding in findings] == expected
+
+
+@pytest.mark.parametrize(("count", "differs"), [(0, False), (1, False), (2, True)])
+def test_a_job_that_may_be_registered_counts_either_way(read, count, differs):
+    inventory = Inventory(jobs=(Job(name="a", file="a", line=1, via="@Cron"),))
+    assert bool(check_logs(read(beat("w", jobs=count)), [], inventory, NOW)) is differs
