@@ -112,6 +112,8 @@ def main() -> None:
         upgrade(database)
         os.environ["CRONCTL_DATABASE_URL"] = database.url
         subprocess.run([sys.executable, "-m", "inventory.sample"], check=True)
+        with database.transaction() as db:
+            db.execute(text("DELETE FROM obligations"))  # a backlog that only the first worker would meet
         rounds = [{name: measure(database, *case) for name, case in cases.items()} for _ in range(ROUNDS)]
     percentiles = {name: quantiles([took for one in rounds for took in one[name]], n=100) for name in cases}
     for name, at in percentiles.items():

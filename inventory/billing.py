@@ -4,6 +4,8 @@ The monitor is pinged when a run collected something or found nothing due. A run
 every row, is not pinged, so a stuck cohort shows as a missed heartbeat.
 """
 
+import logging
+import time
 from datetime import datetime
 
 from sqlalchemy import Connection, func, select, update
@@ -12,9 +14,11 @@ from cronctl import Run, Scope, job
 from inventory.flags import Flag
 from inventory.tables import obligations
 
+log = logging.getLogger(__name__)
 owed = obligations.c
 
 BATCH = 50
+PROVIDER_SECONDS = 0.5
 
 
 @job("* * * * *", scope=Scope.WORKER, flag=Flag.BILLING_CATCH_UP, lane="billing", monitor="HEARTBEAT_URL_BILLING")
@@ -26,6 +30,9 @@ def collect_due(run: Run) -> None:
     if batch and not collectable:
         run.hold_back("every selected obligation is disputed")
     for obligation in collectable:
+        if run.stopping:
+            run.hold_back("the process is stopping; the next run collects the rest")
+            return
         run.check()  # a run that has lost its lease charges nobody else
         try:
             receipt = charge(obligation.amount, idempotency_key=f"obligation-{obligation.id}")
@@ -34,6 +41,7 @@ def collect_due(run: Run) -> None:
             continue
         with run.transaction() as db:
             db.execute(update(obligations).where(owed.id == obligation.id).values(receipt=receipt))
+        log.info("collected obligation %d", obligation.id)
 
 
 def next_batch(db: Connection, now: datetime) -> list[int]:
@@ -50,6 +58,7 @@ class ChargeFailed(Exception):
 
 def charge(amount: int, *, idempotency_key: str) -> str:
     """Stands for the payment provider. No lease can fence a call to it, so the key makes a repeat harmless."""
+    time.sleep(PROVIDER_SECONDS)
     if amount <= 0:
         raise ChargeFailed(f"cannot charge {amount}")
     return f"receipt-for-{idempotency_key}"

@@ -4,6 +4,7 @@ Callers wait in the process that took their request, which is seldom the one tha
 """
 
 import asyncio
+import logging
 from contextlib import suppress
 
 from sqlalchemy import case, insert, select, update
@@ -11,6 +12,8 @@ from sqlalchemy import case, insert, select, update
 from cronctl import Database, Run, Scope, job
 from inventory.flags import Flag
 from inventory.tables import outbox, payments
+
+log = logging.getLogger(__name__)
 
 PENDING = payments.c.status == "pending"
 
@@ -26,8 +29,11 @@ async def settle_payments(run: Run) -> None:
         .values(status=case((payments.c.funds_received, "completed"), else_="expired"))
     )
     async with run.transaction() as db:
-        for paid in (await db.execute(settle.returning(payments))).all():
+        settled = (await db.execute(settle.returning(payments))).all()
+        for paid in settled:
             await db.execute(insert(outbox).values(org_id=paid.org_id, kind=f"payment_{paid.status}", about=paid.id))
+    for paid in settled:
+        log.info("settled payment %d: %s", paid.id, paid.status)
 
 
 # cronctl: ignore[missing-flag] it writes nothing, and switching it off would only leave callers waiting

@@ -32,7 +32,7 @@ def add_organization(db: Connection, name: str, zone: str, now: datetime) -> Non
     stamps = {"billing_lifecycle_day": today - DAY, "card_reminder_day": today - DAY}
     org = add(db, tables.organizations, name=name, timezone=zone, **stamps)
     add_members(db, org, today)
-    add(db, tables.obligations, org_id=org, amount=180, due_at=now)
+    db.execute(insert(tables.obligations), [{"org_id": org, "amount": 180, "due_at": now}] * 20)
     add(db, tables.payments, org_id=org, amount=250, expires_at=now + DAY, funds_received=True)
     add(db, tables.payments, org_id=org, amount=90, expires_at=now + timedelta(seconds=20))
     session = add(db, tables.sessions, org_id=org, starts_at=now + DAY, capacity=2, published=True)

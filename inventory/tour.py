@@ -31,23 +31,25 @@ def main() -> None:
     heading("Where will it run? inventory/compose.yaml splits it into an api and a worker.")
     run("cronctl role check")
 
-    heading("The scheduler, here as one process with CRON_ROLE=all, on a new SQLite file.")
+    heading("A new SQLite file, with cronctl's tables and the application's.")
     run("cronctl db upgrade --yes")
     run("python -m inventory.sample")
-    with running("cronctl run", until="registered"):
-        show_a_lease()
+    show_a_lease()
+
+    heading("The scheduler, here as one process with CRON_ROLE=all.")
+    with running("cronctl run", until="settled payment"):
         show_a_switch()
-        heading("Meanwhile the scheduler has been at work.")
+        heading("Every run leaves a record.")
         run("cronctl history settle_payments")
     show_a_replay()
-    heading(f"That is the tour. Every command above still works on {DATABASE.relative_to(ROOT)}.")
+    heading(f"That is the tour. These commands still work on {DATABASE.relative_to(ROOT)}.")
 
 
 def show_a_lease() -> None:
-    heading("A run holds a lease, and so can any command. A live lease is not released by mistake.")
-    with running("cronctl exec nightly-export -- sh -c 'echo exporting; exec sleep 50'", until="exporting"):
+    heading("A run holds a lease, and a live lease is not released by mistake.")
+    with running("cronctl run --once collect_due", until="collected obligation"):
         run("cronctl lease list")
-        run("cronctl lease release nightly-export --reason 'it looks stuck' --yes", may_exit=1)
+        run("cronctl lease release collect_due --reason 'it looks stuck' --yes", may_exit=1)
 
 
 def show_a_switch() -> None:

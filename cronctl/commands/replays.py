@@ -53,7 +53,7 @@ def run_days(project: Project, write: Write, name: str, ids: Sequence[str], span
             elif confirmed:
                 replay.run(write.audit, advance)
     except KeyboardInterrupt:
-        complain("warning", "Interrupted. The day under way was rolled back; the same command can be run again.")
+        complain("warning", "Interrupted. The days that were committed stay so, and the same command can be run again.")
         raise
     finally:
         if write.format is Format.TABLE:

@@ -57,6 +57,8 @@ class DailyPass:
         stamped = False
         if not work.failures and at.may_stamp(day):
             stamped = bool(self.tenants.set_stamp(connection, [id], at.stamp.isoformat() if at.stamp else None, day))
+            if not stamped:
+                work.failures.append(Failure("stamping", CronctlError("something else changed the stamp meanwhile")))
         return Outcome(work.counts(), work.failures, work.effects, stamped)
 
 

@@ -96,20 +96,25 @@ class Replay:
         for course in self.courses:
             with self._isolated(course, advance):
                 for day in days(course.first, course.last):
+                    self.daily_pass.tenants.give_way()
                     with audit.transaction(translate=False) as transaction:
                         at, outcome = self._run_day(transaction.connection, course, day)
                         transaction.record([self._record(course, at, day, outcome)])
                     course.stamp = day if outcome.stamped else at.stamp
+                    self._tally(course, day, outcome, advance)
                     self._note(course, day, outcome.fire_effects())
-                    if not self._tally(course, day, outcome, advance):
+                    if outcome.failures:
                         break
 
     def rehearse(self, database: Database, advance: Callable[[int], None]) -> None:
         """A tenant's days share one transaction, so that each sees what the earlier ones would have done."""
         for course in self.courses:
+            self.daily_pass.tenants.give_way()
             with self._isolated(course, advance), database.transaction(translate=False) as connection:
                 for day in days(course.first, course.last):
-                    if not self._tally(course, day, self._run_day(connection, course, day)[1], advance):
+                    _, outcome = self._run_day(connection, course, day)
+                    self._tally(course, day, outcome, advance)
+                    if outcome.failures:
                         break
                 connection.rollback()
 
@@ -130,8 +135,7 @@ class Replay:
             self._note(course, course.stopped_at or course.last, [Failure("the pass", error)])
         advance(course.length - course.days_run)
 
-    def _tally(self, course: Course, day: date, outcome: Outcome, advance: Callable[[int], None]) -> bool:
-        """Whether the tenant may go on to its next day."""
+    def _tally(self, course: Course, day: date, outcome: Outcome, advance: Callable[[int], None]) -> None:
         total = self._total(day)
         total.tenants += 1
         total.transitions += outcome.transitions
@@ -140,7 +144,6 @@ class Replay:
         if not outcome.failures:
             course.days_run += 1
             advance(1)
-        return not outcome.failures
 
     def _note(self, course: Course, day: date, failures: list[Failure]) -> None:
         self._total(day).failures += len(failures)

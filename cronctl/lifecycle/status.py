@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from enum import StrEnum
 from functools import cache
-from typing import NamedTuple
 
 from cronctl.config.lifecycle import Lifecycle
 from cronctl.lifecycle.position import Position, Unplaced, locate, midnight
@@ -26,11 +25,12 @@ class State(StrEnum):
     INVALID = "invalid"
 
 
-class Standing(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Standing:
     """Tenants with the same zone and stamp share one."""
 
     timezone: str | None
-    local_day: date | None
+    local_day: str | None
     stamped_day: str | None
     days_behind: int | None  # negative where it is ahead; None where it was never stamped, or is unknown
     state: State
@@ -60,8 +60,10 @@ def read_status(
         if isinstance(at, Unplaced):
             return Standing(zone, None, stamped, None, State.INVALID, at.reason)
         if at.days_due < -FURTHEST_ZONE_MOVE:
-            return Standing(zone, at.today, stamped, at.days_due, State.INVALID, "future stamp")
-        return Standing(zone, at.today, stamped, at.days_due if stamped else None, _state(at, stamp, selection.now))
+            return Standing(zone, str(at.today), stamped, at.days_due, State.INVALID, "future stamp")
+        return Standing(
+            zone, str(at.today), stamped, at.days_due if stamped else None, _state(at, stamp, selection.now)
+        )
 
     tenants = [(str(id), standing(zone, stamped)) for id, zone, stamped in selection.rows]
     counts = Counter(standing.state for _, standing in tenants)

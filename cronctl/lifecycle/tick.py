@@ -8,7 +8,7 @@ from typing import Any
 
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.day import DailyPass, in_words
-from cronctl.lifecycle.position import Position, days
+from cronctl.lifecycle.position import Position, days, locate
 from cronctl.lifecycle.selection import Selection
 from cronctl.lifecycle.stamps import column_of, table_of
 from cronctl.lifecycle.tenant import Failure
@@ -29,6 +29,9 @@ def tick(function: Callable[..., Any], run: Run) -> None:
     lifecycle = run.config.lifecycle
     table = table_of(lifecycle, column_of(lifecycle, run.name), run.database)
     with run.database.reading() as connection:
+        positions = [locate(zone, stamp, run.tick) for zone, stamp in table.zones_and_stamps(connection)]
+        if all(isinstance(at, Position) and at.days_due <= 0 for at in positions):
+            return
         selection = Selection(run.tick, table.rows(connection))
     Tick(DailyPass(run.name, function, table), run).sweep(selection)
 
@@ -71,6 +74,7 @@ class Tick:
                 return
 
     def _run_day(self, id: Any, day: date) -> None:
+        self.daily_pass.tenants.give_way()
         with self.run.transaction() as connection:
             if not self.daily_pass.tenants.lock(connection, id, wait=False):
                 raise Held

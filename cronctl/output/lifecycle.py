@@ -19,14 +19,13 @@ STYLES: dict[State, Style] = {
 
 
 def status_json(statuses: Sequence[Status]) -> dict[str, object]:
-    fields = cache(Standing._asdict)
     passes = [
         {
             "name": status.stamp.pass_name,
             "column": status.stamp.column,
             "next_tick": status.stamp.next_tick(status.now),
             "counts": {state: status.counts[state] for state in State},
-            "tenants": [{"id": id, **fields(standing)} for id, standing in status.tenants],
+            "tenants": [{"id": id, **vars(standing)} for id, standing in status.tenants],
         }
         for status in statuses
     ]
@@ -60,7 +59,7 @@ def _cells(standing: Standing) -> tuple[Cell, ...]:
     behind = standing.days_behind or 0
     return (
         standing.timezone or "-",
-        str(standing.local_day or "-"),
+        standing.local_day or "-",
         "never" if standing.stamped_day is None else standing.stamped_day,
         counted(behind, "day") if behind > 0 else "-",
         Styled(standing.problem or standing.state, STYLES[standing.state]),

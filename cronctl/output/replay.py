@@ -43,6 +43,8 @@ def rewound_notes(rewind: Rewind) -> list[str]:
 
 def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:
     notes = [f"The days of {replay.daily_pass.name} run in order, stamped or not, against the rows as they are now."]
+    if gaps := [course.id for course in replay.courses if course.leaves_gap]:
+        notes.append(f"Earlier days have not run yet, so the stamp stays where it is for {_named(gaps)}.")
     if replay.dry_run:
         locks = "SQLite's write lock, in place of row locks," if is_sqlite else "row locks on what the pass writes,"
         return [
@@ -50,8 +52,6 @@ def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:
             "This dry run really runs them, then rolls them back and drops their after-commit effects.",
             f"Meanwhile it holds {locks} one organisation at a time.",
         ]
-    if gaps := [course.id for course in replay.courses if course.leaves_gap]:
-        notes.append(f"Days before the first have not run, so the stamp stays where it is for {_named(gaps)}.")
     if behind := [course.id for course in replay.courses if course.final_stamp < course.at.today]:
         notes.append(f"The next tick goes on from the stamp, up to today, for {_named(behind)}.")
     return [*notes, "What the days write and send cannot be undone. --dry-run shows it first."]

@@ -1,5 +1,6 @@
 """The application's own tables of tenants and notices, whose column types only the database knows."""
 
+import time
 from collections.abc import Sequence
 from datetime import date
 from hashlib import blake2b
@@ -14,6 +15,7 @@ from cronctl.config.lifecycle import Notices, Tenants, table_parts
 IDS_PER_STATEMENT = 30_000  # SQLite takes 32,766 parameters
 LOCK_SECONDS = 10
 LOCK_TIMEOUT = "55P03"
+SQLITE_TURN, SQLITE_POLL = 1.0, 0.11  # seconds. A waiting writer looks at the lock every 0.1 s
 
 
 class TenantRow(NamedTuple):
@@ -25,6 +27,7 @@ class TenantRow(NamedTuple):
 class TenantTable:
     def __init__(self, tenants: Tenants, stamp_column: str, *, is_sqlite: bool) -> None:
         self.name, self.stamp_column, self._is_sqlite = tenants.table, stamp_column, is_sqlite
+        self._turn_began = time.monotonic()
         self._table = _table(tenants.table, tenants.id, tenants.timezone, stamp_column)
         self._id, zone, self._stamp = self._table.c
         # PostgreSQL takes text for an id of any type, and text is far cheaper to read than a UUID.
@@ -36,6 +39,10 @@ class TenantTable:
         """Every tenant, or those with these ids, in one statement."""
         query = self._all.where(_text(self._id).in_(ids)) if ids else self._all
         return list(map(TenantRow._make, connection.execute(query).all()))
+
+    def zones_and_stamps(self, connection: sa.Connection) -> Sequence[sa.Row[Any, Any]]:
+        """Each pair once: a few hundred rows, however many tenants there are."""
+        return connection.execute(sa.select(*self._all.selected_columns[1:]).distinct()).all()
 
     def row(self, connection: sa.Connection, id: Any) -> TenantRow | None:
         """With the id in its own type: an int, a UUID or a str."""
@@ -60,6 +67,12 @@ class TenantTable:
                 return False
             raise
         return wait or bool(taken)
+
+    def give_way(self) -> None:
+        """For between transactions. SQLite has no queue, so an unbroken series would shut out the scheduler."""
+        if self._is_sqlite and time.monotonic() - self._turn_began > SQLITE_TURN:
+            time.sleep(SQLITE_POLL)
+            self._turn_began = time.monotonic()
 
     def set_stamp(self, connection: sa.Connection, ids: Sequence[Any], seen: str | None, day: date) -> list[Any]:
         """Compares and sets. Returns the ids whose stamp was still `seen`."""

@@ -83,7 +83,7 @@ def test_the_tour_starts_afresh_and_ignores_the_shells_database(tmp_path, enviro
     variables = environment | {"CRONCTL_DATABASE_URL": f"sqlite:///{tmp_path}/mine.db"}
     tour = [sys.executable, "-m", "inventory.tour"]
     done = subprocess.run(
-        tour, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        tour, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600
     )
     assert done.returncode == 0, done.stdout
     for shown in ("$ cronctl inventory", "registered 11 of 11", "refused:", "the provider is down", "cash_lapsed"):

@@ -68,6 +68,7 @@ def test_the_catch_up_is_bounded_rotates_and_succeeds_only_when_it_did_its_work(
         return ending.outcome, [id for id, receipt in gym.read("obligations", "id", "receipt") if receipt]
 
     monkeypatch.setattr(billing, "BATCH", 2)
+    monkeypatch.setattr(billing, "PROVIDER_SECONDS", 0)
     tick, big, small = NOON, gym.add("organizations"), gym.add("organizations")
     gym.add("obligations", org_id=big, amount=5, due_at=NOON + DAY)
     assert collect() == ("succeeded", [])

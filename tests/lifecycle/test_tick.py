@@ -128,6 +128,12 @@ def test_effects_follow_the_commit_and_one_that_fails_is_not_retried(tick, marke
     assert seen == [{"1": "2024-03-10"}]
 
 
+def test_a_stamp_that_changed_under_the_pass_is_kept_and_reported(tick, database):
+    make_orgs(database, (1, "UTC", None))
+    ending = tick(database, lambda tenant, day: tenant.db.execute(text("UPDATE orgs SET stamp = '2024-03-01'")))
+    assert (ending.outcome, stamps_in(database)) == ("partial", {"1": "2024-03-01"})
+
+
 def test_an_orm_session_stays_inside_the_day(tick, marked):
     make_orgs(marked, (1, "UTC", None))
 
