@@ -3,22 +3,18 @@
 import asyncio
 import inspect
 import logging
-import re
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 from threading import Lock
 
 from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.describing import describe
 from cronctl.runtime.observer import Ending, log
 from cronctl.runtime.run import LeaseLost, Run, Standing
 from cronctl.store.outcomes import Outcome
 
 SHUT_DOWN = "its process has shut down"
-LONGEST_ERROR = 2000
-URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s@]+@")
-KEYWORD_PASSWORD = re.compile(r"(password=)('[^']*'|[^\s&]+)", re.IGNORECASE)
 FIRST_TIME = Lock()
 
 
@@ -121,11 +117,11 @@ class Execution:
         if isinstance(error, asyncio.CancelledError) and "overrun" in self._events:
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s."
         if error:
-            return Outcome.FAILED, _describe(error)
+            return Outcome.FAILED, describe(error)
         if standing.failed_rows:
-            return Outcome.PARTIAL, _describe(standing.remark)
+            return Outcome.PARTIAL, describe(standing.remark) if standing.remark else None
         if standing.held_back:
-            return Outcome.HELD_BACK, _describe(standing.remark)
+            return Outcome.HELD_BACK, describe(standing.remark) if standing.remark else None
         if self.job.is_async and "overrun" in self._events and self._task and self._task.cancelling():
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s, and then returned."
         return (Outcome.OVERRUN if self.run.overrun else Outcome.SUCCEEDED), None
@@ -166,12 +162,3 @@ class Execution:
         if task := self._task:
             with suppress(RuntimeError):  # the loop has closed
                 task.get_loop().call_soon_threadsafe(task.cancel)
-
-
-def _describe(error: BaseException | str | None) -> str | None:
-    """Text that any database can store, and that anybody may read."""
-    if error is None:
-        return None
-    text = "".join(traceback.format_exception_only(error)) if isinstance(error, BaseException) else str(error)
-    text = KEYWORD_PASSWORD.sub(r"\1***", URL_PASSWORD.sub(r"\1***@", text[: LONGEST_ERROR * 2]))
-    return text.strip()[:LONGEST_ERROR].replace("\0", "\\0").encode(errors="backslashreplace").decode()

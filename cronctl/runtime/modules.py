@@ -8,6 +8,7 @@ from types import ModuleType
 
 from cronctl.config import Config
 from cronctl.errors import CronctlError
+from cronctl.runtime.describing import describe
 
 
 def import_named(name: str, config: Config) -> ModuleType:
@@ -20,7 +21,7 @@ def import_named(name: str, config: Config) -> ModuleType:
     try:
         return import_module(name)
     except Exception as error:
-        raise CronctlError(f"Importing {name} failed{_place(error)}: {type(error).__name__}: {error}") from error
+        raise CronctlError(f"Importing {name} failed{_place(error)}: {describe(error)}") from error
 
 
 def import_inventoried(config: Config) -> list[ModuleType]:

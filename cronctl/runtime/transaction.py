@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from types import TracebackType
@@ -26,7 +26,7 @@ class AsyncConnection:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "cronctl-transaction")
         self._context = copy_context()
-        self._latest: Future[Any] | None = None
+        self._calls: list[Future[Any]] = []  # that had not ended when the latest was made
 
     async def execute(self, statement: Executable, parameters: Parameters = None) -> CursorResult[Any]:
         return await self.run_sync(lambda connection: connection.execute(statement, parameters))
@@ -36,7 +36,8 @@ class AsyncConnection:
 
     async def run_sync(self, call: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Calls a function that takes the SQLAlchemy connection."""
-        result = self._latest = self._submit(lambda: call(self._connection, *args, **kwargs))
+        result: Future[T] = self._submit(lambda: call(self._connection, *args, **kwargs))
+        self._calls = [*(earlier for earlier in self._calls if not earlier.done()), result]
         return await asyncio.wrap_future(result)
 
     def _submit(self, call: Callable[[], T]) -> Future[T]:
@@ -48,17 +49,24 @@ class AsyncConnection:
     async def _close(self, leave: Callable[[], object]) -> None:
         """The transaction ends even if this is cancelled. A statement that a cancelled job left behind is cut off."""
         try:
-            if self._latest and not self._latest.done():
+            if self._still_calling():
                 await asyncio.to_thread(self._interrupt)
         finally:
             left = self._submit(leave)
             self._thread.shutdown(wait=False)
         await asyncio.shield(asyncio.wrap_future(left))
 
+    def _still_calling(self) -> bool:
+        """Drops the calls that have not begun."""
+        return bool([call for call in self._calls if not (call.cancel() or call.done())])
+
     def _interrupt(self) -> None:
-        with suppress(Exception):  # the statement then runs to its end, and is rolled back all the same
-            driver: Any = self._connection.connection.dbapi_connection
-            driver.interrupt() if self._connection.dialect.name == "sqlite" else driver.cancel_safe(timeout=5)
+        """Repeats, since an interrupt that comes between two statements does nothing."""
+        while self._still_calling():
+            with suppress(Exception):  # the statement then runs to its end, and is rolled back all the same
+                driver: Any = self._connection.connection.dbapi_connection
+                driver.interrupt() if self._connection.dialect.name == "sqlite" else driver.cancel_safe(timeout=5)
+            wait(self._calls, timeout=0.25)
 
 
 class Transaction:

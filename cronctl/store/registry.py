@@ -72,7 +72,8 @@ def _change_jobs(connection: Connection, jobs: list[tuple[JobRecord, Row[Any]]],
     changes = [
         vars(declared) | {"job": declared.name, "since": moment if _starts_afresh(declared, row) else row.since}
         for declared, row in jobs
-        if any(getattr(row, name) != value for name, value in vars(declared).items())
+        if (declared.schedule or not row.schedule)  # an exec without a schedule is a run by hand too
+        and any(getattr(row, name) != value for name, value in vars(declared).items())
     ]
     if changes:
         connection.execute(update(job).where(job.c.name == bindparam("job")), changes)
@@ -81,6 +82,11 @@ def _change_jobs(connection: Connection, jobs: list[tuple[JobRecord, Row[Any]]],
 def _starts_afresh(declared: JobRecord, row: Row[Any]) -> bool:
     rescheduled = (row.schedule, row.timezone) != (declared.schedule, declared.timezone)
     return rescheduled or (row.disabled_by_environment and not declared.disabled_by_environment)
+
+
+def stored_flag(database: Database, name: str) -> str | None:
+    with database.statement() as connection:
+        return connection.scalar(select(job.c.flag).where(job.c.name == name))
 
 
 def mark_resumed(connection: Connection, *, flags: Collection[str], jobs: Collection[str]) -> None:

@@ -1,0 +1,71 @@
+"""`cronctl run` on a machine whose clocks are wrong, with the jobs of the fault run."""
+
+import asyncio
+import os
+import signal
+import time
+
+true_monotonic = time.monotonic
+skew, rate = float(os.environ["SKEW"]), float(os.environ["RATE"])
+
+
+def true_time():
+    return time.clock_gettime(time.CLOCK_REALTIME)
+
+
+def step_clock(*_):
+    global skew
+    skew = -skew * 24
+
+
+time.time = lambda: true_time() + skew
+time.monotonic = lambda: true_monotonic() * rate
+signal.signal(signal.SIGUSR1, step_clock)
+
+from sqlalchemy import text  # noqa: E402
+
+from cronctl import Scope, job  # noqa: E402
+from cronctl.cli import main  # noqa: E402
+
+STARTS = os.open("starts", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+WRITE = text("INSERT INTO ledger (job, fence, fenced) VALUES (:job, :fence, :fenced)")
+
+
+def entry(run, fenced=True):
+    return {"job": run.name, "fence": run.fence, "fenced": fenced}
+
+
+def note(run):
+    os.write(STARTS, f"{run.name} {run.tick.timestamp():.0f} {run.fence} {true_time()}\n".encode())
+
+
+async def note_async(run):
+    note(run)
+
+
+def pay(run):
+    """Spends most of its time inside a transaction, which is where the faults should find it."""
+    note(run)
+    try:
+        for _ in range(4):
+            with run.transaction() as connection:
+                connection.execute(WRITE, entry(run))
+                time.sleep(0.4)
+    finally:
+        with run.database.transaction() as connection:  # the control: it shows that stale writes are detected
+            connection.execute(WRITE, entry(run, fenced=False))
+
+
+async def pay_async(run):
+    note(run)
+    for _ in range(4):
+        async with run.transaction() as connection:
+            await connection.execute(WRITE, entry(run))
+            await asyncio.sleep(0.4)
+
+
+for number in range(int(os.environ["JOBS"])):
+    body = (pay, pay_async)[number % 2] if number < 6 else (note, note_async)[number % 2]
+    job("* * * * * *", scope=Scope.WORKER, name=f"{body.__name__}_{number}")(body)
+
+main()
