@@ -81,8 +81,8 @@ class Tree:
         if ".gitignore" in here:
             lines = self.read(folder.path + ".gitignore").decode(errors="replace").splitlines()
             folder = folder._replace(ignores=(*folder.ignores, Patterns(lines, strip=len(folder.path))))
-        if folder.is_tests and not folder.beside_manifest and f"{folder.path.split('/')[-2]}.module.ts" in here:
-            folder = folder._replace(is_tests=not TEST_FOLDERS.isdisjoint(f"{n}/" for n in folder.path.split("/")[:-2]))
+        if folder.is_tests and _is_feature(folder, names):
+            folder = folder._replace(is_tests=False)
         for name in names:
             if name[-1] != "/":
                 self._add_file(folder, name)
@@ -122,6 +122,13 @@ class Tree:
 
     def _is_wanted(self, folder: str) -> bool:
         return any(path.startswith(folder) for path in self.wanted)
+
+
+def _is_feature(folder: _Folder, names: list[str]) -> bool:
+    """Exams and experiments are called tests too. Such a folder is inside the source, and has a Nest module."""
+    *parents, name = folder.path.split("/")[:-1]
+    is_inner = name in ("test", "tests") and TEST_FOLDERS.isdisjoint(f"{parent}/" for parent in parents)
+    return is_inner and not folder.beside_manifest and any(file.endswith(".module.ts") for file in names)
 
 
 def _is_installed(names: set[str]) -> bool:

@@ -43,7 +43,7 @@ def _regex(pattern: str) -> str | None:
     if everything:
         return ".+" + everything[1]
     try:
-        regex = GitIgnoreBasicPattern.pattern_to_regex(re.sub(r"/\*\*(/?)$", r"/**/*\1", anchored))[0]
+        regex: str | None = GitIgnoreBasicPattern.pattern_to_regex(re.sub(r"/\*\*(/?)$", r"/**/*\1", anchored))[0]
         return regex and re.compile(regex).pattern if "[" in pattern else regex
     except (ValueError, re.error):
         return None  # git passes over a malformed pattern too

@@ -38,15 +38,12 @@ def read(tree: Tree, config: Config) -> Inventory:
         decorators=tuple(filter(None, map(described, decorators))),
         observations=(*observations.on_jobs(found), *observations.unmanaged_timers(program, found)),
         comments=tuple(each for file in program.files(survey.commented) for each in observations.comments(file)),
-        problems=tuple(_problems(program, survey, decorators)),
+        problems=tuple(_problems(program, decorators)),
     )
 
 
-def _problems(program: Program, survey: Survey, decorators: list[JobDecorator]) -> Iterator[Problem]:
-    for path in survey.wide:
-        yield Problem(file=path, reason="is UTF-16; save it as UTF-8", may_hold_job=True)
+def _problems(program: Program, decorators: list[JobDecorator]) -> Iterator[Problem]:
     names = {use.name for decorator in decorators for use in decorator.uses} | {"Cron", "Interval", "Timeout"}
     for path, file in program.parsed.items():
-        if file.broken and path in program.sources:
-            if problem := syntax_problem(file, sorted(names)):
-                yield problem
+        if file.broken and path in program.sources and (problem := syntax_problem(file, sorted(names))):
+            yield problem

@@ -9,7 +9,17 @@ from cronctl.source.typescript.evaluation import Evaluator
 from cronctl.source.typescript.references import uses
 from cronctl.source.typescript.scopes import File
 from cronctl.source.typescript.sites import Site, Slot, callers
-from cronctl.source.typescript.syntax import FUNCTIONS, TRANSPARENT, call_of, called_name, callee, field, parts, text
+from cronctl.source.typescript.syntax import (
+    FUNCTIONS,
+    TRANSPARENT,
+    call_of,
+    called_name,
+    callee,
+    field,
+    offsets,
+    parts,
+    text,
+)
 from cronctl.source.typescript.values import Expression, External, Instance, Record, Unknown
 
 KEYS = {"schedule": "pattern", "schedule:bull": "cron", "every": "every", "timezone": "tz", "utc": "utc"}
@@ -25,8 +35,9 @@ def sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
             at = Expression(file, call)
             slots = _slots(at, Expression(file, given[1])) | {"name": Slot(at.to(given[0]))}
             yield Site(at, "upsertJobScheduler", "bullmq", slots, name_is_key=True)
-    for node in file.words("repeat"):
-        yield from _repeated(evaluator, Expression(file, node))
+    for node in map(file.at, offsets(file.data, b"repeat")):
+        key = node.parent if node.type == "string_fragment" and text(node) == "repeat" else node
+        yield from _repeated(evaluator, Expression(file, key or node))
 
 
 def _slots(call: Expression, repeat: Expression) -> dict[str, Slot]:
@@ -91,13 +102,10 @@ def _is_queue(evaluator: Evaluator, call: Expression) -> bool:
 
 def _names(evaluator: Evaluator, call: Expression, repeat: Expression, key: Expression) -> dict[str, Slot]:
     """`repeat.key` is the scheduler's id. Without one, Redis knows it by the job's name, which Bull may omit."""
-    slots = {}
     if isinstance(known := evaluator.known(repeat), Record) and "key" in known.fields:
         return {"name": Slot(repeat, ("key",))}
     given = parts(field(call.node, "arguments"))
-    if called_name(call.node) == "addBulk":
-        entries = [outer for outer in key.file.around(key.node) if outer.type == "object"]
-        slots["name"] = Slot(key.to(entries[1]), ("name",)) if len(entries) > 1 else Slot(None)
-    elif given and (len(given) > 2 or isinstance(evaluator.known(call.to(given[0])), str)):
-        slots["name"] = Slot(call.to(given[0]))
-    return slots
+    if given and (len(given) > 2 or isinstance(evaluator.known(call.to(given[0])), str)):
+        return {"name": Slot(call.to(given[0]))}
+    entries = [outer for outer in key.file.around(key.node) if outer.type == "object"]  # as in addBulk
+    return {"name": Slot(key.to(entries[1]), ("name",))} if len(entries) > 1 else {}

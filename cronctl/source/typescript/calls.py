@@ -35,7 +35,7 @@ def _job(registry: Registry, site: Site, expansion: Expansion) -> Job:
     fields: dict[str, Any] = job_fields(with_zone(values), _symbol(call))
     if site.engine == "bullmq" or not fields.get("every_seconds"):
         fields |= dialect_fields(registry.program.packages, site.call.file.path, site.engine)
-    is_nameless = site.via == "add" and values.get("name") is None
+
     verdict = _runs_at_boot(registry, call)
     is_key = (
         site.name_is_key and "name" not in fields["unread"] and verdict.application and "lane" not in fields["unread"]
@@ -43,7 +43,7 @@ def _job(registry: Registry, site: Site, expansion: Expansion) -> Job:
     space = f"queue {fields.get('lane')}" if site.engine == "bullmq" else "cron jobs" if site.engine else "intervals"
     return Job(
         **fields,
-        runs_as=() if "name" in fields["unread"] else (NAMELESS if is_nameless else fields["name"],),
+        runs_as=_runs_as(site, expansion, fields),
         file=place.file.path,
         line=line(place.node),
         via=site.via,
@@ -51,6 +51,12 @@ def _job(registry: Registry, site: Site, expansion: Expansion) -> Job:
         why_unregistered=verdict.why,
         key_space=f"{space} of {verdict.application}" if is_key else None,
     )
+
+
+def _runs_as(site: Site, expansion: Expansion, fields: dict[str, Any]) -> tuple[str, ...]:
+    if site.engine == "bullmq" and expansion.values.get("name") is None:
+        return (NAMELESS,) if site.via == "add" and "lane" in fields else ()
+    return () if "name" in fields["unread"] else (fields["name"],)
 
 
 def _symbol(at: Expression) -> str:

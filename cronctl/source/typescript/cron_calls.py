@@ -13,7 +13,9 @@ from cronctl.source.typescript.syntax import FUNCTIONS, bare, call_of, called_na
 from cronctl.source.typescript.values import Expression, External, Record, Unknown
 
 NAMES = ("CronJob", "from", "job", "schedule", "scheduleJob", "Cron")
-ALIAS = re.compile(rb"(?:CronJob|Cron|schedule|scheduleJob)(?: as|:) ([\w$]+)")
+ALIAS = re.compile(
+    rb"""(?:CronJob|Cron|schedule|scheduleJob)(?: as|:) ([\w$]+)|\b([\w$]++) (?:= require\(|from )['"]cron"""
+)
 CRON_JOB = {External("cron", names) for names in [("CronJob",), ("CronJob", "from"), ("job",)]}
 # The others are listed, so that none is missed, and have no dialect here. Each gives the position of its options.
 OTHERS = {External("node-cron", ("schedule",)): 2, External("croner", ("Cron",)): 1, External("croner"): 1}
@@ -21,7 +23,7 @@ NODE_SCHEDULE = External("node-schedule", ("scheduleJob",))
 
 
 def sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
-    aliases = [alias.decode() for alias in ALIAS.findall(file.data)]
+    aliases = [b"".join(alias).decode() for alias in ALIAS.findall(file.data)]
     for name in dict.fromkeys([*NAMES, *aliases]):
         for node in file.words(name):
             if (call := call_of(node)) and (site := _site(evaluator, Expression(file, call))):
@@ -69,9 +71,9 @@ def _registry_name(call: Expression) -> Expression | None:
     for node in call.file.words("addCronJob", call.file.enclosing(call.node, FUNCTIONS)):
         adding = call_of(node)
         given = parts(field(adding, "arguments"))
-        if len(given) == 2 and given[1].start_byte >= call.node.start_byte:
-            if bare(given[1]) == call.node or text(bare(given[1])) == variable:
-                return call.to(given[0])
+        job = bare(given[1]) if len(given) == 2 and given[1].start_byte >= call.node.start_byte else None
+        if job and (job == call.node or text(job) == variable):
+            return call.to(given[0])
     return None
 
 

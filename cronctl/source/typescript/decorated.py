@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cronctl.jobs import Decorator, Job
 from cronctl.source.typescript.decorators import JobDecorator
 from cronctl.source.typescript.fields import Values, job_fields
+from cronctl.source.typescript.nest_schedule import is_native
 from cronctl.source.typescript.registration import Registry, Verdict
 from cronctl.source.typescript.syntax import has_keyword, line, name_of
 from cronctl.source.typescript.uses import Use
@@ -39,9 +40,11 @@ def decorated_jobs(registry: Registry, decorators: list[JobDecorator]) -> Iterat
 def _verdict(registry: Registry, decorator: JobDecorator, use: Use, values: Values, native: list[Use]) -> Verdict:
     is_disabled = values.pop("disabled", None) is True
     is_static = bool(use.method and has_keyword(use.method, "static"))
+    if use.is_on_property:
+        return Verdict(False, f"{use.symbol} is a property, and @{decorator.name} is only looked for on methods")
     if decorator.forwards and is_static:
         return Verdict(False, f"{use.symbol} is static, and @{decorator.name} is only looked for on instances")
-    if decorator.is_native and use is not native[0] and native[0].name in ("Cron", "Interval", "Timeout"):
+    if decorator.is_native and use is not native[0] and is_native(native[0].decorator):
         return Verdict(
             False,
             f"a method holds one schedule, and @{native[0].name} on line {line(native[0].node)} replaces this one",
@@ -73,7 +76,7 @@ def _job(decorator: JobDecorator, use: Use, values: Values, verdict: Verdict) ->
         via=f"@{decorator.name}",
         registered=verdict.registered,
         why_unregistered=verdict.why,
-        key_space=_key_space(decorator, use, values, verdict) if verdict.registered and runs_as else None,
+        key_space=_key_space(decorator, use, values, verdict) if verdict.registered is not False and runs_as else None,
         takes_scope="scope" in decorator.roles,
         takes_flag="flag" in decorator.roles,
         own_delay=decorator.scanner.adds_delay(values.get("schedule"), decorator.arguments(use)),

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from cronctl.source.typescript.decorators import JobDecorator, Setting
+from cronctl.source.typescript.nest_schedule import is_native
 from cronctl.source.typescript.scopes import Binding
 from cronctl.source.typescript.survey import Survey
 from cronctl.source.typescript.syntax import callee, field
@@ -34,6 +35,8 @@ class DecoratorFinder:
         for file in self.program.files(sorted(suspects)):
             for name in suspects[file.path]:
                 uses = [self._applied(use) for use in uses_in(self.evaluator, file, name)]
+                # On a property, a schedule is a field's default or example, unless it was meant for Nest.
+                uses = [use for use in uses if not use.is_on_property or is_native(use.decorator)]
                 if uses:
                     made_by = uses[0].decorator
                     outside = made_by if isinstance(made_by, External) else name

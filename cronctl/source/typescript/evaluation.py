@@ -192,13 +192,13 @@ class Evaluator:
             module = self.program.module(at.file.path, specifier)
             whole = self.program.exported(module.path, "=") if isinstance(module, Module) else None
             return variables.value_of(self, whole, {}) if isinstance(whole, Binding) else module
+        if CONFIGURATION.fullmatch(text(target)) and isinstance(key := self.known(self.get(given, "0")), str):
+            return Unknown(f"`{key}` is read from the configuration", fallback=self.known(self.get(given, "1")))
         function = self.value(at.to(target))
         if isinstance(function, Declared) and function.node.type in FUNCTIONS:
             return self.result(function, given)
         if isinstance(function, External) and not function.package:
             return self._platform_call(at, ".".join(function.names), given)
-        if CONFIGURATION.fullmatch(text(target)) and isinstance(key := self.known(self.get(given, "0")), str):
-            return Unknown(f"`{key}` is read from the configuration", fallback=self.known(self.get(given, "1")))
         if text(field(target, "property")) == "join":
             items = self.known(at.to(field(target, "object")))
             separator = self.known(given.fields.get("0", ","))

@@ -52,15 +52,15 @@ def unmanaged_timers(program: Program, found: list[Decorated]) -> Iterator[Obser
     managed = {}
     for each in found:
         if carried := [f"{role}s" for role in ("scope", "lane") if role in each.decorator.roles]:
-            managed[_area(program, each.job.file)] = f"@{each.decorator.name} and its {' and '.join(carried)}"
+            managed[program.packages.area(each.job.file)] = f"@{each.decorator.name} and its {' and '.join(carried)}"
     if not managed:
         return
     for job, _, decorator, _ in found:
-        if decorator.is_native and job.registered is not False and (by := managed.get(_area(program, job.file))):
+        if decorator.is_native and job.registered is not False and (by := managed.get(program.packages.area(job.file))):
             yield _timer(job.file, job.line, job.name, f"{job.via} bypasses {by}, so it runs in every process")
     scanners = {file for decorator in {each.decorator for each in found} for file in decorator.scanner.files}
     for path, data in program.sources.items():
-        if b"setInterval" in data and (by := managed.get(area := _area(program, path))):
+        if b"setInterval" in data and (by := managed.get(area := program.packages.area(path))):
             is_server = not NOT_THE_SERVER.search(path.removeprefix(area)) and not FRONT_END.search(data)
             if is_server and (file := program.file(path)) not in scanners:
                 for call in _bare_intervals(file):
@@ -69,11 +69,6 @@ def unmanaged_timers(program: Program, found: list[Decorated]) -> Iterator[Obser
 
 def _timer(file: str, at: int, subject: str, evidence: str) -> Observation:
     return Observation(sign=Sign.UNMANAGED_TIMER, file=file, line=at, subject=subject, evidence=evidence)
-
-
-def _area(program: Program, path: str) -> str:
-    unit = program.packages.unit(path)
-    return unit + "src/" if path.startswith(unit + "src/") else unit
 
 
 def _bare_intervals(file: File) -> Iterator[Node]:

@@ -30,7 +30,7 @@ def table(value: Any) -> dict[str, Any]:
 class Packages:
     def __init__(self, tree: Tree) -> None:
         self.tree, self.paths = tree, set(tree.paths)
-        self.json, self._majors = cache(self._json), cache(self._find_majors)
+        self.json, self._majors, self._nearest = cache(self._json), cache(self._find_majors), cache(self._find_nearest)
 
     def _json(self, path: str) -> dict[str, Any]:
         """A tsconfig may have comments and trailing commas. A broken file says nothing."""
@@ -43,11 +43,21 @@ class Packages:
 
     def nearest(self, path: str, *names: str) -> str:
         """The innermost folder around a file that holds one of these, else the top."""
-        return next((up for up in folders_above(path) if any(up + name in self.paths for name in names)), "")
+        return self._nearest(path[: path.rfind("/", 0, -1) + 1], names)
+
+    def _find_nearest(self, folder: str, names: tuple[str, ...]) -> str:
+        return (
+            folder if not folder or any(folder + name in self.paths for name in names) else self.nearest(folder, *names)
+        )
 
     def unit(self, path: str) -> str:
         """The application or library that a file is part of. Nx and Nest keep several under one package.json."""
         return self.nearest(path, "package.json", "project.json", "tsconfig.app.json", "tsconfig.lib.json")
+
+    def area(self, path: str) -> str:
+        """A file's unit, less what is beside its `src`, such as scripts."""
+        unit = self.unit(path)
+        return unit + "src/" if path.startswith(unit + "src/") else unit
 
     @cached_property
     def by_name(self) -> dict[str, str]:

@@ -1,10 +1,12 @@
 """All of a project's files: parsed on demand, searched by their bytes, and linked by their imports."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 
+from cronctl.jobs import Problem
 from cronctl.source.files import Tree
 from cronctl.source.scanning import on_threads, scan
 from cronctl.source.typescript.packages import Packages
@@ -54,6 +56,8 @@ class Program:
         def keep(path: str, data: bytes) -> bool:
             if path.endswith("js") and len(data) > BUNDLED_LINE_BYTES * (data.count(b"\n") + 5):
                 return False
+            if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # no search would find anything in it
+                tree.problems[path] = Problem(file=path, reason="is UTF-16; save it as UTF-8", may_hold_job=True)
             self.sources[path] = data
             return worth_parsing(path, data)
 

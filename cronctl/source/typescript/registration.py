@@ -38,6 +38,7 @@ class Registry:
     def __init__(self, graph: ModuleGraph) -> None:
         self.graph, self.evaluator, self.program = graph, graph.evaluator, graph.program
         self._placements, self._own = cache(self._find_placements), cache(self._own_verdict)
+        self._subclasses = cache(self._find_subclasses)
 
     def verdict(self, cls: Declared, method: str | None, finder: Finder) -> Verdict:
         """A job on a base class registers once for each provided subclass that does not override it."""
@@ -59,7 +60,7 @@ class Registry:
                 if subclass not in family and not overrides:
                     family.append(subclass)
 
-    def _subclasses(self, base: Binding) -> Iterator[Binding]:
+    def _find_subclasses(self, base: Binding) -> list[Binding]:
         nodes = [place.at for place in self._placements(base) if place.kind == "subclass"]
         for file in self.program.files(self._extenders.get(base.name.encode(), ())):
             for declared in file.scope(file.root).values():
@@ -67,7 +68,7 @@ class Registry:
                     parents = lineage(self.evaluator, Declared(file, declared.node))
                     if next(parents) and next(parents, None) == Declared(base.file, base.node):
                         nodes.append(Expression(file, declared.node))
-        return filter(None, (at.file.binding_of(at.node) for at in nodes))
+        return [subclass for at in nodes if (subclass := at.file.binding_of(at.node))]
 
     @cached_property
     def _extenders(self) -> dict[bytes, list[str]]:
@@ -125,7 +126,7 @@ class Registry:
             made_by = self.evaluator.value(Expression(cls.file, callee(parts(decorator)[0]) or parts(decorator)[0]))
             if not (isinstance(made_by, External) and made_by.package.startswith("@nestjs/")):
                 return f"{text(decorator).partition('(')[0]} on {cls.name} may provide it"
-        unseen = self.graph.unseen_use(cls)
+        unseen = self.graph.blind_spots.hiding(cls)
         return unseen and f"no module names {cls.name}, but {unseen}"
 
     def _two_instances(self, name: str, places: list[Placement]) -> str | None:

@@ -118,8 +118,12 @@ class Scanner:
         if not self._delayed:
             return False
         own = [value for path, value in options.items() if DELAY_WORD.search(path) and value is not None]
-        is_on = any(own) if own else not DELAY_IF_ASKED.search(self.data)
+        is_on = any(own) if own else self._delays_unasked
         return is_on and any(schedules is None or schedule in schedules for schedules in self._delayed)
+
+    @cached_property
+    def _delays_unasked(self) -> bool:
+        return not DELAY_IF_ASKED.search(self.data)
 
     @cached_property
     def _delayed(self) -> list[list[Value] | None]:

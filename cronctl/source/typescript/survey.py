@@ -1,7 +1,6 @@
 """The one pass over every file's bytes, which decides what is worth parsing."""
 
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 
 from cronctl.source.typescript.module_graph import BOOTS
@@ -27,7 +26,6 @@ class Survey:
         self.cron_calls: list[str] = []
         self.queue_calls: list[str] = []
         self.commented: list[str] = []
-        self.wide: list[str] = []  # UTF-16, in which no search would find anything
 
     def note(self, path: str, data: bytes) -> bool:
         """Whether the file will surely be needed."""
@@ -36,19 +34,21 @@ class Survey:
             if name not in self.decorated and (name in self.declared or JOB_LIKE.search(name)):
                 self.job_like.add(name)
             self.decorated[name].append(path)
-        if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-            self.wide.append(path)
         # Each search costs a pass over the whole project, so the rarer ones hide behind two that they share.
         says_cron, says_schedule = b"cron" in data, b"chedule" in data
         lists = [
             paths
             for paths, holds in (
-                (self.wiring, b"Module" in names or (b"Factory" in data and BOOTS.search(data))),
+                (self.wiring, b"Module" in names or (b"Factory." in data and BOOTS.search(data))),
                 (
                     self.cron_calls,
                     b"CronJob" in data or ((says_cron or says_schedule) and any(map(data.__contains__, TIMER_WORDS))),
                 ),
-                (self.queue_calls, (says_schedule and b"upsertJobScheduler" in data) or REPEAT_KEY.search(data)),
+                (
+                    self.queue_calls,
+                    (says_schedule and b"upsertJobScheduler" in data)
+                    or (b"repeat" in data and REPEAT_KEY.search(data)),
+                ),
                 (self.commented, says_cron and b"cronctl:" in data),
             )
             if holds

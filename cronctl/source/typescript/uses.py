@@ -21,6 +21,10 @@ class Use(NamedTuple):
     method: Node | None  # none for a decorator on the class
 
     @property
+    def is_on_property(self) -> bool:
+        return bool(self.method and self.method.type != "method_definition")
+
+    @property
     def symbol(self) -> str:
         cls = name_of(self.cls) or name_of(self.cls.parent) or "default"
         return f"{cls}::{name_of(self.method)}" if self.method else cls
@@ -37,7 +41,7 @@ def uses_in(evaluator: Evaluator, file: File, name: str) -> Iterator[Use]:
 
 
 def target_of(decorator: Node) -> tuple[Node, Node | None] | None:
-    """The class and the method that a decorator is on; None on a parameter or property, or in broken syntax."""
+    """The class and the member that a decorator is on; None on a parameter, or in broken syntax."""
     cls, method = decorator.parent, None
     if cls and cls.type == "class_body":
         cls, method = cls.parent, decorator.next_named_sibling
@@ -45,6 +49,8 @@ def target_of(decorator: Node) -> tuple[Node, Node | None] | None:
             method = method.next_named_sibling
         if not method or method.type != "method_definition":
             return None
+    elif cls and cls.type == "public_field_definition" and cls.parent:
+        cls, method = cls.parent.parent, cls
     elif cls and cls.type == "export_statement":
         cls = field(cls, "declaration") or field(cls, "value")
     return (cls, method) if cls and cls.type in CLASSES and not decorator.has_error else None

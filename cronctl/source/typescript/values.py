@@ -10,12 +10,15 @@ from cronctl.source.typescript.scopes import Binding, File
 Frames: TypeAlias = "Mapping[int, Record]"  # by node id: what each function or loop being followed was given
 
 
+NO_FRAMES: Frames = {}
+
+
 class Expression(NamedTuple):
     """Not yet evaluated, so that only the files on the way to a wanted value are parsed."""
 
     file: File
     node: Node
-    frames: Frames = {}
+    frames: Frames = NO_FRAMES
 
     def to(self, node: Node | None) -> "Expression | None":
         return Expression(self.file, node, self.frames) if node else None
@@ -61,7 +64,7 @@ class Declared(NamedTuple):
 
     file: File
     node: Node
-    frames: Frames = {}
+    frames: Frames = NO_FRAMES
 
 
 class Instance(NamedTuple):

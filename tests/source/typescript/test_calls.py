@@ -1,0 +1,140 @@
+import pytest
+
+from tests.support.typescript import NEST, application, jobs, one_job, service
+
+CRON = "import { CronJob } from 'cron';\n"
+QUEUE = "import { Queue } from 'bullmq';\nconst queue = new Queue('mail');\n"
+
+
+def script(code):
+    return {"src/jobs.ts": code}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        CRON + "new CronJob('0 3 * * *', run, null, true, 'UTC');",
+        CRON + "new CronJob({ cronTime: '0 3 * * *', onTick, timeZone: 'UTC' });",
+        CRON + "CronJob.from({ cronTime: '0 3 * * *', onTick, utcOffset: 0 });",
+        "import * as cron from 'cron'; new cron.CronJob('0 3 * * *', run, null, true, 'UTC');",
+        "import { CronJob as Job } from 'cron'; new Job('0 3 * * *', run, null, true, 'UTC');",
+        "const Job = require('cron').CronJob; new Job('0 3 * * *', run, null, true, 'UTC');",
+    ],
+)
+def test_cron_job(code):
+    job = one_job(script(code))
+    assert (job.cron, job.timezone, job.dialect, job.registered) == ("0 3 * * *", "UTC", "npm-cron", None)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import cron from 'node-cron'; cron.schedule('0 3 * * *', run, { timezone: 'UTC' });",
+        "import { Cron } from 'croner'; new Cron('0 3 * * *', { timezone: 'UTC' }, run);",
+        "const s = require('node-schedule'); s.scheduleJob('a', { rule: '0 3 * * *', tz: 'UTC' }, run);",
+    ],
+)
+def test_other_packages_are_listed_without_a_dialect(code):
+    job = one_job(script(code))
+    assert (job.cron, job.timezone, job.dialect) == ("0 3 * * *", "UTC", None)
+
+
+def test_scheduler_registry_gives_the_name_and_nest_the_boot():
+    members = """
+        onModuleInit() {
+          const job = new CronJob('0 3 * * *', run);
+          this.registry.addCronJob('night', job);
+          if (this.on) this.registry.addCronJob('day', new CronJob('0 9 * * *', run));
+          this.poll();
+        }
+        poll() { const timer = setInterval(run, 5000); this.registry.addInterval('poll', timer); }
+    """
+    found = jobs(application() | {"src/tasks.ts": service(members, head=NEST + CRON)})
+    assert [(job.name, job.cron or job.every_seconds, job.registered, bool(job.key_space)) for job in found] == [
+        ("night", "0 3 * * *", True, True),
+        ("day", "0 9 * * *", None, False),
+        ("poll", 5, True, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "queue.upsertJobScheduler('digest', { pattern: '0 3 * * *', tz: 'UTC' });",
+        "await queue.add<Data>('digest', {}, { repeat: { pattern: '0 3 * * *', utc: true } });",
+        "queue.add('digest', {}, { repeat: { cron: '0 3 * * *', tz: 'UTC' } });",
+        "queue.add('digest', {}, { 'repeat': { cron: '0 3 * * *', tz: 'UTC' } });",
+        "queue.add('other', {}, { repeat: { key: 'digest', pattern: '0 3 * * *', tz: 'UTC' } });",
+        "const repeat = { pattern: '0 3 * * *', tz: 'UTC' }; queue.add('digest', {}, { repeat });",
+        "const o = { repeat: { pattern: '0 3 * * *', tz: 'UTC' } }; queue.add('digest', {}, { ...o }); "
+        "queue.removeRepeatable('digest', o);",
+        "const o = {}; o.repeat = { pattern: '0 3 * * *', tz: 'UTC' }; queue.add('digest', {}, o);",
+        "const at = (pattern) => ({ repeat: { pattern, tz: 'UTC' } }); queue.add('digest', {}, at('0 3 * * *'));",
+        "queue.addBulk([{ name: 'digest', opts: { repeat: { pattern: '0 3 * * *', tz: 'UTC' } } }]);",
+        "let q; const get = () => { if (!q) q = { queue }; return q; }; "
+        "get().queue.upsertJobScheduler('digest', { pattern: '0 3 * * *', tz: 'UTC' });",
+        "function add(name, o) { queue.add(name, {}, { repeat: o.repeat }); "
+        "} add('digest', { repeat: { pattern: '0 3 * * *', tz: 'UTC' } });",
+    ],
+)
+def test_bullmq(code):
+    job = one_job(script(QUEUE + code))
+    assert (job.runs_as, job.cron, job.timezone, job.lane, job.dialect) == (
+        ("digest",),
+        "0 3 * * *",
+        "UTC",
+        "mail",
+        "bullmq",
+    )
+
+
+def test_an_injected_queue_and_bulls_nameless_interval():
+    members = """
+        constructor(@InjectQueue(Queues.Mail) private readonly queue: Queue) {}
+        onModuleInit() { this.queue.add({}, { repeat: { every: 30_000 } }); }
+    """
+    job = one_job(application() | {"src/tasks.ts": service(members, head="enum Queues { Mail = 'mail' }\n")})
+    assert (job.name, job.runs_as, job.every_seconds) == ("Tasks::onModuleInit", ("__default__",), 30)
+    assert (job.lane, job.dialect, job.registered) == ("mail", "bullmq", True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "timeline.add(tween, { repeat: -1 }); animate({ repeat: Infinity }); set.add({ repeat: times });",
+        QUEUE + "queue.add('once', {}, { delay: 5 }); log.info({ repeat: job.opts.repeat });",
+        CRON + "new CronJob(new Date(), run);",
+        "class CronJob {} new CronJob('0 3 * * *');",
+    ],
+)
+def test_look_alikes_are_not_jobs(code):
+    assert jobs(script(code)) == []
+
+
+TABLE = "const JOBS = [\n{ id: 'a', at: '1 * * * *' },\n{ id: 'b', at: '2 * * * *' },\n];\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        TABLE + "for (const { id, at } of JOBS) queue.upsertJobScheduler(id, { pattern: at });",
+        TABLE + "JOBS.forEach((job) => queue.add(job.id, {}, { repeat: { pattern: job.at } }));",
+        TABLE
+        + "function all(jobs) { for (const j of jobs) queue.upsertJobScheduler(j.id, { pattern: j.at }); } all(JOBS);",
+        "function add(id, pattern) { queue.upsertJobScheduler(id, { pattern }); "
+        "}\nadd('a', '1 * * * *');\nadd('b', '2 * * * *');",
+        "class S { add(id, pattern) { queue.upsertJobScheduler(id, { pattern }); "
+        "} } class T { constructor(private s: S) {\ns.add('a', '1 * * * *');\nthis.s.add('b', '2 * * * *'); } }",
+        "const AT = {\na: '1 * * * *',\nb: '2 * * * *' }; "
+        "for (const [id, pattern] of Object.entries(AT)) queue.upsertJobScheduler(id, { pattern });",
+    ],
+)
+def test_a_loop_or_a_helper_gives_a_job_for_each_entry_or_call(code):
+    found = jobs(script(QUEUE + code))
+    assert [(job.name, job.cron, job.lane) for job in found] == [("a", "1 * * * *", "mail"), ("b", "2 * * * *", "mail")]
+
+
+def test_schedules_from_data_are_one_unresolved_job():
+    code = "function sync() { for (const row of db.rows()) other.upsertJobScheduler(row.id, { pattern: row.at }); }"
+    job = one_job(script(code))
+    assert (job.name, job.runs_as, set(job.unread)) == ("sync", (), {"schedule", "name", "lane"})

@@ -1,0 +1,63 @@
+import pytest
+
+from tests.support.typescript import NEST, application, jobs, read, service
+
+JOB = "@Cron('0 3 * * *')\nrun() {}"
+FILLER = "    work();\n" * 30
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        "@Cron('0 3 * * *' run() {}",
+        "a() { const s = `never closed; }\n" + JOB,
+        "a() { if (x) { {\n" + JOB,
+    ],
+)
+def test_a_job_lost_to_broken_syntax_is_a_problem(members):
+    inventory = read({"src/tasks.ts": service(members)})
+    assert inventory.jobs or not inventory.complete
+    assert [problem.file for problem in inventory.problems] == ["src/tasks.ts"]
+
+
+def test_an_error_beside_a_job_loses_nothing():
+    inventory = read({"src/tasks.ts": service("a() { let = = 1; }\n" + JOB)})
+    assert (len(inventory.jobs), len(inventory.problems), inventory.complete) == (1, 1, True)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("indent", ["  ", "\t"])
+@pytest.mark.parametrize("before", ["", "  text = `\n  fake() {\n" + FILLER + "  }\n`;\n"])
+def test_long_bodies_are_read_when_they_matter(newline, indent, before):
+    code = (
+        f"import {{ CronJob }} from 'cron';\nexport class Tasks {{\n  onModuleInit() {{\n{FILLER}"
+        f"    const hour = 3; // é\n    new CronJob(this.at(hour), run);\n  }}\n{before}"
+        f"  private at(hour) {{\n{FILLER}    return `0 ${{hour}} * * *`;\n  }}\n}}\n"
+    )
+    (job,) = jobs(application() | {"src/tasks.ts": code.replace("  ", indent).replace("\n", newline)})
+    assert (job.cron, job.line, job.symbol, job.registered) == ("0 3 * * *", 35, "Tasks::onModuleInit", True)
+
+
+def test_comments_cover_the_code_beside_or_below_them():
+    code = NEST + (
+        "export class Tasks {\n"
+        "  // cronctl: above\n"
+        "  @Lock()\n"
+        "  @Cron('0 3 * * *') /* cronctl: beside */\n"
+        "  run() {\n"
+        "    // cronctl: statement\r\n"
+        "    start(\n"
+        "      'cronctl: text');\n"
+        "  }\n"
+        "}\n"
+        "enum E {\n"
+        "  A = 1, // cronctl: member\n"
+        "  B = 2,\n"
+        "}\n"
+    )
+    assert [(each.line, each.text, each.covers) for each in read({"src/tasks.ts": code}).comments] == [
+        (3, "cronctl: above", (4, 6)),
+        (5, "cronctl: beside", (4, 6)),
+        (7, "cronctl: statement", (8, 9)),
+        (13, "cronctl: member", (13, 13)),
+    ]
