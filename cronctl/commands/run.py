@@ -1,5 +1,6 @@
 """`cronctl run`."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -11,6 +12,12 @@ from cronctl.output.json import print_json
 from cronctl.output.terminal import Styled, say
 
 app = new_app()
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
 
 Modules = Annotated[
     list[str] | None,
@@ -26,6 +33,9 @@ Once = Annotated[
 Lanes = Annotated[
     list[str] | None, typer.Option("--lane", metavar="LANE", help="Serve only this lane. May be repeated.")
 ]
+LogFormatOption = Annotated[
+    LogFormat, typer.Option("--log-format", envvar="CRONCTL_LOG_FORMAT", help="How to write log lines.")
+]
 
 
 @app.command(epilog="Example: CRON_ROLE=worker cronctl run")
@@ -33,6 +43,7 @@ def run(
     modules: Modules = None,
     once: Once = None,
     lanes: Lanes = None,
+    log_format: LogFormatOption = LogFormat.TEXT,
     db: DatabaseOption = None,
     source: SourceOption = None,
     format: FormatOption = Format.TABLE,
@@ -54,7 +65,7 @@ def run(
     elif lanes:
         raise CronctlError("--once runs one job, whatever its lane. Leave --lane out.")
     scheduler = application(config, modules or (), database=db, serve=lanes)
-    log_to_stderr()
+    log_to_stderr(as_json=log_format is LogFormat.JSON)
     if once is None:
         return serve(scheduler)
     ending = run_one(scheduler, once)

@@ -1,19 +1,78 @@
-"""Where the scheduler's log lines go when the application has not said."""
+"""Where the scheduler's log lines go when the application has not said, and how they look."""
 
+import json
 import logging
+import socket
+import sys
 from datetime import datetime
+from math import isfinite
 
+from cronctl.runtime.describing import describe as hide_passwords
 from cronctl.runtime.observer import log
+
+RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class Lines(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__("%(asctime)s %(levelname)-7s [%(name)s] %(message)s")
+
     def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
         return datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="milliseconds")
 
+    def format(self, record: logging.LogRecord) -> str:
+        return hide_passwords(super().format(record))
 
-def log_to_stderr() -> None:
-    """For `cronctl run`, which is the application's entry point. Logging that its imports set up is left alone."""
+
+class JsonLines(Lines):
+    """One object a line, with whatever was passed as `extra`."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields: dict[str, object] = {
+            "time": self.formatTime(record),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            "host": socket.gethostname(),
+            "pid": record.process,
+        }
+        if record.exc_info:
+            fields["exception"] = self.formatException(record.exc_info)
+        if record.stack_info:
+            fields["stack"] = record.stack_info
+        if (trace := sys.modules.get("opentelemetry.trace")) and hasattr(trace, "get_current_span"):
+            span = trace.get_current_span().get_span_context()
+            if span.is_valid:
+                fields |= {"trace_id": f"{span.trace_id:032x}", "span_id": f"{span.span_id:016x}"}
+        fields |= {name: value for name, value in vars(record).items() if name not in RECORD_FIELDS | fields.keys()}
+        return json.dumps(_plain(fields))
+
+
+def _plain(value: object, depth: int = 8) -> object:
+    """What strict JSON can hold, since a line that cannot be written is lost."""
+    if value is None or isinstance(value, int) or (isinstance(value, float) and isfinite(value)):
+        return value
+    if depth and isinstance(value, dict):
+        return {str(key): _plain(each, depth - 1) for key, each in value.items()}
+    if depth and isinstance(value, list | tuple):
+        return [_plain(each, depth - 1) for each in value]
+    return hide_passwords(str(value))
+
+
+def log_to_stderr(*, as_json: bool = False) -> None:
+    """For `cronctl run`, which is the application's entry point.
+
+    Logging that its imports set up is left alone, except that JSON is given to the handlers that print.
+    """
     logging.basicConfig(level=logging.INFO, handlers=[_stderr()])
+    if as_json:
+        logging.captureWarnings(True)
+        root = logging.getLogger()
+        if not any(map(_prints, root.handlers)):
+            root.addHandler(_stderr())
+        for logger in (root, *root.manager.loggerDict.values()):
+            for handler in filter(_prints, getattr(logger, "handlers", ())):
+                handler.setFormatter(JsonLines())
 
 
 def keep_audible() -> None:
@@ -24,7 +83,11 @@ def keep_audible() -> None:
         log.addHandler(_stderr())
 
 
+def _prints(handler: logging.Handler) -> bool:
+    return isinstance(handler, logging.StreamHandler) and handler.stream in (sys.stderr, sys.stdout)
+
+
 def _stderr() -> logging.Handler:
     handler = logging.StreamHandler()
-    handler.setFormatter(Lines("%(asctime)s %(levelname)-7s [%(name)s] %(message)s"))
+    handler.setFormatter(Lines())
     return handler

@@ -1,0 +1,91 @@
+"""`cronctl exec`."""
+
+import logging
+import signal
+import sys
+from contextlib import closing, suppress
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.options import DatabaseOption, SourceOption, new_app
+from cronctl.commands.project import Project
+from cronctl.errors import CronctlError
+from cronctl.jobs import Scope
+from cronctl.output.terminal import complain
+from cronctl.store.words import parse_duration
+
+app = new_app()
+
+# Shells and systemd treat a death by one of these differently from any exit code.
+REPEATED_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGPIPE, signal.SIGTERM)
+
+
+@app.command("exec", epilog="Example: cronctl exec backup --schedule '0 3 * * *' --timeout 2h -- ./backup.sh")
+def exec_command(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The job's name in leases, switches and history.")],
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The program and its arguments.")],
+    schedule: Annotated[
+        str | None, typer.Option(metavar="EXPR", help="The caller's schedule, so that each tick runs on one host.")
+    ] = None,
+    tz: Annotated[str | None, typer.Option(metavar="ZONE", help="The schedule's time zone. By default UTC.")] = None,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="30m", help="End the command after this long. A bare number is seconds.")
+    ] = None,
+    flag: Annotated[
+        str | None, typer.Option("--flag", metavar="FLAG", help="A kill switch that it shares with other jobs.")
+    ] = None,
+    monitor: Annotated[
+        str | None, typer.Option(metavar="VARIABLE", help="An environment variable with a URL to ping on success.")
+    ] = None,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+) -> None:
+    """Run any command under a lease, with a kill switch and history.
+
+    It exits as the command does. A skip exits 0, a timeout 124 and a lost lease 125.
+
+    Where the database cannot be reached, it exits 2 without running the command.
+    """
+    from cronctl.runtime.child import Child
+    from cronctl.runtime.declaration import Declaration
+
+    if "--" not in sys.argv or command != sys.argv[sys.argv.index("--") + 1 :] or not command[0]:
+        raise CronctlError("Put the name and options before `--`, and the command after: cronctl exec NAME -- COMMAND")
+    seconds = None if timeout is None else _seconds(timeout)
+    declaration = Declaration(
+        name=name,
+        schedule=schedule,
+        scope=Scope.WORKER,
+        flag=flag,
+        timeout=seconds,
+        timezone="UTC" if tz is None else tz,
+        spread=False,
+        monitor=monitor,
+    )
+    config = Project(source).config
+    logging.getLogger().addHandler(Warnings(logging.WARNING))
+    with closing(Child(command)) as child:
+        from cronctl.runtime.command import run_command  # after the fork, which would copy SQLAlchemy
+
+        ended = run_command(declaration, child, config, db)
+    with suppress(OSError):  # a closed stderr must not replace the command's exit code
+        if ended.skip or ended.error:
+            complain("note" if ended.skip else "error", ended.skip or ended.error or "")
+    if -ended.status in REPEATED_SIGNALS:
+        signal.signal(-ended.status, signal.SIG_DFL)
+        signal.raise_signal(-ended.status)
+    raise typer.Exit(ended.status if ended.status >= 0 else 128 - ended.status)
+
+
+def _seconds(text: str) -> float:
+    return parse_duration(f"{text}s" if text.replace(".", "", 1).isdecimal() else text, "--timeout").total_seconds()
+
+
+class Warnings(logging.Handler):
+    """Cron mails whatever is printed, so the scheduler's lines about the run itself are left to its exit code."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not hasattr(record, "fence"):
+            with suppress(OSError):
+                complain("warning", record.getMessage())

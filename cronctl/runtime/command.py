@@ -1,0 +1,76 @@
+"""`cronctl exec`: one run of any command, as a job of the scheduler's."""
+
+import asyncio
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+from cronctl.config import Config
+from cronctl.errors import CronctlError
+from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.child import Child
+from cronctl.runtime.declaration import Declaration
+from cronctl.runtime.observer import Ending
+from cronctl.runtime.once import Skipped, run_once
+from cronctl.runtime.process import open_store
+from cronctl.runtime.supervisor import Supervisor
+from cronctl.store.database import Database
+from cronctl.store.outcomes import Kind, Outcome
+from cronctl.store.registry import stored_flag
+
+TICK_REACH = 60
+TIMED_OUT, LEASE_LOST = 124, 125
+
+
+class Exit(NamedTuple):
+    status: int  # a code, or minus a signal
+    error: str | None = None  # only what the command cannot have said itself
+    skip: str | None = None
+
+
+def run_command(declaration: Declaration, child: Child, config: Config, database_option: str | None) -> Exit:
+    """Raises CronctlError only if the command has not run."""
+    supervisor = Supervisor(child)
+    job = BoundJob.of(declaration, supervisor)
+    with closing(open_store(database_option, config)) as database:
+        if not declaration.schedule and not declaration.flag:  # a call by hand obeys the crontab line's flag
+            job = replace(job, declaration=replace(declaration, flag=stored_flag(database, job.name)))
+        try:
+            return _exit(job, supervisor, asyncio.run(_run(job, supervisor, config, database)))
+        except Skipped as skipped:
+            return Exit(0, skip=str(skipped))
+        except asyncio.CancelledError:
+            if supervisor.status is None:
+                raise
+            return Exit(supervisor.status)
+
+
+async def _run(job: BoundJob, supervisor: Supervisor, config: Config, database: Database) -> Ending:
+    choose_tick = partial(nearest_tick, job) if job.schedule else None
+    running = asyncio.create_task(run_once(job, config, database, kind=Kind.EXEC, choose_tick=choose_tick))
+    supervisor.listen(call_off=running.cancel)
+    return await running
+
+
+def nearest_tick(job: BoundJob, now: float) -> int:
+    tick = job.schedule.nearest_tick(now, job.zone) if job.schedule else None
+    if tick is not None and abs(tick - now) <= TICK_REACH:
+        return tick
+    declared, present = job.declaration, datetime.fromtimestamp(int(now), job.zone).isoformat()
+    nearest = "" if tick is None else f"The nearest is {datetime.fromtimestamp(tick, job.zone).isoformat()}. "
+    raise CronctlError(
+        f"{job.name} did not run: `{declared.schedule}` in {declared.timezone} has no tick within {TICK_REACH} s of "
+        f"the database's time, {present}.\n{nearest}Check --tz, or leave --schedule out to run it now."
+    )
+
+
+def _exit(job: BoundJob, supervisor: Supervisor, ending: Ending) -> Exit:
+    if ending.outcome is Outcome.TIMED_OUT:
+        return Exit(TIMED_OUT, f"{job.name} was ended at its timeout of {job.declaration.timeout:g} s.")
+    if ending.outcome is Outcome.LOST:
+        return Exit(LEASE_LOST, f"{job.name} lost its lease. {ending.error}")
+    if supervisor.status is None:
+        return Exit(LEASE_LOST, f"{job.name} could not be supervised: {ending.error}")
+    return Exit(supervisor.status, supervisor.start_error and f"{supervisor.start_error}.")

@@ -1,0 +1,139 @@
+"""Heartbeat pings. A monitor's URL is its password, so messages name the variable, and quote no error's text."""
+
+import asyncio
+import os
+import re
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import cache
+from threading import Event, Lock, Thread
+from time import monotonic, sleep
+from typing import TYPE_CHECKING
+
+from cronctl import __version__
+from cronctl.errors import CronctlError
+from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.observer import Ending, Observer, log
+from cronctl.runtime.run import Run
+
+if TYPE_CHECKING:
+    from urllib.request import OpenerDirector
+
+VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+URL = re.compile(r"(?i)https?://(?![^/]*@)[!-~]+")
+ANSWER_SECONDS = 10
+PAUSES = (1, 4)  # before each further try
+PARTING_SECONDS = 3
+
+
+class Monitor:
+    """Has one ping under way at most, on a thread of its own, so a dead monitor holds up no other."""
+
+    def __init__(self, variable: str, url: str) -> None:
+        self.variable, self._url = variable, url
+        self._lock = Lock()
+        self._is_owed = self._is_failing = False
+        self.pinged_at = 0.0
+        self.idle = Event()
+        self.idle.set()
+
+    def ping(self) -> None:
+        with self._lock:
+            self._is_owed, self.pinged_at = True, monotonic()
+            if self.idle.is_set():
+                Thread(target=self._work, name="cronctl-ping", daemon=True).start()
+                self.idle.clear()
+
+    def _work(self) -> None:
+        _keep_out_of_traces()
+        while self._take():
+            failure = self._deliver()
+            if failure and not self._is_failing:
+                log.warning("The monitor in %s was not pinged: %s", self.variable, failure)
+            elif self._is_failing and not failure:
+                log.info("The monitor in %s answers again", self.variable)
+            self._is_failing = failure is not None
+
+    def _take(self) -> bool:
+        with self._lock:
+            was_owed, self._is_owed = self._is_owed, False
+            if not was_owed:
+                self.idle.set()
+            return was_owed
+
+    def _deliver(self) -> str | None:
+        """Why the last try failed, if it did."""
+        for pause in (*PAUSES, None):
+            try:
+                _opener().open(self._url, timeout=ANSWER_SECONDS).close()
+                return None
+            except Exception as error:
+                code = getattr(error, "code", None)
+                failure = f"it answered {code}" if code else _cause(error)
+            if pause is None or (code and code < 500 and code != 429):
+                break
+            sleep(pause)
+        return failure
+
+
+class Pings(Observer):
+    def __init__(self, jobs: Sequence[BoundJob]) -> None:
+        variables = dict.fromkeys(_variable(job) for job in jobs if job.declaration.monitor)
+        self._monitors = {variable: Monitor(variable, url) for variable in variables if (url := _url_in(variable))}
+
+    def finished(self, run: Run, ending: Ending) -> None:
+        if ending.outcome.did_its_work and (monitor := self._monitors.get(run.job.declaration.monitor or "")):
+            monitor.ping()
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            await asyncio.to_thread(self._wait_for_the_last)
+
+    def _wait_for_the_last(self) -> None:
+        """The runs are recorded and their leases given back by now."""
+        for monitor in self._monitors.values():
+            if not monitor.idle.wait(monitor.pinged_at + PARTING_SECONDS - monotonic()):
+                log.warning("The monitor in %s did not confirm its ping in %g s", monitor.variable, PARTING_SECONDS)
+
+
+def _variable(job: BoundJob) -> str:
+    if not VARIABLE.fullmatch(variable := job.declaration.monitor or ""):
+        raise CronctlError(f"Job {job.name}: `monitor` takes the name of an environment variable, not the URL itself.")
+    return variable
+
+
+def _url_in(variable: str) -> str | None:
+    """A monitor that is not set up must not stop the job. It will alert for the missing pings."""
+    if URL.fullmatch(url := os.environ.get(variable, "").strip()):
+        return url
+    problem = "does not hold a plain http:// or https:// URL" if url else "is not set"
+    log.warning("%s %s, so its monitor is not pinged", variable, problem)
+    return None
+
+
+@cache
+def _opener() -> "OpenerDirector":
+    from urllib.request import build_opener
+
+    opener = build_opener()
+    opener.addheaders = [("User-Agent", f"cronctl/{__version__}")]
+    return opener
+
+
+def _cause(error: Exception) -> str:
+    cause = reason if isinstance(reason := getattr(error, "reason", None), Exception) else error
+    if isinstance(cause, ConnectionError) and cause.errno:
+        return os.strerror(cause.errno)
+    return {"gaierror": "its host was not found", "TimeoutError": "it timed out"}.get(
+        name := type(cause).__name__, name
+    )
+
+
+def _keep_out_of_traces() -> None:
+    """An application that instruments urllib would put the URL in a span. Its exporters opt out in the same way."""
+    if context := sys.modules.get("opentelemetry.context"):
+        context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))

@@ -1,0 +1,134 @@
+"""Whose OpenTelemetry providers are used: the application's, else ours where OTEL_* asks for an export, else none.
+
+Ours are never made the global ones, since that can be done only once, and the application may yet want to.
+"""
+
+import asyncio
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from threading import Thread
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from cronctl.errors import CronctlError, missing_extra
+from cronctl.runtime.observer import Observer, log
+
+if TYPE_CHECKING:
+    from opentelemetry.metrics import MeterProvider
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.trace import TracerProvider
+
+OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
+SINGLE_RUNS = ("exec", "once")  # the roles of processes that live for one run
+FLUSH_SECONDS = 3
+_ours: dict[str, Any] = {}  # by signal; one a process, so that a run by hand adds to its scheduler's series
+
+
+def meter_provider(role: str) -> "MeterProvider | None":
+    api = sys.modules.get("opentelemetry.metrics")
+    return _choose("metrics", api and api.get_meter_provider(), role, _build_meters)  # type: ignore[no-any-return]
+
+
+def tracer_provider(role: str) -> "TracerProvider | None":
+    api = sys.modules.get("opentelemetry.trace")
+    return _choose("traces", api and api.get_tracer_provider(), role, _build_tracers)  # type: ignore[no-any-return]
+
+
+def _choose(signal: str, current: Any, role: str, build: Callable[[list[Any], "Resource"], Any]) -> Any:
+    """Until the application sets a provider, the current one is a proxy that will pass on to it."""
+    if _setting("OTEL_SDK_DISABLED").lower() == "true":
+        return None
+    if current and "Proxy" not in type(current).__name__:
+        return current
+    if signal not in _ours and (names := _exporters_asked_for(signal)):
+        try:
+            _ours[signal] = build([_exporter(signal, name) for name in names], _resource(role))
+        except Exception as error:  # a platform may set these variables for everything, and must not stop the jobs
+            log.warning("No %s are exported: %s", signal, error)
+    return _ours.get(signal) if _ours else current
+
+
+def _setting(*names: str) -> str:
+    """The first that is set. To OpenTelemetry, an empty variable is an unset one."""
+    return next((value for name in names if (value := os.environ.get(name, "").strip())), "")
+
+
+def _otlp_setting(signal: str, name: str) -> str:
+    return _setting(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{name}", f"OTEL_EXPORTER_OTLP_{name}")
+
+
+def _exporters_asked_for(signal: str) -> list[str]:
+    names = _setting(f"OTEL_{signal.upper()}_EXPORTER") or ("otlp" if _otlp_setting(signal, "ENDPOINT") else "")
+    return [name for each in names.lower().split(",") if (name := each.strip()) not in ("", "none")]
+
+
+def _exporter(signal: str, name: str) -> Any:
+    from importlib.metadata import entry_points
+
+    if not find_spec("opentelemetry") or not find_spec("opentelemetry.sdk"):
+        raise missing_extra("otel")
+    if name == "otlp":
+        protocol = _otlp_setting(signal, "PROTOCOL") or "http/protobuf"
+        if protocol not in OTLP_EXPORTERS:
+            raise CronctlError(f"the OTLP protocol must be {' or '.join(OTLP_EXPORTERS)}, not {protocol}.")
+        name = OTLP_EXPORTERS[protocol]
+    for entry in entry_points(group=f"opentelemetry_{signal}_exporter", name=name):
+        return entry.load()()
+    raise CronctlError(f"the package opentelemetry-exporter-{name.replace('_', '-')} is not installed.")
+
+
+def _resource(role: str) -> "Resource":
+    """The api and the worker usually share their variables, so the worker adds to the service's name."""
+    from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+
+    given = OTELResourceDetector().detect()
+    service = str(given.attributes.get("service.name") or "cronctl")
+    service += "-worker" if role == "worker" and "worker" not in service.lower() else ""
+    # An id for each process would give a crontab line new series every minute.
+    instance = socket.gethostname() + ("" if role in SINGLE_RUNS else f":{os.getpid()}")
+    return Resource.create({"service.instance.id": instance, **given.attributes, "service.name": service})
+
+
+def _build_meters(exporters: list[Any], resource: "Resource") -> "MeterProvider":
+    from opentelemetry.sdk.metrics import MeterProvider
+    from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
+
+    readers = [each if isinstance(each, MetricReader) else PeriodicExportingMetricReader(each) for each in exporters]
+    return MeterProvider(readers, resource, shutdown_on_exit=False)
+
+
+def _build_tracers(exporters: list[Any], resource: "Resource") -> "TracerProvider":
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    for exporter in exporters:
+        provider.add_span_processor(BatchSpanProcessor(exporter))
+    return provider
+
+
+class LastExport(Observer):
+    """Sends what is left on the way out. The SDK ignores its own time limit there, so it gets threads to leave."""
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            if _ours:
+                await asyncio.to_thread(_flush)
+
+
+def _flush() -> None:
+    deadline = monotonic() + FLUSH_SECONDS
+    threads = {signal: Thread(target=provider.force_flush, daemon=True) for signal, provider in _ours.items()}
+    for thread in threads.values():
+        thread.start()
+    for signal, thread in threads.items():
+        thread.join(deadline - monotonic())
+        if thread.is_alive():
+            log.warning("The last %s were not exported in %g s", signal, FLUSH_SECONDS)

@@ -1,0 +1,109 @@
+import asyncio
+import socket
+
+import pytest
+
+from cronctl import Scheduler, Scope, job
+from cronctl.errors import CronctlError
+from cronctl.runtime import pings
+from tests.support.databases import sql
+from tests.support.operating import eventually
+from tests.support.receivers import Receiver
+
+SECRET = "/ping/s3cr3t"
+
+
+@pytest.fixture
+def monitor(monkeypatch, caplog):
+    monkeypatch.setattr(pings, "PAUSES", (0, 0))
+    monkeypatch.setattr(pings, "PARTING_SECONDS", 90)
+    monkeypatch.setenv("no_proxy", "*")
+    with Receiver() as receiver:
+        monkeypatch.setenv("HEARTBEAT", receiver.url + SECRET)
+        yield receiver
+    assert not [record for record in caplog.get_records("call") if "s3cr3t" in str(vars(record))]
+
+
+@pytest.fixture
+def run(sqlite, tmp_path):
+    def run(body=lambda run: None, monitor="HEARTBEAT"):
+        declared = job("* * * * *", scope=Scope.WORKER, name="payout", monitor=monitor)(lambda run: body(run))
+        return asyncio.run(Scheduler([declared], database=sqlite.url, config=tmp_path).run_once("payout")).outcome
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome", "count"),
+    [
+        (lambda run: None, "succeeded", 1),
+        (lambda run: run.row_failed("declined"), "partial", 0),
+        (lambda run: run.hold_back("the bank is closed"), "held_back", 0),
+        (lambda run: 1 / 0, "failed", 0),
+    ],
+)
+def test_only_a_run_that_did_its_work_pings(run, monitor, body, outcome, count):
+    assert (run(body), monitor.paths) == (outcome, [SECRET] * count)
+
+
+@pytest.mark.parametrize(
+    ("answers", "tries", "warning"),
+    [
+        ([503, 429], 3, None),
+        ([500] * 3, 3, "it answered 500"),
+        ([404], 1, "it answered 404"),
+        ([f"nonsense {SECRET}\r\n".encode()] * 3, 3, "BadStatusLine"),
+    ],
+)
+def test_a_failing_monitor_is_retried_and_named_by_its_variable(run, monitor, caplog, answers, tries, warning):
+    monitor.answers = list(answers)
+    assert (run(), len(monitor.paths)) == ("succeeded", tries)
+    assert caplog.messages == ([f"The monitor in HEARTBEAT was not pinged: {warning}"] if warning else [])
+
+
+def test_a_dead_monitor_fails_no_job(run, monitor, monkeypatch, caplog):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HEARTBEAT", f"http://127.0.0.1:{refusing.getsockname()[1]}{SECRET}")
+        assert run() == "succeeded"
+    assert "Connection refused" in caplog.text
+
+
+@pytest.mark.parametrize("value", ["", "s3cr3t", "file:///s3cr3t", "{url}/s3cr3t x", "http://me:s3cr3t@{host}/"])
+def test_a_variable_without_a_url_is_reported_and_stops_nothing(run, monitor, monkeypatch, caplog, value):
+    monkeypatch.setenv("HEARTBEAT", value.format(url=monitor.url, host=monitor.url.removeprefix("http://")))
+    assert (run(), monitor.paths) == ("succeeded", [])
+    assert "its monitor is not pinged" in caplog.text
+
+
+def test_a_url_in_place_of_the_variable_is_refused_without_repeating_it(run, monitor):
+    with pytest.raises(CronctlError, match="name of an environment variable") as refused:
+        run(monitor=monitor.url + SECRET)
+    assert "s3cr3t" not in str(refused.value)
+
+
+def test_a_hung_monitor_holds_up_no_job_and_no_other_monitor(monitor, sqlite, monkeypatch, tmp_path):
+    monkeypatch.setattr(pings, "ANSWER_SECONDS", 600)
+    monkeypatch.setattr(pings, "PARTING_SECONDS", 0)
+    monkeypatch.setenv("CRON_ROLE", "worker")
+    jobs = [
+        job("* * * * * *", scope=Scope.WORKER, name=name, monitor=name)(lambda: None) for name in ("HEARTBEAT", "B")
+    ]
+    done = "SELECT 1 FROM cronctl_run WHERE job = 'HEARTBEAT' AND outcome = 'succeeded'"
+
+    async def serve():
+        async with Scheduler(jobs, database=sqlite.url, config=tmp_path):
+            await asyncio.to_thread(eventually, lambda: monitor.paths and other.paths and len(sql(sqlite, done)) > 1)
+
+    monitor.answering.clear()
+    with Receiver() as other:
+        monkeypatch.setenv("B", other.url)
+        asyncio.run(serve())
+    assert monitor.paths == [SECRET]
+
+
+def test_exec_pings_after_a_success_only(cronctl, monitor, sqlite):
+    for program, code in (("false", 1), ("true", 0)):
+        arguments = ("exec", "backup", "--monitor", "HEARTBEAT", "--db", sqlite.url, "--", program)
+        assert cronctl(*arguments, env={"HEARTBEAT": monitor.url + SECRET}).code == code
+    assert eventually(lambda: monitor.paths) == [SECRET]

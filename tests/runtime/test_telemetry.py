@@ -1,0 +1,239 @@
+"""Real processes export to a real OTLP receiver, since providers and OTEL_* belong to the whole process."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from cronctl.runtime import providers
+from cronctl.runtime.loop_watch import LoopWatch
+from tests.support.cli import COMMAND
+from tests.support.databases import sql
+from tests.support.operating import eventually
+from tests.support.receivers import Receiver, attributes
+
+JOBS = """
+    import asyncio, time
+    from cronctl import Scope, job
+
+    @job("* * * * * *", scope=Scope.WORKER, monitor="HEARTBEAT")
+    async def blocks():
+        time.sleep(0.3)
+
+    @job("* * * * * *", scope=Scope.WORKER)
+    def fails():
+        raise ValueError("cannot reach postgresql://app:hunter2@db/app")
+
+    @job("* * * * * *", scope=Scope.WORKER)
+    async def stays():
+        await asyncio.sleep(600)
+"""
+
+
+@pytest.fixture(autouse=True)
+def no_collector_of_the_developers(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as receiver:
+        yield receiver
+
+
+def test_a_worker_exports_its_metrics_and_spans(receiver, postgres, write, environment):
+    folder = write({"jobs.py": JOBS, "cronctl.yaml": "{lease: {ttl: 600, renew: 0.2}, scheduler: {grace: 0}}"})
+    environment |= {
+        "CRON_ROLE": "worker",
+        "HEARTBEAT": f"{receiver.url}/s3cr3t",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url,
+        "OTEL_EXPORTER_OTLP_HEADERS": "api-key=k",
+        "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
+        "OTEL_METRIC_EXPORT_INTERVAL": "100",
+        "OTEL_BSP_SCHEDULE_DELAY": "100",
+        "OTEL_SERVICE_NAME": "shop",
+        "OTEL_RESOURCE_ATTRIBUTES": "deployment.environment.name=test",
+    }
+
+    def counted(name, **wanted):
+        return (point := receiver.latest(f"cronctl.{name}", **wanted)) and point.as_int
+
+    command = [*COMMAND, "run", "jobs", "--db", postgres.url, "--log-format", "json"]
+    with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as worker:
+        try:
+            eventually(lambda: counted("skips", job="stays", reason="held"))
+            eventually(lambda: counted("runs", job="blocks", outcome="succeeded"))
+            eventually(lambda: counted("runs", job="fails", outcome="failed"))
+            assert counted("lease.losses") == counted("runs", job="blocks", outcome="failed") == 0
+            sql(postgres, "DELETE FROM cron_lease WHERE name = 'stays'")
+            eventually(lambda: counted("lease.losses") and counted("runs", job="stays", outcome="lost"))
+            sql(postgres, "ALTER TABLE cron_lease RENAME TO away")
+            eventually(lambda: counted("lease.failures", role="worker"))
+            sql(postgres, "ALTER TABLE away RENAME TO cron_lease")
+            eventually(lambda: {span.name for span, _ in receiver.spans()} == {"blocks", "fails", "stays"})
+        finally:
+            worker.terminate()
+        logged = [json.loads(line) for line in worker.stderr]
+
+    assert receiver.latest("cronctl.run.duration", job="blocks").max >= 0.3
+    assert receiver.latest("cronctl.run.lag", lane="default").count >= 3
+    assert receiver.latest("cronctl.event_loop.delay", role="worker").max >= 0.25
+    assert max(point.as_double for point, _ in receiver.points("cronctl.event_loop.utilization")) > 0.9
+    failed, resource = next(each for each in receiver.spans() if each[0].name == "fails")
+    assert (resource["service.name"], resource["deployment.environment.name"]) == ("shop-worker", "test")
+    assert receiver.points("cronctl.runs")[0][1]["service.name"] == "shop-worker"
+    assert attributes(failed).items() >= {"cronctl.outcome": "failed", "cronctl.fence": 1}.items()
+    assert failed.status.message == "ValueError: cannot reach postgresql://app:***@db/app"
+    assert all(headers["api-key"] == "k" for path, headers, _ in receiver.requests if path.startswith("/v1/"))
+    sent = b"".join(body for _, _, body in receiver.requests) + json.dumps(logged).encode()
+    assert (b"hunter2" in sent, b"s3cr3t" in sent, "/s3cr3t" in receiver.paths) == (False, False, True)
+
+
+def test_exec_exports_before_it_exits_and_hands_its_trace_on(cronctl, receiver, sqlite):
+    arguments = ("exec", "backup", "--db", sqlite.url, "--", "printenv", "TRACEPARENT")
+    result = cronctl(*arguments, env={"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url})
+    ((span, resource),) = receiver.spans()
+    assert result.out.startswith(f"00-{span.trace_id.hex()}-{span.span_id.hex()}-")
+    assert (resource["service.name"], result.err) == ("cronctl", "")
+    assert receiver.latest("cronctl.runs", job="backup", outcome="succeeded").as_int == 1
+
+
+def test_a_hung_collector_and_monitor_do_not_keep_exec_from_exiting(cronctl, receiver, sqlite):
+    receiver.answering.clear()
+    hung = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "OTEL_EXPORTER_OTLP_TIMEOUT": "600", "BEAT": receiver.url}
+    result = cronctl("exec", "backup", "--db", sqlite.url, "--monitor", "BEAT", "--", "true", env=hung)
+    assert (result.code, result.err.count("warning:")) == (0, 3), result.err
+
+
+APPLICATION = """
+    import asyncio, json, sys, urllib.request
+    from opentelemetry import context, metrics, trace
+    from opentelemetry.sdk.metrics import MeterProvider
+    from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+    from cronctl import Scheduler, Scope, job
+    from cronctl.runtime import pings
+
+    reader, spans, tracers = InMemoryMetricReader(), InMemorySpanExporter(), TracerProvider()
+    tracers.add_span_processor(SimpleSpanProcessor(spans))
+    trace.set_tracer_provider(tracers)
+    metrics.set_meter_provider(MeterProvider([reader]))
+    tracer, plain_open, pings.PARTING_SECONDS = trace.get_tracer("shop"), urllib.request.OpenerDirector.open, 90
+
+    def instrumented_open(self, url, **options):
+        if not context.get_value(context._SUPPRESS_INSTRUMENTATION_KEY):
+            tracer.start_span(url).end()
+        return plain_open(self, url, **options)
+
+    urllib.request.OpenerDirector.open = instrumented_open
+
+    @job("* * * * *", scope=Scope.WORKER, monitor="HEARTBEAT")
+    def payout():
+        tracer.start_span("bank").end()
+
+    with tracer.start_as_current_span("boot"):
+        for _ in range(2):
+            asyncio.run(Scheduler([payout], database=sys.argv[1]).run_once("payout"))
+    names = {span.context.span_id: span.name for span in spans.get_finished_spans()}
+    tree = [[span.name, span.parent and names[span.parent.span_id]] for span in spans.get_finished_spans()]
+    (scope,) = reader.get_metrics_data().resource_metrics[0].scope_metrics
+    (runs,) = [metric.data.data_points for metric in scope.metrics if metric.name == "cronctl.runs"]
+    print(json.dumps([tree, sum(point.value for point in runs)]))
+"""
+
+
+def python(folder, environment, *arguments):
+    done = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_an_applications_own_providers_are_used(receiver, sqlite, write, environment):
+    environment |= {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "HEARTBEAT": f"{receiver.url}/s3cr3t"}
+    tree, runs = json.loads(python(write({"app.py": APPLICATION}), environment, "app.py", sqlite.url).stdout)
+    assert tree == [["bank", "payout"], ["payout", None]] * 2 + [["boot", None]]
+    assert (runs, receiver.paths) == (2, ["/s3cr3t"] * 2)
+
+
+def test_nothing_is_imported_unless_an_export_is_asked_for(sqlite, tmp_path, environment):
+    arguments = ("-X", "importtime", "-m", "cronctl", "exec", "backup", "--db", sqlite.url, "--", "true")
+    imported = python(tmp_path, environment | {"OTEL_SERVICE_NAME": "shop"}, *arguments).stderr
+    assert "cronctl.runtime.providers" in imported
+    assert ("opentelemetry" in imported, "urllib.request" in imported) == (False, False)
+
+
+@pytest.fixture
+def asked(monkeypatch, receiver):
+    """Which signals a process with these OTEL_* variables exports."""
+
+    def ask(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(f"OTEL_{name}", value.format(receiver.url))
+        providers.meter_provider("worker"), providers.tracer_provider("worker")
+        return set(providers._ours)
+
+    monkeypatch.setattr(providers, "_ours", {})
+    yield ask
+    for provider in providers._ours.values():
+        provider.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("variables", "signals", "warning"),
+    [
+        ({"EXPORTER_OTLP_ENDPOINT": ""}, set(), ""),
+        ({"EXPORTER_OTLP_ENDPOINT": "{}", "SDK_DISABLED": " TRUE"}, set(), ""),
+        ({"EXPORTER_OTLP_ENDPOINT": "{}", "TRACES_EXPORTER": "none"}, {"metrics"}, ""),
+        ({"EXPORTER_OTLP_TRACES_ENDPOINT": "{}/v1/traces"}, {"traces"}, ""),
+        ({"METRICS_EXPORTER": "console"}, {"metrics"}, ""),
+        ({"METRICS_EXPORTER": "prometheus"}, set(), "opentelemetry-exporter-prometheus is not installed"),
+        ({"EXPORTER_OTLP_ENDPOINT": "{}", "EXPORTER_OTLP_TRACES_PROTOCOL": "grpc"}, {"metrics"}, "otlp-proto-grpc"),
+        ({"EXPORTER_OTLP_ENDPOINT": "{}", "EXPORTER_OTLP_PROTOCOL": "http/json"}, set(), "not http/json"),
+        ({"EXPORTER_OTLP_ENDPOINT": "{}", "METRIC_EXPORT_INTERVAL": "0"}, {"traces"}, "larger than zero"),
+    ],
+)
+def test_the_standard_variables_decide_what_is_exported(asked, caplog, variables, signals, warning):
+    assert asked(**variables) == signals
+    assert warning in caplog.text if warning else not caplog.text
+
+
+def test_a_missing_extra_gives_the_install_line(asked, caplog, monkeypatch):
+    monkeypatch.setattr(providers, "find_spec", lambda name: None)
+    assert not asked(EXPORTER_OTLP_ENDPOINT="{}")
+    assert "pip install" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("role", "given", "name"),
+    [("worker", "", "cronctl-worker"), ("worker", "shop-worker", "shop-worker"), ("api", "shop", "shop")],
+)
+def test_service_names(monkeypatch, role, given, name):
+    monkeypatch.setenv("OTEL_SERVICE_NAME", given)
+    assert providers._resource(role).attributes["service.name"] == name
+
+
+def test_utilisation_is_the_time_outside_the_loops_wait(monkeypatch):
+    now = [100.0]
+    monkeypatch.setattr("cronctl.runtime.loop_watch.monotonic", lambda: now[0])
+
+    async def main():
+        selector = asyncio.get_running_loop()._selector
+        select, waits = selector.select, [3.0]
+        selector.select = lambda timeout: (now.__setitem__(0, now[0] + sum(waits)), waits.clear(), select(timeout))[2]
+        watch = LoopWatch(time.sleep)
+        now[0] += 1
+        await asyncio.sleep(0)
+        mixed = watch.utilisation()
+        now[0] += 5
+        blocked = watch.utilisation()
+        watch.close()
+        return mixed, blocked
+
+    assert asyncio.run(main()) == (0.25, 1)
