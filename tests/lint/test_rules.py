@@ -23,10 +23,14 @@ def named(*methods):
             export const Scheduled = (name: string, pattern: string) => SetMetadata('job', { name, pattern });
         """,
         "src/runner.ts": """
+            import { DiscoveryService } from '@nestjs/core';
             import { Queue } from 'bullmq';
-            export async function start(queue: Queue, method: object) {
-              const job = Reflect.getMetadata('job', method);
-              await queue.upsertJobScheduler(job.name, { pattern: job.pattern });
+            export async function start(queue: Queue, discovery: DiscoveryService) {
+              for (const { instance } of discovery.getProviders())
+                for (const method of Object.getOwnPropertyNames(Object.getPrototypeOf(instance))) {
+                  const job = Reflect.getMetadata('job', instance[method]);
+                  if (job) await queue.upsertJobScheduler(job.name, { pattern: job.pattern });
+                }
             }
         """,
         "src/mail.ts": "import { Scheduled } from './decorator';\nexport class Mail {\n" + "\n".join(methods) + "\n}\n"
