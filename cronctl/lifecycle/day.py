@@ -1,5 +1,6 @@
 """One day of one tenant: what a tick and a replay both do, in a transaction that holds the tenant's lock."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,10 @@ from cronctl.store.tenants import TenantTable
 OWN_TRANSACTION = "A daily pass must not commit or roll back tenant.db. cronctl does that, together with the stamp."
 
 
+class Held(CronctlError):
+    """The tenant's lock stayed taken."""
+
+
 @dataclass(frozen=True)
 class Outcome:
     transitions: Counter[str] = field(default_factory=Counter)
@@ -29,7 +34,8 @@ class Outcome:
         failures = []
         for effect in self.effects:
             try:
-                effect()
+                if asyncio.iscoroutine(result := effect()):
+                    asyncio.run(result)
             except Exception as error:
                 failures.append(Failure("an after-commit effect", error))
         return failures
@@ -41,8 +47,10 @@ class DailyPass:
     function: Callable[[Tenant, date], object]
     tenants: TenantTable
 
-    def locate(self, connection: Connection, id: Any, now: datetime) -> tuple[Any, Position]:
-        """The id in its own type, and its position. Read under the lock, whose last holder may have moved the stamp."""
+    def take(self, connection: Connection, id: Any, now: datetime) -> tuple[Any, Position]:
+        """Takes the tenant's lock, whose last holder may have moved the stamp. Gives its typed id and its position."""
+        if not self.tenants.lock(connection, id):
+            raise Held("a tick or a replay kept this organisation's lock. Try again.")
         if (row := self.tenants.row(connection, id)) is None:
             raise CronctlError("its row was deleted")
         if isinstance(at := locate(row.zone, row.stamp, now), Unplaced):

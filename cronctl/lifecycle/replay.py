@@ -119,9 +119,7 @@ class Replay:
                 connection.rollback()
 
     def _run_day(self, connection: Connection, course: Course, day: date) -> tuple[Position, Outcome]:
-        if not self.daily_pass.tenants.lock(connection, course.id, wait=True):
-            raise CronctlError("a tick or another replay is holding this organisation's lock. Try again.")
-        tenant, at = self.daily_pass.locate(connection, course.id, self.now)
+        tenant, at = self.daily_pass.take(connection, course.id, self.now)
         return at, self.daily_pass.run(connection, tenant, at, day)
 
     @contextmanager

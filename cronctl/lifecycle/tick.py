@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 
 from cronctl.errors import CronctlError
-from cronctl.lifecycle.day import DailyPass, in_words
+from cronctl.lifecycle.day import DailyPass, Held, in_words
 from cronctl.lifecycle.position import Position, days, locate
 from cronctl.lifecycle.selection import Selection
 from cronctl.lifecycle.stamps import column_of, table_of
@@ -19,10 +19,6 @@ log = logging.getLogger("cronctl")
 
 LONGEST_BACKLOG = 366  # days. An older stamp is more likely a placeholder, such as 1970-01-01, than an outage
 TOO_FAR_BEHIND = "A tick makes up a year at most: replay the days, or set the stamp to NULL to begin with today."
-
-
-class Held(Exception):
-    """A replay has the tenant's lock."""
 
 
 def tick(function: Callable[..., Any], run: Run) -> None:
@@ -76,9 +72,7 @@ class Tick:
     def _run_day(self, id: Any, day: date) -> None:
         self.daily_pass.tenants.give_way()
         with self.run.transaction() as connection:
-            if not self.daily_pass.tenants.lock(connection, id, wait=False):
-                raise Held
-            tenant, at = self.daily_pass.locate(connection, id, self.run.tick)
+            tenant, at = self.daily_pass.take(connection, id, self.run.tick)
             if at.has_run(day) or day > at.today:
                 return
             outcome = self.daily_pass.run(connection, tenant, at, day)
@@ -101,9 +95,9 @@ class Tick:
         if self.run.stopping:
             self.run.hold_back("the process stopped first; the next tick takes the tenants that are still due")
         elif self.held == due:
-            self.run.hold_back("a replay held every tenant that was due")
+            self.run.hold_back("every tenant that was due stayed locked by a replay or another pass")
         log.info(
-            "%s: tenants due %d, days stamped %d, held by a replay %d, failures %d; %s",
+            "%s: tenants due %d, days stamped %d, locked %d, failures %d; %s",
             *(self.run.name, due, self.days_stamped, self.held, self.failures),
             in_words(self.transitions) or "no transitions",
         )

@@ -49,8 +49,8 @@ class TenantTable:
         found = connection.execute(self._one, {"tenant": id}).one_or_none()
         return TenantRow._make(found) if found else None
 
-    def lock(self, connection: sa.Connection, id: Any, *, wait: bool) -> bool:
-        """Takes the tenant's lock until the transaction ends. On SQLite the transaction is that lock.
+    def lock(self, connection: sa.Connection, id: Any) -> bool:
+        """Whether it got the tenant's lock in time. It ends with the transaction, which on SQLite is the lock.
 
         The lock is advisory, so the application's own writes to the tenant's row never wait for a pass.
         From here on no lock is waited for without limit, or one locked row would hold up every later tenant.
@@ -58,15 +58,14 @@ class TenantTable:
         if self._is_sqlite:
             return True
         digest = blake2b(f"cronctl:lifecycle:{self._table.name}:{id}".encode(), digest_size=8).digest()
-        take = sa.func.pg_advisory_xact_lock if wait else sa.func.pg_try_advisory_xact_lock
         patience = sa.func.set_config("lock_timeout", f"{LOCK_SECONDS}s", True)
         try:
-            _, taken = connection.execute(sa.select(patience, take(int.from_bytes(digest, signed=True)))).one()
+            connection.execute(sa.select(patience, sa.func.pg_advisory_xact_lock(int.from_bytes(digest, signed=True))))
         except sa.exc.OperationalError as error:
             if getattr(error.orig, "sqlstate", None) == LOCK_TIMEOUT:
                 return False
             raise
-        return wait or bool(taken)
+        return True
 
     def give_way(self) -> None:
         """For between transactions. SQLite has no queue, so an unbroken series would shut out the scheduler."""

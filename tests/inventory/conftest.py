@@ -1,4 +1,5 @@
 import asyncio
+import os
 import sys
 from datetime import UTC, datetime
 
@@ -38,6 +39,8 @@ class Gym:
 @pytest.fixture
 def new_gym(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    for monitor in [name for name in os.environ if name.startswith("HEARTBEAT_URL_")]:
+        monkeypatch.delenv(monitor)
     return Gym
 
 

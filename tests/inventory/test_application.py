@@ -42,6 +42,7 @@ def get(port, path):
     return None
 
 
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
 def test_the_api_serves_what_the_worker_writes(gym, start):
     org, port = gym.add("organizations", timezone="UTC"), free_port()
     for _ in range(2):

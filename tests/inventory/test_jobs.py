@@ -1,16 +1,38 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from threading import Barrier
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Barrier, Thread
 
+import pytest
 from sqlalchemy import text
 
 from inventory import billing, monitoring, payments, waitlist
 from inventory.cache import Cache
 from tests.support.databases import sql
+from tests.support.operating import eventually
 
 NOON = datetime(2024, 3, 10, 12, tzinfo=UTC)
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
+
+
+@pytest.fixture
+def pings(gym, monkeypatch):
+    paths = []
+
+    class Monitor(BaseHTTPRequestHandler):
+        def do_GET(self):
+            paths.append(self.path)
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Monitor) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        for name in ("BILLING", "SCHEDULER"):
+            monkeypatch.setenv(f"HEARTBEAT_URL_{name}", f"http://127.0.0.1:{server.server_port}/{name}")
+        yield paths
+        server.shutdown()
 
 
 def together(database, *works):
@@ -61,7 +83,7 @@ def test_refills_and_a_request_at_once_never_pass_capacity(gym):
     assert gym.read("bookings", "status").count("confirmed") == 2
 
 
-def test_the_catch_up_is_bounded_rotates_and_succeeds_only_when_it_did_its_work(gym, monkeypatch):
+def test_the_catch_up_is_bounded_rotates_and_pings_only_when_it_did_its_work(gym, monkeypatch, pings):
     def collect():
         nonlocal tick
         ending = gym.run("collect_due", tick := tick + MINUTE)
@@ -76,9 +98,13 @@ def test_the_catch_up_is_bounded_rotates_and_succeeds_only_when_it_did_its_work(
         gym.add("obligations", org_id=org, amount=5, due_at=NOON, disputed=disputed)
     assert collect() == ("succeeded", [5])
     assert collect() == ("succeeded", [4, 5])
+    eventually(lambda: len(pings) == 3)
     assert collect() == ("held_back", [4, 5])
     sql(gym.database, "UPDATE obligations SET disputed = false, amount = id - 2")
     assert collect() == ("partial", [3, 4, 5])
+    gym.run("scheduler_heartbeat")
+    eventually(lambda: len(pings) > 3)
+    assert pings == ["/BILLING"] * 3 + ["/SCHEDULER"]
 
 
 def test_a_merge_keeps_other_writers_metrics_and_the_newer_value(gym):

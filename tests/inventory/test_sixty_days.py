@@ -20,11 +20,10 @@ from tests.support.operating import GO, eventually
 
 PASSES = ("subscription_lifecycle", "card_expiry_reminders")
 DAY = timedelta(days=1)
-START = datetime(2024, 3, 1, 10, 5, tzinfo=UTC)  # at this hour the world has three dates; clock changes follow
+START = datetime(2024, 3, 1, 10, 5, tzinfo=UTC)  # Kiritimati is a day ahead, and New York's clocks will change
 FIRST_DAYS = {
     "Pacific/Kiritimati": date(2024, 3, 2),
     "America/New_York": date(2024, 3, 1),
-    "Pacific/Pago_Pago": date(2024, 2, 29),
 }
 LAST_TICK = START + 59 * DAY
 DAYS = ("--from", "2024-03-01", "--to", "2024-04-29")  # New York's

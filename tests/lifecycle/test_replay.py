@@ -149,7 +149,7 @@ def test_a_tenant_whose_lock_stays_taken_is_reported(replay, database, monkeypat
     monkeypatch.setattr("cronctl.store.tenants.LOCK_SECONDS", 0.1)
     make_orgs(database, (1, "UTC", None), (2, "UTC", None))
     with database.transaction() as other:
-        TenantTable(Tenants("orgs", "stamp"), "stamp", is_sqlite=False).lock(other, 1, wait=True)
+        TenantTable(Tenants("orgs", "stamp"), "stamp", is_sqlite=False).lock(other, 1)
         result = replay("--all", *GO)
-    assert (result.code, "holding this organisation's lock" in result.err) == (1, True)
+    assert (result.code, "kept this organisation's lock" in result.err) == (1, True)
     assert marks_in(database) == ["2 2027-03-10 done"]

@@ -1,4 +1,5 @@
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from uuid import UUID
 
@@ -13,6 +14,7 @@ from cronctl.store.database import Database
 from cronctl.store.tenants import TenantTable
 from tests.support import tenants
 from tests.support.databases import sql
+from tests.support.operating import eventually
 from tests.support.tenants import CONFIG, make_marks, make_orgs, mark, marks_in, stamps_in
 
 NOON = datetime(2024, 3, 10, 12, tzinfo=UTC)
@@ -119,9 +121,12 @@ def test_effects_follow_the_commit_and_one_that_fails_is_not_retried(tick, marke
     make_orgs(marked, (1, "UTC", None))
     seen = []
 
+    async def look():
+        seen.append(stamps_in(marked))
+
     def body(tenant, day):
         tenant.after_commit(lambda: 1 / 0)
-        tenant.after_commit(lambda: seen.append(stamps_in(marked)))
+        tenant.after_commit(look)
 
     assert tick(marked, body).outcome == "partial"
     assert tick(marked, body, NOON + HOUR).outcome == "succeeded"
@@ -175,16 +180,28 @@ def test_a_lost_lease_rolls_the_day_back_and_ends_the_tick(tick, postgres):
     assert (calls, marks_in(postgres), stamps_in(postgres)) == (["called"], [], {"1": None, "2": None})
 
 
-def test_a_locked_tenant_is_left_to_the_next_tick_also_behind_a_pooler(tick, postgres, pgbouncer):
+def test_a_locked_tenant_is_left_to_the_next_tick_also_behind_a_pooler(tick, postgres, pgbouncer, monkeypatch):
+    monkeypatch.setattr("cronctl.store.tenants.LOCK_SECONDS", 0.1)
     ids, ran = [UUID(int=0xA), UUID(int=0xB)], []
     make_orgs(postgres, *((id, "UTC", None) for id in ids), id_type="uuid")
     pooled, body = Database(pgbouncer(postgres.url)), lambda tenant, day: ran.append(tenant.id)
     with postgres.transaction() as replay:
-        assert TenantTable(Tenants("orgs", "stamp"), "stamp", is_sqlite=False).lock(replay, ids[0], wait=True)
+        assert TenantTable(Tenants("orgs", "stamp"), "stamp", is_sqlite=False).lock(replay, ids[0])
         assert tick(pooled, body).outcome == "succeeded"
         assert tick(pooled, body, NOON + HOUR).outcome == "held_back"
     assert tick(pooled, body, NOON + 2 * HOUR).outcome == "succeeded"
     assert ran == ids[::-1]
+
+
+def test_a_tick_that_waited_for_the_lock_sees_the_day_that_its_holder_ran(tick, postgres):
+    make_orgs(postgres, (1, "UTC", None))
+    calls = []
+    with ThreadPoolExecutor(1) as thread, postgres.transaction() as replay:
+        TenantTable(Tenants("orgs", "stamp"), "stamp", is_sqlite=False).lock(replay, 1)
+        ticking = thread.submit(tick, postgres, lambda tenant, day: calls.append(day))
+        eventually(lambda: sql(postgres, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+        replay.execute(text("UPDATE orgs SET stamp = '2024-03-10'"))
+    assert (ticking.result().outcome, calls) == ("succeeded", [])
 
 
 def test_a_row_that_somebody_keeps_locked_fails_alone(tick, postgres, monkeypatch):
