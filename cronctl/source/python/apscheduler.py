@@ -1,4 +1,4 @@
-"""APScheduler 3's `add_job` and `scheduled_job`, with Flask-APScheduler's spellings of them."""
+"""APScheduler 3's `add_job` and `scheduled_job`, with the spellings of its Flask and Django packages."""
 
 import re
 from collections.abc import Iterator
@@ -42,6 +42,8 @@ def find(project: Project) -> list[Found]:
     found = declared_by(project, "add_job", _added) + declared_by(project, "scheduled_job", _decorated)
     if project.holding("apscheduler"):
         found += [job for name in OTHER_VERSIONS for job in declared_by(project, name, _of_another_version)]
+    if project.holding("django_apscheduler"):
+        found += declared_by(project, "register_job", _registered)
     if project.holding("flask_apscheduler"):
         found += [*declared_by(project, "task", _flask_task), *_flask_listed(project)]
     return found
@@ -72,6 +74,13 @@ def _of_another_version(call: Call) -> Draft | None:
     when = When("apscheduler", unknown=Unknown(f"`{via}` is not from APScheduler 3, the version that cronctl reads"))
     task = call.target or next(iter(call.arguments.positional.known), call.at.holding(None))
     return Draft(via=via, when=when, task=task, name=as_text(call.arguments.get("id"), call.at))
+
+
+def _registered(call: Call) -> Draft | None:
+    """django-apscheduler's `@register_job(scheduler, trigger, ...)`."""
+    if not call.library_name.startswith("django_apscheduler."):
+        return None
+    return _draft(call, "@register_job", call.arguments.get("trigger", 1), call.target, call.arguments.get("id"))
 
 
 def _flask_task(call: Call) -> Draft | None:
@@ -118,6 +127,9 @@ def _when(call: Call, trigger: Value) -> When | None:
         return when if has_zone else replace(when, timezone=_scheduler_zone(call))
     if (made := schedule_object(trigger)) and made.dialect != "celery":
         return made
+    written = call.arguments.find("trigger", 1)
+    if trigger is None and written and written.node.type == "attribute":
+        trigger = written.unknown()  # an attribute that starts as None is set later
     if is_one_shot(trigger):
         return None
     return When("apscheduler", unknown=as_unknown(trigger, call.at), is_guess=not _is_scheduler(call))

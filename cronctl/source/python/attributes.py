@@ -72,6 +72,8 @@ def attribute(owner: Value, name: str, at: Expr) -> Value:
             return _unless_reassigned(_of_class(owner, name, at), owner, name, at)
         case Made(callee=Definition(is_class=True) as kind):
             return _unless_reassigned(_of_instance(owner, kind, name, at), owner, name, at)
+        case Made(maker=maker) if maker.startswith("apscheduler.") and name == "timezone":
+            return owner.arguments.get("timezone") or at.unknown()
         case Made(callee=External(maker)) if maker.startswith(("celery.", "huey.", "procrastinate.", "apscheduler.")):
             return External(f"{maker}().{name}")
         case str() | timedelta() | Items() | Table():
@@ -139,7 +141,12 @@ def _of_instance(instance: Made, kind: Definition, name: str, at: Expr) -> Value
     bases = lineage(kind)
     stored = [value for base in bases if isinstance(base, Definition) for value in _stored(instance, base, name)]
     shared = _of_class(kind, name, at)
+    # A method's own `self` may be an instance of any subclass.
+    heirs = _subclasses(kind) if instance.at == kind.at else []
+    overrides = [value for heir in heirs for value in (*defined_in(heir.at, name), *_stored(instance, heir, name))]
     if isinstance(shared, Definition) and not shared.is_class and not stored:
+        if overrides:
+            return at.unknown("depends on the subclass")
         if {"property", "cached_property"} & set(map(last_name, decorators(shared.at.node))):
             return returned(replace(shared, owner=instance), Arguments(), at)
         return replace(shared, owner=shared.owner or instance) if is_method(shared.at.node) else shared
@@ -153,11 +160,7 @@ def _of_instance(instance: Made, kind: Definition, name: str, at: Expr) -> Value
     if any(SETS_ANY.search(text(base.at.node)) for base in bases if isinstance(base, Definition)) and not stored:
         return at.unknown()
     has_default = any(isinstance(base, Definition) and defined_in(base.at, name) for base in bases)
-    values = [*stored, *[shared] * has_default]
-    if instance.at == kind.at:
-        values += [value for child in _subclasses(kind) for value in defined_in(child.at, name)]
-        values += [value for child in _subclasses(kind) for value in _stored(instance, child, name)]
-    return either(values, at)
+    return either([*stored, *[shared] * has_default, *overrides], at)
 
 
 def _field_position(bases: list[Value], name: str) -> int | None:

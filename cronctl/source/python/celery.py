@@ -1,14 +1,14 @@
-"""Celery's calls that schedule a task: `add_periodic_task`, the older `periodic_task`, and rows for beat's database."""
+"""Celery: the beat schedule, `add_periodic_task`, the older `periodic_task`, and rows for beat's database."""
 
 from collections.abc import Iterator
 
-from cronctl.source.python import settings
+from cronctl.source.python import celery_beat, settings
 from cronctl.source.python.celery_zone import in_app_zone
 from cronctl.source.python.crontabs import any_schedule, schedule_object
 from cronctl.source.python.drafts import Draft, Found, When
 from cronctl.source.python.modules import Project
 from cronctl.source.python.sites import Call, declared_by
-from cronctl.source.python.syntax import last_name, line, part, scope, statement_list, text
+from cronctl.source.python.syntax import function_around, last_name, line, part, scope, statement_list, text
 from cronctl.source.python.values import Definition, Expr, Made, Table, Unknown, as_text
 
 SIGNATURES = ("s", "si", "signature", "subtask")
@@ -21,7 +21,7 @@ def find(project: Project) -> list[Found]:
         found += [*_task_classes(project), *_rows(project)]
     if project.holding("RedBeatSchedulerEntry"):
         found += declared_by(project, "RedBeatSchedulerEntry", _redbeat_entry)
-    return found
+    return celery_beat.find(project, found) + found
 
 
 def _when(call: Call, keyword: str, position: int) -> When:
@@ -31,7 +31,7 @@ def _when(call: Call, keyword: str, position: int) -> When:
 
 def _added(call: Call) -> Draft | None:
     arguments, at = call.arguments, call.at
-    if isinstance(call.callee, Definition) or not at.module.project.holding("celery"):
+    if isinstance(call.callee, Definition) or not (arguments.find("sig", 1) or arguments.get("sig", 1)):
         return None
     signature = arguments.find("sig", 1)
     name = as_text(arguments.get("name", 4), at)
@@ -42,7 +42,7 @@ def _added(call: Call) -> Draft | None:
     return Draft(
         via="add_periodic_task",
         when=_when(call, "schedule", 0),
-        task=_task_of(signature) if signature else None,
+        task=_task_of(signature) if signature else at.holding(arguments.get("sig", 1)),
         name=name,
         runs_as=unnamed_key,
         lane=as_text(arguments.get("queue"), at),
@@ -52,6 +52,10 @@ def _added(call: Call) -> Draft | None:
 
 def _task_of(signature: Expr) -> Expr:
     """`task`, for `task.s(...).set(...)`, and the name in `signature("name")`."""
+    if (function := function_around(signature.node)) and (
+        given := signature.frame.given(function, text(signature.node))
+    ):
+        return _task_of(given)
     if isinstance(made := signature.value, Made) and made.maker.endswith(".signature"):
         return made.arguments.find("task", 0) or signature
     method = part(signature.node, "function")

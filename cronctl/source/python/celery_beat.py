@@ -20,8 +20,10 @@ from cronctl.source.python.names import defined_in
 from cronctl.source.python.sites import Call, follow
 from cronctl.source.python.syntax import (
     above,
+    ancestors,
     assigned_to,
     function_around,
+    holds,
     is_conditional,
     is_part,
     line,
@@ -35,7 +37,8 @@ SETTINGS = ("beat_schedule", "BEAT_SCHEDULE", "CELERY_BEAT_SCHEDULE", "CELERYBEA
 ENTRY_KEY = {key: re.compile(rf"""{key}(?:["']\s*:|=)""".encode()) for key in ("task", "schedule")}
 
 
-def find(project: Project) -> list[Found]:
+def find(project: Project, by_calls: list[Found]) -> list[Found]:
+    """`by_calls` are the jobs that calls declare, which may be made from a dict of entries."""
     if not project.holding("celery") and not project.holding("BEAT_SCHEDULE") and not project.holding("beat_schedule"):
         return []
     beat = _Beat()
@@ -44,8 +47,11 @@ def find(project: Project) -> list[Found]:
         beat.read_variable(mention)
     for mention in mentions:
         beat.read_statement(mention)
+    for mention in mentions:
+        beat.read_loop(mention)
+    taken = {(name, job.draft.when) for job in by_calls for name in (job.name, job.symbol)}
     for entry in _lookalikes(project):
-        beat.read_stray(entry)
+        beat.read_stray(entry, taken)
     return [job for key, found in beat.found.items() for job in _through_wrappers(found, beat.entries.get(key))]
 
 
@@ -106,12 +112,19 @@ class _Beat:
             self.found[mention.module, table.gap.reason] = Found(mention, Draft(via=name, when=when, name=name))
         return None
 
-    def read_stray(self, entry: Entry) -> None:
+    def read_loop(self, mention: Expr) -> None:
+        """A loop over the schedule may rewrite any of its entries."""
+        for loop in ancestors(mention.node):
+            if loop.type == "for_statement" and holds(part(loop, "right"), mention.node):
+                self._doubt(mention.holding(mention.unknown()), mention.at(part(loop, "body")))
+
+    def read_stray(self, entry: Entry, taken: set[tuple[str | None, When]]) -> None:
         """What looks like an entry, but was not seen to reach the setting."""
         if isinstance(body := entry.value.value, Table) and body.by_key["schedule"].node not in self.seen:
             found = _entry(entry, "beat entry", certain=False)
             draft = replace(found.draft, why_unregistered="it was not seen to reach a beat schedule")
-            self._keep(Found(found.at, draft), entry, may_differ=False)
+            if taken.isdisjoint((name, draft.when) for name in (found.name, found.symbol) if name):
+                self._keep(Found(found.at, draft), entry, may_differ=False)
 
     def _add(self, table: Table, via: str, *, certain: bool, final: bool) -> None:
         latest = {key: entry for entry in table.entries if isinstance(key := plain(entry.key.value), Scalar)}
@@ -139,7 +152,7 @@ class _Beat:
 
     def _doubt(self, name: Expr, change: Expr) -> None:
         """`conf.beat_schedule["a"]["schedule"] = ...` changes an entry that is written somewhere else."""
-        if re.search(r"""\bschedule["']?\]?\s*[=:]""", text(change.node)):
+        if re.search(r"""\bschedule["']\]\s*[-+*/]?=(?!=)|update\([^)]*\bschedule\b""", text(change.node)):
             when = When("celery", unknown=Unknown(f"{change.module.path}:{line(change.node)} changes it"))
             for key, found in self.found.items():
                 if name.value == found.name or isinstance(name.value, Unknown):

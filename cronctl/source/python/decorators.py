@@ -74,7 +74,8 @@ def _scheduled_uses(project: Project) -> Iterator[tuple[Expr, str]]:
     """Each decorator that a schedule object is passed to, with the argument that it is passed as."""
     for name in MAKERS if project.holding("crontab") or project.holding("Trigger") else ():
         for made in calls(project, name) if name != "from_string" or project.holding("crontab.from_string") else ():
-            if schedule_object(made.value):
+            # A `crontab` from a package that is not at hand still makes a job, though its times are unknown.
+            if schedule_object(made.value) or name in ("crontab", "CronTrigger"):
                 yield from _passed_to_decorator(made, 0)
 
 
@@ -173,8 +174,8 @@ def _read(decorator: Decorator, use: Expr) -> Found | None:
     if is_namesake and not schedule_object(_argument(call, decorator.arguments.get("schedule"))):
         return None
     given = {role: _argument(call, argument) for role, argument in decorator.arguments.items()}
-    if isinstance(word := given.get("schedule"), str) and decorator.file and re.fullmatch(r"[\w.:-]*", word):
-        return None  # a name, where another use has its schedule
+    if decorator.file and _is_something_else(given.get("schedule"), decorator.dialect):
+        return None
     if given.get("schedule") is not None:
         when = schedule_object(given["schedule"]) or _plain_schedule(decorator, given["schedule"], use)
     elif given.get("every") is not None:
@@ -201,6 +202,12 @@ def _read(decorator: Decorator, use: Expr) -> Found | None:
         takes_flag="flag" in given,
     )
     return Found(use, draft)
+
+
+def _is_something_else(value: Value, dialect: str | None) -> bool:
+    """A name or a count, in the place where another use of an inferred decorator has its schedule."""
+    is_count = isinstance(value, int) and dialect in ("huey", "apscheduler")
+    return is_count or (isinstance(value, str) and re.fullmatch(r"[\w.:-]*", value) is not None)
 
 
 def _plain_schedule(decorator: Decorator, value: Value, use: Expr) -> When:

@@ -1,7 +1,5 @@
 """Which statements run, and how often: conditions that the source decides, and loops over what it lists."""
 
-from collections.abc import Iterator
-
 from tree_sitter import Node
 
 from cronctl.source.python.bindings import PATTERNS
@@ -90,7 +88,7 @@ def _is_taken(statement: Expr, branch: Node) -> bool | None:
     return verdict
 
 
-def each_turn(expr: Expr, seen_from: Node | None = None) -> Iterator[Expr]:
+def each_turn(expr: Expr, seen_from: Node | None = None) -> list[Expr]:
     """The expression once for each turn of the loops around it. A loop over something unknown counts as one turn."""
     loops: list[Node] = []
     for outer in ancestors(expr.node):
@@ -103,7 +101,23 @@ def each_turn(expr: Expr, seen_from: Node | None = None) -> Iterator[Expr]:
     frames = [expr.frame]
     for loop in reversed(loops):
         frames = [turn for frame in frames for turn in _turns(frame.at(loop), frame, MAX_ITEMS // len(frames))]
-    return (frame.at(expr.node) for frame in frames)
+    turns = [frame.at(expr.node) for frame in frames]
+    if loops and loops[-1].type == "for_statement" and not _is_passed_over(expr, loops):
+        return [turn for turn in turns if not _is_passed_over(turn, loops)]
+    return turns
+
+
+def _is_passed_over(turn: Expr, loops: list[Node]) -> bool:
+    """Whether a branch or a `continue` keeps this turn from the expression."""
+    for loop in (loop for loop in loops if loop.type == "for_statement"):
+        skips = turn.module.project.once(_continues, turn.module.frame.at(loop))
+        if any(runs(turn.at(skip), loop) for skip in skips if skip.end_byte <= turn.node.start_byte):
+            return True
+    return runs(turn, loops[-1]) is False
+
+
+def _continues(loop: Expr) -> list[Node]:
+    return list(within_scope(loop.node, "continue_statement"))
 
 
 def loop_binder(loop: Node) -> Node:

@@ -11,7 +11,6 @@ from cronctl.source.files import Tree
 from cronctl.source.python import (
     apscheduler,
     celery,
-    celery_beat,
     comments,
     decorators,
     flags,
@@ -26,7 +25,7 @@ from cronctl.source.python.modules import Project
 from cronctl.source.python.syntax import line
 from cronctl.source.python.values import Unknown
 
-FRAMEWORKS = (native, celery_beat, celery, apscheduler, huey, procrastinate)
+FRAMEWORKS = (native, celery, apscheduler, huey, procrastinate)
 DECLARING = re.compile(rb"(?i)\b(?:job|daily_pass|add_job|scheduled_job|\w*periodic\w*|crontab)\s*\(|beat_?schedule")
 
 

@@ -10,6 +10,7 @@ from cronctl.source.python.flow import each_turn, is_skipped
 from cronctl.source.python.modules import Project
 from cronctl.source.python.syntax import (
     FUNCTIONS,
+    call_given,
     call_of,
     decorated,
     decorators,
@@ -100,7 +101,7 @@ def follow(chain: list[Expr], name: str, read: Reader) -> dict[Expr, list[Found]
         return outer | {site: []}
     if len(callers) == 1 and len(outer_jobs) > len(drafts):
         return outer | {site: []}
-    if len(callers) == 1:
+    if len(callers) == 1 and not _is_passed_around(wrapper):
         return {site: [Found(site, replace(job.draft, via=drafts[0].via)) for job in outer_jobs]}
     return here
 
@@ -163,6 +164,11 @@ def _callers(function: Expr) -> list[Expr]:
         if not (site.module is function.module and holds(function.node, site.node))
         if _enter(site, function.part("body"))
     ]
+
+
+def _is_passed_around(function: Expr) -> bool:
+    uses = Search(function.module.project).references(name_of(function.node))
+    return any(call_given(use.node) for use in uses)
 
 
 def _runs_callers_function(task: Expr | None, site: Expr) -> bool:

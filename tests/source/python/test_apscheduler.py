@@ -56,6 +56,7 @@ def test_a_copy_of_the_library_declares_nothing():
         ("t = BackgroundScheduler(timezone='Asia/Tokyo')\nu = BackgroundScheduler()\ndef add(s): $", "unknown"),
         ("s = None\ndef a():\n    global s\n    s = BackgroundScheduler(timezone='UTC')\ndef b(): $", "UTC"),
         ("class Own(BackgroundScheduler): ...\ns = Own(timezone='UTC')\n$", "UTC"),
+        ("s = BackgroundScheduler(timezone='UTC')\ns.add_job(f, CronTrigger(hour=7, timezone=s.timezone))", "UTC"),
         ("from plugin import s\n$", "unknown"),
         ("s = BackgroundScheduler(timezone='UTC')\ns.add_job(f, CronTrigger(hour=7))", None),
         ("s.add_job(f, CronTrigger(hour=7, timezone=zoneinfo.ZoneInfo('Asia/Tokyo')))", "Asia/Tokyo"),
@@ -90,6 +91,10 @@ def test_ids_are_keys_only_where_both_calls_run():
         "for task, hour in {f: 1, g: 2}.items():\n    s.add_job(task, 'cron', hour=hour)",
         "ON = False\ndef daily(task, hour):\n    if ON:\n        s.add_job(task, 'cron', hour=hour)\n"
         "daily(f, 1)\ndaily(g, 2)",
+        "for hour in (1, 2, 3):\n    if hour == 3:\n        continue\n    if hour == 1:\n"
+        "        s.add_job(f, 'cron', hour=hour)\n    else:\n        s.add_job(g, 'cron', hour=hour)",
+        "from django_apscheduler.jobstores import register_job\n@register_job(s, 'cron', hour=1)\ndef f(): ...\n"
+        "register_job(s, CronTrigger(hour=2))(g)",
         "JOBS = [(f, 1)]\nif c:\n    JOBS.append((g, 2))\nfor job in JOBS:\n    s.add_job(job[0], 'cron', hour=job[1])",
         "def daily(task, hour):\n    s.add_job(task, 'cron', hour=hour)\ndaily(f, 1)\ndaily(hour=2, task=g)",
         "def add(*a, **k):\n    if c:\n        s.add_job(*a, **k)\ndef daily(task, hour):"
@@ -135,6 +140,10 @@ def test_a_list_that_another_module_fills():
     [
         "for row in rows():\n    s.add_job(row.task, CronTrigger.from_crontab(row.cron))",
         "s.add_schedule(f, CronTrigger(hour=1))",
+        "def add(hour=3): s.add_job(f, 'cron', hour=hour)\nadd()\non_change(add)",
+        "class Job:\n    trigger = None\n    def add(self): s.add_job(f, self.trigger)",
+        "class Base:\n    def add(self): s.add_job(f, self.when())\n    def when(self): return CronTrigger(hour=1)\n"
+        "class Late(Base):\n    def when(self): return CronTrigger(hour=2)",
         "JOBS = []\nfill(JOBS)\nfor task, trigger in JOBS:\n    s.add_job(task, trigger)",
         "def add(task, trigger): s.add_job(task, trigger)\nsignal.connect(add)",
         "class Base:\n    hour = 1\n    def start(self): s.add_job(self.run, 'cron', hour=self.hour)\n"

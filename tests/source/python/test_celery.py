@@ -61,6 +61,8 @@ def test_schedules(schedule, expected):
         "def f(sender): sender.add_periodic_task(crontab(0, 7), a.s(1).set(queue='q'))",
         "app.add_periodic_task(schedule=crontab(0, 7), sig=t.s(), name='a')",
         "from celery.task import periodic_task\n@periodic_task(run_every=crontab(0, 7))\ndef a(): ...",
+        f"for name, entry in {BEAT}.items():\n    app.add_periodic_task(entry['schedule'], t.s(), name=name)",
+        "def add(when, sig): app.add_periodic_task(when, sig)\nadd(crontab(0, 7), a.s())",
         "class a(PeriodicTask):\n    run_every = crontab(0, 7)",
     ],
 )
@@ -78,6 +80,8 @@ def test_an_entry():
     [
         HEAD + "app.conf.beat_schedule = load()",
         HEAD + "beat_schedule = {**plugins}",
+        HEAD + "def setup(sender):\n    for entry in load():\n        sender.add_periodic_task(**entry)",
+        beat(5) + "\nfor entry in beat_schedule.values():\n    entry['schedule'] = 9",
         HEAD + "for row in rows():\n    app.conf.beat_schedule[row.name] = {'task': row.task, 'schedule': row.when}",
         f"{HEAD}app.conf.beat_schedule = {BEAT}\napp.conf.beat_schedule['a']['schedule'] = 5",
         {"base.py": beat(5), "live.py": "from base import *\nbeat_schedule['a']['schedule'] = 9"},

@@ -81,3 +81,14 @@ def test_an_inference_can_be_undone():
     code = "from celery.schedules import crontab\n@expect(crontab(0))\ndef f(): ..."
     assert schedules(code) == [("f", "0 * * * *")]
     assert schedules(code, decorators={"expect": {"schedule": "none"}}) == []
+
+
+def test_a_crontab_from_another_package_is_an_unresolved_job():
+    assert schedules("from shared import crontab, queue\n@queue.periodic_task(crontab(5))\ndef f(): ...") == [
+        ("f", None)
+    ]
+
+
+def test_another_use_may_pass_something_else_in_that_place():
+    code = "from huey import crontab\n@q.task(crontab(6))\ndef f(): ...\n@q.task(3)\ndef g(): ..."
+    assert schedules(code) == [("f", "6 * * * *")]
