@@ -71,7 +71,7 @@ def measure(server, name, peers, *, processes, jobs, warm_up=6, wait=3):
         before = statements(server, url)
         sleep_until(first + TICKS - 0.3)
         used = statements(server, url) - before
-        if any([worker.wait() for worker in workers]):
+        if {worker.wait() for worker in workers} != {0}:
             sys.exit(f"{name} failed")
         starts = [start for file in files for start in json.loads(file.read_text())]
     server.drop_database(url)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import MethodType, ModuleType
 from typing import Any
 
@@ -30,6 +31,8 @@ class Catalogue:
                 cause = " and ".join(places) if len(places) > 1 else f"{count} of {next(iter(places))}"
                 raise CronctlError(f"Job {name} is declared more than once: {cause}. A name is one job's lease.")
         for job in everything:
+            if job.schedule is None:
+                raise CronctlError(f"Job {job.name}: it has no schedule.")
             if job.lane not in lanes:
                 hint = did_you_mean(job.lane, lanes) or " Add it to `scheduler.lanes` in cronctl.yaml."
                 raise CronctlError(f"Job {job.name}: the lane {job.lane} is not declared.{hint}")
@@ -118,6 +121,8 @@ def _covered(instances: Iterable[object]) -> set[Declaration]:
 
 def _in_module(module: ModuleType, declaration: Declaration, function: Function) -> Function | None:
     """What its name means now, which includes the decorators above @job. None for a method that needs an instance."""
+    if isinstance(function, partial):
+        return function
     *outer, name = getattr(function, "__qualname__", "").split(".")
     holder: object = module
     for part in outer:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
+from functools import partial, update_wrapper
 from inspect import getattr_static
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Required, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Required, TypedDict, TypeVar, Unpack, cast
 
 from cronctl.jobs import Scope
 
@@ -85,12 +86,17 @@ def declare(
     """The decorator behind `job`, for decorators that build on it."""
 
     def decorate(decorated: Function) -> Function:
+        if isinstance(decorated, MethodType):  # a note on its function would count for every instance
+            decorated = cast(Function, update_wrapper(partial(decorated), decorated, updated=()))
         function = getattr(decorated, "__func__", decorated)  # a static or class method
         given: dict[str, Any] = {**options, **_plain(**options)}
         given["name"] = function.__qualname__ if given.get("name") is None else given["name"]
         declaration = Declaration(schedule=schedule, runner=runner, check=check, **given)
         setattr(function, MARK, (*declarations_on(function), declaration))
-        if module := sys.modules.get(function.__module__):
+        caller = sys._getframe(1)
+        if caller.f_code.co_name == "<module>":  # which may be declaring another module's function
+            caller.f_globals.setdefault(MARK, {})[declaration] = function
+        elif module := sys.modules.get(function.__module__):
             vars(module).setdefault(MARK, {})[declaration] = function
         return decorated
 

@@ -63,9 +63,11 @@ class Dispatcher(Chore):
         return [tick for tick in ticks if tick.job.name not in self._suspects]
 
     def _reserve(self, tick: Tick) -> bool:
-        if not (reserved := self._lanes.reserve(tick.job)):
-            self.backlog.postpone(tick)
-        return reserved
+        if not (tick.job.is_async and self._engine.pulse.is_blocked) and self._lanes.reserve(tick.job):
+            return True
+        tick.expires = NEVER  # it is waiting its turn, and was not missed
+        self.backlog.postpone(tick)
+        return False
 
     def _claim(self, ticks: list[Tick]) -> None:
         offered = {self._process.new_owner(): tick for tick in ticks}

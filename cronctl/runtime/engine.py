@@ -20,6 +20,7 @@ from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.leases import Leases, Renewals, Reports
 from cronctl.runtime.observer import Ending, log
 from cronctl.runtime.process import Process
+from cronctl.runtime.pulse import Pulse
 from cronctl.runtime.run import Standing
 from cronctl.store.claims import Report
 from cronctl.store.failures import DatabaseError
@@ -72,9 +73,10 @@ class Engine:
         self.leases = Leases(process, self.health)
         self.reports = Reports(process, self.leases)
         self.shutdown = Shutdown(process, self.lanes)
+        self.pulse = Pulse(process.clock, loop)
         self.keeper, self.watch = (Routine(process.clock, min(process.config.lease.renew / 4, 1)) for _ in range(2))
         self.keeper.chores += [Renewals(process, self.leases, self.lanes), self.reports]
-        self.watch.chores += [Deadlines(process, self.lanes), self.shutdown]
+        self.watch.chores += [Deadlines(process, self.lanes), self.pulse, self.shutdown]
         self.waiting: list[tuple[Backlog, Routine]] = []  # whom a free place may concern
         self.on_end: Callable[[Ending], None] | None = None
         self.closed: Future[None] = Future()
@@ -149,7 +151,7 @@ class Engine:
     def sign_off(self) -> None:
         """Sends the last reports, and records a clean stop."""
         failure = None
-        for tries in range(LAST_TRIES if self.leases.registered else 0):
+        for tries in range(LAST_TRIES if self.leases.was_registered else 0):
             try:
                 if self.reports.unsent():
                     self.reports.do()

@@ -49,6 +49,7 @@ class Signals:
         for number in (signal.SIGTERM, signal.SIGINT):
             self._loop.add_signal_handler(number, self.received.set)  # wakes the loop, whichever thread is signalled
             signal.signal(number, self._handle)
+        os.register_at_fork(after_in_child=_restore_signals)
 
     def hand_to(self, engine: Engine) -> None:
         self._engine = engine
@@ -75,6 +76,13 @@ def _run(main: Callable[[Signals], Coroutine[Any, Any, T]], stuck_code: int) -> 
         return await main(Signals(stuck_code))
 
     return asyncio.run(with_signals())
+
+
+def _restore_signals() -> None:
+    """A job's forked child must die of its own SIGTERM, and not pass it to this loop through the inherited pipe."""
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _exit_now(code: int) -> None:

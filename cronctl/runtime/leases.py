@@ -20,11 +20,12 @@ class Leases:
     def __init__(self, process: Process, health: Health) -> None:
         self._process, self._health, config = process, health, process.config
         self._claims = claims_on(process.database, process.id, config.lease.ttl, config.scheduler.history.runs)
-        self.registered = False
+        self.registered = self.was_registered = False
 
     def register(self) -> None:
         with self._health.watching(proves=False):
             self._process.register()
+        self.was_registered = True
         self.renew([])
 
     def claim(self, offers: Sequence[Offer]) -> tuple[Answers, float]:

@@ -1,5 +1,6 @@
 """Importing an application."""
 
+import filecmp
 import sys
 import traceback
 from importlib import import_module
@@ -8,7 +9,9 @@ from types import ModuleType
 
 from cronctl.config import Config
 from cronctl.errors import CronctlError
+from cronctl.runtime.declaration import MARK
 from cronctl.runtime.describing import describe
+from cronctl.runtime.observer import log
 
 
 def import_named(name: str, config: Config) -> ModuleType:
@@ -32,9 +35,17 @@ def import_inventoried(config: Config) -> list[ModuleType]:
     for problem in inventory.problems:
         if problem.may_hold_job and problem.file.endswith(".py"):
             raise CronctlError(f"{problem.file} may hold a job, and could not be read: {problem.reason}")
-    files = sorted({(config.root / job.file).resolve() for job in inventory.jobs if job.dialect == "cronctl"})
+    jobs = [job for job in inventory.jobs if job.dialect == "cronctl"]
+    files = [(config.root / name).resolve() for name in sorted({job.file for job in jobs})]
     loaded = _loaded({file.name for file in files})
-    return [loaded.get(file) or _import_file(file, config) for file in files]
+    modules = [loaded.get(file) or _import_file(file, config) for file in files]
+    declared = {declaration.name for module in modules for declaration in vars(module).get(MARK, ())}
+    for job in jobs:
+        if "name" not in job.unread and declared.isdisjoint(job.runs_as or [job.name]):
+            log.warning(
+                "%s (%s:%d) will not run: importing its module did not declare it", job.name, job.file, job.line
+            )
+    return modules
 
 
 def _loaded(names: set[str]) -> dict[Path, ModuleType]:
@@ -49,8 +60,9 @@ def loaded_modules() -> dict[str, ModuleType]:
 
 
 def _import_file(file: Path, config: Config) -> ModuleType:
+    """An installed copy of the same file will do."""
     module = import_named(str(file), config)
-    if Path(module.__file__ or "").resolve() != file:
+    if not (module.__file__ and filecmp.cmp(module.__file__, file, shallow=False)):
         raise CronctlError(
             f"The jobs of {file} cannot be imported: the name {module.__name__} means {module.__file__}."
         )

@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, nullcontext
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -101,9 +102,7 @@ class Scheduler:
         With `tick`, a time that has passed, the run uses that tick up as a scheduled one would.
         """
         job = self._catalogue.named(name)
-        if tick and tick.tzinfo is None:
-            raise CronctlError("A tick needs a time zone.")
-        choose_tick = (lambda now: tick.timestamp()) if tick else None
+        choose_tick = partial(_passed, tick) if tick else None
         with nullcontext() if self._entered else closing(self.database):
             return await run_once(job, self.config, self.database, choose_tick=choose_tick, on_start=on_start)
 
@@ -160,6 +159,9 @@ class Scheduler:
         given: Sequence[Source] = _discover(self.config) if self._sources is None else self._sources
         sources = [import_named(source, self.config) if isinstance(source, str) else source for source in given]
         modules = _with_submodules([source for source in sources if isinstance(source, ModuleType)])
+        for source in sources:
+            if not callable(source) and not isinstance(source, ModuleType):
+                raise CronctlError(f"{source!r} is no module or job function. Objects go in `instances=[...]`.")
         catalogue = collect(modules, [source for source in sources if callable(source)], self._instances)
         catalogue.check(self._capacities, self.config)
         return catalogue
@@ -173,6 +175,8 @@ def application(
     A Scheduler at the top of one of them gives its instances and lanes, so that both ways to run it agree.
     """
     before = loaded_modules()
+    if modules:
+        sys.path.append(os.getcwd())
     named = [import_named(name, config) for name in (*modules, *config.scheduler.modules)]
     named += [] if modules else _discover(config)
     imported = list(dict.fromkeys(named + [each for name, each in loaded_modules().items() if name not in before]))
@@ -188,6 +192,12 @@ def application(
         database=own._database if database is None else database,
         config=own._config or config,
     )
+
+
+def _passed(tick: datetime, now: float) -> float:
+    if tick.tzinfo is None or tick.timestamp() > now:
+        raise CronctlError(f"The tick {tick.isoformat()} has {'not come yet' if tick.tzinfo else 'no time zone'}.")
+    return tick.timestamp()
 
 
 def _discover(config: Config) -> list[ModuleType]:

@@ -16,7 +16,7 @@ from cronctl.store.outcomes import Outcome, Verdict
 from cronctl.store.tables import lease, switch
 from cronctl.store.time import now
 
-VANISHED = "Its process stopped renewing the lease, and never reported how the run ended."
+VANISHED = "Its lease passed to the next run before its process had said how it ended."
 
 
 @dataclass(slots=True)

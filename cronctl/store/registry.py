@@ -86,7 +86,8 @@ def _starts_afresh(declared: JobRecord, row: Row[Any]) -> bool:
 
 def stored_flag(database: Database, name: str) -> str | None:
     with database.statement() as connection:
-        return connection.scalar(select(job.c.flag).where(job.c.name == name))
+        flag: str | None = connection.scalar(select(job.c.flag).where(job.c.name == name))
+    return flag
 
 
 def mark_resumed(connection: Connection, *, flags: Collection[str], jobs: Collection[str]) -> None:

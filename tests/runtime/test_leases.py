@@ -1,7 +1,6 @@
 """Holding a lease, losing it, and sharing the table with others."""
 
 import re
-import threading
 from contextlib import contextmanager
 
 import psycopg
@@ -9,7 +8,7 @@ import pytest
 from sqlalchemy import event
 
 from cronctl import Database, LeaseLost, Scope
-from tests.support.rig import AT_NOON, Probe
+from tests.support.rig import AT_NOON, Probe, until
 
 FOREIGN_CLAIM = """
     INSERT INTO cron_lease (name, owner, acquired, expires) VALUES ('payout', 'theirs', now(), now() + interval '60 s')
@@ -114,16 +113,25 @@ def test_a_process_never_starts_a_job_beside_its_own_run_that_lost_the_lease(rig
     assert payout.ticks == [0]
 
 
-def test_a_run_whose_loop_was_blocked_past_its_lease_never_begins(rig):
-    unblock = threading.Event()
+def test_a_run_whose_lease_lapsed_between_its_claim_and_its_start_never_begins(rig):
     worker = rig.worker(payout := Probe(awaits=True))
-    rig.loop.call_soon_threadsafe(unblock.wait)
-    rig.set(0)
-    worker.engine.keeper.step()
-    rig.set(55)
-    unblock.set()
+    with rig.blocked_loop():
+        rig.set(0)
+        worker.engine.keeper.step()
+        rig.set(55)
+    until(lambda: not worker.engine.lanes.running)
     worker.step()
     assert (payout.ticks, rig.outcomes()) == ([], ["lost"])
+
+
+def test_a_process_whose_loop_is_blocked_claims_no_async_job_until_it_is_free(rig):
+    worker = rig.worker(payout := Probe(AT_NOON, awaits=True), threaded := Probe(AT_NOON, "threaded"))
+    with rig.blocked_loop():
+        rig.at(-5, 0, 400)
+        assert (rig.outcomes(), threaded.ticks) == ([], [0])
+    worker.step()
+    rig.at(402)
+    assert payout.ticks == [0]
 
 
 def test_an_application_with_its_own_lease_sql_and_cronctl_exclude_each_other(postgres_rig):

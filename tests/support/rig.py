@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from cronctl.config import Config
 from cronctl.jobs import Scope
 from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.chores import NEVER
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.declaration import declarations_on, job
 from cronctl.runtime.engine import Engine
@@ -109,6 +111,7 @@ class Worker:
         for _ in range(2000):
             worked = self.engine.watch.step() | (keeper and self.engine.keeper.step())
             until(lambda: all(self.probes[each.job].is_at_rest(each.run) for each in self.engine.lanes.executions()))
+            until(lambda: self.rig.loop_is_blocked or self.engine.pulse.unanswered_since == NEVER)
             if not worked:
                 break
         else:
@@ -134,6 +137,7 @@ class Rig:
 
     def __init__(self, database, loop, folder):
         self.database, self.loop, self.folder, self.workers, self.everyone = database, loop, folder, [], []
+        self.loop_is_blocked = False
         self.set(-30)
 
     def worker(self, *probes, database=None, observers=(), **settings):
@@ -152,6 +156,16 @@ class Rig:
             self.set(seconds)
             for worker in self.workers:
                 worker.step()
+
+    @contextmanager
+    def blocked_loop(self):
+        unblock, self.loop_is_blocked = threading.Event(), True
+        self.loop.call_soon_threadsafe(unblock.wait)
+        try:
+            yield
+        finally:
+            self.loop_is_blocked = False
+            unblock.set()
 
     def sql(self, statement, **parameters):
         return [tuple(row) for row in sql(self.database, statement, **parameters)]
