@@ -87,10 +87,11 @@ def logs(project: Project, roles: Roles, request: Request, tz: str | None, when:
         )
     zone = _zone(tz) if tz else UTC
     now = _time(when, zone) if when else None
-    configured = _configured(project, roles, replace(request, files=[one for one in request.files if not is_log(one)]))
     with log_progress() as advance:
         running = read_logs(paths or ["-"], zone, advance)
     now = now or datetime.now(UTC)
+    request = replace(request, files=[name for name in request.files if not is_log(name)])
+    configured = _configured(project, roles, request, in_cluster=any(one.beat.is_from_kubectl for one in running))
     for assumed in sorted({one.logged.assumed for one in running if one.logged and one.logged.assumed}):
         complain("note", f"Times without a zone were assumed to be {assumed}. --tz names another.")
     inventory = project.inventory_at_hand
@@ -99,14 +100,15 @@ def logs(project: Project, roles: Roles, request: Request, tz: str | None, when:
     return Outcome(findings, running_json(running), lambda: print_running(running, now, compared), paths or ["stdin"])
 
 
-def _configured(project: Project, roles: Roles, request: Request) -> Checked:
+def _configured(project: Project, roles: Roles, request: Request, *, in_cluster: bool) -> Checked:
     """The deployment that the logs are compared with. One that was not asked for never stops the check."""
     if request.files or request.names:
         if len(request.names) > 1:
             raise CronctlError("Logs are compared with one deployment. Give --deployment once.")
         return check_deployment(request.targets(project.config)[0], roles, None)
     try:
-        if len(targets := request.targets(project.config)) == 1:
+        targets = [one for one in request.targets(project.config) if not (one.picked and in_cluster)]
+        if len(targets) == 1:
             return check_deployment(targets[0], roles, None)
         why = "Choose one of cronctl.yaml's with --deployment." if targets else "Name its files beside the logs."
     except CronctlError as error:

@@ -33,6 +33,7 @@ def read_compose(
 class _Project:
     def __init__(self, context: Context, profiles: set[str], names: Sequence[str], files: Files) -> None:
         self.context, self.profiles, self.names, self.files = context, profiles, names, files
+        self.idle_files = Files()  # whose warnings nobody needs
         self.env_files: dict[tuple[Path, str, bool], EnvFile | Setting | None] = {}
 
     def container(self, name: str, service: Service) -> Container:
@@ -42,7 +43,7 @@ class _Project:
         return Container(
             name,
             service.node.place,
-            self.settings(service),
+            self.settings(service) if active else self.idle_settings(service),
             _replicas(service) if active else Replicas(0, 0),
             image=_image(service),
             build=self.build(service),
@@ -56,6 +57,13 @@ class _Project:
         folder = written.context.path(written.node) if written else self.context.folder
         dockerfile = os.path.abspath(folder / (service.text("build", "dockerfile") or "Dockerfile"))
         return f"{os.path.abspath(folder)} {dockerfile} {service.text('build', 'target')}"
+
+    def idle_settings(self, service: Service) -> dict[str, Setting]:
+        """These only help to recognise the application. Compose never opens an idle service's env files."""
+        try:
+            return _Project(self.context, self.profiles, self.names, self.idle_files).settings(service)
+        except (CronctlError, OSError):
+            return {}
 
     def settings(self, service: Service) -> dict[str, Setting]:
         own = partial(variable, service.environment, project=self.context.variables, warnings=self.files.warnings)

@@ -21,7 +21,9 @@ class Context(NamedTuple):
         return self.setting(node).value or "" if "$" in (text := node.text) else text
 
     def path(self, node: Node) -> Path:
-        return Path(os.path.normpath(self.folder / os.path.expanduser(self.text(node))))
+        if "\0" in (text := self.text(node)):
+            raise node.wrong("is not a path")
+        return Path(os.path.normpath(self.folder / os.path.expanduser(text)))
 
 
 class Written(NamedTuple):

@@ -118,9 +118,11 @@ def _written(block: Block, name: str) -> Iterator[Entry]:
             yield Entry(node, block, context.setting(node) if node else None)
         return
     for text, line in zip(environment.value, environment.value.lines, strict=True):
-        if isinstance(text, str) and (text.startswith(name) or "$" in text.partition("=")[0]):
+        if isinstance(text, str) and (name in text or ("$" in text and text.find("=", 0, text.find("$")) < 0)):
             node = Node(text, environment.file, line)
             key, equals, value = text.partition("=")
+            if key != name and "$" not in key:
+                continue
             setting = context.setting(node if "$" in key else Node(value, node.file, line))
             if "$" in key:
                 key, equals, value = (setting.value or "").partition("=")

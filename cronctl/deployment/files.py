@@ -54,7 +54,7 @@ def shown(path: Path) -> str:
     """The path from the working folder, unless it is absolute and lies elsewhere."""
     if path == STDIN:
         return "stdin"
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else os.path.normpath(path)
+    return os.path.normpath(path).removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def _comments(lines: list[str], file: str) -> Iterator[Comment]:

@@ -39,6 +39,10 @@ class Beat(NamedTuple):
     failures: int | None  # None unless the lease table is unusable
     stamps: str  # the text in which its time is written
 
+    @property
+    def is_from_kubectl(self) -> bool:
+        return self.stamps.startswith("[pod/")
+
 
 def marked_lines(stream: IO[bytes] | BufferedIOBase, advance: Callable[[int], None]) -> Iterator[tuple[int, bytes]]:
     """Each line that holds the mark, with its number. The lines between are never split or decoded."""

@@ -110,8 +110,9 @@ def _role(process: Process, wanted: Process | None, configured: Sequence[Process
         message = f"{process.name} runs as {process.role}, and is configured with {given}"
     else:
         message = f"{process.name} runs as {process.role}, which no process is configured with"
-    detail = f"set at {at(wanted.source)}" if wanted and wanted.source else None
-    help = "recreate it with `docker compose up -d` or `kubectl rollout restart`; it read its role when it was created"
+    detail = f"set at {at(wanted.source)}\n" if wanted and wanted.source else ""
+    detail += "if these logs are another deployment's, name its files beside them"
+    help = "recreate it, with `docker compose up -d` or `kubectl rollout restart`"
     yield process.finding(catalogue.ROLE_MISMATCH, message, None, detail, help)
 
 

@@ -36,7 +36,8 @@ def uncovered_scopes(
         broken = [one for one in processes if one.lack]
         kind = f"{scope} job" if scope else "job"
         lost = f"{counted(len(jobs), kind)} would run nowhere" if jobs else f"{kind}s would run nowhere"
-        message = f"{lost}: no process is sure to be running with {f'the role {scope} or all' if scope else 'jobs'}"
+        gap = f"has the role {scope} or all" if scope else "registers any"
+        message = f"{lost}: no {'process that always runs' if idle else 'running process'} {gap}"
         evidence = [*map(_described, idle[:MOST_LISTED]), *hints[:MOST_LISTED]]
         if not inventory:
             evidence.append("without the source, every scope is assumed to have jobs")

@@ -148,6 +148,13 @@ def test_logs_on_stdin_show_the_missed_recreate(cronctl, write):
     assert "assumed to be UTC, with the month first" in result.err
 
 
+def test_pods_are_not_compared_with_a_compose_file_that_lies_nearby(cronctl, write):
+    write({"compose.yaml": SPLIT})
+    log = f"[pod/api-5d9/app] {datetime.now(UTC).isoformat()} CronRole all: heartbeat, 1 jobs registered, lease ok"
+    result = cronctl("role", "check", "--logs", stdin=log)
+    assert (result.code, "were not compared" in result.err) == (0, True)
+
+
 def test_a_saved_log_is_judged_at_its_own_time_and_zone(cronctl, write):
     line = "2020-01-02 11:00:00 CronRole worker: heartbeat, 1 jobs registered, lease ok"
     write({"jobs.log": line, "a.yaml": SPLIT})

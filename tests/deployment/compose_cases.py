@@ -24,6 +24,14 @@ CASES = {
         {"1.yaml": a("env_file: [a.env, {path: no.env, required: false}]"), **ENV_FILE},
         "all",
     ),
+    "the env file of a service behind a profile is not opened": (
+        {
+            "1.yaml": services("a: {image: app, env_file: a.env}", "b: {image: app, profiles: [x], env_file: b.env}"),
+            "b.env": "A='",
+            **ENV_FILE,
+        },
+        "all",
+    ),
     "a raw env file keeps quotes": (
         {"1.yaml": a("env_file: [{path: a.env, format: raw}]"), "a.env": 'CRON_ROLE="all"\r\n'},
         '"all"',

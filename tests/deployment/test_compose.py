@@ -106,6 +106,7 @@ MISTAKES = {
     "absent include": ({"c.yaml": "include: [d.yaml]"}, "c.yaml:1: include names d.yaml, which does not exist"),
     "extends cycle": ({"c.yaml": services("a: {extends: b}", "b: {extends: a}")}, "circle: a -> b -> a"),
     "extends itself": ({"c.yaml": a("extends: {file: c.yaml, service: a}")}, "circle: a -> a"),
+    "null byte": ({"c.yaml": 'include: ["a\\0"]'}, "include is not a path"),
     "absent base": ({"c.yaml": a("extends: b")}, "names the service b, which c.yaml does not have"),
     "two counts": ({"c.yaml": a("scale: 1, deploy: {replicas: 2}")}, "differs from deploy.replicas"),
     "count": ({"c.yaml": a("scale: $N"), ".env": "N=hunter2"}, "c.yaml:2: scale must be a whole number"),
