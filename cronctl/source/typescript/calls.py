@@ -31,12 +31,12 @@ def call_jobs(registry: Registry, sites: list[Site]) -> Iterator[Job]:
 
 
 def _job(registry: Registry, site: Site, expansion: Expansion) -> Job:
-    values, place, call = expansion
+    values, place, call, is_certain = expansion
     fields: dict[str, Any] = job_fields(with_zone(values), _symbol(call))
     if site.engine == "bullmq" or not fields.get("every_seconds"):
         fields |= dialect_fields(registry.program.packages, site.call.file.path, site.engine)
 
-    verdict = _runs_at_boot(registry, call)
+    verdict = _runs_at_boot(registry, call) if is_certain else Verdict(None, "its list holds it only on a condition")
     is_key = (
         site.name_is_key and "name" not in fields["unread"] and verdict.application and "lane" not in fields["unread"]
     )

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Callable
 
-from tree_sitter import Node
-
-from cronctl.source.typescript import members, operators, variables
+from cronctl.source.typescript import containers, members, operators, variables
 from cronctl.source.typescript.program import Program
 from cronctl.source.typescript.scopes import Binding
 from cronctl.source.typescript.syntax import CLASSES, FUNCTIONS, bare, callee, descendants, excerpt, field, parts, text
@@ -20,6 +18,7 @@ from cronctl.source.typescript.values import (
     Unknown,
     Value,
     array,
+    computed,
     plain,
 )
 
@@ -72,59 +71,7 @@ class Evaluator:
         return value
 
     def arguments(self, call: Expression) -> Record:
-        return self._items(call, parts(field(call.node, "arguments")))
-
-    def _items(self, at: Expression, nodes: list[Node]) -> Record:
-        items: list[Lazy] = []
-        for node in nodes:
-            if node.type != "spread_element":
-                items.append(at.to(node))
-                continue
-            spread = self.known(at.to(parts(node)[0]))
-            if not isinstance(spread, Record) or len(items) > MAX_STEPS:
-                return array(items, spread if isinstance(spread, Unknown) else computed(node))
-            items += spread.fields.values()
-            if spread.rest:
-                return array(items, spread.rest)
-        return array(items)
-
-    def _array(self, at: Expression) -> Value:
-        return self._items(at, parts(at.node))
-
-    def _object(self, at: Expression) -> Value:
-        fields: dict[str, Lazy] = {}
-        rest = None
-        for item in parts(at.node):
-            if item.type == "spread_element":
-                added, unknown = self._spread(at, parts(item)[0])
-                if unknown:
-                    fields = {key: unknown._replace(fallback=self.value(value)) for key, value in fields.items()}
-                fields, rest = fields | added, unknown or rest
-            elif (key := self.key(at, field(item, "key") or field(item, "name") or item)) is not None:
-                fields[key] = at.to(field(item, "value") or item)
-            else:
-                rest = computed(item)
-        return Record(fields, rest)
-
-    def _spread(self, at: Expression, node: Node) -> tuple[dict[str, Lazy], Unknown | None]:
-        spread = self.known(at.to(node))
-        if isinstance(spread, Record):
-            return spread.fields, spread.rest
-        if not isinstance(spread, Unknown):
-            return {}, computed(node) if isinstance(spread, Instance | Module | Declared) else None
-        # `...(test && { a })` leaves every other key as it was.
-        choice = bare(node) or node
-        is_guard = text(field(choice, "operator")) == "&&"
-        names = ("right",) if is_guard else ("consequence", "alternative")
-        sides = [self.known(at.to(field(choice, name))) for name in names if field(choice, name)]
-        if sides and all(isinstance(side, Record) and not side.rest for side in sides):
-            return {key: spread for side in sides if isinstance(side, Record) for key in side.fields}, None
-        return {}, spread
-
-    def key(self, at: Expression, node: Node) -> str | None:
-        if node.type == "computed_property_name":
-            return operators.as_text(self.known(at.to(parts(node)[0])))
-        return text(node).strip("'\"")
+        return containers.items(self, call, parts(field(call.node, "arguments")))
 
     def _string(self, at: Expression) -> Value:
         pieces: list[Value] = []
@@ -199,13 +146,19 @@ class Evaluator:
             return self.result(function, given)
         if isinstance(function, External) and not function.package:
             return self._platform_call(at, ".".join(function.names), given)
-        if text(field(target, "property")) == "join":
+        if (method := text(field(target, "property"))) in ("join", "filter"):
             items = self.known(at.to(field(target, "object")))
-            separator = self.known(given.fields.get("0", ","))
-            if isinstance(items, Record) and items.is_array and not items.rest and isinstance(separator, str):
-                values = [self.known(item) for item in items.fields.values()]
-                return _result(at, values, lambda: operators.join(values, separator))
+            if isinstance(items, Record) and items.is_array:
+                return self._join(at, items, given) if method == "join" else array([], computed(at.node), items.items)
         return computed(at.node)
+
+    def _join(self, at: Expression, items: Record, given: Record) -> Value:
+        values, separator = [self.known(item) for item in items.fields.values()], self.known(given.fields.get("0", ","))
+        return _result(
+            at,
+            [*values, items.rest, separator],
+            lambda: operators.join(values, separator) if isinstance(separator, str) else None,
+        )
 
     def _platform_call(self, at: Expression, name: str, given: Record) -> Value:
         if name == "Object.freeze":
@@ -231,10 +184,6 @@ class Evaluator:
         return Unknown(f"{excerpt(field(function.node, 'name') or function.node)} decides it at run time")
 
 
-def computed(node: Node) -> Unknown:
-    return Unknown(f"{excerpt(node)} is computed at run time")
-
-
 def _result(at: Expression, operands: list[Value], compute: Callable[[], Value]) -> Value:
     for operand in operands:
         if isinstance(operand, Unknown):
@@ -244,14 +193,14 @@ def _result(at: Expression, operands: list[Value], compute: Callable[[], Value])
 
 
 FORMS: dict[str, Callable[[Evaluator, Expression], Value]] = {
-    "array": Evaluator._array,
+    "array": containers.array_literal,
     "binary_expression": Evaluator._binary,
     "call_expression": Evaluator._call,
     "identifier": Evaluator._name,
     "member_expression": Evaluator._member,
     "new_expression": Evaluator._new,
     "number": Evaluator._number,
-    "object": Evaluator._object,
+    "object": containers.object_literal,
     "shorthand_property_identifier": Evaluator._name,
     "string": Evaluator._string,
     "subscript_expression": Evaluator._member,

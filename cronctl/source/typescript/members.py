@@ -144,4 +144,4 @@ def _others_may_set(cls: Declared, declaration: Node) -> bool:
     if has_keyword(declaration, "static") or access == "private" or name_of(declaration).startswith("#"):
         return False
     is_base = access == "protected" or cls.node.type == "abstract_class_declaration"
-    return is_base or not has_keyword(declaration, "readonly")
+    return is_base or has_keyword(declaration, "decorator")  # an entity's column or a validated setting

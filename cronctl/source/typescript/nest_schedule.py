@@ -9,8 +9,8 @@ from cronctl.source.typescript.evaluation import Evaluator
 from cronctl.source.typescript.fields import Values, schedule_of
 from cronctl.source.typescript.members import NEST_SCHEDULE
 from cronctl.source.typescript.scopes import File
-from cronctl.source.typescript.syntax import callee, descendants, text
-from cronctl.source.typescript.values import Declared, Expression, External, Record, Unknown, Value
+from cronctl.source.typescript.syntax import called_name, callee, descendants, field, text
+from cronctl.source.typescript.values import Declared, Expression, External, Record, Unknown, Value, array, computed
 
 ROLES = {
     External(NEST_SCHEDULE, ("Cron",)): "schedule",
@@ -47,15 +47,23 @@ class Forwarding:
         if isinstance(decorator, Declared) and depth < MAX_WRAPPERS:
             frames = {**decorator.frames, decorator.node.id: arguments}
             for call, inner in self._calls(decorator.file, decorator.node):
-                given = self.evaluator.arguments(Expression(decorator.file, call, frames))
+                given = self._arguments(Expression(decorator.file, call, frames))
                 yield from self.reached(inner, given, depth + 1)
+
+    def _arguments(self, call: Expression) -> Record:
+        given = self.evaluator.arguments(call)
+        if called_name(call.node) == "apply":
+            listed = self.evaluator.known(self.evaluator.get(given, "1"))
+            return listed if isinstance(listed, Record) else array([], computed(call.node))
+        return array(list(given.fields.values())[1:], given.rest) if called_name(call.node) == "call" else given
 
     def _find_calls(self, file: File, function: Node) -> list[tuple[Node, Value]]:
         """Decorators are capitalised, which keeps the search out of the helpers that a wrapper also calls."""
         found = []
         body = file.body(function) or function
         for call in descendants(body if body.type == "statement_block" else function, {"call_expression"}):
-            if (name := callee(call)) and name.type in ("identifier", "member_expression"):
+            name = field(callee(call), "object") if called_name(call) in ("call", "apply") else callee(call)
+            if name and name.type in ("identifier", "member_expression"):
                 word = text(name).rpartition(".")[2]
                 if word[:1].isupper() or "cron" in word.lower() or "decorator" in word.lower():
                     found.append((call, self.evaluator.value(Expression(file, name))))

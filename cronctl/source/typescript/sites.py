@@ -56,13 +56,15 @@ class Context(NamedTuple):
 
     binder: Node
     at: Expression  # the call, or the array
-    position: str | None = None
+    position: int | None = None
+    is_certain: bool = True
 
 
 class Expansion(NamedTuple):
     values: Values
     place: Expression
     call: Expression  # the outermost call that leads to the site
+    is_certain: bool  # false for an entry that its array may lack
 
 
 def expansions(evaluator: Evaluator, site: Site, chain: tuple[Context, ...] = ()) -> list[Expansion]:
@@ -70,7 +72,7 @@ def expansions(evaluator: Evaluator, site: Site, chain: tuple[Context, ...] = ()
     frames, place = _frames(evaluator, chain)
     values = site.values(evaluator, frames)
     call = next((context.at for context in chain[::-1] if context.position is None), site.call)
-    own = Expansion(values, place or site.call, call)
+    own = Expansion(values, place or site.call, call, all(context.is_certain for context in chain))
     wanted = [value for value in _identity(values) if isinstance(value, Unknown) and value.needs]
     if not wanted or len(chain) >= MAX_HOPS:
         return [own]
@@ -93,12 +95,12 @@ def _unknowns(values: Values) -> int:
 def _frames(evaluator: Evaluator, chain: tuple[Context, ...]) -> tuple[Frames, Expression | None]:
     frames: dict[int, Record] = {}
     place = None
-    for binder, at, index in chain * 2:  # twice, as one may depend on another in either order
+    for binder, at, index, _ in chain * 2:  # twice, as one may depend on another in either order
         place = at = at._replace(frames=frames)
         if index is None:
             frames[binder.id] = evaluator.arguments(at)
-        elif isinstance(items := evaluator.known(at), Record):
-            item = items.fields.get(index)
+        elif isinstance(items := evaluator.known(at), Record) and index < len(items.items):
+            item = items.items[index]
             frames[binder.id] = array([item, float(index)])
             place = item if isinstance(item, Expression) else at
     return frames, place
@@ -113,8 +115,9 @@ def _contexts(evaluator: Evaluator, binder: Expression | None, frames: Frames, h
     items = evaluator.known(looped._replace(frames=frames))
     if isinstance(items, Unknown):
         yield from _contexts(evaluator, items.needs, frames, hops + 1)
-    elif isinstance(items, Record) and items.is_array and not items.rest:
-        yield from (Context(binder.node, looped, index) for index in items.fields)
+    elif isinstance(items, Record) and items.is_array:
+        for index in range(len(items.items)):
+            yield Context(binder.node, looped, index, is_certain=index < len(items.fields))
 
 
 def looped_over(binder: Expression) -> Expression | None:

@@ -1,11 +1,12 @@
 """What an expression can be found to be without running it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from tree_sitter import Node
 
 from cronctl.source.typescript.scopes import Binding, File
+from cronctl.source.typescript.syntax import excerpt
 
 Frames: TypeAlias = "Mapping[int, Record]"  # by node id: what each function or loop being followed was given
 
@@ -38,6 +39,12 @@ class Record(NamedTuple):
     rest: Unknown | None = None  # what a missing key is, after a spread that could not be read
     is_array: bool = False
     owner: Binding | None = None  # the enum, or the constant object, that this is
+    possible: "tuple[Lazy, ...]" = ()  # in an array with a `rest`: what may follow its certain items
+
+    @property
+    def items(self) -> "list[Lazy]":
+        """All that an array may hold."""
+        return [*self.fields.values(), *(self.possible or ([self.rest] if self.rest else []))]
 
 
 class Member(NamedTuple):
@@ -78,8 +85,12 @@ Value: TypeAlias = str | float | bool | Unknown | Record | Member | External | M
 Lazy: TypeAlias = Value | Expression
 
 
-def array(items: list[Lazy], rest: Unknown | None = None) -> Record:
-    return Record({str(index): item for index, item in enumerate(items)}, rest, is_array=True)
+def array(items: list[Lazy], rest: Unknown | None = None, possible: Iterable[Lazy] = ()) -> Record:
+    return Record({str(index): item for index, item in enumerate(items)}, rest, True, possible=tuple(possible))
+
+
+def computed(node: Node) -> Unknown:
+    return Unknown(f"{excerpt(node)} is computed at run time")
 
 
 def plain(value: Value) -> Value:

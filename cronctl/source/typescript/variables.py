@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING
 from tree_sitter import Node
 
 from cronctl.source.typescript.scopes import BLOCKS, Binding, File
-from cronctl.source.typescript.syntax import CLASSES, called_name, decorators_of, field, name_of, offsets, parts, text
+from cronctl.source.typescript.syntax import (
+    CLASSES,
+    called_name,
+    callee,
+    decorators_of,
+    field,
+    name_of,
+    offsets,
+    parts,
+    text,
+)
 from cronctl.source.typescript.values import (
     Declared,
     Expression,
@@ -74,16 +84,35 @@ def _take_steps(evaluator: "Evaluator", value: Value, binding: Binding, at: Expr
 
 def _unless_written(evaluator: "Evaluator", binding: Binding, at: Expression, value: Value, scope: Node) -> Value:
     file, name = binding.file, binding.name
-    if isinstance(value, Record):
-        for offset in offsets(file.data, name.encode(), scope.start_byte, scope.end_byte):
-            if CHANGED.match(file.data, offset + len(name)) or file.data.endswith(b"Object.assign(", 0, offset):
-                return Unknown(f"`{name}` is changed at run time")
+    if isinstance(value, Record) or (isinstance(value, Instance) and isinstance(value.of, Declared)):
+        changes = [
+            offset for offset in offsets(file.data, name.encode(), *scope.byte_range) if _is_change(file, name, offset)
+        ]
+        if changes:
+            return _changed(evaluator, at, name, value, changes)
     if binding.kind == "declared" and text(field(binding.node.parent, "kind")) == "const":
         return value
     own = [
         w for target, w in writes(file, name, scope) if target.type == "identifier" and file.lookup(target) == binding
     ]
     return settled(evaluator, at, name, value, own)
+
+
+def _is_change(file: File, name: str, offset: int) -> bool:
+    return bool(CHANGED.match(file.data, offset + len(name.encode()))) or file.data.endswith(
+        b"Object.assign(", 0, offset
+    )
+
+
+def _changed(evaluator: "Evaluator", at: Expression, name: str, value: Value, changes: list[int]) -> Value:
+    """An array that is only pushed to holds no more than it began with and was given."""
+    unknown = Unknown(f"`{name}` is changed at run time")
+    calls = [at.file.enclosing(at.file.at(offset), {"call_expression"}) for offset in changes]
+    pushes = [call for call in calls if call and text(callee(call)) == f"{name}.push"]
+    if not isinstance(value, Record) or len(pushes) < len(changes):
+        return unknown
+    pushed = [item for call in pushes for item in evaluator.arguments(at._replace(node=call)).items]
+    return array(list(value.fields.values()), unknown, value.items[len(value.fields) :] + pushed)
 
 
 def writes(file: File, name: str, scope: Node) -> Iterator[tuple[Node, Node]]:

@@ -134,6 +134,19 @@ def test_a_loop_or_a_helper_gives_a_job_for_each_entry_or_call(code):
     assert [(job.name, job.cron, job.lane) for job in found] == [("a", "1 * * * *", "mail"), ("b", "2 * * * *", "mail")]
 
 
+def test_entries_that_a_list_may_hold():
+    members = """
+        onModuleInit() {
+          const all = [{ at: '1 * * * *' }, ...(on ? [{ at: '2 * * * *' }] : []), ...more()];
+          if (on) all.push({ at: '3 * * * *' });
+          for (const { at } of all) queue.upsertJobScheduler(at, { pattern: at });
+        }
+    """
+    found = jobs(application() | {"src/tasks.ts": service(members, head=QUEUE)})
+    expected = {"1 * * * *": True, "2 * * * *": None, "3 * * * *": None, None: None}
+    assert {job.cron: job.registered for job in found} == expected
+
+
 def test_schedules_from_data_are_one_unresolved_job():
     code = "function sync() { for (const row of db.rows()) other.upsertJobScheduler(row.id, { pattern: row.at }); }"
     job = one_job(script(code))
