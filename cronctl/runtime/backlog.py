@@ -119,12 +119,13 @@ class Backlog:
     def _admit(self) -> None:
         now = self._clock.now()
         for job, time in self._agenda.pop(now):
-            line, due = self._lines[job.lane], time + job.spread
-            overlaps = job.name in self._lanes.running
-            (line if overlaps else self._overlapping).pop(job.name, None)
-            if now < due + CATCH_UP_SECONDS:
-                queues = not overlaps and len(line) - (job.name in line) >= self._lanes.room[job.lane]
-                tick = Tick(job, time, due, overlaps, NEVER if queues else due + CATCH_UP_SECONDS)
-                (self._overlapping if overlaps else line)[job.name] = tick
-            else:
+            line, due, running = self._lines[job.lane], time + job.spread, self._lanes.running.get(job.name)
+            self._overlapping.pop(job.name, None)
+            if now >= due + CATCH_UP_SECONDS or (running and running.run.lost):
+                line.pop(job.name, None)  # beside a run that lost its lease, the tick is left to other processes
+            elif running:
                 line.pop(job.name, None)
+                self._overlapping[job.name] = Tick(job, time, due, True, due + CATCH_UP_SECONDS)
+            else:
+                queues = len(line) - (job.name in line) >= self._lanes.room[job.lane]
+                line[job.name] = Tick(job, time, due, False, NEVER if queues else due + CATCH_UP_SECONDS)

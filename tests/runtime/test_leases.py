@@ -105,12 +105,13 @@ def test_a_lease_that_an_operator_ended_is_not_revived_and_its_run_is_cancelled(
     assert (rig.outcomes(), rig.leases()) == (["lost"], {})
 
 
-def test_a_process_never_starts_a_job_beside_its_own_run_that_lost_the_lease(rig):
-    rig.worker(payout := Probe(blocks=True))
+def test_after_a_forced_release_the_hung_process_neither_starts_the_job_nor_keeps_it_from_another(rig):
+    rig.worker(hung := Probe(blocks=True))
+    rig.worker(other := Probe())
     rig.at(0)
     rig.sql("DELETE FROM cron_lease")
     rig.at(20, 60)
-    assert payout.ticks == [0]
+    assert (hung.ticks, other.ticks) == ([0], [60])
 
 
 def test_a_run_whose_lease_lapsed_between_its_claim_and_its_start_never_begins(rig):
