@@ -7,13 +7,12 @@ from dataclasses import replace
 from datetime import timedelta
 
 from cronctl.source.python.arguments import bind, is_method, parameters
-from cronctl.source.python.bindings import bindings
 from cronctl.source.python.calling import returned
 from cronctl.source.python.changes import changed, changes_to
+from cronctl.source.python.django import django_setting
 from cronctl.source.python.modules import Module, Project
 from cronctl.source.python.names import defined_in, member
 from cronctl.source.python.syntax import (
-    FUNCTIONS,
     above,
     assigned_value,
     decorators,
@@ -41,7 +40,6 @@ from cronctl.source.python.values import (
     Table,
     Unknown,
     Value,
-    as_unknown,
     either,
     options,
 )
@@ -150,17 +148,21 @@ def _of_instance(instance: Made, kind: Definition, name: str, at: Expr) -> Value
         if {"property", "cached_property"} & set(map(last_name, decorators(shared.at.node))):
             return returned(replace(shared, owner=instance), Arguments(), at)
         return replace(shared, owner=shared.owner or instance) if is_method(shared.at.node) else shared
-    library = library_of(instance)
-    is_record = library == "typing.NamedTuple" or "dataclass" in map(last_name, decorators(kind.at.node))
-    if is_record and not stored and (given := instance.arguments.get(name, _field_position(bases, name))) is not None:
-        return given
-    if not stored and not is_record and (library or any(isinstance(base, Unknown) for base in bases)):
-        # A settings class of pydantic's, for one, replaces its defaults from the environment.
-        return at.unknown()
-    if any(SETS_ANY.search(text(base.at.node)) for base in bases if isinstance(base, Definition)) and not stored:
+    if library_of(instance) == "typing.NamedTuple" or "dataclass" in map(last_name, decorators(kind.at.node)):
+        position = _field_position(bases, name)
+        if instance.arguments.find(name, position) or instance.arguments.get(name, position):
+            return either([instance.arguments.get(name, position), *stored], at)
+    elif not stored and any(map(_sets_attributes, bases)):
         return at.unknown()
     has_default = any(isinstance(base, Definition) and defined_in(base.at, name) for base in bases)
     return either([*stored, *[shared] * has_default, *overrides], at)
+
+
+def _sets_attributes(base: Value) -> bool:
+    """Whether a class may replace its defaults unseen, as pydantic's settings do from the environment."""
+    if isinstance(base, Definition):
+        return SETS_ANY.search(text(base.at.node)) is not None
+    return not isinstance(base, External) or base.name not in HARMLESS_BASES
 
 
 def _field_position(bases: list[Value], name: str) -> int | None:
@@ -242,26 +244,3 @@ def _stores(project: Project) -> dict[bytes, list[str]]:
         for name in set(STORE.findall(source)):
             paths[name].append(path)
     return paths
-
-
-def django_setting(name: str, at: Expr) -> Value:
-    """Known where every settings module that has it agrees, since any of them may be the one in use."""
-    values = at.module.project.once(settings_named, at.module.project, name)
-    home = at.module.project.home(at.module.path)
-    near = [value for path, value in values if at.module.project.home(path) == home]
-    value = either(near or [value for _, value in values], at)
-    return value if values else as_unknown(External(f"settings.{name}"), at)
-
-
-def settings_named(project: Project, name: str) -> list[tuple[str, Value]]:
-    paths = [path for path in project.once(_settings_paths, project) if name.encode() in project.sources[path]]
-    roots = [project.module(path).frame.at(project.module(path).root) for path in paths]
-    # Some projects keep their settings in classes.
-    homes = [root.at(home) for root in roots for home in bindings(root.module, name) if home.type not in FUNCTIONS]
-    return [(home.module.path, value) for home in homes for value in defined_in(home, name)]
-
-
-def _settings_paths(project: Project) -> list[str]:
-    named = re.compile(r"(?:^|/)(?:\w*settings\w*|config|conf)(?:\.py$|/)")
-    tests = re.compile(r"(?:^|[/_])(?:test|tests|testing|ci)(?:\.py$|_)")
-    return [path for path in project.sources if named.search(path) and not tests.search(path)]

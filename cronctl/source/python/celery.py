@@ -1,8 +1,10 @@
 """Celery: the beat schedule, `add_periodic_task`, the older `periodic_task`, and rows for beat's database."""
 
+import re
 from collections.abc import Iterator
 
 from cronctl.source.python import celery_beat, settings
+from cronctl.source.python.attributes import library_of
 from cronctl.source.python.celery_zone import in_app_zone
 from cronctl.source.python.crontabs import any_schedule, schedule_object
 from cronctl.source.python.drafts import Draft, Found, When
@@ -12,6 +14,7 @@ from cronctl.source.python.syntax import function_around, last_name, line, part,
 from cronctl.source.python.values import Definition, Expr, Made, Table, Unknown, as_text
 
 SIGNATURES = ("s", "si", "signature", "subtask")
+MODEL = re.compile(rb"(\w*PeriodicTask)\(")
 ROW_MAKERS = ("create", "get_or_create", "update_or_create")
 
 
@@ -97,12 +100,18 @@ def _rows(project: Project) -> list[Found]:
     if not project.holding("django_celery_beat"):
         return []
     within = tuple(project.holding("PeriodicTask.objects"))
-    return [found for name in ROW_MAKERS for found in declared_by(project, name, _row, within=within)]
+    models = {
+        model.decode() for path in project.holding("PeriodicTask(") for model in MODEL.findall(project.sources[path])
+    }
+    created = [found for name in ROW_MAKERS for found in declared_by(project, name, _row, within)]
+    return created + [found for name in sorted(models) for found in declared_by(project, name, _row)]
 
 
 def _row(call: Call) -> Draft | None:
     """django-celery-beat's rows can be edited at any time, so the source cannot tell when they run."""
-    if not call.receiver or not text(call.receiver.node).endswith("PeriodicTask.objects"):
+    is_created = call.receiver and text(call.receiver.node).endswith("PeriodicTask.objects")
+    is_model = last_name(call.at.node) not in ROW_MAKERS and library_of(call.at.value).startswith("django_celery_beat.")
+    if not is_created and not is_model:
         return None
     defaults = call.arguments.get("defaults")
     given = (defaults.by_key if isinstance(defaults, Table) else {}) | call.arguments.keywords.by_key
@@ -110,4 +119,7 @@ def _row(call: Call) -> Draft | None:
         return None
     when = When("celery", unknown=Unknown("django-celery-beat keeps it in the database"))
     name = as_text(given["name"].value, given["name"]) if "name" in given else None
-    return Draft(via="PeriodicTask", when=when, name=name, task=given.get("task") or call.at.holding(None))
+    task = given["task"].value if "task" in given else None
+    return Draft(
+        via="PeriodicTask", when=when, name=name, task=call.at.holding(task if isinstance(task, str) else None)
+    )

@@ -34,6 +34,7 @@ from cronctl.source.python.syntax import (
 from cronctl.source.python.values import Entry, Expr, Scalar, Table, Unknown, as_text, either, options, plain
 
 SETTINGS = ("beat_schedule", "BEAT_SCHEDULE", "CELERY_BEAT_SCHEDULE", "CELERYBEAT_SCHEDULE")
+HANDED_ON = re.compile(r"(?i)beat_?schedule")
 ENTRY_KEY = {key: re.compile(rf"""{key}(?:["']\s*:|=)""".encode()) for key in ("task", "schedule")}
 
 
@@ -107,7 +108,7 @@ class _Beat:
             return None
         self._add(table, name, certain=certain, final=False)
         # A value that only hands another beat setting on is read where that is set.
-        if table.gap and not re.search(r"(?i)beat_?schedule", table.gap.reason):
+        if table.gap and not HANDED_ON.search(table.gap.reason) and not _is_lookup(value):
             when = When("celery", unknown=Unknown(f"it may hold entries that cannot be listed: {table.gap.reason}"))
             self.found[mention.module, table.gap.reason] = Found(mention, Draft(via=name, when=when, name=name))
         return None
@@ -157,6 +158,11 @@ class _Beat:
             for key, found in self.found.items():
                 if name.value == found.name or isinstance(name.value, Unknown):
                     self.found[key] = Found(found.at, replace(found.draft, when=when))
+
+
+def _is_lookup(value: Expr) -> bool:
+    """`config["CELERY_BEAT_SCHEDULE"]` or `config.get("CELERY_BEAT_SCHEDULE")`."""
+    return re.match(r"""(?i)[\w.]+[(\[]["']\w*beat_?schedule""", text(value.node)) is not None
 
 
 def _literal(entry: Entry) -> object:

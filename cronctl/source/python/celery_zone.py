@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cronctl.source.python import settings
-from cronctl.source.python.attributes import django_setting
+from cronctl.source.python.django import django_setting
 from cronctl.source.python.drafts import Text, When
 from cronctl.source.python.flow import truth
 from cronctl.source.python.modules import Project
@@ -55,14 +55,18 @@ def _zone_without_one(enable_utc: Expr) -> Text:
     return None if is_utc else Unknown("`enable_utc` is off and no zone is set, so it runs in the host's zone")
 
 
-def _values(project: Project, setting: str) -> Iterator[Expr]:
-    yield from (value for _, value in settings.given(project, f"CELERY_{setting.upper()}"))
-    written = re.compile(rf"{setting}[\"']?]?\s*[=:]".encode())
+def _values(project: Project, setting: str) -> list[Expr]:
+    capitals = f"CELERY_{setting.upper()}"
+    prefixed = [value for _, value in settings.given(project, capitals)]
+    # `config["CELERY_TIMEZONE"]` only hands on a setting that is read where it is set.
+    return prefixed + [value for value in _plain(project, setting) if not (prefixed and capitals in text(value.node))]
+
+
+def _plain(project: Project, setting: str) -> Iterator[Expr]:
+    written = re.compile(rf"""{setting}["']?]?\s*[=:]""".encode())
     for path in project.holding(setting):
-        source = project.sources[path]
-        if written.search(source) and ("celery" in path or NEARBY.search(source)):
-            module = project.module(path)
-            for mention in map(module.frame.at, module.mentions(setting)):
+        if written.search(source := project.sources[path]) and ("celery" in path or NEARBY.search(source)):
+            for mention in project.mentions(setting, within=[path]):
                 if (value := settings.value_given(mention)) and _is_celerys(mention):
                     yield value
 

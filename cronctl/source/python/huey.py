@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from cronctl.source.python import settings
-from cronctl.source.python.attributes import django_setting
 from cronctl.source.python.crontabs import schedule_object
+from cronctl.source.python.django import django_setting
 from cronctl.source.python.drafts import Draft, Found, Text, When, seconds
 from cronctl.source.python.flow import truth
 from cronctl.source.python.modules import Project

@@ -80,12 +80,15 @@ def test_an_entry():
     [
         HEAD + "app.conf.beat_schedule = load()",
         HEAD + "beat_schedule = {**plugins}",
+        "from django_celery_beat import models\nclass OwnPeriodicTask(models.PeriodicTask): ...\n"
+        "OwnPeriodicTask(name='a')",
         HEAD + "def setup(sender):\n    for entry in load():\n        sender.add_periodic_task(**entry)",
         beat(5) + "\nfor entry in beat_schedule.values():\n    entry['schedule'] = 9",
         HEAD + "for row in rows():\n    app.conf.beat_schedule[row.name] = {'task': row.task, 'schedule': row.when}",
         f"{HEAD}app.conf.beat_schedule = {BEAT}\napp.conf.beat_schedule['a']['schedule'] = 5",
         {"base.py": beat(5), "live.py": "from base import *\nbeat_schedule['a']['schedule'] = 9"},
-        "from django_celery_beat.models import PeriodicTask\nPeriodicTask.objects.create(name='a', crontab=c)",
+        "from django_celery_beat.models import CrontabSchedule, PeriodicTask\n"
+        "PeriodicTask.objects.create(name='a', crontab=CrontabSchedule.objects.create(hour=1))",
     ],
 )
 def test_what_cannot_be_known_is_still_listed(files):
@@ -183,3 +186,12 @@ def test_a_task_that_provably_does_not_exist(task, files):
 )
 def test_a_task_that_may_exist(task, files):
     assert not is_unknown_task(task, files)
+
+
+def test_settings_that_are_handed_on_are_read_where_they_are_set():
+    config = f"{HEAD}class Config:\n    CELERY_TIMEZONE = 'Asia/Tokyo'\n    CELERYBEAT_SCHEDULE = {BEAT}"
+    init = """
+        def init(celery, app):
+            celery.conf.update(beat_schedule=app.config["CELERYBEAT_SCHEDULE"], timezone=app.config["CELERY_TIMEZONE"])
+    """
+    assert zone({"config.py": config, "init.py": init}) == "Asia/Tokyo"

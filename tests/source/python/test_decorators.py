@@ -92,3 +92,21 @@ def test_a_crontab_from_another_package_is_an_unresolved_job():
 def test_another_use_may_pass_something_else_in_that_place():
     code = "from huey import crontab\n@q.task(crontab(6))\ndef f(): ...\n@q.task(3)\ndef g(): ..."
     assert schedules(code) == [("f", "6 * * * *")]
+
+
+def test_a_timedelta_is_a_schedule_where_its_keyword_says_so():
+    code = (
+        "from datetime import *\n@recurring(run_every=timedelta(1))\ndef f(): ...\n@cache(timedelta(1))\ndef g(): ..."
+    )
+    assert schedules(code) == [("f", 86400)]
+
+
+def test_a_decorator_may_take_its_schedule_in_several_ways():
+    code = """
+        from apscheduler.triggers import cron, interval
+        @task(at=cron.CronTrigger(hour=1))
+        def f(): ...
+        @task(period=interval.IntervalTrigger(hours=1))
+        def g(): ...
+    """
+    assert schedules(code) == [("f", "0 1 * * *"), ("g", 3600)]

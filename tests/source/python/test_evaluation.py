@@ -54,6 +54,7 @@ def value_of(files, path="app.py"):
         ("n = 1\nclass A:\n    n = 2\n    def f(self): return n\nx = A().f()", 1),
         ("class A:\n    def __init__(self, n): self.n = n\nx = A(4).n", 4),
         ("from dataclasses import dataclass\n@dataclass\nclass A:\n    n: int = 1\nx = A(5).n + A().n", 6),
+        ("from dataclasses import dataclass\n@dataclass\nclass A:\n    n: int = 1\nx = A(n=None).n", None),
         ("from enum import *\nclass E(StrEnum):\n    PAY = auto()\nx = E.PAY.value", "pay"),
         ("from enum import Enum, auto\nclass E(Enum):\n    A = auto()\n    B = auto()\nx = E.B.value", 2),
         ("from enum import Enum\nclass E(Enum):\n    A = 1\n    B = A + 1\nx = E.B.value", 2),
