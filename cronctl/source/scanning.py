@@ -53,18 +53,18 @@ def on_threads(files: Iterable[tuple[str, bytes]], parse: Callable[[str, bytes],
     return {path: results[path] for path in order}
 
 
-def with_progress(paths: Sequence[str]) -> Iterator[str]:
-    """Counts the files on a terminal, once the wait is long enough to notice."""
+def with_progress(items: Sequence[T], noun: str = "files") -> Iterator[T]:
+    """Counts the items on a terminal, once the wait is long enough to notice."""
     if not sys.stderr.isatty():
-        yield from paths
+        yield from items
         return
     due, shown = time.monotonic() + QUIET_SECONDS, ""
     try:
-        for done, path in enumerate(paths):
+        for done, item in enumerate(items):
             if time.monotonic() > due:
-                due, shown = time.monotonic() + 0.1, f"Reading source: {done:,} of {len(paths):,} files"
+                due, shown = time.monotonic() + 0.1, f"Reading source: {done:,} of {len(items):,} {noun}"
                 print(f"\r{shown}", end="", file=sys.stderr, flush=True)
-            yield path
+            yield item
     finally:
         if shown:
             print("\r" + " " * len(shown) + "\r", end="", file=sys.stderr, flush=True)

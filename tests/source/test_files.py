@@ -118,9 +118,17 @@ def test_what_the_configuration_leaves_out_still_provides(write, config):
     assert job.registered is not False
 
 
-def test_a_source_that_does_not_exist_is_an_error(write):
-    with pytest.raises(CronctlError, match="sources names scr, which does not exist"):
-        inventory(write(PROJECT | {"cronctl.yaml": "sources: [scr]"}))
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ("sources: [scr]", "sources names scr, which does not exist"),
+        ("decorators: {Job: {dialect: bull}}", "decorators.Job.dialect is bull; expected one of"),
+        ("decorators: {Job: {timezone: Europe/Paris}}", "use default_timezone"),
+    ],
+)
+def test_mistakes_in_the_configuration(write, config, message):
+    with pytest.raises(CronctlError, match=message):
+        inventory(write(PROJECT | {"cronctl.yaml": config}))
 
 
 def test_files_as_people_save_them(write, cronctl):

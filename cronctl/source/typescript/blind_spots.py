@@ -10,8 +10,11 @@ from cronctl.source.typescript.values import Module
 
 ENTRIES = ("index.ts", "index.js", "src/index.ts", "src/index.js", "src/public-api.ts")
 NAMESPACE = re.compile(rb"""\* as ([\w$]+) from ['"]([^'"]+)""")
-LOADED = re.compile(rb"""(?:import|require)\(\s*['"]([^'"]+)['"]\s*\)""")
-COMPUTED = re.compile(rb"""(?:import|require)(?:\(\s*(?:[^'"\s)]|['"][^'"]*['"]\s*\+)|\.context|\.meta\.glob)""")
+# One expression for each word, as an alternative at the start makes a search ten times slower.
+LOADS = [
+    re.compile(word + rb"""(?:\(\s*(?:['"]([^'"]+)['"]\s*\)|[^\s)])|\.context|\.meta\.glob)""")
+    for word in (b"import", b"require")
+]
 LOOKS_FOR_CLASSES = re.compile(rb"glob|readdir|Module|[pP]rovider")
 GLOB = re.compile(rb"\*\.(?:service|provider|module|controller|job|task|cron)")
 RELATIVE = re.compile(rb"""from ['"](\.[^'"]*)""")
@@ -41,13 +44,15 @@ class BlindSpots:
         return self.evaluator.get(Module(path), binding.name) == own
 
     @cached_property
-    def _calling_loaders(self) -> dict[str, bytes]:
-        return {path: data for path, data in self.program.sources.items() if b"require" in data or b"import(" in data}
+    def _loads(self) -> list[tuple[str, bytes]]:
+        """Each `import()` and `require()`, with its specifier, which is empty where it is computed."""
+        sources = self.program.sources.items()
+        return [(path, found) for load in LOADS for path, data in sources for found in load.findall(data)]
 
     @cached_property
     def _taken_whole(self) -> defaultdict[str, list[tuple[str, str]]]:
         """By unit: each module that is loaded by a call, or used as in `Object.values(all)`, with its importer."""
-        taken = [(path, found) for path, data in self._calling_loaders.items() for found in LOADED.findall(data)]
+        taken = [(path, specifier) for path, specifier in self._loads if specifier]
         for path, data in self.program.sources.items():
             for name, specifier in NAMESPACE.findall(data):
                 if data.count(name) > data.count(name + b".") + specifier.count(name) + 1:
@@ -62,8 +67,8 @@ class BlindSpots:
     def _loaders(self) -> dict[str, str]:
         """By area: a file that gets classes from where cronctl cannot follow."""
         found = {}
-        for path, data in self._calling_loaders.items():
-            if COMPUTED.search(data) and LOOKS_FOR_CLASSES.search(data):
+        for path in dict.fromkeys(path for path, specifier in self._loads if not specifier):
+            if LOOKS_FOR_CLASSES.search(self.program.sources[path]):
                 found[self.packages.area(path)] = f"{path} loads files by a computed path"
         for path in self.wiring:
             data = self.program.sources[path]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cronctl.jobs import Decorator, Job
+from cronctl.source.scanning import with_progress
 from cronctl.source.typescript.decorators import JobDecorator
 from cronctl.source.typescript.fields import Values, job_fields
 from cronctl.source.typescript.nest_schedule import is_native
@@ -27,7 +28,7 @@ def decorated_jobs(registry: Registry, decorators: list[JobDecorator]) -> Iterat
         for use in decorator.uses:
             if (values := decorator.values(use)) is not None:
                 by_target[(use.method or use.cls).id].append((decorator, use, values))
-    for stacked in by_target.values():
+    for stacked in with_progress(list(by_target.values()), "jobs"):
         stacked.sort(key=lambda each: each[1].node.start_byte)
         native = [use for decorator, use, _ in stacked if decorator.forwards]
         for decorator, use, values in stacked:

@@ -19,9 +19,10 @@ from cronctl.source.typescript.variables import value_of
 def flags(evaluator: Evaluator, found: list[Decorated]) -> Iterator[Flag]:
     enums = dict.fromkeys(flag.owner for each in found if (flag := each.decorator.flag(each.use)))
     declarations = {each.use.node.id for each in found}
+    takers = {name: _takers(evaluator, name) for name in {enum.name for enum in enums}}
     for enum in enums:
         members = value_of(evaluator, enum, {})
-        checks = _checks(evaluator, enum, declarations)
+        checks = _checks(evaluator, enum, takers[enum.name], declarations)
         lines = _lines(enum)
         for key in members.fields if isinstance(members, Record) else ():
             if (value := as_text(evaluator.known(evaluator.get(members, key)))) is not None:
@@ -41,18 +42,14 @@ def _lines(enum: Binding) -> dict[str, int]:
     return {(name_of(item) or text(field(item, "key") or item)).strip("'\""): line(item) for item in items}
 
 
-def _checks(evaluator: Evaluator, enum: Binding, declarations: set[int]) -> defaultdict[str, list[Place]]:
+def _takers(evaluator: Evaluator, name: str) -> Words:
+    """The files that may take a member from an enum. One that only names the type is not worth parsing."""
+    takes = re.compile(re.escape(name.encode()) + rb"""(?:\s*\.\s*[\w$]|\[['"]| as |;)""")
+    return Words({path: data for path, data in evaluator.program.words.files.items() if takes.search(data)})
+
+
+def _checks(evaluator: Evaluator, enum: Binding, words: Words, declarations: set[int]) -> defaultdict[str, list[Place]]:
     checks = defaultdict(list)
-    # A file that only names the type is not worth parsing.
-    taken_from = re.compile(re.escape(enum.name.encode()) + rb"(?:\s*\.\s*[\w$]|\[['\"]| as |;)")
-    sources = evaluator.program.sources
-    words = Words(
-        {
-            path: sources[path]
-            for path in evaluator.program.words.paths(enum.name)
-            if path in sources and taken_from.search(sources[path])
-        }
-    )
     for at, is_sure in references(evaluator, enum, words):
         outers = at.file.around(at.node)
         if is_sure and not any(outer.id in declarations for outer in outers):

@@ -10,7 +10,7 @@ from cronctl.jobs import Problem
 from cronctl.source.files import Tree
 from cronctl.source.scanning import on_threads, scan
 from cronctl.source.typescript.packages import Packages
-from cronctl.source.typescript.scopes import Binding, File
+from cronctl.source.typescript.scopes import NAMED, Binding, File
 from cronctl.source.typescript.specifiers import ENDINGS, Specifiers, package_of
 from cronctl.source.typescript.syntax import WORD_BYTES, offsets
 from cronctl.source.typescript.values import External, Module
@@ -19,6 +19,7 @@ ONLY_WORDS = bytes(byte if byte in WORD_BYTES else 32 for byte in range(256))
 SEARCHES_WORTH_AN_INDEX = 40
 GENERATED = re.compile(r".*(?:\.d\.[cm]?ts|[.-](?:min|bundle|chunk)\.[cm]?js)")
 BUNDLED_LINE_BYTES = 1000
+MAX_REEXPORTS = 100
 KNOWN_PACKAGES = ("@nestjs/schedule", "cron", "bullmq", "bull")
 
 
@@ -51,7 +52,8 @@ class Program:
         self.packages = Packages(tree)
         self.specifiers = Specifiers(self.packages)
         self.sources: dict[str, bytes] = {}
-        self.exported = cache(self._exported)
+        self.exported, self._by_meaning = cache(self._exported), cache(self._sort_by_meaning)
+        self._first_asked: dict[str, Binding] = {}
 
         def keep(path: str, data: bytes) -> bool:
             if path.endswith("js") and len(data) > BUNDLED_LINE_BYTES * (data.count(b"\n") + 5):
@@ -89,6 +91,35 @@ class Program:
     def module(self, importer: str, specifier: str) -> Module | External:
         path = None if specifier in KNOWN_PACKAGES else self.specifiers.resolve(importer, specifier)
         return Module(path) if path else External(specifier if specifier[:1] == "." else package_of(specifier))
+
+    def origin(self, start: Binding | None, keys: list[str]) -> Binding | None:
+        """The declaration that a name leads to through imports. `keys` follow the name, as after `import * as`."""
+        found: Binding | External | None = start
+        for _ in range(MAX_REEXPORTS):
+            if not isinstance(found, Binding) or found.kind != "imported":
+                break
+            keys = [key for key, _ in found.steps] + keys
+            module = self.module(found.file.path, found.specifier)
+            found = self.exported(module.path, keys.pop(0)) if isinstance(module, Module) and keys else None
+        return found if isinstance(found, Binding) and found.kind == "declared" else None
+
+    def naming(self, declaration: Binding, name: str, words: Words) -> list[File]:
+        """The files that hold the name, less those where it surely means a namesake.
+
+        Sorting them by meaning only pays once a namesake is asked for, and keeps many namesakes from being quadratic.
+        """
+        if self._first_asked.setdefault(name, declaration) == declaration:
+            return self.files(words.paths(name))
+        by_meaning = self._by_meaning(name, words)
+        return by_meaning[declaration] + by_meaning[None]
+
+    def _sort_by_meaning(self, name: str, words: Words) -> defaultdict[Binding | None, list[File]]:
+        found = defaultdict(list)
+        for file in self.files(words.paths(name)):
+            origin = self.origin(file.top_level(name), [])
+            is_plain = origin and origin.node.type in NAMED and f"{name} as ".encode() not in file.data
+            found[origin if is_plain and f".{name}".encode() not in file.data else None].append(file)
+        return found
 
     def _exported(self, path: str, name: str) -> Binding | External | None:
         """What a module exports under a name, through any `export *`."""

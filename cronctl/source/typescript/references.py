@@ -28,7 +28,7 @@ def references(evaluator: Evaluator, binding: Binding, words: Words | None = Non
     words = words or evaluator.program.words
     pending, seen = [(binding.file, binding.name)], set()
     if binding.is_top_level or binding.name in ("default", "="):
-        pending += _importers(evaluator, binding.file, binding.name, words)
+        pending += _importers(evaluator, binding, binding.file, binding.name, words)
         exports = binding.file.exports
         if binding in (exports.get("default"), exports.get("=")):
             pending += _default_importers(evaluator, binding.file, words)
@@ -47,17 +47,17 @@ def references(evaluator: Evaluator, binding: Binding, words: Words | None = Non
             elif alias == "default":
                 pending += _default_importers(evaluator, file, words)
             elif alias != binding.name:
-                pending += _importers(evaluator, file, alias, words)
+                pending += _importers(evaluator, binding, file, alias, words)
 
 
 def uses(evaluator: Evaluator, binding: Binding) -> list[Expression]:
     return [reference.at for reference in references(evaluator, binding) if reference.is_sure]
 
 
-def _importers(evaluator: Evaluator, home: File, name: str, words: Words) -> list[tuple[File, str]]:
+def _importers(evaluator: Evaluator, target: Binding, home: File, name: str, words: Words) -> list[tuple[File, str]]:
     if b"export" not in home.data or name in ("default", "="):
         return []
-    return [(file, name) for file in evaluator.program.files(words.paths(name))]
+    return [(file, name) for file in evaluator.program.naming(target, name, words)]
 
 
 def _default_importers(evaluator: Evaluator, home: File, words: Words) -> Iterator[tuple[File, str]]:

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from cronctl.source.typescript.evaluation import Evaluator
 from cronctl.source.typescript.scopes import Binding, File
 from cronctl.source.typescript.syntax import CLASSES, callee, field, name_of, offsets, parts, text
-from cronctl.source.typescript.values import Expression, Module, Record, Value
+from cronctl.source.typescript.values import Expression, Record, Value
 
 
 class Use(NamedTuple):
@@ -59,11 +59,4 @@ def target_of(decorator: Node) -> tuple[Node, Node | None] | None:
 def definition(evaluator: Evaluator, use: Use) -> Binding | None:
     """The declaration that a use's name leads to, through imports."""
     first, *keys = use.name.split(".")
-    found: object = use.file.top_level(first)
-    for _ in range(100):
-        if not isinstance(found, Binding) or found.kind != "imported":
-            break
-        keys = [key for key, _ in found.steps] + keys
-        module = evaluator.program.module(found.file.path, found.specifier)
-        found = evaluator.program.exported(module.path, keys.pop(0)) if isinstance(module, Module) and keys else None
-    return found if isinstance(found, Binding) and found.kind == "declared" else None
+    return evaluator.program.origin(use.file.top_level(first), keys)

@@ -110,6 +110,11 @@ def test_constants_through_imports(head, files):
     assert scheduled("AT", head, files).cron == DAILY
 
 
+def test_a_chain_of_imports_past_the_limit_is_unresolved():
+    files = {f"src/{n}.ts": f"export {{ AT }} from './{n + 1}';" for n in range(400)}
+    assert "nested more than" in scheduled("AT", "import { AT } from './0';", files).unresolved
+
+
 def manifest(version):
     return {"package.json": json.dumps({"dependencies": {"@nestjs/schedule": version}})}
 
