@@ -47,10 +47,10 @@ def pay(run):
     """Spends most of its time inside a transaction, which is where the faults should find it."""
     note(run)
     try:
-        for _ in range(4):
+        for _ in range(16):
             with run.transaction() as connection:
                 connection.execute(WRITE, entry(run))
-                time.sleep(0.4)
+                time.sleep(0.1)
     finally:
         with run.database.transaction() as connection:  # the control: it shows that stale writes are detected
             connection.execute(WRITE, entry(run, fenced=False))
@@ -58,10 +58,10 @@ def pay(run):
 
 async def pay_async(run):
     note(run)
-    for _ in range(4):
+    for _ in range(16):
         async with run.transaction() as connection:
             await connection.execute(WRITE, entry(run))
-            await asyncio.sleep(0.4)
+            await asyncio.sleep(0.1)
 
 
 for number in range(int(os.environ["JOBS"])):

@@ -144,7 +144,9 @@ class FaultRun:
         return time.time()
 
     def release(self, victim):
-        self.wait_for(lambda: self.sql("DELETE FROM cron_lease WHERE name ~ 'pay_[0-9]' RETURNING name"))
+        """Twice, since a renewal may tell the runs before they next try to commit."""
+        for _ in range(2):
+            self.wait_for(lambda: self.sql("DELETE FROM cron_lease WHERE name ~ 'pay_[0-9]' RETURNING name"))
         return time.time()
 
     def victim(self):
