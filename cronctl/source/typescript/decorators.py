@@ -133,6 +133,8 @@ class JobDecorator:
         for role, value in defaults.items():
             if isinstance(value, Unknown) and value.needs and (value.fallback or role in self.roles):
                 defaults[role] = value.fallback
+        if isinstance(defaults.get("lane"), Unknown):
+            del defaults["lane"]  # the default lane, whatever its queue is called
         if self.declared and self.declared.default_timezone:
             defaults["timezone"] = self.declared.default_timezone
         return defaults

@@ -52,7 +52,7 @@ class Evaluator:
             at = Expression(lazy.file, node, lazy.frames)
             return FORMS[node.type](self, at) if node.type in FORMS and not node.has_error else computed(node)
         except RecursionError:  # a long chain of imports uses the stack without nesting any expression
-            return Unknown(f"its imports or constants are nested more than {MAX_DEPTH} deep")
+            return Unknown("its imports are nested too deep")
         finally:
             self._depth -= 1
 

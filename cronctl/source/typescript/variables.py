@@ -45,7 +45,7 @@ def value_of(evaluator: "Evaluator", binding: Binding, frames: Frames) -> Value:
     if not binding.is_top_level and binding.kind != "imported":
         return _evaluate(evaluator, binding, frames)
     if binding not in evaluator.constants:
-        evaluator.constants[binding] = Unknown(f"`{binding.name}` is defined in terms of itself")
+        evaluator.constants[binding] = Unknown(f"`{binding.name}` is circular, or nested too deep")
         evaluator.constants[binding] = _evaluate(evaluator, binding, {})
     return evaluator.constants[binding]
 

@@ -56,7 +56,7 @@ def test_constants_in_one_file(head, expression):
         ("function f() { if (fast) return '* * * * *'; return '0 3 * * *'; }", "f()", "`f` decides it"),
         ("", "isFast() ? '* * * * *' : '0 3 * * *'", "it depends on `isFast()`"),
         ("import { A } from 'settings';", "A", "`A` comes from settings"),
-        ("const A = B, B = A;", "A", "in terms of itself"),
+        ("const A = B, B = A;", "A", "circular"),
         ("const f = (n) => f(n) + f(n);", "f(1)", "circular"),
         ("", "'0' + " * 3000 + "'0'", "nested more than"),
         ("", "new Date(2030, 0, 1)", "once, at a date"),
@@ -112,7 +112,7 @@ def test_constants_through_imports(head, files):
 
 def test_a_chain_of_imports_past_the_limit_is_unresolved():
     files = {f"src/{n}.ts": f"export {{ AT }} from './{n + 1}';" for n in range(400)}
-    assert "nested more than" in scheduled("AT", "import { AT } from './0';", files).unresolved
+    assert "nested too deep" in scheduled("AT", "import { AT } from './0';", files).unresolved
 
 
 def manifest(version):
