@@ -2,7 +2,7 @@
 
 Needs PostgreSQL's binaries, from which it starts a throwaway server. Run it from the checkout:
 
-    python benchmarks/store.py
+    python benchmarks/store.py [commands] [leases] [history]
 """
 
 import json
@@ -19,7 +19,7 @@ from cronctl.store.schema import upgrade
 from tests.support.postgres import PostgresServer
 
 IMPORTS = [sys.executable, "-c", "import typer, sqlalchemy, psycopg, rich.table"]
-RUNS = 7
+RUNS = 5
 
 LEASES = """
 INSERT INTO cron_lease
@@ -61,42 +61,50 @@ def cronctl(url: str, arguments: str) -> list[str]:
     return [CRONCTL, *arguments.split(), "--db", url]
 
 
+def commands(server: PostgresServer, folder: Path) -> None:
+    url = filled(server, LEASES.format(count=10), SETTING)
+    job = {"name": "a", "file": "a.ts", "line": 1, "via": "Cron", "flag": "PayIn"}
+    (folder / "jobs.json").write_text(json.dumps({"jobs": [job]}))
+    (folder / "app").mkdir()
+    (folder / "app/cronctl.yaml").write_text("switches: {setting: {table: setting, key: disabledProcess}}")
+    write = "--reason benchmark --yes"
+    timed = {
+        "import typer, sqlalchemy, psycopg, rich.table": IMPORTS,
+        **{name: cronctl(url, name) for name in ("lease list", "switch list", "audit", "db status", "db upgrade")},
+        "lease release --expired": cronctl(url, f"lease release --expired {write}"),
+        "switch disable, with cronctl.yaml and --inventory": cronctl(
+            url, f"switch disable PayIn --review-in 1h --source app --inventory jobs.json {write}"
+        ),
+        "db sql": [CRONCTL, "db", "sql"],
+    }
+    print("Each command that reads no source, against its imports alone (target: 1.25x)")
+    compare(timed, folder, RUNS)
+
+
+def leases(server: PostgresServer, folder: Path) -> None:
+    few, many = (filled(server, LEASES.format(count=count)) for count in (10, 10_000))
+    timed = {
+        "10 as JSON": cronctl(few, "lease list --format json"),
+        "10,000 as JSON": cronctl(many, "lease list --format json"),
+        "10,000 as a table": cronctl(many, "lease list"),
+    }
+    print("Many leases (target for JSON: 2x)")
+    compare(timed, folder, RUNS)
+
+
+def history(server: PostgresServer, folder: Path) -> None:
+    url = filled(server, LEASES.format(count=10), SCHEDULER)
+    names = ("lease list", "status", "history job500", "role check --live", "history", "history --since 30d")
+    print("A million runs of 1,000 jobs (target for status and history JOB: 2x)")
+    compare({name: cronctl(url, name) for name in names}, folder, RUNS)
+
+
 def main() -> None:
-    with PostgresServer() as server, tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        few, many = (filled(server, LEASES.format(count=count), SETTING) for count in (10, 10_000))
-        busy = filled(server, LEASES.format(count=10), SCHEDULER)
-        job = {"name": "a", "file": "a.ts", "line": 1, "via": "Cron", "flag": "PayIn"}
-        (folder / "jobs.json").write_text(json.dumps({"jobs": [job]}))
-        (folder / "app").mkdir()
-        (folder / "app/cronctl.yaml").write_text("switches: {setting: {table: setting, key: disabledProcess}}")
-        write = "--reason benchmark --yes"
-        listed = "--source app --inventory jobs.json"
-
-        print("Each command that reads no source, against its imports alone (target: 1.25x)")
-        commands = {
-            "lease list": cronctl(few, "lease list"),
-            "lease release --expired": cronctl(few, f"lease release --expired {write}"),
-            "switch list": cronctl(few, "switch list"),
-            "switch disable, with cronctl.yaml and --inventory": cronctl(few, f"switch disable PayIn {listed} {write}"),
-            "audit": cronctl(few, "audit"),
-            "db status": cronctl(few, "db status"),
-            "db upgrade, with nothing to do": cronctl(few, "db upgrade --yes"),
-            "db sql": [CRONCTL, "db", "sql"],
-        }
-        compare({"import typer, sqlalchemy, psycopg, rich.table": IMPORTS} | commands, folder, RUNS)
-
-        print("\nMany leases (target for JSON: 2x)")
-        commands = {
-            "10 as JSON": cronctl(few, "lease list --format json"),
-            "10,000 as JSON": cronctl(many, "lease list --format json"),
-            "10,000 as a table": cronctl(many, "lease list"),
-        }
-        compare(commands, folder, RUNS)
-
-        print("\nA million runs of 1,000 jobs (target for status and history JOB: 2x)")
-        names = ("lease list", "status", "history job500", "role check --live", "history", "history --since 30d")
-        compare({name: cronctl(busy, name) for name in names}, folder, RUNS)
+    with PostgresServer() as server, tempfile.TemporaryDirectory() as folder:
+        for part in (commands, leases, history):
+            if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+                part(server, Path(folder))
+                print()
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def read_status(database: Database, config: Config, inventory: Inventory | None)
         by_environment,
         sum(job.scope != Scope.BOTH for job in watched),
         findings,
-        list(_unknown(snapshot, fleet, watched, inventory)),
+        list(_unknown(snapshot, bool(watched or (fleet and fleet.in_use)), config, inventory)),
     )
 
 
@@ -194,10 +194,8 @@ def _switch_findings(snapshot: Snapshot, off: list[Listed]) -> Iterator[Finding]
             yield SWITCH_INEFFECTIVE.finding(f"the stored switch {switch.name}: {switch.problem}", subject=switch.name)
 
 
-def _unknown(
-    snapshot: Snapshot, fleet: Fleet | None, watched: list[JobRow], inventory: Inventory | None
-) -> Iterator[str]:
-    if not watched and not (fleet and fleet.in_use):
+def _unknown(snapshot: Snapshot, has_history: bool, config: Config, inventory: Inventory | None) -> Iterator[str]:
+    if not has_history:
         yield (
             "which processes are alive, and whether jobs fail or are overdue: this database has no run history. "
             "`cronctl role check --logs` reads the heartbeats from logs."
@@ -208,7 +206,6 @@ def _unknown(
         yield "which jobs are running: this database has no cron_lease table."
     elif unsure := [lease.name for lease in snapshot.leases if lease.declared is None and lease.state is State.LIVE]:
         yield f"whether {counted(len(unsure), 'running job')} may be hung: --source or --inventory gives the timeouts."
-    if not snapshot.malformed_list and (
-        snapshot.switches is None or any(switch.state == "unknown" for switch in snapshot.switches)
-    ):
+    unread = any(switch.state == "unknown" for switch in snapshot.switches or ())
+    if unread or not (has_history or config.switches.setting):
         yield "which flags are off: cronctl.yaml's `switches.setting` must say where these jobs read them, if anywhere."

@@ -3,8 +3,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from cronctl import deployment
 from cronctl.config import Config
-from cronctl.status import read_status
+from cronctl.status import RULES, read_status
+from tests.support.cli import REPOSITORY
 from tests.support.databases import set_clock, sql
 from tests.support.incidents import INCIDENTS, Site
 from tests.support.operating import GO, NOON, declared, eventually, hold, store_list
@@ -194,6 +196,14 @@ def test_on_an_applications_own_database_it_says_what_it_cannot_know(application
     assert "switch-list-malformed" in [one["rule"] for one in status().json["findings"]]
 
 
+def test_an_upgrade_alone_does_not_make_an_applications_switches_known(application, operate, write):
+    write({"cronctl.yaml": ""})
+    store_list(application, '["PayIn"]')
+    operate(application, "db", "upgrade", "--yes")
+    assert "Not known: which flags are off" in operate(application, "status").out
+    assert "switches.setting" in operate(application, "switch", "list").out
+
+
 def test_a_forgotten_switch(store, operate, found):
     add_job(store, "pay", flag="PayIn")
     add_process(store, 1, jobs=["pay"])
@@ -252,3 +262,10 @@ def test_real_processes_turn_it_red_for_each_incident(postgres, tmp_path, monkey
     result = operate(postgres, "status")
     assert result.code == 1
     assert f":{site.processes[0].pid} has been silent" in result.out
+
+
+def test_every_rule_of_its_own_is_documented():
+    page = (REPOSITORY / "docs/status.md").read_text("utf-8")
+    assert [
+        rule.id for rule in set(RULES) - set(deployment.RULES) if f"| `{rule.id}` | {rule.severity} |" not in page
+    ] == []

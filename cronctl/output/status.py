@@ -62,7 +62,7 @@ def _print_switches(status: Status) -> None:
     if status.switches is not None:
         say(
             Styled("Switches: ", "bold"),
-            f"{len(status.switches)} off" if status.switches else "none off in the database",
+            f"{len(status.switches)} off" if status.switches else "none found off",
         )
     if status.switches:
         print_switch_table(status.switches[:ROWS])

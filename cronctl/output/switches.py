@@ -22,7 +22,13 @@ def print_switches(switches: Sequence[Listed], database: str, config: Config, *,
     if shown := switches if every else off:
         print_switch_table(shown)
         print()
-    say_wrapped(f"{len(off) or 'No'} {'switches are' if len(off) > 1 else 'switch is'} off in {database}.")
+    setting = config.switches.setting
+    place = f"the row {setting.key} of {setting.table}" if setting else "cronctl's table"
+    say_wrapped(
+        f"{len(off) or 'No'} {'switches are' if len(off) > 1 else 'switch is'} off. Read {place} in {database}."
+    )
+    if not switches and not setting:
+        say_wrapped("An application's own list is read only where cronctl.yaml names it, under `switches.setting`.")
     if unknown := [switch for switch in switches if switch.state == "unknown"]:
         say_wrapped(f"The state of {counted(len(unknown), 'flag')} is not known. {_why_unknown(unknown[0])}", "yellow")
     if any(switch.stored_in == "setting" and not switch.disabled_at for switch in off):

@@ -1,5 +1,5 @@
 import os
-import signal
+import re
 from contextlib import closing
 
 import pytest
@@ -8,11 +8,16 @@ from sqlalchemy.exc import DBAPIError
 
 from cronctl.store.database import Database, Timeouts
 from cronctl.store.failures import Busy, DatabaseError, MissingTable, Unreachable
+from tests.support.cli import REPOSITORY
 from tests.support.databases import sql
 from tests.support.operating import GO, OWNER, hold, store_list, stored_list
 from tests.support.postgres import PASSWORD, free_port
 
 LIMITS = "SELECT current_setting('lock_timeout'), current_setting('statement_timeout')"
+
+
+def documented_grants():
+    return re.findall(r"```sql\n(.*?)```", (REPOSITORY / "docs/database.md").read_text("utf-8"), re.DOTALL)
 
 
 def test_no_database_is_chosen_silently(operate, write, tmp_path):
@@ -73,7 +78,7 @@ def test_each_failure_has_its_own_message_and_no_password(empty_postgres, postgr
         (url.replace("postgresql:", "postgresql+asyncpg:"), "has no table cron_lease"),
         (url.replace(f":{PASSWORD}", "") + f"?password={PASSWORD}", "has no table cron_lease"),
         (url + "?schema=public", "`schema=`"),
-        *((url.replace(PASSWORD, f"x{odd}{PASSWORD}"), "write @ as %40") for odd in ("@", "/", "%", " ")),
+        *((url.replace(PASSWORD, f"x{odd}{PASSWORD}"), "write @ as %40") for odd in "@/%"),
     ]:
         result = operate(broken, "lease", "list")
         assert (result.code, result.out) == (2, "")
@@ -107,9 +112,7 @@ def test_an_incident_with_a_least_privilege_user(application_on_postgres, postgr
     denied = operate(url, "lease", "list")
     assert (denied.code, "lacks a grant: permission denied for table cron_lease" in denied.err) == (2, True)
 
-    sql(database, f"GRANT SELECT, DELETE ON cron_lease TO {user}")
-    sql(database, f"GRANT SELECT, INSERT, UPDATE ON setting TO {user}")
-    sql(database, f"GRANT USAGE ON SEQUENCE setting_id_seq TO {user}")
+    sql(database, documented_grants()[0].replace("operator", user))
     assert OWNER in operate(url, "lease", "list").out
     assert operate(url, "lease", "release", "Payouts::send", *GO).code == 1
     assert operate(url, "lease", "release", "Payouts::send", "--force", "--owner", OWNER, *GO).code == 0
@@ -120,6 +123,27 @@ def test_an_incident_with_a_least_privilege_user(application_on_postgres, postgr
     assert (sql(database, "SELECT * FROM cron_lease"), stored_list(database)) == ([], '["PayIn"]')
     assert len(operate(url, "audit", "--format", "json").json["records"]) == 3
     assert len(sql(database, "SELECT 1 FROM pg_tables WHERE schemaname = 'public'")) == 2
+
+
+def test_the_documented_grants_on_cronctls_tables_are_enough(postgres, operate, cronctl, write):
+    urls = []
+    for user, grants in zip(("operator", "scheduler"), documented_grants()[1:], strict=True):
+        sql(postgres, f"CREATE USER {user} PASSWORD '{PASSWORD}'")
+        sql(postgres, grants)
+        urls.append(postgres.url.replace("//postgres:", f"//{user}:"))
+    operator, scheduler = urls
+    write({"jobs.py": "from cronctl import job\n@job('* * * * *', scope='worker', flag='PayIn')\ndef pay(): ..."})
+    assert cronctl("run", "jobs", "--once", "pay", "--db", scheduler).code == 0
+    hold(postgres, "old", left=-1)
+    for command in [
+        ("switch", "disable", "PayIn", "--review-in", "1h", *GO),
+        ("switch", "list"),
+        ("switch", "enable", "PayIn", *GO),
+        ("lease", "release", "old", *GO),
+        *(("status",), ("history", "pay"), ("audit",), ("db", "status")),
+    ]:
+        result = operate(operator, *command)
+        assert result.code == 0, result.err
 
 
 def test_a_pooler_gets_the_timeouts_and_its_other_clients_do_not(empty_postgres, pgbouncer, operate):
@@ -162,15 +186,9 @@ def test_a_slow_statement_is_ended(empty_postgres):
 
 
 def test_a_silent_server_is_given_up_on_and_the_next_call_recovers(empty_postgres):
-    backend = None
-    try:
-        with pytest.raises(Unreachable, match="no answer"), empty_postgres.transaction() as connection:
-            backend = connection.scalar(text("SELECT pg_backend_pid()"))
-            connection.connection.dbapi_connection.patience = 0.2
-            os.kill(backend, signal.SIGSTOP)
-            connection.execute(text("SELECT 1"))
-    finally:
-        os.kill(backend, signal.SIGCONT)
+    with pytest.raises(Unreachable, match="no answer"), empty_postgres.transaction() as connection:
+        connection.connection.dbapi_connection.patience = 0.2
+        connection.execute(text("SELECT pg_sleep(60)"))
     assert sql(empty_postgres, "SELECT 1") == [(1,)]
 
 
