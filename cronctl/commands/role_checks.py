@@ -8,7 +8,8 @@ from datetime import UTC, datetime, tzinfo
 from cronctl.commands.project import Project
 from cronctl.config.deployment import Roles
 from cronctl.deployment.check import Checked, check_deployment, check_own_environment
-from cronctl.deployment.request import Request, is_piped
+from cronctl.deployment.request import Request
+from cronctl.deployment.stdin import brings_input, may_bring_input
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment, Finding
 from cronctl.jobs import Inventory
@@ -33,12 +34,15 @@ def own_environment(project: Project, roles: Roles) -> Outcome:
 
 def files(project: Project, roles: Roles, request: Request) -> Outcome:
     targets = request.targets(project.config)
-    if not request.files and not request.names and is_piped(wait=not targets):
-        targets = replace(request, files=["-"]).targets(project.config)
     if not targets:
-        raise CronctlError(
-            "Nothing to check: no Compose file is here. Name the files, or list `deployments` in cronctl.yaml."
-        )
+        if not brings_input():
+            raise CronctlError(
+                "Nothing to check: no Compose file is here. "
+                "Name the files, or - for stdin, or list `deployments` in cronctl.yaml."
+            )
+        targets = replace(request, files=["-"]).targets(project.config)
+    elif not request.files and not request.names and may_bring_input():
+        complain("note", "Stdin is not read. To check what is piped in, run `cronctl role check -`.")
     inventory = project.inventory_at_hand
     return _outcome([check_deployment(target, roles, inventory) for target in targets], inventory)
 
@@ -81,7 +85,7 @@ def logs(project: Project, roles: Roles, request: Request, tz: str | None, when:
     from cronctl.output.role_logs import log_progress, print_running, running_json
 
     paths = [name for name in request.files if is_log(name)]
-    if not paths and sys.stdin.isatty():
+    if not paths and (not sys.stdin or sys.stdin.isatty()):
         raise CronctlError(
             "No logs to read. Name their files, or pipe them: docker compose logs | cronctl role check --logs"
         )

@@ -73,14 +73,22 @@ def read_limited(stream: BinaryIO, name: str, limit: int = MAX_SIZE) -> bytes:
     return content
 
 
-def parse_yaml(content: bytes, file: str, *, tags: tuple[str, ...] = (), limit: int = MAX_SIZE) -> list[Any]:
+def parse_yaml(
+    content: bytes,
+    file: str,
+    *,
+    tags: tuple[str, ...] = (),
+    limit: int = MAX_SIZE,
+    repeats: list[InvalidYaml] | None = None,
+) -> list[Any]:
     """Each document that is not empty.
 
     Without `tags`, an application's tag is refused. With them, those come back as Tagged; any other, and any
     within a tagged value, is ignored, as Compose ignores it.
+    A repeated key is refused, unless there is a list of `repeats` to put that error in. The last value then wins.
     """
     try:
-        documents = _Builder(content, file, tags, limit).documents()
+        documents = _Builder(content, file, tags, limit, repeats).documents()
     except yaml.MarkedYAMLError as error:
         raise InvalidYaml(file, _line(error.problem_mark), f"{error.problem} {_context(error)}".strip()) from None
     except yaml.reader.ReaderError as error:
@@ -113,9 +121,11 @@ class _Anchor:
 
 
 class _Builder:
-    def __init__(self, content: bytes, file: str, tags: tuple[str, ...], limit: int) -> None:
+    def __init__(
+        self, content: bytes, file: str, tags: tuple[str, ...], limit: int, repeats: list[InvalidYaml] | None
+    ) -> None:
         self.next: Any = yaml.CBaseLoader(content).get_event
-        self.file, self.tags, self.limit = file, tags, limit
+        self.file, self.tags, self.limit, self.repeats = file, tags, limit, repeats
         self.size = len(content)  # grows by what each alias stands for
         self.deepest = 0  # within the anchor being read
         self.within_tag = False
@@ -200,11 +210,17 @@ class _Builder:
         while type(event := self.next()) is not yaml.MappingEndEvent:
             key = event.value if type(event) is yaml.ScalarEvent and not event.anchor else self.key(event, depth)
             if key in items:
-                raise self.invalid(event, f"the key {key if NAME.fullmatch(key) else 'here'} is given twice")
+                self.repeated(event, key)
             items[key], lines[key] = self.node(self.next(), depth, event)
         if MERGE in items:
             self.merge(items)
         return items, event
+
+    def repeated(self, event: Any, key: str) -> None:
+        error = self.invalid(event, f"the key {key if NAME.fullmatch(key) else 'here'} is given twice")
+        if self.repeats is None or key == MERGE:
+            raise error
+        self.repeats.append(error)
 
     def key(self, event: Any, depth: int) -> str:
         key, _ = self.node(event, depth, event)

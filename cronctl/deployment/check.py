@@ -62,7 +62,8 @@ def check_deployment(target: Target, roles: Roles, inventory: Inventory | None) 
     checked.comments, checked.warnings = files.comments, files.warnings
     checked.idle = [f"{one.name} {one.inactive}" for one in own if one.inactive]
     listed = {one.name.removesuffix(f"/{one.part}") for one in own}
-    checked.others = list({one.name: 0 for one in reading.containers if one.name not in listed and not one.inactive})
+    started = dict.fromkeys(one.name for one in reading.containers if not one.inactive)
+    checked.others = [name for name in started if name not in listed]
     if not own and not roles.gate:
         checked.findings.append(_nothing_sets(roles.deciding[0], reading.containers, paths[0]))
     elif not reading.lone:

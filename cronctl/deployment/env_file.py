@@ -1,4 +1,4 @@
-"""Env files in Compose's grammar, whose `NAME: value` and `${NAME-default}` python-dotenv does not read.
+"""Env files in Compose's grammar.
 
 A value is worked out only when it is asked for, so the secrets that a file leaves to the deploy are never needed.
 """
@@ -35,21 +35,29 @@ class Entry(NamedTuple):
 
 
 class EnvFile:
-    def __init__(self, text: str, file: str, *, raw: bool = False) -> None:
+    """With `raw`, as for `docker run --env-file`, quotes and dollars are part of a value.
+
+    A line that is no entry is refused, as by Compose. With `warnings` it is skipped, as by the dotenv libraries.
+    """
+
+    def __init__(self, text: str, file: str, *, raw: bool = False, warnings: list[str] | None = None) -> None:
         self.file = file
         self.entries: dict[str, list[Entry]] = {}
         position, line, counted = 0, 1, 0
         while (blank := BLANK.match(text, position)) and (start := blank.end()) < len(text):
             line, counted = line + text.count("\n", counted, start), start
-            if not (match := (RAW_ENTRY if raw else ENTRY).match(text, start)):
+            if match := (RAW_ENTRY if raw else ENTRY).match(text, start):
+                self.entries.setdefault(match["name"], []).append(Entry(start, line, _template(match)))
+                position = match.end()
+            elif warnings is None:
                 raise CronctlError(f"{file}:{line}: expected NAME=value, with any quote closed.")
-            self.entries.setdefault(match["name"], []).append(Entry(start, line, _template(match)))
-            position = match.end()
+            else:
+                warnings.append(f"{file}:{line}: skipped what is not NAME=value. Compose would refuse this file.")
+                position = text.find("\n", start) + 1 or len(text)
 
     @classmethod
-    def read(cls, path: Path, files: Files, *, raw: bool = False) -> "EnvFile":
-        """With `raw`, as for `docker run --env-file`, quotes and dollars are part of a value."""
-        return cls(files.text(path), shown(path), raw=raw)
+    def read(cls, path: Path, files: Files, *, raw: bool = False, lenient: bool = False) -> "EnvFile":
+        return cls(files.text(path), shown(path), raw=raw, warnings=files.warnings if lenient else None)
 
 
 def _template(match: re.Match[str]) -> str | None:

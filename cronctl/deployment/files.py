@@ -8,7 +8,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from cronctl.config.yaml_file import InvalidYaml, parse_yaml, read_limited
-from cronctl.deployment.nodes import OVERRIDE, RESET, Node, unrendered
+from cronctl.deployment.nodes import TAGS, Node, is_manifest, unrendered
+from cronctl.errors import CronctlError
 from cronctl.findings import Comment
 
 STDIN = Path("-")
@@ -24,21 +25,32 @@ class Files:
         self._documents: dict[Path, list[Node]] = {}
 
     def text(self, path: Path) -> str:
-        return self._read(path).decode("utf-8-sig", "replace")
+        if b"\0" in (content := self._read(path)):
+            raise CronctlError(f"{shown(path)} holds null bytes. Save it as UTF-8 text.")
+        return content.decode("utf-8-sig", "replace")
+
+    def starts_like(self, path: Path, pattern: re.Pattern[bytes]) -> bool:
+        return bool(pattern.match(self._read(path)))
 
     def documents(self, path: Path) -> list[Node]:
         if path not in self._documents:
-            content, file = self._read(path), shown(path)
-            try:
-                self._documents[path] = [
-                    Node(one, file, 1) for one in parse_yaml(content, file, tags=(RESET, OVERRIDE))
-                ]
-            except InvalidYaml as error:
-                nearby = content.splitlines()[max(error.line - 2, 0) : error.line]
-                if TEMPLATE_LINE.search(content) or any(b"{{" in line for line in nearby):
-                    raise unrendered(file, error.line) from None
-                raise
+            self._documents[path] = self._parse(self._read(path), shown(path))
         return self._documents[path]
+
+    def _parse(self, content: bytes, file: str) -> list[Node]:
+        """Compose refuses a repeated key, and kubectl takes its last value."""
+        repeats: list[InvalidYaml] = []
+        try:
+            documents = [Node(one, file, 1) for one in parse_yaml(content, file, tags=TAGS, repeats=repeats)]
+        except InvalidYaml as error:
+            nearby = content.splitlines()[max(error.line - 2, 0) : error.line]
+            if TEMPLATE_LINE.search(content) or any(b"{{" in line for line in nearby):
+                raise unrendered(file, error.line) from None
+            raise
+        if repeats and not any(map(is_manifest, documents)):
+            raise repeats[0]
+        self.warnings += (f"{file}:{one.line}: this key is repeated. kubectl takes its last value." for one in repeats)
+        return documents
 
     def _read(self, path: Path) -> bytes:
         if path in self._contents:

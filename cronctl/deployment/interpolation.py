@@ -10,6 +10,7 @@ from cronctl.jobs import Place
 
 REFERENCE = re.compile(r"\$(?:\$|(?P<bare>[A-Za-z_]\w*)|\{(?:(?P<name>[A-Za-z_]\w*)(?P<operator>\}|:?[-+?]))?)", re.A)
 BRACE = re.compile("[{}]")
+WORD = re.compile(r"\W*[A-Za-z_-]{1,16}\W*")
 MAX_VALUE = 1 << 20
 MAX_NESTING = 50
 
@@ -28,13 +29,18 @@ def interpolate(text: str, place: Place, variables: Variables) -> Setting:
         raise CronctlError(f"{at(place)}: variables refer to each other too deeply to follow.") from None
 
 
+def may_be_secret(name: str, value: str | None) -> bool:
+    """All but a short word in a variable such as WORKER_ROLE, which is only the role by another name."""
+    return bool(value and not (name.upper().endswith("ROLE") and WORD.fullmatch(value)))
+
+
 def combine(value: str, place: Place, used: Sequence[tuple[str, Setting]]) -> Setting:
     """The setting whose text at `place` became `value` by way of these variables."""
     if len(value) > MAX_VALUE:
         raise CronctlError(f"{at(place)}: variables expand this value past the limit of 1 MB.")
     if unknown := next((found for _, found in used if found.unknown), None):
         return Setting(value, place, unknown.note, unknown=True, private=True)
-    private = any(found.private or (found.value and not name.upper().endswith("ROLE")) for name, found in used)
+    private = any(found.private or may_be_secret(name, found.value) for name, found in used)
     if not used:
         return Setting(value, place)
     name, found = next((one for one in used if one[1].value), used[0])

@@ -8,11 +8,7 @@ from cronctl.deployment.kubernetes_objects import Objects, name_of, namespace_of
 from cronctl.deployment.nodes import Node, unrendered
 from cronctl.deployment.processes import Container, Replicas
 
-# The fields for the fewest and the most replicas, each with its default.
-AUTOSCALERS = {
-    "HorizontalPodAutoscaler": (("minReplicas", 1), ("maxReplicas", None)),
-    "ScaledObject": (("minReplicaCount", 0), ("maxReplicaCount", 100)),
-}
+KEDA_MOST = 100
 POD_PATHS = {
     "Pod": (),
     "CronJob": ("spec", "jobTemplate", "spec", "template"),
@@ -71,16 +67,33 @@ def _names(workloads: list[Node]) -> list[str]:
 
 
 def _autoscalers(objects: Objects) -> Iterator[tuple[Node, Replicas]]:
-    for node in objects:
-        if (kind := node["kind"].text) in AUTOSCALERS:
-            spec, target = node["spec"], node["spec"]["scaleTargetRef"]
-            (fewest, floor), (most, ceiling) = AUTOSCALERS[kind]
-            least = 0 if spec["idleReplicaCount"] else spec[fewest].count() if spec[fewest] else floor
-            limit = spec[most].count() if spec[most] else ceiling
+    """KEDA's come last, to overrule the HorizontalPodAutoscalers that it makes and that a live listing shows."""
+    for kind, bounds in (("HorizontalPodAutoscaler", _horizontal), ("ScaledObject", _keda)):
+        for node in (one for one in objects if one["kind"].text == kind):
+            target = node["spec"]["scaleTargetRef"]
             workload = objects.find(target["kind"].text or "Deployment", target["name"].text, node)
-            # A HorizontalPodAutoscaler leaves a workload that is set to zero alone.
-            if workload and not (kind != "ScaledObject" and least and workload["spec"]["replicas"].value == 0):
-                yield workload, Replicas(least, limit, spec[most].place, f"{kind} {name_of(node)}")
+            if workload and (replicas := bounds(node, workload)):
+                yield workload, replicas._replace(why=f"{kind} {name_of(node)}")
+
+
+def _horizontal(autoscaler: Node, workload: Node) -> Replicas | None:
+    """None for a workload that is set to zero, which it leaves alone."""
+    least, most = _count(autoscaler["spec"]["minReplicas"], 1), autoscaler["spec"]["maxReplicas"]
+    if least and workload["spec"]["replicas"].value == 0:
+        return None
+    return Replicas(least, most.count() if most else None, most.place)
+
+
+def _keda(autoscaler: Node, workload: Node) -> Replicas:
+    if paused := autoscaler["metadata"]["annotations"]["autoscaling.keda.sh/paused-replicas"]:
+        return Replicas(paused.count(), paused.count(), paused.place)
+    spec = autoscaler["spec"]
+    least, most = spec["idleReplicaCount"] or spec["minReplicaCount"], spec["maxReplicaCount"]
+    return Replicas(_count(least, 0), _count(most, KEDA_MOST), most.place)
+
+
+def _count(node: Node, default: int) -> int:
+    return node.count() if node else default
 
 
 def _replicas(workload: Node) -> Replicas:
@@ -88,14 +101,14 @@ def _replicas(workload: Node) -> Replicas:
     if kind == "DaemonSet":
         return Replicas(1, None, workload["kind"].place, "one on each node")
     if kind in ("Job", "CronJob"):
-        parallelism = (spec["jobTemplate"]["spec"] if kind == "CronJob" else spec)["parallelism"]
-        most = 0 if spec["suspend"].value is True else parallelism.count() if parallelism else 1
+        job = spec["jobTemplate"]["spec"] if kind == "CronJob" else spec
+        most = 0 if spec["suspend"].value is True else _count(job["parallelism"], 1)
         return Replicas(0, most, None, f"a {kind} runs to its end")
     if kind == "ScaledJob":
         return Replicas(0, None, None, "a ScaledJob runs on demand")
     if kind == "Service":
         return _knative(spec["template"]["metadata"]["annotations"])
-    count = spec["replicas"].count() if spec["replicas"] else 1
+    count = _count(spec["replicas"], 1)
     return Replicas(count, count, spec["replicas"].place if spec["replicas"] else None)
 
 

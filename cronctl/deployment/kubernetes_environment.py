@@ -3,7 +3,7 @@
 import re
 from base64 import b64decode
 
-from cronctl.deployment.interpolation import combine
+from cronctl.deployment.interpolation import combine, may_be_secret
 from cronctl.deployment.kubernetes_objects import Objects
 from cronctl.deployment.nodes import Node, unrendered
 from cronctl.deployment.processes import Setting
@@ -62,7 +62,7 @@ class Environment:
             if reference := source[field]:
                 key = reference["key"].text
                 if found := self.stored(kind, reference, key):
-                    return found._replace(private=key != name and not key.upper().endswith("ROLE"), guessed=False)
+                    return found._replace(private=key != name and may_be_secret(key, found.value), guessed=False)
                 if reference["optional"].value is True:
                     return None
                 note = f"{kind} {reference['name'].text} has no key {key}, so the pod cannot start"
@@ -93,21 +93,8 @@ class Environment:
             if key in (plain := holder["stringData" if kind == "Secret" else "data"]):
                 return _literal(plain[key])
             return _decoded(holder["data"][key]) if key in holder["data"] else None
-        if kind == "Secret" and self.is_known_to_lack(name, key):
-            return None
         note = f"it may come from {kind} {name}, whose values these files do not hold"
         return Setting("", reference.place, note, unknown=True, guessed=True)
-
-    def is_known_to_lack(self, secret: str, key: str) -> bool:
-        """Whether the object from which an operator makes the Secret lists its keys, and not this one."""
-        if sealed := self.objects.find("SealedSecret", secret, self.workload):
-            return key not in sealed["spec"]["encryptedData"] and key not in sealed["spec"]["template"]["data"]
-        if not (external := self.objects.find("ExternalSecret", secret, self.workload)):
-            return False
-        spec, target = external["spec"], external["spec"]["target"]
-        whole = target["name"].text in ("", secret) and target["creationPolicy"].text in ("", "Owner")
-        listed = whole and not spec["dataFrom"] and not target["template"]
-        return listed and all(item["secretKey"].text != key for item in spec["data"].items())
 
 
 def _literal(node: Node) -> Setting:

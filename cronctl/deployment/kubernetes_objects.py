@@ -11,14 +11,15 @@ class Objects:
         for node in _unlisted(documents):
             if "{{" in (name := name_of(node)):
                 raise unrendered(node.file, node["metadata"].line)
-            self._named.setdefault((node["kind"].text, name), {})[namespace_of(node)] = node
+            self._named.setdefault((node["kind"].text.lower(), name), {})[namespace_of(node)] = node
 
     def __iter__(self) -> Iterator[Node]:
         return (node for by_namespace in self._named.values() for node in by_namespace.values())
 
     def find(self, kind: str, name: str, near: Node) -> Node | None:
         """The object that `near` means. A manifest without a namespace is taken to be applied beside the others."""
-        found, namespace = self._named.get((kind, name), {}), namespace_of(near)
+        # The API server also knows each kind in lower case, and autoscalers are written that way.
+        found, namespace = self._named.get((kind.lower(), name), {}), namespace_of(near)
         if not namespace and len(found) == 1:
             return next(iter(found.values()))
         return found.get(namespace) or found.get("")

@@ -59,7 +59,7 @@ def read_logs(paths: Sequence[str], zone: tzinfo, advance: Callable[[int], None]
     if not latest:
         raise CronctlError(
             "Nothing to check: these logs have no `CronRole <role>:` boot line or heartbeat.\n"
-            "A running process writes one every 10 minutes, so fetch at least the last 12, with stderr."
+            "A running process writes one every 10 minutes, so fetch at least the last 12, with stderr, as UTF-8."
         )
     return [one for name, roles in sorted(latest.items()) for one in _current(roles, boots.get(name))]
 

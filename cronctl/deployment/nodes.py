@@ -6,7 +6,8 @@ from cronctl.config.yaml_file import Mapping, Sequence, Tagged
 from cronctl.errors import CronctlError
 from cronctl.jobs import Place
 
-RESET, OVERRIDE = "!reset", "!override"
+RESET = "!reset"
+TAGS = (RESET, "!override")
 
 
 def unrendered(file: str, line: int) -> CronctlError:
@@ -98,3 +99,7 @@ class Node:
 
     def wrong(self, problem: str) -> CronctlError:
         return CronctlError(f"{self.file}:{self.line}: {self.key} {problem}.")
+
+
+def is_manifest(document: Node) -> bool:
+    return "kind" in document and "apiVersion" in document

@@ -17,7 +17,7 @@ RUNS_ONCE = ("release", "postdeploy")
 
 
 def read_env_file(path: Path, names: Sequence[str], files: Files) -> Container:
-    variables = EnvFiles([EnvFile.read(path, files)], shell)
+    variables = EnvFiles([EnvFile.read(path, files, lenient=True)], shell)
     settings = {name: found for name in names if (found := variables.own(name))}
     return Container(shown(path), Place(shown(path), 1), settings, certain=True)
 
@@ -25,7 +25,7 @@ def read_env_file(path: Path, names: Sequence[str], files: Files) -> Container:
 def read_procfile(path: Path, env_files: Sequence[Path], names: Sequence[str], files: Files) -> list[Container]:
     """Every process type gets the env files, or else the .env beside the Procfile."""
     env_files = env_files or [one for one in [path.with_name(".env")] if one.is_file()]
-    variables = EnvFiles([EnvFile.read(one, files) for one in env_files], shell)
+    variables = EnvFiles([EnvFile.read(one, files, lenient=True) for one in env_files], shell)
     containers = {}
     for number, line in enumerate(map(str.strip, files.text(path).split("\n")), 1):
         if not line or line.startswith("#"):

@@ -88,6 +88,8 @@ def unknown_flags(process: Process, variable: str, setting: Setting | None, flag
     """The application splits the list at commas, trims nothing, and takes `*` only as the whole value."""
     if not flags or not setting or setting.unknown or setting.value in (None, "*"):
         return
+    if ANOTHER_ENTRY.search((setting.value or "").strip()):
+        setting = setting._replace(private=True)
     for item in (setting.value or "").split(","):
         if not item or item in flags:
             continue

@@ -10,7 +10,7 @@ from cronctl.deployment.compose_project import files_in, project_variables
 from cronctl.deployment.files import STDIN, Files, shown
 from cronctl.deployment.interpolation import shell
 from cronctl.deployment.kubernetes import read_kubernetes
-from cronctl.deployment.nodes import Node, unrendered
+from cronctl.deployment.nodes import Node, is_manifest, unrendered
 from cronctl.deployment.plain import read_env_file, read_procfile
 from cronctl.deployment.processes import Container
 from cronctl.deployment.request import Target
@@ -20,7 +20,7 @@ COMPOSE, KUBERNETES, ENV_FILE, PROCFILE = "Compose", "Kubernetes", "env", "Procf
 YAML_SUFFIXES = (".yaml", ".yml", ".json")
 TEMPLATE_ROOTS = ("Chart.yaml", "kustomization.yaml", "kustomization.yml", "Kustomization")
 ENV_NAME = re.compile(r"(?:^|[._-])env(?:$|[._-])", re.IGNORECASE)
-FIRST_ASSIGNMENT = re.compile(r"(?:\s+|#.*)*+(?:export\s+)?[\w.]+\s*=")
+FIRST_ASSIGNMENT = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s+|#.*)*+(?:export\s+)?[\w.]+\s*=")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _kind(path: Path, files: Files) -> str | None:
     """None for a file that declares nothing."""
     if path.name.startswith(PROCFILE):
         return PROCFILE
-    if path.suffix not in YAML_SUFFIXES and (ENV_NAME.search(path.name) or FIRST_ASSIGNMENT.match(files.text(path))):
+    if path.suffix not in YAML_SUFFIXES and (ENV_NAME.search(path.name) or files.starts_like(path, FIRST_ASSIGNMENT)):
         return ENV_FILE
     kinds = {kind for document in files.documents(path) if (kind := _document_kind(document))}
     if len(kinds) > 1:
@@ -87,7 +87,7 @@ def _kind(path: Path, files: Files) -> str | None:
 def _document_kind(document: Node) -> str | None:
     if not document.is_mapping:
         raise CronctlError(f"{document.file} is not a Compose file, a Kubernetes manifest, an env file or a Procfile.")
-    if "kind" in document and "apiVersion" in document:
+    if is_manifest(document):
         if document["apiVersion"].text.startswith("kustomize.config.k8s.io/"):
             raise unrendered(document.file, document["kind"].line)
         return KUBERNETES

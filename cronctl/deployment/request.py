@@ -1,20 +1,12 @@
 """Which deployments to check: the files given, else those of cronctl.yaml, else what Compose would pick."""
 
-import os
-import select
-import stat
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from io import BufferedReader
 from pathlib import Path
-from typing import cast
 
 from cronctl.config import Config
 from cronctl.config.deployment import Deployment
 from cronctl.errors import CronctlError, did_you_mean
-
-STDIN_PATIENCE = 3
 
 
 @dataclass(frozen=True)
@@ -66,11 +58,3 @@ def _configured(name: str, config: Config) -> Deployment:
         tuple(str(config.root / one) for one in paths) for paths in (deployment.files, deployment.env_files)
     )
     return replace(deployment, files=files, env_files=env_files)
-
-
-def is_piped(*, wait: bool) -> bool:
-    """Whether something is being sent to stdin. Unless told to `wait`, a pipe that stays open and silent is not."""
-    if not sys.stdin or not (stat.S_ISFIFO(mode := os.fstat(0).st_mode) or stat.S_ISREG(mode)):
-        return False
-    ready, _, _ = select.select([0], [], [], None if wait else STDIN_PATIENCE)
-    return bool(ready and cast(BufferedReader, sys.stdin.buffer).peek(1))

@@ -1,11 +1,13 @@
 import json
+import os
 import re
+import subprocess
 from datetime import UTC, datetime
 
 import pytest
 
 from cronctl.deployment import RULES
-from tests.support.cli import REPOSITORY
+from tests.support.cli import COMMAND, REPOSITORY
 
 SPLIT = """
     services:
@@ -74,10 +76,40 @@ def test_each_deployment_of_the_configuration_is_checked(cronctl, write):
     assert cronctl("role", "check", "--deployment", "stage").code == 0
 
 
-def test_what_is_piped_comes_before_the_default_files(cronctl, write):
-    write({"compose.yaml": SPLIT})
-    [process] = cronctl("role", "check", "--format", "json", stdin=MANIFEST).json["processes"]
+@pytest.mark.parametrize(("files", "arguments"), [({}, []), ({"compose.yaml": SPLIT}, ["-"])])
+def test_stdin_is_read_when_it_is_named_or_all_there_is(cronctl, write, files, arguments):
+    write(files)
+    [process] = cronctl("role", "check", *arguments, "--format", "json", stdin=MANIFEST).json["processes"]
     assert (process["name"], process["source"]) == ("pod", "stdin:1")
+
+
+@pytest.fixture
+def with_open_stdin(tmp_path, environment):
+    """Checks with a stdin that holds `waiting` and is never closed. Returns the result and what is left unread."""
+
+    def run(waiting):
+        reader, writer = os.pipe()
+        with open(reader, "rb") as stdin:
+            with open(writer, "wb", buffering=0) as pipe:
+                pipe.write(waiting)
+                options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True, "timeout": 120}
+                done = subprocess.run([*COMMAND, "role", "check"], stdin=stdin, **options)
+            return done, stdin.read()
+
+    return run
+
+
+@pytest.mark.parametrize("waiting", [b"", b"refs/heads/main 3f2a refs/heads/main 9c1d\n"])
+def test_an_inherited_stdin_is_left_alone(with_open_stdin, write, waiting):
+    write({"compose.yaml": SPLIT})
+    done, left = with_open_stdin(waiting)
+    assert (done.returncode, done.stdout.splitlines()[0], left) == (0, "Checked compose.yaml", waiting)
+    assert "cronctl role check -" in done.stderr
+
+
+def test_a_silent_stdin_is_nothing_to_check(with_open_stdin):
+    done, _ = with_open_stdin(b"")
+    assert (done.returncode, "Nothing to check" in done.stderr) == (2, True)
 
 
 def test_a_comment_suppresses_a_finding_in_its_block(cronctl, write):

@@ -115,6 +115,8 @@ MISTAKES = {
     "interpolation": ({"c.yaml": a("environment: ['CRON_ROLE=${hunter2']")}, "c.yaml:2: a ${...} is malformed"),
     "env file": ({"c.yaml": a("env_file: a.env"), "a.env": "A=1\nB='hunter2"}, "a.env:2: expected NAME=value"),
     "command": ({"c.yaml": a("command: sh -c 'CRON_ROLE=all hunter2")}, "a quote that is not closed"),
+    "repeated key": ({"c.yaml": a("scale: 1, scale: 2")}, "c.yaml:2: not valid YAML: the key scale is given twice"),
+    "utf-16": ({"c.yaml": a("env_file: a.env"), "a.env": "B=hunter2".encode("utf-16")}, "Save it as UTF-8"),
     "no services": ({"c.yaml": "services: {}"}, "Nothing to check"),
 }
 

@@ -40,9 +40,6 @@ STORED = [
     resource("ConfigMap", "anywhere", None, data={"CRON_ROLE": "api"}),
     resource("Secret", "secret", data={"CRON_ROLE": "d29ya2Vy", "BOTH_ROLE": "YXBp"}, stringData={"BOTH_ROLE": "all"}),
     resource("Secret", "sops", data={"CRON_ROLE": "ENC[AES256_GCM,data:x]"}),
-    resource("SealedSecret", "sealed", spec={"encryptedData": {"PASSWORD": "x"}}),
-    resource("ExternalSecret", "listed", spec={"data": [{"secretKey": "PASSWORD"}]}),
-    resource("ExternalSecret", "extracted", spec={"dataFrom": [{"extract": {"key": "app"}}]}),
 ]
 MAP = whole("configMap", "map")
 
@@ -56,8 +53,6 @@ MAP = whole("configMap", "map")
         ({"envFrom": [whole("secret", "absent"), MAP]}, "api"),
         ({"envFrom": [MAP, whole("secret", "absent")]}, "unresolved"),
         ({"envFrom": [MAP, whole("secret", "absent", prefix="DB_")]}, "api"),
-        ({"envFrom": [MAP, whole("secret", "sealed"), whole("secret", "listed")]}, "api"),
-        ({"envFrom": [MAP, whole("secret", "extracted")]}, "unresolved"),
         ({"envFrom": [whole("configMap", "map", prefix="CRON_")]}, "worker"),
         ({"envFrom": [whole("configMap", "elsewhere")]}, "unresolved"),
         ({"envFrom": [whole("configMap", "anywhere")]}, "api"),
@@ -80,11 +75,13 @@ def test_the_role_is_the_one_that_the_kubelet_gives(check, container, expected):
     assert check(manifests(*STORED, workload(template=pod(**container)))).roles == {"w": expected}
 
 
-def autoscaler(kind="HorizontalPodAutoscaler", namespace="shop", **spec):
-    return resource(kind, "s", namespace, spec={"scaleTargetRef": {"kind": "Deployment", "name": "w"}, **spec})
+def autoscaler(kind="HorizontalPodAutoscaler", namespace="shop", target="Deployment", **spec):
+    return resource(kind, "s", namespace, spec={"scaleTargetRef": {"kind": target, "name": "w"}, **spec})
 
 
 KNATIVE = pod(env=[role()]) | {"metadata": {"annotations": {"autoscaling.knative.dev/max-scale": "1"}}}
+PAUSED = autoscaler("ScaledObject", minReplicaCount=1, maxReplicaCount=1)
+PAUSED["metadata"]["annotations"] = {"autoscaling.keda.sh/paused-replicas": "0"}
 TWICE, NEVER = "multiple-workers", "scope-uncovered"
 
 
@@ -99,6 +96,10 @@ TWICE, NEVER = "multiple-workers", "scope-uncovered"
         ([workload(), autoscaler(namespace="other", maxReplicas=4)], "1", []),
         ([workload(replicas=0), autoscaler(maxReplicas=4)], "0", [NEVER]),
         ([workload(), autoscaler("ScaledObject")], "0 to 100", [NEVER, TWICE]),
+        ([workload(), autoscaler("ScaledObject", target="deployment")], "0 to 100", [NEVER, TWICE]),
+        ([workload(), autoscaler("ScaledObject", maxReplicaCount=1), autoscaler(maxReplicas=1)], "0 to 1", [NEVER]),
+        ([workload(), autoscaler("ScaledObject", idleReplicaCount=0, minReplicaCount=1)], "0 to 100", [NEVER, TWICE]),
+        ([workload(), PAUSED], "0", [NEVER]),
         ([workload(kind="DaemonSet")], "1 or more", [TWICE]),
         ([workload(kind="Service", template=KNATIVE)], "0 to 1", [NEVER]),
         ([resource("CronJob", "w", spec={"jobTemplate": workload(parallelism=2)})], "0 to 2", [NEVER, TWICE]),
@@ -162,3 +163,16 @@ def test_what_kubernetes_would_not_take_is_refused(check, files, message):
 def test_braces_in_another_objects_text_are_no_template(check):
     alerts = resource("ConfigMap", "alerts", data={"rule": "{{ $labels.pod }} is down"})
     assert check(manifests(workload(), alerts)).rules == []
+
+
+def test_a_repeated_key_takes_its_last_value_as_in_kubectl(check):
+    text = json.dumps(workload(replicas=1)).replace('"replicas"', '"replicas": 3,\n"replicas"')
+    checked = check({"a.yaml": text})
+    assert checked.replicas == {"w": "1"}
+    assert checked.warnings == ["a.yaml:2: this key is repeated. kubectl takes its last value."]
+
+
+def test_a_secrets_other_key_is_never_printed(check):
+    secret = resource("Secret", "s", stringData={"SERVICE_ROLE": "hunter2"})
+    checked = check(manifests(secret, workload(template=pod(env=[key("secret", "s", "SERVICE_ROLE")]))))
+    assert (checked.roles, "hunter2" in repr(checked)) == ({"w": "invalid"}, False)

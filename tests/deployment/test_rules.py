@@ -107,6 +107,8 @@ def test_the_application_is_what_sets_the_role_or_is_made_alike(check):
         ("CRON_ROLE=jobs", "jobs", None),
         ("X=API\nCRON_ROLE=$X", "API", "letter case"),
         ("PASSWORD=hunter2\nMY_ROLE=$PASSWORD\nCRON_ROLE=$MY_ROLE", None, "not printed"),
+        ("WORKER_ROLE=jobs\nCRON_ROLE=$WORKER_ROLE", "jobs", None),
+        ("SERVICE_ROLE=hunter2\nCRON_ROLE=$SERVICE_ROLE", None, "not printed"),
         ('CRON_ROLE="api\nPASSWORD=hunter2"', None, "not printed"),
     ],
 )
@@ -130,6 +132,7 @@ FLAGGED = inventory("worker", flags=(Flag(key="PAY_IN", value="PayIn", file="a.t
         ("PAY_IN", FLAGGED, ["write PayIn"]),
         ("PayIn, PayIn", FLAGGED, ["write PayIn"]),
         ("PayInn,*", FLAGGED, ["Did you mean PayIn?", "* must be the whole value"]),
+        ('"PayIn\nKEYS=old,hunter2"', FLAGGED, ["lists the flags"] * 2),
         ("$PASSWORD", FLAGGED, ["lists the flags"]),
     ],
 )
@@ -152,3 +155,10 @@ def test_a_procfiles_processes_share_its_env_file(check):
     checked = check({"Procfile": procfile.encode(), ".env": "CRON_ROLE=api"})
     assert (checked.roles, checked.rules) == ({"web": "api", "clock": "worker"}, [])
     assert check({"Procfile": procfile.encode()}, scale={"clock": 2}).rules == ["multiple-workers"]
+
+
+@pytest.mark.parametrize("named", [".env", "Procfile"])
+def test_an_applications_own_env_file_may_hold_what_dotenv_skips(check, named):
+    checked = check({".env": "KEY=-----BEGIN\nab+/c\nCRON_ROLE=all\n// the end", "Procfile": "web: app"}, named)
+    assert (list(checked.roles.values()), checked.rules) == (["all"], [])
+    assert [warning.split()[0] for warning in checked.warnings] == [".env:2:", ".env:4:"]
