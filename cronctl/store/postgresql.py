@@ -27,6 +27,8 @@ LOCATING_VARIABLES = {
     "service": "PGSERVICE",
     "options": "PGOPTIONS",
 }
+# A statement without a timeout would otherwise wait hours on a dead line. These find it in about a minute.
+KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3, "tcp_user_timeout": 60_000}
 
 
 class Session(psycopg.Connection[Any]):
@@ -71,7 +73,7 @@ class PostgreSQL:
 
     def _connect(self, dialect: object, record: object, arguments: object, options: dict[str, Any]) -> Session:
         defaults = {"connect_timeout": ceil(self.timeouts.connect), "fallback_application_name": "cronctl"}
-        parameters: dict[str, Any] = options | defaults | self._parameters | {"client_encoding": "utf8"}
+        parameters: dict[str, Any] = options | KEEPALIVES | defaults | self._parameters | {"client_encoding": "utf8"}
         # Prepared statements break behind a pooler, and their generic plans slow large claims.
         session = Session.connect(**parameters, autocommit=True, prepare_threshold=None)
         session.patience = self.timeouts.connect or inf

@@ -192,6 +192,12 @@ def test_a_silent_server_is_given_up_on_and_the_next_call_recovers(empty_postgre
     assert sql(empty_postgres, "SELECT 1") == [(1,)]
 
 
+def test_keepalives_are_on_and_the_url_can_change_them(empty_postgres):
+    for query, idle in (("", "30"), ("?keepalives_idle=7", "7")):
+        with closing(Database(empty_postgres.url + query)) as database, database.reading() as connection:
+            assert connection.connection.dbapi_connection.info.get_parameters()["keepalives_idle"] == idle
+
+
 def test_a_read_cannot_write(empty_postgres):
     with pytest.raises(DatabaseError, match="read-only"), empty_postgres.reading() as connection:
         connection.execute(text("CREATE TABLE t (a int)"))
