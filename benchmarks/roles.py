@@ -78,7 +78,8 @@ def logs(folder: Path) -> None:
     for form, megabytes, every in (
         *((form, 400, 1000) for form in LOG_FORMS),
         ("plain", 100, 1000),
-        ("plain", 400, 50),
+        ("plain", 200, 10),
+        ("plain", 20, 1),
     ):
         other = LOG_FORMS[form]("GET /v1/assets/3f2a 200 12 ms trace_id=4bf92f3577b34da6a3ce929d0e0e4736") + "\n"
         beat = LOG_FORMS[form]("CronRole worker: heartbeat, 139 jobs registered, lease ok") + "\n"

@@ -1,6 +1,6 @@
 """The things that `cronctl role check` can look at. Each imports only its own readers."""
 
-import sys
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
@@ -85,7 +85,7 @@ def logs(project: Project, roles: Roles, request: Request, tz: str | None, when:
     from cronctl.output.role_logs import log_progress, print_running, running_json
 
     paths = [name for name in request.files if is_log(name)]
-    if not paths and (not sys.stdin or sys.stdin.isatty()):
+    if not paths and os.isatty(0):
         raise CronctlError(
             "No logs to read. Name their files, or pipe them: docker compose logs | cronctl role check --logs"
         )
@@ -95,7 +95,8 @@ def logs(project: Project, roles: Roles, request: Request, tz: str | None, when:
         running = read_logs(paths or ["-"], zone, advance)
     now = now or datetime.now(UTC)
     request = replace(request, files=[name for name in request.files if not is_log(name)])
-    configured = _configured(project, roles, request, in_cluster=any(one.beat.is_from_kubectl for one in running))
+    in_cluster = any(one.writer.container is not None for one in running)
+    configured = _configured(project, roles, request, in_cluster=in_cluster)
     for assumed in sorted({one.logged.assumed for one in running if one.logged and one.logged.assumed}):
         complain("note", f"Times without a zone were assumed to be {assumed}. --tz names another.")
     inventory = project.inventory_at_hand

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 
 from cronctl.config.deployment import Deployment
 from cronctl.deployment.processes import Container, Replicas
@@ -56,14 +57,7 @@ def _named(
 ) -> Iterable[Container]:
     """A workload's name means the application's container in it, not its sidecars."""
     for name in names:
-        yield from next(
-            (
-                found[:1]
-                for group in (chosen, own, containers)
-                if (found := [one for one in group if name in _names(one)])
-            ),
-            [],
-        )
+        yield from islice((one for one in chain(chosen, own, containers) if name in _names(one)), 1)
 
 
 def _with_alike(chosen: list[Container], containers: list[Container]) -> list[Container]:

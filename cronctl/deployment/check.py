@@ -74,12 +74,7 @@ def check_deployment(target: Target, roles: Roles, inventory: Inventory | None) 
 
 
 def _nothing_sets(variable: str, containers: list[Container], file: str) -> Finding:
+    help = "set it on each application process; if it has another name, set roles.variable in cronctl.yaml"
     if any((gate := one.settings.get(COMMON_GATE)) and not gate.guessed for one in containers):
-        help = (
-            f"if {COMMON_GATE} is the application's switch, pass --gate {COMMON_GATE} or set roles.gate in cronctl.yaml"
-        )
-    else:
-        help = (
-            "set it on each application process; if the variable has another name, set roles.variable in cronctl.yaml"
-        )
+        help = f"if {COMMON_GATE} switches the jobs on, pass --gate {COMMON_GATE} or set roles.gate in cronctl.yaml"
     return ROLE_MISSING.finding(f"nothing in this deployment sets {variable}", file, 1, help=help)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cronctl.deployment.files import Files, shown
-from cronctl.deployment.interpolation import interpolate
+from cronctl.deployment.interpolation import interpolate, shell
 from cronctl.deployment.processes import Setting, Variables
 from cronctl.errors import CronctlError
 from cronctl.jobs import Place
@@ -56,8 +56,8 @@ class EnvFile:
                 position = text.find("\n", start) + 1 or len(text)
 
     @classmethod
-    def read(cls, path: Path, files: Files, *, raw: bool = False, lenient: bool = False) -> "EnvFile":
-        return cls(files.text(path), shown(path), raw=raw, warnings=files.warnings if lenient else None)
+    def read(cls, path: Path, files: Files, *, raw: bool = False) -> "EnvFile":
+        return cls(files.text(path), shown(path), raw=raw)
 
 
 def _template(match: re.Match[str]) -> str | None:
@@ -108,3 +108,8 @@ class EnvFiles:
                 found = variables(name)
                 self._known[key] = found and found._replace(place=found.place or place)
         return self._known[key]
+
+
+def application_variables(paths: Sequence[Path], files: Files) -> EnvFiles:
+    """Env files that the application or its launcher reads, and not Compose."""
+    return EnvFiles([EnvFile(files.text(path), shown(path), warnings=files.warnings) for path in paths], shell)

@@ -2,13 +2,12 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 
 from cronctl.config.yaml_file import InvalidYaml, parse_yaml, read_limited
 from cronctl.deployment.nodes import TAGS, Node, is_manifest, unrendered
+from cronctl.deployment.stdin import standard_input
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
 
@@ -55,7 +54,7 @@ class Files:
     def _read(self, path: Path) -> bytes:
         if path in self._contents:
             return self._contents[path]
-        with nullcontext(sys.stdin.buffer) if path == STDIN else open(shown(path), "rb") as stream:
+        with standard_input() if path == STDIN else open(shown(path), "rb") as stream:
             content = self._contents[path] = read_limited(stream, shown(path))
         if b"cronctl:" in content:
             self.comments += _comments(content.decode("utf-8-sig", "replace").split("\n"), shown(path))

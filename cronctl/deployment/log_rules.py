@@ -12,6 +12,7 @@ from cronctl.deployment.processes import Lack, Process, at
 from cronctl.deployment.rules import overlaps
 from cronctl.findings import Finding, counted
 from cronctl.jobs import Inventory, Role
+from cronctl.store.words import span
 
 STALE = timedelta(minutes=12)
 CLOCK_SKEW = timedelta(minutes=2)
@@ -24,8 +25,7 @@ def check_logs(
 ) -> list[Finding]:
     by_name = {SEPARATOR.sub("-", process.name): process for process in configured}
     matched = [
-        _configured_as(basename(one.name), by_name) or _configured_as(basename(one.place.file), by_name)
-        for one in running
+        _configured_as(basename(one.name), by_name) or _configured_as(basename(one.file), by_name) for one in running
     ]
     counts = {role: _expected_jobs(inventory, role) for role in Role} if inventory and inventory.complete else {}
     findings, alive = [], []
@@ -58,7 +58,7 @@ def _age(one: Running, process: Process, now: datetime) -> Iterator[Finding]:
     detail = f"{event} at {one.logged.time.isoformat(timespec='seconds')}"
     detail += f", assuming {one.logged.assumed}" if one.logged.assumed else ""
     if age > STALE:
-        message = f"{one.name} has logged no heartbeat for {counted(int(age.total_seconds() // 60), 'minute')}"
+        message = f"{one.name} has logged no heartbeat for {span(age)}"
         help = "see whether it is running and its event loop is free; for a saved log, pass --now"
         yield process.finding(catalogue.HEARTBEAT_STALE, message, None, detail, help)
     elif -age > CLOCK_SKEW:
@@ -87,16 +87,18 @@ def _job_count(one: Running, process: Process, counts: dict[Role, range]) -> Ite
     if not counts:
         return
     if jobs not in counts[role]:
-        message = f"{one.name} registered {counted(jobs, 'job')}, and the inventory gives {role} {_span(counts[role])}"
+        message = (
+            f"{one.name} registered {counted(jobs, 'job')}, and the inventory gives {role} {_between(counts[role])}"
+        )
     elif total is not None and total not in counts[Role.ALL]:
-        message = f"{one.name} knows {counted(total, 'job')} in all, and the inventory has {_span(counts[Role.ALL])}"
+        message = f"{one.name} knows {counted(total, 'job')} in all, and the inventory has {_between(counts[Role.ALL])}"
     else:
         return
     help = "check that the source is the deployed commit; if it is, a job did not register"
     yield process.finding(catalogue.JOB_COUNT_MISMATCH, message, None, None, help)
 
 
-def _span(counts: range) -> str:
+def _between(counts: range) -> str:
     return f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
 
 

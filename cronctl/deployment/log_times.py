@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
-ISO = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?) ?(Z|UTC|[+-]\d\d:?\d\d\b)?")
+ISO = re.compile(r"(\d\d\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?) ?(Z|UTC|[+-]\d\d:?\d\d\b)?")
 EPOCH = re.compile(r"(?<!\S)@(\d{10})")  # the seconds of a count in any unit
 # Nest prints its time in the process's locale, without a zone.
 LOCAL = re.compile(r"(\d\d?)([/.])(\d\d?)\2(\d{4}),? (\d\d?):(\d\d):(\d\d)(?:\s([AaPp])[Mm])?")
@@ -18,13 +18,15 @@ class Logged(NamedTuple):
 def time_in(text: str, zone: tzinfo) -> Logged | None:
     """A time that carries its zone is preferred, wherever it stands."""
     try:
-        stamps = ISO.findall(text)
-        if zoned := next((f"{clock}{offset}" for clock, offset in stamps if offset), None):
-            return Logged(datetime.fromisoformat(zoned.replace("UTC", "Z")))
-        if epoch := EPOCH.search(text):
+        unzoned = None
+        for stamp in ISO.finditer(text):
+            if stamp[2]:
+                return Logged(datetime.fromisoformat(stamp[1] + stamp[2].replace("UTC", "Z")))
+            unzoned = unzoned or stamp[1]
+        if "@" in text and (epoch := EPOCH.search(text)):
             return Logged(datetime.fromtimestamp(int(epoch[1]), UTC))
-        if stamps:
-            return Logged(datetime.fromisoformat(stamps[0][0]).replace(tzinfo=zone), f"{zone}")
+        if unzoned:
+            return Logged(datetime.fromisoformat(unzoned).replace(tzinfo=zone), str(zone))
         return (local := LOCAL.search(text)) and _local(local, zone)
     except ValueError:
         return None
@@ -37,4 +39,4 @@ def _local(match: re.Match[str], zone: tzinfo) -> Logged:
     month, day = (first, second) if month_first else (second, first)
     hour = hour % 12 + 12 * (half in "Pp") if half else hour
     order = "month" if month_first else "day"
-    return Logged(datetime(year, month, day, hour, minute, seconds, tzinfo=zone), f"{zone}, with the {order} first")
+    return Logged(datetime(year, month, day, hour, minute, seconds, 0, zone), f"{zone}, with the {order} first")

@@ -2,15 +2,16 @@
 
 import gzip
 import re
-import sys
 import zlib
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from cronctl.deployment.log_lines import Beat, marked_lines, parse_line
+from cronctl.deployment.log_lines import Beat, Writer, marked_lines, parse_line
 from cronctl.deployment.log_times import Logged, time_in
+from cronctl.deployment.stdin import standard_input
 from cronctl.errors import CronctlError
 from cronctl.jobs import Place, Role
 
@@ -21,11 +22,20 @@ LOG_SUFFIX = re.compile(r"(?:[._-](?:std)?(?:out|err|error))?(?:\.(?:log|txt|jso
 class Running(NamedTuple):
     """A process, as its latest boot line or heartbeat shows it."""
 
-    name: str
+    writer: Writer
     beat: Beat
     logged: Logged | None
-    place: Place
+    file: str
+    line: int
     total: int | None  # from its boot line, where the log reaches back to it
+
+    @property
+    def name(self) -> str:
+        return self.writer.name
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
 
     def follows(self, other: "Running") -> bool:
         """By time, since stdout and stderr arrive out of order. A line with a time outranks one without."""
@@ -43,50 +53,53 @@ def is_log(name: str) -> bool:
 
 def read_logs(paths: Sequence[str], zone: tzinfo, advance: Callable[[int], None] = lambda size: None) -> list[Running]:
     """`advance` is told the size of each piece that is read."""
-    latest: dict[str, dict[Role, Running]] = {}
-    boots: dict[str, Running] = {}
-    for path in paths:
-        file = "stdin" if path == "-" else path
-        unnamed = LOG_SUFFIX.sub("", file, count=1) or file
-        with _open(path) as stream:
-            try:
-                for number, line in marked_lines(stream, advance):
-                    if beat := parse_line(line):
-                        name, logged = beat.writer or unnamed, time_in(beat.stamps, zone)
-                        _note(Running(name, beat, logged, Place(file, number), beat.total), latest, boots)
-            except (EOFError, zlib.error, gzip.BadGzipFile):
-                raise CronctlError(f"{file} is not a whole gzip file.") from None
-    if not latest:
+    histories: dict[Writer, _History] = defaultdict(_History)
+    for path in dict.fromkeys(paths):
+        for seen in _sightings(path, zone, advance):
+            histories[seen.writer].add(seen)
+    if not histories:
         raise CronctlError(
             "Nothing to check: these logs have no `CronRole <role>:` boot line or heartbeat.\n"
             "A running process writes one every 10 minutes, so fetch at least the last 12, with stderr, as UTF-8."
         )
-    return [one for name, roles in sorted(latest.items()) for one in _current(roles, boots.get(name))]
+    return sorted((one for history in histories.values() for one in history.current()), key=lambda one: one.name)
 
 
-def _open(path: str) -> IO[bytes] | gzip.GzipFile:
-    if path == "-":
-        return sys.stdin.buffer
-    return gzip.open(path) if path.endswith(".gz") else Path(path).open("rb")
+def _sightings(path: str, zone: tzinfo, advance: Callable[[int], None]) -> Iterator[Running]:
+    file = "stdin" if path == "-" else path
+    unnamed = Writer(LOG_SUFFIX.sub("", file, count=1) or file)
+    opener = gzip.open if path.endswith(".gz") else open
+    with standard_input() if path == "-" else opener(path, "rb") as stream:
+        try:
+            for number, line in marked_lines(stream, advance):
+                if beat := parse_line(line):
+                    yield Running(beat.writer or unnamed, beat, time_in(beat.stamps, zone), file, number, beat.total)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise CronctlError(f"{file} is not a whole gzip file.") from None
 
 
-def _note(seen: Running, latest: dict[str, dict[Role, Running]], boots: dict[str, Running]) -> None:
-    roles = latest.setdefault(seen.name, {})
-    if seen.beat.role not in roles or seen.follows(roles[seen.beat.role]):
-        roles[seen.beat.role] = seen
-    if seen.total is not None and (seen.name not in boots or seen.follows(boots[seen.name])):
-        boots[seen.name] = seen
+class _History:
+    """One writer's latest line in each role, and its latest boot."""
 
+    def __init__(self) -> None:
+        self.latest: dict[Role, Running] = {}
+        self.boot: Running | None = None
 
-def _current(roles: dict[Role, Running], boot: Running | None) -> list[Running]:
-    """A role that fell silent before another booted was replaced. One that goes on is a second process in one log."""
-    if not boot:
-        return list(roles.values())
-    booted = roles.pop(boot.beat.role)._replace(total=boot.total)
-    return [booted, *(one for one in roles.values() if not _ended_before(one, boot))]
+    def add(self, seen: Running) -> None:
+        if not (before := self.latest.get(seen.beat.role)) or seen.follows(before):
+            self.latest[seen.beat.role] = seen
+        if seen.total is not None and (not self.boot or seen.follows(self.boot)):
+            self.boot = seen
+
+    def current(self) -> list[Running]:
+        """A role that fell silent before another booted was replaced. One that goes on is a second process."""
+        if not (boot := self.boot):
+            return list(self.latest.values())
+        others = [one for role, one in self.latest.items() if role != boot.beat.role and not _ended_before(one, boot)]
+        return [self.latest[boot.beat.role]._replace(total=boot.total), *others]
 
 
 def _ended_before(one: Running, boot: Running) -> bool:
     if one.logged and boot.logged and one.logged.time != boot.logged.time:
         return one.logged.time < boot.logged.time
-    return one.place.file == boot.place.file and one.place.line < boot.place.line
+    return one.file == boot.file and one.line < boot.line

@@ -39,11 +39,8 @@ def resolve(container: Container, roles: Roles) -> tuple[Process, Finding | None
     if problem.value is None:
         message = f"{process.name} is given no {variable}, and there is no default"
         help = f"set it to {problem.expected}"
-        help += (
-            f", or pass --ignore {quote(process.name)} if it never starts the jobs"
-            if container.place and not container.certain
-            else ""
-        )
+        if container.place and not container.certain:
+            help += f", or pass --ignore {quote(process.name)} if it never starts the jobs"
         return replace(process, lack=Lack.MISSING), process.finding(
             ROLE_MISSING, message, setting.place, setting.note, help
         )
@@ -101,7 +98,6 @@ def unknown_flags(process: Process, variable: str, setting: Setting | None, flag
             help = "* must be the whole value"
         else:
             help = (did_you_mean(word, flags).strip() if printable else "") or "`cronctl inventory` lists the flags"
-        message = (
-            f"{variable} of {process.name} holds {repr(item) if printable else 'a value'}, which switches nothing off"
-        )
+        held = repr(item) if printable else "a value"
+        message = f"{variable} of {process.name} holds {held}, which switches nothing off"
         yield process.finding(UNKNOWN_DISABLED_FLAG, message, setting.place, setting.note, help)

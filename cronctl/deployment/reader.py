@@ -7,14 +7,16 @@ from pathlib import Path
 
 from cronctl.deployment.compose import read_compose
 from cronctl.deployment.compose_project import files_in, project_variables
+from cronctl.deployment.env_file import application_variables
 from cronctl.deployment.files import STDIN, Files, shown
 from cronctl.deployment.interpolation import shell
 from cronctl.deployment.kubernetes import read_kubernetes
 from cronctl.deployment.nodes import Node, is_manifest, unrendered
-from cronctl.deployment.plain import read_env_file, read_procfile
 from cronctl.deployment.processes import Container
+from cronctl.deployment.procfile import read_procfile
 from cronctl.deployment.request import Target
 from cronctl.errors import CronctlError
+from cronctl.jobs import Place
 
 COMPOSE, KUBERNETES, ENV_FILE, PROCFILE = "Compose", "Kubernetes", "env", "Procfile"
 YAML_SUFFIXES = (".yaml", ".yml", ".json")
@@ -39,7 +41,7 @@ def read_deployment(target: Target, names: Sequence[str], files: Files) -> Readi
             kinds.setdefault(kind, []).append(path)
     env_files = [Path(one) for one in deployment.env_files]
     if set(kinds) == {ENV_FILE}:
-        return Reading(paths, [read_env_file(path, names, files) for path in kinds[ENV_FILE]], lone=len(paths) == 1)
+        return Reading(paths, [_env_file_process(path, names, files) for path in kinds[ENV_FILE]], lone=len(paths) == 1)
     if set(kinds) - {ENV_FILE} == {PROCFILE} and len(kinds[PROCFILE]) == 1:
         return Reading(paths, read_procfile(kinds[PROCFILE][0], env_files + kinds.get(ENV_FILE, []), names, files))
     if set(kinds) == {KUBERNETES}:
@@ -57,6 +59,12 @@ def read_deployment(target: Target, names: Sequence[str], files: Files) -> Readi
     )
 
 
+def _env_file_process(path: Path, names: Sequence[str], files: Files) -> Container:
+    variables = application_variables([path], files)
+    settings = {name: found for name in names if (found := variables.own(name))}
+    return Container(shown(path), Place(shown(path), 1), settings, certain=True)
+
+
 def _within(path: Path) -> list[Path]:
     """A folder stands for its Compose files, else its Procfile, else its manifests."""
     if path.name in TEMPLATE_ROOTS:
@@ -65,9 +73,8 @@ def _within(path: Path) -> list[Path]:
         return [path]
     if found := files_in(path) or list(path.glob(PROCFILE)):
         return found
-    if not (
-        found := sorted(one for one in path.iterdir() if one.suffix in YAML_SUFFIXES or one.name in TEMPLATE_ROOTS)
-    ):
+    found = sorted(one for one in path.iterdir() if one.suffix in YAML_SUFFIXES or one.name in TEMPLATE_ROOTS)
+    if not found:
         raise CronctlError(f"Nothing to check in {shown(path)}: it has no Compose file, Procfile or manifest.")
     return [one for file in found if file.is_file() for one in _within(file)]
 

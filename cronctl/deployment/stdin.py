@@ -7,9 +7,17 @@ import os
 import select
 import sys
 from io import BufferedReader
-from typing import cast
+from typing import BinaryIO, cast
+
+from cronctl.errors import CronctlError
 
 PATIENCE = 3  # seconds
+
+
+def standard_input() -> BinaryIO:
+    if not sys.stdin:
+        raise CronctlError("Nothing to check: stdin is closed.")
+    return sys.stdin.buffer
 
 
 def may_bring_input() -> bool:

@@ -8,8 +8,7 @@ from cronctl.jobs import Inventory, Role, Scope, boot_line
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
 from cronctl.output.terminal import Styled, say
-
-MOST_NAMED = 12
+from cronctl.store.words import some
 
 
 def job_counts(inventory: Inventory | None) -> dict[Role | None, int]:
@@ -42,9 +41,9 @@ def print_processes(checked: Checked, counts: dict[Role | None, int]) -> None:
         rows = [_row(process, counts) for process in checked.processes]
         print_table(["Process", "Role", "Replicas", "Jobs", "From"], rows, prose=["From"])
     if checked.idle:
-        say_wrapped(f"Not started: {_some(checked.idle, '; ')}.", "dim")
+        say_wrapped(f"Not started: {some(checked.idle)}.", "dim")
     if checked.others:
-        say_wrapped(f"Not taken for the application: {_some(checked.others, ', ')}.", "dim")
+        say_wrapped(f"Not taken for the application: {some(checked.others)}.", "dim")
     say()
 
 
@@ -62,11 +61,6 @@ def _role(process: Process) -> Cell:
 
 def _jobs(process: Process, counts: dict[Role | None, int]) -> int | None:
     return 0 if process.lack is Lack.OFF and counts else counts.get(process.role)
-
-
-def _some(names: Sequence[str], separator: str) -> str:
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return separator.join(names[:MOST_NAMED]) + more
 
 
 def roles_json(inventory: Inventory, roles: Sequence[Role]) -> dict[str, object]:
@@ -104,4 +98,4 @@ def print_roles(inventory: Inventory, roles: Sequence[Role], *, with_jobs: bool)
     }
     for caveat, names in caveats.items():
         if names:
-            say_wrapped(f"{caveat}: {_some(names, ', ')}.", "dim")
+            say_wrapped(f"{caveat}: {some(names)}.", "dim")

@@ -112,6 +112,13 @@ def test_a_silent_stdin_is_nothing_to_check(with_open_stdin):
     assert (done.returncode, "Nothing to check" in done.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("argument", ["-", "--logs"])
+def test_a_closed_stdin_is_nothing_to_check(tmp_path, environment, argument):
+    command = ["sh", "-c", '"$@" <&-', "sh", *COMMAND, "role", "check", argument]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, "error: Nothing to check: stdin is closed.\n")
+
+
 def test_a_comment_suppresses_a_finding_in_its_block(cronctl, write):
     comment = "services:\n  # cronctl: ignore[multiple-workers] every job takes a lock\n  worker:\n    scale: 2\n"
     write({"a.yaml": SPLIT, "b.yaml": comment})
@@ -132,6 +139,7 @@ def test_files_as_people_save_them_give_the_same_result(cronctl, write):
         ([], "Nothing to check"),
         (["-"], "Nothing to check in stdin"),
         (["--logs"], "Nothing to check"),
+        (["--logs", "-", "-"], "Nothing to check"),
         (["absent.yaml"], "absent.yaml: No such file"),
         (["a.yaml", "pod.yaml"], "are not one deployment"),
         (["a.yaml", "--env"], "one thing at a time"),

@@ -55,6 +55,11 @@ def read(write, monkeypatch):
         (json.dumps({"time": 1798885974000, "hostname": "w1", "error": UNUSABLE, "msg": OK}), "w1"),
         (json.dumps({"log": f"{NEST}{OK}\n", "time": TIME, "kubernetes": {"pod_name": "w-1"}}), "w-1"),
         (json.dumps({"log": json.dumps({"message": OK}), "time": TIME}), "app"),
+        (json.dumps({"@timestamp": TIME, "fields": {"@message": OK}, "err": {"time": 1}}), "app"),
+        (
+            json.dumps({"timestamp": TIME, "host": "n", "textPayload": OK, "resource": {"labels": {"pod_name": "p"}}}),
+            "p",
+        ),
         ("worker-1  | " + json.dumps({"timestamp": TIME, "hostname": "3f2a", "message": OK}), "worker-1"),
     ],
 )
@@ -125,6 +130,11 @@ CASES = {
     "no time": ([OK], [], ["heartbeat-undated app"]),
     "unusable": ([f"{TIME} {UNUSABLE}down"], [], ["lease-unusable app"]),
     "unusable from the boot": ([f"w | 2027-01-02T10:30:00Z {UNUSABLE}down", boot("w")], [], ["lease-unusable w"]),
+    "beside a container that boots": (
+        [f"[pod/p/jobs] {TIME} {UNUSABLE}down", boot("", "api", "10:39:00").replace("  |", "[pod/p/web]")],
+        [],
+        ["lease-unusable p"],
+    ),
     "recovered": ([f"w | {TIME} {UNUSABLE}down", beat("w")], [], []),
     "job count": ([beat("w", jobs=1)], [], ["job-count-mismatch w"]),
     "job total": ([boot("w", total=4), beat("w")], [], ["job-count-mismatch w"]),

@@ -1,12 +1,11 @@
-"""Env files and Procfiles as containers."""
+"""A Procfile's process types as containers."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cronctl.deployment.env_file import EnvFile, EnvFiles
+from cronctl.deployment.env_file import application_variables
 from cronctl.deployment.files import Files, shown
-from cronctl.deployment.interpolation import shell
 from cronctl.deployment.processes import Container, Setting
 from cronctl.deployment.start_command import after_command
 from cronctl.errors import CronctlError
@@ -16,16 +15,10 @@ PROCESS_TYPE = re.compile(r"([\w-]+)\s*:\s*(.+)")
 RUNS_ONCE = ("release", "postdeploy")
 
 
-def read_env_file(path: Path, names: Sequence[str], files: Files) -> Container:
-    variables = EnvFiles([EnvFile.read(path, files, lenient=True)], shell)
-    settings = {name: found for name in names if (found := variables.own(name))}
-    return Container(shown(path), Place(shown(path), 1), settings, certain=True)
-
-
 def read_procfile(path: Path, env_files: Sequence[Path], names: Sequence[str], files: Files) -> list[Container]:
     """Every process type gets the env files, or else the .env beside the Procfile."""
     env_files = env_files or [one for one in [path.with_name(".env")] if one.is_file()]
-    variables = EnvFiles([EnvFile.read(one, files, lenient=True) for one in env_files], shell)
+    variables = application_variables(env_files, files)
     containers = {}
     for number, line in enumerate(map(str.strip, files.text(path).split("\n")), 1):
         if not line or line.startswith("#"):
@@ -35,6 +28,6 @@ def read_procfile(path: Path, env_files: Sequence[Path], names: Sequence[str], f
         place, words = Place(shown(path), number), ["sh", "-c", match[2]]
         found = {name: after_command(words, Setting("", place), name, variables.own(name)) for name in names}
         settings = {name: setting for name, setting in found.items() if setting}
-        inactive = "runs once, at each release" if match[1] in RUNS_ONCE else None
+        inactive = "runs only at each release" if match[1] in RUNS_ONCE else None
         containers[match[1]] = Container(match[1], place, settings, inactive=inactive, certain=True)
     return list(containers.values())
