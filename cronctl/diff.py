@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from cronctl.document.listing import known
 from cronctl.jobs import Job
-from cronctl.listing import known
 from cronctl.schedule import Timing, duration_words
 
 REGISTERED = {True: "yes", False: "never", None: "unknown"}

@@ -30,8 +30,8 @@ def diff(
 ) -> None:
     """Show the jobs added, removed, renamed and changed since a git ref."""
     from cronctl.diff import compare
-    from cronctl.listing import no_jobs
     from cronctl.output.diff import difference_markdown, print_difference
+    from cronctl.source.selection import no_jobs
 
     project = Project(source)
     before = _at(ref, project)

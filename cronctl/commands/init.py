@@ -23,7 +23,7 @@ def init(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Write a short cronctl.yaml from what the source shows. Overwrites nothing."""
-    from cronctl.starter import create, refuse_if_present, starter
+    from cronctl.config.starter import create, refuse_if_present, starter
 
     project, file = Project(path), path / FILE_NAME
     if not path.is_dir():

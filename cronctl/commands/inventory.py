@@ -45,7 +45,7 @@ def inventory(
     check: Annotated[bool, typer.Option("--check", help="Exit 1 if it is stale.", rich_help_panel=DOCUMENT)] = False,
 ) -> None:
     """List every scheduled job that the source declares."""
-    from cronctl.listing import Filters, no_jobs
+    from cronctl.source.selection import Filters, no_jobs
 
     project, filters = Project(path, saved), Filters(scope or (), role or (), flag or (), name or ())
     if write or check:
@@ -66,13 +66,13 @@ def inventory(
 
 
 def _print(project: Project, shown: Inventory, format: InventoryFormat, out_of: int | None) -> None:
-    from cronctl.listing import Listing
+    from cronctl.document.listing import Listing
     from cronctl.output.inventory import print_inventory, print_inventory_csv
 
     if format is InventoryFormat.CSV:
         print_inventory_csv(shown.jobs)
     elif format is InventoryFormat.MARKDOWN:
-        from cronctl.document import render
+        from cronctl.document.content import render
         from cronctl.lint.flags import excuses
 
         print(render(Listing(shown.jobs), excuses(_application(project)), out_of))

@@ -16,7 +16,7 @@ def lint(
     """Find jobs that never run, run twice or cannot be switched off."""
     from cronctl.commands.findings import known_rule_ids, report
     from cronctl.lint import RULES, Application, check
-    from cronctl.listing import no_jobs
+    from cronctl.source.selection import no_jobs
 
     project = Project(path)
     inventory = project.inventory

@@ -2,7 +2,9 @@ from typing import Annotated
 
 import typer
 
-from cronctl.bullmq import RULES, declared_jobs, drift, health, take_snapshot
+from cronctl.bullmq import RULES, take_snapshot
+from cronctl.bullmq.drift import declared_jobs, drift
+from cronctl.bullmq.health import health
 from cronctl.commands.findings import report
 from cronctl.commands.options import (
     FindingsFormat,

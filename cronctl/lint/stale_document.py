@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from cronctl import document
+from cronctl.document.content import region
+from cronctl.document.region import Document
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding, Rule, Severity
 from cronctl.jobs import Job
 from cronctl.lint.application import Application
 from cronctl.lint.flags import excuses
-from cronctl.listing import no_jobs
-from cronctl.region import Document
+from cronctl.source.selection import no_jobs
 
 STALE_DOC = Rule("stale-doc", Severity.ERROR, "The generated document is out of date.")
 RULES = (STALE_DOC,)
@@ -60,4 +60,4 @@ def expected_region(application: Application) -> str:
         return job if base == "." else replace(job, file=posixpath.join(base, job.file))
 
     reasons = {from_top(job): reason for job, reason in excuses(application).items()}
-    return document.region([from_top(job) for job in application.inventory.jobs], reasons)
+    return region([from_top(job) for job in application.inventory.jobs], reasons)

@@ -1,9 +1,9 @@
 """The changes between two inventories, for a terminal and for a pull-request comment."""
 
 from cronctl.diff import Change, Difference, Pair, aspects
+from cronctl.document.markdown import code, table, text
 from cronctl.findings import counted
 from cronctl.jobs import Job
-from cronctl.markdown import code, table, text
 from cronctl.output.terminal import Style, Styled, say
 
 

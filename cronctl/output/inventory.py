@@ -5,8 +5,8 @@ from itertools import accumulate, groupby
 from math import ceil
 from typing import NamedTuple
 
+from cronctl.document.listing import Listing, Row
 from cronctl.jobs import Job
-from cronctl.listing import Listing, Row
 from cronctl.output import terminal
 from cronctl.output.csv import print_csv
 from cronctl.output.table import GAP, INDENT, cell_width

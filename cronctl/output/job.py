@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from cronctl.document.listing import known
 from cronctl.findings import counted
 from cronctl.jobs import Inventory, Job, Place
-from cronctl.listing import known, roles_of
 from cronctl.output import terminal
 from cronctl.output.terminal import Styled, say
 from cronctl.schedule import Timing, duration_words
+from cronctl.source.selection import roles_of
 
 Fields = Mapping[str, Sequence[str | Styled | None]]
 

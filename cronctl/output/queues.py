@@ -1,7 +1,7 @@
 """`queue list` on a terminal."""
 
-from cronctl.bullmq import schedule_words
-from cronctl.bullmq_redis import Queue, Snapshot, State
+from cronctl.bullmq.drift import schedule_words
+from cronctl.bullmq.snapshot import Queue, Snapshot, State
 from cronctl.findings import counted
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Style, Styled, say

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cronctl.document import region
+from cronctl.document.content import region
+from cronctl.document.region import BEGIN, END, Document
 from cronctl.errors import CronctlError
-from cronctl.region import BEGIN, END, Document
 from tests.support.applications import job
 
 FILE = Path("jobs.md")

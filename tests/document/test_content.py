@@ -1,5 +1,5 @@
-from cronctl.document import areas, render
-from cronctl.listing import Listing
+from cronctl.document.content import areas, render
+from cronctl.document.listing import Listing
 from tests.support.applications import job
 
 

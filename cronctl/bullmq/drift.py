@@ -1,28 +1,16 @@
-"""BullMQ's schedules in Redis, held against those that the source declares."""
+"""The schedules in Redis, held against those that the source declares."""
 
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from cronctl.bullmq_redis import Queue, Scheduler, Snapshot, State, read_queues
-from cronctl.config import Config
+from cronctl.bullmq.rules import CHANGED, MISSING, MOVED, UNCHECKED, UNDECLARED
+from cronctl.bullmq.snapshot import Scheduler, Snapshot, State
 from cronctl.errors import CronctlError
-from cronctl.findings import Finding, Rule, Severity, counted
+from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job
 from cronctl.schedule import interval_words, parse
-
-UNDECLARED = Rule("undeclared-schedule", Severity.ERROR, "A schedule in Redis that the source does not declare")
-MISSING = Rule("missing-schedule", Severity.ERROR, "A declared job that has no schedule in Redis")
-CHANGED = Rule("changed-schedule", Severity.ERROR, "A pattern, interval or zone that differs from the source")
-MOVED = Rule("changed-lane", Severity.ERROR, "A schedule on another queue than the declared one")
-OVERDUE = Rule("overdue-schedule", Severity.ERROR, "A next run in the past")
-PAUSED = Rule("paused-queue", Severity.ERROR, "A queue that is paused")
-FAILED = Rule("failed-jobs", Severity.WARNING, "A queue that holds failed jobs")
-ABSENT = Rule("absent-queue", Severity.WARNING, "A queue that Redis does not have")
-UNCHECKED = Rule("unchecked-schedule", Severity.WARNING, "A job whose id, queue or schedule could not be read")
-RULES = (UNDECLARED, MISSING, CHANGED, MOVED, OVERDUE, PAUSED, FAILED, ABSENT, UNCHECKED)
 
 
 class Live(NamedTuple):
@@ -36,69 +24,12 @@ def declared_jobs(inventory: Inventory | None) -> list[Job]:
     )
 
 
-def take_snapshot(
-    config: Config, jobs: list[Job], url: str | None, prefix: str | None, names: Sequence[str]
-) -> Snapshot:
-    """The options come first, then the environment, cronctl.yaml and the source."""
-    url = url or os.environ.get("CRONCTL_REDIS_URL") or config.queues.redis
-    if not url:
-        raise CronctlError("No Redis is named. Give --redis, or set CRONCTL_REDIS_URL or queues.redis in cronctl.yaml.")
-    names = sorted(set(names) or {*config.queues.names, *(job.lane for job in jobs if job.lane)})
-    if not names:
-        raise CronctlError("The source names no BullMQ queue. Give --queue, or set queues.names in cronctl.yaml.")
-    return read_queues(url, prefix or config.queues.prefix, names, config.queues.grace)
-
-
 def schedule_words(schedule: Job | Scheduler) -> str:
     if schedule.cron is None:
         return interval_words(schedule.every_seconds) if schedule.every_seconds else "an unknown schedule"
     with suppress(CronctlError):
         return parse(schedule.cron, "bullmq").words
     return schedule.cron
-
-
-def health(snapshot: Snapshot) -> Iterator[Finding]:
-    """What is wrong whatever the source says."""
-    for queue in snapshot.queues:
-        if not queue.exists:
-            yield ABSENT.finding(
-                f"Redis has no queue {queue.name}",
-                detail=f"nothing is under {snapshot.prefix}:{queue.name} at {snapshot.redis}",
-                help="check the queue's name, --prefix and the database number",
-                subject=queue.name,
-            )
-        if queue.paused:
-            message = f"{queue.name} is paused, so none of its jobs run"
-            yield PAUSED.finding(message, help="resume it in bull-board, or with Queue.resume()", subject=queue.name)
-        yield from _overdue(queue)
-        if queue.failures:
-            yield FAILED.finding(
-                f"{queue.name} holds {counted(queue.failed, 'failed job')}",
-                detail="\n".join(f"{job.at.isoformat()} {job.name or job.id}: {job.summary}" for job in queue.failures),
-                subject=queue.name,
-            )
-
-
-def _overdue(queue: Queue) -> Iterator[Finding]:
-    late = [scheduler for scheduler in queue.schedulers if scheduler.state is State.OVERDUE]
-    if late and not queue.paused:
-        cause = "its workers are busy or stuck" if queue.active else "nothing consumes it"
-        yield OVERDUE.finding(
-            f"{queue.name} has {counted(len(late), 'schedule')} overdue: {cause}",
-            detail="\n".join(f"{scheduler.label} was due at {scheduler.next.isoformat()}" for scheduler in late),
-            help=f"look at its {counted(queue.active, 'active job')}"
-            if queue.active
-            else "start a worker for this queue",
-            subject=queue.name,
-        )
-    for scheduler in queue.schedulers:
-        if scheduler.state is State.STALLED:
-            yield OVERDUE.finding(
-                f"{scheduler.label} on {queue.name} has stopped",
-                detail=f"it was due at {scheduler.next.isoformat()}, and no job waits to schedule the next run",
-                help="restart the process that registers it",
-                subject=scheduler.label,
-            )
 
 
 def drift(snapshot: Snapshot, jobs: list[Job], *, all_read: bool) -> Iterator[Finding]:

@@ -5,8 +5,9 @@ from functools import cache
 import pytest
 import redis
 
-from cronctl.bullmq import drift, health
-from cronctl.bullmq_redis import read_queues
+from cronctl.bullmq.drift import drift
+from cronctl.bullmq.health import health
+from cronctl.bullmq.snapshot import read_queues
 from cronctl.errors import CronctlError
 from tests.support.bullmq import fill, redis_server
 from tests.support.schedules import job
