@@ -50,8 +50,11 @@ def run(
 ) -> None:
     """Run the application's Python jobs on their schedules.
 
-    CRON_ROLE says which: api, worker or all. On SIGTERM or Ctrl-C it waits up to 10 s for the runs; a second one
-    ends the wait. With --once it exits 1 if the job is switched off, is running elsewhere or fails.
+    CRON_ROLE says which: api, worker or all.
+
+    On SIGTERM or Ctrl-C it waits up to 10 s for the runs. A second signal ends the wait.
+
+    With --once it exits 1 if the job is switched off, is running elsewhere or fails.
     """
     import os
 
@@ -73,5 +76,5 @@ def run(
         print_json({"job": once} | ending._asdict())
     else:
         outcome = Styled(ending.outcome.replace("_", " "), "green" if ending.outcome.did_its_work else "red")
-        say(f"{once}: ", outcome, f" after {ending.duration:.3g} s", f". {ending.error}" if ending.error else "")
+        say(f"{once}: ", outcome, f" after {ending.duration:.3f} s", f". {ending.error}" if ending.error else "")
     raise typer.Exit(0 if ending.outcome.did_its_work else 1)

@@ -56,7 +56,7 @@ class BoundJob:
 def _check_options(declaration: Declaration) -> None:
     for option in ("name", "schedule", "flag", "lane", "timezone", "monitor"):
         value = getattr(declaration, option)
-        if value is not None and not (isinstance(value, str) and value):
+        if value is not None and not (type(value) is str and value):
             raise CronctlError(f"`{option}` must be a string that is not empty, got {value!r}.")
     for option in ("name", "flag", "lane"):
         value = getattr(declaration, option) or ""

@@ -42,9 +42,8 @@ class Catalogue:
     def named(self, name: str) -> BoundJob:
         known = {job.name: job for job in (*self.jobs, *self.unbound)}
         if name not in known:
-            raise CronctlError(
-                f"No job is named {name}.{did_you_mean(name, known) or ' `cronctl inventory` lists them.'}"
-            )
+            hint = did_you_mean(name, known) or " `cronctl inventory` lists them."
+            raise CronctlError(f"No job is named {name}.{hint}")
         self.require_instances([known[name]])
         return known[name]
 
@@ -72,7 +71,8 @@ def collect(modules: Sequence[ModuleType], functions: Iterable[Function], instan
                 methods[declaration] = function
     owners = [*instances, *_module_instances(modules, methods.keys() - _covered(instances) - {key[0] for key in found})]
     for instance in owners:
-        found = dict(_of_instance(instance)) | found
+        for key, function in _of_instance(instance):
+            found.setdefault(key, function)
     missing = methods.keys() - _covered(owners) - {key[0] for key in found}
     return Catalogue(
         [BoundJob.of(declaration, function) for (declaration, _), function in found.items()],

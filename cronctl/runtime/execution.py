@@ -5,6 +5,7 @@ import inspect
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from enum import Enum, auto
 from math import inf
 from threading import Lock
 
@@ -16,6 +17,12 @@ from cronctl.store.outcomes import Outcome
 
 SHUT_DOWN = "its process has shut down"
 FIRST_TIME = Lock()
+
+
+class Event(Enum):
+    LOST = auto()
+    OVERRUN = auto()
+    ENDED = auto()
 
 
 class Execution:
@@ -31,7 +38,7 @@ class Execution:
         self._started: float | None = None
         self._lag: float | None = None
         self._task: asyncio.Task[object] | None = None
-        self._events: tuple[str, ...] = ()
+        self._events: tuple[Event, ...] = ()
 
     def call(self) -> None:
         try:
@@ -66,31 +73,30 @@ class Execution:
         self.standing.times_out_at = self._started + (self.job.declaration.timeout or inf)
 
     def next_deadline(self, now: float) -> float:
-        lapses = inf if "lost" in self._events else now if self.standing.revoked else self.standing.trusted_until
-        if "overrun" in self._events or not (timeout := self.job.declaration.timeout):
+        lapses = inf if Event.LOST in self._events else now if self.standing.revoked else self.standing.trusted_until
+        if Event.OVERRUN in self._events or not (timeout := self.job.declaration.timeout):
             return lapses
         return min(lapses, now + timeout if self._started is None else self.standing.times_out_at)
 
     def enforce_deadlines(self) -> None:
         if reason := self.standing.why_lost():
             self.lose(reason)
-        if self.run.overrun and self._first("overrun"):
+        if self.run.overrun and self._first(Event.OVERRUN):
             self._cancel()
             if not self.job.is_async:
-                self._log(
-                    logging.ERROR, f"is past its timeout of {self.job.declaration.timeout:g} s, and still running"
-                )
+                timeout = self.job.declaration.timeout
+                self._log(logging.ERROR, f"is past its timeout of {timeout:g} s, and still running")
 
     def lose(self, reason: str) -> None:
         self.standing.revoked = self.standing.revoked or reason
-        if self._first("lost"):
+        if self._first(Event.LOST):
             self._cancel()
             self._log(logging.ERROR, f"was told to stop: {self.standing.revoked}")
             self.standing.process.observers.tell(lambda observer: observer.lease_lost(self.run))
 
     def abandon(self) -> None:
         """Records it as interrupted. It may still be working, so its lease is left to expire."""
-        if self._first("ended"):
+        if self._first(Event.ENDED):
             self.standing.revoked = SHUT_DOWN
             self._cancel()
             self._log(logging.WARNING, "was still running at shutdown; any lease of its is left to expire")
@@ -98,9 +104,9 @@ class Execution:
 
     def _end(self, error: BaseException | None) -> None:
         outcome, summary = self._judge(error)
-        if outcome is Outcome.LOST:
-            self.lose("")
-        if not self._first("ended"):
+        if outcome is Outcome.LOST and self.standing.revoked:
+            self.lose(self.standing.revoked)
+        if not self._first(Event.ENDED):
             return
         self._task = None
         try:
@@ -113,16 +119,16 @@ class Execution:
         standing, timeout = self.standing, self.job.declaration.timeout
         if reason := standing.why_lost():
             stage = "never began" if self._started is None else "was told to stop"
-            return Outcome.LOST, f"It {stage}: {reason}." + ("" if error else " It then returned.")
-        if isinstance(error, asyncio.CancelledError) and "overrun" in self._events:
+            return Outcome.LOST, f"It {stage}: {reason}." + (" It then returned." if error is None else "")
+        if isinstance(error, asyncio.CancelledError) and Event.OVERRUN in self._events:
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s."
-        if error:
+        if error is not None:  # an exception can be falsy
             return Outcome.FAILED, describe(error)
         if standing.failed_rows:
-            return Outcome.PARTIAL, describe(standing.remark) if standing.remark else None
+            return Outcome.PARTIAL, standing.remark
         if standing.held_back:
-            return Outcome.HELD_BACK, describe(standing.remark) if standing.remark else None
-        if self.job.is_async and "overrun" in self._events and self._task and self._task.cancelling():
+            return Outcome.HELD_BACK, standing.remark
+        if Event.OVERRUN in self._events and self._task and self._task.cancelling():
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s, and then returned."
         return (Outcome.OVERRUN if self.run.overrun else Outcome.SUCCEEDED), None
 
@@ -132,7 +138,7 @@ class Execution:
 
     def _log_end(self, outcome: Outcome, summary: str | None, error: BaseException | None) -> None:
         if outcome is Outcome.LOST:
-            if error and not isinstance(error, LeaseLost | asyncio.CancelledError):
+            if error is not None and not isinstance(error, LeaseLost | asyncio.CancelledError):
                 self._log(logging.ERROR, "failed after it had lost its lease", error)
         elif outcome is Outcome.FAILED:
             self._log(logging.ERROR, "failed", error)
@@ -148,12 +154,13 @@ class Execution:
     def _log(self, level: int, message: str, error: BaseException | None = None) -> None:
         if log.isEnabledFor(level):
             extra = {"job": self.job.name, "fence": self.run.fence, "tick": self.run.tick.isoformat()}
-            log.log(level, "%s %s", self.job.name, message, exc_info=error, extra=extra)
+            raised = None if error is None else (type(error), error, error.__traceback__)
+            log.log(level, "%s %s", self.job.name, message, exc_info=raised, extra=extra)
 
-    def _first(self, event: str) -> bool:
+    def _first(self, event: Event) -> bool:
         """Each event counts once, and none after the end."""
         with FIRST_TIME:
-            if event in self._events or "ended" in self._events:
+            if event in self._events or Event.ENDED in self._events:
                 return False
             self._events += (event,)
             return True

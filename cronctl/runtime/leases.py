@@ -10,6 +10,7 @@ from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.process import Process
 from cronctl.runtime.run import GONE
 from cronctl.store.claims import Answers, Offer, Renewal, Report, claims_on
+from cronctl.store.failures import Busy, DatabaseError, Unreachable
 
 LINGER = 0.025  # runs that end this close together share a statement
 
@@ -116,7 +117,18 @@ class Reports(Chore):
             _, report = self._arriving.popleft()
             self._unsent[report.name] = report
         self._retry_at = NOW  # stays so if the database fails
-        busy = self._leases.finish(list(self._unsent.values()))
+        busy = self._finish(list(self._unsent.values()))
         self._unsent = {name: report for name, report in self._unsent.items() if report.owner in busy}
         self._tries = self._tries + 1 if busy else 0
         self._retry_at = self._clock.monotonic() + backoff(self._tries) if busy else NEVER
+
+    def _finish(self, reports: list[Report]) -> set[str]:
+        """A database that is not in UTF-8 may refuse an error's text, so the next try is in ASCII."""
+        try:
+            return self._leases.finish(reports)
+        except (Unreachable, Busy):
+            raise
+        except DatabaseError:
+            for report in reports:
+                report.error = report.error and report.error.encode("ascii", "backslashreplace").decode()
+            raise

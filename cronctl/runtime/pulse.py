@@ -1,6 +1,7 @@
 """Whether the event loop is free to start a job."""
 
 import asyncio
+from contextlib import suppress
 
 from cronctl.runtime.chores import NEVER, NOW, Chore
 from cronctl.runtime.clock import Clock
@@ -27,7 +28,8 @@ class Pulse(Chore):
         self._next = now + PULSE_SECONDS
         if self.unanswered_since == NEVER:
             self.unanswered_since = now
-            self._loop.call_soon_threadsafe(self._answer)
+            with suppress(RuntimeError):  # a closed loop never answers either
+                self._loop.call_soon_threadsafe(self._answer)
 
     def _answer(self) -> None:
         self.unanswered_since = NEVER

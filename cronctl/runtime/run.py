@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from math import inf
+from operator import index
 from threading import Lock
 from typing import TYPE_CHECKING
+
+from cronctl.runtime.describing import describe
 
 if TYPE_CHECKING:
     from cronctl.config import Config
@@ -33,7 +36,7 @@ class Standing:
     times_out_at: float = inf
     failed_rows: int = 0
     held_back: bool = False
-    remark: BaseException | str | None = None  # the first row's error, or why it held back
+    remark: str | None = None  # the first row's error, or why it held back
     transactions: int = 0  # open now
     lock: Lock = field(default_factory=Lock)
 
@@ -109,12 +112,13 @@ class Run:
 
     def row_failed(self, error: BaseException | str | None = None, count: int = 1) -> None:
         """Says that some of the work failed. The run is recorded as `partial`, with the first error."""
+        if not 0 <= (count := index(count)) < 2**40:
+            raise ValueError(f"{count} is no number of rows.")
         self._standing.failed_rows += count
-        if count and self._standing.remark is None:
-            self._standing.remark = error
+        if count and error is not None:
+            self._standing.remark = self._standing.remark or describe(error)
 
     def hold_back(self, reason: str) -> None:
         """Says that there was work, and none of it was done. The run is recorded as `held_back`."""
         self._standing.held_back = True
-        if self._standing.remark is None:
-            self._standing.remark = reason
+        self._standing.remark = self._standing.remark or describe(reason)

@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from cronctl.config import Config, load_config
 from cronctl.errors import CronctlError, did_you_mean
@@ -28,6 +28,7 @@ from cronctl.runtime.service import boot
 from cronctl.store.database import Database
 from cronctl.store.outcomes import Kind
 
+T = TypeVar("T")
 Source = str | ModuleType | Callable[..., Any]
 
 
@@ -45,7 +46,7 @@ class Scheduler:
 
     def __init__(
         self,
-        jobs: Iterable[Source] | None = None,
+        jobs: Iterable[Source] | Source | None = None,
         *,
         instances: Iterable[object] = (),
         lanes: Mapping[str, int] | None = None,
@@ -53,9 +54,9 @@ class Scheduler:
         database: str | None = None,
         config: Config | Path | str | None = None,
     ) -> None:
-        self._sources = None if jobs is None else [jobs] if isinstance(jobs, str | ModuleType) else list(jobs)
+        self._sources: list[Source] | None = None if jobs is None else _listed(jobs)
         self._instances, self._lanes = list(instances), dict(lanes or {})
-        self._serve = None if serve is None else [serve] if isinstance(serve, str) else list(serve)
+        self._serve: list[str] | None = None if serve is None else _listed(serve)
         self._database, self._config = database, config
         self._entered: AsyncExitStack | None = None
 
@@ -180,7 +181,7 @@ def application(
     named = [import_named(name, config) for name in (*modules, *config.scheduler.modules)]
     named += [] if modules else _discover(config)
     imported = list(dict.fromkeys(named + [each for name, each in loaded_modules().items() if name not in before]))
-    held = {value: None for module in imported for value in vars(module).values() if type(value) is Scheduler}
+    held = {value: None for module in imported for value in vars(module).values() if issubclass(type(value), Scheduler)}
     if len(held) > 1:
         raise CronctlError(f"The imported modules hold {len(held)} Schedulers. Name the one module to run.")
     own = next(iter(held), Scheduler([]))
@@ -192,6 +193,11 @@ def application(
         database=own._database if database is None else database,
         config=own._config or config,
     )
+
+
+def _listed(given: Iterable[T] | T) -> list[T]:
+    """One name, given in place of a list, must not be read letter by letter."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _passed(tick: datetime, now: float) -> float:

@@ -2,12 +2,15 @@
 
 import asyncio
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
 from cronctl.runtime.observer import Observer
-from tests.support.rig import AT_NOON, Probe
+from cronctl.store.database import Database
+from cronctl.store.failures import DatabaseError
+from cronctl.store.schema import upgrade
+from tests.support.rig import AT_NOON, Probe, Rig
 
 
 def errors(caplog):
@@ -36,6 +39,11 @@ def test_the_record_has_tick_process_lag_duration_and_outcome(rig):
     assert (str(tick)[:19], *rest) == ("2026-03-02 12:00:00", worker.process.id, 2, 7, "succeeded", None)
 
 
+class NoErrors(Exception):
+    def __len__(self):
+        return 0
+
+
 def throw(error):
     def body(run):
         raise error
@@ -50,6 +58,8 @@ def test_what_a_job_raises_or_says_is_recorded_as_text_that_is_safe_to_keep(rig)
         "long": (throw(OSError("x" * 10**6)), "failed", ("OSError: " + "x" * 2000)[:2000], None),
         "url": (throw(OSError("at pg://me:hunter2@db/x")), "failed", "OSError: at pg://me:***@db/x", None),
         "keyword": (throw(OSError("host=a password='b c'")), "failed", "OSError: host=a password=***", None),
+        "falsy": (throw(NoErrors()), "failed", f"{__name__}.NoErrors", None),
+        "count": (lambda run: run.row_failed(count=-1), "failed", "ValueError: -1 is no number of rows.", None),
         "rows": (lambda run: (run.row_failed(KeyError(7)), run.row_failed("later", 2)), "partial", "KeyError: 7", 3),
         "no_rows": (lambda run: run.row_failed(count=0), "succeeded", None, None),
         "held": (lambda run: run.hold_back("the bank is closed"), "held_back", "the bank is closed", None),
@@ -60,6 +70,17 @@ def test_what_a_job_raises_or_says_is_recorded_as_text_that_is_safe_to_keep(rig)
         name: tuple(rest) for name, *rest in rig.sql("SELECT job, outcome, error, failed_rows FROM cronctl_run")
     }
     assert recorded == {name: case[1:] for name, case in cases.items()}
+
+
+def test_an_error_that_the_databases_encoding_cannot_hold_does_not_keep_the_lease(postgres_server, loop, tmp_path):
+    postgres_server.execute("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    upgrade(database := Database(postgres_server.url("latin")))
+    with closing(Rig(database, loop, tmp_path)) as rig:
+        rig.worker(Probe(body=throw(ValueError("₪5"))))
+        with pytest.raises(DatabaseError):
+            rig.at(0)
+        rig.at(1)
+        assert (rig.sql("SELECT error FROM cronctl_run"), rig.leases()) == ([("ValueError: \\u20aa5",)], {})
 
 
 def test_an_async_job_is_cancelled_at_its_timeout_and_frees_its_lease(rig, caplog):
