@@ -40,8 +40,6 @@ ENTRY_KEY = {key: re.compile(rf"""{key}(?:["']\s*:|=)""".encode()) for key in ("
 
 def find(project: Project, by_calls: list[Found]) -> list[Found]:
     """`by_calls` are the jobs that calls declare, which may be made from a dict of entries."""
-    if not project.holding("celery") and not project.holding("BEAT_SCHEDULE") and not project.holding("beat_schedule"):
-        return []
     beat = _Beat()
     mentions = [turn for name in SETTINGS for mention in project.mentions(name) for turn in each_turn(mention)]
     for mention in mentions:
@@ -52,7 +50,8 @@ def find(project: Project, by_calls: list[Found]) -> list[Found]:
         beat.read_loop(mention)
     taken = {(name, job.draft.when) for job in by_calls for name in (job.name, job.symbol)}
     for entry in _lookalikes(project):
-        beat.read_stray(entry, taken)
+        if mentions or project.holding("celery"):
+            beat.read_stray(entry, taken)
     return [job for key, found in beat.found.items() for job in _through_wrappers(found, beat.entries.get(key))]
 
 

@@ -9,14 +9,12 @@ from cronctl.source.python.values import Arguments, Definition, as_text
 
 
 def find(project: Project) -> list[Found]:
-    if not project.holding("periodic") or not project.holding("procrastinate"):
-        return []
     return declared_by(project, "periodic", _read)
 
 
 def _read(call: Call) -> Draft | None:
     cron, at = call.arguments.get("cron"), call.at
-    if cron is None or isinstance(call.callee, Definition):
+    if cron is None or isinstance(call.callee, Definition) or not at.module.project.holding("procrastinate"):
         return None
     function = call.target.value if call.target else None
     task = _task_arguments(function) if isinstance(function, Definition) else Arguments()

@@ -1,7 +1,7 @@
 """Finds the uses of a name across the project, under its aliases too."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cronctl.source.python.modules import Project
 from cronctl.source.python.names import imported
@@ -13,6 +13,7 @@ from cronctl.source.python.syntax import (
     last_name,
     part,
     reference,
+    scope,
     text,
 )
 from cronctl.source.python.values import Expr, Value
@@ -49,7 +50,9 @@ class Search:
         target = assigned_to(value.node)
         is_renamed = target and target.type == "identifier" and text(target) != text(part(value.node, "attribute"))
         if is_renamed and hops < MAX_ALIASES:
-            yield from self.references(text(target), value.value, hops + 1)
+            # Only a module's own variable can be imported by another.
+            search = self if scope(value.node).type == "module" else replace(self, within=(value.module.path,))
+            yield from search.references(text(target), value.value, hops + 1)
 
 
 def calls(project: Project, name: str, within: tuple[str, ...] | None = None) -> list[Expr]:
