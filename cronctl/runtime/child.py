@@ -5,6 +5,7 @@ cronctl was given, and its group, its guard and its terminal are in place before
 """
 
 import ctypes
+import errno
 import json
 import os
 import select
@@ -24,7 +25,7 @@ class Child:
     """A process that leads a group of its own, and becomes the command when it is told to."""
 
     def __init__(self, command: Sequence[str]) -> None:
-        self.program = command[0]
+        self.program, self.created = command[0], time.monotonic()
         self.status: int | None = None  # its exit code, or minus the signal that ended it
         _prctl(PR_SET_CHILD_SUBREAPER, 1)  # orphans come to us, since an unreaped one counts as a member of the group
         self._failure, failure = os.pipe()
@@ -102,9 +103,19 @@ def _become(command: Sequence[str], parent: int, failure: int, go: int) -> None:
     if os.getppid() == parent:
         environment |= {os.fsencode(name): value.encode() for name, value in variables.items()}
         try:
-            os.execvpe(command[0], list(command), environment)
+            _execute(list(command), environment)
         except OSError as error:
             os.write(failure, b"%d" % (error.errno or 0))
+
+
+def _execute(command: list[str], environment: dict[bytes, bytes]) -> None:
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+        # A script without `#!`, which cron's shell would have run.
+        os.execve("/bin/sh", ["sh", "-c", 'exec "$0" "$@"', *command], environment)
 
 
 def _inherited_environment() -> dict[bytes, bytes]:

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from time import monotonic
 from typing import NamedTuple
 
 from cronctl.config import Config
@@ -38,7 +38,7 @@ def run_command(declaration: Declaration, child: Child, config: Config, database
         if not declaration.schedule and not declaration.flag:  # a call by hand obeys the crontab line's flag
             job = replace(job, declaration=replace(declaration, flag=stored_flag(database, job.name)))
         try:
-            return _exit(job, supervisor, asyncio.run(_run(job, supervisor, config, database)))
+            return _exit(job, supervisor, asyncio.run(_run(job, supervisor, config, database, child.created)))
         except Skipped as skipped:
             return Exit(0, skip=str(skipped))
         except asyncio.CancelledError:
@@ -47,14 +47,15 @@ def run_command(declaration: Declaration, child: Child, config: Config, database
             return Exit(supervisor.status)
 
 
-async def _run(job: BoundJob, supervisor: Supervisor, config: Config, database: Database) -> Ending:
-    choose_tick = partial(nearest_tick, job) if job.schedule else None
+async def _run(job: BoundJob, supervisor: Supervisor, config: Config, database: Database, called: float) -> Ending:
+    """The tick is the one nearest to the call, so that a slow start or connection does not take the next."""
+    choose_tick = (lambda now: _nearest_tick(job, now - (monotonic() - called))) if job.schedule else None
     running = asyncio.create_task(run_once(job, config, database, kind=Kind.EXEC, choose_tick=choose_tick))
     supervisor.listen(call_off=running.cancel)
     return await running
 
 
-def nearest_tick(job: BoundJob, now: float) -> int:
+def _nearest_tick(job: BoundJob, now: float) -> int:
     tick = job.schedule.nearest_tick(now, job.zone) if job.schedule else None
     if tick is not None and abs(tick - now) <= TICK_REACH:
         return tick

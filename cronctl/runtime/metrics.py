@@ -1,9 +1,9 @@
 """The scheduler's OpenTelemetry metrics."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager
-from functools import cache, partial
+from contextlib import asynccontextmanager, suppress
+from functools import cache
 from threading import Lock
 
 from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
@@ -20,6 +20,7 @@ from cronctl.store.outcomes import Outcome, Verdict
 DURATIONS = (0.01, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14_400)
 DELAYS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 SEEDED = (Outcome.SUCCEEDED, Outcome.FAILED)
+MOST_UNRECORDED = 2000
 
 
 class Instruments:
@@ -27,7 +28,9 @@ class Instruments:
 
     def __init__(self, provider: MeterProvider) -> None:
         meter = provider.get_meter("cronctl", __version__)
-        self.runs: Counter[tuple[str, Outcome]] = Counter()  # added up here, at a twentieth of the SDK's cost
+        self.runs: Counter[tuple[str, Outcome]] = (
+            Counter()
+        )  # added up here, which costs far less than the SDK's counter
         self.lock = Lock()
         self.loops: dict[LoopWatch, str] = {}  # with the role
         meter.create_observable_counter("cronctl.runs", [self._runs], "{run}", "Runs that have ended")
@@ -63,6 +66,7 @@ instruments_of = cache(Instruments)
 class Metrics(Observer):
     def __init__(self, provider: MeterProvider, role: str, jobs: Sequence[BoundJob]) -> None:
         self._instruments, self._role = instruments_of(provider), role
+        self._unrecorded: deque[tuple[BoundJob, float, float]] = deque()
         # A series that first appears at 1 shows no increase, and an alert would miss a job's first failure.
         self._instruments.failures.add(0, {"cronctl.role": role})
         self._instruments.losses.add(0, {"cronctl.role": role})
@@ -71,24 +75,36 @@ class Metrics(Observer):
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        if self._role in SINGLE_RUNS:
-            yield
-            return
-        watch = LoopWatch(partial(self._instruments.delay.record, attributes={"cronctl.role": self._role}))
-        self._instruments.loops[watch] = self._role
+        watch = None if self._role in SINGLE_RUNS else LoopWatch(self._on_probe)
+        if watch:
+            self._instruments.loops[watch] = self._role
         try:
             yield
         finally:
-            del self._instruments.loops[watch]
-            watch.close()
+            self._record_times()
+            if watch:
+                del self._instruments.loops[watch]
+                watch.close()
+
+    def _on_probe(self, delay: float) -> None:
+        self._instruments.delay.record(delay, {"cronctl.role": self._role})
+        self._record_times()
 
     def finished(self, run: Run, ending: Ending) -> None:
-        instruments, job = self._instruments, run.job
-        with instruments.lock:
-            instruments.runs[job.name, ending.outcome] += 1
+        """The run still has its place in the lane, so the SDK's slow part is left to the next probe."""
+        with self._instruments.lock:
+            self._instruments.runs[run.name, ending.outcome] += 1
         if ending.lag is not None:
-            instruments.duration.record(ending.duration, {"cronctl.job": job.name})
-            instruments.lag.record(ending.lag, {"cronctl.lane": job.lane})
+            self._unrecorded.append((run.job, ending.duration, ending.lag))
+            if len(self._unrecorded) > MOST_UNRECORDED:  # the loop is blocked
+                self._record_times()
+
+    def _record_times(self) -> None:
+        with suppress(IndexError):
+            for _ in range(len(self._unrecorded)):
+                job, duration, lag = self._unrecorded.popleft()
+                self._instruments.duration.record(duration, {"cronctl.job": job.name})
+                self._instruments.lag.record(lag, {"cronctl.lane": job.lane})
 
     def skipped(self, job: BoundJob, verdict: Verdict) -> None:
         self._instruments.skips.add(1, {"cronctl.job": job.name, "cronctl.reason": verdict.value})

@@ -9,14 +9,17 @@ from cronctl.runtime.providers import LastExport, meter_provider, tracer_provide
 
 
 def observers_for(role: str, jobs: Sequence[BoundJob]) -> list[Observer]:
-    """They stop in reverse, so the last ping is under way during the last export."""
+    """They stop in reverse, so the last export has every figure, and the last ping is under way during it."""
     observers: list[Observer] = [Pings(jobs)] if any(job.declaration.monitor for job in jobs) else []
-    if meters := meter_provider(role):
+    meters, tracers = meter_provider(role), tracer_provider(role)
+    if meters or tracers:
+        observers.append(LastExport())
+    if meters:
         from cronctl.runtime.metrics import Metrics
 
         observers.append(Metrics(meters, role, jobs))
-    if tracers := tracer_provider(role):
+    if tracers:
         from cronctl.runtime.spans import Spans
 
         observers.append(Spans(tracers, role))
-    return [*observers, LastExport()] if meters or tracers else observers
+    return observers

@@ -107,6 +107,11 @@ def test_a_program_that_cannot_start_is_a_failed_run(cronctl, sqlite, write, pro
     assert result.err.startswith(f"error: {program} could not be started")
 
 
+def test_a_script_without_an_interpreter_line_runs_as_it_did_under_cron(cronctl, sqlite, write):
+    (write({"old job": 'echo "$1"'}) / "old job").chmod(0o755)
+    assert cronctl("exec", "backup", "--db", sqlite.url, "--", "./old job", "a  b").out == "a  b\n"
+
+
 def test_an_unreachable_database_runs_nothing(cronctl):
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))

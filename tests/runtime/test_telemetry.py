@@ -101,6 +101,7 @@ def test_exec_exports_before_it_exits_and_hands_its_trace_on(cronctl, receiver, 
     assert result.out.startswith(f"00-{span.trace_id.hex()}-{span.span_id.hex()}-")
     assert (resource["service.name"], result.err) == ("cronctl", "")
     assert receiver.latest("cronctl.runs", job="backup", outcome="succeeded").as_int == 1
+    assert receiver.latest("cronctl.run.duration", job="backup").count == 1
 
 
 def test_a_hung_collector_and_monitor_do_not_keep_exec_from_exiting(cronctl, receiver, sqlite):
