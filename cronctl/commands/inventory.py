@@ -2,7 +2,7 @@
 
 import os
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory, Role, Scope
 from cronctl.output.json import print_json
 from cronctl.output.terminal import Styled, complain, say
-
-if TYPE_CHECKING:
-    from cronctl.lint import Application
 
 app = new_app()
 FILTERS, DOCUMENT = "Filters (each may be repeated)", "The generated document"
@@ -73,23 +70,22 @@ def _print(project: Project, shown: Inventory, format: InventoryFormat, out_of: 
         print_inventory_csv(shown.jobs)
     elif format is InventoryFormat.MARKDOWN:
         from cronctl.document.content import render
+        from cronctl.lint import Application
         from cronctl.lint.flags import excuses
 
-        print(render(Listing(shown.jobs), excuses(_application(project)), out_of))
+        application = Application(project.inventory, project.config, project.root)
+        print(render(Listing(shown.jobs), excuses(application), out_of))
     else:
         print_inventory(Listing(shown.jobs), out_of)
 
 
-def _application(project: Project) -> "Application":
-    from cronctl.lint import Application
-
-    return Application(project.inventory, project.config, (project.source or project.root).resolve())
-
-
 def _keep_document(project: Project, *, write: bool) -> None:
+    from cronctl.lint import Application
     from cronctl.lint.stale_document import expected_region, read_document, require_whole
 
-    application = _application(project)
+    application = Application.read(project.source or project.root, project.config)
+    for problem in application.inventory.problems:
+        complain("warning", f"{problem.file}: {problem.reason}")
     require_whole(application)
     document, content = read_document(application), expected_region(application)
     name = os.path.relpath(document.file)

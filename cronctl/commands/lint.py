@@ -19,23 +19,24 @@ def lint(
     from cronctl.source.selection import no_jobs
 
     project = Project(path)
-    inventory = project.inventory
-    if not inventory.jobs:
+    application = Application.read(path or project.root, project.config)
+    for problem in application.own_problems:
+        complain("warning", f"{problem.file}: {problem.reason}")
+    if not application.own_jobs:
         raise CronctlError(no_jobs(path or project.root))
-    application = Application(inventory, project.config, (path or project.root).resolve())
-    if not application.whole:
-        complain(
-            "note", f"{path or project.root} is part of a project: unused-flag and the stale rules need the whole."
-        )
+    complete = not any(problem.may_hold_job for problem in application.own_problems)
+    if complete and not application.sees_everything:
+        why = "a file elsewhere in the project was not read" if application.whole else f"the project leaves out {path}"
+        complain("note", f"unused-flag and the stale rules were skipped, since {why}.")
     known = known_rule_ids({suppression.rule for suppression in application.suppressions.all}, RULES)
     report(
         check(application, known),
         RULES,
-        project.config,
+        application.config,
         format,
         strict=strict,
-        root=project.root,
-        comments=inventory.comments,
-        checked=counted(len(inventory.jobs), "job"),
-        complete=inventory.complete,
+        root=application.root,
+        comments=application.inventory.comments,
+        checked=counted(len(application.own_jobs), "job"),
+        complete=complete,
     )

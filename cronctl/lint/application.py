@@ -1,35 +1,60 @@
 """What the rules judge."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from cronctl.config import Config
 from cronctl.findings import Finding, Rule, Suppressions
-from cronctl.jobs import Inventory, Job, Observation, Sign
+from cronctl.jobs import Inventory, Job, Observation, Problem, Sign
 from cronctl.source.extent import Extent
 from cronctl.source.files import MANIFESTS
+from cronctl.source.reader import read_inventory, read_storage
+from cronctl.source.storage import Disk
 
 
 @dataclass(frozen=True)
 class Application:
-    inventory: Inventory
+    inventory: Inventory  # its files are relative to `root`
     config: Config
-    path: Path  # what was read: resolved, and possibly one part of the project
+    path: Path  # what was asked about: resolved, and possibly one part of the project
+    whole: bool = False  # the inventory is the whole project's
+
+    @classmethod
+    def read(cls, path: Path, config: Config) -> "Application":
+        """The whole project around `path`, unless `path` is something that the project leaves out, such as a test."""
+        path = path.resolve()
+        config = config if config.file else Config(_project_folder(path, config))
+        extent = Extent.of(config.root, config)
+        base = "".join(f"{name}/" for name in _folder(path).relative_to(extent.top).parts)
+        project = cls(read_storage(Disk(extent.top), replace(extent, base=base), config), config, path, whole=True)
+        return project if project.own_jobs or path == config.root else cls(read_inventory(path, config), config, path)
 
     @cached_property
     def root(self) -> Path:
-        return self.path.parent if self.path.is_file() else self.path
+        return _folder(self.path)
 
     @cached_property
-    def whole(self) -> bool:
-        """Whether this is a whole project. Only then can its document be judged, or anything be called unused."""
-        if self.config.file:
-            sources = [(self.config.root / source).resolve() for source in self.config.sources or ["."]]
-            return self.path.is_dir() and all(source.is_relative_to(self.path) for source in sources)
-        has_manifest = any((self.path / name).exists() for name in MANIFESTS)
-        return has_manifest or Extent.of(self.path, self.config).top == self.path
+    def sees_everything(self) -> bool:
+        """Only then can the document be judged, or anything be called unused."""
+        return self.whole and self.inventory.complete
+
+    def covers(self, file: str) -> bool:
+        """Whether this file was asked about."""
+        return not file.startswith("../") if self.path == self.root else file == self.path.name
+
+    @cached_property
+    def own_jobs(self) -> list[Job]:
+        return [job for job in self.inventory.jobs if self.covers(job.file)]
+
+    @property
+    def own_problems(self) -> list[Problem]:
+        return [problem for problem in self.inventory.problems if self.covers(problem.file)]
+
+    def relative(self, file: Path) -> str:
+        return Path(os.path.relpath(file, self.root)).as_posix()
 
     @cached_property
     def suppressions(self) -> Suppressions:
@@ -37,6 +62,17 @@ class Application:
 
     def observed(self, sign: Sign) -> Iterator[Observation]:
         return (seen for seen in self.inventory.observations if seen.sign is sign)
+
+
+def _folder(path: Path) -> Path:
+    return path.parent if path.is_file() else path
+
+
+def _project_folder(path: Path, config: Config) -> Path:
+    """Where cronctl.yaml would be: beside the nearest manifest."""
+    top = Extent.of(path, config).top
+    folders = (folder for folder in (path, *path.parents) if folder.is_relative_to(top))
+    return next((folder for folder in folders if any((folder / name).exists() for name in MANIFESTS)), top)
 
 
 def about(

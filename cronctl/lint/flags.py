@@ -15,7 +15,7 @@ def check(application: Application) -> Iterator[Finding]:
     yield from _missing(application).values()
     inventory = application.inventory
     on_jobs = {job.flag for job in inventory.jobs}
-    for flag in inventory.flags if application.whole and inventory.complete else ():
+    for flag in inventory.flags if application.sees_everything else ():
         if flag.value not in on_jobs and not flag.checks:
             member = f"{flag.enum}.{flag.key}" if flag.enum else flag.key
             yield UNUSED.finding(

@@ -1,9 +1,8 @@
 """Suppressions that suppress nothing, and so would hide the next real fault."""
 
-import os
 from collections.abc import Collection
-from pathlib import Path
 
+from cronctl.config import FILE_NAME
 from cronctl.errors import did_you_mean
 from cronctl.findings import Finding, Rule, Severity, Suppression
 from cronctl.lint.application import Application
@@ -15,7 +14,6 @@ FORM = "write it as `cronctl: ignore[RULE] REASON`"
 def check(application: Application, findings: list[Finding], own: set[str], known: Collection[str]) -> list[Finding]:
     """Another command's rule is never stale here: what it matches depends on the deployment or the queue."""
     used = {one for finding in findings for one in application.suppressions.covering(finding)}
-    saw_everything = application.whole and application.inventory.complete
     stale = []
     for index, one in enumerate(application.suppressions.all):
         if not one.rule:
@@ -24,7 +22,7 @@ def check(application: Application, findings: list[Finding], own: set[str], know
             message, help = f"no rule is named {one.rule}", did_you_mean(one.rule, known).strip() or FORM
         elif not one.reason:
             message, help = f"ignore[{one.rule}] gives no reason, so it suppresses nothing", FORM
-        elif one.rule in own and one not in used and saw_everything:
+        elif one.rule in own and one not in used and application.sees_everything:
             named = f" for {one.name or one.file}" if one.name or one.file else ""
             message, help = f"ignore[{one.rule}]{named} matches nothing", "remove it"
         else:
@@ -37,5 +35,4 @@ def _place(one: Suppression, index: int, application: Application) -> tuple[str,
     if one.comment:
         return one.comment.file, one.comment.line
     config = application.config
-    file = Path(os.path.relpath(config.file or config.root, application.root)).as_posix()
-    return file, config.written["lint"]["ignore"].lines[index]
+    return application.relative(config.root / FILE_NAME), config.written["lint"]["ignore"].lines[index]

@@ -1,10 +1,8 @@
 """The generated document, held against the source."""
 
-import os
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from cronctl.document.content import region
 from cronctl.document.region import Document
@@ -20,32 +18,32 @@ RULES = (STALE_DOC,)
 
 
 def check(application: Application) -> Iterator[Finding]:
-    if not application.whole or not application.inventory.complete:
+    if not application.sees_everything:
         return
     current = read_document(application)
-    file = Path(os.path.relpath(current.file, application.root)).as_posix()
+    name, file = application.config.document, application.relative(current.file)
     try:
         if current.region is None or current.holds(content := expected_region(application)):
             return
     except CronctlError as error:
-        yield STALE_DOC.finding(f"{file} has broken markers", file, current.line, detail=str(error))
+        yield STALE_DOC.finding(f"{name} has broken markers", file, current.line, detail=str(error))
     else:
         detail = "\n".join(current.difference(content))
         help = "run `cronctl inventory --write`"
-        yield STALE_DOC.finding(f"{file} is out of date", file, current.line, detail=detail, help=help)
+        yield STALE_DOC.finding(f"{name} is out of date", file, current.line, detail=detail, help=help)
 
 
 def require_whole(application: Application) -> None:
     """A document of some of the jobs would pass for one of them all."""
-    if not application.whole:
+    if not application.own_jobs and application.inventory.complete:
+        raise CronctlError(no_jobs(application.path))
+    if not application.whole or len(application.own_jobs) < len(application.inventory.jobs):
         raise CronctlError(
             f"{application.path} is only part of a project, and the document covers every job.\n"
-            "Name the project's folder, or make this one a project with `cronctl init`."
+            f"Name {application.config.root}, or make this folder a project with `cronctl init`."
         )
     if not application.inventory.complete:
         raise CronctlError("A file that may hold a job was not read, so the document's content is not known.")
-    if not application.inventory.jobs:
-        raise CronctlError(no_jobs(application.path))
 
 
 def read_document(application: Application) -> Document:
@@ -57,7 +55,7 @@ def expected_region(application: Application) -> str:
     base = application.root.relative_to(application.config.root).as_posix()
 
     def from_top(job: Job) -> Job:
-        return job if base == "." else replace(job, file=posixpath.join(base, job.file))
+        return job if base == "." else replace(job, file=posixpath.normpath(f"{base}/{job.file}"))
 
     reasons = {from_top(job): reason for job, reason in excuses(application).items()}
     return region([from_top(job) for job in application.inventory.jobs], reasons)

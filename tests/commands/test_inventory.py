@@ -14,6 +14,7 @@ MORE = """
     @AppCron('0 3 * * *', { scope: CronScope.BOTH })
     watch() {}
 """
+ELSEWHERE = {"tools/tool.ts": "import { CronJob } from 'cron';\nnew CronJob('0 * * * *', run).start();"}
 TOO_LARGE = {"src/huge.ts": b" " * (2**24 + 1)}
 
 
@@ -169,8 +170,8 @@ def test_write_then_check_then_a_change(write, tmp_path):
     ("files", "arguments", "cause"),
     [
         (nest(), ["--scope", "worker"], "covers every job"),
-        (nest(), ["src"], "only part of a project"),
-        (nest() | {"cronctl.yaml": "version: 1"}, ["src/shop.ts"], "only part of a project"),
+        (nest() | ELSEWHERE, ["src"], "only part of a project"),
+        (nest() | ELSEWHERE | {"cronctl.yaml": "version: 1"}, ["src/shop.ts"], "only part of a project"),
         (nest() | TOO_LARGE, [], "was not read"),
         ({"package.json": "{}"}, [], "No scheduled jobs"),
     ],
@@ -187,6 +188,12 @@ def test_naming_the_folder_that_holds_every_source_gives_the_same_document(write
     write(nest(MORE) | {"cronctl.yaml": "sources: [src]\ndocument: JOBS.md"})
     assert invoke("inventory", "--write").out == "Wrote JOBS.md.\n"
     assert invoke("inventory", "src", "--check").code == 0
+
+
+def test_naming_the_folder_that_holds_every_job_writes_the_projects_document(write):
+    write(nest(MORE))
+    assert invoke("inventory", "src", "--write").out == "Wrote docs/cron-jobs.md.\n"
+    assert invoke("inventory", "--check").code == 0
 
 
 @pytest.mark.parametrize("command", ["inventory --check", "lint --strict", "role check"])

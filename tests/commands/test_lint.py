@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.support.applications import invoke, nest
+from tests.support.applications import SCHEDULING, invoke, nest
 
 UNFLAGGED = "@AppCron('0 * * * *', { scope: CronScope.API })\nwarm() {}"
+WITH_OLD_FLAG = SCHEDULING.replace("'PayIn',", "'PayIn', OLD = 'Old',")
 
 
 @pytest.fixture
@@ -83,13 +84,50 @@ def test_an_entry_suppresses(lint, path, target):
     assert lint(path, "--strict", config=config).out == "No findings in 2 jobs; 1 suppressed.\n"
 
 
-def test_an_entry_that_matches_nothing_is_stale_only_for_the_whole_project(lint):
+@pytest.mark.parametrize("path", [".", "src", "src/shop.ts"])
+def test_an_entry_that_matches_nothing_is_stale(lint, path):
     config = "lint:\n  ignore:\n    - {rule: missing-flag, name: Gone::job, reason: old}"
     expected = "error[stale-ignore]: ignore[missing-flag] for Gone::job matches nothing\n  cronctl.yaml:3\n"
-    assert lint(methods="", config=config).out.startswith(expected)
-    part = lint("src", methods="", config=config)
-    assert part.code == 0
-    assert "part of a project" in part.err
+    assert lint(path, methods="", config=config).out.startswith(expected)
+
+
+def test_naming_the_source_folder_skips_no_rule(lint, write):
+    write(nest(scheduling=WITH_OLD_FLAG) | {"docs/cron-jobs.md": "<!-- cronctl:begin -->\n<!-- cronctl:end -->\n"})
+    result = invoke("lint", "src", "--format", "json")
+    found = [(finding["rule"], finding["file"]) for finding in result.json["findings"]]
+    assert (found, result.err) == ([("stale-doc", "../docs/cron-jobs.md"), ("unused-flag", "scheduling.ts")], "")
+    assert invoke("lint", "src").out == invoke("lint").out
+
+
+def test_a_part_is_judged_as_one_of_the_whole_and_reported_alone(lint, write):
+    other = "import { AppCron, Flag } from '../src/scheduling';\n"
+    other += "export class Tool { @AppCron('/5', { flag: Flag.OLD }) run() {} }"
+    config = "lint: {ignore: [{rule: missing-scope, file: tools, reason: it is run by hand}]}"
+    write(nest(scheduling=WITH_OLD_FLAG) | {"tools/tool.ts": other, "cronctl.yaml": config})
+    assert invoke("inventory", "--write").code == 0
+    assert invoke("lint", "src", "--strict").out == "No findings in 1 job.\n"
+    assert invoke("lint", "tools").out.startswith("error[invalid-schedule]: Tool::run")
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "why"),
+    [
+        ({"scripts/huge.ts": b" " * (2**24 + 1)}, "src", "a file elsewhere in the project was not read"),
+        ({f"test/{name}": text for name, text in nest().items() if name != "package.json"}, "test", "leaves out test"),
+    ],
+)
+def test_what_needs_the_whole_project_is_skipped_aloud_where_that_is_not_seen(lint, write, files, path, why):
+    write(files | {"docs/cron-jobs.md": "<!-- cronctl:begin -->\n<!-- cronctl:end -->\n"})
+    result = lint(path, methods="")
+    assert (result.code, result.out) == (0, "No findings in 1 job.\n")
+    assert why in result.err
+
+
+def test_findings_wrap_between_words(write):
+    folder = write(nest(UNFLAGGED, module="providers: [Runner], controllers: [Shop]"))
+    narrow = invoke("lint", folder, columns=40).out
+    assert max(map(len, narrow.splitlines())) <= 40
+    assert narrow.split() == invoke("lint", folder).out.split()
 
 
 def test_the_rules_of_other_commands_are_neither_unknown_nor_stale(lint):
