@@ -4,6 +4,7 @@ from cronctl.diff import Change, Difference, Pair, aspects
 from cronctl.document.markdown import code, table, text
 from cronctl.findings import counted
 from cronctl.jobs import Job
+from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say
 
 
@@ -27,16 +28,16 @@ def print_difference(difference: Difference, before: str, after: str) -> None:
         _print_job("~ renamed ", "yellow", f"{pair.before.name} -> {pair.after.name}", pair.after, _changes(pair))
     for pair in difference.changed:
         _print_job("~ changed ", "yellow", pair.after.name, pair.after, _changes(pair))
-    say(f"{summary(difference)}, from {before} to {after}.")
+    say_wrapped(f"{summary(difference)}, from {before} to {after}.")
     if difference.uncompared:
         say(_uncompared(difference))
 
 
 def _print_job(label: str, style: Style, title: str, job: Job, details: list[str]) -> None:
-    say(Styled(label, style), Styled(title, "bold"))
+    say_wrapped(title, "bold", label=Styled(label, style))
     say("  ", Styled(f"{job.file}:{job.line}", "cyan"))
     for detail in details:
-        say("  ", detail)
+        say_wrapped(detail, indent=2, hanging=2)
     say()
 
 

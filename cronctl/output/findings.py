@@ -10,10 +10,13 @@ from urllib.parse import quote
 from cronctl import __version__
 from cronctl.findings import Finding, Rule, Severity, Verdict, counted
 from cronctl.output.json import print_json
+from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say, visible
 
 STYLES: dict[Severity, Style] = {Severity.ERROR: "red", Severity.WARNING: "yellow"}
 SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+# In a SARIF message, square brackets make a link and curly ones a placeholder.
+SARIF_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,17 @@ class Report:
 
 def print_text(report: Report) -> None:
     for finding in report.verdict.findings:
-        label = Styled(f"{finding.severity}[{finding.rule}]", STYLES[finding.severity])
-        say(label, ": ", Styled(finding.message, "bold"))
+        label = Styled(f"{finding.severity}[{finding.rule}]: ", STYLES[finding.severity])
+        say_wrapped(finding.message, "bold", label=label, hanging=2)
         if finding.file:
             path = report.path(finding.file, report.working_folder)
             say("  ", Styled(f"{path}:{finding.line}" if finding.line else path, "cyan"))
         for line in finding.detail.split("\n") if finding.detail else ():
-            say("  ", line)
+            say_wrapped(line, indent=2)
         if finding.help:
-            say("  ", Styled("help:", "green"), " ", finding.help)
+            say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
         say()
-    say(report.summary)
+    say_wrapped(report.summary)
 
 
 def print_findings_json(report: Report) -> None:
@@ -109,8 +112,7 @@ def _sarif_rule(rule: Rule) -> dict[str, object]:
 
 
 def _sarif_result(finding: Finding, report: Report) -> dict[str, object]:
-    # In a SARIF message, square brackets make a link.
-    text = _paragraph(finding).replace("[", "\\[").replace("]", "\\]")
+    text = _paragraph(finding).translate(SARIF_ESCAPES)
     result: dict[str, object] = {"ruleId": finding.rule, "level": finding.severity, "message": {"text": text}}
     # GitHub rejects a whole upload for one result without a location.
     uri = quote(os.fsencode(report.path(finding.file or ".", report.repository)))

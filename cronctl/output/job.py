@@ -7,7 +7,7 @@ from datetime import datetime
 from cronctl.document.listing import known
 from cronctl.findings import counted
 from cronctl.jobs import Inventory, Job, Place
-from cronctl.output import terminal
+from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Styled, say
 from cronctl.schedule import Timing, duration_words
 from cronctl.source.selection import roles_of
@@ -92,10 +92,8 @@ def print_fields(title: str, fields: Fields) -> None:
     say(Styled(title, "bold"))
     filled = {label: [line for line in lines if line] for label, lines in fields.items() if any(lines)}
     size = max(map(len, filled)) + 2
-    room = max(terminal.width() - size - 2, 20)
     for label, lines in filled.items():
         for line in lines:
             text, style = line if isinstance(line, Styled) else (line, None)
-            for part in terminal.wrapped(text, room):
-                say("  ", Styled(label.ljust(size), "dim"), Styled(part, style))
-                label = ""
+            say_wrapped(text, style, label=Styled(label.ljust(size), "dim"), indent=2)
+            label = ""

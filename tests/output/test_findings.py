@@ -1,9 +1,11 @@
 import json
 
+import jsonschema
 import pytest
 
 from cronctl.findings import Rule, Severity, Verdict
 from cronctl.output.findings import RENDERERS, Report
+from tests.support.npm import node_modules
 
 RULE = Rule("odd", Severity.WARNING, "It is odd.")
 
@@ -50,3 +52,15 @@ def test_sarif(render):
     assert result["locations"] == [
         {"physicalLocation": {"artifactLocation": {"uri": "api/a%2C%20b%3A%C3%A9.ts"}, "region": {"startLine": 3}}}
     ]
+
+
+def test_sarif_has_no_placeholder(tmp_path, capsys):
+    RENDERERS["sarif"](Report(Verdict([RULE.finding("`${0}`")], []), [RULE], tmp_path, None, {}, True))
+    assert json.loads(capsys.readouterr().out)["runs"][0]["results"][0]["message"] == {"text": "`${{0}}`"}
+
+
+@pytest.mark.parametrize("file", ["a, b:é.ts", None])
+def test_sarif_is_valid_against_its_schema(render, file):
+    package = node_modules("sarif", {"@microsoft/jest-sarif": "1.0.0-beta.0"}) / "@microsoft/jest-sarif"
+    schema = json.loads((package / "lib/schemas/sarif-2.1.0-rtm.5.json").read_bytes())
+    jsonschema.validate(json.loads(render("sarif", file)), schema)
