@@ -14,6 +14,7 @@ from cronctl.schedule.agenda import agenda
 from cronctl.schedule.explanation import explain
 from cronctl.schedule.load import load
 from cronctl.schedule.window import Window
+from cronctl.source.selection import no_jobs
 
 app = new_app("Explain a schedule, and see when the jobs fire.", 'cronctl schedule explain "30 2 * * *"')
 
@@ -107,7 +108,5 @@ def load_command(
 def _inventory(path: Path | None, saved: Path | None) -> Inventory:
     project = Project(path, saved)
     if not project.inventory.jobs:
-        raise CronctlError(
-            f"No jobs were found in {saved or project.root}. `cronctl inventory` says what it looks for."
-        )
+        raise CronctlError(no_jobs(saved or path or project.root))
     return project.inventory

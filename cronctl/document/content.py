@@ -38,9 +38,10 @@ def _section(title: str, blocks: Iterator[str]) -> list[str]:
 
 
 def _by_scope(listing: Listing) -> Iterator[str]:
+    written = {job.scope for job in listing.jobs}
+
     def roles(scope: str) -> str:
-        rows = [row for row in listing.rows if row.job.scope == scope]
-        return ", ".join(code(role) for role in Role if role.runs(scope)) if rows else ""
+        return ", ".join(code(role) for role in Role if role.runs(scope)) if scope in written else ""
 
     if scopes := listing.scopes:
         yield table(["Scope", "Jobs", "Roles"], [(text(scope), count, roles(scope)) for scope, count in scopes.items()])

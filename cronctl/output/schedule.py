@@ -6,12 +6,12 @@ from datetime import datetime
 from itertools import groupby
 
 from cronctl.findings import counted
-from cronctl.output import terminal
 from cronctl.output.chart import bar_chart, print_charts
+from cronctl.output.prose import say_wrapped
 from cronctl.output.table import print_table
-from cronctl.output.terminal import Style, Styled, say
+from cronctl.output.terminal import Styled, say
 from cronctl.schedule.agenda import Agenda, Entry
-from cronctl.schedule.explanation import Explanation
+from cronctl.schedule.explanation import Explanation, reading_sentences
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
 from cronctl.schedule.load import Load, Peak, RoleLoad
 from cronctl.schedule.placement import Limits
@@ -20,9 +20,9 @@ MOST_NAMES = 3
 
 
 def print_explanation(explanation: Explanation) -> None:
-    _prose(explanation.description[0].upper() + explanation.description[1:], "bold")
+    say_wrapped(explanation.description[0].upper() + explanation.description[1:], "bold")
     zone = explanation.timezone or "the host's zone"
-    _prose(f"As {explanation.dialect} reads it, in {zone}.")
+    say_wrapped(f"As {explanation.dialect} reads it, in {zone}.")
     if explanation.next:
         print()
     for time in explanation.next:
@@ -30,18 +30,18 @@ def print_explanation(explanation: Explanation) -> None:
     notes = list(explanation.warnings)
     if not explanation.timezone and explanation.next:
         notes.append("These times hold if the host runs in UTC. --tz names its zone.")
-    notes += [f"In {dialects} it means: {words}." for dialects, words in explanation.other_readings.items()]
+    notes += reading_sentences(explanation.other_readings)
     _print_notes(notes)
 
 
 def print_agenda(agenda: Agenda, *, every_name: bool) -> None:
     verb = "starts" if len(agenda.jobs) == 1 else "start"
-    _prose(f"{counted(len(agenda.jobs), 'job')} {verb} {_window(agenda.start, agenda.end)}", "bold")
+    say_wrapped(f"{counted(len(agenda.jobs), 'job')} {verb} {_window(agenda.start, agenda.end)}", "bold")
     named = [job for job in agenda.jobs if every_name or not job.frequent]
     if named:
         print()
     for (starts, words), jobs in groupby(named, key=lambda job: (_starts(job), job.schedule)):
-        _prose(f"{starts}  {words}", "cyan")
+        say_wrapped(f"{starts}  {words}", "cyan")
         for job in jobs:
             say(f"  {job.name}", Styled(f"  {job.scope}" if job.scope else "", "dim"))
     if frequent := [job for job in agenda.jobs if job.frequent and not every_name]:
@@ -70,7 +70,7 @@ def _print_frequent(jobs: list[Entry]) -> None:
 
 
 def print_load(load: Load, *, every_name: bool) -> None:
-    _prose(f"Scheduled starts {_window(load.start, load.end)}", "bold")
+    say_wrapped(f"Scheduled starts {_window(load.start, load.end)}", "bold")
     for role in load.roles:
         print()
         say(Styled(f"Role {role.role}", "bold"), f": {counted(role.jobs, 'job')}, {role.starts:,} starts")
@@ -98,14 +98,11 @@ def _print_peak(peak: Peak, *, every_name: bool) -> None:
         say("No two jobs start in the same second.")
         return
     again = f", and as many in {counted(peak.occurrences - 1, 'other second')}" if peak.occurrences > 1 else ""
-    _prose(f"Worst peak: {len(peak.jobs)} jobs start at {peak.at.isoformat()}{again}", "yellow")
+    say_wrapped(f"Worst peak: {len(peak.jobs)} jobs start at {peak.at.isoformat()}{again}", "yellow")
     for words, group in groupby(peak.jobs, key=lambda job: job.schedule):
         names = [job.name for job in group]
         say(f"{len(names):>5}  ", Styled(words, "cyan"))
-        for line in terminal.wrapped(
-            _some(names, most=len(names) if every_name else MOST_NAMES), max(terminal.width() - 7, 1)
-        ):
-            say(" " * 7, line)
+        say_wrapped(_some(names, most=len(names) if every_name else MOST_NAMES), indent=7)
     if not every_name and max(Counter(job.schedule for job in peak.jobs).values()) > MOST_NAMES:
         say(Styled("--all names every job.", "dim"))
 
@@ -113,9 +110,9 @@ def _print_peak(peak: Peak, *, every_name: bool) -> None:
 def _print_limits(limits: Limits) -> None:
     if limits.unplaced:
         print()
-        _prose(f"{counted(len(limits.unplaced), 'job')} could not be placed, and may start at any time", "bold")
+        say_wrapped(f"{counted(len(limits.unplaced), 'job')} could not be placed, and may start at any time", "bold")
         for reason, jobs in groupby(sorted(limits.unplaced, key=lambda job: job.reason), key=lambda job: job.reason):
-            _prose(reason, "dim")
+            say_wrapped(reason, "dim")
             for job in jobs:
                 say(f"  {job.name}", Styled(f"  {job.schedule}", "dim"))
     notes = (
@@ -130,7 +127,7 @@ def _print_notes(notes: Sequence[str]) -> None:
     if notes:
         print()
     for note in notes:
-        _prose(note, "yellow")
+        say_wrapped(note, "yellow")
 
 
 def _window(start: datetime, end: datetime) -> str:
@@ -139,8 +136,3 @@ def _window(start: datetime, end: datetime) -> str:
 
 def _some(names: list[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def _prose(text: str, style: Style | None = None) -> None:
-    for line in terminal.wrapped(text, terminal.width()):
-        say(Styled(line, style))

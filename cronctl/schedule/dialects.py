@@ -111,7 +111,6 @@ class Dialect(NamedTuple):
     keywords: tuple[str, ...] = ()  # in positional order
     default_zone: str | None = None  # None: the host's
     takes_zone: bool = True
-    one_worker: bool = False  # each tick goes to one worker, however many processes run
 
 
 NPM_CRON = Dialect(
@@ -143,7 +142,6 @@ BULLMQ = Dialect(
     forms=("L", "5L", "5#2"),
     rewrites=(("any", r"^\?", "*"),),
     unmodelled=r"(?<![A-Za-z])H|\*[#L]|[-/]\w*L\b(?<!JUL)",
-    one_worker=True,
 )
 CELERY = Dialect(
     "celery",
@@ -205,7 +203,6 @@ PROCRASTINATE = Dialect(
     unmodelled=r"\dw|w\d|(?<![a-z])r(?![a-z])|-\w+#|-l/|\?,|,\?|^(\S+\s+){6}\S+$",
     default_zone="UTC",
     takes_zone=False,
-    one_worker=True,
 )
 CRONCTL = Dialect(
     "cronctl",
@@ -214,7 +211,6 @@ CRONCTL = Dialect(
     Repeated.STARRED,
     forms=("L", "LW", "5L", "5#2"),
     default_zone="UTC",
-    one_worker=True,
 )
 
 DIALECTS = {

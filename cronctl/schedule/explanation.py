@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from cronctl.errors import CronctlError
-from cronctl.schedule.dialects import APSCHEDULER_CRONTAB, DIALECTS
+from cronctl.schedule.dialects import APSCHEDULER_CRONTAB, DIALECTS, InvalidSchedule
+from cronctl.schedule.fields import Fields
 from cronctl.schedule.moments import read_moment
 from cronctl.schedule.surprises import surprises
-from cronctl.schedule.ticks import Schedule, parse
+from cronctl.schedule.ticks import parse
 from cronctl.schedule.words import listed
 from cronctl.schedule.zones import load_zone
 
@@ -26,7 +27,13 @@ class Explanation:
 
 
 def explain(expression: str, dialect: str | None, zone_name: str | None, after: str, count: int) -> Explanation:
-    schedule = parse(expression, dialect or "cronctl")
+    try:
+        schedule = parse(expression, dialect or "cronctl")
+    except InvalidSchedule as rejection:
+        if dialect or not (others := _other_readings(expression, None)):
+            raise
+        lines = [str(rejection), *reading_sentences(others), "--dialect names the engine."]
+        raise InvalidSchedule("\n".join(lines)) from None
     engine = schedule.dialect
     name = zone_name or engine.default_zone
     zone = load_zone(name) if name else None
@@ -40,14 +47,18 @@ def explain(expression: str, dialect: str | None, zone_name: str | None, after: 
         str(zone) if zone else None,
         list(islice(schedule.times(start, zone or UTC), count)),
         [f"It {surprise.message}." for surprise in surprises(schedule, zone, start)],
-        {} if dialect else _other_readings(schedule),
+        {} if dialect else _other_readings(expression, schedule.fields),
     )
 
 
-def _other_readings(schedule: Schedule) -> dict[str, str]:
+def reading_sentences(readings: dict[str, str]) -> list[str]:
+    return [f"In {dialects} it means: {words}." for dialects, words in readings.items()]
+
+
+def _other_readings(expression: str, own: Fields | None) -> dict[str, str]:
     dialects: dict[str, list[str]] = {}
     for name in (name for name in DIALECTS if name != APSCHEDULER_CRONTAB.name):
         with suppress(CronctlError):
-            if (other := parse(schedule.expression, name)).fields != schedule.fields:
+            if (other := parse(expression, name)).fields != own:
                 dialects.setdefault(other.words, []).append(name)
     return {listed(names): words for words, names in dialects.items()}

@@ -13,14 +13,14 @@ from cronctl.schedule.zones import Change, changes
 
 
 class Surprise(NamedTuple):
-    kind: Literal["open-minute", "uneven-step", "clock-change"]
+    kind: Literal["open-second", "open-minute", "uneven-step", "clock-change"]
     message: str  # follows the job's name
     help: str
 
 
 def surprises(schedule: Schedule, zone: tzinfo | None, now: datetime) -> list[Surprise]:
     """Clock changes are those of the year from `now`, and only in a known zone."""
-    found = [*_open_minute(schedule), *_uneven_steps(schedule)]
+    found = [*_open_fields(schedule), *_uneven_steps(schedule)]
     if zone and len(schedule.fields.hours) < 24:
         start = int(now.timestamp())
         effects = [
@@ -32,13 +32,19 @@ def surprises(schedule: Schedule, zone: tzinfo | None, now: datetime) -> list[Su
     return found
 
 
-def _open_minute(schedule: Schedule) -> Iterator[Surprise]:
-    """A range of hours is a window in which to poll. A single hour, or a step, was meant as a time."""
+def _open_fields(schedule: Schedule) -> Iterator[Surprise]:
     seconds, minutes, hours, _ = schedule.fields
-    is_window = any(hour + 1 in hours for hour in hours)
-    if len(minutes) == 60 and not is_window:
-        message = f"fires {60 * len(seconds)} times in each hour that it names: {schedule.words}"
+    if len(minutes) == 60 and not _is_window(hours):
+        message = f"fires {60 * len(seconds):,} times in each hour that it names: {schedule.words}"
         yield Surprise("open-minute", message, "to run once in that hour, set the minute")
+    if len(seconds) == 60 and not _is_window(minutes):
+        message = f"fires 60 times in each minute that it names: {schedule.words}"
+        yield Surprise("open-second", message, "to run once in that minute, set the second")
+
+
+def _is_window(values: tuple[int, ...]) -> bool:
+    """A range is a window in which to poll. A single value, or a step, was meant as a time."""
+    return any(value + 1 in values for value in values)
 
 
 def _uneven_steps(schedule: Schedule) -> Iterator[Surprise]:

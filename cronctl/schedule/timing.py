@@ -11,9 +11,11 @@ from cronctl.schedule.dialects import DIALECTS, InvalidSchedule, NotModelled
 from cronctl.schedule.surprises import Surprise, surprises
 from cronctl.schedule.ticks import Schedule, parse, spread_seconds
 from cronctl.schedule.words import duration_words, interval_words, listed
-from cronctl.schedule.zones import load_zone
+from cronctl.schedule.zones import load_zone, zone_mistake
 
 JAVASCRIPT_DIALECTS = ("npm-cron", "npm-cron-2", "bullmq")
+NODE_TIMERS = ("@Interval", "@Timeout", "addInterval")
+LONGEST_NODE_TIMER = (2**31 - 1) / 1000
 
 
 class Timing:
@@ -32,6 +34,11 @@ class Timing:
 
     def _read_timer(self) -> str:
         job = self.job
+        delay = job.every_seconds or job.after_seconds or 0
+        if job.via in NODE_TIMERS and delay > LONGEST_NODE_TIMER:
+            written = duration_words(delay)
+            self.invalid = self.why_no_times = f"Node's timers end at 24.8 days, and it takes {written} for 1 ms."
+            return f"invalid: {written}"
         if job.every_seconds is not None:
             self.period = job.every_seconds
             self.why_no_times = "An interval counts from a start that the source does not show."
@@ -55,6 +62,8 @@ class Timing:
         self.readings, self.period = readings, readings[0].period
         if readings[0].never_fires:
             self.invalid = self.why_no_times = f"`{cron}` never fires: no date matches it."
+        if mistake := zone_mistake(self.job.timezone):
+            self.readings, self.invalid, self.why_no_times = [], mistake, mistake
         return readings[0].words
 
     @property

@@ -42,6 +42,16 @@ def load_zone(name: str) -> tzinfo:
     raise CronctlError(f"{name} is not a time zone.{hint}")
 
 
+def zone_mistake(name: str | None) -> str | None:
+    """Why no engine knows this zone. JavaScript knows some old names that are not IANA's, such as PST."""
+    if name and "/" in name and not name.lower().startswith(("systemv/", "us/", "canada/")):
+        try:
+            load_zone(name)
+        except CronctlError as error:
+            return str(error)
+    return None
+
+
 @cache
 def _zones_by_lower_case() -> dict[str, str]:
     from zoneinfo import available_timezones

@@ -52,6 +52,7 @@ def test_explain_does_not_take_this_machine_for_the_host(cronctl):
     ("arguments", "code", "message"),
     [
         (("0 9 * * 7", "--dialect", "celery"), 1, "celery rejects `0 9 * * 7`: the weekday 7 is outside 0-6."),
+        (("@daily",), 1, "In npm-cron, npm-cron-2, bullmq and procrastinate it means: daily at 00:00."),
         (("0 0 15W * *", "--dialect", "procrastinate"), 2, "does not model"),
         (("0 0 * * *", "--dialect", "procrastinate", "--tz", "Asia/Tokyo"), 2, "always runs in UTC"),
     ],
@@ -113,4 +114,4 @@ def test_the_charts_fit_the_terminal(schedule, columns, axes):
 def test_no_jobs_is_not_a_quiet_window(cronctl):
     result = cronctl("schedule", "list")
     assert (result.code, result.out) == (2, "")
-    assert "No jobs were found" in result.err
+    assert "No scheduled jobs were found" in result.err

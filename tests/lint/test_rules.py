@@ -15,6 +15,19 @@ def scheduled(schedule, options=OPTIONS, body=""):
     return nest(f"@AppCron({schedule}, {options})\nrun() {{ {body} }}")
 
 
+def native(decorator):
+    return {
+        "shop.ts": f"""
+            import {{ Module }} from '@nestjs/common';
+            import {{ Cron, Interval, ScheduleModule }} from '@nestjs/schedule';
+            export class Shop {{
+              {decorator} run() {{}}
+            }}
+            @Module({{ imports: [ScheduleModule.forRoot()], providers: [Shop] }}) export class AppModule {{}}
+        """
+    }
+
+
 def named(*methods):
     return {
         "package.json": '{"dependencies": {"bullmq": "^5.0.0"}}',
@@ -52,6 +65,16 @@ def huey(arguments):
 
 SUBCLASSES = "@Injectable() export class Card extends Shop {}\n@Injectable() export class Bank extends Shop {}"
 FAULTS = [
+    (
+        native("@Interval(30 * 24 * 3600 * 1000)"),
+        "error[invalid-schedule]: Shop::run has a schedule that cannot run",
+        "shop.ts:4",
+    ),
+    (
+        native("@Cron('0 9 * * *', { timeZone: 'Europe/Geneva' })"),
+        "error[invalid-schedule]: Shop::run has a schedule that cannot run",
+        "shop.ts:4",
+    ),
     (scheduled("'/5 * * *'"), "error[invalid-schedule]: Shop::run has a schedule that cannot run", "src/shop.ts:8"),
     (scheduled("'0 0 30 2 *'"), "error[invalid-schedule]: Shop::run has a schedule that cannot run", "src/shop.ts:8"),
     (
@@ -168,6 +191,7 @@ FAULTS = [
     ),
 ]
 SOUND = {
+    "the longest interval that Node holds": native("@Interval(2147483647)"),
     "the application as it is": nest(),
     "a hand-written document": nest() | {"docs/cron-jobs.md": "# Jobs\n"},
     "a timer in a comment, a string and a test": nest("// setInterval(f, 1)\ntext = 'setInterval(f, 1)';")

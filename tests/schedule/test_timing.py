@@ -30,6 +30,13 @@ def test_no_time_is_given_and_nothing_is_called_invalid_where_it_is_not_known(de
     assert reason in timing.why_no_times
 
 
+def test_a_misspelt_zone_is_invalid_and_one_that_only_javascript_knows_is_not():
+    misspelt = Timing.of(job("0 9 * * *", timezone="Europe/Zurick"))
+    assert "Did you mean Europe/Zurich" in misspelt.invalid
+    assert upcoming(misspelt) == []
+    assert [Timing.of(job("0 9 * * *", timezone=name)).invalid for name in ("PST", "SystemV/EST5")] == [None, None]
+
+
 def test_invalid_on_every_candidate_or_never_firing():
     assert "rejects `/5 * * *`" in Timing.of(job("/5 * * *", dialect=None)).invalid
     assert "never fires" in Timing.of(job("0 0 30 2 *", dialect="huey")).invalid
@@ -47,7 +54,7 @@ def test_candidates_give_times_only_while_they_agree():
         ({"dialect": "npm-cron", "timezone": "Asia/Tokyo"}, "Asia/Tokyo", True),
         ({"dialect": "npm-cron"}, "the host's zone", False),
         ({"dialect": "celery", "unread": ("timezone",)}, "an unknown zone", False),
-        ({"timezone": "Mars/Olympus"}, "an unknown zone", False),
+        ({"timezone": "PST"}, "an unknown zone", False),
     ],
 )
 def test_the_zone_is_never_pretended(fields, words, known):
@@ -71,6 +78,8 @@ def test_a_spread_start_is_still_to_come_after_its_tick():
     ("cron", "fields", "message"),
     [
         ("* 21 * * *", {}, "fires 60 times in each hour that it names"),
+        ("* */5 * * * *", {}, "fires 60 times in each minute that it names"),
+        ("0 3 * * * *", {"dialect": "procrastinate"}, "fires 60 times in each minute that it names"),
         ("* */2 * * *", {}, "fires 60 times"),
         ("*/45 * * * *", {}, "starts over at 60, so its last gap is 15 minutes"),
         ("*/90 * * * *", {}, "every gap is 1 hour"),
@@ -88,7 +97,17 @@ def test_surprises(cron, fields, message):
 
 
 @pytest.mark.parametrize(
-    "cron", ["* 9-17 * * *", "*/15 * * * *", "*/60 * * * *", "10-40/7 * * * *", "30 2 * * 1-5", "0 4 */1 */3 *"]
+    "cron",
+    [
+        "* 9-17 * * *",
+        "* * * * * *",
+        "* 0-4 * * * *",
+        "*/15 * * * *",
+        "*/60 * * * *",
+        "10-40/7 * * * *",
+        "30 2 * * 1-5",
+        "0 4 */1 */3 *",
+    ],
 )
 def test_no_surprise(cron):
     assert Timing.of(job(cron, timezone="Europe/Zurich")).surprises(NOW) == []
