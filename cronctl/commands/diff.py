@@ -21,9 +21,9 @@ class DiffFormat(StrEnum):
     MARKDOWN = "markdown"
 
 
-@app.command(epilog="Example: cronctl diff origin/main --format markdown")
+@app.command(epilog="Example: cronctl diff origin/main...HEAD --format markdown")
 def diff(
-    ref: Annotated[str, typer.Argument(help="The git ref to start from.", show_default=False)],
+    ref: Annotated[str, typer.Argument(help="The git ref to start from, or A..B or A...B.", show_default=False)],
     other: Annotated[str | None, typer.Argument(help="A later ref. By default the working tree.")] = None,
     source: SourceOption = None,
     format: Annotated[DiffFormat, typer.Option("--format", help="How to print the changes.")] = DiffFormat.TEXT,
@@ -31,9 +31,12 @@ def diff(
     """Show the jobs added, removed, renamed and changed since a git ref."""
     from cronctl.diff import compare
     from cronctl.output.diff import difference_markdown, print_difference
+    from cronctl.source.git import ends_of
     from cronctl.source.selection import no_jobs
 
     project = Project(source)
+    if other is None:
+        ref, other = ends_of(ref, project.root)
     before = _at(ref, project)
     after = project.inventory if other is None else _at(other, project)
     if not before.complete or not after.complete:

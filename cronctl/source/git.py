@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -27,6 +28,18 @@ def read_ref(ref: str, path: Path, config: Config) -> Inventory:
             return objects.read(name)
 
         return read_storage(Listed(files, read), extent, config)
+
+
+def ends_of(refs: str, folder: Path) -> tuple[str, str | None]:
+    """`A..B` and `A...B` as `git diff` reads them. A lone ref has no end."""
+    if not (found := re.fullmatch(r"(.*?)(\.\.\.?)(.*)", refs)):
+        return refs, None
+    start, end = found[1] or "HEAD", found[3] or "HEAD"
+    if found[2] == "..":
+        return start, end
+    if base := _git(folder, "merge-base", _commit(folder, start), _commit(folder, end)).decode():
+        return base[:12], end
+    raise CronctlError(f"{start} and {end} have no commit in common. If this is a shallow clone, deepen it first.")
 
 
 class _Objects:
@@ -81,7 +94,8 @@ def _git(folder: Path, *arguments: str) -> bytes:
         done = subprocess.run(["git", *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
     except FileNotFoundError:
         raise CronctlError("Reading a ref needs git, which is not on PATH.") from None
-    if done.returncode > 1 or (done.returncode and arguments[0] != "rev-parse"):
+    found_none = done.returncode == 1 and arguments[0] in ("rev-parse", "merge-base")
+    if done.returncode and not found_none:
         reason = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
         raise CronctlError(f"git could not read {folder}: {reason}")
     return done.stdout

@@ -82,7 +82,30 @@ def test_json(commit, write):
     assert ([job["name"] for job in changes["added"]], changes["removed"], changes["to"]) == (["Shop::warm"], [], None)
 
 
-@pytest.mark.parametrize("ref", ["nowhere", "--all", "HEAD..HEAD", "^HEAD"])
+@pytest.mark.parametrize(
+    ("refs", "removed"), [("later..HEAD", ["Shop::report"]), ("later...HEAD", []), ("later...", [])]
+)
+def test_a_range_is_read_as_git_reads_it(commit, git, refs, removed):
+    commit(nest())
+    git("switch", "--create", "later")
+    commit(nest(REPORT))
+    git("switch", "-")
+    commit(nest(WARM))
+    changes = invoke("diff", refs, "--format", "json").json
+    assert [[job["name"] for job in changes[kind]] for kind in ("added", "removed")] == [["Shop::warm"], removed]
+
+
+def test_a_range_without_a_common_commit(commit, git):
+    commit(nest())
+    git("tag", "first")
+    git("checkout", "--orphan", "apart")
+    commit(nest(WARM))
+    result = invoke("diff", "first...apart")
+    assert result.code == 2
+    assert "no commit in common" in result.err
+
+
+@pytest.mark.parametrize("ref", ["nowhere", "--all", "^HEAD"])
 def test_an_unknown_ref(commit, ref):
     commit(nest())
     result = invoke("diff", "--", ref)
