@@ -19,7 +19,7 @@ def take_snapshot(
     url = url or os.environ.get("CRONCTL_REDIS_URL") or config.queues.redis
     if not url:
         raise CronctlError("No Redis is named. Give --redis, or set CRONCTL_REDIS_URL or queues.redis in cronctl.yaml.")
-    names = sorted(set(names) or {*config.queues.names, *(job.lane for job in jobs if job.lane)})
+    names = sorted(set(names) or {*config.queues.names, *(job.lane for job in jobs if job.lane and job.dialect)})
     if not names:
         raise CronctlError("The source names no BullMQ queue. Give --queue, or set queues.names in cronctl.yaml.")
     return read_queues(url, prefix or config.queues.prefix, names, config.queues.grace)

@@ -10,7 +10,7 @@ from cronctl.bullmq.snapshot import Scheduler, Snapshot, State
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job
-from cronctl.schedule import interval_words, parse
+from cronctl.schedule import Timing, interval_words, parse
 
 
 class Live(NamedTuple):
@@ -19,9 +19,9 @@ class Live(NamedTuple):
 
 
 def declared_jobs(inventory: Inventory | None) -> list[Job]:
-    return (
-        [job for job in inventory.jobs if job.dialect == "bullmq" and job.registered is not False] if inventory else []
-    )
+    """Those that are BullMQ's, or may be."""
+    jobs = inventory.jobs if inventory else ()
+    return [job for job in jobs if job.registered is not False and "bullmq" in Timing.of(job).dialects]
 
 
 def schedule_words(schedule: Job | Scheduler) -> str:
@@ -36,6 +36,8 @@ def drift(snapshot: Snapshot, jobs: list[Job], *, all_read: bool) -> Iterator[Fi
     """Where Redis and the source differ. Unless `all_read`, a schedule may be declared in a file that was not read."""
     checked = {queue.name for queue in snapshot.queues}
     everything = [Live(queue.name, scheduler) for queue in snapshot.queues for scheduler in queue.schedulers]
+    unsure = {name: job for job in jobs if not job.dialect for name in job.runs_as or (job.name,)}
+    jobs = [job for job in jobs if job.dialect]
     declared = [(name, job) for job in jobs if "name" not in job.unread for name in job.runs_as or (job.name,)]
     matches = _match(declared, everything)
     seen = {job.via for _, job in matches if job.lane is None}
@@ -49,8 +51,11 @@ def drift(snapshot: Snapshot, jobs: list[Job], *, all_read: bool) -> Iterator[Fi
         yield _unchecked(job, "its id is only known at run time, so a schedule that may be its own is not reported")
     claimed = {live for own in matches.values() for live in own}
     for live in everything:
-        explained = live in claimed or live.scheduler.state is State.ENDED
-        if all_read and not explained and not any(_is_exact(job, live) for job in nameless):
+        if live in claimed or live.scheduler.state is State.ENDED:
+            continue
+        if namesake := unsure.get(live.scheduler.label):
+            yield _unchecked(namesake, "Redis has its name, but its engine is not known: cronctl.yaml can declare it")
+        elif all_read and not any(_is_exact(job, live) for job in nameless):
             yield _undeclared(live)
 
 

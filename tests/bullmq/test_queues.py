@@ -72,6 +72,8 @@ def check(filled):
         ([DIGEST, COLLECT, declared("Other.job", "* * * * *", "not-checked")], []),
         ([replace(DIGEST, lane=None), COLLECT, declared("New.job", "* * * * *", None)], ["missing-schedule: New.job"]),
         ([DIGEST, COLLECT, declared("Lost.job", "* * * * *", None)], ["unchecked-schedule: Lost.job"]),
+        ([DIGEST, replace(COLLECT, dialect=None)], ["unchecked-schedule: Billing.collect"]),
+        ([DIGEST, COLLECT, replace(declared("Local.timer", "* * * * *"), dialect=None)], []),
         ([replace(DIGEST, cron=None), COLLECT], ["unchecked-schedule: Digest.send"]),
         ([DIGEST, declared("register", "0 0 1 1 *", "billing", unread=("name",))], ["unchecked-schedule: register"]),
         (
@@ -190,6 +192,13 @@ def test_check_passes_against_a_saved_inventory(cronctl, write, filled, package)
     result = cronctl("queue", "check", *arguments, env={"CRONCTL_REDIS_URL": filled(package)})
     assert (result.code, result.json["findings"]) == (0, [])
     assert [queue["name"] for queue in result.json["queues"]] == ["billing", "main"]
+
+
+def test_a_job_whose_engine_is_not_known_is_not_called_undeclared(cronctl, write, filled):
+    write({"jobs.json": json.dumps({"jobs": [asdict(replace(COLLECT, dialect=None))]})})
+    arguments = ("--inventory", "jobs.json", "--prefix", "bullmq6", "--queue", "billing", "--format", "json")
+    result = cronctl("queue", "check", "--redis", filled("bullmq6"), *arguments)
+    assert (result.code, [finding["rule"] for finding in result.json["findings"]]) == (0, ["unchecked-schedule"])
 
 
 def test_check_without_source_does_not_pass(cronctl, filled):
