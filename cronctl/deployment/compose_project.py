@@ -27,6 +27,14 @@ Services = dict[str, Service]
 
 
 def project_variables(folder: Path, env_files: Sequence[Path], files: Files, outside: Variables = shell) -> Variables:
+    """For the project that is started, whose env files this shell can choose too."""
+    named = env_files or [Path(one) for one in os.environ.get("COMPOSE_ENV_FILES", "").split(",") if one]
+    if not named and os.environ.get("COMPOSE_DISABLE_ENV_FILE", "").lower() in ("1", "t", "true"):
+        return outside
+    return _variables(folder, named, files, outside)
+
+
+def _variables(folder: Path, env_files: Sequence[Path], files: Files, outside: Variables) -> Variables:
     """What `${NAME}` sees: `outside`, then the named env files or else the folder's .env."""
     paths = env_files or [path for path in [folder / ".env"] if path.is_file()]
     return EnvFiles([EnvFile.read(path, files) for path in paths], outside).under_outside if paths else outside
@@ -80,7 +88,7 @@ class Loader:
             options = include if include.is_mapping else Node(None, include.file, include.line)
             folder = context.path(options["project_directory"]) if options["project_directory"] else paths[0].parent
             env_files = [context.path(node) for node in options["env_file"].items()]
-            inner = Context(folder, project_variables(folder, env_files, self.files, context.variables))
+            inner = Context(folder, _variables(folder, env_files, self.files, context.variables))
             for name, loaded in self.load(paths, inner, chain).items():
                 service = loaded.included()
                 services[name] = service.under_included(services[name]) if name in services else service

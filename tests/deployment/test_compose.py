@@ -77,6 +77,19 @@ def test_a_profile_decides_whether_the_worker_runs(check, options, active):
     assert active or "w is behind the profile jobs" in checked.findings[0].detail
 
 
+@pytest.mark.parametrize(
+    ("options", "role"),
+    [
+        ({"shell": {"COMPOSE_ENV_FILES": ".env,prod.env"}}, "worker"),
+        ({"shell": {"COMPOSE_ENV_FILES": "prod.env"}, "env_files": (".env",)}, "api"),
+        ({"shell": {"COMPOSE_DISABLE_ENV_FILE": "true"}}, "all"),
+    ],
+)
+def test_the_shell_can_choose_the_env_files(check, options, role):
+    files = {"c.yaml": a("environment: ['CRON_ROLE=${ROLE:-all}']"), ".env": "ROLE=api", "prod.env": "ROLE=worker"}
+    assert check(files, **options).roles == {"a": role}
+
+
 def test_a_command_overrides_the_environment_until_a_later_file_clears_it(check):
     files = {"1.yaml": a(f"{API}, command: 'sh -c \"CRON_ROLE=all node main\"'"), "2.yaml": a("command: null")}
     assert check(files).roles == {"a": "all"}

@@ -108,6 +108,7 @@ def test_the_application_is_what_sets_the_role_or_is_made_alike(check):
         ("X=API\nCRON_ROLE=$X", "API", "letter case"),
         ("PASSWORD=hunter2\nMY_ROLE=$PASSWORD\nCRON_ROLE=$MY_ROLE", None, "not printed"),
         ("WORKER_ROLE=jobs\nCRON_ROLE=$WORKER_ROLE", "jobs", None),
+        ("WORKER_ROLE=$$\nCRON_ROLE=$WORKER_ROLE", "$", None),
         ("SERVICE_ROLE=hunter2\nCRON_ROLE=$SERVICE_ROLE", None, "not printed"),
         ('CRON_ROLE="api\nPASSWORD=hunter2"', None, "not printed"),
     ],
