@@ -95,7 +95,7 @@ class Tree:
                 return
             if folder.is_tests or TEST_FILE.fullmatch(name):
                 self.tests.add(path)
-            if folder.is_excluded or is_ignored(folder.excludes, folder.path, name):
+            if folder.is_excluded or (folder.excludes and is_ignored(folder.excludes, folder.path, name)):
                 self.excluded.add(path)
         self.paths.append(path)
 

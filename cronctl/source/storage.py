@@ -4,6 +4,7 @@ import errno
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from pathlib import Path
 from typing import Protocol
 
@@ -27,7 +28,7 @@ class Disk:
 
     def names(self, folder: str) -> list[str]:
         with os.scandir(self.top + folder) as found:
-            entries = sorted(found, key=lambda entry: entry.name)
+            entries = sorted(found, key=attrgetter("name"))
         return [name for entry in entries if (name := self._name(entry))]
 
     def _name(self, entry: os.DirEntry[str]) -> str | None:

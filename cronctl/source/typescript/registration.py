@@ -13,7 +13,7 @@ from cronctl.source.typescript.scopes import Binding
 from cronctl.source.typescript.syntax import CLASSES, callee, decorators_of, field, line, name_of, parts, text
 from cronctl.source.typescript.values import Declared, Expression, External
 
-EXTENDS = re.compile(rb"extends\s+(?:[\w$]+\.)?([\w$]+)")
+EXTENDS = re.compile(rb"xtends\s+(?:[\w$]+\.)?([\w$]+)")  # a rare first letter halves the search
 PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST")
 BOTH = frozenset({"providers", "controllers"})
 

@@ -43,9 +43,10 @@ class File(Outline):
     def words(self, word: str, within: Node | None = None) -> Iterator[Node]:
         """Each use of a word in code."""
         span = within or self.root
-        return filter(
-            self.is_code, map(self.at, syntax.offsets(self.data, word.encode(), span.start_byte, span.end_byte))
-        )
+        for offset in syntax.offsets(self.data, word.encode(), *span.byte_range):
+            is_comment = self.data[max(offset - 200, 0) : offset].rpartition(b"\n")[2].lstrip().startswith(b"// ")
+            if not is_comment and self.is_code(node := self.at(offset)):  # the first test spares parsing a body
+                yield node
 
     def lookup(self, name: Node) -> Binding | None:
         word = text(name)

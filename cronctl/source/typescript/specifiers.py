@@ -28,13 +28,14 @@ class Specifiers:
     def __init__(self, packages: Packages) -> None:
         self.packages = packages
         self._options, self._named = cache(self._read_options), cache(self._find_named)
+        self._file = cache(self._find_file)
 
     def resolve(self, importer: str, specifier: str) -> str | None:
         if specifier.startswith("."):
-            return self._file(posixpath.dirname(importer), specifier)
+            return self._file(importer.rpartition("/")[0], specifier)
         return self._named(self.packages.nearest(importer, *CONFIGS, "package.json"), specifier)
 
-    def _file(self, folder: str, relative: str) -> str | None:
+    def _find_file(self, folder: str, relative: str) -> str | None:
         path = posixpath.normpath(posixpath.join(folder, relative))
         if path.endswith(".json") and path in self.packages.paths:
             return path

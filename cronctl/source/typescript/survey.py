@@ -8,12 +8,13 @@ from cronctl.source.typescript.program import Program
 from cronctl.source.typescript.syntax import offsets
 from cronctl.source.typescript.values import Module
 
-DECORATOR = re.compile(rb"@([\w$]+(?:\.[\w$]+)?)(?=[(<\s])")
+DECORATOR = re.compile(rb"@([\w$.]++)(?=[(<\s])")
 JOB_LIKE = re.compile(rb"(?i)cron|schedul|interval|periodic|recurr|repeat|every|^(?:\w+\.)?timeout$")
 SCHEDULE_LIKE = re.compile(rb"(?i)cron|schedul|every|\* \*|\d \*")
 NAMED_IMPORT = re.compile(rb"""import\s+([^'";]*?)\s+from\s*['"]([^'"]+)""")
 TIMER_WORDS = (b"'cron", b'"cron', b"node-cron", b"node-schedule", b"addInterval")
 REPEAT_KEY = re.compile(rb"""repeat['"]?(?:\s*[:,}]|\s*=[^=])""")
+NEVER_BOOT = {b"Injectable", b"Controller", b"Entity"}
 ARGUMENT_BYTES = 300
 
 
@@ -39,7 +40,10 @@ class Survey:
         lists = [
             paths
             for paths, holds in (
-                (self.wiring, b"Module" in names or (b"Factory." in data and BOOTS.search(data))),
+                (
+                    self.wiring,
+                    b"Module" in names or (not names & NEVER_BOOT and b"Factory." in data and BOOTS.search(data)),
+                ),
                 (
                     self.cron_calls,
                     b"CronJob" in data or ((says_cron or says_schedule) and any(map(data.__contains__, TIMER_WORDS))),
