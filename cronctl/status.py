@@ -1,5 +1,6 @@
 """What needs a person: the source and the database, read together. Absence counts as much as failure."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -13,6 +14,7 @@ from cronctl.schedule import load_zone, parse
 from cronctl.store.database import Database
 from cronctl.store.leases import Lease, State
 from cronctl.store.outcomes import Kind, Outcome
+from cronctl.store.setting_list import MalformedList
 from cronctl.store.snapshot import JobRow, Snapshot, read_snapshot
 from cronctl.store.switch_list import Listed
 from cronctl.store.words import clock_time, some, span
@@ -23,12 +25,14 @@ JOB_HUNG = Rule("job-hung", ERROR, "A run still holds its lease, past the job's 
 JOB_OVERDUE = Rule("job-overdue", ERROR, "A tick was due, the job is enabled, and no run started")
 JOB_FAILING = Rule("job-failing", ERROR, "A job's latest run did not do its work")
 JOB_OVERRAN = Rule("job-overran", WARNING, "A job's latest run ended well, but past its timeout")
+JOB_UNDEPLOYED = Rule("job-undeployed", WARNING, "A job in the source is in no live process's code")
 LEASE_STALE = Rule("lease-stale", ERROR, "A lease is no longer renewed")
 LEASE_ABANDONED = Rule("lease-abandoned", WARNING, "A lease expired, and no run has taken it since")
 LEASE_PINNED = Rule("lease-pinned", WARNING, "A lease lasts longer than any renewal could make it")
 SWITCH_FORGOTTEN = Rule("switch-forgotten", ERROR, "A switch is off past its review time")
 SWITCH_INEFFECTIVE = Rule("switch-ineffective", WARNING, "A stored switch does not stop what it seems to")
 SWITCH_LIST_MALFORMED = Rule("switch-list-malformed", ERROR, "The application's list of disabled flags is malformed")
+SWITCH_LIST_MISNAMED = Rule("switch-list-misnamed", ERROR, "Another row than the configured one looks like the list")
 
 RULES = (*deployment.RULES, *(rule for rule in list(globals().values()) if isinstance(rule, Rule)))
 
@@ -36,6 +40,8 @@ RULES = (*deployment.RULES, *(rule for rule in list(globals().values()) if isins
 GRACE, EXEC_GRACE = timedelta(seconds=30), timedelta(seconds=90)
 # Nothing says whether a command without a schedule is meant to run again.
 UNSCHEDULED_FAILURE_SHOWN = timedelta(days=1)
+# A run without a timeout is never called hung. After this long, the screen says that it cannot tell.
+LONG_RUN = timedelta(minutes=5)
 ENDINGS: dict[str | None, str] = {
     Outcome.FAILED: "failed",
     Outcome.TIMED_OUT: "was cancelled at its timeout",
@@ -75,6 +81,7 @@ def read_status(database: Database, config: Config, inventory: Inventory | None)
         for job in watched:
             if job.scope != Scope.BOTH and stopped.isdisjoint({("job", job.name), ("flag", job.flag)}):
                 findings += [*_overdue(job, leases.get(job.name), fleet), *_failing(job, leases.get(job.name), fleet)]
+        findings += _undeployed(fleet)
     findings += _switch_findings(snapshot, off)
     return Status(
         database.name,
@@ -85,12 +92,24 @@ def read_status(database: Database, config: Config, inventory: Inventory | None)
         by_environment,
         sum(job.scope != Scope.BOTH for job in watched),
         findings,
-        list(_unknown(snapshot, bool(watched or (fleet and fleet.in_use)), config, inventory)),
+        list(_unknown(snapshot, watched, bool(fleet and fleet.in_use), config, inventory)),
     )
 
 
 def _watched(fleet: Fleet) -> list[JobRow]:
-    return [job for job in fleet.records.jobs.values() if job.name in fleet.declared or job.kind == Kind.EXEC]
+    """A job that a deployment left out is still declared, if the source has it."""
+    declared = fleet.declared.union(name for name, job in fleet.in_source.items() if job.registered)
+    return [job for job in fleet.records.jobs.values() if job.name in declared or job.kind == Kind.EXEC]
+
+
+def _undeployed(fleet: Fleet) -> Iterator[Finding]:
+    for name, job in fleet.in_source.items():
+        if fleet.alive and job.registered and "name" not in job.unread and name not in fleet.declared:
+            yield JOB_UNDEPLOYED.finding(
+                f"{name} is in the source, and in no live process's code",
+                help="unless this checkout differs from what is deployed, see whether its module is imported",
+                subject=name,
+            )
 
 
 def _off_by_environment(fleet: Fleet, watched: list[JobRow]) -> list[str]:
@@ -104,7 +123,8 @@ def _off_by_environment(fleet: Fleet, watched: list[JobRow]) -> list[str]:
 
 def _lease_findings(snapshot: Snapshot) -> Iterator[Finding]:
     recorded = snapshot.records.jobs if snapshot.records else {}
-    hosts = {row.id: f"{row.role} process {row.name}" for row in snapshot.records.processes} if snapshot.records else {}
+    processes = snapshot.records.processes if snapshot.records else []
+    hosts = {row.id: f"process {row.name} ({row.role})" for row in processes}
     for lease in snapshot.leases or ():
         holder = hosts.get(lease.process or "", lease.holder)
         if lease.state is State.OVERRUN:
@@ -123,7 +143,8 @@ def _lease_findings(snapshot: Snapshot) -> Iterator[Finding]:
         elif lease.state is State.EXPIRED and lease.name not in recorded and lease.declared is not False:
             yield LEASE_ABANDONED.finding(
                 f"the lease of {lease.name} expired {span(-lease.expires_in_seconds)} ago, and no run has taken it",
-                help="the row blocks nothing, but if a run was due meanwhile, see whether its worker is up",
+                help="if a run was due meanwhile, see whether its worker is up. The row blocks nothing, "
+                "and `cronctl lease release --expired` clears it",
                 subject=lease.name,
             )
         elif lease.renewed_seconds_ago is None:
@@ -151,9 +172,10 @@ def _overdue(job: JobRow, lease: Lease | None, fleet: Fleet) -> Iterator[Finding
         cause = "its process is alive" if since <= due else "its process started after that"
         step = f"see whether the lane {job.lane} is full or the process is stuck" if since <= due else None
     elif job.kind == Kind.EXEC:
-        cause, step = "`cronctl exec` has not claimed it", "check its crontab or timer; if it is retired, switch it off"
+        cause = "`cronctl exec` has not claimed it"
+        step = f"check its crontab or timer; if it is retired: cronctl switch disable --job {shlex.quote(job.name)}"
     else:
-        cause, step = "no live process registers it", "start its process"
+        cause, step = "no live process registers it", "start a process that has it"
     yield JOB_OVERDUE.finding(
         f"{job.name} was due {span(late)} ago and no run started: {cause}",
         detail=f"due at {clock_time(due)}",
@@ -180,9 +202,10 @@ def _failing(job: JobRow, lease: Lease | None, fleet: Fleet) -> Iterator[Finding
 
 
 def _switch_findings(snapshot: Snapshot, off: list[Listed]) -> Iterator[Finding]:
-    if snapshot.malformed_list:
-        message, _, step = snapshot.malformed_list.partition("\n")
-        yield SWITCH_LIST_MALFORMED.finding(message, help=step or None)
+    if failure := snapshot.list_failure:
+        message, _, step = str(failure).partition("\n")
+        rule = SWITCH_LIST_MALFORMED if isinstance(failure, MalformedList) else SWITCH_LIST_MISNAMED
+        yield rule.finding(message, help=step or None)
     for switch in off:
         if switch.review_at and switch.review_due:
             yield SWITCH_FORGOTTEN.finding(
@@ -194,18 +217,28 @@ def _switch_findings(snapshot: Snapshot, off: list[Listed]) -> Iterator[Finding]
             yield SWITCH_INEFFECTIVE.finding(f"the stored switch {switch.name}: {switch.problem}", subject=switch.name)
 
 
-def _unknown(snapshot: Snapshot, has_history: bool, config: Config, inventory: Inventory | None) -> Iterator[str]:
-    if not has_history:
+def _unknown(
+    snapshot: Snapshot, watched: list[JobRow], has_scheduler: bool, config: Config, inventory: Inventory | None
+) -> Iterator[str]:
+    if not (has_history := has_scheduler or bool(watched)):
         yield (
             "which processes are alive, and whether jobs fail or are overdue: this database has no run history. "
             "`cronctl role check --logs` reads the heartbeats from logs."
         )
     elif inventory and (others := [job.name for job in inventory.jobs if job.dialect != "cronctl"]):
         yield f"whether {some(others, 3)} fail or are overdue: they do not run on cronctl's scheduler."
+    elif not inventory and config.switches.setting:
+        yield "whether the application's own jobs fail or are overdue: they do not run on cronctl's scheduler."
+    if both := [job.name for job in watched if job.scope == Scope.BOTH]:
+        yield f"how {some(both, 3)} went: jobs of scope `both` leave no records, so failures are only in the logs."
     if snapshot.leases is None:
         yield "which jobs are running: this database has no cron_lease table."
-    elif unsure := [lease.name for lease in snapshot.leases if lease.declared is None and lease.state is State.LIVE]:
+    untimed = [lease for lease in snapshot.leases or () if lease.state is State.LIVE and not lease.timeout_seconds]
+    if unsure := [lease for lease in untimed if lease.declared is None]:
         yield f"whether {counted(len(unsure), 'running job')} may be hung: --source or --inventory gives the timeouts."
+    if long := [one for one in untimed if one.declared is not None and one.held_seconds > LONG_RUN.total_seconds()]:
+        runs = [f"{lease.name} (running for {span(lease.held_seconds)})" for lease in long]
+        yield f"whether {some(runs, 3)} may be hung: no timeout is declared."
     unread = any(switch.state == "unknown" for switch in snapshot.switches or ())
     if unread or not (has_history or config.switches.setting):
         yield "which flags are off: cronctl.yaml's `switches.setting` must say where these jobs read them, if anywhere."

@@ -1,4 +1,5 @@
 import json
+import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -38,7 +39,8 @@ def test_a_healthy_split(store, operate):
     add_process(store, 3, "all", jobs=["pay", "cache", "deliver"], stopped=2)
     add_process(store, 4, "exec", kind="exec", seen=999)
     result = operate(store, "status")
-    assert (result.code, result.out.splitlines()[0]) == (0, "OK")
+    assert (result.code, result.out.splitlines()[0]) == (0, "OK as far as can be known")
+    assert "Not known: how deliver went: jobs of scope `both` leave no records" in result.out
     rows = operate(store, "status", "--format", "json").json["processes"]
     assert [(row["name"], row["role"], row["version"], row["heartbeat_age_seconds"]) for row in rows] == [
         ("box:1", "worker", "1.2", 5),
@@ -141,13 +143,43 @@ def test_what_is_overdue_and_what_is_not(store, found, operate):
     assert ("job-overdue", "job off") not in found()
 
 
-def test_hung_means_past_a_declared_timeout(store, found):
+def test_a_job_that_a_deployment_left_out_is_missed_while_the_source_declares_it(store, operate, write):
+    add_job(store, "pay")
+    add_job(store, "sweep", last_tick=50)
+    add_process(store, 1, jobs=["pay"])
+    write({"jobs.json": json.dumps({"jobs": [declared(name, dialect="cronctl") for name in ("pay", "sweep", "new")]})})
+    result = operate(store, "status", "--inventory", "jobs.json", "--format", "json")
+    assert sorted((one["rule"], one["subject"]) for one in result.json["findings"]) == [
+        ("job-overdue", "sweep"),
+        ("job-undeployed", "new"),
+        ("job-undeployed", "sweep"),
+    ]
+    assert operate(store, "status").out.startswith("OK\n")
+
+
+def test_a_retired_exec_job_is_cleared_by_the_printed_command(store, operate):
+    add_job(store, "old backup", "* * * * *", kind="exec", last_tick=180)
+    command = operate(store, "status").out.partition("retired: cronctl ")[2].splitlines()[0]
+    assert operate(store, *shlex.split(command), *GO).code == 0
+    assert operate(store, "status").code == 0
+
+
+def test_a_process_is_judged_by_its_own_lease_times_not_the_operators(store, found):
+    for pid, (name, renew, seen, left) in enumerate([("quick", 5, 3, 12), ("slow", 100, 90, 210), ("dead", 5, 9, 6)]):
+        add_job(store, name, owner=f"worker:p{pid}:a")
+        add_process(store, pid, jobs=[name], renew=renew, seen=seen)
+        hold(store, name, held=200, left=left, owner=f"worker:p{pid}:a")
+    assert found() == [("lease-stale", "dead")]
+
+
+def test_hung_means_past_a_declared_timeout(store, found, operate):
     add_job(store, "hung", timeout=60, owner="worker:p1:a")
     add_job(store, "slow", owner="worker:p1:b")
     add_process(store, 1, jobs=["hung", "slow"])
     hold(store, "hung", held=61, owner="worker:p1:a")
     hold(store, "slow", held=99_999, owner="worker:p1:b")
     assert found() == [("job-hung", "hung")]
+    assert "Not known: whether slow (running for 1 d 3 h) may be hung" in operate(store, "status").out
 
 
 def test_failing_jobs_with_their_errors(store, operate):

@@ -87,7 +87,7 @@ def explain(
                 "key": catalogue.key(value),
                 "jobs": [
                     {"name": job.name, "file": job.place and job.place.file, "line": job.place and job.place.line}
-                    for job in catalogue.by_flag.get(value, ())
+                    for job in catalogue.stopped_by(value)
                 ],
                 "checks": catalogue.checks(value) if catalogue.inventory else None,
                 "switch": switch,
@@ -105,6 +105,9 @@ def disable(
     review_in: Annotated[
         str | None, typer.Option("--review-in", metavar="2h", help="Fail `switch list --check` after this long.")
     ] = None,
+    create_row: Annotated[
+        bool, typer.Option("--create-row", help="Create the list's row, though another row looks like the list.")
+    ] = False,
     reason: ReasonOption = None,
     yes: YesOption = False,
     dry_run: DryRunOption = False,
@@ -119,7 +122,7 @@ def disable(
     if not (flags or job or every):
         raise CronctlError("Name a flag, or give --job NAME or --all.")
     review = None if review_in is None else parse_duration(review_in, "--review-in")
-    request = Request(True, flags or (), job or (), every, review)
+    request = Request(True, flags or (), job or (), every, review, create_row)
     _switch(request, db, source, inventory, reason, yes, dry_run, format)
 
 

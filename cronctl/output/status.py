@@ -22,9 +22,8 @@ def print_status(status: Status, verdict: Verdict, *, fails: bool) -> None:
     if fails:
         headline = Styled(f"NEEDS A PERSON: {counts}", "red")
     else:
-        headline = Styled(
-            "OK" + " as far as can be known" * bool(status.unknown) + (counts and f", with {counts}"), "green"
-        )
+        words = "OK as far as can be known" if status.unknown else "OK"
+        headline = Styled(f"{words}, with {counts}", "yellow") if counts else Styled(words, "green")
     say(headline, f"; {len(verdict.suppressed)} suppressed" if verdict.suppressed else "")
     say_wrapped(f"{status.database} at {clock_time(status.at)}", "dim")
     order = {rule: index for index, rule in enumerate(dict.fromkeys(one.rule for one in verdict.findings))}

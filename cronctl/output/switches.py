@@ -91,7 +91,7 @@ def print_explanation(value: str, catalogue: Catalogue, state: str | None) -> No
         say(f"Declared as {flag.enum + '.' if flag.enum else ''}{flag.key} at {flag.file}:{flag.line}")
     if state:
         say_wrapped(state, label=Styled("State: "))
-    jobs, checks = catalogue.by_flag.get(value, []), catalogue.checks(value)
+    jobs, checks = catalogue.stopped_by(value), catalogue.checks(value)
     print()
     say(Styled(f"It stops {counted(len(jobs), 'job')}:" if jobs else "It stops no job.", "bold"))
     for job in jobs:
@@ -118,17 +118,36 @@ def preview_notes(plan: Plan) -> list[str]:
     changing = plan.changes(plan.before)
     notes = [_effect(plan, key) for key in list(changing)[:NAMES_SHOWN]]
     if len(changing) > NAMES_SHOWN:
-        jobs = sum(len(plan.catalogue.by_flag.get(key.name, ())) if key.kind == "flag" else 1 for key in changing)
+        jobs = sum(len(_jobs(plan, key)) if key.kind == "flag" else 1 for key in changing)
         notes = [f"These switch {counted(jobs, 'job')}."]
     if checked := [key for key in changing if key.kind == "flag" and plan.catalogue.checks(key.name)]:
-        effect = "will notice too" if checked[0].listed else "does not read cronctl's table, and goes on as it is"
+        effect = "will notice too" if checked[0].listed else "goes on as it is, since it does not read cronctl's table"
         names = ", ".join(key.name for key in checked)
         notes.append(f"Other code checks {names} inline, and {effect}. `cronctl switch explain` shows where.")
     if same := [key.subject for key in plan.keys if key not in changing]:
         notes.append(f"Already {'off' if plan.off else 'on'}: {some(same)}.")
     if plan.setting and any(key.listed for key in changing):
-        notes.append(f"The list is the row {plan.setting.key} of {plan.setting.table}{_new_row(plan.similar_keys)}")
-    return notes + (_beyond_all(plan.catalogue) if plan.all_flags else [])
+        notes.append(f"The list is the row {plan.setting.key} of {plan.setting.table}.")
+        notes += ["That row will be created, so be sure that the application reads this very key."] * plan.new_row
+    return notes + (_not_stopped(plan) if plan.off else []) + (_beyond_all(plan.catalogue) if plan.all_flags else [])
+
+
+def _not_stopped(plan: Plan) -> list[str]:
+    """Where the jobs on cronctl's scheduler, as this database has them, differ from what the switches suggest."""
+    catalogue, notes = plan.catalogue, []
+    flags = {key.name for key in plan.keys if key.kind == "flag"}
+    own = {key.name for key in plan.keys if key.kind == "job"}
+    flagged = {name for job in catalogue.jobs if job.on_cronctl and job.flag in flags for name in job.runs_as}
+    missed = {name for value in flags for name in catalogue.deployed_without(value)}
+    if plan.setting:
+        jobs = (*catalogue.deployed.values(), *(job for job in catalogue.jobs if job.on_cronctl))
+        missed |= {job.name for job in jobs if job.flag in flags or (plan.all_flags and job.flag)}
+    if missed := missed - own - {key.name for key in plan.before if key.kind == "job"}:
+        why = "cronctl's scheduler does not read the list" if plan.setting else "the deployed code lacks the flag"
+        notes.append(f"NOT stopped, since {why}: {', '.join(sorted(missed))}. Name each with --job.")
+    if absent := sorted((own | flagged) - catalogue.deployed.keys() - missed):
+        notes.append(f"No process has registered {some(absent)} here. If it is running, it uses another database.")
+    return notes
 
 
 def _beyond_all(catalogue: Catalogue) -> list[str]:
@@ -138,11 +157,8 @@ def _beyond_all(catalogue: Catalogue) -> list[str]:
     return notes + ([f"Not stopped, since no flag of theirs is known: {jobs}."] if jobs else [])
 
 
-def _new_row(similar_keys: Sequence[str] | None) -> str:
-    if similar_keys is None:
-        return "."
-    warning = f" The table has {some(similar_keys)}: check that cronctl.yaml names the key that the application reads."
-    return f", which does not exist yet and will be created.{warning if similar_keys else ''}"
+def _jobs(plan: Plan, flag: Key) -> list[str]:
+    return list(dict.fromkeys(job.name for job in plan.catalogue.stopped_by(flag.name, listed=flag.listed)))
 
 
 def _effect(plan: Plan, key: Key) -> str:
@@ -150,8 +166,11 @@ def _effect(plan: Plan, key: Key) -> str:
         return f"The switch of {key.name} concerns that job alone."
     if key.name not in plan.catalogue.declarations:
         return f"{key.name} is stored, but matches no flag that is known here."
-    jobs = list(dict.fromkeys(job.name for job in plan.catalogue.by_flag.get(key.name, ())))
-    return f"{key.name} switches {counted(len(jobs), 'job')}: {some(jobs)}." if jobs else f"{key.name} is on no job."
+    if jobs := _jobs(plan, key):
+        return f"{key.name} switches {counted(len(jobs), 'job')}: {some(jobs)}."
+    if key.name in plan.catalogue.by_flag or plan.catalogue.checks(key.name):
+        return f"{key.name} switches no job."
+    return f"{key.name} is on no job, and no inline check of it was found, so it may change nothing."
 
 
 def result_notes(plan: Plan, config: Config, *, changed: bool, in_file: bool) -> list[str]:

@@ -49,10 +49,10 @@ class Catalogue:
             self._index(job)
         # A scheduler's rows outlive its code, so they never make the application's own flag look like cronctl's.
         foreign = {job.flag for job in self.jobs if job.flag and not job.on_cronctl}
-        self._deployed_timeouts: dict[str, float | None] = {}
+        self.deployed: dict[str, KnownJob] = {}
         for job in registered:
             if all(known.on_cronctl for known in self.by_name.get(job.name, ())):
-                self._deployed_timeouts[job.name] = job.timeout_seconds
+                self.deployed[job.name] = job
             job = replace(job, flag=None) if job.flag in foreign else job
             if not any(job.flag in (None, known.flag) for known in self.by_name.get(job.name, ())):
                 self.jobs.append(job)
@@ -81,8 +81,8 @@ class Catalogue:
 
     def timeout(self, name: str) -> float | None:
         """What a scheduler registered. Else the longest in the source, and none if a job of this name has none."""
-        if name in self._deployed_timeouts:
-            return self._deployed_timeouts[name]
+        if name in self.deployed:
+            return self.deployed[name].timeout_seconds
         timeouts = [job.timeout_seconds or 0 for job in self.by_name.get(name, ())]
         return max(timeouts) if timeouts and all(timeouts) else None
 
@@ -91,6 +91,17 @@ class Catalogue:
 
     def checks(self, value: str) -> list[Place]:
         return list(dict.fromkeys(place for flag in self.declarations.get(value, ()) for place in flag.checks))
+
+    def deployed_without(self, value: str) -> list[str]:
+        """The jobs that have this flag in the source, and not in the code that registered them last."""
+        names = (name for job in self.by_flag.get(value, ()) for name in job.runs_as)
+        return [name for name in dict.fromkeys(names) if name in self.deployed and self.deployed[name].flag != value]
+
+    def stopped_by(self, value: str, *, listed: bool | None = None) -> list[KnownJob]:
+        """When the flag is off in the application's list, in cronctl's table, or (None) wherever each job reads it."""
+        missed = set(self.deployed_without(value))
+        jobs = self.by_flag.get(value, ())
+        return [job for job in jobs if job.on_cronctl != listed and not missed.issuperset(job.runs_as)]
 
     def why_unread(self, value: str, *, listed: bool) -> str | None:
         """Why this flag, off in the application's list or in cronctl's table, would go unnoticed."""

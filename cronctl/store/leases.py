@@ -12,8 +12,9 @@ from cronctl.errors import Refused, did_you_mean
 from cronctl.jobs import Inventory, Role
 from cronctl.store.audit import Audit, Change
 from cronctl.store.catalogue import Catalogue
-from cronctl.store.database import Database, Timeouts
+from cronctl.store.database import Database, Timeouts, readable_tables
 from cronctl.store.outcomes import Kind
+from cronctl.store.scheduler_tables import process
 from cronctl.store.tables import lease as table
 from cronctl.store.time import Timestamp, now, read_now
 from cronctl.store.words import span
@@ -70,25 +71,32 @@ def list_leases(database: Database, times: LeaseTimes, inventory: Inventory | No
 
 def read_leases(connection: Connection, present: datetime, times: LeaseTimes, catalogue: Catalogue) -> list[Lease]:
     rows = connection.execute(select(table.c.name, table.c.owner, _finite(table.c.acquired), _finite(table.c.expires)))
-    stale_after = times.renew + min(times.renew, times.ttl - times.renew) / 2
     undeclared = False if catalogue.has_every("name") else None
-    leases = []
+    heartbeats, leases = _heartbeats(connection, present), []
     for name, owner, acquired, expires in sorted(rows.all()):
         left, held = (expires - present).total_seconds(), (min(present, expires) - acquired).total_seconds()
-        age = (present - acquired).total_seconds()
-        renewed = max(min(times.ttl - left, age), 0) if left <= times.ttl + 1 else None
+        role, colon, rest = owner.partition(":")
+        role = role if colon and role in ROLES else None
+        renew, silence = heartbeats.get(rest.partition(":")[0], (times.renew, times.ttl - left))
+        renewed = max(min(silence, (present - acquired).total_seconds()), 0) if silence >= -1 else None
         timeout = catalogue.timeout(name)
         if left <= 0:
             state = State.EXPIRED
-        elif renewed is not None and renewed > stale_after:
+        elif renewed is not None and renewed > renew + min(renew, silence + left - renew) / 2:
             state = State.STALE
         else:
             state = State.OVERRUN if timeout and held > timeout else State.LIVE
-        role, colon, _ = owner.partition(":")
-        role = role if colon and role in ROLES else None
         known = name in catalogue.by_name or undeclared
         leases.append(Lease(name, owner, state, acquired, expires, role, max(held, 0), left, renewed, timeout, known))
     return leases
+
+
+def _heartbeats(connection: Connection, present: datetime) -> dict[str, tuple[float, float]]:
+    """How often each of cronctl's processes renews, and how long ago it did. The operator's `lease` may not be its."""
+    if not readable_tables(connection, process.name):
+        return {}
+    rows = connection.execute(select(process.c.id, process.c.renew, process.c.seen).where(process.c.stopped.is_(None)))
+    return {row.id: (row.renew, (present - row.seen).total_seconds()) for row in rows}
 
 
 def _finite(moment: ColumnElement[datetime]) -> ColumnElement[datetime]:

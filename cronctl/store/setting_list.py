@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 
 from sqlalchemy import Connection, String, Text, cast, column, literal_column, select, table
 
@@ -11,9 +11,15 @@ from cronctl.errors import Refused
 from cronctl.store.database import Database
 from cronctl.store.time import now
 
+SIMILAR = 0.85
+
 
 class MalformedList(Refused):
     """Whatever cronctl wrote in its place could switch on what someone meant to be off."""
+
+
+class MisnamedList(Refused):
+    """A wrong key would get a row of its own, which nothing reads."""
 
 
 class SettingList:
@@ -53,10 +59,20 @@ class SettingList:
         ).rowcount:
             raise Refused(f"The database ignored the update of {self.place}. A trigger or a row policy is in the way.")
 
-    def similar_keys(self) -> list[str]:
-        """A misspelt key would get a row of its own, which nothing reads."""
-        keys = {str(key).casefold(): str(key) for key in self.connection.scalars(select(self.table.c.key))}
-        return [keys[key] for key in get_close_matches(self.setting.key.casefold(), keys, cutoff=0.85)]
+    def check_key(self, flags: Collection[str]) -> None:
+        """After `read`. An absent row is an empty list, unless another has nearly its key or holds only flags."""
+        if self.exists:
+            return
+        text = cast(self.table.c.value, Text)
+        for key, value in self.connection.execute(select(self.table.c.key, text).where(text.contains("["))):
+            entries = _strings(value)
+            similar = SequenceMatcher(None, self.setting.key.casefold(), str(key).casefold()).ratio() >= SIMILAR
+            if entries is not None and (similar or (entries and all(entry in flags for entry in entries))):
+                raise MisnamedList(
+                    f"{self.setting.table} has no row {self.setting.key}, and its row {key} looks like the list.\n"
+                    f"If the application reads {key}, give that key in cronctl.yaml. "
+                    f"If it does read {self.setting.key}, that row stops nothing: use `switch disable --create-row`."
+                )
 
     @property
     def place(self) -> str:
@@ -65,13 +81,17 @@ class SettingList:
     def _parse(self, values: Sequence[str | None]) -> list[str]:
         if len(values) > 1:
             raise MalformedList(f"{self.setting.table} has {len(values)} rows {self.setting.key}. Merge them by hand.")
-        try:
-            entries = json.loads(values[0]) if values and values[0] else []
-        except (ValueError, RecursionError):
-            entries = None
-        if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
+        if (entries := _strings(values[0]) if values and values[0] else []) is None:
             raise MalformedList(
                 f'The value in {self.place} is malformed: it is not a JSON array of strings, such as ["PayIn"].\n'
                 "That can stop every flagged job. cronctl leaves it untouched, so repair it by hand."
             )
         return entries
+
+
+def _strings(value: str) -> list[str] | None:
+    try:
+        entries = json.loads(value)
+    except (ValueError, RecursionError):
+        return None
+    return entries if isinstance(entries, list) and all(isinstance(entry, str) for entry in entries) else None

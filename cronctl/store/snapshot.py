@@ -13,7 +13,7 @@ from cronctl.store.failures import MissingTable
 from cronctl.store.leases import Lease, read_leases
 from cronctl.store.outcomes import Kind
 from cronctl.store.scheduler_tables import job, process, run
-from cronctl.store.setting_list import MalformedList
+from cronctl.store.setting_list import MalformedList, MisnamedList
 from cronctl.store.switch_list import Listed, read_switches
 from cronctl.store.tables import lease, switch
 from cronctl.store.time import read_now
@@ -80,7 +80,7 @@ class Snapshot:
     records: Records | None
     leases: list[Lease] | None
     switches: list[Listed] | None
-    malformed_list: str | None
+    list_failure: MalformedList | MisnamedList | None
 
 
 def read_snapshot(database: Database, connection: Connection, config: Config, inventory: Inventory | None) -> Snapshot:
@@ -90,13 +90,13 @@ def read_snapshot(database: Database, connection: Connection, config: Config, in
         raise MissingTable(database.name, lease.name)
     catalogue = Catalogue.read(connection, inventory)
     leases = read_leases(connection, at, config.lease, catalogue) if lease.name in tables else None
-    switches = malformed = None
+    switches = failure = None
     if setting or switch.name in tables:
         try:
             switches = read_switches(database, connection, setting, catalogue)
-        except MalformedList as error:
-            malformed = str(error)
-    return Snapshot(at, _read_records(connection, at) if job.name in tables else None, leases, switches, malformed)
+        except (MalformedList, MisnamedList) as error:
+            failure = error
+    return Snapshot(at, _read_records(connection, at) if job.name in tables else None, leases, switches, failure)
 
 
 def take_records(database: Database) -> Records | None:

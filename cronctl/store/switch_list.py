@@ -16,6 +16,7 @@ from cronctl.store.switches import Key, Switch, Switchboard
 from cronctl.store.tables import switch as table
 from cronctl.store.time import read_now
 from cronctl.store.url import is_configured
+from cronctl.store.words import some
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def read_switches(
     if not setting or (any(job.on_cronctl for job in catalogue.jobs) and existing_tables(connection, table.name)):
         board.require_table()
     off, present = board.read(), read_now(connection)
+    if board.list:
+        board.list.check_key(catalogue.declarations)
     named = {key.name for key in off if key.kind == "flag"}
     rest = [Key("flag", value, setting is not None) for value in sorted(catalogue.declarations) if value not in named]
     return [_describe(catalogue, key, off.get(key), present) for key in [*off, *rest]]
@@ -75,8 +78,10 @@ def explain_flag(
 
 def _describe(catalogue: Catalogue, key: Key, switch: Switch | None, present: datetime) -> Listed:
     is_flag = key.kind == "flag"
-    jobs = (catalogue.by_flag if is_flag else catalogue.by_name).get(key.name, [])
-    unread = catalogue.why_unread(key.name, listed=key.listed) if is_flag else None
+    jobs = catalogue.stopped_by(key.name) if is_flag else catalogue.by_name.get(key.name, [])
+    unread = problem = catalogue.why_unread(key.name, listed=key.listed) if is_flag else None
+    if is_flag and not unread and (missed := catalogue.deployed_without(key.name)):
+        problem = f"it does not stop {some(missed)}, deployed without this flag"
     known: bool | None = key.name in (catalogue.declarations if is_flag else catalogue.by_name)
     if not known and not catalogue.has_every("flag" if is_flag else "name"):
         known = None
@@ -89,7 +94,7 @@ def _describe(catalogue: Catalogue, key: Key, switch: Switch | None, present: da
         stored_in="setting" if key.listed else "table",
         jobs=list(dict.fromkeys(job.name for job in jobs if job.on_cronctl != key.listed)),
         known=known,
-        problem=unread if known else _matches_nothing(catalogue, key, certain=known is False),
+        problem=problem if known else _matches_nothing(catalogue, key, certain=known is False),
         disabled_at=details.disabled_at,
         disabled_by=details.disabled_by,
         reason=details.reason,

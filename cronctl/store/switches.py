@@ -19,6 +19,11 @@ from cronctl.store.tables import switch as table
 DISABLE, ENABLE = "switch disable", "switch enable"
 ON, OFF, REVIEW = "on", "off", ", review at "
 SWITCH_LOCK = int.from_bytes(b"cronswch")
+NAME_THE_LIST = (
+    "If the application keeps its own list, give its table and key as `switches.setting` in cronctl.yaml, such as\n"
+    f"  switches: {{setting: {{table: {Setting.table}, key: {Setting.key}}}}}\n"
+    "With --source, the cronctl.yaml that counts is the one at or above that folder."
+)
 
 
 class Key(NamedTuple):
@@ -66,8 +71,7 @@ class Switchboard:
         if not existing_tables(self.connection, table.name):
             raise DatabaseError(
                 f"{self.database.name} has no table {table.name}.\n"
-                "For jobs on cronctl's scheduler, create it with `cronctl db upgrade`. "
-                "For an application that keeps its own list, name that under `switches.setting` in cronctl.yaml."
+                f"{NAME_THE_LIST}\nFor jobs on cronctl's scheduler, create the table with `cronctl db upgrade`."
             )
         self.connection.execute(select(table).limit(0))  # fails if the grant is missing
 

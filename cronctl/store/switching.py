@@ -1,15 +1,16 @@
-"""Turning switches off and on: what the names mean, whether their jobs would notice, and the write itself."""
+"""Turning switches off and on: the plan that is previewed, and the write itself."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cronctl.config.store import Setting
-from cronctl.errors import CronctlError, Refused, did_you_mean
+from cronctl.errors import Refused
 from cronctl.jobs import Inventory
 from cronctl.store.audit import Audit, Change
-from cronctl.store.catalogue import NO_SOURCE, Catalogue
+from cronctl.store.catalogue import Catalogue
 from cronctl.store.database import Database
+from cronctl.store.switch_names import Names
 from cronctl.store.switches import ON, Key, Switch, Switchboard
 from cronctl.store.time import read_now
 
@@ -21,6 +22,7 @@ class Request:
     jobs: Sequence[str] = ()
     all_flags: bool = False
     review_in: timedelta | None = None
+    create_row: bool = False  # even though another row looks like the application's list
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Plan:
     setting: Setting | None
     catalogue: Catalogue
     all_flags: bool
-    similar_keys: list[str] | None  # where the list's row is yet to be made
+    new_row: bool  # the list's row is yet to be made
 
     def changes(self, before: dict[Key, Switch]) -> dict[Key, Change]:
         """A switch that is off already keeps who, when and why, unless it is given a new review time."""
@@ -67,16 +69,17 @@ def plan(database: Database, setting: Setting | None, inventory: Inventory | Non
     with database.reading() as connection:
         catalogue, board = Catalogue.read(connection, inventory), Switchboard(database, connection, setting)
         before = board.read()
-        names = Names(catalogue, setting, {} if request.off else before)
+        names = Names(catalogue, setting, request.off, {} if request.off else before)
         keys = [key for name in request.names for key in names.flag_or_job(name)]
         keys += [key for name in request.jobs for key in names.job(name)]
         keys += names.flags_on_jobs() if request.all_flags else []
         if not all(key.listed for key in keys):
             board.require_table()
+        if board.list and any(key.listed for key in keys) and not request.create_row:
+            board.list.check_key(catalogue.declarations)
         review_at = request.review_in and (read_now(connection) + request.review_in).replace(microsecond=0)
-        similar = board.list.similar_keys() if board.list and not board.list.exists else None
-    keys = list(dict.fromkeys(keys))
-    return Plan(request.off, keys, before, review_at or None, setting, catalogue, request.all_flags, similar)
+    keys, new_row = list(dict.fromkeys(keys)), bool(board.list and not board.list.exists)
+    return Plan(request.off, keys, before, review_at or None, setting, catalogue, request.all_flags, new_row)
 
 
 def apply(audit: Audit, plan: Plan) -> list[Key]:
@@ -96,57 +99,3 @@ def apply(audit: Audit, plan: Plan) -> list[Key]:
             board.save(on=list(changes))
         transaction.record(changes.values())
     return [key for key in changes if not (plan.off and key in current)]
-
-
-@dataclass(frozen=True)
-class Names:
-    catalogue: Catalogue
-    setting: Setting | None
-    stored: dict[Key, Switch]  # these can be named as they are, even if they match nothing, in order to remove them
-
-    def flag_or_job(self, given: str) -> list[Key]:
-        value = self.catalogue.find_flag(given)
-        if stored := self._stored("flag", value) or self._stored("flag", given):
-            return stored
-        if value:
-            return [self._flag(value)]
-        if given in self.catalogue.by_name or self._stored("job", given):
-            return self.job(given)
-        raise self.catalogue.unknown_flag(given, [*self.catalogue.by_name, *(key.name for key in self.stored)])
-
-    def flags_on_jobs(self) -> list[Key]:
-        if self.catalogue.inventory is None and not self.catalogue.jobs:
-            raise CronctlError(f"Cannot tell which flags there are.\n{NO_SOURCE}")
-        if not self.catalogue.by_flag:
-            raise Refused("No job has a flag, so --all would stop nothing.")
-        return [self._flag(value) for value in self.catalogue.by_flag]
-
-    def job(self, given: str) -> list[Key]:
-        if stored := self._stored("job", given):
-            return stored
-        if not (jobs := self.catalogue.by_name.get(given)):
-            hint = did_you_mean(given, self.catalogue.by_name) + ("" if self.catalogue.inventory else f"\n{NO_SOURCE}")
-            raise Refused(f"No job is named {given}.{hint}")
-        if foreign := next((job for job in jobs if not job.on_cronctl), None):
-            step = (
-                f"Use its flag, {foreign.flag}."
-                if foreign.flag
-                else "It has no flag, so only its process can be stopped."
-            )
-            raise Refused(f"{given} does not run on cronctl's scheduler, so it has no switch of its own. {step}")
-        return [Key("job", name) for job in jobs for name in ([given] if given in job.runs_as else job.runs_as)]
-
-    def _stored(self, kind: str, name: str | None) -> list[Key]:
-        return [key for key in self.stored if key[:2] == (kind, name)]
-
-    def _flag(self, value: str) -> Key:
-        key = Key("flag", value, listed=self.setting is not None)
-        if why := self.catalogue.why_unread(value, listed=key.listed):
-            step = (
-                "Use a cronctl.yaml without `switches.setting` for those jobs, or name each with --job."
-                if key.listed
-                else "If the application keeps its own list, name it in cronctl.yaml: "
-                "switches: {setting: {table: TABLE, key: KEY}}"
-            )
-            raise Refused(f"{value} cannot be switched here: {why}.\n{step}")
-        return key

@@ -99,10 +99,55 @@ def test_a_table_in_another_schema_and_without_timestamps(empty_postgres, switch
     assert sql(empty_postgres, 'SELECT * FROM ops."Config"') == [("stop", ["PayIn"])]
 
 
-def test_a_row_with_nearly_the_configured_key_is_pointed_out(application, switch):
-    store_list(application, "[]", key="disabledProcesses")
-    assert "The table has disabledProcesses" in switch(application, "disable", "PayIn", "--dry-run").out
-    assert stored_list(application) is None
+@pytest.mark.parametrize(("key", "value"), [("disabledProcesses", "[]"), ("killSwitches", '["PayOut"]')])
+def test_a_row_is_not_created_beside_one_that_looks_like_the_list(application, switch, operate, key, value):
+    store_list(application, value, key=key)
+    for command in (("disable", "PayIn", *GO), ("enable", "PayOut", *GO), ("list",)):
+        result = switch(application, *command)
+        assert (result.code, stored_list(application)) == (1, None)
+        assert f"its row {key} looks like the list" in result.err
+    assert "error[switch-list-misnamed]" in operate(application, "status", "--inventory", "jobs.json").out
+    assert switch(application, "disable", "PayIn", "--create-row", *GO).code == 0
+    assert list(off(switch, application)) == ["PayIn"]
+
+
+def test_other_settings_do_not_pass_for_the_list(application, switch):
+    for key, value in {"disabledProcessAt": "[noon]", "blocked": "[]", "steps": '["PayIn", "Review"]'}.items():
+        store_list(application, value, key=key)
+    assert switch(application, "disable", "PayIn", *GO).code == 0
+
+
+def test_a_flag_that_the_deployed_job_lacks_is_not_said_to_stop_it(own, switch):
+    add_job(own, "Payouts::send")
+    add_job(own, "PayIns::check", flag="PayIn")
+    add_job(own, "PayIns::confirm", flag="Older")
+    result = switch(own, "disable", "PAY_OUT", *GO)
+    assert (result.code, "would stop nothing" in result.err, off(switch, own)) == (1, True, {})
+    result = switch(own, "disable", "PAY_IN", *GO)
+    assert "PayIn switches 1 job: PayIns::check." in result.out
+    assert "NOT stopped, since the deployed code lacks the flag: PayIns::confirm." in result.out
+    listed = off(switch, own)["PayIn"]
+    assert (listed["jobs"], "does not stop PayIns::confirm" in listed["problem"]) == (["PayIns::check"], True)
+
+
+def test_a_flag_on_no_job_is_kept_out_of_cronctls_table(own, switch):
+    assert (switch(own, "disable", "SAFETY_MODE", *GO).code, off(switch, own)) == (1, {})
+    assert switch(own, "enable", "SAFETY_MODE", *GO).code == 0
+
+
+def test_a_job_that_never_registered_in_this_database_is_pointed_out(own, switch):
+    assert "No process has registered Payouts::send here" in switch(own, "disable", "PAY_OUT", *GO).out
+    add_job(own, "Payouts::send", flag="PayOut")
+    assert "No process" not in switch(own, "disable", "PAY_OUT", *GO).out
+
+
+def test_exec_jobs_beside_an_applications_list_are_named_and_do_not_block_all(application, switch):
+    upgrade(application)
+    add_job(application, "backup", kind="exec", flag="Backup")
+    add_job(application, "export", kind="exec", flag="PayIn")
+    assert "does not read the list: export." in switch(application, "disable", "PAY_IN", *GO).out
+    assert "does not read the list: backup, export." in switch(application, "disable", "--all", *GO).out
+    assert stored_list(application) == '["PayIn","PayOut"]'
 
 
 def test_changes_are_idempotent_and_the_undo_names_exactly_what_changed(either, switch, operate):
@@ -187,6 +232,20 @@ def test_a_flag_of_cronctls_jobs_never_lands_in_the_applications_list(applicatio
     write({"jobs.json": inventory_json("cronctl")})
     result = switch(application, "disable", "PAY_IN", *GO)
     assert (result.code, stored_list(application)) == (1, None)
+
+
+def test_a_flag_that_jobs_of_both_schedulers_share_still_stops_the_applications(application, switch, write):
+    write({"jobs.json": json.dumps({"jobs": [declared("old", "PayIn"), declared("new", "PayIn", "cronctl")]})})
+    result = switch(application, "disable", "PayIn", *GO)
+    assert stored_list(application) == '["PayIn"]'
+    assert "switches 1 job: old." in result.out
+    assert "NOT stopped, since cronctl's scheduler does not read the list: new." in result.out
+
+
+def test_a_jobs_name_is_not_taken_for_another_jobs_flag(own, switch):
+    add_job(own, "payout", kind="exec")
+    result = switch(own, "disable", "payout", *GO)
+    assert (result.code, "--job payout" in result.err, off(switch, own)) == (1, True, {})
 
 
 def test_a_single_job_is_switched_under_each_of_its_run_time_names(own, switch):
