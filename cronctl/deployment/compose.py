@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from cronctl.deployment.compose_context import Context, Written
@@ -33,7 +33,6 @@ def read_compose(
 class _Project:
     def __init__(self, context: Context, profiles: set[str], names: Sequence[str], files: Files) -> None:
         self.context, self.profiles, self.names, self.files = context, profiles, names, files
-        self.idle_files = Files()  # whose warnings nobody needs
         self.env_files: dict[tuple[Path, str, bool], EnvFile | Setting | None] = {}
 
     def container(self, name: str, service: Service) -> Container:
@@ -58,10 +57,15 @@ class _Project:
         dockerfile = os.path.abspath(folder / (service.text("build", "dockerfile") or "Dockerfile"))
         return f"{os.path.abspath(folder)} {dockerfile} {service.text('build', 'target')}"
 
+    @cached_property
+    def idle(self) -> "_Project":
+        """A twin for the services that do not start, whose warnings nobody needs."""
+        return _Project(self.context, self.profiles, self.names, Files())
+
     def idle_settings(self, service: Service) -> dict[str, Setting]:
         """These only help to recognise the application. Compose never opens an idle service's env files."""
         try:
-            return _Project(self.context, self.profiles, self.names, self.idle_files).settings(service)
+            return self.idle.settings(service)
         except (CronctlError, OSError):
             return {}
 

@@ -28,11 +28,12 @@ def check_logs(
         _configured_as(basename(one.name), by_name) or _configured_as(basename(one.file), by_name) for one in running
     ]
     counts = {role: _expected_jobs(inventory, role) for role in Role} if inventory and inventory.complete else {}
+    one_of_each = list({(process.role, process.lack): process for process in configured}.values())
     findings, alive = [], []
     for one, wanted in zip(running, matched, strict=True):
         process = Process(one.name, one.beat.role, place=one.place, source=one.place)
         findings += [*_age(one, process, now), *_lease(one, process), *_job_count(one, process, counts)]
-        findings += _role(process, wanted, configured)
+        findings += _role(process, wanted, one_of_each)
         alive += [process] if one.logged and now - one.logged.time <= STALE else []
     return [*findings, *_absent(configured, running, matched), *overlaps(alive, inventory)]
 
