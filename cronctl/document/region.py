@@ -24,7 +24,13 @@ class Document:
 
     @classmethod
     def read(cls, file: Path) -> "Document":
-        return cls(file, file.read_bytes().decode(errors="surrogateescape") if file.exists() else "")
+        try:
+            text = file.read_bytes().decode(errors="surrogateescape")
+        except FileNotFoundError:
+            return cls(file, "")
+        if "\0" in text:
+            raise CronctlError(f"{file} is not UTF-8 text. Save it as UTF-8.")
+        return cls(file, text)
 
     @property
     def region(self) -> str | None:
@@ -52,8 +58,6 @@ class Document:
 
     def holding(self, content: str) -> "Document":
         """With `content` in its region, which is appended where there is none."""
-        if "\0" in self.text:
-            raise CronctlError(f"{self.file} is not UTF-8 text. Save it as UTF-8, so that the jobs can be added.")
         newline = "\r\n" if self.text.partition("\n")[0].endswith("\r") else "\n"
         body = f"\n{content}\n\n".replace("\n", newline)
         if span := self._span():

@@ -59,8 +59,9 @@ def print_text(report: Report) -> None:
         if finding.file:
             path = report.path(finding.file, report.working_folder)
             say("  ", Styled(f"{path}:{finding.line}" if finding.line else path, "cyan"))
-        for line in finding.detail.split("\n") if finding.detail else ():
-            say_wrapped(line, indent=2)
+        lines = finding.detail.split("\n") if finding.detail else []
+        for line in lines:
+            say_wrapped(line, indent=2, hanging=2 if len(lines) > 1 else 0)
         if finding.help:
             say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
         say()

@@ -184,6 +184,17 @@ def test_a_partial_document_is_never_written(write, files, arguments, cause):
     assert not list(folder.rglob("*.md"))
 
 
+@pytest.mark.parametrize("command", ["inventory --write", "inventory --check", "lint"])
+def test_a_document_that_cannot_be_read_is_not_a_missing_one(write, cronctl, command):
+    document = write(nest() | {"docs/cron-jobs.md": "<!-- cronctl:begin -->".encode("utf-16")}) / "docs/cron-jobs.md"
+    result = invoke(*command.split())
+    assert (result.code, "not UTF-8" in result.err) == (2, True)
+    document.unlink()
+    document.symlink_to(document.name)
+    result = cronctl(*command.split())
+    assert (result.code, "symbolic links" in result.err) == (2, True)
+
+
 def test_naming_the_folder_that_holds_every_source_gives_the_same_document(write):
     write(nest(MORE) | {"cronctl.yaml": "sources: [src]\ndocument: JOBS.md"})
     assert invoke("inventory", "--write").out == "Wrote JOBS.md.\n"
