@@ -44,10 +44,9 @@ def aspects(job: Job) -> dict[str, str | None]:
     """A schedule counts by its meaning: another spelling is no change, and another dialect may be one."""
     timing = Timing.of(job)
     timeout = duration_words(job.timeout_seconds) if job.timeout_seconds else None
-    unmodelled = f" ({job.cron})" if job.cron and not timing.schedule and job.cron not in timing.words else ""
     return {
-        "schedule": timing.words + unmodelled,
-        "time zone": timing.zone_words,
+        "schedule": timing.words + (" (an interval)" if job.every_seconds else ""),
+        "time zone": timing.zone_words if timing.zone else job.timezone or timing.zone_words,
         "scope": known(job, "scope", job.scope) or None,
         "flag": known(job, "flag", job.flag) or None,
         "lane": known(job, "lane", job.lane) or None,
@@ -124,6 +123,12 @@ def _pair(before: Job, after: Job) -> Pair:
         changes.append(Change("runs as", ", ".join(sorted(old_names)), ", ".join(sorted(new_names))))
     lost_name = old_names - new_names if old_names and new_names else before.name != after.name
     return Pair(before, after, tuple(changes), _consequence(before) if lost_name else None)
+
+
+def removal_consequence(job: Job) -> str | None:
+    if job.dialect == "bullmq" and job.registered is not False:
+        return "Its schedule stays in Redis, and fires, until something removes it."
+    return None
 
 
 def _consequence(job: Job) -> str | None:

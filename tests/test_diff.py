@@ -9,6 +9,7 @@ from tests.support.applications import job
     [
         ({"cron": "0 * * * *"}, Change("schedule", "every 5 minutes", "every hour")),
         ({"timezone": "UTC"}, Change("time zone", "the host's zone", "UTC")),
+        ({"timezone": "PST"}, Change("time zone", "the host's zone", "PST")),
         ({"scope": "api"}, Change("scope", None, "api")),
         ({"flag": "PayIn"}, Change("flag", None, "PayIn")),
         ({"unread": ("flag",)}, Change("flag", None, "unresolved")),
@@ -70,3 +71,8 @@ def test_jobs_that_share_a_name_are_told_apart():
 def test_unresolved_schedules_are_not_called_equal():
     unread = job(cron=None, unread=("schedule",))
     assert compare([unread], [unread]).uncompared == ["Shop::pay"]
+
+
+def test_a_cron_schedule_that_becomes_an_interval_is_a_change_of_schedule():
+    [pair] = compare([job()], [job(cron=None, every_seconds=300)]).changed
+    assert pair.changes[0] == Change("schedule", "every 5 minutes", "every 5 minutes (an interval)")

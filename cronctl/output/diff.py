@@ -1,6 +1,6 @@
 """The changes between two inventories, for a terminal and for a pull-request comment."""
 
-from cronctl.diff import Change, Difference, Pair, aspects
+from cronctl.diff import Change, Difference, Pair, aspects, removal_consequence
 from cronctl.document.markdown import code, table, text
 from cronctl.findings import counted
 from cronctl.jobs import Job
@@ -23,7 +23,7 @@ def print_difference(difference: Difference, before: str, after: str) -> None:
     for job in difference.added:
         _print_job("+ added   ", "green", job.name, job, [_described(job)])
     for job in difference.removed:
-        _print_job("- removed ", "red", job.name, job, [_described(job)])
+        _print_job("- removed ", "red", job.name, job, _removal(job))
     for pair in difference.renamed:
         _print_job("~ renamed ", "yellow", f"{pair.before.name} -> {pair.after.name}", pair.after, _changes(pair))
     for pair in difference.changed:
@@ -50,6 +50,10 @@ def _described(job: Job) -> str:
     return ", ".join([*parts, *(["never registered"] if job.registered is False else [])])
 
 
+def _removal(job: Job) -> list[str]:
+    return [line for line in (_described(job), removal_consequence(job)) if line]
+
+
 def _changes(pair: Pair) -> list[str]:
     lines = [f"{change.aspect}: {change.before or 'none'} -> {change.after or 'none'}" for change in pair.changes]
     return [*lines, pair.consequence] if pair.consequence else lines
@@ -59,7 +63,10 @@ def difference_markdown(difference: Difference, before: str, after: str) -> str:
     blocks = ["### Scheduled jobs", f"{summary(difference)}, from {text(before)} to {text(after)}."]
     rows = [
         *(("Added", code(job.name), text(_described(job)), code(job.file)) for job in difference.added),
-        *(("**Removed**", code(job.name), text(_described(job)), code(job.file)) for job in difference.removed),
+        *(
+            ("**Removed**", code(job.name), "<br>".join(map(text, _removal(job))), code(job.file))
+            for job in difference.removed
+        ),
         *(_pair_row("Renamed", pair) for pair in difference.renamed),
         *(_pair_row("Changed", pair) for pair in difference.changed),
     ]

@@ -63,7 +63,7 @@ class Timing:
         if readings[0].never_fires:
             self.invalid = self.why_no_times = f"`{cron}` never fires: no date matches it."
         if mistake := zone_mistake(self.job.timezone):
-            self.readings, self.invalid, self.why_no_times = [], mistake, mistake
+            self.invalid = self.why_no_times = mistake
         return readings[0].words
 
     @property
@@ -131,7 +131,7 @@ class Timing:
         offset = self.offset
         tick: float | None = after.timestamp() - offset
         with suppress(NotModelled):
-            while self.readings and tick is not None and len(starts) < count:
+            while not self.why_no_times and tick is not None and len(starts) < count:
                 ticks = {reading.next_tick(tick, self.known_zone) for reading in self.readings}
                 tick = ticks.pop() if len(ticks) == 1 else None
                 if tick is not None:

@@ -75,6 +75,14 @@ def test_tests_build_output_and_submodules_count_alike_on_both_sides(commit, git
     assert invoke("diff", "HEAD").out == "No changes to 2 jobs, from HEAD to the working tree.\n"
 
 
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_a_removed_bullmq_job_keeps_firing(commit, write, format):
+    queue = "import { Queue } from 'bullmq';\nnew Queue('mail').upsertJobScheduler('digest', { every: 60000 });"
+    commit({"queue.ts": queue})
+    write({"queue.ts": ""})
+    assert "Its schedule stays in Redis" in invoke("diff", "HEAD", "--format", format).out
+
+
 def test_json(commit, write):
     commit(nest())
     write(nest(WARM))
