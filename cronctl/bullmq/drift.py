@@ -56,7 +56,7 @@ def drift(snapshot: Snapshot, jobs: list[Job], *, all_read: bool) -> Iterator[Fi
         if namesake := unsure.get(live.scheduler.label):
             yield _unchecked(namesake, "Redis has its name, but its engine is not known: cronctl.yaml can declare it")
         elif all_read and not any(_is_exact(job, live) for job in nameless):
-            yield _undeclared(live)
+            yield _undeclared(live, any_declared=bool(jobs))
 
 
 def _match(declared: list[tuple[str, Job]], everything: list[Live]) -> dict[tuple[str, Job], list[Live]]:
@@ -136,12 +136,13 @@ def _unchecked(job: Job, reason: str) -> Finding:
     return UNCHECKED.finding(f"{job.name} could not be checked", job.file, job.line, detail=reason, subject=job.name)
 
 
-def _undeclared(live: Live) -> Finding:
+def _undeclared(live: Live, *, any_declared: bool) -> Finding:
     queue, scheduler = live
+    removal = f"if a rename or a change left it behind, remove it: {_removal(scheduler)}"
     return UNDECLARED.finding(
         f"{scheduler.label} is scheduled on {queue}, and the source does not declare it there",
         detail=f"{_written(scheduler)}; its next run is at {scheduler.next.isoformat()}",
-        help=f"if a rename or a change left it behind, remove it: {_removal(scheduler)}",
+        help=removal if any_declared else "no BullMQ job was found at all: check --source before you remove anything",
         subject=scheduler.label,
     )
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from itertools import islice
-from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -61,7 +60,8 @@ class Failure:
 
     @property
     def summary(self) -> str:
-        return shorten(self.error or "no error was recorded", LONGEST_SUMMARY, placeholder=" ...")
+        line = " ".join((self.error or "no error was recorded").split())
+        return line if len(line) <= LONGEST_SUMMARY else f"{line[:LONGEST_SUMMARY]} ..."
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ import redis
 
 from cronctl.bullmq.drift import drift
 from cronctl.bullmq.health import health
-from cronctl.bullmq.snapshot import read_queues
+from cronctl.bullmq.snapshot import Failure, read_queues
 from cronctl.errors import CronctlError
 from tests.support.bullmq import fill, redis_server
-from tests.support.schedules import job
+from tests.support.schedules import job, utc
 
 
 def declared(name, cron=None, lane="main", **fields):
@@ -131,6 +131,12 @@ def test_a_changed_pattern_leaves_the_old_repeatable_job_firing(filled):
     assert "removeRepeatableByKey" in finding.help
 
 
+def test_no_removal_is_advised_on_the_word_of_a_source_without_bullmq(filled):
+    [finding] = drift(read_queues(filled("bullmq6"), "bullmq6", ["billing"], 60), [], all_read=True)
+    assert finding.rule == "undeclared-schedule"
+    assert "check --source" in finding.help
+
+
 def test_bull_keeps_the_options_in_the_key(check):
     jobs = [
         declared("mail:digest", "0 0 1 1 *", "legacy", timezone="Asia/Tokyo"),
@@ -216,6 +222,11 @@ def test_list(cronctl, filled, package):
     assert "misspelt: not in this Redis" in out
     assert "charge7" in out
     assert "hunter2" not in out
+
+
+def test_a_long_error_without_spaces_keeps_its_start():
+    error = json.dumps({"code": "card_declined", "body": "x" * 400}, separators=(",", ":"))
+    assert Failure("1", "charge", utc("2030-01-01"), error).summary == f"{error[:300]} ..."
 
 
 def test_no_redis_is_chosen_silently(cronctl):
