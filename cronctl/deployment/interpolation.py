@@ -10,7 +10,7 @@ from cronctl.jobs import Place
 
 REFERENCE = re.compile(r"\$(?:\$|(?P<bare>[A-Za-z_]\w*)|\{(?:(?P<name>[A-Za-z_]\w*)(?P<operator>\}|:?[-+?]))?)", re.A)
 BRACE = re.compile("[{}]")
-SHORT_WORD = re.compile(r"\D{1,16}")
+NOT_A_KEY = re.compile(r"\D{1,40}")
 MAX_VALUE = 1 << 20
 MAX_NESTING = 50
 
@@ -30,8 +30,8 @@ def interpolate(text: str, place: Place, variables: Variables) -> Setting:
 
 
 def may_be_secret(name: str, value: str | None) -> bool:
-    """All but a short word in a variable such as WORKER_ROLE, which is only the role by another name."""
-    return bool(value and not (name.upper().endswith("ROLE") and SHORT_WORD.fullmatch(value)))
+    """WORKER_ROLE is only the role by another name, but SERVICE_ROLE may hold a key."""
+    return bool(value and not (name.upper().endswith("ROLE") and NOT_A_KEY.fullmatch(value)))
 
 
 def combine(value: str, place: Place, used: Sequence[tuple[str, Setting]]) -> Setting:
