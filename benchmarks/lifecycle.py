@@ -4,6 +4,8 @@ Run from the repository's root: python -m benchmarks.lifecycle. It needs Postgre
 """
 
 import asyncio
+import logging
+import os
 import subprocess
 import tempfile
 import time
@@ -66,7 +68,7 @@ def replays(database: Database) -> None:
             sample.add_organization(db, f"Gym {number}", ZONES[number * 13], datetime(2024, 1, 1, tzinfo=UTC))
         ids = db.scalars(tables.organizations.select()).all()
     start_up = None
-    for count, days in ((1, 1), (10, 20), (40, 20), (10, 80)):
+    for count, days in ((1, 1), (10, 15), (40, 15), (10, 60)):
         orgs = [argument for id in ids[:count] for argument in ("--org", str(id))]
         replay = [CRONCTL, "lifecycle", "replay", PASS, *orgs, "--from", f"{1 - days:+}", "--db", database.url]
         started = time.perf_counter()
@@ -80,6 +82,8 @@ def replays(database: Database) -> None:
 
 
 def main() -> None:
+    os.environ.pop("HEARTBEAT_URL_LIFECYCLE", None)
+    logging.disable(logging.WARNING)  # each tick would say that it has no monitor
     with PostgresServer() as server, tempfile.TemporaryDirectory() as folder:
         for engine, url in {"PostgreSQL": server.create_database(), "SQLite": f"sqlite:///{folder}/app.db"}.items():
             print(f"\n{engine}")

@@ -24,7 +24,7 @@ from inventory import balance, billing, cards, heartbeat, monitoring, payments, 
 from inventory.app import App
 from tests.support.postgres import PostgresServer, free_port
 
-ROUNDS, SECONDS, REQUESTS_A_SECOND = 3, 7, 40
+ROUNDS, SECONDS, REQUESTS_A_SECOND = 3, 6, 50
 BUSY_SECONDS = 0.8  # of every second
 
 
@@ -50,7 +50,8 @@ app = App(scheduler)
 
 @contextmanager
 def process(command: list[str], **variables: str) -> Iterator[None]:
-    with subprocess.Popen(command, env=os.environ | variables, stderr=subprocess.DEVNULL) as running:
+    unmonitored = {name: value for name, value in os.environ.items() if not name.startswith("HEARTBEAT_")}
+    with subprocess.Popen(command, env=unmonitored | variables, stderr=subprocess.DEVNULL) as running:
         try:
             yield
         finally:

@@ -6,9 +6,10 @@ from functools import cache
 from cronctl.findings import counted
 from cronctl.lifecycle.status import Standing, State, Status
 from cronctl.output.prose import say_wrapped
-from cronctl.output.table import Cell, print_table
-from cronctl.output.terminal import Style, Styled, say
+from cronctl.output.table import GAP, Cell, cell_width, table
+from cronctl.output.terminal import Style, Styled, line, say, width
 
+HEADERS = ("ORG", "ZONE", "LOCAL DAY", "STAMPED", "BEHIND", "STATE")
 STYLES: dict[State, Style] = {
     State.CURRENT: "green",
     State.DUE: "cyan",
@@ -42,16 +43,31 @@ def print_statuses(statuses: Sequence[Status], database: str) -> None:
 def _print_status(status: Status) -> None:
     """Those that need a person come last, where a long list leaves them on the screen."""
     say(Styled(status.stamp.pass_name or "The daily pass", "bold"), f", stamped in {status.stamp.column}")
-    order = {state: place for place, state in enumerate(State)}
-    if tenants := sorted(status.tenants, key=lambda tenant: order[tenant[1].state]):
-        rows = [(id, *_cells(standing)) for id, standing in tenants]
-        print_table(("ORG", "ZONE", "LOCAL DAY", "STAMPED", "BEHIND", "STATE"), rows)
+    place = {state: place for place, state in enumerate(State)}
+    if tenants := sorted(status.tenants, key=lambda tenant: place[tenant[1].state]):
+        print("\n".join(_lines(tenants)))
     states = ", ".join(f"{status.counts[state]:,} {state}" for state in State if status.counts[state])
     say(counted(status.counts.total(), "organisation"), f": {states}." if states else ".")
     if status.counts[State.LATE]:
         say_wrapped("Late is still behind two ticks after midnight. Check that the pass is running, and read its log.")
     if status.stamp.caveat and status.counts[State.LATE] + status.counts[State.DUE]:
         say_wrapped(status.stamp.caveat, "dim")
+
+
+def _lines(tenants: Sequence[tuple[str, Standing]]) -> list[str]:
+    """Tenants share a few hundred standings, so each is laid out once, unless a row is too wide for one line."""
+    standings = list({standing for _, standing in tenants})
+    header, *lines = table(HEADERS[1:], map(_cells, standings))
+    ids = [HEADERS[0], *(id for id, _ in tenants)]
+    size, joined = max(map(len, ids)) + GAP, "".join(ids)
+    fits = len(lines) == len(standings) and size + max(map(cell_width, [header, *lines])) <= width()
+    if not (fits and joined.isascii() and joined.isprintable()):
+        return table(HEADERS, [(id, *_cells(standing)) for id, standing in tenants])
+    line_of = dict(zip(standings, lines, strict=True))
+    return [
+        line(Styled(HEADERS[0].ljust(size), "bold")) + header,
+        *(id.ljust(size) + line_of[standing] for id, standing in tenants),
+    ]
 
 
 @cache

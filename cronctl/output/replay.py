@@ -27,7 +27,7 @@ def rewind_notes(rewind: Rewind) -> list[str]:
         notes.append(f"If the application is running, it runs today's pass at its next tick, {when}.")
         notes += filter(None, [rewind.stamp.caveat])
     if too_late := rewind.past_midnight():
-        notes.append(f"By then it is past midnight for {_named(too_late)}, where it would run the new day instead.")
+        notes.append(f"That can be past midnight for {_named(too_late)}, where the new day would run instead.")
     if rewind.steps:
         notes.append("Notices that were sent are not sent again; `cronctl lifecycle resend` does that.")
     return notes

@@ -124,6 +124,16 @@ def test_names_are_quoted_identifiers_and_text_stays_text(status, empty_database
     assert "it's \\x1b[31m  UTC" in result.out
 
 
+def test_a_table_too_wide_for_the_terminal_loses_nothing(status, empty_database, monkeypatch):
+    make_orgs(empty_database, (1, "UTC", "2027-03-01"), (1000, "Asia/Tokyo", "2027-03-10"))
+    wide = status().out.splitlines()[3:6]
+    assert [line.index(word) for line, word in zip(wide, ("STATE", "current", "late"), strict=True)] == [50] * 3
+    monkeypatch.setenv("COLUMNS", "45")
+    narrow = status().out.splitlines()[3:9]
+    assert max(map(len, narrow)) <= 45
+    assert " ".join(narrow).split() == " ".join(wide).split()
+
+
 def test_a_wrong_name_is_an_error_and_never_an_empty_list(status, empty_database):
     make_orgs(empty_database, (1, "UTC", None))
     for config, said in {

@@ -218,7 +218,7 @@ def mark_nothing(tenant, day):
 
 
 def test_an_idle_tick_reads_the_tenants_in_one_statement(tick, database):
-    make_orgs(database, *((id, "UTC", "2024-03-10") for id in range(30)))
+    make_orgs(database, *((id, "UTC", "2024-03-10") for id in range(100)))
     seen = []
     event.listen(Engine, "before_cursor_execute", note := lambda *call: seen.append(call[2]))
     try:
@@ -226,7 +226,7 @@ def test_an_idle_tick_reads_the_tenants_in_one_statement(tick, database):
     finally:
         event.remove(Engine, "before_cursor_execute", note)
     assert len([statement for statement in seen if "orgs" in statement]) == 1
-    assert len(seen) < 30
+    assert len(seen) < 100
 
 
 def test_a_method_is_a_pass_too_and_each_pass_has_its_own_stamp(sqlite, write):
