@@ -20,7 +20,9 @@ def did_you_mean(given: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_folded = {name.casefold(): name for name in known}
-    near = [by_folded[name] for name in get_close_matches(given.casefold(), by_folded, n=3)]
+    folded = given.casefold()
+    holding = sorted(name for name in by_folded if folded in name) if len(folded) > 3 else []
+    near = [by_folded[name] for name in get_close_matches(folded, by_folded, n=3) or holding[:3]]
     return f" Did you mean {' or '.join(near)}?" if near else ""
 
 

@@ -38,7 +38,9 @@ def width() -> int:
 
 def wrapped(text: str, columns: int, hanging: int = 0) -> list[str]:
     """Prose in lines that break only at spaces, so that names stay whole."""
-    return wrap(visible(text), columns, subsequent_indent=" " * hanging, break_long_words=False, break_on_hyphens=False)
+    if len(text := visible(text)) <= columns and text.strip():
+        return [text.rstrip()]
+    return wrap(text, columns, subsequent_indent=" " * hanging, break_long_words=False, break_on_hyphens=False)
 
 
 def line(*parts: str | Styled) -> str:
@@ -54,5 +56,6 @@ def say(*parts: str | Styled) -> None:
 def complain(label: Literal["error", "refused", "warning", "note"], message: str) -> None:
     """A labelled message on stderr."""
     style: Style = "dim" if label == "note" else "yellow" if label == "warning" else "red"
-    text = "\n  ".join(map(visible, message.split("\n")))
-    print(paint(Styled(f"{label}:", style), has_colour(sys.stderr)), text, file=sys.stderr)
+    columns = shutil.get_terminal_size().columns - 2 if sys.stderr.isatty() else sys.maxsize
+    text = "\n  ".join(part for whole in f"{label}: {message}".split("\n") for part in wrapped(whole, columns))
+    print(paint(Styled(f"{label}:", style), has_colour(sys.stderr)) + text.removeprefix(f"{label}:"), file=sys.stderr)
