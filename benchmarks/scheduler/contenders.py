@@ -117,7 +117,8 @@ async def apscheduler(url, names):
     def note(event):
         STARTS.append((event.job_id, event.scheduled_run_time.timestamp(), event.retval))
 
-    scheduler = AsyncIOScheduler(jobstores={"default": apscheduler_store(url)}, timezone=UTC)
+    late_is_fine = {"misfire_grace_time": None}  # by default it drops a run that is a second late
+    scheduler = AsyncIOScheduler(jobstores={"default": apscheduler_store(url)}, job_defaults=late_is_fine, timezone=UTC)
     scheduler.add_listener(note, EVENT_JOB_EXECUTED)
     first = datetime.fromtimestamp(int(time.time()) + 1, UTC)
     for name in names:
