@@ -1,10 +1,11 @@
 """What `cronctl exec` adds to a command, and what metrics and spans take from the scheduler's capacity.
 
-Needs PostgreSQL's binaries and the `otel` extra. It takes about two minutes:
+Needs PostgreSQL's binaries and the `otel` extra. It takes under three minutes:
 
     python benchmarks/observe.py [exec|capacity]
 
 For capacity, one process is offered more every-second jobs than it can start, and exports to a receiver on loopback.
+A trial ends before the first export of metrics, which comes once a minute.
 """
 
 import asyncio
@@ -22,7 +23,7 @@ from timing import CRONCTL, compare
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
-JOBS, WARM_UP, SECONDS, ROUNDS = 12_000, 2, 5, 4
+JOBS, WARM_UP, SECONDS, ROUNDS = 12_000, 2, 5, 3
 
 
 def upgraded(server):
