@@ -60,6 +60,17 @@ class CommandTree(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
 
+    def invoke(self, ctx: Any) -> Any:
+        """A closed pipe ends the command quietly, with the shell's code for it: typer's 1 would mean findings."""
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                print(end="", flush=True)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(141) from None
+
 
 app = typer.Typer(cls=CommandTree, no_args_is_help=True, epilog="Example: cronctl inventory path/to/backend")
 

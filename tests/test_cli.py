@@ -1,0 +1,31 @@
+import subprocess
+
+import pytest
+
+from cronctl import __version__
+from tests.support.cli import COMMAND, REPOSITORY
+
+
+def test_the_version(cronctl):
+    assert cronctl("--version").out == f"cronctl {__version__}\n"
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("cronctl le", "lease"), ("cronctl lease re", "release")])
+def test_completion(cronctl, typed, offered):
+    words = {"_CRONCTL_COMPLETE": "complete_bash", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert cronctl(env=words).out.split() == [offered]
+
+
+def test_help_loads_no_heavy_library(cronctl):
+    imported = cronctl("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    assert "typer" in imported
+    assert [
+        name for name in ("sqlalchemy", "psycopg", "alembic", "tree_sitter", "redis") if f" {name}\n" in imported
+    ] == []
+
+
+def test_a_closed_pipe_is_quiet(environment):
+    command = [*COMMAND, "inventory", REPOSITORY / "examples/nestjs"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
