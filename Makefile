@@ -1,16 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check
-
-$(BIN)/cronctl: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	$(BIN)/python -m compileall -q cronctl
-	touch $@
+.PHONY: demo test check docs
 
 demo: $(BIN)/cronctl
-	$(BIN)/cronctl inventory examples/nestjs
+	$(BIN)/python -m inventory.tour
 
 test: $(BIN)/cronctl
 	$(BIN)/pytest --numprocesses auto --quiet
@@ -20,3 +14,17 @@ check: $(BIN)/cronctl
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/cronctl lint
+	$(BIN)/cronctl role check
+	$(BIN)/cronctl lint examples/nestjs
+
+docs: $(BIN)/cronctl
+	$(BIN)/python .ci/reference.py > docs/commands.md
+	$(BIN)/cronctl inventory --write
+	$(BIN)/cronctl inventory examples/nestjs --write
+
+$(BIN)/cronctl: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q cronctl
+	touch $@
