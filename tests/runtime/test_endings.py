@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
-from cronctl.runtime.observer import Observer
+from cronctl.runtime.observer import Observer, log
 from cronctl.store.database import Database
 from cronctl.store.failures import DatabaseError
 from cronctl.store.schema import upgrade
@@ -51,7 +51,8 @@ def throw(error):
     return body
 
 
-def test_what_a_job_raises_or_says_is_recorded_as_text_that_is_safe_to_keep(rig):
+def test_what_a_job_raises_or_says_is_recorded_as_text_that_is_safe_to_keep(rig, monkeypatch):
+    monkeypatch.setattr(log, "disabled", True)  # xdist cannot pass on a captured log with a lone surrogate
     cases = {
         "exit": (lambda run: sys.exit(3), "failed", "SystemExit: 3", None),
         "bytes": (throw(ValueError("a\0b \udc80 é'; --")), "failed", "ValueError: a\\0b \\udc80 é'; --", None),
