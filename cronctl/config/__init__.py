@@ -1,17 +1,21 @@
 """cronctl.yaml as typed, frozen values."""
 
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
-from cronctl.config.deployment import Deployment, Roles
-from cronctl.config.lifecycle import Lifecycle
-from cronctl.config.lint import Lint
-from cronctl.config.queue import Queues
-from cronctl.config.runtime import Scheduling
-from cronctl.config.source import DeclaredDecorator
-from cronctl.config.store import LeaseTimes, Switches
 from cronctl.errors import CronctlError
+
+if TYPE_CHECKING:
+    from cronctl.config.deployment import Deployment, Roles
+    from cronctl.config.lifecycle import Lifecycle
+    from cronctl.config.lint import Lint
+    from cronctl.config.queue import Queues
+    from cronctl.config.runtime import Scheduling
+    from cronctl.config.source import DeclaredDecorator
+    from cronctl.config.store import LeaseTimes, Switches
 
 FILE_NAME = "cronctl.yaml"
 FORMAT_VERSION = 1
@@ -22,18 +26,33 @@ class Key(Generic[T]):
     """A top-level key. Its variables are expanded on first use, so an unset one stops only what needs it."""
 
     def __init__(self, shape: Any, default: T) -> None:
-        self.shape, self.default = shape, default
+        self.given = shape, default
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, config: "Config", owner: type) -> T:
-        if config.written.get(self.name) is None:
-            return self.default
-        from cronctl.config.checking import convert
+    def shape_and_default(self) -> tuple[Any, T]:
+        return self.given
 
-        value = vars(config)[self.name] = convert(config.written[self.name], self.shape, f"{config.file}: {self.name}")
-        return cast(T, value)
+    def __get__(self, config: "Config", owner: type) -> T:
+        shape, value = self.shape_and_default()
+        if (written := config.written.get(self.name)) is not None:
+            from cronctl.config.checking import convert
+
+            value = convert(written, shape, f"{config.file}: {self.name}")
+        vars(config)[self.name] = value
+        return value
+
+
+class Section(Key[T]):
+    """A key that holds a dataclass of this package, or several by name. A command imports only those that it uses."""
+
+    def __init__(self, module: str, kind: str, *, by_name: bool = False) -> None:
+        self.module, self.kind, self.by_name = module, kind, by_name
+
+    def shape_and_default(self) -> tuple[Any, T]:
+        kind = getattr(import_module(f"{__name__}.{self.module}"), self.kind)
+        return (GenericAlias(dict, (str, kind)), cast(T, {})) if self.by_name else (kind, kind())
 
 
 @dataclass(frozen=True)
@@ -45,17 +64,17 @@ class Config:
     version = Key[int](int, FORMAT_VERSION)
     sources = Key[tuple[str, ...]](tuple[str, ...], ())
     exclude = Key[tuple[str, ...]](tuple[str, ...], ())
-    decorators = Key[dict[str, DeclaredDecorator]](dict[str, DeclaredDecorator], {})
+    decorators: ClassVar["Key[dict[str, DeclaredDecorator]]"] = Section("source", "DeclaredDecorator", by_name=True)
     document = Key[str](str, "docs/cron-jobs.md")
-    lint = Key(Lint, Lint())
-    roles = Key(Roles, Roles())
-    deployments = Key[dict[str, Deployment]](dict[str, Deployment], {})
+    lint: ClassVar["Key[Lint]"] = Section("lint", "Lint")
+    roles: ClassVar["Key[Roles]"] = Section("deployment", "Roles")
+    deployments: ClassVar["Key[dict[str, Deployment]]"] = Section("deployment", "Deployment", by_name=True)
     database = Key[str | None](str, None)
-    lease = Key(LeaseTimes, LeaseTimes())
-    switches = Key(Switches, Switches())
-    scheduler = Key(Scheduling, Scheduling())
-    lifecycle = Key(Lifecycle, Lifecycle())
-    queues = Key(Queues, Queues())
+    lease: ClassVar["Key[LeaseTimes]"] = Section("store", "LeaseTimes")
+    switches: ClassVar["Key[Switches]"] = Section("store", "Switches")
+    scheduler: ClassVar["Key[Scheduling]"] = Section("runtime", "Scheduling")
+    lifecycle: ClassVar["Key[Lifecycle]"] = Section("lifecycle", "Lifecycle")
+    queues: ClassVar["Key[Queues]"] = Section("queue", "Queues")
 
 
 def load_config(start: Path | None = None) -> Config:
@@ -75,7 +94,8 @@ def load_config(start: Path | None = None) -> Config:
     config = Config(file.parent, file, written)
     if config.version != FORMAT_VERSION:
         raise CronctlError(f"{file} has version {config.version}, and this cronctl reads version {FORMAT_VERSION}.")
-    check_keys(written, {name: key.shape for name, key in vars(Config).items() if isinstance(key, Key)}, file)
+    keys = {name: key for name, key in vars(Config).items() if isinstance(key, Key)}
+    check_keys(written, {name: name in written and key.shape_and_default()[0] for name, key in keys.items()}, file)
     for name, value in written.items():
         if "${" not in str(value):
             getattr(config, name)  # a mistake is reported now, whichever command meets it
