@@ -98,13 +98,16 @@ def _matches(text: str | None, pattern: str) -> bool:
 class Suppressions:
     def __init__(self, suppressions: Iterable[Suppression]) -> None:
         self.all = list(suppressions)
-        self._by_place: dict[tuple[str, str | None], list[Suppression]] = defaultdict(list)
+        self._entries = [one for one in self.all if not one.comment]
+        self._by_line: dict[tuple[str | None, int | None], list[Suppression]] = defaultdict(list)
         for one in self.all:
-            self._by_place[one.rule, one.comment.file if one.comment else None].append(one)
+            if comment := one.comment:
+                for line in range(comment.covers[0], comment.covers[1] + 1):
+                    self._by_line[comment.file, line].append(one)
 
     def covering(self, finding: Finding) -> list[Suppression]:
-        files = (finding.file, None) if finding.file else (None,)
-        return [one for file in files for one in self._by_place.get((finding.rule, file), ()) if one.covers(finding)]
+        near = (*self._by_line.get((finding.file, finding.line), ()), *self._entries)
+        return [one for one in near if one.covers(finding)]
 
 
 @dataclass(frozen=True)
