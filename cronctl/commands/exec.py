@@ -47,8 +47,8 @@ def exec_command(
 
     Where the database cannot be reached, it exits 2 without running the command.
     """
-    from cronctl.runtime.child import Child
     from cronctl.runtime.declaration import Declaration
+    from cronctl.runtime.exec.child import Child
 
     if "--" not in sys.argv or command != sys.argv[sys.argv.index("--") + 1 :] or not command[0]:
         raise CronctlError("Put the name and options before `--`, and the command after: cronctl exec NAME -- COMMAND")
@@ -66,7 +66,7 @@ def exec_command(
     config = Project(source).config
     logging.getLogger().addHandler(Warnings(logging.WARNING))
     with closing(Child(command)) as child:
-        from cronctl.runtime.command import run_command  # after the fork, which would copy SQLAlchemy
+        from cronctl.runtime.exec.command import run_command  # after the fork, which would copy SQLAlchemy
 
         ended = run_command(declaration, child, config, db)
     with suppress(OSError):  # a closed stderr must not replace the command's exit code

@@ -59,8 +59,8 @@ def run(
     import os
 
     from cronctl.runtime.foreground import run_one, serve
-    from cronctl.runtime.logs import log_to_stderr
     from cronctl.runtime.scheduler import application
+    from cronctl.runtime.telemetry.logs import log_to_stderr
 
     config = Project(source).config
     if once is None:

@@ -12,9 +12,9 @@ from cronctl.runtime.engine import Engine
 from cronctl.runtime.execution import Execution
 from cronctl.runtime.local import Switches
 from cronctl.runtime.observer import Ending, Observers
-from cronctl.runtime.observers import observers_for
 from cronctl.runtime.process import Process
 from cronctl.runtime.service import prune_history
+from cronctl.runtime.telemetry.observers import observers_for
 from cronctl.store.claims import Offer
 from cronctl.store.database import Database
 from cronctl.store.failures import Busy

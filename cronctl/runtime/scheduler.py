@@ -18,13 +18,13 @@ from cronctl.jobs import Role, boot_line
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.catalogue import Catalogue, collect
 from cronctl.runtime.engine import Engine
-from cronctl.runtime.logs import keep_audible
 from cronctl.runtime.modules import import_inventoried, import_named, loaded_modules
 from cronctl.runtime.observer import Ending, Observers, log
-from cronctl.runtime.observers import observers_for
 from cronctl.runtime.once import run_once
 from cronctl.runtime.process import Process, disabled_flags, open_store
 from cronctl.runtime.service import boot
+from cronctl.runtime.telemetry.logs import keep_audible
+from cronctl.runtime.telemetry.observers import observers_for
 from cronctl.store.database import Database
 from cronctl.store.outcomes import Kind
 

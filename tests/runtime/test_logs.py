@@ -4,7 +4,7 @@ import subprocess
 import sys
 from datetime import datetime
 
-from cronctl.runtime.logs import JsonLines, Lines
+from cronctl.runtime.telemetry.logs import JsonLines, Lines
 from tests.support.cli import COMMAND
 
 JOBS = """

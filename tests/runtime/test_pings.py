@@ -5,7 +5,7 @@ import pytest
 
 from cronctl import Scheduler, Scope, job
 from cronctl.errors import CronctlError
-from cronctl.runtime import pings
+from cronctl.runtime.telemetry import pings
 from tests.support.databases import sql
 from tests.support.operating import eventually
 from tests.support.receivers import Receiver

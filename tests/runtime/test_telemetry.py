@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from cronctl.runtime import providers
-from cronctl.runtime.loop_watch import LoopWatch
+from cronctl.runtime.telemetry import providers
+from cronctl.runtime.telemetry.loop_watch import LoopWatch
 from tests.support.cli import COMMAND
 from tests.support.databases import sql
 from tests.support.operating import eventually
@@ -120,7 +120,7 @@ APPLICATION = """
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor
     from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
     from cronctl import Scheduler, Scope, job
-    from cronctl.runtime import pings
+    from cronctl.runtime.telemetry import pings
 
     reader, spans, tracers = InMemoryMetricReader(), InMemorySpanExporter(), TracerProvider()
     tracers.add_span_processor(SimpleSpanProcessor(spans))
@@ -166,7 +166,7 @@ def test_an_applications_own_providers_are_used(receiver, sqlite, write, environ
 def test_nothing_is_imported_unless_an_export_is_asked_for(sqlite, tmp_path, environment):
     arguments = ("-X", "importtime", "-m", "cronctl", "exec", "backup", "--db", sqlite.url, "--", "true")
     imported = python(tmp_path, environment | {"OTEL_SERVICE_NAME": "shop"}, *arguments).stderr
-    assert "cronctl.runtime.providers" in imported
+    assert "cronctl.runtime.telemetry.providers" in imported
     assert ("opentelemetry" in imported, "urllib.request" in imported) == (False, False)
 
 
@@ -222,7 +222,7 @@ def test_service_names(monkeypatch, role, given, name):
 
 def test_utilisation_is_the_time_outside_the_loops_wait(monkeypatch):
     now = [100.0]
-    monkeypatch.setattr("cronctl.runtime.loop_watch.monotonic", lambda: now[0])
+    monkeypatch.setattr("cronctl.runtime.telemetry.loop_watch.monotonic", lambda: now[0])
 
     async def main():
         selector = asyncio.get_running_loop()._selector

@@ -10,10 +10,10 @@ from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
 
 from cronctl import __version__
 from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.loop_watch import LoopWatch
 from cronctl.runtime.observer import Ending, Observer
-from cronctl.runtime.providers import SINGLE_RUNS
 from cronctl.runtime.run import Run
+from cronctl.runtime.telemetry.loop_watch import LoopWatch
+from cronctl.runtime.telemetry.providers import SINGLE_RUNS
 from cronctl.store.outcomes import Outcome, Verdict
 
 # The SDK's default buckets are meant for milliseconds.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.observer import Observer
-from cronctl.runtime.pings import Pings
-from cronctl.runtime.providers import LastExport, meter_provider, tracer_provider
+from cronctl.runtime.telemetry.pings import Pings
+from cronctl.runtime.telemetry.providers import LastExport, meter_provider, tracer_provider
 
 
 def observers_for(role: str, jobs: Sequence[BoundJob]) -> list[Observer]:
@@ -15,11 +15,11 @@ def observers_for(role: str, jobs: Sequence[BoundJob]) -> list[Observer]:
     if meters or tracers:
         observers.append(LastExport())
     if meters:
-        from cronctl.runtime.metrics import Metrics
+        from cronctl.runtime.telemetry.metrics import Metrics
 
         observers.append(Metrics(meters, role, jobs))
     if tracers:
-        from cronctl.runtime.spans import Spans
+        from cronctl.runtime.telemetry.spans import Spans
 
         observers.append(Spans(tracers, role))
     return observers

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.child import Child
 from cronctl.runtime.declaration import Declaration
+from cronctl.runtime.exec.child import Child
+from cronctl.runtime.exec.supervisor import Supervisor
 from cronctl.runtime.observer import Ending
 from cronctl.runtime.once import Skipped, run_once
 from cronctl.runtime.process import open_store
-from cronctl.runtime.supervisor import Supervisor
 from cronctl.store.database import Database
 from cronctl.store.outcomes import Kind, Outcome
 from cronctl.store.registry import stored_flag

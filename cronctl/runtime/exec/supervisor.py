@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
-from cronctl.runtime.child import Child
-from cronctl.runtime.job_control import Terminal
+from cronctl.runtime.exec.child import Child
+from cronctl.runtime.exec.job_control import Terminal
 from cronctl.runtime.run import Run
 
 ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
@@ -72,8 +72,8 @@ class Supervisor:
 
     def _start(self, run: Run) -> None:
         variables = {"CRONCTL_JOB": run.name, "CRONCTL_FENCE": str(run.fence), "CRONCTL_TICK": run.tick.isoformat()}
-        if "cronctl.runtime.spans" in sys.modules:
-            from cronctl.runtime.spans import trace_variables
+        if "cronctl.runtime.telemetry.spans" in sys.modules:
+            from cronctl.runtime.telemetry.spans import trace_variables
 
             variables |= trace_variables()
         self._update_guard(run)

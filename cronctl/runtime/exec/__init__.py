@@ -1,0 +1,1 @@
+"""`cronctl exec`: any command as a job."""

@@ -1,0 +1,1 @@
+"""What the scheduler tells the outside: monitor pings, metrics, spans and logs."""
