@@ -133,5 +133,5 @@ def _is_feature(folder: _Folder, names: list[str]) -> bool:
 
 def _is_installed(names: set[str]) -> bool:
     """A virtual environment, or the target of `pip install --target` that is no project of its own."""
-    installed = any(name.endswith(".dist-info/") for name in names) and names.isdisjoint(MANIFESTS)
+    installed = ".dist-info/" in " ".join(names) and names.isdisjoint(MANIFESTS)
     return installed or not names.isdisjoint(ENVIRONMENT_MARKS)

@@ -29,18 +29,16 @@ class Disk:
     def names(self, folder: str) -> list[str]:
         with os.scandir(self.top + folder) as found:
             entries = sorted(found, key=attrgetter("name"))
-        return [name for entry in entries if (name := self._name(entry))]
+        kept = [entry for entry in entries if not entry.is_symlink() or self._follows(entry.path)]
+        return [entry.name + "/" * entry.is_dir() for entry in kept if entry.is_file() or entry.is_dir()]
 
-    def _name(self, entry: os.DirEntry[str]) -> str | None:
-        if entry.is_symlink():
-            # A link into or around what is already walked would repeat files, or loop.
-            target = os.path.join(os.path.realpath(entry.path), "")
-            if not os.path.exists(entry.path):
-                return None
-            if any(target.startswith(walked) or walked.startswith(target) for walked in self.entered):
-                return None
-            self.entered.append(target)
-        return entry.name + "/" if entry.is_dir() else entry.name if entry.is_file() else None
+    def _follows(self, link: str) -> bool:
+        """A link into or around what is already walked would repeat files, or loop."""
+        target = os.path.join(os.path.realpath(link), "")
+        if not os.path.exists(link) or any(target.startswith(old) or old.startswith(target) for old in self.entered):
+            return False
+        self.entered.append(target)
+        return True
 
     def read(self, path: str) -> bytes:
         descriptor = os.open(self.top + path, os.O_RDONLY | getattr(os, "O_BINARY", 0))

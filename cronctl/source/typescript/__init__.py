@@ -36,7 +36,7 @@ def read(tree: Tree, config: Config) -> Inventory:
         jobs=(*(each.job for each in found), *called),
         flags=tuple(flags(evaluator, found)),
         decorators=tuple(filter(None, map(described, decorators))),
-        observations=(*observations.on_jobs(found), *observations.unmanaged_timers(program, found)),
+        observations=(*observations.on_jobs(found), *observations.unmanaged_timers(program, found, survey.intervals)),
         comments=tuple(each for file in program.files(survey.commented) for each in observations.comments(file)),
         problems=tuple(_problems(program, decorators)),
     )

@@ -10,7 +10,7 @@ from cronctl.source.typescript.values import Module
 
 ENTRIES = ("index.ts", "index.js", "src/index.ts", "src/index.js", "src/public-api.ts")
 NAMESPACE = re.compile(rb"""\* as ([\w$]+) from ['"]([^'"]+)""")
-# One expression for each word, from its rarest letter: an alternative at the start is ten times slower.
+# One expression for each word: an alternative at the start is ten times slower.
 LOADS = [
     re.compile(word + rb"""(?:\(\s*(?:['"]([^'"]+)['"]\s*\)|[^\s)])|\.context|\.meta\.glob)""")
     for word in (b"mport", b"quire(?<=require)")

@@ -14,6 +14,7 @@ from cronctl.source.typescript.values import Declared, Member, Record, Unknown, 
 from cronctl.source.typescript.variables import value_of
 
 Arguments = dict[str, Value]  # one use's, by `0` or `1.scope`
+SCOPES = frozenset(Scope)
 LABELS = {
     "schedule": r"cron|(?:cron|schedule)?(?:expr|expression|pattern)|crontime|schedule",
     "every": r"(?:every|interval|period)(?:ms|millis)?",
@@ -123,7 +124,7 @@ def _may_be(values: list[Value], kind: type) -> bool:
 
 
 def _is_scope(value: Value) -> bool:
-    return plain(value) in tuple(Scope)
+    return isinstance(text := plain(value), str) and text in SCOPES
 
 
 def _is_enum_member(value: Value) -> bool:

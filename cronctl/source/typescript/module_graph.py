@@ -11,7 +11,7 @@ from cronctl.source.typescript.blind_spots import BlindSpots
 from cronctl.source.typescript.evaluation import Evaluator
 from cronctl.source.typescript.program import Words
 from cronctl.source.typescript.references import references
-from cronctl.source.typescript.scopes import Binding
+from cronctl.source.typescript.scopes import Binding, File
 from cronctl.source.typescript.syntax import (
     CALLS,
     CLASSES,
@@ -25,7 +25,7 @@ from cronctl.source.typescript.syntax import (
 )
 from cronctl.source.typescript.values import Expression
 
-BOOTS = re.compile(rb"(?:Nest|Command)Factory\s*\.\s*(?:create|run)\w*")
+BOOTS = re.compile(rb"Factory(?:(?<=NestFactory)|(?<=CommandFactory))\s*\.\s*(?:create|run)")
 
 
 class Loading(NamedTuple):
@@ -33,8 +33,20 @@ class Loading(NamedTuple):
     application: str | None = None  # the file that boots it
 
 
+def boots(code: bytes) -> bool:
+    return bool(BOOTS.search(code))
+
+
 def class_decorators(cls: Node) -> list[str]:
     return [called_name(parts(decorator)[0]) or text(decorator)[1:] for decorator in decorators_of(cls)]
+
+
+def _declared_by(file: File, *outermost: Node) -> Binding | None:
+    if outermost and outermost[0].type == "export_statement":
+        if field(outermost[0], "value"):
+            return file.exports.get("default")
+        outermost = (field(outermost[0], "declaration") or outermost[0], *outermost)  # its decorators are outside it
+    return next(filter(None, map(file.binding_of, outermost)), None)
 
 
 def _is_inert(binding: Binding) -> bool:
@@ -47,20 +59,14 @@ class ModuleGraph:
     def __init__(self, evaluator: Evaluator, wiring: list[str]) -> None:
         self.evaluator, self.program = evaluator, evaluator.program
         self.wiring = Words({path: self.program.sources[path] for path in wiring})
-        boots = [path for path, data in self.wiring.files.items() if BOOTS.search(data)]
-        self.applications = {self.program.packages.unit(path) for path in boots}
+        self.applications = {self.program.packages.unit(p) for p, data in self.wiring.files.items() if boots(data)}
         self.blind_spots = BlindSpots(evaluator, wiring, self.applications)
         self._booted_by: dict[Binding, str] = {}
-        self.loading = cache(self._loading)
+        self.loading, self._owner = cache(self._loading), cache(_declared_by)
 
     def owner(self, at: Expression) -> Binding | None:
         """The top-level declaration that a node is part of."""
-        outers = at.file.around(at.node)[::-1]
-        if len(outers) > 1 and outers[1].type == "export_statement":
-            if field(outers[1], "value"):
-                return at.file.exports.get("default")
-            outers.insert(0, field(outers[1], "declaration") or outers[1])  # its decorators are outside it
-        return next(filter(None, map(at.file.binding_of, outers[:4])), None)
+        return self._owner(at.file, *at.file.around(at.node)[-2:-5:-1])
 
     def _loading(self, module: Binding) -> Loading:
         if not self.applications or module in self._booted_by:
@@ -90,7 +96,7 @@ class ModuleGraph:
         """For each use: the module, function or constant that holds it, the file that boots it, or None."""
         for at, is_sure in references(self.evaluator, binding, words):
             calls = (outer for outer in at.file.around(at.node) if outer.type in CALLS)
-            if is_sure and any(BOOTS.fullmatch(text(callee(call)).encode()) for call in calls):
+            if is_sure and any(boots(text(callee(call)).encode()) for call in calls):
                 yield at.file.path
             owner = self.owner(at) if is_sure else None
             is_wiring = owner and (owner.node.type not in CLASSES or "Module" in class_decorators(owner.node))

@@ -47,7 +47,7 @@ def _guard(file: File, method: Node | None) -> Node | None:
     return condition if is_only_that and "return" in text(field(first, "consequence")) else None
 
 
-def unmanaged_timers(program: Program, found: list[Decorated]) -> Iterator[Observation]:
+def unmanaged_timers(program: Program, found: list[Decorated], paths: list[str]) -> Iterator[Observation]:
     """Timers in the same application and source folder as a job whose decorator carries scopes or lanes."""
     managed = {}
     for each in found:
@@ -59,9 +59,9 @@ def unmanaged_timers(program: Program, found: list[Decorated]) -> Iterator[Obser
         if decorator.is_native and job.registered is not False and (by := managed.get(program.packages.area(job.file))):
             yield _timer(job.file, job.line, job.name, f"{job.via} bypasses {by}, so it runs in every process")
     scanners = {file for decorator in {each.decorator for each in found} for file in decorator.scanner.files}
-    for path, data in program.sources.items():
-        if b"setInterval" in data and (by := managed.get(area := program.packages.area(path))):
-            is_server = not NOT_THE_SERVER.search(path.removeprefix(area)) and not FRONT_END.search(data)
+    for path in paths:
+        if by := managed.get(area := program.packages.area(path)):
+            is_server = not NOT_THE_SERVER.search(path.removeprefix(area)) and not FRONT_END.search(program.data(path))
             if is_server and (file := program.file(path)) not in scanners:
                 for call in _bare_intervals(file):
                     yield _timer(path, line(call), "setInterval", f"it bypasses {by}, so it runs in every process")

@@ -28,6 +28,8 @@ class Outline:
             self._holes, self.root = [], parse(path, data)
         self._starts = [start for start, _ in self._holes]
         self._bodies: dict[int, Node] = {}
+        self._around: dict[int, list[Node]] = {}
+        self.broken = self.root if self.root.has_error else None  # the first part that was parsed and has an error
 
     def at(self, offset: int) -> Node:
         hole = self._hole_at(offset)
@@ -41,18 +43,16 @@ class Outline:
 
     def around(self, node: Node) -> list[Node]:
         """A node's ancestors, innermost first."""
-        hole = self._hole_at(node.start_byte)
-        if hole is None or node == self._braces[hole]:
-            return ancestors(self.root, node)
-        return ancestors(self._body(hole), node) + ancestors(self.root, self._braces[hole])
+        if node.id not in self._around:
+            hole = self._hole_at(node.start_byte)
+            if hole is None or node == self._braces[hole]:
+                self._around[node.id] = ancestors(self.root, node)
+            else:
+                self._around[node.id] = ancestors(self._body(hole), node) + self.around(self._braces[hole])
+        return self._around[node.id]
 
     def enclosing(self, node: Node, kinds: set[str]) -> Node | None:
         return next((outer for outer in self.around(node) if outer.type in kinds), None)
-
-    @property
-    def broken(self) -> Node | None:
-        """The first part that was parsed and has an error."""
-        return next((top for top in (self.root, *self._bodies.values()) if top.has_error), None)
 
     def is_broken_at(self, node: Node) -> bool:
         return bool(self.broken) and any(outer.is_error for outer in (node, *self.around(node)))
@@ -69,6 +69,7 @@ class Outline:
         if hole not in self._bodies:
             top = parse(self.path, self.data, [self._braces[hole].range])
             self._bodies[hole] = top.children[0] if top.child_count == 1 else top
+            self.broken = self.broken or (top if top.has_error else None)
         return self._bodies[hole]
 
 

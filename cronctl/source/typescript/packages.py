@@ -36,8 +36,9 @@ class Packages:
         """A tsconfig may have comments and trailing commas. A broken file says nothing."""
         if path not in self.paths:
             return {}
+        written = self.tree.read(path).decode(errors="replace")
         try:
-            return table(json.loads(JSON_EXTRAS.sub(r"\1", self.tree.read(path).decode(errors="replace"))))
+            return table(json.loads(written if path.endswith("package.json") else JSON_EXTRAS.sub(r"\1", written)))
         except (ValueError, RecursionError):
             return {}
 

@@ -55,7 +55,7 @@ def _outcomes(at: Expression, *, is_class: bool) -> Iterator[Placement | tuple[B
     is_conditional = False
     outers = at.file.around(at.node)
     if at.node.type == "shorthand_property_identifier" and text(at.node) in ("providers", "controllers"):
-        outers.insert(0, at.node)
+        outers = [at.node, *outers]
     for index, outer in enumerate(outers):
         key = text(field(outer, "key") or (outer if outer == at.node else None)).strip("'\"")
         is_conditional |= outer.type in CHOICES

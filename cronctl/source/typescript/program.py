@@ -17,7 +17,8 @@ from cronctl.source.typescript.values import External, Module
 
 ONLY_WORDS = bytes(byte if byte in WORD_BYTES else 32 for byte in range(256))
 SEARCHES_WORTH_AN_INDEX = 40
-GENERATED = re.compile(r".*(?:\.d\.[cm]?ts|[.-](?:min|bundle|chunk)\.[cm]?js)")
+DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")
+BUNDLE = re.compile(r"[.-](?:min|bundle|chunk)\.[cm]?js$")
 BUNDLED_LINE_BYTES = 1000
 MAX_REEXPORTS = 100
 KNOWN_PACKAGES = ("@nestjs/schedule", "cron", "bullmq", "bull")
@@ -68,7 +69,9 @@ class Program:
         self.words = Words(self.sources | excluded)
 
     def _is_written(self, path: str) -> bool:
-        return not GENERATED.fullmatch(path) and not (path[-3:] == ".js" and path[:-2] + "ts" in self.packages.paths)
+        if path.endswith("js"):
+            return not BUNDLE.search(path) and path[:-2] + "ts" not in self.packages.paths
+        return not path.endswith(DECLARATIONS)
 
     def data(self, path: str) -> bytes:
         return self.sources[path] if path in self.sources else self.tree.read(path)

@@ -23,15 +23,15 @@ class Reference(NamedTuple):
 
 
 def references(evaluator: Evaluator, binding: Binding, words: Words | None = None) -> Iterator[Reference]:
-    """Uses as a value, under any alias, in the declaring file and among `words` (by default, everywhere)."""
-    target = value_of(evaluator, binding, {})
+    """Uses as a value, under any alias, in the files of `words` (by default, everywhere)."""
+    target, home = value_of(evaluator, binding, {}), binding.file
+    is_home_wanted = words is None or home.path in words.files or home.exports.get(binding.name) != binding
     words = words or evaluator.program.words
-    pending, seen = [(binding.file, binding.name)], set()
+    pending, seen = [(home, binding.name)] if is_home_wanted else [], set()
     if binding.is_top_level or binding.name in ("default", "="):
-        pending += _importers(evaluator, binding, binding.file, binding.name, words)
-        exports = binding.file.exports
-        if binding in (exports.get("default"), exports.get("=")):
-            pending += _default_importers(evaluator, binding.file, words)
+        pending += _importers(evaluator, binding, home, binding.name, words)
+        if binding in (home.exports.get("default"), home.exports.get("=")):
+            pending += _default_importers(evaluator, home, words)
     for file, name in pending:
         if (file.path, name) in seen:
             continue

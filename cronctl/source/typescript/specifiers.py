@@ -37,6 +37,8 @@ class Specifiers:
 
     def _find_file(self, folder: str, relative: str) -> str | None:
         path = posixpath.normpath(posixpath.join(folder, relative))
+        if path + ".ts" in self.packages.paths:  # nearly every import
+            return path + ".ts"
         if path.endswith(".json") and path in self.packages.paths:
             return path
         stem = ENDING.sub("", path)

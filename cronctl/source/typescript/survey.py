@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from cronctl.source.typescript.module_graph import BOOTS
+from cronctl.source.typescript.module_graph import boots
 from cronctl.source.typescript.program import Program
 from cronctl.source.typescript.syntax import offsets
 from cronctl.source.typescript.values import Module
@@ -12,8 +12,11 @@ DECORATOR = re.compile(rb"@([\w$.]++)(?=[(<\s])")
 JOB_LIKE = re.compile(rb"(?i)cron|schedul|interval|periodic|recurr|repeat|every|^(?:\w+\.)?timeout$")
 SCHEDULE_LIKE = re.compile(rb"(?i)cron|schedul|every|\* \*|\d \*")
 NAMED_IMPORT = re.compile(rb"""import\s+([^'";]*?)\s+from\s*['"]([^'"]+)""")
-TIMER_WORDS = (b"'cron", b'"cron', b"node-cron", b"node-schedule", b"addInterval")
-REPEAT_KEY = re.compile(rb"""repeat['"]?(?:\s*[:,}]|\s*=[^=])""")
+# Each of these costs a pass over the whole project, and is quickest where it starts with a rare letter.
+JOB = re.compile(rb"Job(?:(?<=CronJob)|(?<=scheduleJob)|Scheduler)")
+CRON = re.compile(rb"""cron(?:ctl:|(?<=['"]cron)|(?<=node-cron))""")  # a comment for cronctl, or a package's name
+INTERVAL = re.compile(rb"Interval(?<=[td]Interval)")
+REPEAT_KEY = re.compile(rb"""peat(?<=repeat)['"]?(?:\s*[:,}]|\s*=[^=])""")
 NEVER_BOOT = {b"Injectable", b"Controller", b"Entity"}
 ARGUMENT_BYTES = 300
 
@@ -27,6 +30,7 @@ class Survey:
         self.cron_calls: list[str] = []
         self.queue_calls: list[str] = []
         self.commented: list[str] = []
+        self.intervals: list[str] = []
 
     def note(self, path: str, data: bytes) -> bool:
         """Whether the file will surely be needed."""
@@ -35,28 +39,18 @@ class Survey:
             if name not in self.decorated and (name in self.declared or JOB_LIKE.search(name)):
                 self.job_like.add(name)
             self.decorated[name].append(path)
-        # Each search costs a pass over the whole project, so the rarer ones hide behind two that they share.
-        says_cron, says_schedule = b"cron" in data, b"chedule" in data
-        lists = [
-            paths
-            for paths, holds in (
-                (
-                    self.wiring,
-                    b"Module" in names or (not names & NEVER_BOOT and b"Factory." in data and BOOTS.search(data)),
-                ),
-                (
-                    self.cron_calls,
-                    b"CronJob" in data or ((says_cron or says_schedule) and any(map(data.__contains__, TIMER_WORDS))),
-                ),
-                (
-                    self.queue_calls,
-                    (says_schedule and b"upsertJobScheduler" in data)
-                    or (b"repeat" in data and REPEAT_KEY.search(data)),
-                ),
-                (self.commented, says_cron and b"cronctl:" in data),
-            )
-            if holds
-        ]
+        says_job, says_cron, says_interval = JOB.search(data), CRON.search(data), INTERVAL.search(data)
+        if says_interval:
+            self.intervals.append(path)
+        lists = []
+        if b"Module" in names or (names.isdisjoint(NEVER_BOOT) and boots(data)):
+            lists.append(self.wiring)
+        if says_job or says_cron or (says_interval and b"addInterval" in data):
+            lists.append(self.cron_calls)
+        if (says_job and b"upsertJobScheduler" in data) or REPEAT_KEY.search(data):
+            lists.append(self.queue_calls)
+        if says_cron and b"cronctl:" in data:
+            lists.append(self.commented)
         for paths in lists:
             paths.append(path)
         return bool(lists) or not names.isdisjoint(self.job_like)
@@ -74,16 +68,21 @@ def _worth_a_look(program: Program, name: bytes, paths: list[str]) -> list[str]:
     """A decorator with a neutral name. One use is enough to find it, and then all of its uses are read."""
     smallest = min(paths, key=lambda path: len(program.sources[path]))
     data, word = program.sources[smallest], name.partition(b".")[0]
-    home = smallest
-    for names, specifier in NAMED_IMPORT.findall(data):
-        if word in names and next(offsets(names, word), None) is not None:
-            module = program.module(smallest, specifier.decode(errors="replace"))
-            if not isinstance(module, Module):
-                return paths if module.package == "@nestjs/schedule" else []
-            home = module.path
-    if home == smallest and b"@" + name + b"(" not in data:
+    if specifier := _imported_from(data, word):
+        module = program.module(smallest, specifier)
+        if not isinstance(module, Module):
+            return paths if module.package == "@nestjs/schedule" else []
+    elif b"@" + name + b"(" not in data:
         return []  # a JSDoc tag
     return [smallest, *(path for path in paths if path != smallest and _is_given_schedule(program.sources[path], name))]
+
+
+def _imported_from(data: bytes, word: bytes) -> str | None:
+    for offset in offsets(data, word):
+        statement = NAMED_IMPORT.match(data, data.rfind(b"import", 0, offset))
+        if statement and offset < statement.end(1):
+            return statement[2].decode(errors="replace")
+    return None
 
 
 def _is_given_schedule(data: bytes, name: bytes) -> bool:

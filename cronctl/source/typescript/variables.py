@@ -42,9 +42,9 @@ WRITES = {"assignment_expression", "augmented_assignment_expression", "update_ex
 
 
 def value_of(evaluator: "Evaluator", binding: Binding, frames: Frames) -> Value:
-    if not binding.is_top_level and binding.kind != "imported":
-        return _evaluate(evaluator, binding, frames)
     if binding not in evaluator.constants:
+        if binding.kind != "imported" and not binding.is_top_level:
+            return _evaluate(evaluator, binding, frames)
         evaluator.constants[binding] = Unknown(f"`{binding.name}` is circular, or nested too deep")
         evaluator.constants[binding] = _evaluate(evaluator, binding, {})
     return evaluator.constants[binding]
