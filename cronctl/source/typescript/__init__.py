@@ -38,12 +38,12 @@ def read(tree: Tree, config: Config) -> Inventory:
         decorators=tuple(filter(None, map(described, decorators))),
         observations=(*observations.on_jobs(found), *observations.unmanaged_timers(program, found, survey.intervals)),
         comments=tuple(each for file in program.files(survey.commented) for each in observations.comments(file)),
-        problems=tuple(_problems(program, decorators)),
+        problems=tuple(_problems(program, decorators, survey)),
     )
 
 
-def _problems(program: Program, decorators: list[JobDecorator]) -> Iterator[Problem]:
-    names = {use.name for decorator in decorators for use in decorator.uses} | {"Cron", "Interval", "Timeout"}
+def _problems(program: Program, decorators: list[JobDecorator], survey: Survey) -> Iterator[Problem]:
+    names = {use.name.encode() for decorator in decorators for use in decorator.uses} | survey.job_like
     for path, file in program.parsed.items():
-        if file.broken and path in program.sources and (problem := syntax_problem(file, sorted(names))):
+        if file.broken and path in program.sources and (problem := syntax_problem(file, names)):
             yield problem

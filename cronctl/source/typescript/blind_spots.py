@@ -10,7 +10,7 @@ from cronctl.source.typescript.values import Module
 
 ENTRIES = ("index.ts", "index.js", "src/index.ts", "src/index.js", "src/public-api.ts")
 NAMESPACE = re.compile(rb"""\* as ([\w$]+) from ['"]([^'"]+)""")
-# One expression for each word: an alternative at the start is ten times slower.
+# One expression for each word, from a rare letter: an alternative at the start is ten times slower.
 LOADS = [
     re.compile(word + rb"""(?:\(\s*(?:['"]([^'"]+)['"]\s*\)|[^\s)])|\.context|\.meta\.glob)""")
     for word in (b"mport", b"quire(?<=require)")
@@ -55,7 +55,8 @@ class BlindSpots:
         taken = [(path, specifier) for path, specifier in self._loads if specifier]
         for path, data in self.program.sources.items():
             for name, specifier in NAMESPACE.findall(data):
-                if data.count(name) > data.count(name + b".") + specifier.count(name) + 1:
+                is_passed = data.count(name) > data.count(name + b".") + specifier.count(name) + 1
+                if is_passed or b"export * as " + name in data:
                     taken.append((path, specifier))
         by_unit = defaultdict(list)
         for path, specifier in taken:

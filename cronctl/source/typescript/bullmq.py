@@ -23,6 +23,11 @@ from cronctl.source.typescript.syntax import (
 from cronctl.source.typescript.values import Expression, External, Instance, Record, Unknown
 
 KEYS = {"schedule": "pattern", "schedule:bull": "cron", "every": "every", "timezone": "tz", "utc": "utc"}
+REPEAT_OPTIONS = {
+    *KEYS.values(),
+    *("key", "jobId", "limit", "count", "immediately", "offset", "prevMillis", "nthDayOfWeek"),
+    *("startDate", "endDate", "currentDate"),
+}
 PACKAGES = ("bullmq", "bull", "@nestjs/bullmq", "@nestjs/bull", "@taskforcesh/bullmq-pro")
 OPTIONS = {*TRANSPARENT, "object", "pair", "array", "spread_element", "ternary_expression", "binary_expression"}
 ADDS_NOTHING = re.compile(r"(?i)remove|delete|^get|^find|^(?:log|debug|info|warn|error|verbose|stringify)$")
@@ -31,7 +36,10 @@ MAX_HOPS = 3
 
 def sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
     for node in file.words("upsertJobScheduler"):
-        if (call := call_of(node)) and len(given := parts(field(call, "arguments"))) > 1:
+        call = call_of(node)
+        given = parts(field(call, "arguments"))
+        given += [spread for spread in given if spread.type == "spread_element"]  # it stands for the rest too
+        if call and len(given) > 1:
             at = Expression(file, call)
             slots = _slots(at, Expression(file, given[1])) | {"name": Slot(at.to(given[0]))}
             yield Site(at, "upsertJobScheduler", "bullmq", slots, name_is_key=True)
@@ -55,11 +63,14 @@ def _repeated(evaluator: Evaluator, key: Expression) -> Iterator[Site]:
     has_schedule = isinstance(known, Record) and not known.fields.keys().isdisjoint(("pattern", "cron", "every"))
     if not (has_schedule or isinstance(known, Unknown) or (isinstance(known, Record) and known.rest)):
         return
-    is_sure = has_schedule and any(evaluator.program.packages.wanted_range(key.file.path, name) for name in PACKAGES)
+    has_bull = any(evaluator.program.packages.wanted_range(key.file.path, name) for name in PACKAGES)
+    is_sure = has_schedule and has_bull and isinstance(known, Record) and known.fields.keys() <= REPEAT_OPTIONS
     calls = list(_receivers(evaluator, key._replace(node=holder)))
     for call in calls or [key] * is_sure:
         name = called_name(call.node)
-        if not ADDS_NOTHING.search(name) and (is_sure or (name.startswith("add") and _is_queue(evaluator, call))):
+        if ADDS_NOTHING.search(name) or _is_data(evaluator, call, holder):
+            continue
+        if is_sure or (name.startswith("add") and _is_queue(evaluator, call)):
             yield Site(call, name or "repeat", "bullmq", _slots(call, repeat) | _names(evaluator, call, repeat, key))
 
 
@@ -93,11 +104,21 @@ def _receivers(evaluator: Evaluator, options: Expression, hops: int = 0) -> Iter
         yield from _receivers(evaluator, use, hops + 1)
 
 
+def _is_data(evaluator: Evaluator, call: Expression, holder: Node) -> bool:
+    """`add(name, data)`. Only Bull's nameless `add(data, options)` has its options second."""
+    given = parts(field(call.node, "arguments"))
+    is_second = called_name(call.node) == "add" and given[1:2] == [holder]
+    return is_second and isinstance(evaluator.known(call.to(given[0])), str) and _is_made_queue(evaluator, call)
+
+
+def _is_made_queue(evaluator: Evaluator, call: Expression) -> bool:
+    queue = evaluator.value(call.to(field(callee(call.node), "object")))
+    return isinstance(queue, Instance) and isinstance(queue.of, External) and queue.of.package in PACKAGES
+
+
 def _is_queue(evaluator: Evaluator, call: Expression) -> bool:
-    receiver = field(callee(call.node), "object")
-    queue = evaluator.value(call.to(receiver))
-    is_made = isinstance(queue, Instance) and isinstance(queue.of, External) and queue.of.package in PACKAGES
-    return is_made or "queue" in text(receiver).lower() or b"bull" in call.file.data
+    is_named = "queue" in text(field(callee(call.node), "object")).lower()
+    return is_named or b"bull" in call.file.data or _is_made_queue(evaluator, call)
 
 
 def _names(evaluator: Evaluator, call: Expression, repeat: Expression, key: Expression) -> dict[str, Slot]:

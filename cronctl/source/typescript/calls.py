@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from cronctl.jobs import Job
+from cronctl.source.typescript.conditions import branch_around, guard_before
 from cronctl.source.typescript.engines import dialect_fields, with_zone
 from cronctl.source.typescript.fields import is_date, job_fields
 from cronctl.source.typescript.module_graph import class_decorators
 from cronctl.source.typescript.registration import Finder, Registry, Verdict
 from cronctl.source.typescript.sites import Expansion, Site, callers, expansions, looped_over
-from cronctl.source.typescript.syntax import CLASSES, FUNCTIONS, excerpt, field, line, name_of
+from cronctl.source.typescript.syntax import CLASSES, FUNCTIONS, excerpt, field, line, name_of, parts, text
 from cronctl.source.typescript.values import Declared, Expression
 
 AT_BOOT = {"constructor", "onModuleInit", "onApplicationBootstrap"}
-BRANCHES = {"if_statement", "ternary_expression", "switch_statement", "catch_clause", "binary_expression"}
 NAMELESS = "__default__"  # what Bull calls a job that is added without a name
 MAX_HOPS = 3
 
@@ -31,12 +31,12 @@ def call_jobs(registry: Registry, sites: list[Site]) -> Iterator[Job]:
 
 
 def _job(registry: Registry, site: Site, expansion: Expansion) -> Job:
-    values, place, call, is_certain = expansion
+    values, place, call, _ = expansion
     fields: dict[str, Any] = job_fields(with_zone(values), _symbol(call))
     if site.engine == "bullmq" or not fields.get("every_seconds"):
         fields |= dialect_fields(registry.program.packages, site.call.file.path, site.engine)
 
-    verdict = _runs_at_boot(registry, call) if is_certain else Verdict(None, "its list holds it only on a condition")
+    verdict = _verdict(registry, site, expansion)
     is_key = (
         site.name_is_key and "name" not in fields["unread"] and verdict.application and "lane" not in fields["unread"]
     )
@@ -51,6 +51,21 @@ def _job(registry: Registry, site: Site, expansion: Expansion) -> Job:
         why_unregistered=verdict.why,
         key_space=f"{space} of {verdict.application}" if is_key else None,
     )
+
+
+def _verdict(registry: Registry, site: Site, expansion: Expansion) -> Verdict:
+    if not expansion.is_certain:
+        return Verdict(None, "its list holds it only on a condition")
+    verdict = _runs_at_boot(registry, expansion.call)
+    if site.engine == "cron" and not _may_be_started(site.call):
+        return verdict._replace(registered=None, why="nothing in its file starts it, and `addCronJob` does not")
+    return verdict
+
+
+def _may_be_started(call: Expression) -> bool:
+    """By `start: true`, by `.start()`, or by the constructor's fourth argument."""
+    fourth = parts(field(call.node, "arguments"))[3:4]
+    return any(text(given) != "false" for given in fourth) or any(call.file.words("start"))
 
 
 def _runs_as(site: Site, expansion: Expansion, fields: dict[str, Any]) -> tuple[str, ...]:
@@ -71,13 +86,19 @@ def _symbol(at: Expression) -> str:
 
 def _runs_at_boot(registry: Registry, call: Expression, hops: int = 0) -> Verdict:
     """A call registers its job if Nest makes it at boot, unconditionally. Any other may be made, and so is unknown."""
+    branch = branch_around(call)
+    # Calls after a guard keep their application, so that their names can clash. Branches may exclude each other.
+    verdict = Verdict(None) if branch else _traced(registry, call, hops)
+    if condition := branch or guard_before(call):
+        return verdict._replace(registered=None, why=f"it is registered depending on {excerpt(condition)}")
+    return verdict
+
+
+def _traced(registry: Registry, call: Expression, hops: int) -> Verdict:
     unknown = Verdict(None, "it is registered when its code runs, which was not traced to boot")
     outers = call.file.around(call.node)
     method = next((outer for outer in outers if outer.type == "method_definition"), None)
     for outer in outers[: outers.index(method)] if method else outers:
-        if outer.type in BRANCHES:
-            condition = field(outer, "condition") or field(outer, "value") or field(outer, "left") or outer
-            return Verdict(None, f"it is registered depending on {excerpt(condition)}")
         if outer.type in FUNCTIONS and not looped_over(call._replace(node=outer)):
             return unknown
     cls = call.file.enclosing(call.node, CLASSES)
@@ -85,7 +106,9 @@ def _runs_at_boot(registry: Registry, call: Expression, hops: int = 0) -> Verdic
         return unknown
     if name_of(method) not in AT_BOOT:
         own = (at for at in callers(registry.evaluator, call._replace(node=method)) if at.file is call.file)
-        return next((v for at in own if (v := _runs_at_boot(registry, at, hops + 1)).registered), unknown)
+        verdicts = [_runs_at_boot(registry, at, hops + 1) for at in own]
+        traced = [verdict for verdict in verdicts if verdict.registered or verdict.application]
+        return max(traced, key=lambda verdict: bool(verdict.registered), default=unknown)
     if "Module" in class_decorators(cls) and (module := call.file.binding_of(cls)):
         is_loaded, application = registry.graph.loading(module)
         return Verdict(True, application=application) if is_loaded else unknown

@@ -12,7 +12,7 @@ from cronctl.source.typescript.nest_schedule import is_native
 from cronctl.source.typescript.registration import Registry, Verdict
 from cronctl.source.typescript.syntax import has_keyword, line, name_of
 from cronctl.source.typescript.uses import Use
-from cronctl.source.typescript.values import Declared
+from cronctl.source.typescript.values import Declared, Unknown
 
 
 class Decorated(NamedTuple):
@@ -39,7 +39,7 @@ def decorated_jobs(registry: Registry, decorators: list[JobDecorator]) -> Iterat
 
 
 def _verdict(registry: Registry, decorator: JobDecorator, use: Use, values: Values, native: list[Use]) -> Verdict:
-    is_disabled = values.pop("disabled", None) is True
+    disabled = values.pop("disabled", None)
     is_static = bool(use.method and has_keyword(use.method, "static"))
     if use.is_on_property:
         return Verdict(False, f"{use.symbol} is a property, and @{decorator.name} is only looked for on methods")
@@ -52,12 +52,14 @@ def _verdict(registry: Registry, decorator: JobDecorator, use: Use, values: Valu
         )
     verdict = registry.verdict(Declared(use.file, use.cls), name_of(use.method) or None, decorator.lookup)
     doubt = None
-    if is_disabled:
+    if disabled is True:
         doubt = "it is declared with `disabled: true`, and runs only if other code starts it"
+    elif isinstance(disabled, Unknown):
+        doubt = f"it may be `disabled`: {disabled.reason}"
     elif is_static:
         doubt = f"{use.symbol} is static"
-    elif decorator.forwards and verdict.application and not registry.program.words.paths("ScheduleModule"):
-        doubt = "no module imports ScheduleModule.forRoot(), unless a package does"
+    elif decorator.forwards and verdict.application:
+        doubt = registry.graph.schedule_module_doubt
     return verdict._replace(registered=None, why=doubt) if doubt and verdict.registered else verdict
 
 

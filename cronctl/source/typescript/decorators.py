@@ -8,7 +8,7 @@ from cronctl.config.source import DeclaredDecorator
 from cronctl.source.typescript.engines import dialect_fields, with_zone
 from cronctl.source.typescript.evaluation import Evaluator
 from cronctl.source.typescript.fields import Values, looks_like_cron, schedule_of
-from cronctl.source.typescript.inference import Arguments, Inference, argument, arguments_of
+from cronctl.source.typescript.inference import Arguments, Inference, argument, arguments_of, as_scope, role_of
 from cronctl.source.typescript.members import NEST_SCHEDULE
 from cronctl.source.typescript.nest_schedule import Forwarding, is_native
 from cronctl.source.typescript.registration import Finder
@@ -62,19 +62,30 @@ class JobDecorator:
         """Empty for a decorator that declares no jobs, unless it forwards to @nestjs/schedule."""
         inferred: dict[str, str] = {}
         if self.forwards or self.declared or self._may_declare_jobs():
-            has_timer = bool(self.scanner.sites) or b"setInterval(" in self.scanner.data
+            has_timer = bool(self.scanner.sites or (self.lookup.looks_in and b"setInterval(" in self.scanner.data))
             has_queues = self.engine in ("bullmq", None)
             trusted = self.forwards or has_timer or bool(NAMED_FOR_JOBS.search(self.name))
             inferred = self.inference.infer(trusts_labels=trusted, has_queues=has_queues)
+        elif role := self._outside_role():
+            inferred = {role: "0"}
         roles = self.declared.over(inferred) if self.declared else inferred
         return roles if self.forwards or any(role in roles for role in SCHEDULE_ROLES) else {}
 
     def _may_declare_jobs(self) -> bool:
         if not self.declaration:  # another package's
-            made_by = self.uses[0].decorator
-            label = f"{made_by.package} {self.name}" if isinstance(made_by, External) else self.name
-            return bool(self.inference.schedules() and NAMED_FOR_JOBS.search(label) and not MONITORS.search(label))
+            return bool(self.inference.schedules()) and self._is_named_for_jobs()
         return bool(self.inference.schedules()) or self.inference.names_a_schedule()
+
+    def _is_named_for_jobs(self) -> bool:
+        made_by = self.uses[0].decorator
+        label = f"{made_by.package} {self.name}" if isinstance(made_by, External) else self.name
+        return bool(NAMED_FOR_JOBS.search(label) and not MONITORS.search(label))
+
+    def _outside_role(self) -> str | None:
+        """Another package's `@LockedCron(process.env.AT)` is listed as unresolved, rather than missed."""
+        if self.declaration or not self._is_named_for_jobs():
+            return None
+        return "schedule" if self.name.endswith("Cron") else "every" if self.name.endswith("Interval") else None
 
     @property
     def declares_jobs(self) -> bool:
@@ -103,8 +114,8 @@ class JobDecorator:
 
     def values(self, use: Use) -> Values | None:
         """None for a use that passes no schedule, which is no job."""
-        own = {role: self.evaluator.known(self.given(use, role)) for role in self.roles}
-        own = self._overloaded(use, own)
+        given = {role: self.given(use, role) for role in self.roles}
+        own = self._overloaded(use, {role: self._read(role, value) for role, value in given.items()})
         forwarded = self.setting.forwarding.values(use.decorator, use.arguments) if self.forwards else None
         if forwarded is None:
             return None if schedule_of(own) is None else self._with_defaults(own)
@@ -114,6 +125,9 @@ class JobDecorator:
         kept = {role: own[role] for role in own if role in corrected or role not in SCHEDULE_ROLES}
         passed = {role: value for role, value in forwarded.items() if value is not None and role not in corrected}
         return self._with_defaults(kept | passed)
+
+    def _read(self, role: str, value: Value) -> Value:
+        return self.evaluator.known(as_scope(value) if role == "scope" else value)
 
     def _overloaded(self, use: Use, values: Values) -> Values:
         """`@Job(pattern)` beside `@Job(name, pattern)`, or beside `@Job({ cron })`."""
@@ -135,9 +149,17 @@ class JobDecorator:
                 defaults[role] = value.fallback
         if isinstance(defaults.get("lane"), Unknown):
             del defaults["lane"]  # the default lane, whatever its queue is called
+        if not self.forwards:
+            defaults |= self._stored_defaults()
         if self.declared and self.declared.default_timezone:
             defaults["timezone"] = self.declared.default_timezone
         return defaults
+
+    def _stored_defaults(self) -> Values:
+        stored = {role_of(key): value for key, value in self.scanner.stored()}
+        roles = [role for role in self.roles if role in stored and role not in (*SCHEDULE_ROLES, "name")]
+        values = {role: v.fallback if isinstance(v := stored[role], Unknown) else v for role in roles}
+        return {role: self._read(role, value) for role, value in values.items() if value is not None}
 
     def flag(self, use: Use) -> Member | None:
         flag = self.given(use, "flag")

@@ -25,7 +25,7 @@ LABELS = {
     "timezone": r"tz|(?:time)?zone",
     "lane": r"lane|queue(?:name)?",
 }
-FLAG_LABEL = re.compile(r"flag|process|switch|feature|toggle")
+FLAG_LABEL = re.compile(r"process|feature|\w*(?:flag|switch|toggle)(?:name|key|id)?")
 NOT_FLAG_LABEL = re.compile(r"priority|level|severity|mode|type|policy|strategy|unit|env|environment|queue")
 SAMPLE_LABEL = re.compile(r"examples?|default(?:value)?|description|summary|placeholder")
 
@@ -61,8 +61,7 @@ class Inference:
                 self.given[path] += [] if value is None or isinstance(value, Record) else [value]
         named = parameters(decorator)
         self.labels = {
-            path: (path.partition(".")[2] or (named[path].name if path in named else "")).lower().replace("_", "")
-            for path in self.given
+            path: _label(path.partition(".")[2] or (named[path].name if path in named else "")) for path in self.given
         }
         self.roles: dict[str, str] = {}
 
@@ -73,38 +72,38 @@ class Inference:
         return sorted(paths, key=lambda path: -counts[path])
 
     def names_a_schedule(self) -> bool:
-        return bool(self._labelled("schedule", str) or self._labelled("every", float))
+        return bool(self._labelled_schedules() or self._labelled("every", float))
 
     def infer(self, *, trusts_labels: bool, has_queues: bool) -> dict[str, str]:
         """`trusts_labels`: other evidence says that this is a job decorator, so `cron` may be unknown everywhere."""
         self._take("schedule", self.schedules())
         if trusts_labels:
-            self._take("schedule", self._labelled("schedule", str))
+            self._take("schedule", self._labelled_schedules())
         if trusts_labels or self.roles:
             self._take("every", self._labelled("every", float))
         self._take("scope", self._labelled("scope", str) + self._where(_is_scope))
         for role, kind in (("name", str), ("timezone", str), ("timeout", float), ("timeout_ms", float)):
             self._take(role, self._labelled(role, kind))
         self._take("lane", [path for path in self._labelled("lane", str) if has_queues or self.labels[path] == "lane"])
-        self._take(
-            "flag",
-            [
-                path
-                for path in self.given
-                if self.given[path] and FLAG_LABEL.search(self.labels[path]) and _may_be(self.given[path], str)
-            ],
-        )
+        flags = [path for path, values in self.given.items() if values and _may_be(values, str)]
+        self._take("flag", [path for path in flags if FLAG_LABEL.fullmatch(self.labels[path])])
         enums = self._where(_is_enum_member)
         self._take("flag", [path for path in enums if not NOT_FLAG_LABEL.fullmatch(self.labels[path])])
         if (position := self.roles.get("schedule", "")).isdigit():
             texts = [path for path in self._where(lambda value: isinstance(plain(value), str)) if path.isdigit()]
             self._take("name", [path for path in texts if path < position])
-            self._take("lane", [path for path in texts if path > position and has_queues])
+            words = self._where(lambda value: isinstance(text := plain(value), str) and " " not in text)
+            self._take("lane", [path for path in texts if path > position and has_queues and path in words])
         return self.roles
 
     def _take(self, role: str, paths: list[str]) -> None:
         if free := [path for path in paths if path not in self.roles.values()]:
             self.roles.setdefault(role, free[0])
+
+    def _labelled_schedules(self) -> list[str]:
+        """A mistyped schedule still has a star, a number or an `@`. `schedule: 'own'` is something else."""
+        words = self._where(lambda value: isinstance(text := plain(value), str) and not re.search(r"[*@\d]", text))
+        return [path for path in self._labelled("schedule", str) if path not in words]
 
     def _labelled(self, role: str, kind: type) -> list[str]:
         paths = [path for path, label in self.labels.items() if re.fullmatch(LABELS[role], label)]
@@ -116,6 +115,14 @@ class Inference:
         return [path for path, values in known.items() if 2 * sum(map(test, values)) > len(values)]
 
 
+def _label(name: str) -> str:
+    return name.lower().replace("_", "")
+
+
+def role_of(name: str) -> str | None:
+    return next((role for role, labels in LABELS.items() if re.fullmatch(labels, _label(name))), None)
+
+
 def _may_be(values: list[Value], kind: type) -> bool:
     return any(
         isinstance(value, Member) or not isinstance(value, str | float | bool) or type(value) is kind
@@ -123,8 +130,16 @@ def _may_be(values: list[Value], kind: type) -> bool:
     )
 
 
+def as_scope(value: Value) -> Value:
+    """An enum may spell `worker` as 'WORKER', or as the number behind `Worker`."""
+    if isinstance(value, Member):
+        spellings = (str(value.value).lower(), value.key.lower())
+        return next((spelling for spelling in spellings if spelling in SCOPES), plain(value))
+    return value
+
+
 def _is_scope(value: Value) -> bool:
-    return isinstance(text := plain(value), str) and text in SCOPES
+    return isinstance(scope := as_scope(value), str) and scope in SCOPES
 
 
 def _is_enum_member(value: Value) -> bool:

@@ -112,12 +112,24 @@ def _of_class(evaluator: "Evaluator", cls: Declared, key: str, *, static: bool) 
                 if _declares_property(item, key):
                     return variables.injected(evaluator, at, key) or Unknown(f"`this.{key}` is given at run time")
             elif name_of(item) == key and has_keyword(item, "static") == static:
+                if not static and _is_overridden(evaluator, cls, key):
+                    return Unknown(f"a subclass of {name_of(cls.node)} has its own `{key}`")
                 if item.type == "public_field_definition":
                     return _property(evaluator, owner, item, key)
                 if item.type == "method_definition":
                     method = Declared(owner.file, item)
                     return evaluator.result(method, array([])) if has_keyword(item, "get") else method
     return _property(evaluator, cls, None, key)
+
+
+def _is_overridden(evaluator: "Evaluator", cls: Declared, key: str) -> bool:
+    program, name = evaluator.program, name_of(cls.node)
+    for file in program.files(program.extenders.get(name.encode(), ())):
+        for subclass in (binding.node for binding in file.scope(file.root).values() if binding.node.type in CLASSES):
+            declares = subclass != cls.node and any(name_of(item) == key for item in parts(field(subclass, "body")))
+            if declares and any(parent.node == cls.node for parent in lineage(evaluator, Declared(file, subclass))):
+                return True
+    return False
 
 
 def _declares_property(constructor: Node, key: str) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from cronctl.source.typescript.blind_spots import BlindSpots
+from cronctl.source.typescript.conditions import condition_of
 from cronctl.source.typescript.evaluation import Evaluator
 from cronctl.source.typescript.program import Words
 from cronctl.source.typescript.references import references
@@ -16,9 +17,11 @@ from cronctl.source.typescript.syntax import (
     CALLS,
     CLASSES,
     bare,
+    call_of,
     called_name,
     callee,
     decorators_of,
+    excerpt,
     field,
     parts,
     text,
@@ -49,6 +52,12 @@ def _declared_by(file: File, *outermost: Node) -> Binding | None:
     return next(filter(None, map(file.binding_of, outermost)), None)
 
 
+def _is_handed_on(module: Node) -> bool:
+    """`builder.useIf(test, JobsModule)` may or may not load it."""
+    call = module.parent.parent if module.parent and module.parent.type == "arguments" else None
+    return bool(call and called_name(call) not in ("push", "unshift", "concat", "forwardRef"))
+
+
 def _is_inert(binding: Binding) -> bool:
     """A class or a list does nothing if nothing names it. A function may be a platform's entry point."""
     value = bare(field(binding.node, "value"))
@@ -63,6 +72,21 @@ class ModuleGraph:
         self.blind_spots = BlindSpots(evaluator, wiring, self.applications)
         self._booted_by: dict[Binding, str] = {}
         self.loading, self._owner = cache(self._loading), cache(_declared_by)
+
+    @cached_property
+    def schedule_module_doubt(self) -> str | None:
+        """Why @nestjs/schedule may be looking for no decorators at all."""
+        doubt = "no module imports ScheduleModule.forRoot(), unless a package does"
+        for file in self.program.files(self.program.words.paths("ScheduleModule")):
+            for name in file.words("ScheduleModule"):
+                if field(name.parent, "alias"):
+                    return None
+                if call := call_of(field(name.parent, "property") or name):
+                    options = next(iter(parts(field(call, "arguments"))), None)
+                    if not (condition := condition_of(Expression(file, call)) or options):
+                        return None
+                    doubt = f"ScheduleModule is set up depending on {excerpt(condition)}"
+        return doubt
 
     def owner(self, at: Expression) -> Binding | None:
         """The top-level declaration that a node is part of."""
@@ -98,6 +122,6 @@ class ModuleGraph:
             calls = (outer for outer in at.file.around(at.node) if outer.type in CALLS)
             if is_sure and any(boots(text(callee(call)).encode()) for call in calls):
                 yield at.file.path
-            owner = self.owner(at) if is_sure else None
+            owner = self.owner(at) if is_sure and not condition_of(at) and not _is_handed_on(at.node) else None
             is_wiring = owner and (owner.node.type not in CLASSES or "Module" in class_decorators(owner.node))
             yield owner if is_wiring or owner == binding else None

@@ -58,14 +58,15 @@ class Forwarding:
         return array(list(given.fields.values())[1:], given.rest) if called_name(call.node) == "call" else given
 
     def _find_calls(self, file: File, function: Node) -> list[tuple[Node, Value]]:
-        """Decorators are capitalised, which keeps the search out of the helpers that a wrapper also calls."""
+        """Decorators are capitalised, which keeps the search out of the helpers that a wrapper imports."""
         found = []
         body = file.body(function) or function
         for call in descendants(body if body.type == "statement_block" else function, {"call_expression"}):
             name = field(callee(call), "object") if called_name(call) in ("call", "apply") else callee(call)
             if name and name.type in ("identifier", "member_expression"):
                 word = text(name).rpartition(".")[2]
-                if word[:1].isupper() or "cron" in word.lower() or "decorator" in word.lower():
+                is_local = bool((binding := file.top_level(word)) and binding.kind == "declared")
+                if is_local or word[:1].isupper() or "cron" in word.lower() or "decorator" in word.lower():
                     found.append((call, self.evaluator.value(Expression(file, name))))
         return [(call, inner) for call, inner in found if is_native(inner) or isinstance(inner, Declared)]
 

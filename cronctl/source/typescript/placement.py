@@ -6,15 +6,25 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
+from cronctl.source.typescript.conditions import condition_of
 from cronctl.source.typescript.evaluation import Evaluator
 from cronctl.source.typescript.program import Words
 from cronctl.source.typescript.references import references
 from cronctl.source.typescript.scopes import Binding
-from cronctl.source.typescript.syntax import CLASSES, TRANSPARENT, called_name, callee, field, has_keyword, parts, text
+from cronctl.source.typescript.syntax import (
+    CHOICES,
+    CLASSES,
+    TRANSPARENT,
+    called_name,
+    callee,
+    field,
+    has_keyword,
+    parts,
+    text,
+)
 from cronctl.source.typescript.values import Expression
 
 LISTS = {*TRANSPARENT, "array", "spread_element"}
-CHOICES = {"ternary_expression", "binary_expression"}
 ONLY_NAME_IT = {"exports", "inject", "useExisting"}
 ASK_FOR_IT = re.compile(r"Inject|\w*Logger|get|resolve|select|setContext")
 COMMONJS_EXPORT = re.compile(r"(?:module\.)?exports\b")
@@ -52,13 +62,12 @@ def _is_in_own_instance(at: Expression, cls: Binding) -> bool:
 
 def _outcomes(at: Expression, *, is_class: bool) -> Iterator[Placement | tuple[Binding, bool]]:
     """A placement, or a variable that now holds the class and whether it does so only on a condition."""
-    is_conditional = False
+    is_conditional = bool(condition_of(at))
     outers = at.file.around(at.node)
     if at.node.type == "shorthand_property_identifier" and text(at.node) in ("providers", "controllers"):
         outers = [at.node, *outers]
     for index, outer in enumerate(outers):
         key = text(field(outer, "key") or (outer if outer == at.node else None)).strip("'\"")
-        is_conditional |= outer.type in CHOICES
         if (
             outer.type in LISTS
             or outer.type in CHOICES

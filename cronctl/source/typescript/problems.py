@@ -10,13 +10,19 @@ from cronctl.source.typescript.syntax import PROSE, line, offsets
 from cronctl.source.typescript.uses import target_of
 
 ENGINE_CALL = re.compile(rb"(?:new CronJob|CronJob\.from|upsertJobScheduler)\s*[(<]|repeat\s*:\s*\{")
+CONFLICT = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
+GIVEN_SCHEDULE = re.compile(rb"""@([\w$.]+)\([^()@]*['"`][\d*][\d*/,-]*(?: [\d*/,-]+){3}""")
 
 
-def syntax_problem(file: File, decorators: list[str]) -> Problem | None:
+def syntax_problem(file: File, decorators: set[bytes]) -> Problem | None:
     """The grammar flags some valid code and recovers. A job is lost only if its own syntax was not understood."""
-    written = [offset for name in decorators for offset in offsets(file.data, b"@" + name.encode())]
+    if conflict := CONFLICT.search(file.data):
+        at = file.data.count(b"\n", 0, conflict.start()) + 1
+        return Problem(file=file.path, reason=f"has a merge conflict at line {at}", may_hold_job=True)
+    names = {*decorators, *GIVEN_SCHEDULE.findall(file.data)}
+    written = {offset: name for name in names for offset in offsets(file.data, b"@" + name)}
     calls = [match.start() for match in ENGINE_CALL.finditer(file.data)]
-    lost = [offset for offset in written if _is_lost(file, file.at(offset))]
+    lost = [offset for offset, name in written.items() if _is_lost(file, file.at(offset), name.decode())]
     lost += [offset for offset in calls if file.at(offset).type != "comment" and file.is_broken_at(file.at(offset))]
     where = f"could not be parsed at line {line(_first_error(file.broken or file.root))}"
     if lost:
@@ -27,9 +33,12 @@ def syntax_problem(file: File, decorators: list[str]) -> Problem | None:
     )
 
 
-def _is_lost(file: File, at_sign: Node) -> bool:
+def _is_lost(file: File, at_sign: Node, name: str) -> bool:
     if at_sign.type in PROSE:
         return file.is_code(at_sign)
+    origin = file.top_level(name.partition(".")[0])
+    if not origin or any(outer.has_error for outer in file.around(origin.node)[:-1] if origin.kind == "imported"):
+        return True  # its import was not understood
     return not (at_sign.parent and at_sign.parent.type == "decorator" and target_of(at_sign.parent))
 
 

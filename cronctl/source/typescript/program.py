@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, cached_property
 
 from cronctl.jobs import Problem
 from cronctl.source.files import Tree
@@ -20,6 +20,7 @@ SEARCHES_WORTH_AN_INDEX = 40
 DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")
 BUNDLE = re.compile(r"[.-](?:min|bundle|chunk)\.[cm]?js$")
 BUNDLED_LINE_BYTES = 1000
+EXTENDS = re.compile(rb"xtends\s+(?:[\w$]+\.)?([\w$]+)")  # a rare first letter halves the search
 MAX_REEXPORTS = 100
 KNOWN_PACKAGES = ("@nestjs/schedule", "cron", "bullmq", "bull")
 
@@ -87,6 +88,17 @@ class Program:
         if len(missing := [path for path in paths if path not in self.parsed]) > 2:
             self.parsed |= on_threads(((path, self.data(path)) for path in missing), File)
         return [self.file(path) for path in paths]
+
+    @cached_property
+    def extenders(self) -> dict[bytes, list[str]]:
+        """The files that extend each name, and the name that it was imported from."""
+        found = defaultdict(list)
+        for path, data in self.sources.items():
+            for name in set(EXTENDS.findall(data)):
+                found[name].append(path)
+                if (end := data.find(b" as " + name)) > 0:
+                    found[re.split(rb"[^\w$]", data[max(end - 200, 0) : end])[-1]].append(path)
+        return found
 
     def holding(self, *needles: bytes) -> list[File]:
         return self.files(path for path, data in self.sources.items() if any(map(data.__contains__, needles)))

@@ -1,20 +1,28 @@
 """Whether a decorated method is registered, and on which classes, from the module graph."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from cronctl.source.typescript.members import lineage
 from cronctl.source.typescript.module_graph import ModuleGraph
 from cronctl.source.typescript.placement import Placement, placements
 from cronctl.source.typescript.scopes import Binding
-from cronctl.source.typescript.syntax import CLASSES, callee, decorators_of, field, line, name_of, parts, text
+from cronctl.source.typescript.syntax import (
+    CLASSES,
+    callee,
+    decorators_of,
+    descendants,
+    field,
+    line,
+    name_of,
+    parts,
+    text,
+)
 from cronctl.source.typescript.values import Declared, Expression, External
 
-EXTENDS = re.compile(rb"xtends\s+(?:[\w$]+\.)?([\w$]+)")  # a rare first letter halves the search
-PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST")
+PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST|^@Inject\(REQUEST\)")
 BOTH = frozenset({"providers", "controllers"})
 
 
@@ -62,24 +70,13 @@ class Registry:
 
     def _find_subclasses(self, base: Binding) -> list[Binding]:
         nodes = [place.at for place in self._placements(base) if place.kind == "subclass"]
-        for file in self.program.files(self._extenders.get(base.name.encode(), ())):
+        for file in self.program.files(self.program.extenders.get(base.name.encode(), ())):
             for declared in file.scope(file.root).values():
                 if declared.node.type in CLASSES:
                     parents = lineage(self.evaluator, Declared(file, declared.node))
                     if next(parents) and next(parents, None) == Declared(base.file, base.node):
                         nodes.append(Expression(file, declared.node))
         return [subclass for at in nodes if (subclass := at.file.binding_of(at.node))]
-
-    @cached_property
-    def _extenders(self) -> dict[bytes, list[str]]:
-        """The files that extend each name, and the name that it was imported from."""
-        found = defaultdict(list)
-        for path, data in self.program.sources.items():
-            for name in set(EXTENDS.findall(data)):
-                found[name].append(path)
-                if (end := data.find(b" as " + name)) > 0:
-                    found[re.split(rb"[^\w$]", data[max(end - 200, 0) : end])[-1]].append(path)
-        return found
 
     def _find_placements(self, cls: Binding) -> list[Placement]:
         """Most classes are named in a module's own file, which spares a search of all the others."""
@@ -96,11 +93,11 @@ class Registry:
         name, places = cls.name, self._placements(cls)
         listed = [place for place in places if place.kind in (finder.looks_in or BOTH)]
         loaded = [place for place in listed if self._loading(place)[0]]
-        if listed and finder.skips_per_request and any(PER_REQUEST.search(text(d)) for d in decorators_of(cls.node)):
+        if listed and finder.skips_per_request and _is_per_request(cls):
             return Verdict(False, f"{name} is request-scoped, and {finder.via} is only looked for on singletons")
         if not finder.looks_in:
             return Verdict(None, f"the code that looks for {finder.via} on Nest's classes was not found", (name,))
-        if sure := [place for place in loaded if not place.is_conditional]:
+        if sure := [place for place in loaded if not place.is_conditional and not self._is_unasked(place)]:
             return Verdict(True, None, (name,), self._loading(sure[0])[1], self._two_instances(name, places))
         if why := self._doubt(cls, places, listed):
             return Verdict(None, why, (name,))
@@ -111,6 +108,12 @@ class Registry:
             return Verdict(False, f"{name} is {where}, and {finder.via} is only looked for on {min(finder.looks_in)}")
         heirs = ", nor is a subclass that keeps this method" if any(p.kind == "subclass" for p in places) else ""
         return Verdict(False, f"{name} is in no module's `providers`{heirs}")
+
+    def _is_unasked(self, place: Placement) -> bool:
+        """A dynamic module's method lists it, and no module calls a method of that name."""
+        method = place.at.file.enclosing(place.at.node, {"method_definition"})
+        call = f".{name_of(method)}".encode()
+        return bool(method) and not any(call in data for data in self.graph.wiring.files.values())
 
     def _doubt(self, cls: Binding, places: list[Placement], listed: list[Placement]) -> str | None:
         for place in listed:
@@ -142,6 +145,14 @@ class Registry:
     def _module(self, place: Placement) -> str:
         owner = self.graph.owner(place.at)
         return owner.name if owner and owner.node.type in CLASSES else _where(place)
+
+
+def _is_per_request(cls: Binding) -> bool:
+    """It says so, or is given the request."""
+    if b"REQUEST" not in cls.file.data:
+        return False
+    decorators = decorators_of(cls.node) + list(descendants(cls.node, {"decorator"}))
+    return any(PER_REQUEST.search(text(decorator)) for decorator in decorators)
 
 
 def _where(place: Placement) -> str:

@@ -9,9 +9,9 @@ from cronctl.source.typescript.fields import Values, schedule_of
 from cronctl.source.typescript.references import uses
 from cronctl.source.typescript.registration import Finder
 from cronctl.source.typescript.scopes import Binding, File
-from cronctl.source.typescript.sites import Site
+from cronctl.source.typescript.sites import Site, callers
 from cronctl.source.typescript.syntax import FUNCTIONS, called_name, callee, descendants, field, parts, text
-from cronctl.source.typescript.values import Expression, Unknown, Value
+from cronctl.source.typescript.values import Expression, Record, Unknown, Value
 
 STORES_METADATA = {"SetMetadata", "defineMetadata"}
 COLLECTS = {"push", "set", "add", "register"}
@@ -55,6 +55,14 @@ class Scanner:
                 at.file for at in uses(self.evaluator, decorator) if not at.file.enclosing(at.node, {"decorator"})
             )
 
+    def stored(self) -> Iterator[tuple[str, Value]]:
+        """The metadata's fields, where the decorator fills in defaults, as in `{ lane: lane ?? SHARED }`."""
+        for call in descendants(self.decorator.node, {"call_expression"}) if self.decorator else ():
+            if self.decorator and called_name(call) in STORES_METADATA:
+                given = self.evaluator.arguments(Expression(self.decorator.file, call))
+                if isinstance(metadata := self.evaluator.get(given, "1"), Record):
+                    yield from ((key, self.evaluator.get(metadata, key)) for key in metadata.fields)
+
     def _is_open(self, site: Site) -> bool:
         schedule = schedule_of(site.values(self.evaluator, {}))
         return isinstance(schedule, Unknown) and not schedule.reason.endswith("environment")
@@ -72,7 +80,15 @@ class Scanner:
                 self.sites = self.sites or [site for site in given if site.call.file in self.files]
             if not self.sites:
                 self.sites = [site for site in given if any(self._are_linked(site.call.file, f) for f in self.files)]
+                self.sites = self.sites or [site for site in given if self._is_called_nearby(site)]
                 self._add([site.call.file for site in self.sites])
+
+    def _is_called_nearby(self, site: Site) -> bool:
+        """The engine call is in a helper, and the helper's caller names the reader."""
+        file = site.call.file
+        functions = [Expression(file, outer) for outer in file.around(site.call.node) if outer.type in FUNCTIONS]
+        calls = (call for function in functions for call in callers(self.evaluator, function))
+        return any(self._are_linked(call.file, reader) for call in calls for reader in self.files)
 
     def _add(self, files: list[File]) -> None:
         self.files = list(dict.fromkeys([*self.files, *files]))

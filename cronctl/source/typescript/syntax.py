@@ -25,6 +25,8 @@ TRANSPARENT = {
     "satisfies_expression",
     "type_assertion",
 }
+CHOICES = {"ternary_expression", "binary_expression"}
+BRANCHES = {*CHOICES, "if_statement", "switch_statement", "catch_clause"}
 PROSE = {"comment", "string_fragment", "regex_pattern", "jsx_text"}
 WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$" + bytes(range(128, 256)))
 

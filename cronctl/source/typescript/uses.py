@@ -49,11 +49,17 @@ def target_of(decorator: Node) -> tuple[Node, Node | None] | None:
             method = method.next_named_sibling
         if not method or method.type != "method_definition":
             return None
-    elif cls and cls.type == "public_field_definition" and cls.parent:
+    elif cls and cls.type == "public_field_definition" and cls.parent and not cls.has_error and not _is_torn(cls):
         cls, method = cls.parent.parent, cls
     elif cls and cls.type == "export_statement":
         cls = field(cls, "declaration") or field(cls, "value")
     return (cls, method) if cls and cls.type in CLASSES and not decorator.has_error else None
+
+
+def _is_torn(member: Node) -> bool:
+    """Beside an error, what the parser took for a property may be the wreck of a method."""
+    after = member.next_sibling
+    return bool(after and (after.is_error or after.is_missing))
 
 
 def definition(evaluator: Evaluator, use: Use) -> Binding | None:

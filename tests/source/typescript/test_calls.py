@@ -44,6 +44,7 @@ def test_scheduler_registry_gives_the_name_and_nest_the_boot():
         onModuleInit() {
           const job = new CronJob('0 3 * * *', run);
           this.registry.addCronJob('night', job);
+          job.start();
           if (this.on) this.registry.addCronJob('day', new CronJob('0 9 * * *', run));
           this.poll();
         }
@@ -151,3 +152,30 @@ def test_schedules_from_data_are_one_unresolved_job():
     code = "function sync() { for (const row of db.rows()) other.upsertJobScheduler(row.id, { pattern: row.at }); }"
     job = one_job(script(code))
     assert (job.name, job.runs_as, set(job.unread)) == ("sync", (), {"schedule", "name", "lane"})
+
+
+def calling(code, members=""):
+    queue = "constructor(@InjectQueue('mail') private queue: Queue) {}"
+    return {"src/tasks.ts": service(f"{queue}\n{members}\nrun() {{ {code} }}")}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "this.queue.add('remind', { repeat: { every: 2 } });",
+        "this.calendar.createEvent({ repeat: { every: 2, unit: 'week' } });",
+    ],
+)
+def test_repeat_in_data_is_no_schedule(code):
+    assert jobs(calling(code)) == []
+
+
+def test_spread_arguments_are_unresolved():
+    assert "schedule" in one_job(calling("this.queue.upsertJobScheduler(...given);")).unread
+
+
+def test_a_member_that_a_subclass_overrides_is_unresolved():
+    files = calling("this.queue.upsertJobScheduler('a', { pattern: this.at });", "at = '0 3 * * *';")
+    assert one_job(files).cron == "0 3 * * *"
+    files["src/late.ts"] = "import { Tasks } from './tasks'; export class Late extends Tasks { at = '0 23 * * *'; }"
+    assert one_job(files).unread == ("schedule",)

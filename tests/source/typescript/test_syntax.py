@@ -31,7 +31,7 @@ def test_an_error_beside_a_job_loses_nothing():
 def test_long_bodies_are_read_when_they_matter(newline, indent, before):
     code = (
         f"import {{ CronJob }} from 'cron';\nexport class Tasks {{\n  onModuleInit() {{\n{FILLER}"
-        f"    const hour = 3; // é\n    new CronJob(this.at(hour), run);\n  }}\n{before}"
+        f"    const hour = 3; // é\n    new CronJob(this.at(hour), run).start();\n  }}\n{before}"
         f"  private at(hour) {{\n{FILLER}    return `0 ${{hour}} * * *`;\n  }}\n}}\n"
     )
     (job,) = jobs(application() | {"src/tasks.ts": code.replace("  ", indent).replace("\n", newline)})
@@ -61,3 +61,26 @@ def test_comments_cover_the_code_beside_or_below_them():
         (7, "cronctl: statement", (8, 9)),
         (13, "cronctl: member", (13, 13)),
     ]
+
+
+def conflict(ours, theirs):
+    return f"<<<<<<< HEAD\n{ours}\n=======\n{theirs}\n>>>>>>> other\n"
+
+
+BROKEN = {
+    "conflict in the job": {"src/tasks.ts": service(conflict("@Cron('1 * * * *')", "@Cron('2 * * * *')") + "a() {}")},
+    "conflict in its constant": {
+        "src/tasks.ts": service("@Cron(AT) run() {}", head=NEST + "import { AT } from './at';\n"),
+        "src/at.ts": conflict("export const AT = '1 * * * *';", "export const AT = '2 * * * *';"),
+    },
+    "import": {"src/tasks.ts": service("@Timeout(9) a() {}", head="import { Timeout from '@nestjs/schedule';\n")},
+    "only use of its decorator": {"src/tasks.ts": service("a( {\n@AppCron(AT, { run() {}")},
+    "neutral name": {"src/tasks.ts": service("a( {\n@Task('0 3 * * *', { run() {}")},
+}
+
+
+@pytest.mark.parametrize("case", BROKEN)
+def test_broken_syntax_is_never_silent_and_proves_nothing_dead(case):
+    inventory = read(application() | BROKEN[case])
+    assert not inventory.complete
+    assert all(job.registered is not False for job in inventory.jobs)
