@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from cronctl import deployment
 from cronctl.config import Config
 from cronctl.deployment.live import Fleet
-from cronctl.findings import Finding, Rule, Severity, counted
+from cronctl.findings import Finding, Rule, Severity
 from cronctl.jobs import Inventory, Scope
 from cronctl.schedule import load_zone, parse
 from cronctl.store.database import Database
@@ -17,7 +17,7 @@ from cronctl.store.outcomes import Kind, Outcome
 from cronctl.store.setting_list import MalformedList
 from cronctl.store.snapshot import JobRow, Snapshot, read_snapshot
 from cronctl.store.switch_list import Listed
-from cronctl.store.words import clock_time, some, span
+from cronctl.words import clock_time, counted, some, span
 
 ERROR, WARNING = Severity.ERROR, Severity.WARNING
 

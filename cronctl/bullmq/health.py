@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from cronctl.bullmq.rules import ABSENT, FAILED, OVERDUE, PAUSED
 from cronctl.bullmq.snapshot import Queue, Snapshot, State
-from cronctl.findings import Finding, counted
+from cronctl.findings import Finding
+from cronctl.words import counted
 
 
 def health(snapshot: Snapshot) -> Iterator[Finding]:

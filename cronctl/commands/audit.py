@@ -1,5 +1,6 @@
 """cronctl audit"""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -14,11 +15,11 @@ from cronctl.commands.options import (
     new_app,
 )
 from cronctl.commands.project import Project
-from cronctl.findings import counted
+from cronctl.moments import read_past
 from cronctl.output.json import print_json
 from cronctl.output.records import print_records
 from cronctl.output.terminal import complain, say
-from cronctl.store.words import clock_time, parse_moment
+from cronctl.words import clock_time, counted
 
 app = new_app()
 
@@ -38,7 +39,7 @@ def audit(
     from cronctl.store.database import open_database
 
     database = open_database(db, Project(source).config)
-    trail = read_trail(database, since=parse_moment(since, "--since"), subject=subject, limit=limit)
+    trail = read_trail(database, since=read_past(since, "--since", datetime.now(UTC)), subject=subject, limit=limit)
     if format is Format.JSON:
         print_json({"database": database.name, "records": trail.records, "more": trail.more})
     elif trail.records:

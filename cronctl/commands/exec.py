@@ -12,8 +12,8 @@ from cronctl.commands.options import DatabaseOption, SourceOption, new_app
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
 from cronctl.jobs import Scope
+from cronctl.moments import read_duration
 from cronctl.output.terminal import complain
-from cronctl.store.words import parse_duration
 
 app = new_app()
 
@@ -30,7 +30,8 @@ def exec_command(
     ] = None,
     tz: Annotated[str | None, typer.Option(metavar="ZONE", help="The schedule's time zone. By default UTC.")] = None,
     timeout: Annotated[
-        str | None, typer.Option(metavar="30m", help="End the command after this long. A bare number is seconds.")
+        str | None,
+        typer.Option(metavar="LENGTH", help="End the command after this long, as in 30m. A bare number is seconds."),
     ] = None,
     flag: Annotated[
         str | None, typer.Option("--flag", metavar="FLAG", help="A kill switch that it shares with other jobs.")
@@ -79,7 +80,7 @@ def exec_command(
 
 
 def _seconds(text: str) -> float:
-    return parse_duration(f"{text}s" if text.replace(".", "", 1).isdecimal() else text, "--timeout").total_seconds()
+    return read_duration(f"{text}s" if text.replace(".", "", 1).isdecimal() else text, "--timeout").total_seconds()
 
 
 class Warnings(logging.Handler):

@@ -1,5 +1,6 @@
 """cronctl history"""
 
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
@@ -14,9 +15,11 @@ from cronctl.commands.options import (
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.errors import CronctlError
+from cronctl.moments import read_past
 from cronctl.output.json import print_json
 from cronctl.store.outcomes import Outcome
-from cronctl.store.words import parse_moment
+from cronctl.words import clock_time
 
 app = new_app()
 
@@ -37,10 +40,20 @@ def history(
     from cronctl.store.database import open_database
     from cronctl.store.history import Filter, read_history
 
-    wanted = Filter(job, parse_moment(since, "--since"), parse_moment(until, "--until"), outcome or (), limit)
+    wanted = Filter(job, *_window(since, until), outcome or (), limit)
     database = open_database(db, Project(source).config)
     found = read_history(database, wanted)
     if format is Format.JSON:
         print_json({"database": database.name, **vars(found), "figures_cover_latest": wanted.latest})
     else:
         print_history(found, wanted, database.name)
+
+
+def _window(since: str | None, until: str | None) -> tuple[datetime | timedelta | None, datetime | timedelta | None]:
+    """One that ends before it starts would read as "no such runs"."""
+    now = datetime.now(UTC)
+    ends = read_past(since, "--since", now), read_past(until, "--until", now)
+    first, last = (now - end if isinstance(end, timedelta) else end for end in ends)
+    if first and last and last <= first:
+        raise CronctlError(f"--until ({clock_time(last)}) must come after --since ({clock_time(first)}).")
+    return ends

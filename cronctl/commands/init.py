@@ -9,9 +9,9 @@ from cronctl.commands.options import Format, FormatOption, new_app
 from cronctl.commands.project import Project
 from cronctl.config import FILE_NAME, Config
 from cronctl.errors import CronctlError
-from cronctl.findings import counted
 from cronctl.output.json import print_json
 from cronctl.output.terminal import complain, say
+from cronctl.words import counted
 
 app = new_app()
 

@@ -3,8 +3,8 @@
 from cronctl.commands.options import FindingsFormat, FindingsFormatOption, PathArgument, StrictOption, new_app
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
-from cronctl.findings import counted
 from cronctl.output.terminal import complain
+from cronctl.words import counted
 
 app = new_app()
 

@@ -28,6 +28,7 @@ def new_app(help: str | None = None, example: str | None = None) -> typer.Typer:
 
 
 SOURCE_HELP = "The application's folder. By default the one with cronctl.yaml, else the working folder."
+PAST_HELP = "ISO 8601, the last HH:MM, or an age such as 2h"
 
 PathArgument = Annotated[Path | None, typer.Argument(help=SOURCE_HELP, show_default=False)]
 SourceOption = Annotated[Path | None, typer.Option("--source", metavar="PATH", help=SOURCE_HELP)]
@@ -46,7 +47,5 @@ WatchOption = Annotated[bool, typer.Option("--watch", help="Refresh until interr
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask. Required without a terminal.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]
 ReasonOption = Annotated[str | None, typer.Option("--reason", help="Why, for the audit record.")]
-SinceOption = Annotated[
-    str | None, typer.Option("--since", metavar="TIME", help="From this time on: an age such as 2h, or ISO 8601.")
-]
+SinceOption = Annotated[str | None, typer.Option("--since", metavar="TIME", help=f"From this time on: {PAST_HELP}.")]
 LimitOption = Annotated[int, typer.Option("--limit", min=0, max=10**9, metavar="N", help="The latest N; 0 for all.")]

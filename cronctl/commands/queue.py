@@ -17,10 +17,10 @@ from cronctl.commands.options import (
     new_app,
 )
 from cronctl.commands.project import Project
-from cronctl.findings import counted
 from cronctl.output.json import print_json
 from cronctl.output.queues import print_queues
 from cronctl.output.terminal import complain
+from cronctl.words import counted
 
 app = new_app("Read BullMQ's schedules in Redis, and check them.", 'cronctl queue check --redis "$REDIS_URL"')
 

@@ -13,6 +13,7 @@ from cronctl.deployment.stdin import brings_input, may_bring_input
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment, Finding
 from cronctl.jobs import Inventory
+from cronctl.moments import read_moment
 from cronctl.output.roles import job_counts, print_processes, processes_json
 from cronctl.output.terminal import complain
 
@@ -90,7 +91,7 @@ def logs(project: Project, roles: Roles, request: Request, tz: str | None, when:
             "No logs to read. Name their files, or pipe them: docker compose logs | cronctl role check --logs"
         )
     zone = _zone(tz) if tz else UTC
-    now = _time(when, zone) if when else None
+    now = read_moment(when, "--now", zone, datetime.now(UTC), past=True) if when else None
     with log_progress() as advance:
         running = read_logs(paths or ["-"], zone, advance)
     now = now or datetime.now(UTC)
@@ -126,11 +127,3 @@ def _zone(name: str) -> tzinfo:
     from cronctl.schedule import load_zone
 
     return load_zone(name)
-
-
-def _time(text: str, zone: tzinfo) -> datetime:
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        raise CronctlError(f"--now takes an ISO 8601 time such as 2027-01-02T10:30:00Z, not {text}.") from None
-    return time if time.tzinfo else time.replace(tzinfo=zone)

@@ -19,9 +19,10 @@ from cronctl.commands.options import (
 from cronctl.commands.project import Project
 from cronctl.commands.writes import Write
 from cronctl.errors import CronctlError
+from cronctl.moments import read_duration
 from cronctl.output.json import print_json
 from cronctl.output.terminal import complain
-from cronctl.store.words import parse_duration, some
+from cronctl.words import some
 
 if TYPE_CHECKING:
     from cronctl.store.switching import Request
@@ -103,7 +104,8 @@ def disable(
     job: JobsOption = None,
     every: Annotated[bool, typer.Option("--all", help="Every flag that is on a job.")] = False,
     review_in: Annotated[
-        str | None, typer.Option("--review-in", metavar="2h", help="Fail `switch list --check` after this long.")
+        str | None,
+        typer.Option("--review-in", metavar="LENGTH", help="Fail `switch list --check` after this long, as in 2h."),
     ] = None,
     create_row: Annotated[
         bool, typer.Option("--create-row", help="Create the list's row, though another row looks like the list.")
@@ -121,7 +123,7 @@ def disable(
 
     if not (flags or job or every):
         raise CronctlError("Name a flag, or give --job NAME or --all.")
-    review = None if review_in is None else parse_duration(review_in, "--review-in")
+    review = None if review_in is None else read_duration(review_in, "--review-in")
     request = Request(True, flags or (), job or (), every, review, create_row)
     _switch(request, db, source, inventory, reason, yes, dry_run, format)
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from cronctl.commands.options import Format
 from cronctl.errors import CronctlError, Refused
-from cronctl.findings import counted
 from cronctl.output.json import print_json
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.terminal import Styled, complain, say
+from cronctl.words import counted
 
 if TYPE_CHECKING:
     from cronctl.store.audit import Change

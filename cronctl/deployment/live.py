@@ -9,11 +9,11 @@ from cronctl.deployment.catalogue import JOB_UNSERVED, PROCESS_SILENT
 from cronctl.deployment.processes import Process
 from cronctl.deployment.rules import overlaps, replicated_api_jobs, uncovered_scopes
 from cronctl.errors import CronctlError
-from cronctl.findings import Finding, counted
+from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Problem, Role, Scope
 from cronctl.store.database import Database
 from cronctl.store.snapshot import ProcessRow, Records, take_records
-from cronctl.store.words import some, span
+from cronctl.words import counted, some, span
 
 # Nothing tells a crash from a scale-down by force, so one that leaves no job behind is reported for this long.
 REPORTED_FOR = timedelta(minutes=5)

@@ -10,9 +10,9 @@ from cronctl.deployment import catalogue
 from cronctl.deployment.logs import Running
 from cronctl.deployment.processes import Lack, Process, at
 from cronctl.deployment.rules import overlaps
-from cronctl.findings import Finding, counted
+from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Role
-from cronctl.store.words import span
+from cronctl.words import counted, span
 
 STALE = timedelta(minutes=12)
 CLOCK_SKEW = timedelta(minutes=2)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from cronctl.deployment.catalogue import ALL_BESIDE_SPLIT, MULTIPLE_WORKERS, REPLICATED_API_JOBS, SCOPE_UNCOVERED
 from cronctl.deployment.processes import Lack, Process
-from cronctl.findings import Finding, counted
+from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Role, Scope
+from cronctl.words import counted
 
 ONE_WORKER_A_TICK = ("bullmq", "cronctl")
 MOST_LISTED = 8

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cronctl.findings import counted
 from cronctl.jobs import Job, Scope
 from cronctl.schedule import Timing
+from cronctl.words import counted
 
 
 def known(job: Job, aspect: str, value: str | None) -> str:

@@ -2,10 +2,10 @@
 
 from cronctl.diff import Change, Difference, Pair, aspects, removal_consequence
 from cronctl.document.markdown import code, table, text
-from cronctl.findings import counted
 from cronctl.jobs import Job
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say
+from cronctl.words import counted
 
 
 def summary(difference: Difference) -> str:

@@ -3,7 +3,7 @@
 from cronctl.deployment.live import Fleet
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
-from cronctl.store.words import span
+from cronctl.words import span
 
 
 def print_fleet(fleet: Fleet, database: str) -> None:

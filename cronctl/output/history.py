@@ -10,7 +10,7 @@ from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
 from cronctl.store.history import SPARKLINE, Figures, Filter, History, Recent, Run
 from cronctl.store.outcomes import Outcome
-from cronctl.store.words import clock_time, span
+from cronctl.words import clock_time, counted, span
 
 FAILURES = frozenset(outcome.value for outcome in Outcome if outcome.is_failure)
 BARS, ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=+*#"
@@ -49,7 +49,7 @@ def outcome_cell(run: Run) -> Styled:
 
 
 def error_words(run: Run) -> str:
-    rows = f"{run.failed_rows:,} failed {'row' if run.failed_rows == 1 else 'rows'}" if run.failed_rows else None
+    rows = counted(run.failed_rows, "failed row") if run.failed_rows else None
     return ": ".join(filter(None, (rows, (run.error or "").partition("\n")[0])))
 
 

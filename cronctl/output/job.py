@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cronctl.document.listing import known
-from cronctl.findings import counted
 from cronctl.jobs import Inventory, Job, Place
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Styled, say
 from cronctl.schedule import Timing, duration_words
 from cronctl.source.selection import roles_of
+from cronctl.words import counted
 
 Fields = Mapping[str, Sequence[str | Styled | None]]
 

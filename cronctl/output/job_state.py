@@ -9,7 +9,7 @@ from cronctl.store.history import Run
 from cronctl.store.job_state import JobState
 from cronctl.store.leases import Lease
 from cronctl.store.switch_list import Listed
-from cronctl.store.words import clock_time, span
+from cronctl.words import clock_time, span
 
 
 def state_fields(state: JobState) -> Fields:

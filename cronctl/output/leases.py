@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from cronctl.findings import counted
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.terminal import Style, Styled
 from cronctl.store.leases import Lease, State
-from cronctl.store.words import span
+from cronctl.words import counted, span
 
 STYLES: dict[State, Style] = {State.LIVE: "green", State.STALE: "yellow", State.OVERRUN: "red", State.EXPIRED: "dim"}
 

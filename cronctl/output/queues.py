@@ -2,9 +2,9 @@
 
 from cronctl.bullmq.drift import schedule_words
 from cronctl.bullmq.snapshot import Queue, Snapshot, State
-from cronctl.findings import counted
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Style, Styled, say
+from cronctl.words import counted
 
 STYLES: dict[State, Style] = {State.OVERDUE: "red", State.STALLED: "red", State.ENDED: "dim"}
 

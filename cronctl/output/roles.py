@@ -8,7 +8,7 @@ from cronctl.jobs import Inventory, Role, Scope, boot_line
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
 from cronctl.output.terminal import Styled, say
-from cronctl.store.words import some
+from cronctl.words import some
 
 
 def job_counts(inventory: Inventory | None) -> dict[Role | None, int]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 
-from cronctl.findings import counted
 from cronctl.output.chart import bar_chart, print_charts
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import print_table
@@ -15,6 +14,7 @@ from cronctl.schedule.explanation import Explanation, reading_sentences
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
 from cronctl.schedule.load import Load, Peak, RoleLoad
 from cronctl.schedule.placement import Limits
+from cronctl.words import counted, some
 
 MOST_NAMES = 3
 
@@ -61,7 +61,7 @@ def _print_frequent(jobs: list[Entry]) -> None:
     for job in jobs:
         groups.setdefault(job.schedule, []).append(job)
     rows = [
-        (words, f"{sum(job.starts for job in group):,}", _some([job.name for job in group], most=1))
+        (words, f"{sum(job.starts for job in group):,}", some([job.name for job in group], most=1))
         for words, group in groups.items()
     ]
     print_table(("FREQUENT", "STARTS", "JOBS"), rows, prose=("FREQUENT", "JOBS"))
@@ -102,7 +102,7 @@ def _print_peak(peak: Peak, *, every_name: bool) -> None:
     for words, group in groupby(peak.jobs, key=lambda job: job.schedule):
         names = [job.name for job in group]
         say(f"{len(names):>5}  ", Styled(words, "cyan"))
-        say_wrapped(_some(names, most=len(names) if every_name else MOST_NAMES), indent=7)
+        say_wrapped(some(names, most=len(names) if every_name else MOST_NAMES), indent=7)
     if not every_name and max(Counter(job.schedule for job in peak.jobs).values()) > MOST_NAMES:
         say(Styled("--all names every job.", "dim"))
 
@@ -132,7 +132,3 @@ def _print_notes(notes: Sequence[str]) -> None:
 
 def _window(start: datetime, end: datetime) -> str:
     return f"from {start.isoformat()} to {end.isoformat()}"
-
-
-def _some(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

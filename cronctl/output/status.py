@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from cronctl.findings import Finding, Severity, Verdict, counted
+from cronctl.findings import Finding, Severity, Verdict
 from cronctl.output.findings import STYLES
 from cronctl.output.fleet import print_processes
 from cronctl.output.leases import count_states
@@ -11,7 +11,7 @@ from cronctl.output.prose import say_wrapped
 from cronctl.output.switches import print_switch_table
 from cronctl.output.terminal import Styled, say
 from cronctl.status import Status
-from cronctl.store.words import clock_time, some
+from cronctl.words import clock_time, counted, some
 
 FINDINGS_OF_A_RULE = 3
 ROWS = 10

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from cronctl.config import Config
-from cronctl.findings import counted
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.terminal import Style, Styled, say
@@ -11,7 +10,7 @@ from cronctl.store.catalogue import Catalogue
 from cronctl.store.switch_list import Listed
 from cronctl.store.switches import Key
 from cronctl.store.switching import Plan
-from cronctl.store.words import clock_time, some
+from cronctl.words import clock_time, counted, some
 
 STYLES: dict[str, Style] = {"on": "green", "off": "yellow", "unknown": "dim"}
 NAMES_SHOWN = 8

@@ -17,7 +17,7 @@ from cronctl.store.outcomes import Kind
 from cronctl.store.scheduler_tables import process
 from cronctl.store.tables import lease as table
 from cronctl.store.time import Timestamp, now, read_now
-from cronctl.store.words import span
+from cronctl.words import span
 
 # Someone may pin a lease by hand with 'infinity', which Python has no value for.
 EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)

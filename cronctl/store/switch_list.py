@@ -16,7 +16,7 @@ from cronctl.store.switches import Key, Switch, Switchboard
 from cronctl.store.tables import switch as table
 from cronctl.store.time import read_now
 from cronctl.store.url import is_configured
-from cronctl.store.words import some
+from cronctl.words import some
 
 
 @dataclass(frozen=True)

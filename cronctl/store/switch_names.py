@@ -6,7 +6,7 @@ from cronctl.config.store import Setting
 from cronctl.errors import CronctlError, Refused, did_you_mean
 from cronctl.store.catalogue import NO_SOURCE, Catalogue
 from cronctl.store.switches import NAME_THE_LIST, Key, Switch
-from cronctl.store.words import some
+from cronctl.words import some
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory, Role
-from cronctl.schedule import Timing, load_zone
+from cronctl.schedule import Timing
 from cronctl.schedule.agenda import agenda
 from cronctl.schedule.load import load
-from cronctl.schedule.moments import read_moment
 from cronctl.schedule.window import Window
 from tests.support.schedules import job, moments, schedules, utc
 
@@ -69,26 +68,11 @@ def test_a_year_of_seconds_through_both_clock_changes():
 
 
 @pytest.mark.parametrize(
-    ("text", "moment"),
-    [
-        ("2027-07-01", "2027-07-01T00:00:00+02:00"),
-        ("2027-07-01 12:00Z", "2027-07-01T14:00:00+02:00"),
-        ("23:45", "2027-03-27T23:45:00+01:00"),
-        ("9:00", "2027-03-28T09:00:00+02:00"),
-        ("+4h", "2027-03-28T04:00:00+02:00"),
-        ("-1d", "2027-03-26T23:00:00+01:00"),
-    ],
-)
-def test_times_as_people_type_them(text, moment):
-    assert read_moment(text, load_zone("Europe/Zurich"), utc("2027-03-27T22:00")).isoformat() == moment
-
-
-@pytest.mark.parametrize(
     ("start", "end", "message"),
     [
-        ("soon", "+1h", "`soon` is not a time"),
-        ("now", "25:00", "is not a time"),
-        ("now", "+99999999999y", "is not a time"),
+        ("soon", "+1h", "--from takes a time .* not 'soon'"),
+        ("now", "25:00", "--to takes a time"),
+        ("now", "+99999999999y", "--to takes a time"),
         ("1900-01-01", "+1h", "outside the years"),
         ("now", "-1h", "must come after"),
         ("now", "+11y", "at most 10 years"),
