@@ -1,10 +1,12 @@
 """A declared job that has been checked, and is ready to call."""
 
 import inspect
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
+from inspect import Parameter
 from typing import TYPE_CHECKING, Any
 
 from cronctl.config.runtime import DEFAULT_LANE
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from cronctl.runtime.run import Run
 
 LONGEST_NAME = 256  # cron_lease's limit
+VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+RUN_TYPE = re.compile(r"(Optional\[)?(\w+\.)*Run\]?( \| None)?")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -84,14 +88,38 @@ def _is(kind: Callable[[object], bool], function: Callable[..., Any]) -> bool:
 def _caller(function: Callable[..., Any]) -> Callable[["Run"], Any]:
     if _is(inspect.isgeneratorfunction, function) or _is(inspect.isasyncgenfunction, function):
         raise CronctlError("it is a generator, so calling it would run nothing.")
-    signature = inspect.signature(function)
-    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    named = [parameter for parameter in signature.parameters.values() if parameter.kind not in variadic]
-    wanted = [parameter for parameter in named if parameter.default is parameter.empty or parameter.name == "run"]
-    if len(wanted) > 1:
+    parameters, passed_on = _parameters(function)
+    named = [parameter for parameter in parameters if parameter.kind not in VARIADIC]
+    wanted = [parameter for parameter in named if parameter.default is parameter.empty or _is_run(parameter)]
+    if passed_on:  # the decorator may supply the others
+        wanted = [parameter for parameter in wanted if _may_be_run(parameter)]
+    if len(wanted) > 1 or not all(map(_may_be_run, wanted)):
         raise CronctlError(f"it needs {' and '.join(each.name for each in wanted)}, and a job is given only its Run.")
     if not wanted:
         return lambda run: function()
-    if wanted[0] is named[0] and wanted[0].kind is not inspect.Parameter.KEYWORD_ONLY:
+    if wanted[0] is named[0] and wanted[0].kind is not Parameter.KEYWORD_ONLY:
         return function
     return lambda run: function(**{wanted[0].name: run})
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[Iterable[Parameter], bool]:
+    """Also whether they are those behind a decorator that passes `*args` on."""
+    plain = getattr(function, "__func__", function)
+    if not (inspect.isfunction(plain) and hasattr(plain, "__wrapped__")):
+        return inspect.signature(function).parameters.values(), False
+    passed_on = bool(plain.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS))
+    return inspect.signature(function, follow_wrapped=passed_on).parameters.values(), passed_on
+
+
+def _is_run(parameter: Parameter) -> bool:
+    return parameter.name == "run" or bool(RUN_TYPE.fullmatch(_type_of(parameter)))
+
+
+def _may_be_run(parameter: Parameter) -> bool:
+    untyped = parameter.annotation is parameter.empty or _type_of(parameter) in ("Any", "typing.Any", "object")
+    return untyped or parameter.name == "run" or "Run" in _type_of(parameter)
+
+
+def _type_of(parameter: Parameter) -> str:
+    """As text, since an annotation may be a string that cannot be evaluated."""
+    return inspect.formatannotation(parameter.annotation).strip("'\"")

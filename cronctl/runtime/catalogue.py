@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from types import MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from cronctl.config import Config
@@ -128,6 +128,11 @@ def _in_module(module: ModuleType, declaration: Declaration, function: Function)
     for part in outer:
         holder = getattr(holder, part, None)
     member = getattr(holder, "__dict__", {}).get(name)
+    if type(member) is FunctionType and not declarations_on(member) and function.__module__ == module.__name__:
+        raise CronctlError(
+            f"Job {declaration.name} would run without the decorator above its @job: {name} is now another function.\n"
+            "Give that decorator's wrapper `@functools.wraps(function)`."
+        )
     if outer and outer[-1] != "<locals>" and not isinstance(member, staticmethod | classmethod):
         return None
     return getattr(holder, name) if declaration in declarations_on(member) else function

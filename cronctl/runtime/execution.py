@@ -13,13 +13,15 @@ from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.describing import describe
 from cronctl.runtime.observer import Ending, log
 from cronctl.runtime.run import LeaseLost, Run, Standing
-from cronctl.store.outcomes import Outcome
+from cronctl.store.outcomes import Kind, Outcome
 
 SHUT_DOWN = "its process has shut down"
+SUPERSEDED = "its process was not free to start it before the job's next tick"
 FIRST_TIME = Lock()
 
 
 class Event(Enum):
+    LEFT_QUEUE = auto()  # to begin, or to be dropped
     LOST = auto()
     OVERRUN = auto()
     ENDED = auto()
@@ -66,6 +68,8 @@ class Execution:
             self._end(None)
 
     def _begin(self) -> None:
+        if not self._first(Event.LEFT_QUEUE):
+            self.standing.revoked = self.standing.revoked or SUPERSEDED
         self.run.check()  # the process may have been frozen, or its loop blocked, since the claim
         clock = self.standing.process.clock
         self._started = clock.monotonic()
@@ -93,6 +97,17 @@ class Execution:
             self._cancel()
             self._log(logging.ERROR, f"was told to stop: {self.standing.revoked}")
             self.standing.process.observers.tell(lambda observer: observer.lease_lost(self.run))
+
+    def drop_if_superseded(self) -> None:
+        """A run that a hung event loop never begins must not keep its job from the other processes."""
+        process, job = self.standing.process, self.job
+        if self._started is not None or not job.schedule or process.kind is not Kind.SCHEDULER:
+            return
+        next_tick = job.schedule.next_tick(self._due - job.spread, job.zone) or inf
+        waits_until = max(next_tick + job.spread, self._due + process.config.lease.renew)
+        if process.clock.now() >= waits_until and self._first(Event.LEFT_QUEUE):
+            self.standing.revoked = self.standing.revoked or SUPERSEDED
+            self._end(LeaseLost())
 
     def abandon(self) -> None:
         """Records it as interrupted. It may still be working, so its lease is left to expire."""

@@ -78,6 +78,8 @@ class Renewals(Chore):
     def do(self) -> None:
         began = self._clock.monotonic()
         is_round = began >= self._next_round
+        for execution in self._lanes.executions() if is_round else ():
+            execution.drop_if_superseded()
         held = {owner: each for each in self._lanes.executions() if (owner := each.standing.owner)}
         self._renew(held if is_round else {owner: held[owner] for owner in self._busy & held.keys()})
         if is_round:
@@ -88,6 +90,7 @@ class Renewals(Chore):
         renewal, trusted_until = self._leases.renew(list(held))
         self._busy = renewal.busy
         for owner, execution in held.items():
+            execution.standing.renewal_waits = owner in renewal.busy
             if owner in renewal.renewed:
                 execution.standing.trusted_until = trusted_until
             elif owner not in renewal.busy:

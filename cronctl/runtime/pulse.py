@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from cronctl.runtime.chores import NEVER, NOW, Chore
 from cronctl.runtime.clock import Clock
+from cronctl.runtime.observer import log
 
 PULSE_SECONDS = 1
+HUNG_SECONDS = 60
 
 
 class Pulse(Chore):
@@ -14,7 +16,7 @@ class Pulse(Chore):
 
     def __init__(self, clock: Clock, loop: asyncio.AbstractEventLoop) -> None:
         self._clock, self._loop, self._next = clock, loop, NOW
-        self.unanswered_since = NEVER
+        self.unanswered_since = self._complain_at = NEVER
 
     @property
     def is_blocked(self) -> bool:
@@ -27,9 +29,13 @@ class Pulse(Chore):
         now = self._clock.monotonic()
         self._next = now + PULSE_SECONDS
         if self.unanswered_since == NEVER:
-            self.unanswered_since = now
+            self.unanswered_since, self._complain_at = now, now + HUNG_SECONDS
             with suppress(RuntimeError):  # a closed loop never answers either
                 self._loop.call_soon_threadsafe(self._answer)
+        elif now >= self._complain_at:
+            self._complain_at = NEVER
+            line = "The event loop has been blocked for %d s. Until it is free, no async job here can start or time out"
+            log.error(line, HUNG_SECONDS)
 
     def _answer(self) -> None:
         self.unanswered_since = NEVER

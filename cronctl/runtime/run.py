@@ -33,6 +33,7 @@ class Standing:
     fence: int = 0
     trusted_until: float = inf
     revoked: str | None = None  # why it must stop; once set, it stays
+    renewal_waits: bool = False  # the last one found the lease locked
     times_out_at: float = inf
     failed_rows: int = 0
     held_back: bool = False

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
+from time import monotonic, sleep
 from types import TracebackType
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -16,6 +17,10 @@ from cronctl.store.claims import pin_lease
 P = ParamSpec("P")
 T = TypeVar("T")
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+
+# Writers poll for SQLite's lock, ten times a second. A job that took it again at once would shut out renewals,
+# claims and an operator's switch.
+SQLITE_REST_SHARE, SQLITE_LONGEST_REST = 0.25, 0.15
 
 
 class AsyncConnection:
@@ -98,10 +103,15 @@ class Transaction:
     @contextmanager
     def _fenced(self) -> Iterator[Connection]:
         process = self._standing.process
+        while self._standing.renewal_waits and not self._run.lost:
+            sleep(0.01)  # commits that overlap without a break would keep the lease pinned until it ran out
         self._run.check()
         with self._admitted(), process.database.transaction(process.job_timeouts, translate=False) as connection:
+            began = monotonic()
             event.listen(connection, "commit", self._guard)  # also meets a commit() by the job itself
             yield connection
+        if process.database.is_sqlite:
+            sleep(min((monotonic() - began) * SQLITE_REST_SHARE, SQLITE_LONGEST_REST))
 
     def _guard(self, connection: Connection) -> None:
         """The lease is pinned only from here to the commit, so a long transaction does not hold up its renewal."""

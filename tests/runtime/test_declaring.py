@@ -106,6 +106,43 @@ def test_a_run_is_passed_only_to_a_function_that_asks_for_it(boot, function, res
     assert results(boot(minutely(name="payout")(function))) == [("payout", result)]
 
 
+DECORATORS = """
+from cronctl import Run
+def supplying(function):
+    return functools.wraps(function)(lambda *given, **named: function(*given, session="a session", **named))
+def hiding(function):
+    return functools.wraps(function)(lambda: function("a session"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "result"),
+    [
+        ("def pay(current: Run | None = None): return current", "the run"),
+        ("def pay(current: 'Optional[Run]' = None): return current", "the run"),
+        ("def pay(earlier: list[Run] = ()): return earlier", ()),
+        ("@hiding\ndef pay(session): return session", "a session"),
+        ("@supplying\ndef pay(session: 'Session'): return session", "a session"),
+        ("@supplying\ndef pay(session: dict, current: Run): return session, current", ("a session", "the run")),
+        ("@supplying\ndef pay(limit: int = 5, run=None, session=None): return limit, run", (5, "the run")),
+    ],
+)
+def test_the_run_goes_to_its_own_parameter_and_a_decorator_may_supply_the_others(boot, module, source, result):
+    assert results(boot(module(f"{DECORATORS}@minutely()\n{source}"))) == [("pay", result)]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("@minutely()\ndef pay(session: dict): ...", "it needs session, and a job is given only its Run"),
+        ("def guard(function): return lambda: None\n@guard\n@minutely()\ndef pay(): ...", "without the decorator"),
+    ],
+)
+def test_a_job_that_would_not_be_called_as_it_is_written_fails_the_boot(boot, module, source, message):
+    with pytest.raises(CronctlError, match=message):
+        boot(module(source))
+
+
 def test_an_async_job_behind_a_plain_decorator_is_still_awaited(boot):
     async def payout(run):
         return run

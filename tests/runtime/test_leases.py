@@ -125,6 +125,21 @@ def test_a_run_whose_lease_lapsed_between_its_claim_and_its_start_never_begins(r
     assert (payout.ticks, rig.outcomes()) == ([], ["lost"])
 
 
+def test_a_run_that_a_hung_loop_never_begins_gives_way_to_the_next_tick(rig, caplog):
+    hung = rig.worker(stuck := Probe(awaits=True), daily := Probe(AT_NOON, "daily", awaits=True))
+    with rig.blocked_loop():
+        for seconds in range(0, 130, 10):
+            rig.set(seconds)
+            while hung.engine.keeper.step() | hung.engine.watch.step():
+                pass
+        assert list(rig.leases()) == ["daily"]
+        rig.worker(other := Probe())
+    until(lambda: not hung.engine.lanes.running)
+    assert (stuck.ticks, other.ticks, daily.ticks) == ([], [120], [0])
+    assert rig.outcomes() == ["lost", "succeeded"]
+    assert sum("The event loop has been blocked for 60 s" in line for line in caplog.messages) == 1
+
+
 def test_a_process_whose_loop_is_blocked_claims_no_async_job_until_it_is_free(rig):
     worker = rig.worker(payout := Probe(AT_NOON, awaits=True), threaded := Probe(AT_NOON, "threaded"))
     with rig.blocked_loop():

@@ -2,6 +2,8 @@
 
 import asyncio
 import threading
+from contextlib import closing
+from datetime import timedelta
 
 import psycopg
 import pytest
@@ -9,7 +11,7 @@ from sqlalchemy import event, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from cronctl import LeaseLost, Scope
-from tests.support.rig import Probe, until
+from tests.support.rig import NOON, Probe, Rig, until
 
 PAY = text("INSERT INTO paid VALUES (1)")
 
@@ -97,6 +99,28 @@ def test_a_long_transaction_does_not_hold_up_the_renewals(postgres_rig):
         connection.execute(PAY)
         postgres_rig.at(20, 40, 60, 80, 100)
     assert paid(postgres_rig) == 1
+
+
+def test_new_transactions_give_way_to_a_renewal_that_met_a_commit(postgres_rig, monkeypatch):
+    rig, run = postgres_rig, running(postgres_rig)
+    with run.transaction() as connection:
+        event.listen(connection, "commit", lambda _: rig.at(20))
+    monkeypatch.setattr("cronctl.runtime.transaction.sleep", lambda _: rig.at(21))
+    with run.transaction() as connection:
+        assert connection.scalar(text("SELECT expires FROM cron_lease")) == NOON + timedelta(seconds=81)
+
+
+@pytest.mark.parametrize("held", [0.2, 30])
+def test_on_sqlite_the_file_is_left_free_for_other_writers_between_transactions(
+    sqlite, loop, tmp_path, monkeypatch, held
+):
+    rests = []
+    with closing(Rig(sqlite, loop, tmp_path)) as rig:
+        run = running(rig)
+        monkeypatch.setattr("cronctl.runtime.transaction.monotonic", iter([0, held]).__next__)
+        monkeypatch.setattr("cronctl.runtime.transaction.sleep", lambda seconds: rests.append((seconds, paid(rig))))
+        pay(run)
+    assert rests == [(min(held / 4, 0.15), 1)]
 
 
 def test_between_the_check_and_the_commit_nobody_can_take_or_delete_the_lease(postgres_rig):
