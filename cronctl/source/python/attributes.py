@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
-from cronctl.source.python.arguments import bind, is_method, parameters
+from cronctl.source.python.aliases import changes_via
+from cronctl.source.python.arguments import arguments_of, bind, is_method, parameters
 from cronctl.source.python.calling import returned
-from cronctl.source.python.changes import changed, changes_to
+from cronctl.source.python.changes import changed, uses_that_may_change
 from cronctl.source.python.django import django_setting
+from cronctl.source.python.environment import pydantic_field
 from cronctl.source.python.modules import Module, Project
 from cronctl.source.python.names import defined_in, member
 from cronctl.source.python.syntax import (
     above,
     assigned_value,
+    call_of,
     decorators,
     function_around,
     holds,
@@ -46,6 +49,9 @@ from cronctl.source.python.values import (
 
 MAX_BASES = 50
 HARMLESS_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
+KNOWN_INSTANCES = ("apscheduler.", "celery.", "environ.", "environs.", "huey.", "procrastinate.")
+RECORDS = {"dataclass", "define", "frozen", "mutable", "s"}  # the decorators of dataclasses and attrs
+NOT_POSITIONAL = re.compile(r"ClassVar|KW_ONLY|kw_only|init=False")
 SETS_ANY = re.compile(r"__dict__|setattr\(self|__getattribute__")
 STORE = re.compile(rb"\.(?<!self\.)(\w+) *[-+*|]?=(?!=)")
 
@@ -67,12 +73,16 @@ def attribute(owner: Value, name: str, at: Expr) -> Value:
         case Definition() if name in ("__name__", "__qualname__"):
             return name_of(owner.at.node)
         case Definition(is_class=True):
-            return _unless_reassigned(_of_class(owner, name, at), owner, name, at)
+            # A class method's own `cls` may be any subclass.
+            heirs = _subclasses(owner) if text(at.node).startswith("cls.") and not at.frame.calls else []
+            values = [_of_class(kind, name, at) for kind in (owner, *heirs)]
+            is_method_of_all = isinstance(values[0], Definition)
+            return values[0] if is_method_of_all else _unless_reassigned(either(values, at), owner, name, at)
         case Made(callee=Definition(is_class=True) as kind):
             return _unless_reassigned(_of_instance(owner, kind, name, at), owner, name, at)
         case Made(maker=maker) if maker.startswith("apscheduler.") and name == "timezone":
             return owner.arguments.get("timezone") or at.unknown()
-        case Made(callee=External(maker)) if maker.startswith(("celery.", "huey.", "procrastinate.", "apscheduler.")):
+        case Made(callee=External(maker)) if maker.startswith(KNOWN_INSTANCES):
             return External(f"{maker}().{name}")
         case str() | timedelta() | Items() | Table():
             return Method(owner, name)
@@ -80,7 +90,7 @@ def attribute(owner: Value, name: str, at: Expr) -> Value:
 
 
 def lineage(kind: Definition) -> list[Value]:
-    """The class and its bases, depth first."""
+    """The class and its bases, depth first, but each after all that inherit from it."""
     found: list[Value] = []
     pending: list[Value] = [kind]
     while pending and len(found) < MAX_BASES:
@@ -89,7 +99,7 @@ def lineage(kind: Definition) -> list[Value]:
             nodes = [node for node in parts(listed) if node.type != "keyword_argument"]
             bare = [part(node, "value") if node.type == "subscript" else node for node in nodes]
             pending += [base.at.at(node).value for node in reversed(bare)]
-    return found
+    return [base for index, base in enumerate(found, 1) if base not in found[index:]]
 
 
 def library_of(value: Value) -> str:
@@ -148,10 +158,14 @@ def _of_instance(instance: Made, kind: Definition, name: str, at: Expr) -> Value
         if {"property", "cached_property"} & set(map(last_name, decorators(shared.at.node))):
             return returned(replace(shared, owner=instance), Arguments(), at)
         return replace(shared, owner=shared.owner or instance) if is_method(shared.at.node) else shared
-    if library_of(instance) == "typing.NamedTuple" or "dataclass" in map(last_name, decorators(kind.at.node)):
+    if library_of(instance) == "typing.NamedTuple" or RECORDS & set(map(last_name, decorators(kind.at.node))):
+        if instance.arguments.positional.known and any(map(_reorders_fields, bases)):
+            return at.unknown()
         position = _field_position(bases, name)
         if instance.arguments.find(name, position) or instance.arguments.get(name, position):
             return either([instance.arguments.get(name, position), *stored], at)
+    elif library_of(instance).endswith(".BaseSettings") and not stored and not instance.arguments.find(name):
+        return pydantic_field(shared, at)
     elif not stored and any(map(_sets_attributes, bases)):
         return at.unknown()
     has_default = any(isinstance(base, Definition) and defined_in(base.at, name) for base in bases)
@@ -159,16 +173,20 @@ def _of_instance(instance: Made, kind: Definition, name: str, at: Expr) -> Value
 
 
 def _sets_attributes(base: Value) -> bool:
-    """Whether a class may replace its defaults unseen, as pydantic's settings do from the environment."""
+    """Whether a class may replace its defaults unseen."""
     if isinstance(base, Definition):
         return SETS_ANY.search(text(base.at.node)) is not None
     return not isinstance(base, External) or base.name not in HARMLESS_BASES
 
 
+def _reorders_fields(base: Value) -> bool:
+    return isinstance(base, Definition) and NOT_POSITIONAL.search(text(base.at.node)) is not None
+
+
 def _field_position(bases: list[Value], name: str) -> int | None:
     bodies = [parts(part(base.at.node, "body")) for base in reversed(bases) if isinstance(base, Definition)]
     nodes = [node for body in bodies for statement in body for node in parts(statement)[:1]]
-    fields = [text(part(node, "left")) for node in nodes if node.child_by_field_name("type")]
+    fields = list(dict.fromkeys(text(part(node, "left")) for node in nodes if node.child_by_field_name("type")))
     return fields.index(name) if name in fields else None
 
 
@@ -218,24 +236,39 @@ def _find_subclasses(kind: Definition) -> list[Definition]:
 def _unless_reassigned(value: Value, owner: Value, name: str, at: Expr) -> Value:
     """A constant is none if some other code assigns `module.NAME` or `instance.name`."""
     if isinstance(value, Table | Items) and not isinstance(owner, Package):
-        uses = [use for use in changes_to(at.module.project, name) if use.node.type == "attribute"]
-        return changed(value, [use for use in uses if _is_alike(use.part("object").value, owner)], None)
+        uses = at.module.project.once_acyclic(_container_uses, _kind_of(owner), name)
+        return changed(value, [use for use in uses if use.node != at.node])
     if not any(isinstance(choice, Scalar) for choice in options(value)):
         return value
     project = at.module.project
+    for call in project.once(_setattr_calls, at.module):
+        changed_object, key = (arguments_of(call).get("", position) for position in (0, 1))
+        if _kind_of(changed_object) == _kind_of(owner) and (key == name or not isinstance(key, str)):
+            return call.unknown("may change it")
     for path in project.once(_stores, project).get(name.encode(), ()):
         for target in project.once(_assignments, project.module(path), name):
             other = target.part("object")
-            may_be_it = _is_alike(other.value, owner) or (isinstance(owner, Made) and isinstance(other.value, Unknown))
+            is_unknown = isinstance(owner, Made) and isinstance(other.value, Unknown)
+            may_be_it = is_unknown or _kind_of(other.value) == _kind_of(owner)
             if may_be_it and text(other.node) != "self":
                 written = assigned_value(above(target.node)) if above(target.node).type == "assignment" else None
                 value = either([value, target.at(written).value if written else target.unknown()], at)
     return value
 
 
-def _is_alike(one: Value, other: Value) -> bool:
-    """Whether both are the same class, or instances of it."""
-    return (one.callee if isinstance(one, Made) else one) == (other.callee if isinstance(other, Made) else other)
+def _kind_of(value: Value) -> Value:
+    return value.callee if isinstance(value, Made) else value
+
+
+def _container_uses(kind: Definition, name: str) -> list[Expr]:
+    """Each `x.name` that leads to a change, where `x` is the class or an instance of it."""
+    uses = uses_that_may_change(kind.at.module.project, name, name_of(kind.at.node))
+    changing = [use for use in uses if use.node.type == "attribute" and any(changes_via(use))]
+    return [use for use in changing if _kind_of(use.part("object").value) == kind]
+
+
+def _setattr_calls(module: Module) -> list[Expr]:
+    return [module.frame.at(call) for name in module.mentions("setattr") if (call := call_of(name))]
 
 
 def _stores(project: Project) -> dict[bytes, list[str]]:

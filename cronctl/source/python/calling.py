@@ -1,12 +1,13 @@
 """What a call returns: the project's own functions are followed, and a few of Python's are applied."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from cronctl.source.python import environment
 from cronctl.source.python.arguments import arguments_of, bind, dict_of
-from cronctl.source.python.flow import iterated, runs
+from cronctl.source.python.flow import as_set, iterated, runs
 from cronctl.source.python.operators import compute, literal, operand, refuse_wide
 from cronctl.source.python.syntax import always_leaves, decorators, last_name, part, parts, within_scope
 from cronctl.source.python.values import (
@@ -28,12 +29,13 @@ from cronctl.source.python.values import (
 )
 
 MAX_CALL_DEPTH = 5
+MAX_STEPS = 2_000
 TRANSPARENT_DECORATORS = {"cache", "cached_property", "classmethod", "lru_cache", "property", "staticmethod"}
 PURE: dict[str, Callable[..., Any]] = {
     f"builtins.{function.__name__}": function for function in (abs, bool, float, int, len, max, min, range, round, str)
 }
+SEQUENCES = {f"builtins.{function.__name__}" for function in (enumerate, frozenset, list, set, sorted, tuple, zip)}
 PURE_METHODS = {"format", "join", "lower", "replace", "split", "strip", "total_seconds", "upper"}
-ENVIRONMENT = ("os.environ", "os.getenv", "decouple.config")
 
 
 def callee_and_arguments(call: Expr) -> tuple[Value, Arguments]:
@@ -62,8 +64,8 @@ def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
     match callee:
         case Definition(is_class=False):
             return returned(callee, arguments, call)
-        case External(name) if name.startswith(ENVIRONMENT):
-            return call.from_environment()
+        case _ if environment.is_reader(callee):
+            return environment.variable(callee, arguments, call)
         case External(name) if name.endswith(".timedelta"):  # it is often imported from a library that imports it
             return _apply(timedelta, arguments, call)
         case External(name) if name in PURE:
@@ -78,6 +80,18 @@ def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
 
 
 def returned(function: Definition, arguments: Arguments, call: Expr) -> Value:
+    """Calls that branch into more calls grow exponentially, so the outermost one has an allowance for them all."""
+    project = call.module.project
+    if project.steps_left is not None:
+        return _returned(function, arguments, call)
+    project.steps_left = MAX_STEPS
+    try:
+        return _returned(function, arguments, call)
+    finally:
+        project.steps_left = None
+
+
+def _returned(function: Definition, arguments: Arguments, call: Expr) -> Value:
     node = function.at.node
     is_followed = call.frame.calls < MAX_CALL_DEPTH and set(map(last_name, decorators(node))) <= TRANSPARENT_DECORATORS
     frame = bind(function, arguments, call) if is_followed else None
@@ -118,15 +132,27 @@ def _container(name: str, arguments: Arguments, call: Expr) -> Value:
     given = arguments.positional.known
     if name in ("builtins.dict", "collections.OrderedDict"):
         return dict_of(arguments)
-    if name in ("builtins.list", "builtins.tuple", "builtins.set", "builtins.frozenset"):
-        return iterated(given[0]) if given else Items()
-    if name in ("copy.copy", "copy.deepcopy", "typing.cast", "types.MappingProxyType") and given:
-        return given[-1].value
-    if name == "builtins.enumerate" and len(given) == 1 and not arguments.keywords.entries:
-        over = iterated(given[0])
-        numbers = [call.holding(number if over.is_exact else call.unknown()) for number in range(len(over.known))]
-        return Items(tuple(call.holding(Items(pair)) for pair in zip(numbers, over.known, strict=True)), over.gap)
+    over = [iterated(expr) for expr in given] if name in SEQUENCES else []
+    match name:
+        case "builtins.list" | "builtins.tuple":
+            return over[0] if over else Items()
+        case "builtins.set" | "builtins.frozenset":
+            return as_set(over[0]) if over else Items()
+        case "builtins.sorted" if over:
+            return replace(over[0], is_exact=False)
+        case "builtins.enumerate" if over and isinstance(start := arguments.get("start", 1) or 0, int):
+            numbers = range(start, start + len(over[0].known))
+            counts = [call.holding(number if over[0].is_exact else call.unknown()) for number in numbers]
+            return replace(over[0], known=_zipped([counts, over[0].known], call))
+        case "builtins.zip" if over and not arguments.positional.gap and all(o.is_exact and not o.gap for o in over):
+            return Items(_zipped([items.known for items in over], call))
+        case "copy.copy" | "copy.deepcopy" | "typing.cast" | "types.MappingProxyType" if given:
+            return given[-1].value
     return None
+
+
+def _zipped(columns: list[Sequence[Expr]], call: Expr) -> tuple[Expr, ...]:
+    return tuple(call.holding(Items(row)) for row in zip(*columns, strict=False))
 
 
 def _of_method(method: Method, arguments: Arguments, call: Expr) -> Value:

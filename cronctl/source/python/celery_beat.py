@@ -1,17 +1,20 @@
 """The entries of Celery's beat schedule, wherever the dict lives and however it is put together."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 from cronctl.jobs import Sign
 from cronctl.source.python import settings
+from cronctl.source.python.aliases import changes_via
 from cronctl.source.python.arguments import as_table
 from cronctl.source.python.bindings import change_through
 from cronctl.source.python.celery_tasks import why_absent
 from cronctl.source.python.celery_zone import in_app_zone
-from cronctl.source.python.changes import added, keys_after
+from cronctl.source.python.changes import added, is_within_entry, removed
 from cronctl.source.python.crontabs import any_schedule, schedule_object
 from cronctl.source.python.drafts import Draft, Found, Seen, When
 from cronctl.source.python.flow import each_turn
@@ -20,10 +23,8 @@ from cronctl.source.python.names import defined_in
 from cronctl.source.python.sites import Call, follow
 from cronctl.source.python.syntax import (
     above,
-    ancestors,
     assigned_to,
     function_around,
-    holds,
     is_conditional,
     is_part,
     line,
@@ -33,6 +34,7 @@ from cronctl.source.python.syntax import (
 )
 from cronctl.source.python.values import Entry, Expr, Scalar, Table, Unknown, as_text, either, options, plain
 
+Key = tuple[object, ...]
 SETTINGS = ("beat_schedule", "BEAT_SCHEDULE", "CELERY_BEAT_SCHEDULE", "CELERYBEAT_SCHEDULE")
 HANDED_ON = re.compile(r"(?i)beat_?schedule")
 ENTRY_KEY = {key: re.compile(rf"""{key}(?:["']\s*:|=)""".encode()) for key in ("task", "schedule")}
@@ -47,7 +49,7 @@ def find(project: Project, by_calls: list[Found]) -> list[Found]:
     for mention in mentions:
         beat.read_statement(mention)
     for mention in mentions:
-        beat.read_loop(mention)
+        beat.read_overrides(mention)
     taken = {(name, job.draft.when) for job in by_calls for name in (job.name, job.symbol)}
     for entry in _lookalikes(project):
         if mentions or project.holding("celery"):
@@ -74,8 +76,10 @@ def _through_wrappers(found: Found, entry: Entry | None) -> list[Found]:
 
 class _Beat:
     def __init__(self) -> None:
-        self.found: dict[tuple[object, ...], Found] = {}
-        self.entries: dict[tuple[object, ...], Entry] = {}
+        self.found: dict[Key, Found] = {}
+        self.entries: dict[Key, Entry] = {}
+        self.by_name: dict[str, list[Key]] = defaultdict(list)
+        self.assigned: dict[object, list[Key]] = {}  # what each `x.beat_schedule` was last given
         self.seen: set[object] = set()  # the variables, and the `schedule` expressions, that have been read
 
     def read_variable(self, mention: Expr) -> None:
@@ -91,42 +95,71 @@ class _Beat:
                     self._add(value, name, certain=len(values) == 1 and not function_around(mention.node), final=True)
 
     def read_statement(self, mention: Expr) -> None:
+        """An assignment to the setting, or the entries that are added to it."""
         name, holder = text(mention.node).strip("\"'"), settings.holder(mention)
-        is_variable = (mention.at(scope(mention.node)), name) in self.seen and holder == mention
-        certain = not is_conditional(mention.node) and not function_around(mention.node) and not is_variable
+        certain = not is_conditional(mention.node) and not function_around(mention.node)
         if value := settings.value_given(mention):
-            table = as_table(value)
+            given = [(value, as_table(value))]
         elif is_part(holder.node, "augmented_assignment", "left"):
-            table = as_table(value := holder.at(part(above(holder.node), "right")))
-        elif change := change_through(holder.node):
-            keys, value = keys_after(holder), holder.at(change)
-            if len(keys) > (change.type != "call"):
-                return None if is_variable else self._doubt(keys[0], value)
-            table = added(keys, value)
+            given = [(value := holder.at(part(above(holder.node), "right")), as_table(value))]
         else:
-            return None
-        self._add(table, name, certain=certain, final=False)
-        # A value that only hands another beat setting on is read where that is set.
-        if table.gap and not HANDED_ON.search(table.gap.reason) and not _is_lookup(value):
-            when = When("celery", unknown=Unknown(f"it may hold entries that cannot be listed: {table.gap.reason}"))
-            self.found[mention.module, table.gap.reason] = Found(mention, Draft(via=name, when=when, name=name))
-        return None
+            given = [(change.at, added(change)) for change in changes_via(holder) if not is_within_entry(change)]
+            certain = certain and change_through(holder.node) is not None
+        for value, table in given:
+            self._add(table, name, certain=certain and not self._is_variable(mention), final=False)
+            # A value that only hands another beat setting on is read where that is set.
+            if table.gap and not HANDED_ON.search(table.gap.reason) and not _is_lookup(value):
+                when = When("celery", unknown=Unknown(f"it may hold entries that cannot be listed: {table.gap.reason}"))
+                self.found[mention.module, table.gap.reason] = Found(mention, Draft(via=name, when=when, name=name))
 
-    def read_loop(self, mention: Expr) -> None:
-        """A loop over the schedule may rewrite any of its entries."""
-        for loop in ancestors(mention.node):
-            if loop.type == "for_statement" and holds(part(loop, "right"), mention.node):
-                self._doubt(mention.holding(mention.unknown()), mention.at(part(loop, "body")))
+    def read_overrides(self, mention: Expr) -> None:
+        """What `conf.beat_schedule` is later given, or loses, overrides entries that are written somewhere else."""
+        holder = settings.holder(mention)
+        if self._is_variable(mention):
+            return
+        if holder != mention and (value := settings.value_given(mention)) and not HANDED_ON.search(text(value.node)):
+            target, given = (mention.module, text(holder.node)), {entry.key for entry in as_table(value).entries}
+            self._drop(self.assigned.get(target, []), holder)
+            self.assigned[target] = [key for key, entry in self.entries.items() if entry.key in given]
+        for change in changes_via(holder):
+            if is_within_entry(change):
+                inner = change._replace(keys=change.keys[1:])
+                if not is_within_entry(inner) and added(inner).get("schedule") is not None:
+                    when = When("celery", unknown=Unknown(f"{change.at.place} changes it"))
+                    self._amend(self._named(change.keys[0]), when=when)
+            elif key := removed(change):
+                self._drop(self._named(key), change.at)
+            else:
+                for entry in added(change).entries:
+                    namesakes = self._named(entry.key) if isinstance(entry.key.value, str) else []
+                    self._drop([key for key in namesakes if self.entries[key].key.node != entry.key.node], change.at)
+
+    def _is_variable(self, mention: Expr) -> bool:
+        return (mention.at(scope(mention.node)), text(mention.node)) in self.seen and settings.holder(
+            mention
+        ) == mention
+
+    def _named(self, name: Expr) -> list[Key]:
+        return self.by_name[name.value] if isinstance(name.value, str) else list(self.entries)
+
+    def _drop(self, keys: list[Key], by: Expr) -> None:
+        self._amend(keys, registered=None, why_unregistered=f"{by.place} may replace or remove it")
+
+    def _amend(self, keys: list[Key], **changes: Any) -> None:
+        for key in keys:
+            self.found[key] = self.found[key].amended(**changes)
 
     def read_stray(self, entry: Entry, taken: set[tuple[str | None, When]]) -> None:
         """What looks like an entry, but was not seen to reach the setting."""
         if isinstance(body := entry.value.value, Table) and body.by_key["schedule"].node not in self.seen:
             found = _entry(entry, "beat entry", certain=False)
-            draft = replace(found.draft, why_unregistered="it was not seen to reach a beat schedule")
-            if taken.isdisjoint((name, draft.when) for name in (found.name, found.symbol) if name):
-                self._keep(Found(found.at, draft), entry, may_differ=False)
+            if taken.isdisjoint((name, found.draft.when) for name in (found.name, found.symbol) if name):
+                stray = found.amended(why_unregistered="it was not seen to reach a beat schedule")
+                self._keep(stray, entry, may_differ=False)
 
     def _add(self, table: Table, via: str, *, certain: bool, final: bool) -> None:
+        if isinstance(table.get("task"), str):
+            return  # a variable that is named like the setting, and holds one entry
         latest = {key: entry for entry in table.entries if isinstance(key := plain(entry.key.value), Scalar)}
         for entry in table.entries:
             bodies = [body for body in options(entry.value.value) if isinstance(body, Table)]
@@ -137,26 +170,20 @@ class _Beat:
             found = _entry(entry, via, certain=certain and entry.certain and last is entry)
             if last.key.node != entry.key.node and _literal(last) == _literal(entry):
                 evidence = f"line {line(last.key.node)} has the same key, and replaces this entry"
-                found = Found(found.at, replace(found.draft, signs=(Seen(Sign.REPEATED_KEY, evidence),)))
+                found = found.amended(signs=(Seen(Sign.REPEATED_KEY, evidence),))
             self._keep(found, entry, may_differ=final)
 
     def _keep(self, found: Found, entry: Entry, *, may_differ: bool) -> None:
         key = found.at.module, found.at.node, found.name
         earlier = self.found.setdefault(key, found)
+        if key not in self.entries:
+            self.by_name[found.name].append(key)
         self.entries[key] = entry
         if may_differ and earlier.draft.when != found.draft.when:
             when = When("celery", unknown=Unknown("it is changed by some of the settings and not by others"))
-            self.found[key] = Found(earlier.at, replace(earlier.draft, when=when))
+            self._amend([key], when=when)
         elif found.draft.registered:
-            self.found[key] = Found(earlier.at, replace(earlier.draft, registered=True))
-
-    def _doubt(self, name: Expr, change: Expr) -> None:
-        """`conf.beat_schedule["a"]["schedule"] = ...` changes an entry that is written somewhere else."""
-        if re.search(r"""\bschedule["']\]\s*[-+*/]?=(?!=)|update\([^)]*\bschedule\b""", text(change.node)):
-            when = When("celery", unknown=Unknown(f"{change.module.path}:{line(change.node)} changes it"))
-            for key, found in self.found.items():
-                if name.value == found.name or isinstance(name.value, Unknown):
-                    self.found[key] = Found(found.at, replace(found.draft, when=when))
+            self._amend([key], registered=True)
 
 
 def _is_lookup(value: Expr) -> bool:

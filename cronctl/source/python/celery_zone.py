@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cronctl.source.python import settings
+from cronctl.source.python.arguments import arguments_of
 from cronctl.source.python.django import django_setting
 from cronctl.source.python.drafts import Text, When
 from cronctl.source.python.flow import truth
 from cronctl.source.python.modules import Project
-from cronctl.source.python.syntax import above, call_given, name_of, part, parts, scope, text
-from cronctl.source.python.values import Expr, Unknown, as_unknown
+from cronctl.source.python.names import defined_in
+from cronctl.source.python.syntax import above, ancestors, assigned_to, call_given, name_of, part, parts, scope, text
+from cronctl.source.python.uses import calls
+from cronctl.source.python.values import Definition, Expr, External, Made, Package, Table, Unknown, Value, as_unknown
 from cronctl.source.python.zones import agreed, zone_name
 
 # `timezone` is a common word. It is Celery's beside one of its other settings, or on something named after it.
@@ -29,7 +32,9 @@ def in_app_zone(when: When, at: Expr) -> When:
 def _zone(at: Expr) -> Text:
     project = at.module.project
     zones, utc_switches = project.once(_settings, project)
-    if zone := agreed(zones, at):
+    app = _app_of(at) if zones else None
+    own = [(value.module.path, zone) for value, zone in zones if not app or _app_of(value) in (None, app)]
+    if zone := agreed(own or project.once(_zones_of_objects, project), at):
         return zone
     if project.once(_reads_django_settings, project):
         return zone_name(django_setting("TIME_ZONE", at), at)
@@ -38,14 +43,50 @@ def _zone(at: Expr) -> Text:
     return agreed(utc_switches, at)
 
 
+def _app_of(at: Expr) -> Expr | None:
+    """The `Celery(...)` that is the `app` of a statement such as `app.conf.timezone = ...`."""
+    node = next((outer for outer in ancestors(at.node) if outer.type == "expression_statement"), at.node)
+    while node.type in ("assignment", "attribute", "call", "expression_statement", "subscript"):
+        node = parts(node)[0]
+    app = at.module.frame.at(node).value if node.type == "identifier" else None
+    return app.at if isinstance(app, Made) and app.maker == "celery.Celery" else None
+
+
+def _zones_of_objects(project: Project) -> list[tuple[str, Text]]:
+    """The zones in what `config_from_object` is given, where nothing about them says that they are Celery's."""
+    zones = []
+    for call in calls(project, "config_from_object"):
+        arguments = arguments_of(call)
+        namespace = arguments.get("namespace", 3)
+        names = ("timezone", "TIME_ZONE", *[f"{namespace}_TIMEZONE"] * isinstance(namespace, str))
+        config = arguments.get("obj", 0)
+        if isinstance(config, str):
+            config = project.imported(config, call.module)
+        if isinstance(config, Made):
+            config = config.callee
+        zones += [(call.module.path, zone_name(value, call)) for name in names for value in _held(config, name, call)]
+    return zones
+
+
+def _held(config: Value, name: str, at: Expr) -> list[Value]:
+    if isinstance(config, Table):
+        return [config.get(name)] if name in config.by_key else []
+    if isinstance(config, Package) and (module := at.module.project.body(config)):
+        values = defined_in(module.frame.at(module.root), name)
+    else:
+        values = defined_in(config.at, name) if isinstance(config, Definition) else []
+    # `from datetime import timezone` is no setting.
+    return [value for value in values if value != External("datetime.timezone")]
+
+
 def _reads_django_settings(project: Project) -> bool:
     """Celery then falls back on TIME_ZONE."""
     sources = (project.sources[path] for path in project.holding("config_from_object"))
     return any(FROM_SETTINGS.search(source) for source in sources) and bool(project.holding("django"))
 
 
-def _settings(project: Project) -> tuple[list[tuple[str, Text]], list[tuple[str, Text]]]:
-    zones = [(value.module.path, zone_name(value.value, value)) for value in _values(project, "timezone")]
+def _settings(project: Project) -> tuple[list[tuple[Expr, Text]], list[tuple[str, Text]]]:
+    zones = [(value, zone_name(value.value, value)) for value in _values(project, "timezone")]
     return zones, [(value.module.path, _zone_without_one(value)) for value in _values(project, "enable_utc")]
 
 
@@ -74,13 +115,16 @@ def _plain(project: Project, setting: str) -> Iterator[Expr]:
 def _is_celerys(mention: Expr) -> bool:
     holder, parent = settings.holder(mention).node, above(mention.node)
     if holder != mention.node:
-        return OWNERS.search(text(parts(holder)[0])) is not None
+        conf = mention.at(parts(holder)[0])
+        return OWNERS.search(text(conf.node)) is not None or conf.value == External("celery.Celery().conf")
     if parent.type in ("keyword_argument", "pair"):
         group = above(parent)
         call = call_given(group) if parent.type == "pair" else above(group)
         owner = part(call, "function") if call else above(group).children[0]
         keys = " ".join(text(parts(sibling)[0]) for sibling in parts(group) if sibling.type == parent.type)
-        return bool(NEIGHBOURS.search(keys) or OWNERS.search(text(owner).strip("\"'")))
+        variable = text(assigned_to(call or group))
+        is_passed = variable and re.search(rf"conf\.update\(\**{re.escape(variable)}\)".encode(), mention.module.source)
+        return bool(NEIGHBOURS.search(keys) or OWNERS.search(text(owner).strip("\"'")) or is_passed)
     home = scope(mention.node)
     if home.type not in ("module", "class_definition"):
         return False

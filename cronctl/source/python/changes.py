@@ -1,53 +1,60 @@
 """A dict or list after the statements that change it."""
 
+import re
 from dataclasses import replace
+from itertools import chain
 
 from tree_sitter import Node
 
-from cronctl.source.python.arguments import arguments_of, dict_of
-from cronctl.source.python.bindings import MUTATORS, change_through
+from cronctl.source.python.aliases import Change, changes_via
+from cronctl.source.python.arguments import arguments_of, as_table, dict_of
+from cronctl.source.python.bindings import MUTATORS
 from cronctl.source.python.flow import each_turn, iterated, runs
 from cronctl.source.python.modules import Project
-from cronctl.source.python.syntax import above, assigned_value, is_part, last_name, parts, reference
-from cronctl.source.python.values import Entry, Expr, Items, Scalar, Table, Unknown, plain
+from cronctl.source.python.syntax import assigned_value, last_name, parts, reference
+from cronctl.source.python.values import Entry, Expr, Items, Scalar, Table, Value, plain
+
+CHANGING = rf"(?:\[[^\n]*\] *[|+]?=[^=]|(?:\[[^\n]*\])?\.(?:{'|'.join(MUTATORS)})\()"
 
 
-def changed(container: Table | Items, mentions: list[Expr], seen_from: Node | None) -> Table | Items:
-    """Each mention is the container's name at the start of a change. Changes in other files are seen from nowhere."""
-    for mention in mentions:
-        for turn in each_turn(mention, seen_from):
-            change = turn.at(change_through(turn.node) or turn.node)
-            if (certain := runs(change, seen_from) if seen_from else None) is not False:
-                container = _apply(container, keys_after(turn), change, bool(certain))
+def changed(container: Table | Items, mentions: list[Expr], seen_from: Node | None = None) -> Table | Items:
+    """After the changes that start at these mentions of it. Without `seen_from`, each may or may not have been made."""
+    for turn in chain.from_iterable(each_turn(mention, seen_from) for mention in mentions):
+        for change in changes_via(turn):
+            if (certain := runs(change.at, seen_from) if seen_from else None) is not False:
+                container = _apply(container, change, bool(certain))
     return container
 
 
-def changes_to(project: Project, name: str) -> list[Expr]:
-    """Each `name` or `x.name` in the project that starts a change."""
-    return project.once(_changes_to, project, name)
+def uses_that_may_change(project: Project, name: str, owner: str) -> list[Expr]:
+    """Each `name` and `x.name`, in the files that change something of that name or that name its owner."""
+    changing, word = re.compile((re.escape(name) + CHANGING).encode()), owner.encode()
+    near = [path for path in project.holding(name) if word in (code := project.sources[path]) or changing.search(code)]
+    return [mention.at(reference(mention.node)) for mention in project.mentions(name, within=near)]
 
 
-def _changes_to(project: Project, name: str) -> list[Expr]:
-    changing = rf"(?:\[[^\n]*\] *[|+]?=[^=]|(?:\[[^\n]*\])?\.(?:{'|'.join(MUTATORS)})\()"
-    uses = (mention.at(reference(mention.node)) for mention in project.mentions(name, changing))
-    return [use for use in uses if change_through(use.node)]
+def is_within_entry(change: Change) -> bool:
+    """Whether it changes something that the dict holds, and not the dict itself."""
+    return len(change.keys) > (change.at.node.type != "call")
 
 
-def keys_after(container: Expr) -> list[Expr]:
-    """`a` and `b`, for the `x` of `x[a][b]`."""
-    keys = []
-    while is_part(container.node, "subscript", "value"):
-        container = container.at(above(container.node))
-        keys.append(container.part("subscript"))
-    return keys
+def removed(change: Change) -> Expr | None:
+    """The key that a change takes out of the dict which it is made on."""
+    at = change.at
+    if last_name(at.node) not in ("pop", "popitem", "clear") and at.node.type != "delete_statement":
+        return None
+    return next(iter(change.keys or arguments_of(at).positional.known), at.holding(at.unknown()))
 
 
-def added(keys: list[Expr], change: Expr) -> Table:
-    """The entries that a change puts into the dict which it is made on. It has one key at most."""
+def added(made: Change) -> Table:
+    """The entries that a change puts into the dict which it is made on."""
+    keys, change = made.keys, made.at
+    if made.is_opaque:
+        return Table(gap=change.unknown("may change it"))
     if change.node.type == "assignment" and (value := assigned_value(change.node)):
         return Table((Entry(keys[0], change.at(value)),))
     if change.node.type == "augmented_assignment":
-        return Table((Entry(keys[0], change.holding(change.unknown())),))
+        return Table((Entry(keys[0], change.holding(change.unknown())),)) if keys else as_table(change.part("right"))
     method = last_name(change.node)
     if method not in ("update", "setdefault"):
         return Table()
@@ -58,36 +65,40 @@ def added(keys: list[Expr], change: Expr) -> Table:
     return dict_of(arguments)
 
 
-def _apply(container: Table | Items, keys: list[Expr], change: Expr, certain: bool) -> Table | Items:
+def _apply(container: Table | Items, change: Change, certain: bool) -> Table | Items:
     if isinstance(container, Items):
-        return _grown(container, keys, change)
-    if len(keys) > (change.node.type != "call"):
-        return _changed_within(container, keys, change, certain)
-    method = last_name(change.node)
-    if method in ("pop", "popitem", "clear") or change.node.type == "delete_statement":
-        return _without(container, keys or list(arguments_of(change).positional.known[:1]), certain)
-    new = added(keys, change)
+        return _changed_list(container, change)
+    if is_within_entry(change):
+        return _changed_within(container, change, certain)
+    if key := removed(change):
+        return _without(container, plain(key.value), certain)
+    new = added(change)
     entries = tuple(replace(entry, certain=entry.certain and certain) for entry in new.entries)
-    if method == "setdefault":
+    if last_name(change.at.node) == "setdefault":
         absent = tuple(replace(entry, certain=entry.certain and not container.doubt) for entry in entries)
         return Table(absent + container.entries, container.gap)
     return container.updated(Table(entries, new.gap))
 
 
-def _changed_within(container: Table, keys: list[Expr], change: Expr, certain: bool) -> Table:
+def _changed_within(container: Table, change: Change, certain: bool) -> Table:
     """`x[a][b] = c`. Where `a` is unknown, it may be any entry."""
-    key = plain(keys[0].value)
+    key = plain(change.keys[0].value)
     entries = []
     for entry in container.entries:
         is_meant = isinstance(key, Scalar) and plain(entry.key.value) == key
-        if (is_meant or not isinstance(key, Scalar)) and isinstance(inner := entry.value.value, Table | Items):
-            entry = replace(entry, value=entry.value.holding(_apply(inner, keys[1:], change, certain and is_meant)))
+        if is_meant or not isinstance(key, Scalar):
+            entry = replace(entry, value=_changed_inner(entry.value, change, certain and is_meant))
         entries.append(entry)
     return Table(tuple(entries), container.gap)
 
 
-def _without(container: Table, keys: list[Expr], certain: bool) -> Table:
-    key = plain(keys[0].value) if keys else Unknown("")
+def _changed_inner(inner: Expr, change: Change, certain: bool) -> Expr:
+    if not isinstance(value := inner.value, Table | Items):
+        return inner
+    return inner.holding(_apply(value, change._replace(keys=change.keys[1:]), certain))
+
+
+def _without(container: Table, key: Value, certain: bool) -> Table:
     if isinstance(key, Scalar) and certain:
         return Table(tuple(entry for entry in container.entries if plain(entry.key.value) != key), container.gap)
     spared = [isinstance(key, Scalar) and plain(entry.key.value) != key for entry in container.entries]
@@ -95,11 +106,13 @@ def _without(container: Table, keys: list[Expr], certain: bool) -> Table:
     return Table(tuple(entry if safe else replace(entry, certain=False) for entry, safe in entries), container.gap)
 
 
-def _grown(container: Items, keys: list[Expr], change: Expr) -> Items:
+def _changed_list(container: Items, change: Change) -> Items:
     """A changed list is only known as the items that it may hold."""
-    method = last_name(change.node)
-    if keys or method not in ("append", "add", "extend"):
-        return Items(gap=change.unknown("changes it"))
-    given = [change.at(node) for node in parts(change.part("arguments").node)][:1]
+    if is_within_entry(change):
+        return replace(container, known=tuple(_changed_inner(item, change, False) for item in container.known))
+    at, method = change.at, last_name(change.at.node)
+    if change.keys or method not in ("append", "add", "extend"):
+        return Items(gap=at.unknown("may change it"))
+    given = [at.at(node) for node in parts(at.part("arguments").node)][:1]
     more = iterated(given[0]) if given and method == "extend" else Items(tuple(given))
     return Items(container.known + more.known, container.gap or more.gap, is_exact=False)

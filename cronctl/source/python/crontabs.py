@@ -8,6 +8,7 @@ from cronctl.jobs import Sign
 from cronctl.schedule import DIALECTS, NotModelled, dropped_items, from_keywords
 from cronctl.source.python.drafts import Seen, When, cron_string, interval
 from cronctl.source.python.operators import compute, literal
+from cronctl.source.python.settings import set_afterwards
 from cronctl.source.python.syntax import quoted
 from cronctl.source.python.values import (
     Arguments,
@@ -42,6 +43,8 @@ def schedule_object(value: Value) -> When | None:
         return None
     library, name = value.maker.partition(".")[0], value.maker.rpartition(".")[2]
     arguments, at = value.arguments, value.at
+    if name in MAKERS and (later := next(iter(set_afterwards(value).values()), None)):
+        return When(library, unknown=Unknown(f"{later.place} changes it")) if library in DIALECTS else None
     match library, name:
         case "celery" | "huey", "crontab":
             return _crontab(library, arguments, at)

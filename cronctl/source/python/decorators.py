@@ -17,9 +17,7 @@ from cronctl.source.python.inference import argument_value, infer
 from cronctl.source.python.modules import Module, Project
 from cronctl.source.python.native import flag_name, scope_name
 from cronctl.source.python.sites import Call, applied_to
-from cronctl.source.python.syntax import (
-    line,
-)
+from cronctl.source.python.syntax import line
 from cronctl.source.python.uses import calls
 from cronctl.source.python.values import Definition, Expr, Unknown, Value, as_text
 from cronctl.source.python.zones import zone_name
@@ -72,6 +70,9 @@ def _read(decorator: Decorator, use: Expr) -> Found | None:
     call = Call(use, *callee_and_arguments(use), use)
     is_namesake = isinstance(call.callee, Definition) and decorator.file not in ("", call.callee.at.module.path)
     if is_namesake and not schedule_object(argument_value(call, decorator.arguments.get("schedule"))):
+        return None
+    whens = (argument_value(call, decorator.arguments.get(role)) for role in ("schedule", "every"))
+    if decorator.dialect and all(value is None for value in whens):
         return None
     given = {role: argument_value(call, argument) for role, argument in decorator.arguments.items()}
     if decorator.file and _is_something_else(given.get("schedule"), decorator.dialect):

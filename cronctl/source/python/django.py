@@ -5,16 +5,8 @@ import re
 from cronctl.source.python.bindings import bindings
 from cronctl.source.python.modules import Project
 from cronctl.source.python.names import defined_in
-from cronctl.source.python.syntax import (
-    FUNCTIONS,
-)
-from cronctl.source.python.values import (
-    Expr,
-    External,
-    Value,
-    as_unknown,
-    either,
-)
+from cronctl.source.python.syntax import FUNCTIONS
+from cronctl.source.python.values import Expr, External, Value, as_unknown, either
 
 
 def django_setting(name: str, at: Expr) -> Value:

@@ -1,8 +1,8 @@
 """A job as a framework's reader sees it, unknowns and all, and the Job that it becomes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cronctl.jobs import Job, Observation, Sign
 from cronctl.source.python.syntax import (
@@ -40,6 +40,10 @@ class When:
     is_guess: bool = False  # it may be another library's call, which only a wrapper's uses can show
     signs: tuple[Seen, ...] = field(default=(), compare=False)
 
+    @property
+    def words(self) -> str:
+        return f"`{self.cron}`" if self.cron else f"every {self.every} s"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
@@ -57,7 +61,7 @@ class Draft:
     why_unregistered: str | None = None
     takes_scope: bool = False
     takes_flag: bool = False
-    spread: bool = False
+    spread: bool | Unknown = False
     flag_value: Value = field(default=None, compare=False)  # the flag as written, which may lead to its enum
     signs: tuple[Seen, ...] = ()
 
@@ -85,16 +89,18 @@ class Found:
         around = function_around(self.at.node)
         return _known(self.draft.name) or self.symbol or (qualified_name(around) if around else self.at.module.name)
 
+    def amended(self, **changes: Any) -> "Found":
+        return Found(self.at, replace(self.draft, **changes))
+
+    def noting(self, caveat: str) -> "Found":
+        when = self.draft.when
+        return self.amended(when=replace(when, caveat=f"{when.caveat}; {caveat}" if when.caveat else caveat))
+
     def job(self) -> Job:
         draft, when = self.draft, self.draft.when
-        aspects = {"schedule": when.unknown, "timezone": None if when.every else when.timezone, "name": draft.name}
-        unread = {
-            aspect: value.reason
-            for aspect, value in (
-                aspects | {"scope": draft.scope, "flag": draft.flag, "timeout": draft.timeout, "lane": draft.lane}
-            ).items()
-            if isinstance(value, Unknown)
-        }
+        aspects = {"schedule": when.unknown, "timezone": None if when.every else when.timezone}
+        aspects |= {name: getattr(draft, name) for name in ("name", "scope", "flag", "timeout", "lane", "spread")}
+        unread = {aspect: value.reason for aspect, value in aspects.items() if isinstance(value, Unknown)}
         reasons = {reason: [aspect for aspect in unread if unread[aspect] == reason] for reason in unread.values()}
         notes = [f"{', '.join(aspects)}: {reason}" for reason, aspects in reasons.items()]
         return Job(
@@ -119,7 +125,7 @@ class Found:
             key_space=draft.key_space,
             takes_scope=draft.takes_scope,
             takes_flag=draft.takes_flag,
-            spread=draft.spread,
+            spread=draft.spread is True,
             own_delay=when.own_delay,
             candidate_dialects=() if when.dialect or when.every else LIKELY_DIALECTS,
         )

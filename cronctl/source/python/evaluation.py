@@ -10,9 +10,10 @@ from typing import Any
 from cronctl.source.python.arguments import entries_of
 from cronctl.source.python.attributes import attribute
 from cronctl.source.python.calling import result
-from cronctl.source.python.flow import each_turn, iterated, truth
+from cronctl.source.python.environment import from_environment
+from cronctl.source.python.flow import as_set, each_turn, iterated, truth
 from cronctl.source.python.names import look_up
-from cronctl.source.python.operators import compute, literal, operand, operate, refuse_wide
+from cronctl.source.python.operators import compute, operand, operate, refuse_wide
 from cronctl.source.python.syntax import COMPREHENSIONS, part, parts, text
 from cronctl.source.python.values import (
     MAX_ITEMS,
@@ -36,6 +37,11 @@ from cronctl.source.python.values import (
 def evaluate(expr: Expr) -> Value:
     known, key = expr.frame.values, expr.node.id
     if key not in known:
+        project = expr.module.project
+        if expr.frame.calls and project.steps_left is not None:
+            project.steps_left -= 1
+            if project.steps_left < 0:
+                return expr.unknown("takes too long to work out")
         known[key] = IN_PROGRESS
         try:
             known[key] = (_broken if expr.node.has_error else KINDS.get(expr.node.type, Expr.unknown))(expr)
@@ -94,15 +100,15 @@ def _formatted(hole: Expr) -> Value:
 
 def _sequence(expr: Expr) -> Value:
     known: list[Expr] = []
-    gap, is_exact = None, expr.node.type != "set"
+    gap, is_exact = None, True
     for item in _inner(expr):
         more = iterated(_inner(item)[0]) if item.node.type == "list_splat" else Items((item,))
         known += more.known
         gap, is_exact = gap or more.gap, is_exact and more.is_exact and not more.gap
-    if expr.node.type == "set" and not gap and not first_unknown([literal(expr.holding(Items(tuple(known))))]):
-        numbers = {item.value: item for item in known if type(item.value) is int}
-        known, is_exact = (list(numbers.values()), True) if len(numbers) == len(known) else (known, False)
-    return Items(tuple(known), gap, is_exact) if len(known) <= MAX_ITEMS else expr.unknown("is too large to work out")
+    if len(known) > MAX_ITEMS:
+        return expr.unknown("is too large to work out")
+    items = Items(tuple(known), gap, is_exact)
+    return as_set(items) if expr.node.type == "set" else items
 
 
 def _comprehension(expr: Expr) -> Value:
@@ -119,7 +125,8 @@ def _comprehension(expr: Expr) -> Value:
             kept.append((turn, all(verdicts) and not gap))
     if expr.node.type == "dictionary_comprehension":
         return Table(tuple(Entry(pair.part("key"), pair.part("value"), certain) for pair, certain in kept), gap)
-    return Items(tuple(item for item, _ in kept), gap, all(certain for _, certain in kept))
+    items = Items(tuple(item for item, _ in kept), gap, all(certain for _, certain in kept))
+    return as_set(items) if expr.node.type == "set_comprehension" else items
 
 
 def _subscript(expr: Expr) -> Value:
@@ -129,7 +136,7 @@ def _subscript(expr: Expr) -> Value:
 def _item(container: Value, expr: Expr) -> Value:
     index = expr.part("subscript")
     if container == External("os.environ"):
-        return expr.from_environment()
+        return from_environment(expr.quoted)
     if isinstance(container, Table) and isinstance(key := plain(index.value), Scalar):
         return container.get(key) if key in container.by_key or container.doubt else expr.unknown("would fail")
     if isinstance(container, Items) and container.is_exact and not container.gap and isinstance(index.value, int):

@@ -1,5 +1,7 @@
 """Which statements run, and how often: conditions that the source decides, and loops over what it lists."""
 
+from functools import partial
+
 from tree_sitter import Node
 
 from cronctl.source.python.bindings import PATTERNS
@@ -9,6 +11,7 @@ from cronctl.source.python.syntax import (
     ancestors,
     function_around,
     holds,
+    loop_around,
     part,
     parts,
     text,
@@ -56,13 +59,17 @@ def runs(statement: Expr, seen_from: Node) -> bool | None:
             else:
                 verdict = verdict and taken
         elif (outer.type in UNSURE and not shared) or (
-            outer.type == "try_statement" and not holds(inner, seen_from) and inner.type != "finally_clause"
+            _catches(outer) and not holds(inner, seen_from) and inner.type != "finally_clause"
         ):
             verdict = None
         if shared:
             break
         inner = outer
     return verdict
+
+
+def _catches(node: Node) -> bool:
+    return node.type == "try_statement" or (node.type == "with_statement" and "suppress(" in text(parts(node)[0]))
 
 
 def is_skipped(expr: Expr) -> bool:
@@ -100,24 +107,48 @@ def each_turn(expr: Expr, seen_from: Node | None = None) -> list[Expr]:
             loops += [clause for clause in reversed(parts(outer)) if clause.type == "for_in_clause"]
     frames = [expr.frame]
     for loop in reversed(loops):
-        frames = [turn for frame in frames for turn in _turns(frame.at(loop), frame, MAX_ITEMS // len(frames))]
+        turns_of = partial(expr.module.project.once, _turns)
+        frames = [turn for frame in frames for turn in turns_of(frame.at(loop), frame, MAX_ITEMS // len(frames))]
     turns = [frame.at(expr.node) for frame in frames]
-    if loops and loops[-1].type == "for_statement" and not _is_passed_over(expr, loops):
+    if loops and not _is_passed_over(expr, loops):
         return [turn for turn in turns if not _is_passed_over(turn, loops)]
     return turns
 
 
 def _is_passed_over(turn: Expr, loops: list[Node]) -> bool:
-    """Whether a branch or a `continue` keeps this turn from the expression."""
-    for loop in (loop for loop in loops if loop.type == "for_statement"):
-        skips = turn.module.project.once(_continues, turn.module.frame.at(loop))
-        if any(runs(turn.at(skip), loop) for skip in skips if skip.end_byte <= turn.node.start_byte):
+    """Whether a filter, a branch or a jump keeps this turn from the expression."""
+    for loop in loops:
+        if loop.type == "for_in_clause":
+            filters = [parts(clause)[0] for clause in parts(loop_binder(loop)) if clause.type == "if_clause"]
+            if any(truth(turn.at(condition).value) is False for condition in filters):
+                return True
+        elif any(runs(turn.at(jump), loop) for jump in _jumps(turn.at(loop)) if jump.end_byte <= turn.node.start_byte):
             return True
-    return runs(turn, loops[-1]) is False
+    return loops[-1].type == "for_statement" and runs(turn, loops[-1]) is False
 
 
-def _continues(loop: Expr) -> list[Node]:
-    return list(within_scope(loop.node, "continue_statement"))
+def _jumps(loop: Expr) -> list[Node]:
+    """The statements that end a turn of this loop."""
+    return loop.module.project.once(_find_jumps, loop.module.frame.at(loop.node))
+
+
+def _find_jumps(loop: Expr) -> list[Node]:
+    jumps = within_scope(part(loop.node, "body"), "break_statement", "continue_statement", "return_statement")
+    return [jump for jump in jumps if jump.type == "return_statement" or loop_around(jump) == loop.node]
+
+
+def _is_last(turn: Expr) -> bool | None:
+    """Whether the loop ends with this turn. A `return` that may happen is a condition like any other."""
+    verdict: bool | None = True
+    for jump in _jumps(turn):
+        taken = runs(turn.at(jump), turn.node)
+        if jump.type == "continue_statement":
+            if taken:
+                break
+            verdict = None if taken is None else verdict
+        elif taken or (taken is None and jump.type == "break_statement"):
+            return verdict and taken
+    return False
 
 
 def loop_binder(loop: Node) -> Node:
@@ -131,6 +162,11 @@ def _turns(loop: Expr, frame: Frame, limit: int) -> list[Frame]:
     target, binder = part(loop.node, "left"), loop_binder(loop.node)
     earlier = dict(frame.names) if frame.binder == binder else {}
     turns = [Frame(frame.module, frame, binder, earlier | unpack(target, item), frame.calls) for item in over.known]
+    for count, turn in enumerate(turns, 1):
+        if (is_last := _is_last(turn.at(loop.node))) is not False:
+            if not over.is_exact:
+                return [frame]
+            return turns[:count] if is_last or (count == len(turns) and not over.gap) else [*turns[:count], frame]
     # What looks empty is filled in some way that was not seen, or nobody would loop over it.
     return [*turns, frame] if over.gap or (not turns and loop.node.type == "for_statement") else turns
 
@@ -140,6 +176,12 @@ def iterated(expr: Expr) -> Items:
     if isinstance(value, Table):
         return Items(tuple(key for key, _ in value.pairs), value.doubt, all(entry.certain for entry in value.entries))
     return value if isinstance(value, Items) else Items(gap=as_unknown(value, expr))
+
+
+def as_set(items: Items) -> Items:
+    """Without repeats. Its order only counts as known for numbers, which is how a cron field is given."""
+    unique = {item.value if isinstance(item.value, Scalar) else item: item for item in items.known}
+    return Items(tuple(unique.values()), items.gap, items.is_exact and all(type(key) is int for key in unique))
 
 
 def unpack(target: Node, source: Expr) -> dict[str, Expr]:

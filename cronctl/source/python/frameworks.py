@@ -1,12 +1,13 @@
 """Joins what the frameworks' readers find. Each is a module with `find(project) -> list[Found]`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from cronctl.config import Config
-from cronctl.jobs import Inventory, Job, Problem
+from cronctl.jobs import Decorator, Inventory, Job, Problem
 from cronctl.source.files import Tree
 from cronctl.source.python import (
     apscheduler,
@@ -20,6 +21,7 @@ from cronctl.source.python import (
     timers,
 )
 from cronctl.source.python.drafts import Found
+from cronctl.source.python.environment import REASON
 from cronctl.source.python.evaluation import evaluate
 from cronctl.source.python.modules import Project
 from cronctl.source.python.syntax import line
@@ -31,9 +33,9 @@ DECLARING = re.compile(rb"(?i)\b(?:job|daily_pass|add_job|scheduled_job|\w*perio
 
 def read_project(tree: Tree, sources: dict[str, bytes], config: Config) -> Inventory:
     project = Project(tree, sources, evaluate)
-    found = [job for framework in FRAMEWORKS for job in framework.find(project)]
-    own, described = decorators.find(project, config, found)
-    found = _joined(found, own, config)
+    found, described = _find(project, config)
+    if any(map(_waits_on_environment, found)):
+        found = _with_defaults(found, _find(project.with_defaults(), config)[0])
     is_managed = any(job.draft.takes_scope for job in found)
     seen = [observation for job in found for observation in job.observations()]
     return Inventory(
@@ -44,6 +46,35 @@ def read_project(tree: Tree, sources: dict[str, bytes], config: Config) -> Inven
         comments=tuple(comments.find(project)),
         problems=tuple(_syntax_problems(project)),
     )
+
+
+def _find(project: Project, config: Config) -> tuple[list[Found], list[Decorator]]:
+    found = [job for framework in FRAMEWORKS for job in framework.find(project)]
+    own, described = decorators.find(project, config, found)
+    return _joined(found, own, config), described
+
+
+def _waits_on_environment(job: Found) -> bool:
+    when = job.draft.when
+    unknowns = (when.unknown, None if when.every else when.timezone)
+    return any(isinstance(value, Unknown) and REASON in value.reason for value in unknowns)
+
+
+def _with_defaults(found: list[Found], unset: list[Found]) -> list[Found]:
+    """Says what each job that waits on the environment does where nothing is set."""
+    defaults = defaultdict(set)
+    for job in unset:
+        defaults[job.at.place, job.name].add(job.draft.when)
+
+    def noted(job: Found) -> Found:
+        choices = defaults[job.at.place, job.name] if _waits_on_environment(job) else ()
+        if len(choices) != 1 or (default := next(iter(choices))).unknown:
+            return job
+        words = ["at"] * bool(default.cron) + [default.words] if job.draft.when.unknown else []
+        words += ["in", default.timezone] if default.cron and isinstance(default.timezone, str) else []
+        return job.noting(f"by default it runs {' '.join(words)}") if words else job
+
+    return list(map(noted, found))
 
 
 def _joined(found: list[Found], own: list[Found], config: Config) -> list[Found]:

@@ -51,7 +51,7 @@ def _zone(call: Call) -> Text:
     """UTC, unless the instance has `utc=False`. Then it is the process's zone, which Django sets to TIME_ZONE."""
     instance, project = call.receiver.value if call.receiver else None, call.at.module.project
     if isinstance(instance, Made) and instance.maker.startswith("huey.") and not instance.arguments.keywords.doubt:
-        given = instance.arguments.find("utc", 3)
+        given = settings.set_afterwards(instance).get("utc") or instance.arguments.find("utc", 3)
         return _zone_for(given) if given else None
     return agreed(project.once(_utc_settings, project), call.at)
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 from tree_sitter import Node
 
 from cronctl.jobs import Decorator
-from cronctl.source.python.arguments import parameters
+from cronctl.source.python.arguments import arguments_of, parameters
 from cronctl.source.python.calling import callee_and_arguments
 from cronctl.source.python.crontabs import MAKERS, schedule_object
 from cronctl.source.python.modules import Module, Project
@@ -88,7 +88,7 @@ def _uses_with_plain_schedules(project: Project) -> Iterator[tuple[Expr, str]]:
         if SCHEDULING_DECORATOR.search(project.sources[path]):
             module = project.module(path)
             for use in (module.frame.at(parts(above(sign))[0]) for sign in module.matches(rb"@") if _starts_call(sign)):
-                arguments = callee_and_arguments(use)[1]
+                arguments = arguments_of(use)
                 keywords = [key for key in arguments.keywords.by_key if CRON_KEYWORD.fullmatch(str(key))]
                 for argument in keywords or (["0"] if SCHEDULING_NAME.search(last_name(use.node)) else []):
                     value = plain(arguments.get(str(argument), 0 if argument == "0" else None))

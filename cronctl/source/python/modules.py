@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -39,7 +40,7 @@ LIBRARIES |= {"dataclasses", "datetime", "dateutil", "django", "enum", "functool
 class Module:
     def __init__(self, project: Project, path: str, source: bytes) -> None:
         self.project, self.path, self.source = project, path, source
-        self.root = Parser(LANGUAGE).parse(source).root_node
+        self.root = project.trees[path] = project.trees.get(path) or Parser(LANGUAGE).parse(source).root_node
         self.frame = Frame(self)
         self._searches = 0
 
@@ -98,7 +99,17 @@ class Project:
         )
         self.sources = {path: source for path, source in sources.items() if not path.startswith(copies)}
         self.parsed: dict[str, Module] = {}
+        self.trees: dict[str, Node] = {}
+        self.assumes_defaults = False
+        self.steps_left: int | None = None  # while a call of the project's own is being followed
+        self._holders: dict[str, list[str]] = {}
         self._remembered: dict[tuple[Any, ...], Any] = {}
+
+    def with_defaults(self) -> Project:
+        """The same files, to be read as if no environment variable were set."""
+        twin = copy(self)
+        twin.assumes_defaults, twin.parsed, twin._remembered = True, {}, {}
+        return twin
 
     def once(self, work: Callable[..., T], *arguments: Any) -> T:
         """`work(*arguments)`, remembered for as long as the project is."""
@@ -119,14 +130,13 @@ class Project:
         return self.parsed[path]
 
     def holding(self, word: str) -> list[str]:
-        """The searched files that hold this text."""
-        return self.once(self._holding, word)
-
-    def _holding(self, word: str) -> list[str]:
-        """Words that share a stem share one pass over all the files."""
-        stem = next((stem for stem in STEMS if stem in word and stem != word), None)
-        encoded, sources = word.encode(), self.sources
-        return [path for path in (self.holding(stem) if stem else sources) if encoded in sources[path]]
+        """The searched files that hold this text. Words that share a stem share one pass over all the files."""
+        if word not in self._holders:
+            stem = next((stem for stem in STEMS if stem in word and stem != word), None)
+            encoded, sources = word.encode(), self.sources
+            paths = self.holding(stem) if stem else sources
+            self._holders[word] = [path for path in paths if encoded in sources[path]]
+        return self._holders[word]
 
     def mentions(self, word: str, then: str = r"\b", within: Sequence[str] | None = None) -> Iterator[Expr]:
         """A word's mentions, in the files where one of them is followed by the regular expression `then`."""

@@ -5,9 +5,10 @@ import posixpath
 
 from tree_sitter import Node
 
+from cronctl.source.python.aliases import changes_via
 from cronctl.source.python.arguments import unbound_parameter
-from cronctl.source.python.bindings import Binding, bindings, owner
-from cronctl.source.python.changes import changed, changes_to
+from cronctl.source.python.bindings import Binding, bindings, change_through, owner
+from cronctl.source.python.changes import changed, uses_that_may_change
 from cronctl.source.python.flow import iterated, loop_binder, runs, unpack
 from cronctl.source.python.modules import LIBRARIES, Module
 from cronctl.source.python.operators import operate
@@ -19,8 +20,10 @@ from cronctl.source.python.syntax import (
     assigned_value,
     function_around,
     holds,
+    is_part,
     part,
     parts,
+    reference,
     scopes,
     text,
 )
@@ -30,12 +33,16 @@ from cronctl.source.python.values import (
     External,
     Items,
     Package,
+    Scalar,
     Table,
     Unknown,
     Value,
     either,
     options,
 )
+
+KEEPING = ("assignment", "keyword_argument", "list", "pair", "tuple")  # what holds on to a value that it is given
+REBINDS = rb"(?<![\w.])(?:exec\(.|(?:glob|loc)als\(\)(?:\.update\(|\[[^\n]*\] *=[^=]))"
 
 
 def look_up(use: Expr) -> Value:
@@ -98,30 +105,67 @@ def _reaching(use: Expr, name: str, home: Node, found: list[Binding]) -> list[Va
         if binding.is_change and not holds(binding.binder, use.node)
         if since < binding.position <= _end(use.node, home) or binding in sources
     ]
-    return [_as_changed(option, changes, use, name, home) for value in values for option in options(value)]
+    choices = [option for value in values for option in options(value)]
+    if any(isinstance(choice, Table | Items) for choice in choices):
+        unsure = _unsure_changes(use, name, home, found)
+        return [changed(changed(c, changes, use.node), unsure) if isinstance(c, Table | Items) else c for c in choices]
+    rebinder = _rebinder(use, home, since) if any(isinstance(choice, Scalar) for choice in choices) else None
+    return [*choices, rebinder.unknown("may replace it")] if rebinder else choices
 
 
-def _as_changed(value: Value, changes: list[Expr], use: Expr, name: str, home: Node) -> Value:
-    if not isinstance(value, Table | Items):
-        return value
-    value = changed(value, changes, use.node)
-    is_own = home.type == "module" and any("assignment" in b.binder.type for b in bindings(use.module, name)[home])
-    return changed(value, use.module.project.once(_changes_from_afar, use.module, name), None) if is_own else value
+def _unsure_changes(use: Expr, name: str, home: Node, found: list[Binding]) -> list[Expr]:
+    """The mentions that may change a container at any time: those that hand it on, and those in other modules."""
+    project = use.module.project
+    mentions = [use.at(node) for node in project.once_acyclic(_handed_on, use.module, name, home) if node != use.node]
+    if above(use.node).type in KEEPING and not is_part(use.node, above(use.node).type, "left"):
+        mentions += [use.at(b.name) for b in found if b.is_change and b.position > use.node.start_byte]
+    if home.type == "module" and any("assignment" in binding.binder.type for binding in found):
+        mentions += project.once_acyclic(_uses_from_afar, use.module, name)
+    return mentions
 
 
-def _changes_from_afar(module: Module, name: str) -> list[Expr]:
-    """What other modules do to a dict or list of this one."""
+def _handed_on(module: Module, name: str, home: Node) -> list[Node]:
+    """The mentions of a name that lead to a change under another."""
+    owners = bindings(module, name)
+    own = [node for node in module.mentions(name) if node.type == "identifier" and holds(home, node)]
+    return [
+        node
+        for node in own
+        if reference(node) == node and not change_through(node) and owner(node, owners) == home
+        if any(changes_via(module.frame.at(node)))
+    ]
+
+
+def _uses_from_afar(module: Module, name: str) -> list[Expr]:
+    """Where other modules may change a dict or list of this one."""
     found = []
-    for use in changes_to(module.project, name):
+    for use in uses_that_may_change(module.project, name, module.name.rpartition(".")[2]):
         if use.node.type == "attribute":
             sources = [use.part("object").value]
+        elif clause := next((outer for outer in ancestors(use.node) if outer.type == "import_from_statement"), None):
+            sources = [_source_of(use.at(clause))]
         else:
-            imports = [b.binder for b in bindings(use.module, name).get(use.module.root, []) if not b.is_change]
-            names = [text(part(node, "module_name")) for node in imports if node.type == "import_from_statement"]
-            sources = [module.project.imported(written, use.module) for written in names]
+            imports = [b.binder for b in bindings(use.module, name).get(use.module.root, [])]
+            sources = [_source_of(use.at(node)) for node in imports if node.type == "import_from_statement"]
         if any(isinstance(source, Package) and module.project.body(source) is module for source in sources):
             found.append(use)
     return found
+
+
+def _source_of(statement: Expr) -> Package | External:
+    return statement.module.project.imported(text(part(statement.node, "module_name")), statement.module)
+
+
+def _rebinder(use: Expr, home: Node, since: int) -> Expr | None:
+    """The code that may have given a module's variable another value without naming it."""
+    end = home.end_byte if function_around(use.node) else _end(use.node, home)
+    nodes = use.module.project.once(_rebinders, use.module) if home.type == "module" else []
+    return next((use.at(node) for node in nodes if since <= node.start_byte < end), None)
+
+
+def _rebinders(module: Module) -> list[Node]:
+    nodes = module.matches(REBINDS) if b"exec(" in module.source or b"als()" in module.source else ()
+    return [node for node in nodes if node.type not in ("comment", "string_content") and not function_around(node)]
 
 
 def _end(use: Node, home: Node) -> int:
@@ -159,7 +203,7 @@ def _is_set_afresh(binding: Binding, use: Node, loop: Node) -> bool:
 def _values(binding: Binding, name: str, use: Expr) -> list[Value]:
     binder = use.at(binding.binder)
     if binding.name.type == "wildcard_import":
-        source = binder.module.project.imported(text(part(binder.node, "module_name")), binder.module)
+        source = _source_of(binder)
         body = binder.module.project.body(source) if isinstance(source, Package) and name[0] != "_" else None
         values = binder.module.project.once_acyclic(_exported, body, name) if body else []
         return values if body and values and _is_public(body, name) else []
@@ -202,7 +246,7 @@ def imported(name: Expr) -> Value:
     original = text(part(clause, "name")) if alias else text(name.node)
     if statement.type == "import_statement":
         return project.imported(original, name.module)
-    source = project.imported(text(part(statement, "module_name")), name.module)
+    source = _source_of(name.at(statement))
     return External(f"{source.name}.{original}") if isinstance(source, External) else member(source, original, name)
 
 

@@ -7,7 +7,7 @@ from cronctl.source.python.flow import truth
 from cronctl.source.python.modules import Project
 from cronctl.source.python.sites import Call, declared_by
 from cronctl.source.python.syntax import is_conditional, scope
-from cronctl.source.python.values import Expr, External, Member, Value, as_text, plain
+from cronctl.source.python.values import Expr, External, Member, Unknown, Value, as_text, as_unknown, plain
 from cronctl.source.python.zones import zone_name
 
 DECORATORS = ("job", "daily_pass")
@@ -37,8 +37,15 @@ def _read(call: Call) -> Draft | None:
         lane=as_text(get("lane"), at),
         takes_scope=True,
         takes_flag=True,
-        spread=get("spread") is None or truth(get("spread")) is not False,
+        spread=_spread(call),
     )
+
+
+def _spread(call: Call) -> bool | Unknown:
+    given = call.arguments.find("spread")
+    if not given:
+        return call.arguments.keywords.doubt or True
+    return as_unknown(given.value, given) if (verdict := truth(given.value)) is None else verdict
 
 
 def scope_name(value: Value, at: Expr) -> Text:
@@ -53,9 +60,8 @@ def flag_name(value: Value, at: Expr) -> Text:
 
 def _placed(found: Found) -> Found:
     """`cronctl run` imports every module that has a job, so only where it stands in its module leaves a doubt."""
-    node, draft = found.at.node, found.draft
+    node = found.at.node
     if scope(node).type == "class_definition":
-        draft = replace(draft, why_unregistered="it is a method, and runs if the application makes an instance")
+        found = found.amended(why_unregistered="it is a method, and runs if the application makes an instance")
     is_certain = scope(node).type == "module" and not is_conditional(node)
-    key_space = None if is_conditional(node) else "cronctl"
-    return Found(found.at, replace(draft, registered=is_certain or None, key_space=key_space))
+    return found.amended(registered=is_certain or None, key_space=None if is_conditional(node) else "cronctl")

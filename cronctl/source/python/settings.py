@@ -3,8 +3,18 @@
 from collections.abc import Iterator
 
 from cronctl.source.python.modules import Project
-from cronctl.source.python.syntax import above, assigned_value, call_given, is_part, last_name, part, parts, reference
-from cronctl.source.python.values import Expr
+from cronctl.source.python.syntax import (
+    above,
+    assigned_to,
+    assigned_value,
+    call_given,
+    is_part,
+    last_name,
+    part,
+    parts,
+    reference,
+)
+from cronctl.source.python.values import Expr, Made
 
 GIVEN = r"""["']?\]?\s*[=:,]"""
 
@@ -29,3 +39,11 @@ def value_given(mention: Expr) -> Expr | None:
 def given(project: Project, name: str) -> Iterator[tuple[Expr, Expr]]:
     """Each mention of the name that sets it, with the value."""
     return ((mention, value) for mention in project.mentions(name, GIVEN) if (value := value_given(mention)))
+
+
+def set_afterwards(made: Made) -> dict[str, Expr]:
+    """Each `x.name = value` in the module that has `x = Made(...)`."""
+    target = assigned_to(made.at.node)
+    uses = map(reference, made.at.module.mentions(last_name(target))) if target else ()
+    names = [part(above(use), "attribute") for use in uses if is_part(use, "attribute", "object")]
+    return {last_name(name): value for name in names if (value := value_given(made.at.at(name)))}

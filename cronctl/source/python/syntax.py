@@ -75,6 +75,10 @@ def function_around(node: Node) -> Node | None:
     return next((outer for outer in scopes(node) if outer.type in FUNCTIONS), None)
 
 
+def loop_around(node: Node) -> Node | None:
+    return next((outer for outer in ancestors(node) if outer.type in ("while_statement", "for_statement")), None)
+
+
 def within_scope(node: Node, *types: str) -> Iterator[Node]:
     """The descendants of these types, leaving out those of nested functions and classes."""
     pending = parts(node)[::-1]

@@ -17,6 +17,7 @@ from cronctl.source.python.syntax import (
     holds,
     last_name,
     line,
+    loop_around,
     name_of,
     part,
     parts,
@@ -101,17 +102,13 @@ def _is_endless(loop: Node) -> bool:
     if not _lasts(part(loop, "condition")) or (function and CONNECTIONS & {name for name, _ in parameters(function)}):
         return False
     exits = within_scope(loop, "break_statement", "return_statement", "raise_statement", "yield")
-    return all(_is_at_shutdown(exit) for exit in exits if exit.type != "break_statement" or _loop_of(exit) == loop)
-
-
-def _loop_of(node: Node) -> Node | None:
-    return next((outer for outer in ancestors(node) if outer.type in ("while_statement", "for_statement")), None)
+    return all(_is_at_shutdown(exit) for exit in exits if exit.type != "break_statement" or loop_around(exit) == loop)
 
 
 def _pause(loop: Expr) -> Node | None:
     """The wait that every turn goes through, if the loop also does something."""
     inside = list(within_scope(loop.node, "call"))
-    waits = [call for call in inside if _is_wait(loop.at(call)) and _loop_of(call) == loop.node]
+    waits = [call for call in inside if _is_wait(loop.at(call)) and loop_around(call) == loop.node]
     work = [call for call in inside if holds(part(loop.node, "body"), call) and not any(holds(w, call) for w in waits)]
     for wait in waits if work else ():
         guards = [outer for outer in ancestors(wait) if outer.type in (*BRANCHING, "except_clause")]

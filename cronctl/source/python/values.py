@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from tree_sitter import Node
 
-from cronctl.source.python.syntax import holds, part, quoted
+from cronctl.source.python.syntax import holds, line, part, quoted
 
 if TYPE_CHECKING:
     from cronctl.source.python.modules import Module
@@ -56,6 +56,14 @@ class Expr:
     def value(self) -> Value:
         return self.held[0] if self.held else self.module.project.evaluate(self)
 
+    @property
+    def quoted(self) -> str:
+        return quoted(self.node)
+
+    @property
+    def place(self) -> str:
+        return f"{self.module.path}:{line(self.node)}"
+
     def at(self, node: Node) -> Expr:
         return self.frame.at(node)
 
@@ -64,9 +72,6 @@ class Expr:
 
     def holding(self, value: Value) -> Expr:
         return replace(self, held=(value,))
-
-    def from_environment(self) -> Unknown:
-        return Unknown(f"{quoted(self.node)} comes from the environment", is_cause=True)
 
     def unknown(self, why: str = "is only known at run time") -> Unknown:
         return Unknown(f"{quoted(self.node)} {why}")

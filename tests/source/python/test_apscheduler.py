@@ -57,6 +57,9 @@ def test_a_copy_of_the_library_declares_nothing():
         ("s = None\ndef a():\n    global s\n    s = BackgroundScheduler(timezone='UTC')\ndef b(): $", "UTC"),
         ("class Own(BackgroundScheduler): ...\ns = Own(timezone='UTC')\n$", "UTC"),
         ("s = BackgroundScheduler(timezone='UTC')\ns.add_job(f, CronTrigger(hour=7, timezone=s.timezone))", "UTC"),
+        ("s = BackgroundScheduler({'x.timezone': 'Asia/Tokyo'}, prefix='x.')\n$", "Asia/Tokyo"),
+        ("s = BackgroundScheduler()\n$\ns.configure(timezone='UTC')", "unknown"),
+        ("s = BackgroundScheduler()\ndef start(): s.configure(timezone='UTC')\n$", "unknown"),
         ("from plugin import s\n$", "unknown"),
         ("s = BackgroundScheduler(timezone='UTC')\ns.add_job(f, CronTrigger(hour=7))", None),
         ("s.add_job(f, CronTrigger(hour=7, timezone=zoneinfo.ZoneInfo('Asia/Tokyo')))", "Asia/Tokyo"),
@@ -96,6 +99,14 @@ def test_ids_are_keys_only_where_both_calls_run():
         "from django_apscheduler.jobstores import register_job\n@register_job(s, 'cron', hour=1)\ndef f(): ...\n"
         "register_job(s, CronTrigger(hour=2))(g)",
         "JOBS = [(f, 1)]\nif c:\n    JOBS.append((g, 2))\nfor job in JOBS:\n    s.add_job(job[0], 'cron', hour=job[1])",
+        "for task, hour in zip((f, g), (1, 2)):\n    s.add_job(task, 'cron', hour=hour)",
+        "for hour, task in enumerate((f, g), start=1):\n    s.add_job(task, 'cron', hour=hour)",
+        "for hour, task in enumerate((f, g, f), 1):\n    if hour == 3: break\n    s.add_job(task, 'cron', hour=hour)",
+        "def add():\n    for hour, task in enumerate((f, g, f), 1):\n        s.add_job(task, 'cron', hour=hour)\n"
+        "        if hour == 2: return",
+        "[s.add_job(task, 'cron', hour=hour) for task, hour in [(f, 1), (g, 2), (g, 3)] if hour < 3]",
+        "def put(name, hour):\n    if s.get_job(name): s.reschedule_job(name, trigger='cron', hour=hour)\n"
+        "    else: s.add_job(f, 'cron', hour=hour, id=name)\nput('f', 1)\nput('g', 2)",
         "def daily(task, hour):\n    s.add_job(task, 'cron', hour=hour)\ndaily(f, 1)\ndaily(hour=2, task=g)",
         "def add(*a, **k):\n    if c:\n        s.add_job(*a, **k)\ndef daily(task, hour):"
         " add(task, 'cron', hour=hour)\ndaily(f, 1)\ndaily(g, 2)\nadd(f)",
@@ -139,6 +150,8 @@ def test_a_list_that_another_module_fills():
     "code",
     [
         "for row in rows():\n    s.add_job(row.task, CronTrigger.from_crontab(row.cron))",
+        "t = CronTrigger(hour=1)\nt.timezone = zone\ns.add_job(f, t)",
+        "class A:\n    n = 1\n    @classmethod\n    def add(cls): s.add_job(f, 'cron', hour=cls.n)\nclass B(A): n = 2",
         "s.add_schedule(f, CronTrigger(hour=1))",
         "def add(hour=3): s.add_job(f, 'cron', hour=hour)\nadd()\non_change(add)",
         "class Job:\n    trigger = None\n    def add(self): s.add_job(f, self.trigger)",
@@ -152,6 +165,58 @@ def test_a_list_that_another_module_fills():
 )
 def test_what_cannot_be_known_is_still_listed(code):
     assert [when for _, when in schedules(HEAD + code)] == [None]
+
+
+def test_the_turns_after_a_possible_break_are_unresolved():
+    code = "for hour in (1, 2, 3):\n    s.add_job(f, 'cron', hour=hour)\n    if c: break"
+    assert schedules(HEAD + code) == [("f", "0 1 * * *"), ("f", None)]
+
+
+TWO_JOBS = HEAD + "job = s.add_job(f, 'cron', hour=1, id='a')\ns.add_job(g, 'cron', hour=2, id='b')\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "s.reschedule_job('a', trigger='cron', hour=3)",
+        "s.modify_job('a', trigger=CronTrigger(hour=3))\ns.modify_job('b', max_instances=2)",
+        "job.reschedule('cron', hour=3)",
+        "s.get_job('a').reschedule('cron', hour=3)",
+        "def slow(name): s.reschedule_job(name, trigger='cron', hour=3)\nslow('a')",
+    ],
+)
+def test_a_rescheduled_job_is_unresolved(change):
+    assert schedules(TWO_JOBS + change) == [("a", None), ("b", "0 2 * * *")]
+    assert any("it starts as `0 1 * * *`" in (job.unresolved or "") for job in read(TWO_JOBS + change).jobs)
+
+
+def test_a_call_that_may_reschedule_any_job_is_noted_on_all():
+    jobs = read(TWO_JOBS + "def edit(request): s.reschedule_job(request.id, trigger=request.trigger)").jobs
+    assert [job.unresolved for job in jobs] == ["app.py:11 may reschedule it"] * 2
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import os\nn = int(os.getenv('N', '7'))",
+        "import os\nn = os.environ.get('N') or 7",
+        "import os\ndef number(name, usual):\n    given = os.getenv(name)\n"
+        "    if given is None: return usual\n    return int(given)\nn = number('N', 7)",
+        "import environ\nenv = environ.Env()\nn = env.int('N', 7)",
+        "from decouple import config\nn = config('N', default='3', cast=int) + 4",
+        "from pydantic_settings import BaseSettings\nclass S(BaseSettings):\n    N: int = 7\nn = S().N",
+    ],
+)
+def test_the_default_of_an_environment_variable_is_told(code):
+    job = only_job(f"{HEAD}{code}\ns.add_job(f, 'cron', hour=n)")
+    assert (job.cron, job.unread) == (None, ("schedule",))
+    assert job.unresolved.endswith("comes from the environment; by default it runs at `0 7 * * *`")
+
+
+def test_the_default_zone_is_told():
+    job = only_job(f"{HEAD}import os\ns.add_job(f, 'cron', hour=7, timezone=os.getenv('TZ', 'Asia/Tokyo'))")
+    assert (job.timezone, job.unread) == (None, ("timezone",))
+    assert job.unresolved.endswith("by default it runs in Asia/Tokyo")
 
 
 def test_flask():

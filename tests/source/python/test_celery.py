@@ -86,6 +86,9 @@ def test_an_entry():
         beat(5) + "\nfor entry in beat_schedule.values():\n    entry['schedule'] = 9",
         HEAD + "for row in rows():\n    app.conf.beat_schedule[row.name] = {'task': row.task, 'schedule': row.when}",
         f"{HEAD}app.conf.beat_schedule = {BEAT}\napp.conf.beat_schedule['a']['schedule'] = 5",
+        f"{HEAD}app.conf.beat_schedule = {BEAT}\nentry = app.conf.beat_schedule['a']\nentry['schedule'] = 5",
+        f"{HEAD}A = {BEAT}\napp.conf.beat_schedule = A\nA['a']['schedule'] = 5",
+        beat(5) + "\ndef slow(entries): entries['a']['schedule'] = 9\nslow(beat_schedule)",
         {"base.py": beat(5), "live.py": "from base import *\nbeat_schedule['a']['schedule'] = 9"},
         "from django_celery_beat.models import CrontabSchedule, PeriodicTask\n"
         "PeriodicTask.objects.create(name='a', crontab=CrontabSchedule.objects.create(hour=1))",
@@ -93,6 +96,25 @@ def test_an_entry():
 )
 def test_what_cannot_be_known_is_still_listed(files):
     assert [when for _, when in schedules(files)] == [None]
+
+
+@pytest.mark.parametrize(
+    "change", ["del conf.beat_schedule['a']", "conf.beat_schedule = {}", f"conf.beat_schedule['a'] = {ENTRY}"]
+)
+def test_an_entry_that_is_removed_or_replaced_is_not_called_registered(change):
+    job = read(f"{HEAD}conf.beat_schedule = {BEAT}\n{change}").jobs[0]
+    assert (job.line, job.registered, job.why_unregistered) == (4, None, "app.py:5 may replace or remove it")
+
+
+def test_a_variable_that_holds_one_entry_is_no_schedule():
+    code = "\nCELERY_BEAT_SCHEDULE['a']['options'] = {}\ndef f(): beat_schedule = CELERY_BEAT_SCHEDULE.get('a')"
+    assert schedules(f"{HEAD}CELERY_BEAT_SCHEDULE = {BEAT}{code}") == [("a", "0 7 * * *")]
+
+
+def test_the_zone_of_another_app_does_not_count():
+    assert (
+        zone(f"{HEAD}a = Celery()\na.conf.timezone = 'Asia/Tokyo'\nb = Celery()\nb.conf.beat_schedule = {BEAT}") is None
+    )
 
 
 def test_other_dicts_are_not_entries():
@@ -110,6 +132,11 @@ DJANGO = "app.config_from_object('django.conf:settings', namespace='CELERY')"
         ({"c.py": "app.conf.timezone = 'Asia/Tokyo'"}, "Asia/Tokyo"),
         ({"c.py": "celery.conf.update(timezone='Asia/Tokyo')"}, "Asia/Tokyo"),
         ({"c.py": "app = Celery('a', timezone='Asia/Tokyo')"}, "Asia/Tokyo"),
+        ({"c.py": "app.config_from_object('cfg')", "cfg.py": "timezone = 'Asia/Tokyo'"}, "Asia/Tokyo"),
+        ({"c.py": "class C: timezone = 'Asia/Tokyo'\napp.config_from_object(C)"}, "Asia/Tokyo"),
+        ({"c.py": "app.config_from_object({'J_TIMEZONE': 'Asia/Tokyo'}, namespace='J')"}, "Asia/Tokyo"),
+        ({"c.py": "given = dict(timezone='Asia/Tokyo')\napp.conf.update(**given)"}, "Asia/Tokyo"),
+        ({"c.py": "import celery\nc = celery.Celery().conf\nc.timezone = 'Asia/Tokyo'"}, "Asia/Tokyo"),
         ({"celeryconfig.py": "timezone = 'Asia/Tokyo'"}, "Asia/Tokyo"),
         ({"c.py": "OPTIONS = {'broker_url': url, 'timezone': 'Asia/Tokyo'}"}, "Asia/Tokyo"),
         ({"settings.py": "TIME_ZONE = 'Asia/Tokyo'\nCELERY_TIMEZONE = TIME_ZONE"}, "Asia/Tokyo"),

@@ -80,6 +80,28 @@ def value_of(files, path="app.py"):
         ("class A:\n    n = 1\n    def f(self): self.n = 2\nx = A().n", UNKNOWN),
         ("class A:\n    n = 1\n    def __init__(self, **k): self.__dict__.update(k)\nx = A(n=2).n", UNKNOWN),
         ("class A:\n    n = 1\n    @classmethod\n    def f(cls): cls.n = 2\nx = A.n", UNKNOWN),
+        ("d = {'a': 1}\ndef fill(e): e['a'] = 2\nfill(d)\nx = d['a']", UNKNOWN),
+        ("d = {'a': 1}\ndef fill(e): e['b'] = 2\nfill(e=d)\nx = d['a']", 1),
+        ("d = {'a': 1}\ndef f(e): e.pop('a')\ndef g(e): f(e)\ng(d)\nx = d.get('a')", UNKNOWN),
+        ("d = {'a': 1}\nplugin.fill(d)\nx = d['a']", UNKNOWN),
+        ("d = {'a': 1}\nprint(d)\nlog.info(d)\ne = dict(d)\ne['a'] = 2\nx = d['a']", 1),
+        ("d = {'a': 1}\ne = d\ne['a'] = 2\nx = d['a']", UNKNOWN),
+        ("d = {'a': 1}\ne = d\ne |= {'a': 2}\nx = d['a']", UNKNOWN),
+        ("d = {'a': 1}\ne = d\nd['a'] = 2\nx = e['a']", UNKNOWN),
+        ("d = {'a': {'b': 1}}\nfor e in d.values(): e['b'] = 2\nx = d['a']['b']", UNKNOWN),
+        ("d = {'a': {'b': 1}}\nd.get('a')['b'] = 2\nx = d['a']['b']", UNKNOWN),
+        ("l = [{'a': 1}]\nfor e in l: e.update(a=2)\nx = l[0]['a']", UNKNOWN),
+        ("d = {'a': 1}\nclass K:\n    def __init__(s, e): s.e = e; s.e['a'] = 2\nK(d)\nx = d['a']", UNKNOWN),
+        ("x = 1\nglobals().update(c)", UNKNOWN),
+        ("x = 1\nexec(c)", UNKNOWN),
+        ("exec(c)\nx = 1", 1),
+        ("x = 1\nwith suppress(E):\n    c()\n    x = 2", UNKNOWN),
+        ("class A: n = 1\nsetattr(A, c, 2)\nx = A.n", UNKNOWN),
+        ("class A: n = 1\nclass B(A): pass\nclass C(A): n = 2\nclass D(B, C): pass\nx = D.n", 2),
+        ("import attrs\n@attrs.define\nclass A:\n    n: int = 1\nx = A(5).n", 5),
+        ("@dataclass\nclass A:\n    m: ClassVar = 3\n    n: int = 1\nx = A(5).n", UNKNOWN),
+        ("x = len(set([1, 1, 2]))", 2),
+        ("def f(): return " + " + ".join(["f()"] * 40) + "\nx = f()", UNKNOWN),
         ("@c\ndef f(): return 1\nx = f()", UNKNOWN),
         ("def int(n): return c\nx = int(1)", UNKNOWN),
         ("def f(): return f() + f()\nx = f()", UNKNOWN),
@@ -90,7 +112,7 @@ def value_of(files, path="app.py"):
         ("x = len(range(10 ** 15))", UNKNOWN),
         ("x = " + "1 + " * 3000 + "1", UNKNOWN),
     ],
-    ids=lambda value: str(value)[:40],
+    ids=lambda value: "unknown" if value is UNKNOWN else str(value)[:40],
 )
 def test_one_module(code, expected):
     assert value_of(code) == expected
@@ -111,6 +133,14 @@ def test_one_module(code, expected):
         ({"src/p/a.py": "from .b import *", "src/p/b.py": "from .a import *\nx = 1"}, 1),
         (
             {"src/p/a.py": "from . import b\nx = b.n", "src/p/b.py": "n = 1", "m.py": "from p import b\nb.n = 2"},
+            UNKNOWN,
+        ),
+        (
+            {
+                "src/p/a.py": "from .b import d\nx = d['n']",
+                "src/p/b.py": "d = {'n': 1}",
+                "m.py": "from p.b import d as e\ne['n'] = 2",
+            },
             UNKNOWN,
         ),
         ({"src/p/a.py": "from django.conf import settings\nx = settings.N", "settings.py": "N = 1"}, 1),
@@ -146,8 +176,10 @@ FORMS = [
 EXPRESSIONS = st.recursive(
     LEAVES, lambda inner: st.builds(str.format, st.sampled_from(FORMS), inner, inner, inner), max_leaves=6
 )
-ASSIGNMENTS = st.builds("{} {} {}".format, NAMES | st.just("d['k']"), st.sampled_from(["=", "=", "+="]), EXPRESSIONS)
+TARGETS = NAMES | st.sampled_from(["d['k']", "alias['k']"])
+ASSIGNMENTS = st.builds("{} {} {}".format, TARGETS, st.sampled_from(["=", "=", "+="]), EXPRESSIONS)
 BLOCKS = ["if {0}:\n{1}", "if {0}:\n{1}\nelse:\n{2}", "if hidden:\n{1}\nelif {0}:\n{2}", "for b in (1, 2):\n{1}\n{2}"]
+BLOCKS += ["for b in (1, 2):\n{1}\n    if {0}: break\n{2}"]
 STATEMENTS = st.recursive(
     ASSIGNMENTS,
     lambda inner: st.builds(
@@ -155,7 +187,7 @@ STATEMENTS = st.recursive(
     ),
     max_leaves=4,
 )
-START = "a = 1\nb = 2\nx = 3\nd = {'k': 4}\n"
+START = "a = 1\nb = 2\nx = 3\nd = {'k': 4}\nalias = d\n"
 
 
 def run(code, hidden=False):

@@ -54,3 +54,8 @@ def test_what_the_schedule_hides():
 )
 def test_the_zone(settings, decorator, expected):
     assert zone({"settings.py": settings, "app.py": task(f"{decorator}(crontab(0, 7))")}) == expected
+
+
+def test_utc_may_be_switched_off_later():
+    code = "import huey\nh = huey.MemoryHuey()\nh.utc = False\n@h.periodic_task(huey.crontab(0, 7))\ndef f(): ..."
+    assert zone(code) == "unknown"

@@ -49,6 +49,11 @@ def test_a_method_has_its_qualified_name_and_needs_an_instance():
     assert "instance" in job.why_unregistered
 
 
+def test_an_unreadable_spread_is_not_taken_for_true():
+    job = only_job(HEAD + "@job('0 * * * *', scope='worker', spread=pick())\ndef f(): ...")
+    assert (job.spread, job.unread) == (False, ("spread",))
+
+
 def test_what_cannot_be_read_is_named():
     job = only_job(HEAD + "import os\n@job(os.environ['WHEN'], scope=pick(), spread=True)\ndef f(): ...")
     assert (job.cron, job.scope, job.unread) == (None, None, ("schedule", "scope"))
