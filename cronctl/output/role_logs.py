@@ -1,8 +1,7 @@
 """The processes that logs show running."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 
 from cronctl.deployment.logs import Running
@@ -10,27 +9,11 @@ from cronctl.deployment.processes import at
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
 from cronctl.output.terminal import Styled, say
+from cronctl.progress import counting
 
-PROGRESS_STEP = 100 * 10**6
 
-
-@contextmanager
-def log_progress() -> Iterator[Callable[[int], None]]:
-    """Counts what has been read on a terminal, once that is enough to wait for."""
-    total, shown = 0, ""
-
-    def advance(size: int) -> None:
-        nonlocal total, shown
-        before, total = total, total + size
-        if total // PROGRESS_STEP > before // PROGRESS_STEP and sys.stderr.isatty():
-            shown = f"Reading logs: {total // 10**6:,} MB"
-            print(f"\r{shown}", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield advance
-    finally:
-        if shown:
-            print("\r" + " " * len(shown) + "\r", end="", file=sys.stderr, flush=True)
+def log_progress() -> AbstractContextManager[Callable[[int], None]]:
+    return counting(lambda size: f"Reading logs: {size // 10**6:,} MB")
 
 
 def running_json(running: Sequence[Running]) -> list[dict[str, object]]:
@@ -51,7 +34,7 @@ def running_json(running: Sequence[Running]) -> list[dict[str, object]]:
 
 def print_running(running: Sequence[Running], now: datetime, compared: Sequence[str]) -> None:
     say_wrapped(f"Checked logs as of {now.isoformat(timespec='seconds')}", "bold")
-    print_table(["Process", "Role", "Jobs", "Lease", "Last seen", "From"], [_row(one) for one in running])
+    print_table(["PROCESS", "ROLE", "JOBS", "LEASE", "LAST SEEN", "FROM"], [_row(one) for one in running])
     say_wrapped(
         f"Compared with {' and '.join(compared)}." if compared else "Compared with no deployment and no inventory.",
         "dim",
