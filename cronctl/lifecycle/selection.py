@@ -1,5 +1,6 @@
 """The tenants that a command is about, as they are now."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +13,7 @@ from cronctl.store.tenants import TenantRow, TenantTable
 from cronctl.store.time import read_now
 
 WIDEST_NUMBER = 20  # padded to this, numeric ids sort as numbers
+UUID = re.compile(r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,14 @@ class Selection:
 def select_tenants(database: Database, table: TenantTable, ids: Sequence[str] = ()) -> Selection:
     """Every tenant, or those with these ids. An id that matches none is an error."""
     with database.reading() as connection:
-        selection = Selection(read_now(connection), table.rows(connection, ids))
+        selection = Selection(read_now(connection), table.rows(connection, [*ids, *map(_as_printed, ids)]))
     selection.rows.sort(key=lambda row: str(row.id).rjust(WIDEST_NUMBER))
-    if missing := ids and set(ids) - {str(row.id) for row in selection.rows}:
+    found = {str(row.id) for row in selection.rows} if ids else set()
+    if missing := {id for id in ids if not found & {id, _as_printed(id)}}:
         raise CronctlError(f"{table.name} in {database.name} has no row with the id {', '.join(sorted(missing))}.")
     return selection
+
+
+def _as_printed(id: str) -> str:
+    """PostgreSQL prints a uuid in lower case, and some tools show it in upper case."""
+    return id.lower() if UUID.fullmatch(id) else id

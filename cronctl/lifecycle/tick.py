@@ -8,7 +8,7 @@ from typing import Any
 
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.day import DailyPass, Held, in_words
-from cronctl.lifecycle.position import Position, days, locate
+from cronctl.lifecycle.position import DAY, Position, days, locate
 from cronctl.lifecycle.selection import Selection
 from cronctl.lifecycle.stamps import column_of, table_of
 from cronctl.lifecycle.tenant import Failure
@@ -59,6 +59,8 @@ class Tick:
             if self.run.stopping:
                 return
             try:
+                if at.stamp is None:
+                    self._begin_with(id, day)
                 self._run_day(id, day)
             except Held:
                 self.held += 1
@@ -68,6 +70,12 @@ class Tick:
             except Exception as error:
                 self._fail(id, day, Failure("the pass", error))
                 return
+
+    def _begin_with(self, id: Any, day: date) -> None:
+        """NULL means "today", so a first day that kept failing would be passed over tomorrow. This keeps it due."""
+        with self.run.transaction() as connection:
+            self.daily_pass.take(connection, id, self.run.tick)
+            self.daily_pass.tenants.set_stamp(connection, [id], None, day - DAY)
 
     def _run_day(self, id: Any, day: date) -> None:
         self.daily_pass.tenants.give_way()

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from functools import cache
 
-from cronctl.findings import counted
 from cronctl.lifecycle.status import Standing, State, Status
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import GAP, Cell, cell_width, table
 from cronctl.output.terminal import Style, Styled, line, say, width
+from cronctl.words import counted
 
 HEADERS = ("ORG", "ZONE", "LOCAL DAY", "STAMPED", "BEHIND", "STATE")
+LATE_ADVICE = (
+    "Late is still behind two ticks after midnight. A stamp that is new, or was just set back, waits for the next "
+    "tick. Otherwise, check that the pass is running, and read its log."
+)
 STYLES: dict[State, Style] = {
     State.CURRENT: "green",
     State.DUE: "cyan",
@@ -49,7 +53,7 @@ def _print_status(status: Status) -> None:
     states = ", ".join(f"{status.counts[state]:,} {state}" for state in State if status.counts[state])
     say(counted(status.counts.total(), "organisation"), f": {states}." if states else ".")
     if status.counts[State.LATE]:
-        say_wrapped("Late is still behind two ticks after midnight. Check that the pass is running, and read its log.")
+        say_wrapped(LATE_ADVICE)
     if status.stamp.caveat and status.counts[State.LATE] + status.counts[State.DUE]:
         say_wrapped(status.stamp.caveat, "dim")
 

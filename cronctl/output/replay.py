@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC
 
-from cronctl.findings import counted
 from cronctl.lifecycle.day import in_words
 from cronctl.lifecycle.replay import Replay
 from cronctl.lifecycle.rewind import Rewind
 from cronctl.lifecycle.selection import Selection
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, complain
+from cronctl.words import counted
 
 MOST_LISTED = 20
 MOST_NAMED = 5
@@ -43,13 +43,16 @@ def rewound_notes(rewind: Rewind) -> list[str]:
 
 def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:
     notes = [f"The days of {replay.daily_pass.name} run in order, stamped or not, against the rows as they are now."]
-    if gaps := [course.id for course in replay.courses if course.leaves_gap]:
-        notes.append(f"Earlier days have not run yet, so the stamp stays where it is for {_named(gaps)}.")
+    if gaps := {course.id: course.at.first_due for course in replay.courses if course.leaves_gap}:
+        notes.append(
+            f"Earlier days have not run yet, so the stamp stays where it is for {_named(list(gaps))}. "
+            f"--from {min(gaps.values())} would include them."
+        )
     if replay.dry_run:
         locks = "SQLite's write lock, in place of row locks," if is_sqlite else "row locks on what the pass writes,"
         return [
             *notes,
-            "This dry run really runs them, then rolls them back and drops their after-commit effects.",
+            "This dry run really runs them, then rolls them back and drops their after-commit effects. "
             f"Meanwhile it holds {locks} one organisation at a time.",
         ]
     if behind := [course.id for course in replay.courses if course.final_stamp < course.at.today]:

@@ -38,7 +38,7 @@ def test_the_stamp_never_moves_back_nor_over_a_day_that_did_not_run(replay, data
     assert result.code == 0, result.err
     assert marks_in(database) == [f"{id} 2027-03-0{day} done" for id in stamps for day in (6, 7, 8)]
     assert stamps_in(database) == stamps | dict.fromkeys("235", "2027-03-08")
-    assert "the stamp stays where it is for organisation 4." in result.out
+    assert "the stamp stays where it is for organisation 4. --from 2027-03-05 would include them." in result.out
     assert ["2027-03-07", "5", "done", "5"] in [line.split() for line in result.out.splitlines()]
     assert sql(
         database, "SELECT before, after, reason FROM cronctl_audit WHERE subject = 'orgs 2: daily for 2027-03-07'"

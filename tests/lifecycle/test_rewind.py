@@ -77,3 +77,9 @@ def test_it_warns_where_the_day_ends_before_the_next_tick(replay, database):
     make_orgs(database, (1, "UTC", "2027-03-10"), (2, "America/Lima", "2027-03-10"))
     set_clock(database, datetime(2027, 3, 10, 23, 30, tzinfo=UTC))
     assert "past midnight for organisation 1, where" in replay("--all", "--dry-run").out
+
+
+def test_a_uuid_may_be_typed_in_upper_case(replay, database):
+    make_orgs(database, (id := str(UUID(int=0xAB)), "UTC", "2027-03-10"), id_type="uuid")
+    assert replay("--org", id.upper(), *GO).code == 0
+    assert stamps_in(database) == {id: "2027-03-09"}

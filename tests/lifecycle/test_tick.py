@@ -19,6 +19,7 @@ from tests.support.tenants import CONFIG, make_marks, make_orgs, mark, marks_in,
 
 NOON = datetime(2024, 3, 10, 12, tzinfo=UTC)
 HOUR = timedelta(hours=1)
+YESTERDAY = "2024-03-09"
 
 
 def declared(function, name="daily", scope=Scope.WORKER):
@@ -96,6 +97,27 @@ def test_a_failed_row_is_undone_alone_and_holds_up_nothing_but_the_stamp(tick, m
     assert (len(marks_in(marked)), stamps_in(marked)) == (6, {"1": "2024-03-10"})
 
 
+def test_a_first_day_that_fails_until_midnight_is_not_passed_over(tick, marked):
+    make_orgs(marked, (1, "UTC", None))
+    assert tick(marked, lambda tenant, day: 1 / 0).outcome == "partial"
+    assert tick(marked, mark, NOON + 24 * HOUR).outcome == "succeeded"
+    assert marks_in(marked) == ["1 2024-03-10 done", "1 2024-03-11 done"]
+
+
+def test_a_row_that_keeps_failing_holds_the_stamp_before_its_day(tick, sqlite):
+    make_orgs(sqlite, (1, "UTC", YESTERDAY))
+    ran = []
+
+    def body(tenant, day):
+        ran.append(day.day)
+        with tenant.row(1):
+            assert day.day != 11
+
+    for days_later in (0, 1, 2, 3):
+        tick(sqlite, body, NOON + days_later * 24 * HOUR)
+    assert (ran, stamps_in(sqlite)) == ([10, 11, 11, 12, 11, 12, 13], {"1": "2024-03-10"})
+
+
 def test_a_failed_tenant_is_undone_alone(tick, marked, caplog):
     rows = [(1, "UTC", None), (2, "Nowhere", None), (3, "UTC", "1970-01-01"), (4, "UTC", None), (5, "UTC", None)]
     make_orgs(marked, *rows)
@@ -111,7 +133,7 @@ def test_a_failed_tenant_is_undone_alone(tick, marked, caplog):
 
     assert tick(marked, body).failed_rows == 4
     assert (marks_in(marked), effects) == (["5 2024-03-10 done"], [5])
-    assert stamps_in(marked) == {"1": None, "2": None, "3": "1970-01-01", "4": None, "5": "2024-03-10"}
+    assert stamps_in(marked) == {"1": YESTERDAY, "2": None, "3": "1970-01-01", "4": YESTERDAY, "5": "2024-03-10"}
     said = "\n".join(caplog.messages)
     assert all(cause in said for cause in ("is down", "unknown zone", "a year at most", "must not commit"))
     assert "hunter2" not in said
@@ -162,7 +184,7 @@ def test_a_swallowed_database_error_does_not_pass_for_success(tick, postgres):
             tenant.db.execute(text("SELECT * FROM nowhere"))
 
     assert tick(postgres, body).outcome == "partial"
-    assert (effects, stamps_in(postgres)) == ([], {"1": None})
+    assert (effects, stamps_in(postgres)) == ([], {"1": YESTERDAY})
 
 
 def test_a_lost_lease_rolls_the_day_back_and_ends_the_tick(tick, postgres):
@@ -177,7 +199,7 @@ def test_a_lost_lease_rolls_the_day_back_and_ends_the_tick(tick, postgres):
         sql(postgres, "DELETE FROM cron_lease")
 
     assert tick(postgres, body).outcome == "lost"
-    assert (calls, marks_in(postgres), stamps_in(postgres)) == (["called"], [], {"1": None, "2": None})
+    assert (calls, marks_in(postgres), stamps_in(postgres)) == (["called"], [], {"1": YESTERDAY, "2": None})
 
 
 def test_a_locked_tenant_is_left_to_the_next_tick_also_behind_a_pooler(tick, postgres, pgbouncer, monkeypatch):
