@@ -7,11 +7,13 @@ every row, is not pinged, so a stuck cohort shows as a missed heartbeat.
 import logging
 import time
 from datetime import datetime
+from zoneinfo import ZoneInfoNotFoundError
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from cronctl import Run, Scope, job
 from inventory.flags import Flag
+from inventory.renewals import has_usable_card, open_debt_for_card
 from inventory.tables import obligations
 
 log = logging.getLogger(__name__)
@@ -26,9 +28,10 @@ def collect_due(run: Run) -> None:
     with run.transaction() as db:
         batch = next_batch(db, run.tick)
         db.execute(update(obligations).where(owed.id.in_(batch)).values(tried_at=run.tick))
-        collectable = db.execute(select(obligations).where(owed.id.in_(batch), ~owed.disputed)).all()
+        undisputed = db.execute(select(obligations).where(owed.id.in_(batch), ~owed.disputed)).all()
+    collectable = [obligation for obligation in undisputed if may_charge(run, obligation.id, obligation.renews)]
     if batch and not collectable:
-        run.hold_back("every selected obligation is disputed")
+        run.hold_back("every selected obligation is disputed, or has no usable card")
     for obligation in collectable:
         if run.stopping:
             run.hold_back("the process is stopping; the next run collects the rest")
@@ -42,6 +45,21 @@ def collect_due(run: Run) -> None:
         with run.transaction() as db:
             db.execute(update(obligations).where(owed.id == obligation.id).values(receipt=receipt))
         log.info("collected obligation %d", obligation.id)
+
+
+def may_charge(run: Run, obligation: int, subscription: int | None) -> bool:
+    """Where a renewal has no usable card, a debt takes the obligation's place."""
+    if subscription is None:
+        return True
+    try:
+        with run.transaction() as db:
+            if has_usable_card(db, subscription, run.tick):
+                return True
+            open_debt_for_card(db, subscription, run.tick)
+            db.execute(delete(obligations).where(owed.id == obligation))
+    except (ValueError, ZoneInfoNotFoundError) as error:  # a bad expiry date or zone
+        run.row_failed(error)
+    return False
 
 
 def next_batch(db: Connection, now: datetime) -> list[int]:

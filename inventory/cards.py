@@ -3,7 +3,7 @@
 A job at a fixed hour in UTC would skip or repeat a local day wherever a clock change carries that hour over midnight.
 """
 
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime
 
 from sqlalchemy import insert, select, update
 
@@ -24,10 +24,10 @@ def card_expiry_reminders(tenant: Tenant, day: date) -> None:
     in_use = cards.c.id.in_(select(sub.card_id).where(sub.org_id == tenant.id, RENEWS_BY_CARD))
     not_yet = cards.c.reminded_on.is_(None) | (cards.c.reminded_on < day)
     for card in tenant.db.execute(select(cards).where(in_use, not_yet)).all():
-        days_left = (stops_working(card.expiry_year, card.expiry_month, tenant.zone) - day).days
-        if days_left not in REMIND_AT_DAYS_LEFT:
-            continue
         with tenant.row(card.id):
+            end = stops_working(card.expiry_year, card.expiry_month).astimezone(tenant.zone)
+            if (days_left := (end.date() - day).days) not in REMIND_AT_DAYS_LEFT:
+                continue
             claim = update(cards).where(cards.c.id == card.id, not_yet).values(reminded_on=day)
             if tenant.db.execute(claim).rowcount:
                 kind = f"card_expires_in_{days_left}"
@@ -35,6 +35,6 @@ def card_expiry_reminders(tenant: Tenant, day: date) -> None:
                 tenant.count(kind)
 
 
-def stops_working(year: int, month: int, zone: tzinfo) -> date:
-    """The local day on which the UTC month after the expiry month begins."""
-    return datetime(year + month // 12, month % 12 + 1, 1, tzinfo=UTC).astimezone(zone).date()
+def stops_working(year: int, month: int) -> datetime:
+    """When the UTC month after the expiry month begins."""
+    return datetime(year + month // 12, month % 12 + 1, 1, tzinfo=UTC)

@@ -5,32 +5,38 @@ The stage only moves forwards. `cronctl lifecycle resend` sets it back, and the 
 
 from datetime import date
 
-from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from cronctl import Tenant
 from inventory.tables import outbox, subscriptions
 
 sub = subscriptions.c
 
+STAGES = ["opened", "last_day", "cancelled"]
+
 
 def send_debt_notices(tenant: Tenant, day: date, eligible: ColumnElement[bool]) -> None:
     in_debt = eligible & (sub.status == "debt")
-    send(tenant, day, "opened", in_debt, after=[])
-    send(tenant, day, "last_day", in_debt & (sub.pay_by == day), after=["opened"])
-    send(
-        tenant,
-        day,
-        "cancelled",
-        (sub.status == "cancelled") & (sub.reason == "non_payment"),
-        after=["opened", "last_day"],
-    )
+    send(tenant, day, "opened", in_debt)
+    send(tenant, day, "last_day", in_debt & (sub.pay_by == day))
+    send(tenant, day, "cancelled", (sub.status == "cancelled") & (sub.reason == "non_payment"))
 
 
-def send(tenant: Tenant, day: date, stage: str, due: ColumnElement[bool], *, after: list[str]) -> None:
-    unsent = due & (sub.debt_notice_stage.is_(None) | sub.debt_notice_stage.in_(after))
-    for id in tenant.db.scalars(select(sub.id).where(sub.org_id == tenant.id, unsent).order_by(sub.id)).all():
+def send(tenant: Tenant, day: date, stage: str, due: ColumnElement[bool]) -> None:
+    unsent = select(sub.id).where(sub.org_id == tenant.id, due, before(stage))
+    for id in tenant.db.scalars(unsent.order_by(sub.id)).all():
         with tenant.row(id):
-            claim = update(subscriptions).where(sub.id == id, unsent).values(debt_notice_stage=stage)
-            if tenant.db.execute(claim).rowcount:
-                tenant.db.execute(insert(outbox).values(org_id=tenant.id, kind=f"debt_{stage}", about=id, day=day))
-                tenant.count(f"notice_{stage}")
+            tenant.count(f"notice_{stage}", claim_and_send(tenant.db, (sub.id == id) & due, stage, day))
+
+
+def claim_and_send(db: Connection, row: ColumnElement[bool], stage: str, day: date) -> bool:
+    """A pass and an event may both try for one stage. Whichever claims it sends its notice."""
+    claim = update(subscriptions).where(row, before(stage)).values(debt_notice_stage=stage)
+    if claimed := db.execute(claim.returning(sub.id, sub.org_id, sub.reason)).one_or_none():
+        kind = "card_unusable" if (stage, claimed.reason) == ("opened", "card_unusable") else f"debt_{stage}"
+        db.execute(insert(outbox).values(org_id=claimed.org_id, kind=kind, about=claimed.id, day=day))
+    return claimed is not None
+
+
+def before(stage: str) -> ColumnElement[bool]:
+    return sub.debt_notice_stage.is_(None) | sub.debt_notice_stage.in_(STAGES[: STAGES.index(stage)])

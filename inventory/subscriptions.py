@@ -27,18 +27,24 @@ OURS = ~sub.charge_pending & sub.retry_on.is_(None) & sub.next_charge_on.is_(Non
 
 @daily_pass("5 * * * *", scope=Scope.WORKER, flag=Flag.SUBSCRIPTION_LIFECYCLE, monitor="HEARTBEAT_URL_LIFECYCLE")
 def subscription_lifecycle(tenant: Tenant, day: date) -> None:
-    active = OURS & (sub.status == "active")
+    # An old day must not act on what happened after it, or a debt would open with its grace already spent.
+    ours = OURS & (sub.changed_on.is_(None) | (sub.changed_on <= day))
+    active = ours & (sub.status == "active")
     lapsed = active & (sub.period_end < day)
-    debt = {"status": "debt", "pay_by": day + GRACE, "debt_notice_stage": None}
+    paid_without_card = sub.payment_due_on.is_(None) & sub.card_id.is_(None)
 
-    move(tenant, "payment_due", active & (sub.payment_due_on < day), **debt)
-    move(tenant, "cash_lapsed", lapsed & (sub.plan == "cash"), **debt)
+    move(tenant, "payment_due", active & (sub.payment_due_on < day), **new_debt(day))
+    move(tenant, "cash_lapsed", lapsed & (sub.plan == "cash"), **new_debt(day))
     move(tenant, "expired", lapsed & sub.plan.in_(["pack", "drop_in"]), status="ended")
     move(tenant, "gift_ended", lapsed & (sub.plan == "gift"), status="ended")
-    move(tenant, "term_ended", lapsed & (sub.plan == "term") & sub.payment_due_on.is_(None), status="ended")
+    move(tenant, "term_ended", lapsed & (sub.plan == "term") & paid_without_card, status="ended")
     roll(tenant, day, lapsed & (sub.plan == "card") & (sub.price == 0) & ~sub.cancelling)
-    move(tenant, "non_payment", OURS & (sub.status == "debt") & (sub.pay_by < day), status="cancelled")
-    send_debt_notices(tenant, day, OURS)
+    move(tenant, "non_payment", ours & (sub.status == "debt") & (sub.pay_by < day), status="cancelled")
+    send_debt_notices(tenant, day, ours)
+
+
+def new_debt(day: date) -> dict[str, object]:
+    return {"status": "debt", "pay_by": day + GRACE, "debt_notice_stage": None}
 
 
 def move(tenant: Tenant, reason: str, due: ColumnElement[bool], **values: object) -> None:

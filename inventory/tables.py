@@ -51,6 +51,7 @@ subscriptions = Table(
     Column("retry_on", Date),
     off_by_default("charge_pending"),
     off_by_default("cancelling"),
+    Column("changed_on", Date),  # the local day on which a request or a charge job last wrote the row
 )
 
 obligations = Table(
@@ -59,6 +60,7 @@ obligations = Table(
     Column("id", Integer, primary_key=True),
     belongs_to("org_id", "organizations"),
     Column("amount", Integer, nullable=False),
+    Column("renews", ForeignKey("subscriptions.id")),  # none for a one-off charge
     Column("due_at", Instant, nullable=False),
     off_by_default("disputed"),
     Column("tried_at", Instant),

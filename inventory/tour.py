@@ -7,13 +7,17 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 ROOT = Path(__file__).parents[1]
 DATABASE = ROOT / ".cronctl" / "demo.db"
 
-# Whatever this shell has set, the tour reaches no other database and no monitor.
+# Whatever this shell has set, the tour reaches no database, monitor or collector but its own.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("HEARTBEAT_", "OTEL_"))} | {
+    "no_proxy": "127.0.0.1",
     "CRONCTL_DATABASE_URL": f"sqlite:///{DATABASE}",
     "CRON_ROLE": "all",
     "DISABLED_PROCESSES": "",
@@ -21,7 +25,23 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.sta
 }
 
 
+class Monitor(BaseHTTPRequestHandler):
+    """Stands for the service that alerts when a job's pings stop."""
+
+    def do_GET(self) -> None:
+        self.send_response_only(HTTPStatus.NO_CONTENT)
+        self.end_headers()
+
+
+def start_monitor() -> None:
+    server = HTTPServer(("127.0.0.1", 0), Monitor)
+    Thread(target=server.serve_forever, daemon=True).start()
+    for name in ("BILLING", "LIFECYCLE", "SCHEDULER"):
+        ENVIRONMENT[f"HEARTBEAT_URL_{name}"] = f"http://127.0.0.1:{server.server_port}/"
+
+
 def main() -> None:
+    start_monitor()
     for file in DATABASE.parent.glob(f"{DATABASE.name}*"):
         file.unlink()
 

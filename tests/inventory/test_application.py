@@ -89,4 +89,5 @@ def test_the_tour_starts_afresh_and_ignores_the_shells_database(tmp_path, enviro
     assert done.returncode == 0, done.stdout
     for shown in ("$ cronctl inventory", "registered 11 of 11", "refused:", "the provider is down", "cash_lapsed"):
         assert shown in done.stdout
+    assert "not pinged" not in done.stdout
     assert not (tmp_path / "mine.db").exists()

@@ -10,6 +10,7 @@ from datetime import UTC, date, datetime, timedelta
 from random import Random
 
 import pytest
+from sqlalchemy import inspect
 
 from cronctl import Database
 from cronctl.store.schema import upgrade
@@ -61,8 +62,6 @@ def rows_of(gym):
 
 
 def every_table(database):
-    from sqlalchemy import inspect
-
     names = inspect(database.engine).get_table_names()
     return {name: Counter(map(repr, sql(database, f"SELECT * FROM {name}"))) for name in names}
 
@@ -154,15 +153,26 @@ def count_updates(gym):
     return lambda: sorted(sql(gym.database, "SELECT id FROM updates"))
 
 
+@pytest.fixture(scope="module")
+def plain_replay():
+    """What one undisturbed replay leaves. It is the same on both engines, so the first test to need it works it out."""
+    return {}
+
+
 @pytest.fixture
-def as_if_undisturbed(gym, twin, replay):
+def as_if_undisturbed(gym, plain_replay, replay, request):
     """Fills `gym`, and gives the check that it ends as one plain replay leaves its twin."""
-    updates, expected = (count_updates(populate(each, ["America/New_York"] * 2)) for each in (gym, twin))
-    replay(twin, PASSES[0], "--all", *DAYS, *GO)
+    zones = ["America/New_York"] * 2
+    if not plain_replay:
+        twin = request.getfixturevalue("twin")
+        expected = count_updates(populate(twin, zones))
+        replay(twin, PASSES[0], "--all", *DAYS, *GO)
+        plain_replay.update(rows=rows_of(twin), updates=expected())
+    updates = count_updates(populate(gym, zones))
 
     def check():
-        assert rows_of(gym) == rows_of(twin)
-        assert updates() == expected() != []
+        assert rows_of(gym) == plain_replay["rows"]
+        assert updates() == plain_replay["updates"] != []
 
     return check
 

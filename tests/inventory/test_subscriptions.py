@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime, timedelta
 
+from inventory import billing
 from tests.support.cli import REPOSITORY
 from tests.support.databases import set_clock, sql
 from tests.support.operating import GO
@@ -23,6 +24,7 @@ CASES = [
     ({"plan": "pack", "period_end": TODAY}, UNTOUCHED),
     ({"plan": "gift"}, UNTOUCHED),
     ({"plan": "term", **OVER, "payment_due_on": TODAY}, UNTOUCHED),
+    ({"plan": "term", **OVER, "card_id": 1}, UNTOUCHED),
     ({"plan": "cash", **OVER, "charge_pending": True}, UNTOUCHED),
     ({"plan": "cash", **OVER, "next_charge_on": TODAY}, UNTOUCHED),
     ({**OVERDUE, "retry_on": TODAY + DAY}, ("debt", None, "last_day")),
@@ -32,6 +34,7 @@ CASES = [
 def test_every_transition_and_every_skip(gym):
     org = gym.add("organizations", timezone="UTC")
     elsewhere = gym.add("organizations", timezone="UTC", billing_lifecycle_day=TODAY)
+    gym.add("cards", expiry_year=2030, expiry_month=1)
     for values, _ in CASES:
         gym.add("subscriptions", org_id=org, **values)
     gym.add("subscriptions", org_id=elsewhere, plan="pack", **OVER)
@@ -93,3 +96,35 @@ def test_a_card_is_reminded_of_14_7_and_1_local_days_before_it_stops_working(gym
         *((1, 18, "14"), (1, 25, "_7"), (1, 31, "_1")),
         *((2, 17, "14"), (2, 24, "_7"), (2, 30, "_1")),
     ]
+
+
+def test_a_card_with_a_bad_expiry_date_holds_up_no_other(gym):
+    org = gym.add("organizations", timezone="UTC")
+    for year in (0, 2024):
+        card = gym.add("cards", expiry_year=year, expiry_month=3)
+        gym.add("subscriptions", org_id=org, plan="card", card_id=card, next_charge_on=TODAY)
+    assert gym.run("card_expiry_reminders", NOON + 8 * DAY).outcome == "partial"
+    assert gym.read("outbox", "kind", "about") == [("card_expires_in_14", 2)]
+
+
+def test_old_days_that_run_again_do_not_spend_the_grace_of_a_row_that_changed_since(gym):
+    org = gym.add("organizations", timezone="UTC", billing_lifecycle_day=TODAY - 10 * DAY)
+    gym.add("subscriptions", org_id=org, plan="cash", period_end=TODAY - 20 * DAY, changed_on=TODAY)
+    gym.run(PASS)
+    assert gym.read("subscriptions", "status", "pay_by") == [("debt", TODAY + 7 * DAY)]
+
+
+def test_a_renewal_without_a_usable_card_sends_the_card_notice_in_place_of_the_opened_one(gym, monkeypatch):
+    monkeypatch.setattr(billing, "PROVIDER_SECONDS", 0)
+    org = gym.add("organizations", timezone="Pacific/Auckland")
+    good, expired = (gym.add("cards", expiry_year=2024, expiry_month=month) for month in (3, 2))
+    for card in (good, expired, None):
+        id = gym.add("subscriptions", org_id=org, plan="card", card_id=card, next_charge_on=TODAY, **OVER)
+        gym.add("obligations", org_id=org, renews=id, amount=100, due_at=NOON)
+    assert gym.run("collect_due").outcome == "succeeded"
+    assert gym.read("obligations", "renews", "receipt") == [(1, "receipt-for-obligation-1")]
+    gym.run(PASS)
+    assert sorted(gym.read("outbox", "kind", "about", "day")) == [("card_unusable", id, TODAY + DAY) for id in (2, 3)]
+    gym.run(PASS, NOON + 8 * DAY)
+    assert gym.read("subscriptions", "status") == ["active", "cancelled", "cancelled"]
+    assert gym.read("outbox", "kind")[2:] == ["debt_last_day"] * 2 + ["debt_cancelled"] * 2
