@@ -8,12 +8,13 @@ if TYPE_CHECKING:
     from cronctl.lifecycle.declaration import daily_pass
     from cronctl.lifecycle.tenant import Tenant
     from cronctl.runtime.declaration import job
+    from cronctl.runtime.once import Skipped
     from cronctl.runtime.run import LeaseLost, Run
     from cronctl.runtime.scheduler import Scheduler
     from cronctl.store.database import Database
 
 __version__ = "0.1.0"
-__all__ = ["Database", "LeaseLost", "Run", "Scheduler", "Scope", "Tenant", "daily_pass", "job"]
+__all__ = ["Database", "LeaseLost", "Run", "Scheduler", "Scope", "Skipped", "Tenant", "daily_pass", "job"]
 
 _HOMES = {
     "Database": "store.database",
@@ -21,6 +22,7 @@ _HOMES = {
     "Run": "runtime.run",
     "Scheduler": "runtime.scheduler",
     "Scope": "jobs",
+    "Skipped": "runtime.once",
     "Tenant": "lifecycle.tenant",
     "daily_pass": "lifecycle.declaration",
     "job": "runtime.declaration",

@@ -1,6 +1,9 @@
 """Three processes share 140 every-second jobs for 20 ticks, beside a plain lease, procrastinate and APScheduler.
 
-Needs PostgreSQL's binaries, and the peers in an environment of their own:
+Run it on an idle machine. Of 20 ticks, p99 is the worst one; and procrastinate, which queues every tick that it is
+behind, falls further and further back once it is short of CPU. By design it queues a tick 0.5 s late.
+
+Needs Linux, PostgreSQL's binaries, and the peers in an environment of their own:
 
     python -m venv peers && peers/bin/pip install procrastinate 'apscheduler<4' sqlalchemy 'psycopg[binary,pool]'
     python benchmarks/scheduler/lag.py --peers peers/bin/python

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,8 @@ class Result:
     missed: int
     p50: float
     p99: float
-    statements: float  # a run
+    statements: float  # a run, with each BEGIN and COMMIT
+    cpu: float  # the workers' seconds a run, which the machine's load hardly changes
 
 
 def options(description):
@@ -54,6 +56,11 @@ def statements(server, url):
         return int(connection.execute(query, [url.rpartition("/")[2]]).fetchone()[0])
 
 
+def cpu_seconds(workers):
+    stats = [Path(f"/proc/{worker.pid}/stat").read_text().rpartition(")")[2].split() for worker in workers]
+    return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
 def sleep_until(moment):
     time.sleep(max(moment - time.time(), 0))
 
@@ -68,27 +75,32 @@ def measure(server, name, peers, *, processes, jobs, warm_up=6, wait=3):
         command = [python, CONTENDERS, name, url, str(jobs), str(first + TICKS - 1 + wait)]
         workers = [subprocess.Popen([*command, file]) for file in files]
         sleep_until(first - 0.3)
-        before = statements(server, url)
+        before, cpu_before = statements(server, url), cpu_seconds(workers)
         sleep_until(first + TICKS - 0.3)
-        used = statements(server, url) - before
+        used, cpu = statements(server, url) - before, cpu_seconds(workers) - cpu_before
         if {worker.wait() for worker in workers} != {0}:
             sys.exit(f"{name} failed")
         starts = [start for file in files for start in json.loads(file.read_text())]
     server.drop_database(url)
-    return summary([start for start in starts if first <= start[1] < first + TICKS], jobs * TICKS, used)
+    return summary([start for start in starts if first <= start[1] < first + TICKS], jobs * TICKS, used, cpu)
 
 
-def summary(starts, due, used):
+def summary(starts, due, used, cpu):
     counts = Counter((job, tick) for job, tick, _ in starts)
     lags = sorted(began - tick for _, tick, began in starts) or [float("inf")]
     once = sum(count == 1 for count in counts.values())
     p50, p99 = lags[len(lags) // 2], lags[int(len(lags) * 0.99)]
-    return Result(due, once, len(counts) - once, due - len(counts), p50, p99, used / max(len(starts), 1))
+    runs = max(len(starts), 1)
+    return Result(due, once, len(counts) - once, due - len(counts), p50, p99, used / runs, cpu / runs)
 
 
-HEADER = f"{'':<30}{'ticks':>8}{'once':>8}{'repeated':>10}{'missed':>8}{'lag p50':>11}{'lag p99':>11}  statements a run"
+HEADER = (
+    f"{'':<30}{'ticks':>8}{'once':>8}{'repeated':>10}{'missed':>8}{'lag p50':>11}{'lag p99':>11}"
+    f"{'CPU a run':>12}  statements a run"
+)
 
 
 def row(label, result):
     counts = f"{result.due:>8}{result.once:>8}{result.repeated:>10}{result.missed:>8}"
-    return f"{label:<30}{counts}{result.p50 * 1000:>8.0f} ms{result.p99 * 1000:>8.0f} ms  {result.statements:.3f}"
+    times = f"{result.p50 * 1000:>8.0f} ms{result.p99 * 1000:>8.0f} ms{result.cpu * 1000:>9.2f} ms"
+    return f"{label:<30}{counts}{times}  {result.statements:.3f}"

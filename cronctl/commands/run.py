@@ -1,5 +1,8 @@
 """`cronctl run`."""
 
+import os
+import sys
+from contextlib import nullcontext, redirect_stdout
 from enum import StrEnum
 from typing import Annotated
 
@@ -56,8 +59,6 @@ def run(
 
     With --once it exits 1 if the job is switched off, is running elsewhere or fails.
     """
-    import os
-
     from cronctl.runtime.foreground import run_one, serve
     from cronctl.runtime.scheduler import application
     from cronctl.runtime.telemetry.logs import log_to_stderr
@@ -67,11 +68,12 @@ def run(
         config.roles.role_in(os.environ)  # before any of the application's code runs
     elif lanes:
         raise CronctlError("--once runs one job, whatever its lane. Leave --lane out.")
-    scheduler = application(config, modules or (), database=db, serve=lanes)
-    log_to_stderr(as_json=log_format is LogFormat.JSON)
-    if once is None:
-        return serve(scheduler)
-    ending = run_one(scheduler, once)
+    with redirect_stdout(sys.stderr) if once and format is Format.JSON else nullcontext():  # what the job prints
+        scheduler = application(config, modules or (), database=db, serve=lanes)
+        log_to_stderr(as_json=log_format is LogFormat.JSON)
+        if once is None:
+            return serve(scheduler)
+        ending = run_one(scheduler, once)
     if format is Format.JSON:
         print_json({"job": once} | ending._asdict())
     else:

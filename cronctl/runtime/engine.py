@@ -18,9 +18,9 @@ from cronctl.runtime.execution import SHUT_DOWN, Execution
 from cronctl.runtime.health import Health, first_line
 from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.leases import Leases, Renewals, Reports
+from cronctl.runtime.loop_pulse import Pulse
 from cronctl.runtime.observer import Ending, log
 from cronctl.runtime.process import Process
-from cronctl.runtime.pulse import Pulse
 from cronctl.runtime.run import Standing
 from cronctl.store.claims import Report
 from cronctl.store.failures import DatabaseError
@@ -79,6 +79,7 @@ class Engine:
         self.watch.chores += [Deadlines(process, self.lanes), self.pulse, self.shutdown]
         self.waiting: list[tuple[Backlog, Routine]] = []  # whom a free place may concern
         self.on_end: Callable[[Ending], None] | None = None
+        self.cancelled_a_run = False  # whose work on another thread may still be going
         self.closed: Future[None] = Future()
 
     def execution(
@@ -103,6 +104,8 @@ class Engine:
 
     def _ended(self, execution: Execution, ending: Ending) -> None:
         """The report is queued before the place is given up, so that neither a claim nor a shutdown can miss it."""
+        if execution.job.is_async and ending.outcome in (Outcome.TIMED_OUT, Outcome.LOST):
+            self.cancelled_a_run = True
         if owner := execution.standing.owner:
             self.reports.add(_report(execution, owner, ending))
             self.keeper.wake()

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Timer
 from time import monotonic
@@ -66,14 +67,27 @@ class Signals:
     def _exit_if_stuck(self) -> None:
         """An abandoned job can block the loop, or ignore its cancellation, and must not outlive its lease."""
         if self._engine and self._engine.shutdown.abandoned:
-            timer = Timer(EXIT_SECONDS, _exit_now, [self._stuck_code])
-            timer.daemon = True
-            timer.start()
+            self._exit_soon()
+
+    def leave_threads_behind(self) -> None:
+        """asyncio, and then Python, would wait for ever for a hung call that a cancelled job gave to `to_thread`."""
+        if self._engine and self._engine.cancelled_a_run:
+            self._loop.set_default_executor(ThreadPoolExecutor())
+            self._exit_soon()
+
+    def _exit_soon(self) -> None:
+        timer = Timer(EXIT_SECONDS, _exit_now, [self._stuck_code])
+        timer.daemon = True
+        timer.start()
 
 
 def _run(main: Callable[[Signals], Coroutine[Any, Any, T]], stuck_code: int) -> T:
     async def with_signals() -> T:
-        return await main(Signals(stuck_code))
+        signals = Signals(stuck_code)
+        try:
+            return await main(signals)
+        finally:
+            signals.leave_threads_behind()
 
     return asyncio.run(with_signals())
 

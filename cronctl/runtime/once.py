@@ -6,14 +6,14 @@ from concurrent.futures import Future
 
 from cronctl.config import Config
 from cronctl.errors import Refused
+from cronctl.runtime.boot import prune_history
+from cronctl.runtime.both_jobs import Switches
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.chores import backoff
 from cronctl.runtime.engine import Engine
 from cronctl.runtime.execution import Execution
-from cronctl.runtime.local import Switches
 from cronctl.runtime.observer import Ending, Observers
 from cronctl.runtime.process import Process
-from cronctl.runtime.service import prune_history
 from cronctl.runtime.telemetry.observers import observers_for
 from cronctl.store.claims import Offer
 from cronctl.store.database import Database

@@ -15,14 +15,14 @@ from typing import Any, Self, TypeVar
 from cronctl.config import Config, load_config
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.jobs import Role, boot_line
+from cronctl.runtime.boot import boot
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.catalogue import Catalogue, collect
 from cronctl.runtime.engine import Engine
-from cronctl.runtime.modules import import_inventoried, import_named, loaded_modules
+from cronctl.runtime.importing import import_inventoried, import_named, loaded_modules
 from cronctl.runtime.observer import Ending, Observers, log
 from cronctl.runtime.once import run_once
 from cronctl.runtime.process import Process, disabled_flags, open_store
-from cronctl.runtime.service import boot
 from cronctl.runtime.telemetry.logs import keep_audible
 from cronctl.runtime.telemetry.observers import observers_for
 from cronctl.store.database import Database

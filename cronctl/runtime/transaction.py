@@ -55,7 +55,10 @@ class AsyncConnection:
         """The transaction ends even if this is cancelled. A statement that a cancelled job left behind is cut off."""
         try:
             if self._still_calling():
-                await asyncio.to_thread(self._interrupt)
+                interrupter = ThreadPoolExecutor(1)  # the application may have filled the loop's own
+                interrupted = interrupter.submit(self._interrupt)
+                interrupter.shutdown(wait=False)
+                await asyncio.wrap_future(interrupted)
         finally:
             left = self._submit(leave)
             self._thread.shutdown(wait=False)

@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cronctl import Scheduler, Scope, job
+from cronctl import Scheduler, Scope, Skipped, job
 from cronctl.config import Config
 from cronctl.errors import CronctlError
-from cronctl.runtime.once import Skipped
 from tests.support.databases import sql
 from tests.support.rig import NOON, until
 

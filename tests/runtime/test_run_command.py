@@ -135,6 +135,20 @@ def never_called():
     assert "forgotten (jobs.py:13) will not run" in result.err
 
 
+def test_it_exits_though_a_cancelled_job_left_a_hung_thread_and_its_prints_stay_out_of_the_json(write, cronctl, sqlite):
+    jobs = """
+@job("0 0 * * *", scope=Scope.WORKER, timeout=0.05)
+async def payout():
+    print("paying")
+    hung = asyncio.get_running_loop().run_in_executor(None, time.sleep, 600)
+    time.sleep(0.05)
+    await hung
+"""
+    write({"jobs.py": IMPORTS + jobs})
+    result = cronctl("run", "jobs", "--once", "payout", "--db", sqlite.url, "--format", "json")
+    assert (result.code, json.loads(result.out)["outcome"]) == (1, "timed_out") and "paying" in result.err
+
+
 def test_once_exits_1_for_a_failure_or_a_held_lease_and_2_without_the_database(write, cronctl, sqlite):
     write({"jobs.py": IMPORTS + '@job("0 0 * * *", scope=Scope.WORKER)\ndef payout(): 1 / 0'})
     once = "run", "jobs.py", "--once", "payout", "--db"

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 
@@ -163,10 +164,13 @@ def test_a_cancelled_statement_is_cut_off_without_blocking_the_loop(rig):
 
     async def cancel(run):
         task = asyncio.create_task(write(run))
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(1))
         await asyncio.to_thread(sent.wait)
+        busy = loop.run_in_executor(None, until, task.done)  # the application has every thread of the loop
         task.cancel()
-        with pytest.raises(asyncio.CancelledError):
-            await task
+        await busy
+        assert task.cancelled()
 
     asyncio.run(cancel(running(rig)))
     assert (paid(rig), rig.database.engine.pool.checkedout()) == (0, 0)

@@ -10,6 +10,7 @@ import pytest
 
 from cronctl.config import Config
 from cronctl.jobs import Scope
+from cronctl.runtime.boot import boot
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.chores import NEVER
 from cronctl.runtime.clock import Clock
@@ -17,7 +18,6 @@ from cronctl.runtime.declaration import declarations_on, job
 from cronctl.runtime.engine import Engine
 from cronctl.runtime.observer import Observer, Observers
 from cronctl.runtime.process import Process
-from cronctl.runtime.service import boot
 from cronctl.store.outcomes import Kind
 from tests.support.databases import set_clock, sql
 

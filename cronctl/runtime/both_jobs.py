@@ -44,7 +44,7 @@ class Switches(Chore):
         self._next = began + SWITCH_SECONDS
 
 
-class LocalJobs(Chore):
+class BothJobs(Chore):
     def __init__(self, engine: Engine, jobs: Sequence[BoundJob], switches: Switches) -> None:
         self._engine, self._switches = engine, switches
         self._backlog = Backlog(jobs, engine.process.clock, engine.lanes)

@@ -1,13 +1,13 @@
-"""An engine that runs its process's jobs on their schedules."""
+"""Giving an engine the chores that run its jobs on their schedules."""
 
 from contextlib import suppress
 
+from cronctl.runtime.both_jobs import BothJobs, Switches
 from cronctl.runtime.chores import Chore
 from cronctl.runtime.dispatch import Dispatcher
 from cronctl.runtime.engine import Engine
 from cronctl.runtime.health import Heartbeat, first_line
 from cronctl.runtime.leases import Registration
-from cronctl.runtime.local import LocalJobs, Switches
 from cronctl.runtime.observer import log
 from cronctl.runtime.process import Process
 from cronctl.store.failures import DatabaseError
@@ -50,7 +50,7 @@ def boot(engine: Engine) -> None:
     engine.keeper.chores += [Registration(engine.leases), dispatcher, Pruning(process)]
     if local:
         engine.keeper.chores.append(switches)
-        engine.watch.chores.append(LocalJobs(engine, local, switches))
+        engine.watch.chores.append(BothJobs(engine, local, switches))
     heartbeat = Heartbeat(process, engine.health)
     heartbeat.do()
     engine.watch.chores.append(heartbeat)
