@@ -7,6 +7,7 @@ import typer
 
 from cronctl.commands.findings import report
 from cronctl.commands.options import (
+    PAST_HELP,
     DatabaseOption,
     FindingsFormat,
     FindingsFormatOption,
@@ -57,7 +58,8 @@ def check(
         typer.Option("--tz", metavar="ZONE", help="The zone of times without one, if not UTC.", rich_help_panel=LOGS),
     ] = None,
     now: Annotated[
-        str | None, typer.Option("--now", metavar="TIME", help="When a saved log was taken.", rich_help_panel=LOGS)
+        str | None,
+        typer.Option("--now", metavar="TIME", help=f"When a saved log was taken: {PAST_HELP}.", rich_help_panel=LOGS),
     ] = None,
     deployment: Annotated[list[str] | None, _repeated("--deployment", "NAME", "One of cronctl.yaml's.")] = None,
     profile: Annotated[list[str] | None, _repeated("--profile", "NAME", "Enable a Compose profile.")] = None,

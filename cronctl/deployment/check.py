@@ -65,7 +65,7 @@ def check_deployment(target: Target, roles: Roles, inventory: Inventory | None) 
     started = dict.fromkeys(one.name for one in reading.containers if not one.inactive)
     checked.others = [name for name in started if name not in listed]
     if not own and not roles.gate:
-        checked.findings.append(_nothing_sets(roles.deciding[0], reading.containers, paths[0]))
+        checked.findings.append(_nothing_sets(roles.deciding[0], reading.containers, paths[0], inventory))
     elif not reading.lone:
         gates = [f"{one.name} has {roles.gate} off" for one in checked.processes if one.lack is Lack.OFF]
         gates = gates if own else [f"nothing sets {roles.gate}, and unset is off"]
@@ -73,8 +73,10 @@ def check_deployment(target: Target, roles: Roles, inventory: Inventory | None) 
     return checked
 
 
-def _nothing_sets(variable: str, containers: list[Container], file: str) -> Finding:
+def _nothing_sets(variable: str, containers: list[Container], file: str, inventory: Inventory | None) -> Finding:
     help = "set it on each application process; if it has another name, set roles.variable in cronctl.yaml"
+    if inventory and inventory.complete and not any(job.scope for job in inventory.jobs):
+        help = "no job has a scope, so the application may have no roles; if it has, pass --variable or --gate"
     if any((gate := one.settings.get(COMMON_GATE)) and not gate.guessed for one in containers):
         help = f"if {COMMON_GATE} switches the jobs on, pass --gate {COMMON_GATE} or set roles.gate in cronctl.yaml"
     return ROLE_MISSING.finding(f"nothing in this deployment sets {variable}", file, 1, help=help)

@@ -13,7 +13,7 @@ from cronctl.output.table import GAP, INDENT, cell_width
 from cronctl.output.terminal import Style, Styled, line, visible, wrapped
 from cronctl.schedule import Timing
 
-HEADERS = ("Interval", "Job", "Scope", "Flag", "Lane", "File")
+HEADERS = ("INTERVAL", "JOB", "SCOPE", "FLAG", "LANE", "FILE")
 CSV_FIELDS = (
     *("name", "runs_as", "file", "line", "via", "cron", "every_seconds", "dialect", "timezone"),
     *("scope", "flag", "timeout_seconds", "lane", "registered", "unresolved"),

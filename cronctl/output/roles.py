@@ -39,7 +39,7 @@ def print_processes(checked: Checked, counts: dict[Role | None, int]) -> None:
     say_wrapped(f"Checked {checked.name}: {what}" if checked.name else f"Checked {what}", "bold")
     if checked.processes:
         rows = [_row(process, counts) for process in checked.processes]
-        print_table(["Process", "Role", "Replicas", "Jobs", "From"], rows, prose=["From"])
+        print_table(["PROCESS", "ROLE", "REPLICAS", "JOBS", "FROM"], rows, prose=["FROM"])
     if checked.idle:
         say_wrapped(f"Not started: {some(checked.idle)}.", "dim")
     if checked.others:
@@ -86,9 +86,7 @@ def print_roles(inventory: Inventory, roles: Sequence[Role], *, with_jobs: bool)
     for role in roles:
         say(boot_line(role, [job.scope for _, job in every]))
         if with_jobs and (own := inventory.registrations(role)):
-            print_table(
-                ["Job", "Scope", "Declared"], [[name, job.scope, f"{job.file}:{job.line}"] for name, job in own]
-            )
+            print_table(["JOB", "SCOPE", "FILE"], [[name, job.scope, f"{job.file}:{job.line}"] for name, job in own])
     caveats = {
         "Counted under every role, for want of a readable scope": [name for name, job in every if job.scope is None],
         "Counted, though the source does not show that they register": [

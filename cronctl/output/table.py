@@ -16,6 +16,7 @@ NARROWEST_PROSE = 16
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Collection[str] = ()) -> list[str]:
     """The lines of a table, less its empty columns.
 
+    An empty cell with another column after it is a dash, so that the eye keeps its place.
     Where it is too wide, the `prose` columns wrap, and then the columns that do not fit move to an indented line.
     """
     columns = [(Styled(header, "bold"), *cells) for header, *cells in zip(headers, *rows, strict=True)]
@@ -27,8 +28,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Coll
     colour = terminal.has_colour(sys.stdout)
     tiers = []
     for depth, tier in enumerate(_tiers(full, least, terminal.width())):
+        blanks = {index: "" if depth or index == max(tier) else "-" for index in tier}
         drawn = {
-            index: {cell: _drawn(cell, text, size, colour) for cell, text in texts[index].items()}
+            index: {cell: _drawn(cell, text or blanks[index], size, colour) for cell, text in texts[index].items()}
             for index, size in tier.items()
         }
         records = zip(*(map(drawn[index].__getitem__, columns[index]) for index in tier), strict=True)

@@ -17,9 +17,13 @@ def choose_url(option: str | None, config: Config) -> str:
             if not url.strip():
                 raise CronctlError(f"{origin} is empty. Give it a database URL, or leave it out.")
             return url.strip()
-    if not config.database:
+    try:
+        configured = config.database
+    except CronctlError as error:
+        raise CronctlError(f"{error}\nTo name a database without cronctl.yaml, pass --db URL.") from None
+    if not configured:
         raise CronctlError(f"No database is named. Pass --db URL, set {VARIABLE}, or add `database:` to cronctl.yaml.")
-    url = config.database.strip()
+    url = configured.strip()
     return f"{SQLITE}{sqlite_path(url, config.root)}" if url.startswith(SQLITE) else url
 
 

@@ -35,7 +35,7 @@ def saved(write):
 def test_the_table(write, cronctl):
     write(nest(MORE))
     assert cronctl("inventory").out.splitlines() == [
-        "Interval         Job          Scope   Flag   File",
+        "INTERVAL         JOB          SCOPE   FLAG   FILE",
         "every 5 minutes  Shop::pay    worker  PayIn  src/shop.ts:6",
         "every hour       Shop::warm   api     -      src/shop.ts:8",
         "daily at 03:00   Shop::watch  both    -      src/shop.ts:11",
@@ -49,7 +49,7 @@ def test_the_table(write, cronctl):
 def test_narrower_terminals_get_headings_and_then_two_lines_a_job(saved):
     command = saved(job(scope="api"), job("Shop::mail", scope="worker"), job("Shop::zip", scope="api"))
     assert invoke(*command, columns=40).out.splitlines()[:5] == [
-        "  Job         Scope   File",
+        "  JOB         SCOPE   FILE",
         "",
         "every 5 minutes (3 jobs)",
         "  Shop::mail  worker  src/shop.ts:1",
@@ -60,7 +60,7 @@ def test_narrower_terminals_get_headings_and_then_two_lines_a_job(saved):
 
 def test_intervals_that_few_jobs_share_stay_a_column(saved):
     assert invoke(*saved(job(scope="api")), columns=40).out.splitlines()[:3] == [
-        "Interval         Job        Scope",
+        "INTERVAL         JOB        SCOPE",
         "every 5 minutes  Shop::pay  api",
         "                   src/shop.ts:1",
     ]

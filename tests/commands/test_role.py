@@ -44,7 +44,7 @@ def test_the_table_has_each_process_with_its_jobs_and_source(cronctl, write):
     assert (result.code, result.err) == (0, "")
     assert result.out.splitlines() == [
         "Checked compose.yaml",
-        "Process  Role    Replicas  Jobs  From",
+        "PROCESS  ROLE    REPLICAS  JOBS  FROM",
         "api      api     1         1     compose.yaml:4",
         "worker   worker  1         2     compose.yaml:7",
         "Not taken for the application: db.",

@@ -78,6 +78,11 @@ def test_a_gate_is_suggested_and_never_assumed(check):
     assert (finding.rule, "--gate CRONS_ENABLED" in finding.help) == ("role-missing", True)
 
 
+def test_an_application_without_scopes_is_not_told_to_set_a_role(check):
+    [finding] = check(deployment("3000", variable="PORT"), inventory=inventory(None)).findings
+    assert (finding.rule, "may have no roles" in finding.help) == ("role-missing", True)
+
+
 APPLICATION = {
     "c.yaml": services(
         "api: {build: ., env_file: a.env}",

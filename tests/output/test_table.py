@@ -28,3 +28,8 @@ def test_a_long_word_in_prose_keeps_the_columns_apart(monkeypatch):
     monkeypatch.setenv("COLUMNS", "26")
     lines = table(["WHEN", "JOB"], [["2027-01-01T00:00:00+00:00 or later", "close"]], prose=["WHEN"])
     assert lines[2:] == ["2027-01-01T00:00:00+00:00", "or later", "    close"]
+
+
+def test_an_empty_cell_is_a_dash_unless_it_ends_the_line():
+    rows = [["pay", "api", "late"], ["mail", None, None]]
+    assert table(["JOB", "ROLE", "NOTE"], rows)[2] == "mail  -"

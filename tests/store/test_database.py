@@ -24,6 +24,7 @@ def test_no_database_is_chosen_silently(operate, write, tmp_path):
     for config, options, words in [
         ("", (), "No database is named"),
         ("database: ${UNSET_DATABASE_URL}", (), "UNSET_DATABASE_URL"),
+        ("database: ${UNSET_DATABASE_URL}", (), "pass --db URL"),
         ("database: sqlite:///a.db", ("--db", ""), "--db is empty"),
         ("database: 'sqlite:///:memory:'", (), "names a file"),
         ("database: mysql://user:hunter2@host/db", (), "starts with postgresql://"),
