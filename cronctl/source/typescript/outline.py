@@ -25,7 +25,7 @@ class Outline:
         self.root = parse(path, data, _ranges_between(data, self._holes))
         self._braces = [self.root.descendant_for_byte_range(*hole) or self.root for hole in self._holes]
         if self._holes and (self.root.has_error or not all(map(_is_body, self._braces, self._holes))):
-            self._holes, self.root = [], parse(path, data)
+            self._holes, self.root = [], parse(path, data, _ranges_between(data, []))
         self._starts = [start for start, _ in self._holes]
         self._bodies: dict[int, Node] = {}
         self._around: dict[int, list[Node]] = {}
@@ -93,7 +93,7 @@ def _ranges_between(data: bytes, holes: list[tuple[int, int]]) -> list[Range]:
     for edge in edges:
         row, last = row + data.count(b"\n", last, edge), edge
         points.append((row, edge - data.rfind(b"\n", 0, edge) - 1))
-    return [Range(points[i], points[i + 1], edges[i], edges[i + 1]) for i in range(0, len(edges), 2)] if holes else []
+    return [Range(points[i], points[i + 1], edges[i], edges[i + 1]) for i in range(0, len(edges), 2)]
 
 
 def _is_body(node: Node, hole: tuple[int, int]) -> bool:

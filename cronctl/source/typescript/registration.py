@@ -149,7 +149,7 @@ class Registry:
 
 def _is_per_request(cls: Binding) -> bool:
     """It says so, or is given the request."""
-    if b"REQUEST" not in cls.file.data:
+    if b"(REQUEST)" not in cls.file.data and b"Scope.REQUEST" not in cls.file.data:
         return False
     decorators = decorators_of(cls.node) + list(descendants(cls.node, {"decorator"}))
     return any(PER_REQUEST.search(text(decorator)) for decorator in decorators)

@@ -1,7 +1,7 @@
 """Parsing, and the few questions that every part asks of a syntax tree."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 import tree_sitter_typescript
@@ -28,6 +28,7 @@ TRANSPARENT = {
 CHOICES = {"ternary_expression", "binary_expression"}
 BRANCHES = {*CHOICES, "if_statement", "switch_statement", "catch_clause"}
 PROSE = {"comment", "string_fragment", "regex_pattern", "jsx_text"}
+BYTES_THAT_RELEASE_THE_GIL = 16 * 1024  # in py-tree-sitter 0.27
 WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$" + bytes(range(128, 256)))
 
 
@@ -36,8 +37,10 @@ def _language(with_jsx: bool) -> Language:
     return Language(tree_sitter_typescript.language_tsx() if with_jsx else tree_sitter_typescript.language_typescript())
 
 
-def parse(path: str, data: bytes, ranges: Sequence[Range] = ()) -> Node:
-    return Parser(_language(not path.endswith("ts")), included_ranges=list(ranges)).parse(data).root_node
+def parse(path: str, data: bytes, ranges: list[Range]) -> Node:
+    """The padding is outside the ranges. Without it, small files would be parsed one at a time."""
+    parser = Parser(_language(not path.endswith("ts")), included_ranges=ranges)
+    return parser.parse(data.ljust(BYTES_THAT_RELEASE_THE_GIL)).root_node
 
 
 def text(node: Node | None) -> str:
