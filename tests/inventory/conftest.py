@@ -7,10 +7,11 @@ import pytest
 from sqlalchemy import select
 
 from cronctl import Scheduler
-from inventory import sample, tables
+from inventory import balance, billing, cards, heartbeat, monitoring, payments, sample, subscriptions, tables, waitlist
 from tests.support.cli import REPOSITORY
 
 NOON = datetime(2024, 3, 10, 12, tzinfo=UTC)
+MODULES = [balance, billing, cards, heartbeat, monitoring, payments, subscriptions, waitlist]
 
 
 class Gym:
@@ -18,7 +19,7 @@ class Gym:
 
     def __init__(self, database):
         self.database = database
-        self.scheduler = Scheduler(database=database.url, config=REPOSITORY)
+        self.scheduler = Scheduler(MODULES, database=database.url, config=REPOSITORY)
         with database.transaction() as db:
             sample.create_tables(db)
 

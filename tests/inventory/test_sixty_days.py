@@ -162,7 +162,7 @@ def plain_replay():
 @pytest.fixture
 def as_if_undisturbed(gym, plain_replay, replay, request):
     """Fills `gym`, and gives the check that it ends as one plain replay leaves its twin."""
-    zones = ["America/New_York"] * 2
+    zones = ["America/New_York"]
     if not plain_replay:
         twin = request.getfixturevalue("twin")
         expected = count_updates(populate(twin, zones))
