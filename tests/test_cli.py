@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import pytest
 
@@ -29,3 +30,8 @@ def test_a_closed_pipe_is_quiet(environment):
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_a_configuration_section_is_imported_only_when_it_is_used():
+    code = "import sys, cronctl.config; print(*(name for name in sys.modules if name.startswith('cronctl.config.')))"
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == []

@@ -34,7 +34,9 @@ class Key(Generic[T]):
     def shape_and_default(self) -> tuple[Any, T]:
         return self.given
 
-    def __get__(self, config: "Config", owner: type) -> T:
+    def __get__(self, config: "Config | None", owner: type) -> T:
+        if config is None:  # @dataclass looks for a default, and must not import the section
+            raise AttributeError(self.name)
         shape, value = self.shape_and_default()
         if (written := config.written.get(self.name)) is not None:
             from cronctl.config.checking import convert
