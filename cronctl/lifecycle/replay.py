@@ -32,6 +32,7 @@ class Course:
     last: date
     stamp: date | None
     days_run: int = 0
+    step: str = "the pass"  # what an exception now would be a failure of
 
     @property
     def length(self) -> int:
@@ -100,6 +101,8 @@ class Replay:
                     with audit.transaction(translate=False) as transaction:
                         at, outcome = self._run_day(transaction.connection, course, day)
                         transaction.record([self._record(course, at, day, outcome)])
+                        course.step = "committing it with its audit record"
+                    course.step = "the pass"
                     course.stamp = day if outcome.stamped else at.stamp
                     self._tally(course, day, outcome, advance)
                     self._note(course, day, outcome.fire_effects())
@@ -130,7 +133,7 @@ class Replay:
         except Unreachable:
             raise
         except Exception as error:
-            self._note(course, course.stopped_at or course.last, [Failure("the pass", error)])
+            self._note(course, course.stopped_at or course.last, [Failure(course.step, error)])
         advance(course.length - course.days_run)
 
     def _tally(self, course: Course, day: date, outcome: Outcome, advance: Callable[[int], None]) -> None:

@@ -153,3 +153,10 @@ def test_a_tenant_whose_lock_stays_taken_is_reported(replay, database, monkeypat
         result = replay("--all", *GO)
     assert (result.code, "kept this organisation's lock" in result.err) == (1, True)
     assert marks_in(database) == ["2 2027-03-10 done"]
+
+
+def test_a_day_that_cannot_be_recorded_is_undone_and_not_blamed_on_the_pass(replay, database):
+    make_orgs(database, (1, "UTC", None))
+    sql(database, "ALTER TABLE cronctl_audit RENAME COLUMN reason TO why")
+    result = replay("--all", *GO)
+    assert (result.code, "its audit record failed" in result.err, marks_in(database)) == (1, True, [])
