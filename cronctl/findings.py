@@ -135,7 +135,3 @@ def judge(findings: Iterable[Finding], suppressions: Suppressions, levels: Mappi
             verdict.findings.append(finding)
     verdict.findings.sort(key=lambda finding: finding.severity is not Severity.ERROR)
     return verdict
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

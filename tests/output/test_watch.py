@@ -18,7 +18,7 @@ def test_a_terminal_never_keeps_an_old_picture_and_is_restored(sqlite, environme
     hold(sqlite, "Payouts::send", left=3000)
     screen, terminal = pty.openpty()
     command = [*COMMAND, "lease", "list", "--watch", "--db", sqlite.url]
-    with subprocess.Popen(command, stdout=terminal, env=environment, cwd=tmp_path) as process:
+    with subprocess.Popen(command, stdout=terminal, env=environment | {"COLUMNS": "500"}, cwd=tmp_path) as process:
         os.close(terminal)
         try:
             assert b"Payouts::send" in read_until(b"Ctrl-C")
