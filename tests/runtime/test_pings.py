@@ -5,6 +5,8 @@ import pytest
 
 from cronctl import Scheduler, Scope, job
 from cronctl.errors import CronctlError
+from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.declaration import Declaration
 from cronctl.runtime.telemetry import pings
 from tests.support.databases import sql
 from tests.support.operating import eventually
@@ -67,6 +69,19 @@ def test_a_dead_monitor_fails_no_job(run, monitor, monkeypatch, caplog):
         monkeypatch.setenv("HEARTBEAT", f"http://127.0.0.1:{refusing.getsockname()[1]}{SECRET}")
         assert run() == "succeeded"
     assert "Connection refused" in caplog.text
+
+
+def test_a_process_that_exits_between_tries_says_why_the_first_failed(monitor, monkeypatch, caplog):
+    monkeypatch.setattr(pings, "PAUSES", (3600,))
+    monkeypatch.setattr(pings, "PARTING_SECONDS", 0)
+    monitor.answers = [503]
+    observer = pings.Pings(
+        [BoundJob.of(Declaration(name="a", schedule=None, scope=Scope.WORKER, monitor="HEARTBEAT"), lambda: None)]
+    )
+    observer._monitors["HEARTBEAT"].ping()
+    eventually(lambda: observer._monitors["HEARTBEAT"].failure)
+    observer._wait_for_the_last()
+    assert caplog.messages == ["The monitor in HEARTBEAT did not confirm its ping in 0 s: it answered 503"]
 
 
 @pytest.mark.parametrize("value", ["", "s3cr3t", "file:///s3cr3t", "{url}/s3cr3t x", "http://me:s3cr3t@{host}/"])

@@ -44,7 +44,8 @@ class JsonLines(Lines):
             span = trace.get_current_span().get_span_context()
             if span.is_valid:
                 fields |= {"trace_id": f"{span.trace_id:032x}", "span_id": f"{span.span_id:016x}"}
-        fields |= {name: value for name, value in vars(record).items() if name not in RECORD_FIELDS | fields.keys()}
+        taken = RECORD_FIELDS | fields.keys()
+        fields |= {name: value for name, value in vars(record).items() if name not in taken}
         return json.dumps(_plain(fields))
 
 

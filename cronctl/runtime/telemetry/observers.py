@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.observer import Observer
-from cronctl.runtime.telemetry.pings import Pings
 from cronctl.runtime.telemetry.providers import LastExport, meter_provider, tracer_provider
 
 
 def observers_for(role: str, jobs: Sequence[BoundJob]) -> list[Observer]:
     """They stop in reverse, so the last export has every figure, and the last ping is under way during it."""
-    observers: list[Observer] = [Pings(jobs)] if any(job.declaration.monitor for job in jobs) else []
+    observers: list[Observer] = []
+    if any(job.declaration.monitor for job in jobs):
+        from cronctl.runtime.telemetry.pings import Pings
+
+        observers.append(Pings(jobs))
     meters, tracers = meter_provider(role), tracer_provider(role)
     if meters or tracers:
         observers.append(LastExport())

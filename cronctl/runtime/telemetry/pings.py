@@ -25,6 +25,11 @@ URL = re.compile(r"(?i)https?://(?![^/]*@)[!-~]+")
 ANSWER_SECONDS = 10
 PAUSES = (1, 4)  # before each further try
 PARTING_SECONDS = 3
+CAUSES = {
+    "gaierror": "its host was not found",
+    "TimeoutError": "it timed out",
+    "SSLCertVerificationError": "its certificate is not trusted",
+}
 
 
 class Monitor:
@@ -35,6 +40,7 @@ class Monitor:
         self._lock = Lock()
         self._is_owed = self._is_failing = False
         self.pinged_at = 0.0
+        self.failure: str | None = None  # of the latest try
         self.idle = Event()
         self.idle.set()
 
@@ -48,12 +54,12 @@ class Monitor:
     def _work(self) -> None:
         _keep_out_of_traces()
         while self._take():
-            failure = self._deliver()
-            if failure and not self._is_failing:
-                log.warning("The monitor in %s was not pinged: %s", self.variable, failure)
-            elif self._is_failing and not failure:
+            self._deliver()
+            if self.failure and not self._is_failing:
+                log.warning("The monitor in %s was not pinged: %s", self.variable, self.failure)
+            elif self._is_failing and not self.failure:
                 log.info("The monitor in %s answers again", self.variable)
-            self._is_failing = failure is not None
+            self._is_failing = self.failure is not None
 
     def _take(self) -> bool:
         with self._lock:
@@ -62,19 +68,18 @@ class Monitor:
                 self.idle.set()
             return was_owed
 
-    def _deliver(self) -> str | None:
-        """Why the last try failed, if it did."""
-        for pause in (*PAUSES, None):
+    def _deliver(self) -> None:
+        for pause in (0, *PAUSES):
+            sleep(pause)
             try:
                 _opener().open(self._url, timeout=ANSWER_SECONDS).close()
-                return None
+                self.failure = None
+                return
             except Exception as error:
                 code = getattr(error, "code", None)
-                failure = f"it answered {code}" if code else _cause(error)
-            if pause is None or (code and code < 500 and code != 429):
-                break
-            sleep(pause)
-        return failure
+                self.failure = f"it answered {code}" if code else _cause(error)
+                if code and code < 500 and code != 429:
+                    return
 
 
 class Pings(Observer):
@@ -97,7 +102,9 @@ class Pings(Observer):
         """The runs are recorded and their leases given back by now."""
         for monitor in self._monitors.values():
             if not monitor.idle.wait(monitor.pinged_at + PARTING_SECONDS - monotonic()):
-                log.warning("The monitor in %s did not confirm its ping in %g s", monitor.variable, PARTING_SECONDS)
+                cause = monitor.failure or "it has not answered"
+                line = "The monitor in %s did not confirm its ping in %g s: %s"
+                log.warning(line, monitor.variable, PARTING_SECONDS, cause)
 
 
 def _variable(job: BoundJob) -> str:
@@ -128,9 +135,7 @@ def _cause(error: Exception) -> str:
     cause = reason if isinstance(reason := getattr(error, "reason", None), Exception) else error
     if isinstance(cause, ConnectionError) and cause.errno:
         return os.strerror(cause.errno)
-    return {"gaierror": "its host was not found", "TimeoutError": "it timed out"}.get(
-        name := type(cause).__name__, name
-    )
+    return CAUSES.get(type(cause).__name__, type(cause).__name__)
 
 
 def _keep_out_of_traces() -> None:
