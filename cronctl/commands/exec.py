@@ -1,10 +1,12 @@
 """`cronctl exec`."""
 
+import gc
 import logging
+import os
 import signal
 import sys
 from contextlib import closing, suppress
-from typing import Annotated
+from typing import Annotated, Literal, NoReturn
 
 import typer
 
@@ -67,16 +69,34 @@ def exec_command(
     config = Project(source).config
     logging.getLogger().addHandler(Warnings(logging.WARNING))
     with closing(Child(command)) as child:
+        gc.disable()  # imports make many objects and no garbage
         from cronctl.runtime.exec.command import run_command  # after the fork, which would copy SQLAlchemy
 
+        gc.freeze()
+        gc.enable()
         ended = run_command(declaration, child, config, db)
-    with suppress(OSError):  # a closed stderr must not replace the command's exit code
-        if ended.skip or ended.error:
-            complain("note" if ended.skip else "error", ended.skip or ended.error or "")
-    if -ended.status in REPEATED_SIGNALS:
-        signal.signal(-ended.status, signal.SIG_DFL)
-        signal.raise_signal(-ended.status)
-    raise typer.Exit(ended.status if ended.status >= 0 else 128 - ended.status)
+    if ended.skip:
+        _tell("note", ended.skip)
+    elif ended.error:
+        _tell("error", ended.error)
+    _exit_as(ended.status)
+
+
+def _tell(label: Literal["error", "warning", "note"], message: str) -> None:
+    """A closed stderr must not replace the command's exit code."""
+    if sys.stderr:
+        with suppress(OSError):
+            complain(label, message)
+
+
+def _exit_as(status: int) -> NoReturn:
+    """Everything is recorded and closed by now, so the caller need not wait for Python to take its modules apart."""
+    with suppress(OSError):
+        print(end="", flush=True)
+    if -status in REPEATED_SIGNALS:
+        signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    os._exit(status if status >= 0 else 128 - status)
 
 
 def _seconds(text: str) -> float:
@@ -84,9 +104,9 @@ def _seconds(text: str) -> float:
 
 
 class Warnings(logging.Handler):
-    """Cron mails whatever is printed, so the scheduler's lines about the run itself are left to its exit code."""
+    """Cron mails whatever is printed. The exit code tells of the run itself, and one line of a failed export."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not hasattr(record, "fence"):
-            with suppress(OSError):
-                complain("warning", record.getMessage())
+        is_retry = record.name.startswith("opentelemetry.exporter.") and "retrying" in record.getMessage()
+        if not hasattr(record, "fence") and not is_retry:
+            _tell("warning", record.getMessage())

@@ -79,9 +79,10 @@ def test_the_command_inherits_what_it_would_without_cronctl(start, sqlite, envir
         assert ended(start(sqlite, script, **settings)) == (0, direct, "")
 
 
-def test_arguments_after_the_dashes_are_the_commands_own(cronctl, sqlite):
-    result = cronctl("exec", "--db", sqlite.url, "backup", "--", "printf", "[%s]", "--help", "--", "", "$HOME *")
-    assert (result.code, result.out) == (0, "[--help][--][][$HOME *]")
+def test_a_script_without_an_interpreter_line_runs_and_gets_its_own_arguments(cronctl, sqlite, write):
+    (write({"old job": 'printf "[%s]" "$@"'}) / "old job").chmod(0o755)
+    result = cronctl("exec", "--db", sqlite.url, "backup", "--", "./old job", "--help", "--", "", "$HOME *", "a  b")
+    assert (result.code, result.out) == (0, "[--help][--][][$HOME *][a  b]")
 
 
 @pytest.mark.parametrize(
@@ -107,11 +108,6 @@ def test_a_program_that_cannot_start_is_a_failed_run(cronctl, sqlite, write, pro
     assert result.err.startswith(f"error: {program} could not be started")
 
 
-def test_a_script_without_an_interpreter_line_runs_as_it_did_under_cron(cronctl, sqlite, write):
-    (write({"old job": 'echo "$1"'}) / "old job").chmod(0o755)
-    assert cronctl("exec", "backup", "--db", sqlite.url, "--", "./old job", "a  b").out == "a  b\n"
-
-
 def test_an_unreachable_database_runs_nothing(cronctl):
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
@@ -128,6 +124,11 @@ def assert_skipped(process, reason):
 def test_a_held_lease_skips(start, sqlite):
     hold(sqlite, "backup", left=600)
     assert_skipped(start(sqlite, "echo ran"), "lease is held")
+
+
+def test_a_closed_stderr_does_not_change_the_exit_code(start, sqlite):
+    hold(sqlite, "backup", left=600)
+    assert ended(start(sqlite, "echo ran", preexec_fn=lambda: os.close(2))) == (0, "", "")
 
 
 def test_kill_switches_skip(start, sqlite, operate, environment):
