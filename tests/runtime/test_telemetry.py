@@ -6,11 +6,14 @@ import os
 import subprocess
 import sys
 import time
+from itertools import product
 
 import pytest
 
 from cronctl.runtime.telemetry import providers
 from cronctl.runtime.telemetry.loop_watch import LoopWatch
+from cronctl.runtime.telemetry.metrics import SEEDED, Instruments
+from cronctl.store.outcomes import Outcome
 from tests.support.cli import COMMAND
 from tests.support.databases import sql
 from tests.support.operating import eventually
@@ -104,10 +107,13 @@ def test_exec_exports_before_it_exits_and_hands_its_trace_on(cronctl, receiver, 
     assert receiver.latest("cronctl.run.duration", job="backup").count == 1
 
 
-def test_a_hung_collector_and_monitor_do_not_keep_exec_from_exiting(cronctl, receiver, sqlite):
+def test_hung_and_failing_receivers_cost_exec_a_warning_each(cronctl, receiver, sqlite):
     receiver.answering.clear()
     hung = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "OTEL_EXPORTER_OTLP_TIMEOUT": "600", "BEAT": receiver.url}
-    result = cronctl("exec", "backup", "--db", sqlite.url, "--monitor", "BEAT", "--", "true", env=hung)
+    with Receiver() as failing:
+        failing.answers = [503] * 9
+        hung["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] = failing.url
+        result = cronctl("exec", "backup", "--db", sqlite.url, "--monitor", "BEAT", "--", "true", env=hung)
     assert (result.code, result.err.count("warning:")) == (0, 3), result.err
 
 
@@ -203,6 +209,54 @@ def asked(monkeypatch, receiver):
 def test_the_standard_variables_decide_what_is_exported(asked, caplog, variables, signals, warning):
     assert asked(**variables) == signals
     assert warning in caplog.text if warning else not caplog.text
+
+
+def test_a_header_that_cannot_be_read_is_not_quoted(asked, caplog):
+    assert asked(EXPORTER_OTLP_ENDPOINT="{}", EXPORTER_OTLP_HEADERS="Authorization: Bearer s3cr3t")
+    assert ("OTEL_EXPORTER_OTLP_HEADERS" in caplog.text, "s3cr3t" in caplog.text) == (True, False)
+
+
+@pytest.mark.parametrize("temporality", ["cumulative", "delta"])
+def test_the_tally_exports_what_the_sdk_would(receiver, monkeypatch, temporality):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url)
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", temporality)
+    provider = providers._build_meters([providers._exporter("metrics", "otlp")], providers._resource("api"))
+    histograms = [
+        maker.create_histogram(name, "s", "", explicit_bucket_boundaries_advisory=(0.5, 1))
+        for name, maker in (("ours", providers.tallies[provider]), ("theirs", provider.get_meter("test")))
+    ]
+    for batch in ({"a": (0, 0.5, 0.75), "b": (9,)}, {}, {"a": (1, 2)}):
+        for histogram, (job, values) in product(histograms, batch.items()):
+            for value in values:
+                histogram.record(value, {"job": job})
+        provider.force_flush()
+    provider.shutdown()
+
+    def figures(name):
+        return [
+            (its["job"], point.count, point.sum, point.min, point.max, *point.bucket_counts, *point.explicit_bounds)
+            for point, its in receiver.points(name)
+        ]
+
+    assert figures("ours") == figures("theirs") != []
+    first, *_, last = [point for point, its in receiver.points("ours") if its["job"] == "a"]
+    assert (last.start_time_unix_nano >= first.time_unix_nano) == (temporality == "delta")
+
+
+def test_each_outcome_of_a_thousand_jobs_has_its_series(asked, receiver):
+    asked(EXPORTER_OTLP_METRICS_ENDPOINT="{}/v1/metrics")
+    provider = providers._ours["metrics"]
+    Instruments(provider).runs.update(
+        (f"job_{number}", outcome) for number in range(1000) for outcome in (*SEEDED, Outcome.LOST)
+    )
+    provider.force_flush()
+    assert receiver.latest("cronctl.runs", job="job_999", outcome="lost").as_int == 1
+
+
+def test_exponential_histograms_are_left_to_the_sdk(asked):
+    wanted = {"EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION": "base2_exponential_bucket_histogram"}
+    assert "metrics" in asked(EXPORTER_OTLP_ENDPOINT="{}", **wanted)
+    assert providers._ours["metrics"] not in providers.tallies
 
 
 def test_a_missing_extra_gives_the_install_line(asked, caplog, monkeypatch):

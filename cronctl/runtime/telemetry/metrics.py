@@ -13,7 +13,7 @@ from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.observer import Ending, Observer
 from cronctl.runtime.run import Run
 from cronctl.runtime.telemetry.loop_watch import LoopWatch
-from cronctl.runtime.telemetry.providers import SINGLE_RUNS
+from cronctl.runtime.telemetry.providers import SINGLE_RUNS, tallies
 from cronctl.store.outcomes import Outcome, Verdict
 
 # The SDK's default buckets are meant for milliseconds.
@@ -28,9 +28,7 @@ class Instruments:
 
     def __init__(self, provider: MeterProvider) -> None:
         meter = provider.get_meter("cronctl", __version__)
-        self.runs: Counter[tuple[str, Outcome]] = (
-            Counter()
-        )  # added up here, which costs far less than the SDK's counter
+        self.runs: Counter[tuple[str, Outcome]] = Counter()  # far cheaper than the SDK's counter
         self.lock = Lock()
         self.loops: dict[LoopWatch, str] = {}  # with the role
         meter.create_observable_counter("cronctl.runs", [self._runs], "{run}", "Runs that have ended")
@@ -40,8 +38,9 @@ class Instruments:
         self.skips = meter.create_counter("cronctl.skips", "{tick}", "Ticks that were used up without a run")
         self.failures = meter.create_counter("cronctl.lease.failures", "{call}", "Failed calls to the lease table")
         self.losses = meter.create_counter("cronctl.lease.losses", "{run}", "Runs that lost their lease")
+        maker = tallies.get(provider) or meter
         self.duration, self.lag, self.delay = (
-            meter.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=buckets)
+            maker.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=buckets)
             for name, description, buckets in (
                 ("cronctl.run.duration", "How long a run took", DURATIONS),
                 ("cronctl.run.lag", "From when a run was due to when it began", DELAYS),
@@ -91,7 +90,7 @@ class Metrics(Observer):
         self._record_times()
 
     def finished(self, run: Run, ending: Ending) -> None:
-        """The run still has its place in the lane, so the SDK's slow part is left to the next probe."""
+        """The run still has its place in the lane, so the histograms are left to the next probe."""
         with self._instruments.lock:
             self._instruments.runs[run.name, ending.outcome] += 1
         if ending.lag is not None:

@@ -4,12 +4,14 @@ Ours are never made the global ones, since that can be done only once, and the a
 """
 
 import asyncio
+import logging
 import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
+from inspect import signature
 from threading import Thread
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -22,10 +24,13 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.trace import TracerProvider
 
+    from cronctl.runtime.telemetry.tally import Tally
+
 OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 SINGLE_RUNS = ("exec", "once")  # the roles of processes that live for one run
 FLUSH_SECONDS = 3
 _ours: dict[str, Any] = {}  # by signal; one a process, so that a run by hand adds to its scheduler's series
+tallies: dict["MeterProvider", "Tally"] = {}
 
 
 def meter_provider(role: str) -> "MeterProvider | None":
@@ -76,9 +81,16 @@ def _exporter(signal: str, name: str) -> Any:
         if protocol not in OTLP_EXPORTERS:
             raise CronctlError(f"the OTLP protocol must be {' or '.join(OTLP_EXPORTERS)}, not {protocol}.")
         name = OTLP_EXPORTERS[protocol]
+        logging.getLogger("opentelemetry.util.re").addFilter(_hide_header)
     for entry in entry_points(group=f"opentelemetry_{signal}_exporter", name=name):
         return entry.load()()
     raise CronctlError(f"the package opentelemetry-exporter-{name.replace('_', '-')} is not installed.")
+
+
+def _hide_header(record: logging.LogRecord) -> bool:
+    """The SDK's warning quotes a header that it cannot read, and that is usually an API key."""
+    record.msg, record.args = "An entry of OTEL_EXPORTER_OTLP_HEADERS is left out, since it is not name=value", ()
+    return True
 
 
 def _resource(role: str) -> "Resource":
@@ -97,8 +109,26 @@ def _build_meters(exporters: list[Any], resource: "Resource") -> "MeterProvider"
     from opentelemetry.sdk.metrics import MeterProvider
     from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 
+    if _can_tally(exporters):
+        from cronctl.runtime.telemetry.tally import tallying_reader
+
+        reader, tally = tallying_reader(exporters[0])
+        tallies[provider := MeterProvider([reader], resource, shutdown_on_exit=False)] = tally
+        return provider
     readers = [each if isinstance(each, MetricReader) else PeriodicExportingMetricReader(each) for each in exporters]
     return MeterProvider(readers, resource, shutdown_on_exit=False)
+
+
+def _can_tally(exporters: list[Any]) -> bool:
+    """It takes a recent SDK, and one exporter that pushes histograms with fixed buckets."""
+    from opentelemetry.sdk.metrics.export import MetricExporter, PeriodicExportingMetricReader
+
+    return (
+        {"metric_producers", "cardinality_limits"} <= signature(PeriodicExportingMetricReader).parameters.keys()
+        and len(exporters) == 1
+        and isinstance(exporters[0], MetricExporter)
+        and "exponential" not in _otlp_setting("metrics", "DEFAULT_HISTOGRAM_AGGREGATION").lower()
+    )
 
 
 def _build_tracers(exporters: list[Any], resource: "Resource") -> "TracerProvider":
