@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from cronctl.config import Config
-from cronctl.jobs import Inventory, Problem
+from cronctl.jobs import Flag, Inventory, Problem
 from cronctl.source.files import Tree
+from cronctl.source.forking import meanwhile
+from cronctl.source.storage import Disk
 from cronctl.source.typescript import bullmq, cron_calls, observations
 from cronctl.source.typescript.calls import call_jobs
-from cronctl.source.typescript.decorated import decorated_jobs, described
+from cronctl.source.typescript.decorated import Key, class_verdicts, decorated_jobs, described
 from cronctl.source.typescript.decorators import JobDecorator, Setting
 from cronctl.source.typescript.discovery import DecoratorFinder
 from cronctl.source.typescript.evaluation import Evaluator
@@ -16,8 +18,10 @@ from cronctl.source.typescript.module_graph import ModuleGraph
 from cronctl.source.typescript.nest_schedule import Forwarding
 from cronctl.source.typescript.problems import syntax_problem
 from cronctl.source.typescript.program import Program
-from cronctl.source.typescript.registration import Registry
+from cronctl.source.typescript.registration import Registry, Verdict
 from cronctl.source.typescript.survey import Survey
+
+USES_WORTH_A_FORK = 30
 
 
 def read(tree: Tree, config: Config) -> Inventory:
@@ -29,17 +33,32 @@ def read(tree: Tree, config: Config) -> Inventory:
     decorators = DecoratorFinder(Setting(evaluator, Forwarding(evaluator), sites, config.decorators)).find(survey)
 
     registry = Registry(ModuleGraph(evaluator, survey.wiring))
-    found = list(decorated_jobs(registry, decorators))
+    all_flags, verdicts, problems = _flags_and_verdicts(registry, decorators, survey)
+    found = list(decorated_jobs(registry.graph, decorators, verdicts))
     scanners_own = {site.call.node.id for decorator in decorators for site in decorator.scanner.sites}
     called = call_jobs(registry, [site for site in sites if site.call.node.id not in scanners_own])
     return Inventory(
         jobs=(*(each.job for each in found), *called),
-        flags=tuple(flags(evaluator, found)),
+        flags=all_flags,
         decorators=tuple(filter(None, map(described, decorators))),
         observations=(*observations.on_jobs(found), *observations.unmanaged_timers(program, found, survey.intervals)),
         comments=tuple(each for file in program.files(survey.commented) for each in observations.comments(file)),
-        problems=tuple(_problems(program, decorators, survey)),
+        problems=tuple({each.file: each for each in (*problems, *_problems(program, decorators, survey))}.values()),
     )
+
+
+def _flags_and_verdicts(
+    registry: Registry, decorators: list[JobDecorator], survey: Survey
+) -> tuple[tuple[Flag, ...], dict[Key, Verdict], list[Problem]]:
+    """The two longest steps need nothing of each other, so a large project gets a core for each."""
+
+    def judge() -> tuple[dict[Key, Verdict], list[Problem]]:
+        return class_verdicts(registry, decorators), list(_problems(registry.program, decorators, survey))
+
+    own_uses = sum(len(decorator.uses) for decorator in decorators if not decorator.is_native)
+    is_on_disk = isinstance(registry.program.tree.storage, Disk)  # two processes cannot share one pipe to git
+    with meanwhile(judge, is_worth_it=is_on_disk and own_uses >= USES_WORTH_A_FORK) as judged:
+        return tuple(flags(registry.evaluator, decorators)), *judged()
 
 
 def _problems(program: Program, decorators: list[JobDecorator], survey: Survey) -> Iterator[Problem]:

@@ -13,9 +13,8 @@ from cronctl.source.typescript.syntax import FUNCTIONS, bare, call_of, called_na
 from cronctl.source.typescript.values import Expression, External, Record, Unknown
 
 NAMES = ("CronJob", "from", "job", "schedule", "scheduleJob", "Cron")
-ALIAS = re.compile(
-    rb"""(?:CronJob|Cron|schedule|scheduleJob)(?: as|:) ([\w$]+)|\b([\w$]++) (?:= require\(|from )['"]cron"""
-)
+RENAMED = re.compile(rb"(?:CronJob|Cron|schedule|scheduleJob)(?: as|:) ([\w$]+)")
+IMPORTED_WHOLE = re.compile(rb"""(?:import|const|let|var) ([\w$]++) (?:= require\(|from )['"]cron""")
 CRON_JOB = {External("cron", names) for names in [("CronJob",), ("CronJob", "from"), ("job",)]}
 # The others are listed, so that none is missed, and have no dialect here. Each gives the position of its options.
 OTHERS = {External("node-cron", ("schedule",)): 2, External("croner", ("Cron",)): 1, External("croner"): 1}
@@ -23,7 +22,7 @@ NODE_SCHEDULE = External("node-schedule", ("scheduleJob",))
 
 
 def sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
-    aliases = [b"".join(alias).decode() for alias in ALIAS.findall(file.data)]
+    aliases = [alias.decode() for pattern in (RENAMED, IMPORTED_WHOLE) for alias in pattern.findall(file.data)]
     for name in dict.fromkeys([*NAMES, *aliases]):
         for node in file.words(name):
             if (call := call_of(node)) and (site := _site(evaluator, Expression(file, call))):

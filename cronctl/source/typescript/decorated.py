@@ -8,11 +8,14 @@ from cronctl.jobs import Decorator, Job
 from cronctl.source.scanning import with_progress
 from cronctl.source.typescript.decorators import JobDecorator
 from cronctl.source.typescript.fields import Values, job_fields
+from cronctl.source.typescript.module_graph import ModuleGraph
 from cronctl.source.typescript.nest_schedule import is_native
 from cronctl.source.typescript.registration import Registry, Verdict
 from cronctl.source.typescript.syntax import has_keyword, line, name_of
 from cronctl.source.typescript.uses import Use
 from cronctl.source.typescript.values import Declared, Unknown
+
+Key = tuple[str, int]
 
 
 class Decorated(NamedTuple):
@@ -22,23 +25,40 @@ class Decorated(NamedTuple):
     verdict: Verdict
 
 
-def decorated_jobs(registry: Registry, decorators: list[JobDecorator]) -> Iterator[Decorated]:
+def class_verdicts(registry: Registry, decorators: list[JobDecorator]) -> dict[Key, Verdict]:
+    """What the module graph says of each use."""
+    uses = [(use, decorator.lookup) for decorator in decorators for use in decorator.uses]
+    return {
+        _key(use): registry.verdict(Declared(use.file, use.cls), name_of(use.method) or None, finder)
+        for use, finder in with_progress(uses, "jobs")
+    }
+
+
+def _key(use: Use) -> Key:
+    return use.file.path, use.node.start_byte
+
+
+def decorated_jobs(
+    graph: ModuleGraph, decorators: list[JobDecorator], verdicts: dict[Key, Verdict]
+) -> Iterator[Decorated]:
     by_target = defaultdict(list)
     for decorator in decorators:
         for use in decorator.uses:
             if (values := decorator.values(use)) is not None:
                 by_target[(use.method or use.cls).id].append((decorator, use, values))
-    for stacked in with_progress(list(by_target.values()), "jobs"):
+    for stacked in by_target.values():
         stacked.sort(key=lambda each: each[1].node.start_byte)
         native = [use for decorator, use, _ in stacked if decorator.forwards]
         for decorator, use, values in stacked:
             # Beside a decorator with an engine, one without only repeats the schedule, for a monitor or a lock.
             if decorator.engine or decorator.declared or not any(other.engine for other, _, _ in stacked):
-                verdict = _verdict(registry, decorator, use, values, native)
+                verdict = _verdict(graph, verdicts[_key(use)], decorator, use, values, native)
                 yield Decorated(_job(decorator, use, values, verdict), use, decorator, verdict)
 
 
-def _verdict(registry: Registry, decorator: JobDecorator, use: Use, values: Values, native: list[Use]) -> Verdict:
+def _verdict(
+    graph: ModuleGraph, verdict: Verdict, decorator: JobDecorator, use: Use, values: Values, native: list[Use]
+) -> Verdict:
     disabled = values.pop("disabled", None)
     is_static = bool(use.method and has_keyword(use.method, "static"))
     if use.is_on_property:
@@ -50,7 +70,6 @@ def _verdict(registry: Registry, decorator: JobDecorator, use: Use, values: Valu
             False,
             f"a method holds one schedule, and @{native[0].name} on line {line(native[0].node)} replaces this one",
         )
-    verdict = registry.verdict(Declared(use.file, use.cls), name_of(use.method) or None, decorator.lookup)
     doubt = None
     if disabled is True:
         doubt = "it is declared with `disabled: true`, and runs only if other code starts it"
@@ -59,7 +78,7 @@ def _verdict(registry: Registry, decorator: JobDecorator, use: Use, values: Valu
     elif is_static:
         doubt = f"{use.symbol} is static"
     elif decorator.forwards and verdict.application:
-        doubt = registry.graph.schedule_module_doubt
+        doubt = graph.schedule_module_doubt
     return verdict._replace(registered=None, why=doubt) if doubt and verdict.registered else verdict
 
 

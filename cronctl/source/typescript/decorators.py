@@ -90,7 +90,14 @@ class JobDecorator:
     @property
     def declares_jobs(self) -> bool:
         is_refused = self.declared is not None and self.declared.schedule == "none" and not self.declared.every
-        return not is_refused and (self.forwards or bool(self.roles))
+        return not is_refused and (self.forwards or self._starts_with_a_schedule or bool(self.roles))
+
+    @cached_property
+    def _starts_with_a_schedule(self) -> bool:
+        """The first use usually settles it, before the others are evaluated."""
+        if self.declared or not self.declaration:
+            return False
+        return bool(Inference(self.uses[0].decorator, [self.arguments(self.uses[0])]).schedules())
 
     @cached_property
     def engine(self) -> str | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from cronctl.jobs import Flag, Place
-from cronctl.source.typescript.decorated import Decorated
+from cronctl.source.typescript.decorators import JobDecorator
 from cronctl.source.typescript.evaluation import Evaluator
 from cronctl.source.typescript.operators import as_text
 from cronctl.source.typescript.program import Words
@@ -16,9 +16,10 @@ from cronctl.source.typescript.values import Expression, Record
 from cronctl.source.typescript.variables import value_of
 
 
-def flags(evaluator: Evaluator, found: list[Decorated]) -> Iterator[Flag]:
-    enums = dict.fromkeys(flag.owner for each in found if (flag := each.decorator.flag(each.use)))
-    declarations = {each.use.node.id for each in found}
+def flags(evaluator: Evaluator, decorators: list[JobDecorator]) -> Iterator[Flag]:
+    uses = [(decorator, use) for decorator in decorators for use in decorator.uses]
+    enums = dict.fromkeys(flag.owner for decorator, use in uses if (flag := decorator.flag(use)))
+    declarations = {use.node.id for _, use in uses}
     takers = {name: _takers(evaluator, name) for name in {enum.name for enum in enums}}
     for enum in enums:
         members = value_of(evaluator, enum, {})

@@ -31,6 +31,7 @@ class Packages:
     def __init__(self, tree: Tree) -> None:
         self.tree, self.paths = tree, set(tree.paths)
         self.json, self._majors, self._nearest = cache(self._json), cache(self._find_majors), cache(self._find_nearest)
+        self.cron_dialect = cache(self._cron_dialect)
 
     def _json(self, path: str) -> dict[str, Any]:
         """A tsconfig may have comments and trailing commas. A broken file says nothing."""
@@ -73,7 +74,7 @@ class Packages:
                     return str(listed[package])
         return None
 
-    def cron_dialect(self, path: str, package: str) -> str | None:
+    def _cron_dialect(self, path: str, package: str) -> str | None:
         """The dialect that a file gets from `cron` or `@nestjs/schedule`; None where the version is unknown."""
         manifest = self.nearest(path, "package.json") + "package.json"
         first = FIRST_MAJOR_WITH_MONTHS_FROM_ONE[package]
