@@ -5,24 +5,14 @@ from dataclasses import replace
 
 from cronctl.source.python import settings
 from cronctl.source.python.apscheduler_changes import rescheduled
-from cronctl.source.python.apscheduler_zone import LIBRARIES, scheduler_zone, schedulers
+from cronctl.source.python.apscheduler_zone import LIBRARIES, made_at, scheduler_zone, schedulers
 from cronctl.source.python.crontabs import cron_trigger, interval_trigger, is_one_shot, schedule_object
 from cronctl.source.python.drafts import Draft, Found, When
 from cronctl.source.python.flow import iterated
 from cronctl.source.python.modules import Project
 from cronctl.source.python.sites import Call, declared_by
 from cronctl.source.python.syntax import last_name, line, statement_list, text
-from cronctl.source.python.values import (
-    Arguments,
-    Definition,
-    Expr,
-    Table,
-    Unknown,
-    Value,
-    as_text,
-    as_unknown,
-    plain,
-)
+from cronctl.source.python.values import Arguments, Definition, Expr, Table, Unknown, Value, as_text, as_unknown, plain
 
 OTHER_VERSIONS = ("add_schedule", "cron_schedule", "interval_schedule", "add_cron_job", "add_interval_job")
 TRIGGERS = {"cron": cron_trigger, "interval": interval_trigger}
@@ -100,6 +90,7 @@ def _draft(call: Call, via: str, trigger: Value, task: Expr | None, name: Value)
         when=when,
         task=task,
         name=as_text(name, call.at),
+        scheduler=made_at(call),
         key_space=f"{text(call.receiver.node)} in {block}" if has_id and call.receiver else None,
         why_unregistered="it is added paused, with `next_run_time=None`" if is_paused else None,
     )

@@ -1,5 +1,6 @@
 """The calls that give one of APScheduler's jobs another trigger."""
 
+from cronctl.source.python.apscheduler_zone import made_at
 from cronctl.source.python.drafts import Draft, Found, When
 from cronctl.source.python.modules import Project
 from cronctl.source.python.sites import Call, declared_by
@@ -17,7 +18,7 @@ def rescheduled(project: Project, jobs: list[Found]) -> list[Found]:
     for change in (change for change in changes if change.at.place not in sites):
         added = change.draft.task.value if change.draft.task else None
         named[(added.at.module, added.at.node) if isinstance(added, Made) else change.draft.name] = change
-    open_ended = next((change for target, change in named.items() if isinstance(target, Unknown)), None)
+    open_ended = {change.draft.scheduler: change for target, change in named.items() if isinstance(target, Unknown)}
 
     def amended(job: Found) -> Found:
         when = job.draft.when
@@ -26,7 +27,9 @@ def rescheduled(project: Project, jobs: list[Found]) -> list[Found]:
         if change := named.get((job.at.module, job.at.node)) or named.get(job.name):
             reason = f"it starts as {when.words}, and {change.at.place} reschedules it"
             return job.amended(when=When(when.dialect, unknown=Unknown(reason)))
-        return job.noting(f"{open_ended.at.place} may reschedule it") if open_ended else job
+        own = job.draft.scheduler
+        change = next((change for made, change in open_ended.items() if not made or not own or made == own), None)
+        return job.noting(f"{change.at.place} may reschedule it") if change else job
 
     return list(map(amended, jobs))
 
@@ -53,4 +56,4 @@ def _change(call: Call, job_id: Value, added: Made | None) -> Draft | None:
     name = as_text(job_id, call.at)
     # An id that is a parameter is followed to the function's callers, as an unknown schedule is.
     when = When(None, unknown=name if isinstance(name, Unknown) else None)
-    return Draft(via="", when=when, name=name, task=call.at.holding(added))
+    return Draft(via="", when=when, name=name, task=call.at.holding(added), scheduler=made_at(call))

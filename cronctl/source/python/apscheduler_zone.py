@@ -9,24 +9,9 @@ from cronctl.source.python.attributes import library_of
 from cronctl.source.python.drafts import Text
 from cronctl.source.python.modules import Module, Project
 from cronctl.source.python.sites import Call
-from cronctl.source.python.syntax import (
-    above,
-    call_of,
-    function_around,
-    part,
-    reference,
-    text,
-)
+from cronctl.source.python.syntax import above, call_of, function_around, name_of, part, reference, text
 from cronctl.source.python.uses import calls
-from cronctl.source.python.values import (
-    Arguments,
-    Definition,
-    Expr,
-    Made,
-    Table,
-    Unknown,
-    options,
-)
+from cronctl.source.python.values import Arguments, Definition, Expr, Made, Table, Unknown, options
 from cronctl.source.python.zones import agreed, zone_name
 
 LIBRARIES = ("apscheduler.", "flask_apscheduler.")
@@ -40,6 +25,12 @@ def schedulers(receiver: Expr | None) -> list[Made]:
     choices = [choice for choice in options(receiver.value) if choice is not None] if receiver else []
     made = [choice for choice in choices if isinstance(choice, Made) and library_of(choice).startswith(LIBRARIES)]
     return made if len(made) == len(choices) else []
+
+
+def made_at(call: Call) -> Expr | None:
+    """Where the scheduler that is called is made, if that is known."""
+    places = {made.at.module.frame.at(made.at.node) for made in schedulers(call.receiver)}
+    return places.pop() if len(places) == 1 else None
 
 
 def scheduler_zone(call: Call) -> Text:
@@ -64,9 +55,13 @@ def _may_be_later(configuration: Expr, site: Expr) -> bool:
     """A job keeps the zone that the scheduler had when it was added, and a decorator adds it on import."""
     if configuration.node.type != "attribute":
         return False
-    if configuration.module is site.module and function_around(configuration.node) == function_around(site.node):
-        return configuration.node.start_byte > site.node.start_byte
-    return function_around(configuration.node) is not None and function_around(site.node) is None
+    configures, adds = function_around(configuration.node), function_around(site.node)
+    if configuration.module is site.module:
+        callers = [name for name in site.module.mentions(name_of(adds)) if call_of(name)] if adds else []
+        starts = [node.start_byte for node in (site.node, *callers) if function_around(node) == configures]
+        if starts:
+            return min(starts) < configuration.node.start_byte
+    return configures is not None and adds is None
 
 
 def _first_zone(call: Call, instances: list[Made]) -> Text:

@@ -8,6 +8,7 @@ from typing import Any
 from cronctl.source.python import environment
 from cronctl.source.python.arguments import arguments_of, bind, dict_of
 from cronctl.source.python.flow import as_set, iterated, runs
+from cronctl.source.python.modules import OutOfSteps
 from cronctl.source.python.operators import compute, literal, operand, refuse_wide
 from cronctl.source.python.syntax import always_leaves, decorators, last_name, part, parts, within_scope
 from cronctl.source.python.values import (
@@ -29,7 +30,7 @@ from cronctl.source.python.values import (
 )
 
 MAX_CALL_DEPTH = 5
-MAX_STEPS = 2_000
+MAX_STEPS = 1_500
 TRANSPARENT_DECORATORS = {"cache", "cached_property", "classmethod", "lru_cache", "property", "staticmethod"}
 PURE: dict[str, Callable[..., Any]] = {
     f"builtins.{function.__name__}": function for function in (abs, bool, float, int, len, max, min, range, round, str)
@@ -80,13 +81,15 @@ def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
 
 
 def returned(function: Definition, arguments: Arguments, call: Expr) -> Value:
-    """Calls that branch into more calls grow exponentially, so the outermost one has an allowance for them all."""
+    """Calls that branch into more calls grow exponentially, so the outermost one has an allowance for the rest."""
     project = call.module.project
     if project.steps_left is not None:
         return _returned(function, arguments, call)
     project.steps_left = MAX_STEPS
     try:
         return _returned(function, arguments, call)
+    except OutOfSteps:
+        return call.unknown("takes too long to work out")
     finally:
         project.steps_left = None
 

@@ -14,7 +14,7 @@ from cronctl.source.python.arguments import as_table
 from cronctl.source.python.bindings import change_through
 from cronctl.source.python.celery_tasks import why_absent
 from cronctl.source.python.celery_zone import in_app_zone
-from cronctl.source.python.changes import added, is_within_entry, removed
+from cronctl.source.python.changes import added, removed
 from cronctl.source.python.crontabs import any_schedule, schedule_object
 from cronctl.source.python.drafts import Draft, Found, Seen, When
 from cronctl.source.python.flow import each_turn
@@ -103,7 +103,7 @@ class _Beat:
         elif is_part(holder.node, "augmented_assignment", "left"):
             given = [(value := holder.at(part(above(holder.node), "right")), as_table(value))]
         else:
-            given = [(change.at, added(change)) for change in changes_via(holder) if not is_within_entry(change)]
+            given = [(change.at, added(change)) for change in changes_via(holder) if not change.is_within_item]
             certain = certain and change_through(holder.node) is not None
         for value, table in given:
             self._add(table, name, certain=certain and not self._is_variable(mention), final=False)
@@ -122,9 +122,8 @@ class _Beat:
             self._drop(self.assigned.get(target, []), holder)
             self.assigned[target] = [key for key, entry in self.entries.items() if entry.key in given]
         for change in changes_via(holder):
-            if is_within_entry(change):
-                inner = change._replace(keys=change.keys[1:])
-                if not is_within_entry(inner) and added(inner).get("schedule") is not None:
+            if change.is_within_item:
+                if not change.inner.is_within_item and added(change.inner).get("schedule") is not None:
                     when = When("celery", unknown=Unknown(f"{change.at.place} changes it"))
                     self._amend(self._named(change.keys[0]), when=when)
             elif key := removed(change):

@@ -6,14 +6,26 @@ from dataclasses import replace
 
 from cronctl.source.python import settings
 from cronctl.source.python.arguments import arguments_of
+from cronctl.source.python.attributes import lineage
 from cronctl.source.python.django import django_setting
 from cronctl.source.python.drafts import Text, When
 from cronctl.source.python.flow import truth
 from cronctl.source.python.modules import Project
-from cronctl.source.python.names import defined_in
+from cronctl.source.python.names import defined_in, member
 from cronctl.source.python.syntax import above, ancestors, assigned_to, call_given, name_of, part, parts, scope, text
 from cronctl.source.python.uses import calls
-from cronctl.source.python.values import Definition, Expr, External, Made, Package, Table, Unknown, Value, as_unknown
+from cronctl.source.python.values import (
+    Definition,
+    Expr,
+    External,
+    Made,
+    Package,
+    Table,
+    Unknown,
+    Value,
+    as_text,
+    as_unknown,
+)
 from cronctl.source.python.zones import agreed, zone_name
 
 # `timezone` is a common word. It is Celery's beside one of its other settings, or on something named after it.
@@ -22,6 +34,7 @@ NEIGHBOURS = re.compile(
 )
 OWNERS = re.compile(r"(?i)celery\w*(?:\.\w+)?$|\bconf(?:\.update)?$")
 NEARBY = re.compile(rb"elery|\.conf\b(?! import)|" + NEIGHBOURS.pattern.encode())
+CONFIGURED_BY = {"config_from_object": ("obj", 0), "add_defaults": ("fun", 0), "Celery": ("config_source", None)}
 FROM_SETTINGS = re.compile(rb"config_from_object\([^,)]*settings[\"']?\s*[,)]")
 
 
@@ -53,30 +66,37 @@ def _app_of(at: Expr) -> Expr | None:
 
 
 def _zones_of_objects(project: Project) -> list[tuple[str, Text]]:
-    """The zones in what `config_from_object` is given, where nothing about them says that they are Celery's."""
+    """The zones in the objects that an app is configured from, where nothing about them says that they are Celery's."""
     zones = []
-    for call in calls(project, "config_from_object"):
-        arguments = arguments_of(call)
-        namespace = arguments.get("namespace", 3)
-        names = ("timezone", "TIME_ZONE", *[f"{namespace}_TIMEZONE"] * isinstance(namespace, str))
-        config = arguments.get("obj", 0)
-        if isinstance(config, str):
-            config = project.imported(config, call.module)
-        if isinstance(config, Made):
-            config = config.callee
-        zones += [(call.module.path, zone_name(value, call)) for name in names for value in _held(config, name, call)]
+    for method, (keyword, position) in CONFIGURED_BY.items():
+        for call in calls(project, method, tuple(project.holding(keyword if position is None else method))):
+            arguments = arguments_of(call)
+            config = _config_object(arguments.get(keyword, position), call)
+            for name in ("timezone", "TIME_ZONE", f"{as_text(arguments.get('namespace', 3), call)}_TIMEZONE"):
+                zones += [(call.module.path, zone_name(value, call)) for value in _held(config, name, call)]
     return zones
+
+
+def _config_object(given: Value, at: Expr) -> Value:
+    """A string is the path of a module, or of something in one."""
+    if not isinstance(given, str):
+        return given.callee if isinstance(given, Made) else given
+    path = given.replace(":", ".")
+    if isinstance(whole := at.module.project.imported(path, at.module), Package):
+        return whole
+    module, _, name = path.rpartition(".")
+    return (
+        member(home, name, at) if isinstance(home := at.module.project.imported(module, at.module), Package) else None
+    )
 
 
 def _held(config: Value, name: str, at: Expr) -> list[Value]:
     if isinstance(config, Table):
         return [config.get(name)] if name in config.by_key else []
     if isinstance(config, Package) and (module := at.module.project.body(config)):
-        values = defined_in(module.frame.at(module.root), name)
-    else:
-        values = defined_in(config.at, name) if isinstance(config, Definition) else []
-    # `from datetime import timezone` is no setting.
-    return [value for value in values if value != External("datetime.timezone")]
+        return defined_in(module.frame.at(module.root), name)
+    bases = lineage(config) if isinstance(config, Definition) else []
+    return next(filter(None, (defined_in(base.at, name) for base in bases if isinstance(base, Definition))), [])
 
 
 def _reads_django_settings(project: Project) -> bool:

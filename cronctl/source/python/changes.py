@@ -33,11 +33,6 @@ def uses_that_may_change(project: Project, name: str, owner: str) -> list[Expr]:
     return [mention.at(reference(mention.node)) for mention in project.mentions(name, within=near)]
 
 
-def is_within_entry(change: Change) -> bool:
-    """Whether it changes something that the dict holds, and not the dict itself."""
-    return len(change.keys) > (change.at.node.type != "call")
-
-
 def removed(change: Change) -> Expr | None:
     """The key that a change takes out of the dict which it is made on."""
     at = change.at
@@ -68,7 +63,7 @@ def added(made: Change) -> Table:
 def _apply(container: Table | Items, change: Change, certain: bool) -> Table | Items:
     if isinstance(container, Items):
         return _changed_list(container, change)
-    if is_within_entry(change):
+    if change.is_within_item:
         return _changed_within(container, change, certain)
     if key := removed(change):
         return _without(container, plain(key.value), certain)
@@ -95,7 +90,7 @@ def _changed_within(container: Table, change: Change, certain: bool) -> Table:
 def _changed_inner(inner: Expr, change: Change, certain: bool) -> Expr:
     if not isinstance(value := inner.value, Table | Items):
         return inner
-    return inner.holding(_apply(value, change._replace(keys=change.keys[1:]), certain))
+    return inner.holding(_apply(value, change.inner, certain))
 
 
 def _without(container: Table, key: Value, certain: bool) -> Table:
@@ -108,7 +103,7 @@ def _without(container: Table, key: Value, certain: bool) -> Table:
 
 def _changed_list(container: Items, change: Change) -> Items:
     """A changed list is only known as the items that it may hold."""
-    if is_within_entry(change):
+    if change.is_within_item:
         return replace(container, known=tuple(_changed_inner(item, change, False) for item in container.known))
     at, method = change.at, last_name(change.at.node)
     if change.keys or method not in ("append", "add", "extend"):

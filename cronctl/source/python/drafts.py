@@ -63,6 +63,7 @@ class Draft:
     takes_flag: bool = False
     spread: bool | Unknown = False
     flag_value: Value = field(default=None, compare=False)  # the flag as written, which may lead to its enum
+    scheduler: Expr | None = field(default=None, compare=False)  # where the one that it is added to is made
     signs: tuple[Seen, ...] = ()
 
 

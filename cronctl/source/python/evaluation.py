@@ -12,6 +12,7 @@ from cronctl.source.python.attributes import attribute
 from cronctl.source.python.calling import result
 from cronctl.source.python.environment import from_environment
 from cronctl.source.python.flow import as_set, each_turn, iterated, truth
+from cronctl.source.python.modules import OutOfSteps
 from cronctl.source.python.names import look_up
 from cronctl.source.python.operators import compute, operand, operate, refuse_wide
 from cronctl.source.python.syntax import COMPREHENSIONS, part, parts, text
@@ -37,16 +38,16 @@ from cronctl.source.python.values import (
 def evaluate(expr: Expr) -> Value:
     known, key = expr.frame.values, expr.node.id
     if key not in known:
-        project = expr.module.project
-        if expr.frame.calls and project.steps_left is not None:
-            project.steps_left -= 1
-            if project.steps_left < 0:
-                return expr.unknown("takes too long to work out")
+        if expr.frame.calls != 1:  # the outermost call's own loops are bounded already
+            expr.module.project.take_step()
         known[key] = IN_PROGRESS
         try:
             known[key] = (_broken if expr.node.has_error else KINDS.get(expr.node.type, Expr.unknown))(expr)
         except RecursionError:
             known[key] = TOO_DEEP
+        except OutOfSteps:
+            del known[key]
+            raise
     return expr.unknown() if known[key] is IN_PROGRESS else known[key]
 
 

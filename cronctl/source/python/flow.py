@@ -8,6 +8,7 @@ from cronctl.source.python.bindings import PATTERNS
 from cronctl.source.python.syntax import (
     COMPREHENSIONS,
     FUNCTIONS,
+    above,
     ancestors,
     function_around,
     holds,
@@ -138,7 +139,7 @@ def _find_jumps(loop: Expr) -> list[Node]:
 
 
 def _is_last(turn: Expr) -> bool | None:
-    """Whether the loop ends with this turn. A `return` that may happen is a condition like any other."""
+    """Whether the loop ends with this turn. A possible `return`, or a `break` on failure, is just a condition."""
     verdict: bool | None = True
     for jump in _jumps(turn):
         taken = runs(turn.at(jump), turn.node)
@@ -146,9 +147,13 @@ def _is_last(turn: Expr) -> bool | None:
             if taken:
                 break
             verdict = None if taken is None else verdict
-        elif taken or (taken is None and jump.type == "break_statement"):
+        elif taken or (taken is None and _is_plain_break(jump)):
             return verdict and taken
     return False
+
+
+def _is_plain_break(jump: Node) -> bool:
+    return jump.type == "break_statement" and above(above(jump)).type != "except_clause"
 
 
 def loop_binder(loop: Node) -> Node:

@@ -9,17 +9,7 @@ from tree_sitter import Node
 from cronctl.config import Config
 from cronctl.jobs import Decorator, Inventory, Job, Problem
 from cronctl.source.files import Tree
-from cronctl.source.python import (
-    apscheduler,
-    celery,
-    comments,
-    decorators,
-    flags,
-    huey,
-    native,
-    procrastinate,
-    timers,
-)
+from cronctl.source.python import apscheduler, celery, comments, decorators, flags, huey, native, procrastinate, timers
 from cronctl.source.python.drafts import Found
 from cronctl.source.python.environment import REASON
 from cronctl.source.python.evaluation import evaluate
@@ -56,8 +46,8 @@ def _find(project: Project, config: Config) -> tuple[list[Found], list[Decorator
 
 def _waits_on_environment(job: Found) -> bool:
     when = job.draft.when
-    unknowns = (when.unknown, None if when.every else when.timezone)
-    return any(isinstance(value, Unknown) and REASON in value.reason for value in unknowns)
+    unknown = when.unknown or (when.cron and when.timezone)
+    return isinstance(unknown, Unknown) and REASON in unknown.reason
 
 
 def _with_defaults(found: list[Found], unset: list[Found]) -> list[Found]:

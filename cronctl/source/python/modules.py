@@ -37,6 +37,10 @@ LIBRARIES = {path.partition("/")[0] for path in LIBRARY_FILES}
 LIBRARIES |= {"dataclasses", "datetime", "dateutil", "django", "enum", "functools", "os", "pytz", "tzlocal", "zoneinfo"}
 
 
+class OutOfSteps(Exception):
+    """Gives up on the call that is being followed."""
+
+
 class Module:
     def __init__(self, project: Project, path: str, source: bytes) -> None:
         self.project, self.path, self.source = project, path, source
@@ -111,6 +115,12 @@ class Project:
         twin.assumes_defaults, twin.parsed, twin._remembered = True, {}, {}
         return twin
 
+    def take_step(self) -> None:
+        if self.steps_left is not None:
+            self.steps_left -= 1
+            if self.steps_left < 0:
+                raise OutOfSteps
+
     def once(self, work: Callable[..., T], *arguments: Any) -> T:
         """`work(*arguments)`, remembered for as long as the project is."""
         if (key := (work, *arguments)) not in self._remembered:
@@ -121,7 +131,11 @@ class Project:
         """As `once`. Work that needs its own result gets nothing, as a module does that is imported in a circle."""
         if (key := (work, *arguments)) not in self._remembered:
             self._remembered[key] = []
-            self._remembered[key] = work(*arguments)
+            try:
+                self._remembered[key] = work(*arguments)
+            except OutOfSteps:
+                del self._remembered[key]
+                raise
         return cast(list[T], self._remembered[key])
 
     def module(self, path: str) -> Module:

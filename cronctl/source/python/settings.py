@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 
-from cronctl.source.python.modules import Project
+from tree_sitter import Node
+
+from cronctl.source.python.modules import Module, Project
 from cronctl.source.python.syntax import (
     above,
     assigned_to,
     assigned_value,
     call_given,
+    holds,
     is_part,
     last_name,
     part,
     parts,
     reference,
+    scope,
 )
 from cronctl.source.python.values import Expr, Made
 
@@ -42,8 +46,14 @@ def given(project: Project, name: str) -> Iterator[tuple[Expr, Expr]]:
 
 
 def set_afterwards(made: Made) -> dict[str, Expr]:
-    """Each `x.name = value` in the module that has `x = Made(...)`."""
-    target = assigned_to(made.at.node)
-    uses = map(reference, made.at.module.mentions(last_name(target))) if target else ()
-    names = [part(above(use), "attribute") for use in uses if is_part(use, "attribute", "object")]
-    return {last_name(name): value for name in names if (value := value_given(made.at.at(name)))}
+    """Each `x.name = value` in the scope that has `x = Made(...)`."""
+    if not (target := assigned_to(made.at.node)):
+        return {}
+    names = made.at.module.project.once(_attributes_used, made.at.module, last_name(target))
+    near = (name for name in names if holds(scope(target), name))
+    return {last_name(name): value for name in near if (value := value_given(made.at.at(name)))}
+
+
+def _attributes_used(module: Module, variable: str) -> list[Node]:
+    uses = map(reference, module.mentions(variable))
+    return [part(above(use), "attribute") for use in uses if is_part(use, "attribute", "object")]

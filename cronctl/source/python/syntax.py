@@ -36,7 +36,9 @@ def parts(node: Node) -> list[Node]:
 def above(node: Node) -> Node:
     """The parent, past parentheses. The root is its own."""
     parent = node.parent or node
-    return above(parent) if parent.type == "parenthesized_expression" else parent
+    while parent.type == "parenthesized_expression" and parent.parent:
+        parent = parent.parent
+    return parent
 
 
 def is_part(node: Node, parent_type: str, field: str) -> bool:

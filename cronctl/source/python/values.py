@@ -157,7 +157,7 @@ class Table:
             if entry.shadow:
                 value = value.holding(entry.shadow)
             elif not entry.certain:
-                value = value.holding(either([found[slot][1].value if slot in found else None, value.value], value))
+                value = value.holding(either([found[slot][1].value if slot in found else None, value.value], entry.key))
             found[slot] = entry.key, value
         return list(found.values())
 

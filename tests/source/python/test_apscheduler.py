@@ -60,6 +60,7 @@ def test_a_copy_of_the_library_declares_nothing():
         ("s = BackgroundScheduler({'x.timezone': 'Asia/Tokyo'}, prefix='x.')\n$", "Asia/Tokyo"),
         ("s = BackgroundScheduler()\n$\ns.configure(timezone='UTC')", "unknown"),
         ("s = BackgroundScheduler()\ndef start(): s.configure(timezone='UTC')\n$", "unknown"),
+        ("s = BackgroundScheduler()\ndef add(): $\nadd()\ns.configure(timezone='UTC')", "unknown"),
         ("from plugin import s\n$", "unknown"),
         ("s = BackgroundScheduler(timezone='UTC')\ns.add_job(f, CronTrigger(hour=7))", None),
         ("s.add_job(f, CronTrigger(hour=7, timezone=zoneinfo.ZoneInfo('Asia/Tokyo')))", "Asia/Tokyo"),
@@ -193,6 +194,11 @@ def test_a_rescheduled_job_is_unresolved(change):
 def test_a_call_that_may_reschedule_any_job_is_noted_on_all():
     jobs = read(TWO_JOBS + "def edit(request): s.reschedule_job(request.id, trigger=request.trigger)").jobs
     assert [job.unresolved for job in jobs] == ["app.py:11 may reschedule it"] * 2
+
+
+def test_another_scheduler_reschedules_none_of_them():
+    jobs = read(TWO_JOBS + "t = BackgroundScheduler()\nt.reschedule_job(pick(), trigger='cron')").jobs
+    assert [job.unresolved for job in jobs] == [None, None]
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,7 @@ DJANGO = "app.config_from_object('django.conf:settings', namespace='CELERY')"
         ({"c.py": "app.config_from_object({'J_TIMEZONE': 'Asia/Tokyo'}, namespace='J')"}, "Asia/Tokyo"),
         ({"c.py": "given = dict(timezone='Asia/Tokyo')\napp.conf.update(**given)"}, "Asia/Tokyo"),
         ({"c.py": "import celery\nc = celery.Celery().conf\nc.timezone = 'Asia/Tokyo'"}, "Asia/Tokyo"),
+        ({"c.py": "Celery(config_source='cfg:C')", "cfg.py": "class C: timezone = 'Asia/Tokyo'"}, "Asia/Tokyo"),
         ({"celeryconfig.py": "timezone = 'Asia/Tokyo'"}, "Asia/Tokyo"),
         ({"c.py": "OPTIONS = {'broker_url': url, 'timezone': 'Asia/Tokyo'}"}, "Asia/Tokyo"),
         ({"settings.py": "TIME_ZONE = 'Asia/Tokyo'\nCELERY_TIMEZONE = TIME_ZONE"}, "Asia/Tokyo"),
