@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 ONLY_STARS = re.compile(r"(?!.*\*\*)[^?[\\]*")
+ENDING = re.compile(r"\*[\w.-]+")
 PLAIN_NAME = re.compile(r"[^*?[\\/]+/?")
 
 
@@ -43,6 +44,8 @@ def is_ignored(outermost_first: tuple[Patterns, ...], folder: str, name: str) ->
 
 
 def _regex(pattern: str) -> str | None:
+    if ENDING.fullmatch(pattern):
+        return f"[^/]*+(?<={re.escape(pattern[1:])})/?"  # looking back from the end spares backtracking
     if ONLY_STARS.fullmatch(pattern):  # nearly all are, and pathspec takes 15 ms to import
         stars = re.sub(r"(?<![^/])\\\*(?![^/])", "[^/]+", re.escape(pattern.removeprefix("/")))
         return stars.replace("\\*", "[^/]*") + ("" if pattern.endswith("/") else "/?")

@@ -123,8 +123,7 @@ def _of_class(evaluator: "Evaluator", cls: Declared, key: str, *, static: bool) 
 
 
 def _is_overridden(evaluator: "Evaluator", cls: Declared, key: str) -> bool:
-    program, name = evaluator.program, name_of(cls.node)
-    for file in program.files(program.extenders.get(name.encode(), ())):
+    for file in evaluator.program.may_extend(cls.file.path, name_of(cls.node)):
         for subclass in (binding.node for binding in file.scope(file.root).values() if binding.node.type in CLASSES):
             declares = subclass != cls.node and any(name_of(item) == key for item in parts(field(subclass, "body")))
             if declares and any(parent.node == cls.node for parent in lineage(evaluator, Declared(file, subclass))):

@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 
 from cronctl.jobs import Problem
@@ -21,6 +21,8 @@ DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")
 BUNDLE = re.compile(r"[.-](?:min|bundle|chunk)\.[cm]?js$")
 BUNDLED_LINE_BYTES = 1000
 EXTENDS = re.compile(rb"xtends\s+(?:[\w$]+\.)?([\w$]+)")  # a rare first letter halves the search
+NAMED_IMPORT = re.compile(rb"""import\s+([^'";]*?)\s+from\s*['"]([^'"]+)""")
+EXPORTED_CLASS = re.compile(rb"\nexport (?:abstract )?class ([\w$]+)")
 MAX_REEXPORTS = 100
 KNOWN_PACKAGES = ("@nestjs/schedule", "cron", "bullmq", "bull")
 
@@ -90,7 +92,7 @@ class Program:
         return [self.file(path) for path in paths]
 
     @cached_property
-    def extenders(self) -> dict[bytes, list[str]]:
+    def _extenders(self) -> dict[bytes, list[str]]:
         """The files that extend each name, and the name that it was imported from."""
         found = defaultdict(list)
         for path, data in self.sources.items():
@@ -106,6 +108,27 @@ class Program:
     def module(self, importer: str, specifier: str) -> Module | External:
         path = None if specifier in KNOWN_PACKAGES else self.specifiers.resolve(importer, specifier)
         return Module(path) if path else External(specifier if specifier[:1] == "." else package_of(specifier))
+
+    def imports_of(self, path: str, word: bytes) -> Iterator[Module | External]:
+        """Where a file imports a name from, going by its bytes, to decide whether it is worth parsing."""
+        data = self.data(path)
+        for offset in offsets(data, word):
+            statement = NAMED_IMPORT.match(data, data.rfind(b"import", 0, offset))
+            if statement and offset < statement.end(1):
+                yield self.module(path, statement[2].decode(errors="replace"))
+
+    def may_extend(self, home: str, name: str) -> list[File]:
+        """The files that extend a class of this name, less those that import only a namesake."""
+        word, paths = name.encode(), []
+        for path in self._extenders.get(word, ()):
+            sources = [module.path for module in self.imports_of(path, word) if isinstance(module, Module)]
+            if (
+                path == home
+                or not sources
+                or any(source == home or word not in EXPORTED_CLASS.findall(self.data(source)) for source in sources)
+            ):
+                paths.append(path)
+        return self.files(paths)
 
     def origin(self, start: Binding | None, keys: list[str]) -> Binding | None:
         """The declaration that a name leads to through imports. `keys` follow the name, as after `import * as`."""

@@ -70,7 +70,7 @@ class Registry:
 
     def _find_subclasses(self, base: Binding) -> list[Binding]:
         nodes = [place.at for place in self._placements(base) if place.kind == "subclass"]
-        for file in self.program.files(self.program.extenders.get(base.name.encode(), ())):
+        for file in self.program.may_extend(base.file.path, base.name):
             for declared in file.scope(file.root).values():
                 if declared.node.type in CLASSES:
                     parents = lineage(self.evaluator, Declared(file, declared.node))

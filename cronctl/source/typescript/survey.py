@@ -11,7 +11,6 @@ from cronctl.source.typescript.values import Module
 DECORATOR = re.compile(rb"@([\w$.]++)(?=[(<\s])")
 JOB_LIKE = re.compile(rb"(?i)cron|schedul|interval|periodic|recurr|repeat|every|^(?:\w+\.)?timeout$")
 SCHEDULE_LIKE = re.compile(rb"(?i)cron|schedul|every|\* \*|\d \*")
-NAMED_IMPORT = re.compile(rb"""import\s+([^'";]*?)\s+from\s*['"]([^'"]+)""")
 # Each of these costs a pass over the whole project, and is quickest where it starts with a rare letter.
 JOB = re.compile(rb"Job(?:(?<=CronJob)|(?<=scheduleJob)|Scheduler)")
 CRON = re.compile(rb"""cron(?:ctl:|(?<=['"]cron)|(?<=node-cron))""")  # a comment for cronctl, or a package's name
@@ -68,21 +67,12 @@ def _worth_a_look(program: Program, name: bytes, paths: list[str]) -> list[str]:
     """A decorator with a neutral name. One use is enough to find it, and then all of its uses are read."""
     smallest = min(paths, key=lambda path: len(program.sources[path]))
     data, word = program.sources[smallest], name.partition(b".")[0]
-    if specifier := _imported_from(data, word):
-        module = program.module(smallest, specifier)
+    if module := next(program.imports_of(smallest, word), None):
         if not isinstance(module, Module):
             return paths if module.package == "@nestjs/schedule" else []
     elif b"@" + name + b"(" not in data:
         return []  # a JSDoc tag
     return [smallest, *(path for path in paths if path != smallest and _is_given_schedule(program.sources[path], name))]
-
-
-def _imported_from(data: bytes, word: bytes) -> str | None:
-    for offset in offsets(data, word):
-        statement = NAMED_IMPORT.match(data, data.rfind(b"import", 0, offset))
-        if statement and offset < statement.end(1):
-            return statement[2].decode(errors="replace")
-    return None
 
 
 def _is_given_schedule(data: bytes, name: bytes) -> bool:
