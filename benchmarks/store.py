@@ -33,13 +33,13 @@ SCHEDULER = """
 INSERT INTO cronctl_job (name, kind, scope, flag, lane, schedule, timezone, spread, timeout, disabled_by_environment,
     since, last_tick, fence, last_outcome, last_finished, failures)
 SELECT 'job' || i, 'scheduler', 'worker', 'Flag' || i % 100, 'default', i % 60 || ' */' || 1 + i % 12 || ' * * *',
-    'Europe/Zurich', 0, 600, false, now() - interval '30 days', now(), 1000, 'succeeded', now(), (i % 100 = 0)::int
-FROM generate_series(1, 1000) i;
+    'Europe/Zurich', 0, 600, false, now() - interval '30 days', now(), {runs}, 'succeeded', now(), (i % 100 = 0)::int
+FROM generate_series(1, {jobs}) i;
 INSERT INTO cronctl_run (job, fence, tick, process, started, lag, duration, outcome)
 SELECT 'job' || i, fence, started, 'p', started, random() / 50, random() * 9,
     CASE WHEN random() < 0.01 THEN 'failed' ELSE 'succeeded' END
-FROM generate_series(1, 1000) fence, generate_series(1, 1000) i,
-    LATERAL (SELECT now() - (1000 - fence) * interval '1 min' AS started) time;
+FROM generate_series(1, {runs}) fence, generate_series(1, {jobs}) i,
+    LATERAL (SELECT now() - ({runs} - fence) * interval '1 min' AS started) time;
 INSERT INTO cronctl_process
 SELECT 'p' || i, 'scheduler', 'worker', 'host', i, '1', '["default"]', (SELECT json_agg(name) FROM cronctl_job),
     '[]', '[]', 3600, now(), now()
@@ -93,7 +93,7 @@ def leases(server: PostgresServer, folder: Path) -> None:
 
 
 def history(server: PostgresServer, folder: Path) -> None:
-    url = filled(server, LEASES.format(count=10), SCHEDULER)
+    url = filled(server, LEASES.format(count=10), SCHEDULER.format(jobs=1000, runs=1000))
     names = ("lease list", "status", "history job500", "role check --live", "history", "history --since 30d")
     print("A million runs of 1,000 jobs (target for status and history JOB: 2x)")
     compare({name: cronctl(url, name) for name in names}, folder, RUNS)
