@@ -36,7 +36,8 @@ def main() -> None:
     checkout = options.checkout.resolve()
 
     peer = [os.environ.get("AST_GREP", "ast-grep"), "run", "-l", options.language, "-p", options.pattern]
-    compare({"ast-grep": [*peer, "--json=stream", options.under], "cronctl inventory": inventory(checkout)}, checkout)
+    ours = {"cronctl inventory": [CRONCTL, "inventory"], "cronctl inventory --format json": inventory(checkout)}
+    compare({"ast-grep": [*peer, "--json=stream", options.under], **ours}, checkout)
 
     with tempfile.TemporaryDirectory() as scratch:
         large = Path(scratch)

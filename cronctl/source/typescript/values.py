@@ -99,9 +99,5 @@ def plain(value: Value) -> Value:
     return value
 
 
-def is_number(value: Value) -> bool:
-    return type(value) is float
-
-
 def is_absent(value: Value) -> bool:
     return value is None or value is False or value == ""
