@@ -4,6 +4,7 @@ import subprocess
 import sys
 from datetime import datetime
 
+from cronctl.commands.exec import Warnings
 from cronctl.runtime.telemetry.logs import JsonLines, Lines
 from tests.support.cli import COMMAND
 
@@ -52,6 +53,11 @@ def test_any_extra_is_strict_json_and_no_format_shows_a_password():
     line = JsonLines().format(record)
     assert json.loads(line).items() >= {"ratio": "nan", "level": "info", "rows": 3}.items()
     assert line.isascii() and "hunter2" not in line + Lines().format(record)
+
+
+def test_exec_hides_a_password_in_a_librarys_warning(capsys):
+    Warnings().emit(logging.makeLogRecord({"name": "opentelemetry", "msg": "No adapter for htp://me:hunter2@otel"}))
+    assert capsys.readouterr().err == "warning: No adapter for htp://me:***@otel\n"
 
 
 def test_a_line_inside_a_span_names_it():
