@@ -9,7 +9,7 @@ from cronctl.source.forking import meanwhile
 from cronctl.source.storage import Disk
 from cronctl.source.typescript import bullmq, cron_calls, observations
 from cronctl.source.typescript.calls import call_jobs
-from cronctl.source.typescript.decorated import Key, class_verdicts, decorated_jobs, described
+from cronctl.source.typescript.decorated import Decorated, Key, class_verdicts, described, drafts, finished
 from cronctl.source.typescript.decorators import JobDecorator, Setting
 from cronctl.source.typescript.discovery import DecoratorFinder
 from cronctl.source.typescript.evaluation import Evaluator
@@ -33,8 +33,7 @@ def read(tree: Tree, config: Config) -> Inventory:
     decorators = DecoratorFinder(Setting(evaluator, Forwarding(evaluator), sites, config.decorators)).find(survey)
 
     registry = Registry(ModuleGraph(evaluator, survey.wiring))
-    all_flags, verdicts, problems = _flags_and_verdicts(registry, decorators, survey)
-    found = list(decorated_jobs(registry.graph, decorators, verdicts))
+    found, all_flags, problems = _jobs_and_flags(registry, decorators, survey)
     scanners_own = {site.call.node.id for decorator in decorators for site in decorator.scanner.sites}
     called = call_jobs(registry, [site for site in sites if site.call.node.id not in scanners_own])
     return Inventory(
@@ -47,10 +46,10 @@ def read(tree: Tree, config: Config) -> Inventory:
     )
 
 
-def _flags_and_verdicts(
+def _jobs_and_flags(
     registry: Registry, decorators: list[JobDecorator], survey: Survey
-) -> tuple[tuple[Flag, ...], dict[Key, Verdict], list[Problem]]:
-    """The two longest steps need nothing of each other, so a large project gets a core for each."""
+) -> tuple[list[Decorated], tuple[Flag, ...], list[Problem]]:
+    """Registration needs nothing of the arguments or the flags, so a large project gets a second core for it."""
 
     def judge() -> tuple[dict[Key, Verdict], list[Problem]]:
         return class_verdicts(registry, decorators), list(_problems(registry.program, decorators, survey))
@@ -58,7 +57,9 @@ def _flags_and_verdicts(
     own_uses = sum(len(decorator.uses) for decorator in decorators if not decorator.is_native)
     is_on_disk = isinstance(registry.program.tree.storage, Disk)  # two processes cannot share one pipe to git
     with meanwhile(judge, is_worth_it=is_on_disk and own_uses >= USES_WORTH_A_FORK) as judged:
-        return tuple(flags(registry.evaluator, decorators)), *judged()
+        all_flags, written = tuple(flags(registry.evaluator, decorators)), list(drafts(decorators))
+        verdicts, problems = judged()
+        return [finished(registry.graph, draft, verdicts) for draft in written], all_flags, problems
 
 
 def _problems(program: Program, decorators: list[JobDecorator], survey: Survey) -> Iterator[Problem]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cronctl.jobs import Decorator, Job
 from cronctl.source.scanning import with_progress
@@ -38,9 +38,17 @@ def _key(use: Use) -> Key:
     return use.file.path, use.node.start_byte
 
 
-def decorated_jobs(
-    graph: ModuleGraph, decorators: list[JobDecorator], verdicts: dict[Key, Verdict]
-) -> Iterator[Decorated]:
+class Draft(NamedTuple):
+    """A job as its declaration gives it, before the module graph has had its say."""
+
+    decorator: JobDecorator
+    use: Use
+    values: Values
+    fields: dict[str, Any]
+    native: list[Use]  # the uses on its method that reach @nestjs/schedule
+
+
+def drafts(decorators: list[JobDecorator]) -> Iterator[Draft]:
     by_target = defaultdict(list)
     for decorator in decorators:
         for use in decorator.uses:
@@ -52,14 +60,24 @@ def decorated_jobs(
         for decorator, use, values in stacked:
             # Beside a decorator with an engine, one without only repeats the schedule, for a monitor or a lock.
             if decorator.engine or decorator.declared or not any(other.engine for other, _, _ in stacked):
-                verdict = _verdict(graph, verdicts[_key(use)], decorator, use, values, native)
-                yield Decorated(_job(decorator, use, values, verdict), use, decorator, verdict)
+                yield Draft(decorator, use, values, _fields(decorator, use, values), native)
 
 
-def _verdict(
-    graph: ModuleGraph, verdict: Verdict, decorator: JobDecorator, use: Use, values: Values, native: list[Use]
-) -> Verdict:
-    disabled = values.pop("disabled", None)
+def _fields(decorator: JobDecorator, use: Use, values: Values) -> dict[str, Any]:
+    fields = job_fields({role: value for role, value in values.items() if role != "disabled"}, use.symbol)
+    if decorator.engine == "bullmq" or not fields.keys() & {"every_seconds", "after_seconds"}:
+        fields |= decorator.dialect(use)
+    return fields | {"own_delay": decorator.scanner.adds_delay(values.get("schedule"), decorator.arguments(use))}
+
+
+def finished(graph: ModuleGraph, draft: Draft, verdicts: dict[Key, Verdict]) -> Decorated:
+    verdict = _verdict(graph, draft, verdicts[_key(draft.use)])
+    return Decorated(_job(draft, verdict), draft.use, draft.decorator, verdict)
+
+
+def _verdict(graph: ModuleGraph, draft: Draft, verdict: Verdict) -> Verdict:
+    decorator, use, values, _, native = draft
+    disabled = values.get("disabled")
     is_static = bool(use.method and has_keyword(use.method, "static"))
     if use.is_on_property:
         return Verdict(False, f"{use.symbol} is a property, and @{decorator.name} is only looked for on methods")
@@ -82,14 +100,12 @@ def _verdict(
     return verdict._replace(registered=None, why=doubt) if doubt and verdict.registered else verdict
 
 
-def _job(decorator: JobDecorator, use: Use, values: Values, verdict: Verdict) -> Job:
-    fields = job_fields(values, use.symbol)
+def _job(draft: Draft, verdict: Verdict) -> Job:
+    decorator, use, values, fields, _ = draft
     is_named, separator = isinstance(values.get("name"), str), decorator.scanner.separator
     method = f"{separator or '::'}{name_of(use.method)}" if use.method else ""
     made_up = tuple(cls + method for cls in verdict.classes or (use.symbol.partition("::")[0],))
     runs_as = (fields["name"],) if is_named else () if "name" in fields["unread"] else made_up
-    if decorator.engine == "bullmq" or not fields.keys() & {"every_seconds", "after_seconds"}:
-        fields |= decorator.dialect(use)
     return Job(
         **fields,
         runs_as=runs_as if verdict.registered is not False else (),
@@ -101,7 +117,6 @@ def _job(decorator: JobDecorator, use: Use, values: Values, verdict: Verdict) ->
         key_space=_key_space(decorator, use, values, verdict) if verdict.registered is not False and runs_as else None,
         takes_scope="scope" in decorator.roles,
         takes_flag="flag" in decorator.roles,
-        own_delay=decorator.scanner.adds_delay(values.get("schedule"), decorator.arguments(use)),
     )
 
 
