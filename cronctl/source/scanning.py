@@ -1,17 +1,15 @@
 """Reading many files, and parsing the few that matter."""
 
 import os
-import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from queue import SimpleQueue
 from threading import Thread
 from typing import TypeVar
 
+from cronctl.progress import counting
 from cronctl.source.files import Tree
 
 T = TypeVar("T")
-QUIET_SECONDS = 0.7
 MAX_THREADS = 4
 
 
@@ -54,17 +52,7 @@ def on_threads(files: Iterable[tuple[str, bytes]], parse: Callable[[str, bytes],
 
 
 def with_progress(items: Sequence[T], noun: str = "files") -> Iterator[T]:
-    """Counts the items on a terminal, once the wait is long enough to notice."""
-    if not sys.stderr.isatty():
-        yield from items
-        return
-    due, shown = time.monotonic() + QUIET_SECONDS, ""
-    try:
-        for done, item in enumerate(items):
-            if time.monotonic() > due:
-                due, shown = time.monotonic() + 0.1, f"Reading source: {done:,} of {len(items):,} {noun}"
-                print(f"\r{shown}", end="", file=sys.stderr, flush=True)
+    with counting(lambda done: f"Reading source: {done:,} of {len(items):,} {noun}") as advance:
+        for item in items:
             yield item
-    finally:
-        if shown:
-            print("\r" + " " * len(shown) + "\r", end="", file=sys.stderr, flush=True)
+            advance(1)
