@@ -42,7 +42,7 @@ class Job:
     registered: bool | None = None
     unresolved: str | None = None  # in words: what could not be read, and why
 
-    unread: tuple[str, ...] = ()  # which of schedule, timezone, name, scope, flag, timeout and lane that concerns
+    unread: tuple[str, ...] = ()  # which of schedule, timezone, name, scope, flag, timeout, lane, spread
     symbol: str | None = None  # Class::method, or the function, that declares it
     after_seconds: float | None = None  # runs once, this long after boot
     candidate_dialects: tuple[str, ...] = ()  # the engines that it may run on, where `dialect` is null

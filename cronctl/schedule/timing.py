@@ -121,6 +121,8 @@ class Timing:
             notes.append(f"It runs in {self.zone_words}; these times hold if that is UTC.")
         if self.offset:
             notes.append(f"They include cronctl's spread of {self.offset} s.")
+        if "spread" in self.job.unread:
+            notes.append("cronctl's spread may delay them by up to 60 s.")
         if self.job.own_delay:
             notes.append("The application adds a delay of its own.")
         return " ".join(notes) or None

@@ -74,6 +74,10 @@ def test_a_spread_start_is_still_to_come_after_its_tick():
     assert f"spread of {timing.offset} s" in timing.caveat
 
 
+def test_an_unread_spread_is_admitted():
+    assert "may delay them" in Timing.of(job("* * * * *", unread=("spread",))).caveat
+
+
 @pytest.mark.parametrize(
     ("cron", "fields", "message"),
     [
