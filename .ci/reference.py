@@ -49,7 +49,8 @@ def row(parameter: Any) -> str:
 def section(path: str, command: Any) -> str:
     rows = "\n".join(map(row, command.params))
     example = command.epilog.removeprefix("Example: ")
-    return f"## {path}\n\n{cleandoc(command.help)}\n\n```sh\n{example}\n```\n\n| Takes | Meaning |\n| --- | --- |\n{rows}\n"
+    table = f"| Takes | Meaning |\n| --- | --- |\n{rows}\n"
+    return f"## {path}\n\n{cleandoc(command.help)}\n\n```sh\n{example}\n```\n\n{table}"
 
 
 print(HEAD, *(section(*found) for found in commands(typer.main.get_command(app), "cronctl")), sep="\n", end="")
