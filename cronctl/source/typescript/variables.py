@@ -37,6 +37,9 @@ if TYPE_CHECKING:
 
 ASSIGNED = re.compile(rb"\s*(?:(?:[-+*/%]|\?\?|\|\||&&)?=(?![=>])|\+\+|--)")
 CHANGED = re.compile(rb"(?:\.[\w$]+|\[[^\]\n]*\])+" + ASSIGNED.pattern + rb"|\.(?:push|unshift|splice|pop|shift)\(")
+CHANGES_ITS_ARGUMENT = re.compile(
+    rb"\b(?:(?:assign|assignIn|merge)(?:With)?|extend|defaults(?:Deep)?|defineProperty|(?:_|Reflect)\.set)\(\s*\Z"
+)
 QUEUE = External("bullmq", ("Queue",))
 WRITES = {"assignment_expression", "augmented_assignment_expression", "update_expression"}
 
@@ -99,9 +102,8 @@ def _unless_written(evaluator: "Evaluator", binding: Binding, at: Expression, va
 
 
 def _is_change(file: File, name: str, offset: int) -> bool:
-    return bool(CHANGED.match(file.data, offset + len(name.encode()))) or file.data.endswith(
-        b"Object.assign(", 0, offset
-    )
+    before = file.data[max(offset - 80, 0) : offset]
+    return bool(CHANGED.match(file.data, offset + len(name.encode())) or CHANGES_ITS_ARGUMENT.search(before))
 
 
 def _changed(evaluator: "Evaluator", at: Expression, name: str, value: Value, changes: list[int]) -> Value:

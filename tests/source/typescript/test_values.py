@@ -52,6 +52,8 @@ def test_constants_in_one_file(head, expression):
         ("let a = '0 3 * * *'; if (fast) a = '* * * * *';", "a", "`a` is assigned at run time"),
         ("let o; if (fast) o = { a: '* * * * *' };", "o?.a ?? '0 3 * * *'", "`o` is assigned at run time"),
         ("const O = { a: '0 3 * * *' }; O.a = other;", "O.a", "`O` is changed at run time"),
+        ("const O = { a: '0 3 * * *' }; merge(O, other);", "O.a", "`O` is changed at run time"),
+        ("const O = { a: '0 3 * * *' }; Object.assign(\n  O, other);", "O.a", "`O` is changed at run time"),
         ("const O = { a: '0 3 * * *', ...overrides() };", "O.a", "computed at run time"),
         ("function f() { if (fast) return '* * * * *'; return '0 3 * * *'; }", "f()", "`f` decides it"),
         ("", "isFast() ? '* * * * *' : '0 3 * * *'", "it depends on `isFast()`"),
