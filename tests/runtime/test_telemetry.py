@@ -220,6 +220,7 @@ def test_a_header_that_cannot_be_read_is_not_quoted(asked, caplog):
 def test_the_tally_exports_what_the_sdk_would(receiver, monkeypatch, temporality):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", temporality)
+    pytest.importorskip("opentelemetry.sdk.version", minversion="1.46", reason="the tally needs metric producers")
     provider = providers._build_meters([providers._exporter("metrics", "otlp")], providers._resource("api"))
     histograms = [
         maker.create_histogram(name, "s", "", explicit_bucket_boundaries_advisory=(0.5, 1))
