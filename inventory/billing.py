@@ -32,10 +32,9 @@ def collect_due(run: Run) -> None:
     collectable = [obligation for obligation in undisputed if may_charge(run, obligation.id, obligation.renews)]
     if batch and not collectable:
         run.hold_back("every selected obligation is disputed, or has no usable card")
-    for obligation in collectable:
-        if run.stopping:
-            run.hold_back("the process is stopping; the next run collects the rest")
-            return
+    for tried, obligation in enumerate(collectable):
+        if tried and run.stopping:
+            return  # the next run collects the rest
         run.check()  # a run that has lost its lease charges nobody else
         try:
             receipt = charge(obligation.amount, idempotency_key=f"obligation-{obligation.id}")

@@ -107,6 +107,16 @@ def test_the_catch_up_is_bounded_rotates_and_pings_only_when_it_did_its_work(gym
     assert pings == ["/BILLING"] * 3 + ["/SCHEDULER"]
 
 
+def test_a_deploy_cuts_the_catch_up_short_and_is_no_failure(gym, monkeypatch):
+    monkeypatch.setattr(billing, "PROVIDER_SECONDS", 0)
+    monkeypatch.setattr(billing.Run, "stopping", True)
+    org = gym.add("organizations")
+    for _ in range(2):
+        gym.add("obligations", org_id=org, amount=5, due_at=NOON)
+    assert gym.run("collect_due").outcome == "succeeded"
+    assert gym.read("obligations", "receipt") == ["receipt-for-obligation-1", None]
+
+
 def test_a_merge_keeps_other_writers_metrics_and_the_newer_value(gym):
     def write(name, at):
         return lambda db: monitoring.merge(db, {name: {"value": at, "at": at}})
