@@ -42,7 +42,7 @@ class Difference:
 
 def aspects(job: Job) -> dict[str, str | None]:
     """A schedule counts by its meaning: another spelling is no change, and another dialect may be one."""
-    timing = Timing.of(job)
+    timing = Timing(job)
     timeout = duration_words(job.timeout_seconds) if job.timeout_seconds else None
     return {
         "schedule": timing.words + (" (an interval)" if job.every_seconds else ""),

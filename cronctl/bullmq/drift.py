@@ -21,7 +21,7 @@ class Live(NamedTuple):
 def declared_jobs(inventory: Inventory | None) -> list[Job]:
     """Those that are BullMQ's, or may be."""
     jobs = inventory.jobs if inventory else ()
-    return [job for job in jobs if job.registered is not False and "bullmq" in Timing.of(job).dialects]
+    return [job for job in jobs if job.registered is not False and "bullmq" in Timing(job).dialects]
 
 
 def schedule_words(schedule: Job | Scheduler) -> str:

@@ -47,7 +47,7 @@ class Listing:
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.jobs = jobs
-        timings = [Timing.of(job) for job in jobs]
+        timings = [Timing(job) for job in jobs]
         self._zones = Counter(zone for timing in timings if (zone := _zone_that_matters(timing)))
         self._zone = min(self._zones, key=lambda zone: (-self._zones[zone], zone), default=None)
         rows = [Row(job, self._when(timing), timing.period) for job, timing in zip(jobs, timings, strict=True)]

@@ -72,7 +72,7 @@ def stamps(lifecycle: Lifecycle, inventory: Inventory | None) -> list[Stamp]:
     """That of `tenants.day`, then those of `passes`."""
     found = {tenants_of(lifecycle).day: Stamp(tenants_of(lifecycle).day, None, _configured(lifecycle))}
     found |= {column: Stamp(column, name, None) for name, column in lifecycle.passes.items() if column not in found}
-    timings = {job.name: Timing.of(job) for job in daily_passes(inventory)}
+    timings = {job.name: Timing(job) for job in daily_passes(inventory)}
     for name, column in stamp_columns(lifecycle, list(timings)).items():
         timing = timings[name]
         found[column] = Stamp(column, name, timing if timing.ticks and not timing.invalid else found[column].timing)
@@ -94,9 +94,7 @@ def no_such_pass(name: str, known: list[str]) -> CronctlError:
 def _configured(lifecycle: Lifecycle) -> Timing | None:
     if lifecycle.schedule is None:
         return None
-    timing = Timing.of(
-        Job(name="", file="", line=0, via="", cron=lifecycle.schedule, dialect="cronctl", timezone="UTC")
-    )
+    timing = Timing(Job(name="", file="", line=0, via="", cron=lifecycle.schedule, dialect="cronctl", timezone="UTC"))
     if timing.invalid:
         raise CronctlError(f"`lifecycle.schedule` in cronctl.yaml cannot be used: {timing.invalid}")
     return timing

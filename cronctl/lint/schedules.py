@@ -29,7 +29,7 @@ def check(application: Application) -> Iterator[Finding]:
 
 
 def _check_job(job: Job, *, minute_settled: bool) -> Iterator[Finding]:
-    timing = Timing.of(job)
+    timing = Timing(job)
     if "schedule" in job.unread:
         message = f"the schedule of {job.name} could not be read"
         yield about(job, UNRESOLVED, message, detail=job.unresolved, help="write it as a literal or a constant")

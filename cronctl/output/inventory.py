@@ -140,5 +140,5 @@ def _remarks(listing: Listing) -> Iterator[str]:
 
 
 def print_inventory_csv(jobs: Sequence[Job]) -> None:
-    rows = ([*(getattr(job, field) for field in CSV_FIELDS), Timing.of(job).words] for job in jobs)
+    rows = ([*(getattr(job, field) for field in CSV_FIELDS), Timing(job).words] for job in jobs)
     print_csv([*CSV_FIELDS, "description"], rows)

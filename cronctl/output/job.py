@@ -25,7 +25,7 @@ class Profile:
 
     @classmethod
     def of(cls, job: Job, inventory: Inventory, now: datetime, count: int) -> "Profile":
-        timing = Timing.of(job)
+        timing = Timing(job)
         return cls(
             job,
             timing,

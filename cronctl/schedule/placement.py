@@ -56,7 +56,7 @@ def place(jobs: Iterable[tuple[str, Job]], window: Window, host_zone: tzinfo | N
     cohorts: dict[object, Cohort] = {}
     limits = Limits()
     for name, job in jobs:
-        timing = Timing.of(job)
+        timing = Timing(job)
         try:
             zone, delay = _zone(timing, host_zone), timing.offset_of(name)
             key = tuple(timing.readings), zone, delay

@@ -28,10 +28,6 @@ class Timing:
         self.period = inf
         self.words = self._read_cron(job.cron) if job.cron is not None else self._read_timer()
 
-    @classmethod
-    def of(cls, job: Job) -> "Timing":
-        return cls(job)
-
     def _read_timer(self) -> str:
         job = self.job
         delay = job.every_seconds or job.after_seconds or 0

@@ -1,11 +1,8 @@
 """The tables that operators work on. The migrations create them, and a test holds the two equal."""
 
-from typing import Any
-
 from sqlalchemy import (
     BigInteger,
     Column,
-    ColumnElement,
     Identity,
     Integer,
     MetaData,
@@ -13,7 +10,6 @@ from sqlalchemy import (
     String,
     Table,
     Text,
-    exists,
     func,
 )
 
@@ -56,9 +52,3 @@ audit = Table(
     Column("after", Text),
     Column("reason", Text),
 )
-
-
-def switched_off(job_name: ColumnElement[Any], flag: ColumnElement[Any]) -> ColumnElement[bool]:
-    """Whether a switch stops this job: its own, or its flag's."""
-    own = exists().where(switch.c.kind == "job", switch.c.name == job_name).correlate_except(switch)
-    return own | exists().where(switch.c.kind == "flag", switch.c.name == flag).correlate_except(switch)

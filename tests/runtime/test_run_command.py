@@ -191,7 +191,7 @@ running = [
     for job in application(config).jobs() for d in [job.declaration]
 ]
 read = [
-    [name, job.cron, job.timezone, job.scope, job.flag, job.timeout_seconds, job.lane, Timing.of(job).offset]
+    [name, job.cron, job.timezone, job.scope, job.flag, job.timeout_seconds, job.lane, Timing(job).offset]
     for name, job in read_inventory(config.root, config).registrations()
 ]
 print(json.dumps([sorted(running), sorted(read)]))

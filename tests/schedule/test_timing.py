@@ -25,25 +25,25 @@ def upcoming(timing, after=NOW, count=1):
     ],
 )
 def test_no_time_is_given_and_nothing_is_called_invalid_where_it_is_not_known(declared, words, reason):
-    timing = Timing.of(declared)
+    timing = Timing(declared)
     assert (timing.words, timing.invalid, upcoming(timing), timing.surprises()) == (words, None, [], [])
     assert reason in timing.why_no_times
 
 
 def test_a_misspelt_zone_is_invalid_and_one_that_only_javascript_knows_is_not():
-    misspelt = Timing.of(job("0 9 * * *", timezone="Europe/Zurick"))
+    misspelt = Timing(job("0 9 * * *", timezone="Europe/Zurick"))
     assert "Did you mean Europe/Zurich" in misspelt.invalid
     assert upcoming(misspelt) == []
-    assert [Timing.of(job("0 9 * * *", timezone=name)).invalid for name in ("PST", "SystemV/EST5")] == [None, None]
+    assert [Timing(job("0 9 * * *", timezone=name)).invalid for name in ("PST", "SystemV/EST5")] == [None, None]
 
 
 def test_invalid_on_every_candidate_or_never_firing():
-    assert "rejects `/5 * * *`" in Timing.of(job("/5 * * *", dialect=None)).invalid
-    assert "never fires" in Timing.of(job("0 0 30 2 *", dialect="huey")).invalid
+    assert "rejects `/5 * * *`" in Timing(job("/5 * * *", dialect=None)).invalid
+    assert "never fires" in Timing(job("0 0 30 2 *", dialect="huey")).invalid
 
 
 def test_candidates_give_times_only_while_they_agree():
-    timing = Timing.of(job("30 * * * *", timezone="Europe/Zurich", **EITHER_NPM))
+    timing = Timing(job("30 * * * *", timezone="Europe/Zurich", **EITHER_NPM))
     assert upcoming(timing, utc("2027-10-30T23:00"), 5) == ["2027-10-31T01:30:00+02:00", "2027-10-31T02:30:00+02:00"]
 
 
@@ -58,24 +58,24 @@ def test_candidates_give_times_only_while_they_agree():
     ],
 )
 def test_the_zone_is_never_pretended(fields, words, known):
-    timing = Timing.of(job("0 9 * * *", **fields))
+    timing = Timing(job("0 9 * * *", **fields))
     assert (timing.zone_words, bool(timing.ticks)) == (words, known)
     assert timing.caveat == (None if known else f"It runs in {words}; these times hold if that is UTC.")
 
 
 def test_a_schedule_that_is_the_same_in_every_zone_needs_none():
-    assert Timing.of(job("*/5 * * * *", dialect="npm-cron")).ticks
-    assert not Timing.of(job("0 * * * *", dialect="npm-cron")).ticks
+    assert Timing(job("*/5 * * * *", dialect="npm-cron")).ticks
+    assert not Timing(job("0 * * * *", dialect="npm-cron")).ticks
 
 
 def test_a_spread_start_is_still_to_come_after_its_tick():
-    timing = Timing.of(job("* * * * *", runs_as=("check_pay_ins",), spread=True))
+    timing = Timing(job("* * * * *", runs_as=("check_pay_ins",), spread=True))
     assert upcoming(timing, utc("2027-01-15T10:17:01")) == [f"2027-01-15T10:17:{timing.offset:02}+00:00"]
     assert f"spread of {timing.offset} s" in timing.caveat
 
 
 def test_an_unread_spread_is_admitted():
-    assert "may delay them" in Timing.of(job("* * * * *", unread=("spread",))).caveat
+    assert "may delay them" in Timing(job("* * * * *", unread=("spread",))).caveat
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_an_unread_spread_is_admitted():
     ],
 )
 def test_surprises(cron, fields, message):
-    [surprise] = Timing.of(job(cron, **fields)).surprises(NOW)
+    [surprise] = Timing(job(cron, **fields)).surprises(NOW)
     assert message in surprise.message
 
 
@@ -114,4 +114,4 @@ def test_surprises(cron, fields, message):
     ],
 )
 def test_no_surprise(cron):
-    assert Timing.of(job(cron, timezone="Europe/Zurich")).surprises(NOW) == []
+    assert Timing(job(cron, timezone="Europe/Zurich")).surprises(NOW) == []

@@ -22,7 +22,7 @@ DECLARATIONS = st.tuples(
 
 
 def stepped(declared, window):
-    timing = Timing.of(declared)
+    timing = Timing(declared)
     tick = window.first - timing.offset - 1
     while (tick := timing.schedule.next_tick(tick, timing.zone)) and tick + timing.offset < window.end.timestamp():
         yield tick + timing.offset
