@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from cronctl.errors import CronctlError, missing_extra
+from cronctl.passwords import hide_passwords
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -197,7 +198,7 @@ def _queue(name: str, overview: list[Any], details: list[Any], due: float) -> Qu
         failed=failed_count,
         schedulers=schedulers,
         failures=[
-            Failure(id, job, _moment(score), error and _without_passwords(error))
+            Failure(id, job, _moment(score), error and hide_passwords(error))
             for (id, score), (job, error) in zip(_scored(failed), replies, strict=True)
         ],
     )
@@ -233,7 +234,3 @@ def _scored(reply: list[str]) -> list[tuple[str, int]]:
 
 def _moment(milliseconds: float) -> datetime:
     return datetime.fromtimestamp(milliseconds // 1000, UTC)
-
-
-def _without_passwords(error: str) -> str:
-    return re.sub(r"(?i)(://[^\s:/@]*:)\S+(?=@)|(\bpassword=)[^\s&]+", r"\1\2***", error)

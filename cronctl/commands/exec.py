@@ -107,7 +107,7 @@ class Warnings(logging.Handler):
     """Cron mails whatever is printed. The exit code tells of the run itself, and one line of a failed export."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        from cronctl.runtime.describing import hide_passwords
+        from cronctl.passwords import hide_passwords
 
         is_retry = record.name.startswith("opentelemetry.exporter.") and "retrying" in record.getMessage()
         if not hasattr(record, "fence") and not is_retry:

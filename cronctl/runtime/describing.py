@@ -1,15 +1,10 @@
 """An application's error as text that any database can store, and that anybody may read."""
 
-import re
 import traceback
 
+from cronctl.passwords import hide_passwords
+
 LONGEST = 2000
-URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)(?!\d+/)\S+@")
-KEYWORD_PASSWORD = re.compile(r"(password=)('[^']*'|[^\s&]+)", re.IGNORECASE)
-
-
-def hide_passwords(text: str) -> str:
-    return KEYWORD_PASSWORD.sub(r"\1***", URL_PASSWORD.sub(r"\1***@", text))
 
 
 def describe(error: BaseException | str) -> str:

@@ -7,7 +7,7 @@ import sys
 from datetime import datetime
 from math import isfinite
 
-from cronctl.runtime.describing import hide_passwords
+from cronctl.passwords import hide_passwords
 from cronctl.runtime.observer import log
 
 RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
