@@ -19,7 +19,7 @@ from sqlalchemy import Engine, delete, event, insert
 
 from benchmarks.timing import CRONCTL, compare
 from cronctl import Database, Scheduler
-from cronctl.store.schema import upgrade
+from cronctl.db.schema import upgrade
 from inventory import sample, subscriptions, tables
 from tests.support.postgres import PostgresServer
 

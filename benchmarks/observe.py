@@ -33,8 +33,8 @@ SECONDS, TURN_SECONDS, PATIENCE_SECONDS = 80, 0.3, 30
 
 
 def upgraded(server):
-    from cronctl.store.database import Database
-    from cronctl.store.schema import upgrade
+    from cronctl.db.database import Database
+    from cronctl.db.schema import upgrade
 
     with closing(Database(server.create_database())) as database:
         upgrade(database)

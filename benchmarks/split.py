@@ -19,7 +19,7 @@ from sqlalchemy import text
 
 from benchmarks.timing import CRONCTL
 from cronctl import Database, Scheduler, Scope, job
-from cronctl.store.schema import upgrade
+from cronctl.db.schema import upgrade
 from inventory import balance, billing, cards, heartbeat, monitoring, payments, subscriptions, waitlist
 from inventory.app import App
 from tests.support.postgres import PostgresServer, free_port

@@ -14,8 +14,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from cronctl.store.database import Database
-from cronctl.store.schema import upgrade
+from cronctl.db.database import Database
+from cronctl.db.schema import upgrade
 from tests.support.incidents import INCIDENTS, Site
 from tests.support.postgres import PostgresServer
 

@@ -14,8 +14,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.timing import CRONCTL, compare
-from cronctl.store.database import Database, Timeouts
-from cronctl.store.schema import upgrade
+from cronctl.db.database import Database, Timeouts
+from cronctl.db.schema import upgrade
 from tests.support.postgres import PostgresServer
 
 IMPORTS = [sys.executable, "-c", "import typer, sqlalchemy, psycopg, rich.table"]

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from cronctl.db.database import Database
     from cronctl.jobs import Scope
     from cronctl.lifecycle.declaration import daily_pass
     from cronctl.lifecycle.tenant import Tenant
@@ -11,13 +12,12 @@ if TYPE_CHECKING:
     from cronctl.runtime.once import Skipped
     from cronctl.runtime.run import LeaseLost, Run
     from cronctl.runtime.scheduler import Scheduler
-    from cronctl.store.database import Database
 
 __version__ = "0.1.0"
 __all__ = ["Database", "LeaseLost", "Run", "Scheduler", "Scope", "Skipped", "Tenant", "daily_pass", "job"]
 
 _HOMES = {
-    "Database": "store.database",
+    "Database": "db.database",
     "LeaseLost": "runtime.run",
     "Run": "runtime.run",
     "Scheduler": "runtime.scheduler",

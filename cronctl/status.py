@@ -7,17 +7,17 @@ from datetime import UTC, datetime, timedelta
 
 from cronctl import deployment
 from cronctl.config import Config
+from cronctl.db.database import Database
+from cronctl.db.leases import Lease, State
+from cronctl.db.outcomes import Kind, Outcome
+from cronctl.db.setting_list import MalformedList
+from cronctl.db.snapshot import JobRow, Snapshot, read_snapshot
+from cronctl.db.switch_list import Listed
 from cronctl.deployment.live import Fleet
 from cronctl.findings import Finding, Rule, Severity
 from cronctl.jobs import Inventory, Scope
 from cronctl.schedule import load_zone, parse
-from cronctl.store.database import Database
-from cronctl.store.leases import Lease, State
-from cronctl.store.outcomes import Kind, Outcome
-from cronctl.store.setting_list import MalformedList
-from cronctl.store.snapshot import JobRow, Snapshot, read_snapshot
-from cronctl.store.switch_list import Listed
-from cronctl.words import clock_time, counted, some, span
+from cronctl.text.words import format_duration, format_time, join_truncated, plural
 
 ERROR, WARNING = Severity.ERROR, Severity.WARNING
 
@@ -128,28 +128,33 @@ def _lease_findings(snapshot: Snapshot) -> Iterator[Finding]:
     for lease in snapshot.leases or ():
         holder = hosts.get(lease.process or "", lease.holder)
         if lease.state is State.OVERRUN:
-            timeout = span(lease.timeout_seconds or 0)
+            timeout = format_duration(lease.timeout_seconds or 0)
             yield JOB_HUNG.finding(
-                f"{lease.name} has been running for {span(lease.held_seconds)}, past its timeout of {timeout}",
+                f"{lease.name} has been running for {format_duration(lease.held_seconds)}, past its "
+                f"timeout of {timeout}",
                 help=f"restart {holder}; releasing the lease would let a second run start beside it",
                 subject=lease.name,
             )
         elif lease.state is State.STALE:
             yield LEASE_STALE.finding(
-                f"{holder} has not renewed the lease of {lease.name} for {span(lease.renewed_seconds_ago or 0)}",
-                help=f"see whether that process is alive; the lease frees itself in {span(lease.expires_in_seconds)}",
+                f"{holder} has not renewed the lease of {lease.name} for "
+                f"{format_duration(lease.renewed_seconds_ago or 0)}",
+                help=f"see whether that process is alive; the lease frees itself in "
+                f"{format_duration(lease.expires_in_seconds)}",
                 subject=lease.name,
             )
         elif lease.state is State.EXPIRED and lease.name not in recorded and lease.declared is not False:
             yield LEASE_ABANDONED.finding(
-                f"the lease of {lease.name} expired {span(-lease.expires_in_seconds)} ago, and no run has taken it",
+                f"the lease of {lease.name} expired {format_duration(-lease.expires_in_seconds)} "
+                f"ago, and no run has taken it",
                 help="if a run was due meanwhile, see whether its worker is up. The row blocks nothing, "
                 "and `cronctl lease release --expired` clears it",
                 subject=lease.name,
             )
         elif lease.renewed_seconds_ago is None:
             yield LEASE_PINNED.finding(
-                f"the lease of {lease.name} lasts another {span(lease.expires_in_seconds)}, longer than lease.ttl",
+                f"the lease of {lease.name} lasts another "
+                f"{format_duration(lease.expires_in_seconds)}, longer than lease.ttl",
                 help="if it was not set by hand, give the application's own ttl and renew in cronctl.yaml",
                 subject=lease.name,
             )
@@ -177,8 +182,8 @@ def _overdue(job: JobRow, lease: Lease | None, fleet: Fleet) -> Iterator[Finding
     else:
         cause, step = "no live process registers it", "start a process that has it"
     yield JOB_OVERDUE.finding(
-        f"{job.name} was due {span(late)} ago and no run started: {cause}",
-        detail=f"due at {clock_time(due)}",
+        f"{job.name} was due {format_duration(late)} ago and no run started: {cause}",
+        detail=f"due at {format_time(due)}",
         help=step or "missed ticks are not replayed; `cronctl run --once JOB` runs it now",
         subject=job.name,
     )
@@ -209,7 +214,8 @@ def _switch_findings(snapshot: Snapshot, off: list[Listed]) -> Iterator[Finding]
     for switch in off:
         if switch.review_at and switch.review_due:
             yield SWITCH_FORGOTTEN.finding(
-                f"{switch.name} is still off, {span(snapshot.at - switch.review_at)} after it was to be reviewed",
+                f"{switch.name} is still off, {format_duration(snapshot.at - switch.review_at)} "
+                f"after it was to be reviewed",
                 help="enable it, or disable it again with --review-in",
                 subject=switch.name,
             )
@@ -226,19 +232,22 @@ def _unknown(
             "`cronctl role check --logs` reads the heartbeats from logs."
         )
     elif inventory and (others := [job.name for job in inventory.jobs if job.dialect != "cronctl"]):
-        yield f"whether {some(others, 3)} fail or are overdue: they do not run on cronctl's scheduler."
+        yield f"whether {join_truncated(others, 3)} fail or are overdue: they do not run on cronctl's scheduler."
     elif not inventory and config.switches.setting:
         yield "whether the application's own jobs fail or are overdue: they do not run on cronctl's scheduler."
     if both := [job.name for job in watched if job.scope == Scope.BOTH]:
-        yield f"how {some(both, 3)} went: jobs of scope `both` leave no records, so failures are only in the logs."
+        yield (
+            f"how {join_truncated(both, 3)} went: jobs of scope `both` leave no records, so "
+            f"failures are only in the logs."
+        )
     if snapshot.leases is None:
         yield "which jobs are running: this database has no cron_lease table."
     untimed = [lease for lease in snapshot.leases or () if lease.state is State.LIVE and not lease.timeout_seconds]
     if unsure := [lease for lease in untimed if lease.declared is None]:
-        yield f"whether {counted(len(unsure), 'running job')} may be hung: --source or --inventory gives the timeouts."
+        yield f"whether {plural(len(unsure), 'running job')} may be hung: --source or --inventory gives the timeouts."
     if long := [one for one in untimed if one.declared is not None and one.held_seconds > LONG_RUN.total_seconds()]:
-        runs = [f"{lease.name} (running for {span(lease.held_seconds)})" for lease in long]
-        yield f"whether {some(runs, 3)} may be hung: no timeout is declared."
+        runs = [f"{lease.name} (running for {format_duration(lease.held_seconds)})" for lease in long]
+        yield f"whether {join_truncated(runs, 3)} may be hung: no timeout is declared."
     unread = any(switch.state == "unknown" for switch in snapshot.switches or ())
     if unread or not (has_history or config.switches.setting):
         yield "which flags are off: cronctl.yaml's `switches.setting` must say where these jobs read them, if anywhere."

@@ -1,4 +1,4 @@
-"""Alembic's entry point. cronctl.store.schema passes the connection, or the dialect to print DDL for."""
+"""Alembic's entry point. cronctl.db.schema passes the connection, or the dialect to print DDL for."""
 
 from alembic import context
 

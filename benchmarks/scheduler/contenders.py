@@ -18,8 +18,8 @@ STARTS = []  # job, tick, time
 
 
 def cronctl_tables(url):
-    from cronctl.store.database import Database
-    from cronctl.store.schema import upgrade
+    from cronctl.db.database import Database
+    from cronctl.db.schema import upgrade
 
     upgrade(Database(url))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cronctl.bullmq.rules import ABSENT, FAILED, OVERDUE, PAUSED
 from cronctl.bullmq.snapshot import Queue, Snapshot, State
 from cronctl.findings import Finding
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 
 def health(snapshot: Snapshot) -> Iterator[Finding]:
@@ -23,7 +23,7 @@ def health(snapshot: Snapshot) -> Iterator[Finding]:
         yield from _overdue(queue)
         if queue.failures:
             yield FAILED.finding(
-                f"{queue.name} holds {counted(queue.failed, 'failed job')}",
+                f"{queue.name} holds {plural(queue.failed, 'failed job')}",
                 detail="\n".join(f"{job.at.isoformat()} {job.name or job.id}: {job.summary}" for job in queue.failures),
                 subject=queue.name,
             )
@@ -34,9 +34,9 @@ def _overdue(queue: Queue) -> Iterator[Finding]:
     if late and not queue.paused:
         cause = "its workers are busy or stuck" if queue.active else "nothing consumes it"
         yield OVERDUE.finding(
-            f"{queue.name} has {counted(len(late), 'schedule')} overdue: {cause}",
+            f"{queue.name} has {plural(len(late), 'schedule')} overdue: {cause}",
             detail="\n".join(f"{scheduler.label} was due at {scheduler.next.isoformat()}" for scheduler in late),
-            help=f"look at its {counted(queue.active, 'active job')}"
+            help=f"look at its {plural(queue.active, 'active job')}"
             if queue.active
             else "start a worker for this queue",
             subject=queue.name,

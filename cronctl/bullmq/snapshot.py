@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from cronctl.errors import CronctlError, missing_extra
-from cronctl.passwords import hide_passwords
+from cronctl.text.secrets import hide_secrets
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -198,7 +198,7 @@ def _queue(name: str, overview: list[Any], details: list[Any], due: float) -> Qu
         failed=failed_count,
         schedulers=schedulers,
         failures=[
-            Failure(id, job, _moment(score), error and hide_passwords(error))
+            Failure(id, job, _moment(score), error and hide_secrets(error))
             for (id, score), (job, error) in zip(_scored(failed), replies, strict=True)
         ],
     )

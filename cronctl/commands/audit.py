@@ -15,11 +15,11 @@ from cronctl.commands.options import (
     new_app,
 )
 from cronctl.commands.project import Project
-from cronctl.moments import read_past
 from cronctl.output.json import print_json
 from cronctl.output.records import print_records
 from cronctl.output.terminal import complain, say
-from cronctl.words import clock_time, counted
+from cronctl.text.times import parse_past_time
+from cronctl.text.words import format_time, plural
 
 app = new_app()
 
@@ -34,17 +34,19 @@ def audit(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List every write made through cronctl: who, when, what, before, after and why."""
-    from cronctl.store.audit import audit_file
-    from cronctl.store.audit_trail import read_trail
-    from cronctl.store.database import open_database
+    from cronctl.db.audit import audit_file
+    from cronctl.db.audit_trail import read_trail
+    from cronctl.db.database import open_database
 
     database = open_database(db, Project(source).config)
-    trail = read_trail(database, since=read_past(since, "--since", datetime.now(UTC)), subject=subject, limit=limit)
+    trail = read_trail(
+        database, since=parse_past_time(since, "--since", datetime.now(UTC)), subject=subject, limit=limit
+    )
     if format is Format.JSON:
         print_json({"database": database.name, "records": trail.records, "more": trail.more})
     elif trail.records:
         rows = [
-            (clock_time(one.at), one.actor, one.action, one.subject, one.before or "-", one.after or "-", one.reason)
+            (format_time(one.at), one.actor, one.action, one.subject, one.before or "-", one.after or "-", one.reason)
             for one in trail.records
         ]
         headers = ("WHEN", "WHO", "ACTION", "WHAT", "BEFORE", "AFTER", "WHY")
@@ -62,4 +64,4 @@ def audit(
     if trail.other_databases:
         complain("note", f"The audit file also has records for {', '.join(sorted(trail.other_databases))}.")
     if trail.damaged_lines:
-        complain("warning", f"{counted(trail.damaged_lines, 'line')} of {audit_file()} could not be read.")
+        complain("warning", f"{plural(trail.damaged_lines, 'line')} of {audit_file()} could not be read.")

@@ -38,8 +38,8 @@ def upgrade(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Create cronctl's tables, or bring them up to date. An existing cron_lease is kept as it is."""
-    from cronctl.store import schema
-    from cronctl.store.database import open_database
+    from cronctl.db import schema
+    from cronctl.db.database import open_database
 
     config = Project(source).config
     database = open_database(db, config, create=True)
@@ -61,8 +61,8 @@ def upgrade(
 @app.command(epilog="Example: cronctl db status --format json")
 def status(db: DatabaseOption = None, source: SourceOption = None, format: FormatOption = Format.TABLE) -> None:
     """Show the revision of cronctl's tables. Exits 1 when an upgrade is pending."""
-    from cronctl.store.database import open_database
-    from cronctl.store.schema import read_schema
+    from cronctl.db.database import open_database
+    from cronctl.db.schema import read_schema
 
     database = open_database(db, Project(source).config)
     with database.reading() as connection:
@@ -90,7 +90,7 @@ def sql(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Print the DDL, for teams that migrate with another tool. Needs no database."""
-    from cronctl.store.schema import ddl
+    from cronctl.db.schema import ddl
 
     statements = ddl(engine, after)
     if format is Format.JSON:

@@ -14,8 +14,8 @@ from cronctl.commands.options import DatabaseOption, SourceOption, new_app
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
 from cronctl.jobs import Scope
-from cronctl.moments import read_duration
 from cronctl.output.terminal import complain
+from cronctl.text.times import parse_duration
 
 app = new_app()
 
@@ -100,15 +100,15 @@ def _exit_as(status: int) -> NoReturn:
 
 
 def _seconds(text: str) -> float:
-    return read_duration(f"{text}s" if text.replace(".", "", 1).isdecimal() else text, "--timeout").total_seconds()
+    return parse_duration(f"{text}s" if text.replace(".", "", 1).isdecimal() else text, "--timeout").total_seconds()
 
 
 class Warnings(logging.Handler):
     """Cron mails whatever is printed. The exit code tells of the run itself, and one line of a failed export."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        from cronctl.passwords import hide_passwords
+        from cronctl.text.secrets import hide_secrets
 
         is_retry = record.name.startswith("opentelemetry.exporter.") and "retrying" in record.getMessage()
         if not hasattr(record, "fence") and not is_retry:
-            _tell("warning", hide_passwords(record.getMessage()))
+            _tell("warning", hide_secrets(record.getMessage()))

@@ -15,11 +15,11 @@ from cronctl.commands.options import (
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError
-from cronctl.moments import read_past
 from cronctl.output.json import print_json
-from cronctl.store.outcomes import Outcome
-from cronctl.words import clock_time
+from cronctl.text.times import parse_past_time
+from cronctl.text.words import format_time
 
 app = new_app()
 
@@ -36,9 +36,9 @@ def history(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List runs with their outcome, duration, lag and error, and each job's success rate and durations."""
+    from cronctl.db.database import open_database
+    from cronctl.db.history import Filter, read_history
     from cronctl.output.history import print_history
-    from cronctl.store.database import open_database
-    from cronctl.store.history import Filter, read_history
 
     wanted = Filter(job, *_window(since, until), outcome or (), limit)
     database = open_database(db, Project(source).config)
@@ -52,8 +52,8 @@ def history(
 def _window(since: str | None, until: str | None) -> tuple[datetime | timedelta | None, datetime | timedelta | None]:
     """One that ends before it starts would read as "no such runs"."""
     now = datetime.now(UTC)
-    ends = read_past(since, "--since", now), read_past(until, "--until", now)
+    ends = parse_past_time(since, "--since", now), parse_past_time(until, "--until", now)
     first, last = (now - end if isinstance(end, timedelta) else end for end in ends)
     if first and last and last <= first:
-        raise CronctlError(f"--until ({clock_time(last)}) must come after --since ({clock_time(first)}).")
+        raise CronctlError(f"--until ({format_time(last)}) must come after --since ({format_time(first)}).")
     return ends

@@ -11,7 +11,7 @@ from cronctl.config import FILE_NAME, Config
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
 from cronctl.output.terminal import complain, say
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 app = new_app()
 
@@ -38,5 +38,5 @@ def init(
     if format is Format.JSON:
         print_json({"file": file, "jobs": len(inventory.jobs)})
     else:
-        say(f"Wrote {file}, for {counted(len(inventory.jobs), 'job')}.")
+        say(f"Wrote {file}, for {plural(len(inventory.jobs), 'job')}.")
         say("Next: `cronctl inventory --write` generates their document, and `cronctl lint` checks them.")

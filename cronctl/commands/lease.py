@@ -38,9 +38,9 @@ def list_leases(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List the leases: live, stale (no longer renewed), overrun (past the job's timeout) or expired."""
+    from cronctl.db.database import open_database
+    from cronctl.db.leases import list_leases
     from cronctl.output.leases import print_leases
-    from cronctl.store.database import open_database
-    from cronctl.store.leases import list_leases
 
     project = Project(source, inventory)
     database = open_database(db, project.config)
@@ -75,8 +75,8 @@ def release(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Delete an expired lease. One that has not expired is refused, unless it is forced."""
-    from cronctl.store import leases
-    from cronctl.store.database import open_database
+    from cronctl.db import leases
+    from cronctl.db.database import open_database
 
     if expired == (name is not None):
         raise CronctlError("Give either a lease's name or --expired.")

@@ -41,10 +41,10 @@ def status(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show each organisation's local day and stamp. Exit 1 if one is late, or its row cannot be read."""
+    from cronctl.db.database import open_database
     from cronctl.lifecycle.stamps import stamp_named, stamps, tenants_of
     from cronctl.lifecycle.status import read_status
     from cronctl.output.lifecycle import print_statuses, status_json
-    from cronctl.store.database import open_database
 
     project = Project(source, inventory)
     lifecycle = project.config.lifecycle
@@ -81,9 +81,9 @@ def replay(
 ) -> None:
     """Run days of PASS here and now. Without PASS, set stamps back so that the application reruns today."""
     from cronctl.commands.replays import PASS_TIMEOUTS, rerun_today, run_days
+    from cronctl.db.database import DEFAULT_TIMEOUTS, open_database
     from cronctl.lifecycle.span import Span
     from cronctl.lifecycle.stamps import tenants_of
-    from cronctl.store.database import DEFAULT_TIMEOUTS, open_database
 
     if every == bool(org):
         raise CronctlError("Give either --org ID, which can be repeated, or --all.")
@@ -111,8 +111,8 @@ def resend(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Set one row's notice stage back by one, so that the application sends that notice again."""
+    from cronctl.db.database import open_database
     from cronctl.lifecycle.resend import WHAT_FOLLOWS, plan_resend
-    from cronctl.store.database import open_database
 
     config = Project(source).config
     database = open_database(db, config)

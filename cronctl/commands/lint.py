@@ -4,7 +4,7 @@ from cronctl.commands.options import FindingsFormat, FindingsFormatOption, PathA
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
 from cronctl.output.terminal import complain
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 app = new_app()
 
@@ -37,6 +37,6 @@ def lint(
         strict=strict,
         root=application.root,
         comments=application.inventory.comments,
-        checked=counted(len(application.own_jobs), "job"),
+        checked=plural(len(application.own_jobs), "job"),
         complete=complete,
     )

@@ -39,7 +39,7 @@ class Project:
 
             inventory = load_inventory(self.saved)
         else:
-            from cronctl.source.reader import read_inventory
+            from cronctl.source.read import read_inventory
 
             inventory = read_inventory(self.source or self.root, self.config)
         for problem in inventory.problems:

@@ -20,7 +20,7 @@ from cronctl.commands.project import Project
 from cronctl.output.json import print_json
 from cronctl.output.queues import print_queues
 from cronctl.output.terminal import complain
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 app = new_app("Read BullMQ's schedules in Redis, and check them.", 'cronctl queue check --redis "$REDIS_URL"')
 
@@ -84,7 +84,7 @@ def check_command(
         strict=strict,
         root=project.root,
         comments=inventory.comments if inventory else (),
-        checked=f"{counted(len(snapshot.queues), 'queue')} at {snapshot.redis}",
+        checked=f"{plural(len(snapshot.queues), 'queue')} at {snapshot.redis}",
         extra={"queues": snapshot.queues},
         complete=complete,
     )

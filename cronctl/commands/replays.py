@@ -7,6 +7,8 @@ from contextlib import redirect_stdout
 from cronctl.commands.options import Format
 from cronctl.commands.project import Project
 from cronctl.commands.writes import Write
+from cronctl.db.tenants import LOCK_SECONDS
+from cronctl.db.timeouts import Timeouts
 from cronctl.lifecycle.lookup import find_pass, refuse_if_switched_off
 from cronctl.lifecycle.replay import Replay
 from cronctl.lifecycle.rewind import Rewind
@@ -15,8 +17,6 @@ from cronctl.lifecycle.span import Span
 from cronctl.lifecycle.stamps import stamps, table_of
 from cronctl.output import replay as shown
 from cronctl.output.terminal import complain
-from cronctl.store.tenants import LOCK_SECONDS
-from cronctl.store.timeouts import Timeouts
 
 PASS_TIMEOUTS = Timeouts(lock=LOCK_SECONDS, statement=0)  # as in a tick
 

@@ -13,9 +13,9 @@ from cronctl.deployment.stdin import brings_input, may_bring_input
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment, Finding
 from cronctl.jobs import Inventory
-from cronctl.moments import read_moment
 from cronctl.output.roles import job_counts, print_processes, processes_json
 from cronctl.output.terminal import complain
+from cronctl.text.times import parse_time
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ def _outcome(results: list[Checked], inventory: Inventory | None) -> Outcome:
 
 
 def live(project: Project, db: str | None) -> Outcome:
+    from cronctl.db.database import open_database
     from cronctl.deployment.live import read_fleet
     from cronctl.output.fleet import print_fleet
-    from cronctl.store.database import open_database
 
     database = open_database(db, project.config)
     fleet = read_fleet(database, project.inventory_at_hand)
@@ -91,7 +91,7 @@ def logs(project: Project, roles: Roles, request: Request, tz: str | None, when:
             "No logs to read. Name their files, or pipe them: docker compose logs | cronctl role check --logs"
         )
     zone = _zone(tz) if tz else UTC
-    now = read_moment(when, "--now", zone, datetime.now(UTC), past=True) if when else None
+    now = parse_time(when, "--now", zone, datetime.now(UTC), past=True) if when else None
     with log_progress() as advance:
         running = read_logs(paths or ["-"], zone, advance)
     now = now or datetime.now(UTC)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from cronctl.commands.project import Project
+from cronctl.db.url import is_configured
 from cronctl.errors import CronctlError
 from cronctl.jobs import Job
 from cronctl.output.job import Fields
 from cronctl.output.terminal import Styled, complain
-from cronctl.store.url import is_configured
 
 
 def database_parts(project: Project, db: str | None, jobs: Sequence[Job]) -> list[tuple[Fields, dict[str, object]]]:
@@ -15,9 +15,9 @@ def database_parts(project: Project, db: str | None, jobs: Sequence[Job]) -> lis
     if not is_configured(db, project.config):
         return [({}, {"state": None}) for _ in jobs]
 
+    from cronctl.db.database import open_database
+    from cronctl.db.job_state import read_job_states
     from cronctl.output.job_state import state_fields
-    from cronctl.store.database import open_database
-    from cronctl.store.job_state import read_job_states
 
     try:
         states = read_job_states(open_database(db, project.config), project.config, project.inventory, jobs)

@@ -29,10 +29,10 @@ def status(
 ) -> None:
     """Show on one screen what is running, and what needs a person. Exits 1 if something does."""
     from cronctl.commands.findings import check_rule_ids
+    from cronctl.db.database import open_database
     from cronctl.findings import judge
     from cronctl.output.status import print_status
     from cronctl.status import RULES, read_status
-    from cronctl.store.database import open_database
 
     project = Project(source, inventory)
     config = project.config

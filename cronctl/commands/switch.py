@@ -19,13 +19,13 @@ from cronctl.commands.options import (
 from cronctl.commands.project import Project
 from cronctl.commands.writes import Write
 from cronctl.errors import CronctlError
-from cronctl.moments import read_duration
 from cronctl.output.json import print_json
 from cronctl.output.terminal import complain
-from cronctl.words import some
+from cronctl.text.times import parse_duration
+from cronctl.text.words import join_truncated
 
 if TYPE_CHECKING:
-    from cronctl.store.switching import Request
+    from cronctl.db.switching import Request
 
 app = new_app(
     "Stop jobs with kill switches, and start them again.", "cronctl switch disable PAY_IN --reason 'bank is down'"
@@ -49,9 +49,9 @@ def list_switches(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List what is switched off, with who, when and why."""
+    from cronctl.db.database import open_database
+    from cronctl.db.switch_list import list_switches
     from cronctl.output.switches import print_switches
-    from cronctl.store.database import open_database
-    from cronctl.store.switch_list import list_switches
 
     project = Project(source, inventory)
     database = open_database(db, project.config)
@@ -61,7 +61,9 @@ def list_switches(
     else:
         print_switches(switches, database.name, project.config, every=every)
     if check and (due := [switch.name for switch in switches if switch.review_due]):
-        complain("error", f"Past the review time: {some(due)}. Enable each, or disable it again with --review-in.")
+        complain(
+            "error", f"Past the review time: {join_truncated(due)}. Enable each, or disable it again with --review-in."
+        )
         raise typer.Exit(1)
 
 
@@ -74,8 +76,8 @@ def explain(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show the jobs that a flag stops, and every place where other code checks it."""
+    from cronctl.db.switch_list import explain_flag
     from cronctl.output.switches import print_explanation, state_words
-    from cronctl.store.switch_list import explain_flag
 
     project = Project(source, inventory)
     value, catalogue, switch, failure = explain_flag(flag, db, project.config, project.inventory_at_hand)
@@ -119,11 +121,11 @@ def disable(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Stop the jobs of these flags from starting. Running jobs finish."""
-    from cronctl.store.switching import Request
+    from cronctl.db.switching import Request
 
     if not (flags or job or every):
         raise CronctlError("Name a flag, or give --job NAME or --all.")
-    review = None if review_in is None else read_duration(review_in, "--review-in")
+    review = None if review_in is None else parse_duration(review_in, "--review-in")
     request = Request(True, flags or (), job or (), every, review, create_row)
     _switch(request, db, source, inventory, reason, yes, dry_run, format)
 
@@ -141,7 +143,7 @@ def enable(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Let the jobs of these flags start again. Skipped ticks are not caught up."""
-    from cronctl.store.switching import Request
+    from cronctl.db.switching import Request
 
     if not (flags or job):
         raise CronctlError("Name a flag, or give --job NAME. `cronctl switch list` shows what is off.")
@@ -158,10 +160,10 @@ def _switch(
     dry_run: bool,
     format: Format,
 ) -> None:
+    from cronctl.db import switching
+    from cronctl.db.database import open_database
+    from cronctl.db.switches import DISABLE, ENABLE
     from cronctl.output.switches import preview_notes, result_notes
-    from cronctl.store import switching
-    from cronctl.store.database import open_database
-    from cronctl.store.switches import DISABLE, ENABLE
 
     project = Project(source, inventory)
     database = open_database(db, project.config)

@@ -12,11 +12,11 @@ from cronctl.output.json import print_json
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.terminal import Styled, complain, say
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 if TYPE_CHECKING:
-    from cronctl.store.audit import Change
-    from cronctl.store.database import Database
+    from cronctl.db.audit import Change
+    from cronctl.db.database import Database
 
 PREVIEW_ROWS = 200
 
@@ -35,7 +35,7 @@ class Write:
         format: Format = Format.TABLE,
         needs_reason: bool = True,
     ) -> None:
-        from cronctl.store.audit import Audit
+        from cronctl.db.audit import Audit
 
         self.database, self.yes, self.dry_run, self.format = database, yes, dry_run, format
         self.needs_reason = needs_reason
@@ -91,7 +91,7 @@ class Write:
         if summary:
             say_wrapped(summary)
         elif done:
-            say(Styled("Done:", "green"), f" {counted(len(done), 'change')}.")
+            say(Styled("Done:", "green"), f" {plural(len(done), 'change')}.")
         else:
             say("Dry run: nothing was changed." if self.dry_run else "Nothing was changed.")
         for note in notes:

@@ -88,7 +88,7 @@ def load_config(start: Path | None = None) -> Config:
         return Config(start)
 
     from cronctl.config.checking import check_keys
-    from cronctl.config.yaml_file import load_yaml
+    from cronctl.formats.yaml import load_yaml
 
     written = load_yaml(file) or {}
     if not isinstance(written, dict):

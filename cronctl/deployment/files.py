@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cronctl.config.yaml_file import InvalidYaml, parse_yaml, read_limited
 from cronctl.deployment.nodes import TAGS, Node, is_manifest, unrendered
 from cronctl.deployment.stdin import standard_input
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
+from cronctl.formats.yaml import InvalidYaml, parse_yaml, read_limited
 
 STDIN = Path("-")
 TEMPLATE_LINE = re.compile(rb"^[ \t-]*\{[{%]", re.MULTILINE)

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import cached_property
 
+from cronctl.db.database import Database
+from cronctl.db.snapshot import ProcessRow, Records, take_records
 from cronctl.deployment.catalogue import JOB_UNSERVED, PROCESS_SILENT
 from cronctl.deployment.processes import Process
 from cronctl.deployment.rules import overlaps, replicated_api_jobs, uncovered_scopes
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Problem, Role, Scope
-from cronctl.store.database import Database
-from cronctl.store.snapshot import ProcessRow, Records, take_records
-from cronctl.words import counted, some, span
+from cronctl.text.words import format_duration, join_truncated, plural
 
 # Nothing tells a crash from a scale-down by force, so one that leaves no job behind is reported for this long.
 REPORTED_FOR = timedelta(minutes=5)
@@ -78,8 +78,9 @@ class Fleet:
     def findings(self) -> Iterator[Finding]:
         for row, left in self.missing:
             yield PROCESS_SILENT.finding(
-                f"{row.role} process {row.name} has been silent for {span(self.silence(row))} and did not shut down",
-                detail=f"it leaves {counted(len(left), 'job')} behind: {some(left)}" if left else None,
+                f"{row.role} process {row.name} has been silent for "
+                f"{format_duration(self.silence(row))} and did not shut down",
+                detail=f"it leaves {plural(len(left), 'job')} behind: {join_truncated(left)}" if left else None,
                 help="it was killed, is frozen or cannot reach the database: restart it",
                 subject=row.name,
             )

@@ -12,7 +12,7 @@ from cronctl.deployment.processes import Lack, Process, at
 from cronctl.deployment.rules import overlaps
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Role
-from cronctl.words import counted, span
+from cronctl.text.words import format_duration, plural
 
 STALE = timedelta(minutes=12)
 CLOCK_SKEW = timedelta(minutes=2)
@@ -59,7 +59,7 @@ def _age(one: Running, process: Process, now: datetime) -> Iterator[Finding]:
     detail = f"{event} at {one.logged.time.isoformat(timespec='seconds')}"
     detail += f", assuming {one.logged.assumed}" if one.logged.assumed else ""
     if age > STALE:
-        message = f"{one.name} has logged no heartbeat for {span(age)}"
+        message = f"{one.name} has logged no heartbeat for {format_duration(age)}"
         help = "see whether it is running and its event loop is free; for a saved log, pass --now"
         yield process.finding(catalogue.HEARTBEAT_STALE, message, None, detail, help)
     elif -age > CLOCK_SKEW:
@@ -71,7 +71,7 @@ def _age(one: Running, process: Process, now: datetime) -> Iterator[Finding]:
 def _lease(one: Running, process: Process) -> Iterator[Finding]:
     # The reason is left in the log: a database error can quote a connection string.
     if one.beat.failures is not None:
-        detail = f"{counted(one.beat.failures, 'failure')} since the heartbeat before; that line ends with the reason"
+        detail = f"{plural(one.beat.failures, 'failure')} since the heartbeat before; that line ends with the reason"
         help = "check that the database is reachable and has the table cron_lease"
         yield process.finding(catalogue.LEASE_UNUSABLE, f"{one.name} cannot use the lease table", None, detail, help)
 
@@ -89,10 +89,10 @@ def _job_count(one: Running, process: Process, counts: dict[Role, range]) -> Ite
         return
     if jobs not in counts[role]:
         message = (
-            f"{one.name} registered {counted(jobs, 'job')}, and the inventory gives {role} {_between(counts[role])}"
+            f"{one.name} registered {plural(jobs, 'job')}, and the inventory gives {role} {_between(counts[role])}"
         )
     elif total is not None and total not in counts[Role.ALL]:
-        message = f"{one.name} knows {counted(total, 'job')} in all, and the inventory has {_between(counts[Role.ALL])}"
+        message = f"{one.name} knows {plural(total, 'job')} in all, and the inventory has {_between(counts[Role.ALL])}"
     else:
         return
     help = "check that the source is the deployed commit; if it is, a job did not register"

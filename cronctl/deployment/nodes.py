@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from cronctl.config.yaml_file import Mapping, Sequence, Tagged
 from cronctl.errors import CronctlError
+from cronctl.formats.yaml import Mapping, Sequence, Tagged
 from cronctl.jobs import Place
 
 RESET = "!reset"

@@ -6,7 +6,7 @@ from cronctl.deployment.catalogue import ALL_BESIDE_SPLIT, MULTIPLE_WORKERS, REP
 from cronctl.deployment.processes import Lack, Process
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Role, Scope
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 ONE_WORKER_A_TICK = ("bullmq", "cronctl")
 MOST_LISTED = 8
@@ -36,7 +36,7 @@ def uncovered_scopes(
         idle = [one for one in processes if one.role and one.role.runs(scope)]
         broken = [one for one in processes if one.lack]
         kind = f"{scope} job" if scope else "job"
-        lost = f"{counted(len(jobs), kind)} would run nowhere" if jobs else f"{kind}s would run nowhere"
+        lost = f"{plural(len(jobs), kind)} would run nowhere" if jobs else f"{kind}s would run nowhere"
         gap = f"has the role {scope} or all" if scope else "registers any"
         message = f"{lost}: no {'process that always runs' if idle else 'running process'} {gap}"
         evidence = [*map(_described, idle[:MOST_LISTED]), *hints[:MOST_LISTED]]
@@ -65,7 +65,7 @@ def overlaps(processes: Sequence[Process], inventory: Inventory | None) -> Itera
     shared = inventory and inventory.complete and all(job.dialect in ONE_WORKER_A_TICK for job in jobs)
     if (count := _several(workers)) and not shared:
         exposed = sum(job.dialect not in ONE_WORKER_A_TICK for job in jobs)
-        message = f"{count} processes can run the {counted(exposed, 'worker job') if exposed else 'worker jobs'}"
+        message = f"{count} processes can run the {plural(exposed, 'worker job') if exposed else 'worker jobs'}"
         help = "run exactly one worker"
         help += "" if inventory else ", or pass --source if BullMQ or cronctl hands each tick to one of them"
         last = _largest(workers)
@@ -76,7 +76,7 @@ def replicated_api_jobs(processes: Sequence[Process], inventory: Inventory | Non
     servers, jobs = _running(processes, Role.API, Role.ALL), _jobs(inventory, Scope.API)
     may_have_jobs = jobs or (not (inventory and inventory.complete) and _running(processes, Role.API))
     if (count := _several(servers)) and may_have_jobs:
-        which = f"the {counted(len(jobs), 'api job')}" if jobs else "any api job"
+        which = f"the {plural(len(jobs), 'api job')}" if jobs else "any api job"
         message = f"of {count} api processes, only the lease's winner gets the effect of {which}"
         help = "give a job that every replica needs the scope both, or run one api replica"
         last = _largest(servers)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cronctl.jobs import Job, Scope
 from cronctl.schedule import Timing
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 
 def known(job: Job, aspect: str, value: str | None) -> str:
@@ -84,7 +84,7 @@ class Listing:
 
     def totals(self, out_of: int | None = None) -> list[str]:
         """A few sentences. `out_of` is the number of jobs before any filter."""
-        jobs = f"{len(self.jobs):,} of {counted(out_of, 'job')}" if out_of else counted(len(self.jobs), "job")
+        jobs = f"{len(self.jobs):,} of {plural(out_of, 'job')}" if out_of else plural(len(self.jobs), "job")
         scopes = ", ".join(f"{count:,} {scope}" for scope, count in self.scopes.items())
         counts = {
             "with a flag": sum(job.flag is not None for job in self.jobs),
@@ -93,5 +93,5 @@ class Listing:
             "not fully resolved": len(self.unresolved),
         }
         rest = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-        first = f"{jobs} in {counted(len({job.file for job in self.jobs}), 'file')}{f': {scopes}' if scopes else ''}."
+        first = f"{jobs} in {plural(len({job.file for job in self.jobs}), 'file')}{f': {scopes}' if scopes else ''}."
         return [sentence for sentence in (first, rest and f"{rest}.", self.zone_note) if sentence]

@@ -10,10 +10,10 @@ from typing import Any
 
 from sqlalchemy import Connection, event
 
+from cronctl.db.tenants import TenantTable
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.position import Position, Unplaced, locate
 from cronctl.lifecycle.tenant import Failure, Tenant, Work
-from cronctl.store.tenants import TenantTable
 
 OWN_TRANSACTION = "A daily pass must not commit or roll back tenant.db. cronctl does that, together with the stamp."
 

@@ -1,11 +1,11 @@
 """Finding a daily pass to replay, by importing the application as `cronctl run` does."""
 
 from cronctl.config import Config
+from cronctl.db.database import Database
+from cronctl.db.switches import Key, Switchboard
 from cronctl.errors import Refused
 from cronctl.lifecycle.day import DailyPass
 from cronctl.lifecycle.stamps import no_such_pass, stamp_columns, table_of
-from cronctl.store.database import Database
-from cronctl.store.switches import Key, Switchboard
 
 
 def find_pass(config: Config, database: Database, name: str) -> tuple[DailyPass, str | None]:

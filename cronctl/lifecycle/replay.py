@@ -9,15 +9,15 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from cronctl.db.audit import Audit, Change
+from cronctl.db.database import Database
+from cronctl.db.failures import Unreachable
 from cronctl.errors import CronctlError, Refused
 from cronctl.lifecycle.day import DailyPass, Outcome, in_words
 from cronctl.lifecycle.position import DAY, Position, days
 from cronctl.lifecycle.selection import Selection
 from cronctl.lifecycle.span import Span
 from cronctl.lifecycle.tenant import Failure
-from cronctl.store.audit import Audit, Change
-from cronctl.store.database import Database
-from cronctl.store.failures import Unreachable
 
 MOST_DAYS = timedelta(days=3660)
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from cronctl.config.lifecycle import Lifecycle, Notices
+from cronctl.db.audit import Audit, Change
+from cronctl.db.database import Database
+from cronctl.db.tenants import NoticeTable
 from cronctl.errors import CronctlError, Refused
-from cronctl.store.audit import Audit, Change
-from cronctl.store.database import Database
-from cronctl.store.tenants import NoticeTable
 
 WHAT_FOLLOWS = (
     "This sends nothing itself. The application sends the notice when it next finds it due for this row, "

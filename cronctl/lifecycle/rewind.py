@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from cronctl.db.audit import Audit, Change
+from cronctl.db.tenants import TenantRow, TenantTable
 from cronctl.errors import Refused
 from cronctl.lifecycle.position import DAY, Position
 from cronctl.lifecycle.selection import Selection
 from cronctl.lifecycle.span import Span
 from cronctl.lifecycle.stamps import Stamp
-from cronctl.store.audit import Audit, Change
-from cronctl.store.tenants import TenantRow, TenantTable
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from cronctl.db.database import Database
+from cronctl.db.tenants import TenantRow, TenantTable
+from cronctl.db.time import read_now
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.position import Position, Unplaced, locate
-from cronctl.store.database import Database
-from cronctl.store.tenants import TenantRow, TenantTable
-from cronctl.store.time import read_now
 
 WIDEST_NUMBER = 20  # padded to this, numeric ids sort as numbers
 UUID = re.compile(r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}")

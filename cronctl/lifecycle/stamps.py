@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cronctl.config.lifecycle import Lifecycle, Tenants
+from cronctl.db.database import Database
+from cronctl.db.tenants import TenantTable
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.jobs import Inventory, Job
 from cronctl.schedule import Timing
-from cronctl.store.database import Database
-from cronctl.store.tenants import TenantTable
 
 ASSUMED_PERIOD = timedelta(hours=1)
 ASSUMPTION = (

@@ -8,10 +8,10 @@ from enum import StrEnum
 from functools import cache
 
 from cronctl.config.lifecycle import Lifecycle
+from cronctl.db.database import Database
 from cronctl.lifecycle.position import Position, Unplaced, locate, midnight
 from cronctl.lifecycle.selection import select_tenants
 from cronctl.lifecycle.stamps import Stamp, table_of
-from cronctl.store.database import Database
 
 TICKS_OF_GRACE = 2
 FURTHEST_ZONE_MOVE = 2  # days: the world's zones are up to 26 hours apart

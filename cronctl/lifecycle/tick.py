@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import Any
 
+from cronctl.db.failures import Unreachable
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.day import DailyPass, Held, in_words
 from cronctl.lifecycle.position import DAY, Position, days, locate
@@ -13,7 +14,6 @@ from cronctl.lifecycle.selection import Selection
 from cronctl.lifecycle.stamps import column_of, table_of
 from cronctl.lifecycle.tenant import Failure
 from cronctl.runtime.run import LeaseLost, Run
-from cronctl.store.failures import Unreachable
 
 log = logging.getLogger("cronctl")
 

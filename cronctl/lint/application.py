@@ -11,7 +11,7 @@ from cronctl.findings import Finding, Rule, Suppressions
 from cronctl.jobs import Inventory, Job, Observation, Problem, Sign
 from cronctl.source.extent import Extent
 from cronctl.source.files import MANIFESTS
-from cronctl.source.reader import read_inventory, read_storage
+from cronctl.source.read import read_inventory, read_storage
 from cronctl.source.storage import Disk
 
 

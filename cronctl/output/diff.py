@@ -5,18 +5,18 @@ from cronctl.document.markdown import code, table, text
 from cronctl.jobs import Job
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 
 def summary(difference: Difference) -> str:
     kinds = {kind: len(getattr(difference, kind)) for kind in ("added", "removed", "renamed", "changed")}
     if not any(kinds.values()):
-        return f"No changes to {counted(difference.unchanged, 'job')}"
+        return f"No changes to {plural(difference.unchanged, 'job')}"
     return ", ".join(f"{count:,} {kind}" for kind, count in (kinds | {"unchanged": difference.unchanged}).items())
 
 
 def _uncompared(difference: Difference) -> str:
-    return f"{counted(len(difference.uncompared), 'unresolved schedule')} could not be compared."
+    return f"{plural(len(difference.uncompared), 'unresolved schedule')} could not be compared."
 
 
 def print_difference(difference: Difference, before: str, after: str) -> None:

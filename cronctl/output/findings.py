@@ -12,7 +12,7 @@ from cronctl.findings import Finding, Rule, Severity, Verdict
 from cronctl.output.json import print_json
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say, visible
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 STYLES: dict[Severity, Style] = {Severity.ERROR: "red", Severity.WARNING: "yellow"}
 SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -31,7 +31,7 @@ class Report:
 
     @property
     def summary(self) -> str:
-        counts = [counted(count, level) for level in Severity if (count := self.verdict.count(level))]
+        counts = [plural(count, level) for level in Severity if (count := self.verdict.count(level))]
         text = " and ".join(counts) or "No findings"
         text += f" in {self.checked}" if self.checked else ""
         text += f"; {len(self.verdict.suppressed)} suppressed" if self.verdict.suppressed else ""

@@ -3,7 +3,7 @@
 from cronctl.deployment.live import Fleet
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
-from cronctl.words import span
+from cronctl.text.words import format_duration
 
 
 def print_fleet(fleet: Fleet, database: str) -> None:
@@ -22,8 +22,8 @@ def print_processes(fleet: Fleet) -> None:
             state,
             row.role,
             row.version,
-            f"{span(int(fleet.silence(row).total_seconds()))} ago",
-            span(int((fleet.records.at - row.started).total_seconds())) + " ago",
+            f"{format_duration(int(fleet.silence(row).total_seconds()))} ago",
+            format_duration(int((fleet.records.at - row.started).total_seconds())) + " ago",
             f"{len(row.jobs):,}",
             ", ".join(row.lanes) if several_lanes else None,
         )

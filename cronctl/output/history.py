@@ -4,13 +4,13 @@ import sys
 from collections.abc import Sequence
 from math import floor
 
+from cronctl.db.history import SPARKLINE, Figures, Filter, History, Recent, Run
+from cronctl.db.outcomes import Outcome
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
-from cronctl.store.history import SPARKLINE, Figures, Filter, History, Recent, Run
-from cronctl.store.outcomes import Outcome
-from cronctl.words import clock_time, counted, span
+from cronctl.text.words import format_duration, format_time, plural
 
 FAILURES = frozenset(outcome.value for outcome in Outcome if outcome.is_failure)
 BARS, ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=+*#"
@@ -29,7 +29,7 @@ def print_history(history: History, wanted: Filter, database: str) -> None:
         return
     rows = [
         (
-            clock_time(run.started),
+            format_time(run.started),
             None if wanted.job else run.job,
             outcome_cell(run),
             seconds(run.duration_seconds),
@@ -49,14 +49,14 @@ def outcome_cell(run: Run) -> Styled:
 
 
 def error_words(run: Run) -> str:
-    rows = counted(run.failed_rows, "failed row") if run.failed_rows else None
+    rows = plural(run.failed_rows, "failed row") if run.failed_rows else None
     return ": ".join(filter(None, (rows, (run.error or "").partition("\n")[0])))
 
 
 def seconds(value: float | None) -> str:
     if value is None:
         return "-"
-    return f"{value * 1000:.0f} ms" if value < 1 else f"{value:.1f} s" if value < 60 else span(value)
+    return f"{value * 1000:.0f} ms" if value < 1 else f"{value:.1f} s" if value < 60 else format_duration(value)
 
 
 def _figures_row(figures: Figures) -> tuple[str | Styled, ...]:

@@ -10,7 +10,7 @@ from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Styled, say
 from cronctl.schedule import Timing, duration_words
 from cronctl.source.selection import roles_of
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 Fields = Mapping[str, Sequence[str | Styled | None]]
 
@@ -84,7 +84,7 @@ class Profile:
 
     def _flag(self) -> str | None:
         flag = known(self.job, "flag", self.job.flag) or ("none" if self.job.takes_flag else None)
-        return f"{flag}, also checked in {counted(len(self.flag_checks), 'place')}" if self.flag_checks else flag
+        return f"{flag}, also checked in {plural(len(self.flag_checks), 'place')}" if self.flag_checks else flag
 
 
 def print_fields(title: str, fields: Fields) -> None:

@@ -1,15 +1,15 @@
 """The lines that `cronctl show` adds from the database."""
 
+from cronctl.db.history import Run
+from cronctl.db.job_state import JobState
+from cronctl.db.leases import Lease
+from cronctl.db.switch_list import Listed
 from cronctl.output.history import error_words, outcome_cell, seconds
 from cronctl.output.job import Fields
 from cronctl.output.leases import STYLES, lease_note
 from cronctl.output.switches import state_words
 from cronctl.output.terminal import Styled
-from cronctl.store.history import Run
-from cronctl.store.job_state import JobState
-from cronctl.store.leases import Lease
-from cronctl.store.switch_list import Listed
-from cronctl.words import clock_time, span
+from cronctl.text.words import format_duration, format_time
 
 
 def state_fields(state: JobState) -> Fields:
@@ -25,7 +25,7 @@ def state_fields(state: JobState) -> Fields:
 
 
 def _lease(lease: Lease) -> Styled:
-    held = f"{lease.state}, held for {span(lease.held_seconds)} by {lease.owner}"
+    held = f"{lease.state}, held for {format_duration(lease.held_seconds)} by {lease.owner}"
     return Styled("; ".join(filter(None, (held, lease_note(lease)))), STYLES[lease.state])
 
 
@@ -37,4 +37,4 @@ def _switch(switch: Listed) -> Styled:
 def _run(run: Run) -> Styled:
     took = "" if run.duration_seconds is None else f" in {seconds(run.duration_seconds)}"
     error = error_words(run)
-    return Styled(f"{clock_time(run.started)} {run.outcome}{took}{error and f': {error}'}", outcome_cell(run).style)
+    return Styled(f"{format_time(run.started)} {run.outcome}{took}{error and f': {error}'}", outcome_cell(run).style)

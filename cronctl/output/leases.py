@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from cronctl.db.leases import Lease, State
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.terminal import Style, Styled
-from cronctl.store.leases import Lease, State
-from cronctl.words import counted, span
+from cronctl.text.words import format_duration, plural
 
 STYLES: dict[State, Style] = {State.LIVE: "green", State.STALE: "yellow", State.OVERRUN: "red", State.EXPIRED: "dim"}
 
@@ -17,7 +17,7 @@ def print_leases(leases: Sequence[Lease], database: str) -> None:
         _print_table(leases)
         print()
     counts = count_states(leases)
-    say_wrapped(f"{counted(len(leases), 'lease')} in {database}{counts and f': {counts}'}.")
+    say_wrapped(f"{plural(len(leases), 'lease')} in {database}{counts and f': {counts}'}.")
     if any(lease.declared is None and lease.state is State.LIVE for lease in leases):
         say_wrapped(
             "Where a job's timeout is not known, a hung run shows as live. --source or --inventory gives it.", "dim"
@@ -35,8 +35,8 @@ def _print_table(leases: Sequence[Lease]) -> None:
             lease.name,
             Styled(lease.state, STYLES[lease.state]),
             lease.role,
-            span(lease.held_seconds),
-            "-" if lease.state is State.EXPIRED else span(max(lease.expires_in_seconds, 1)),
+            format_duration(lease.held_seconds),
+            "-" if lease.state is State.EXPIRED else format_duration(max(lease.expires_in_seconds, 1)),
             lease.owner,
             lease_note(lease),
         )
@@ -48,12 +48,12 @@ def _print_table(leases: Sequence[Lease]) -> None:
 def lease_note(lease: Lease) -> str:
     notes = ["matches no job"] if lease.declared is False else []
     if lease.state is State.EXPIRED:
-        notes.append(f"expired {span(-lease.expires_in_seconds)} ago, blocks nothing")
+        notes.append(f"expired {format_duration(-lease.expires_in_seconds)} ago, blocks nothing")
     elif lease.renewed_seconds_ago is None:
         notes.append("lasts longer than lease.ttl, so its last renewal is not known")
     elif lease.state is State.STALE:
-        frees = span(max(lease.expires_in_seconds, 1))
-        notes.append(f"not renewed for {span(lease.renewed_seconds_ago)}, frees itself in {frees}")
+        frees = format_duration(max(lease.expires_in_seconds, 1))
+        notes.append(f"not renewed for {format_duration(lease.renewed_seconds_ago)}, frees itself in {frees}")
     if lease.state is State.OVERRUN:
-        notes.append(f"past its timeout of {span(lease.timeout_seconds or 0)}, may be hung")
+        notes.append(f"past its timeout of {format_duration(lease.timeout_seconds or 0)}, may be hung")
     return "; ".join(notes)

@@ -7,7 +7,7 @@ from cronctl.lifecycle.status import Standing, State, Status
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import GAP, Cell, cell_width, table
 from cronctl.output.terminal import Style, Styled, line, say, width
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 HEADERS = ("ORG", "ZONE", "LOCAL DAY", "STAMPED", "BEHIND", "STATE")
 LATE_ADVICE = (
@@ -51,7 +51,7 @@ def _print_status(status: Status) -> None:
     if tenants := sorted(status.tenants, key=lambda tenant: place[tenant[1].state]):
         print("\n".join(_lines(tenants)))
     states = ", ".join(f"{status.counts[state]:,} {state}" for state in State if status.counts[state])
-    say(counted(status.counts.total(), "organisation"), f": {states}." if states else ".")
+    say(plural(status.counts.total(), "organisation"), f": {states}." if states else ".")
     if status.counts[State.LATE]:
         say_wrapped(LATE_ADVICE)
     if status.stamp.caveat and status.counts[State.LATE] + status.counts[State.DUE]:
@@ -81,6 +81,6 @@ def _cells(standing: Standing) -> tuple[Cell, ...]:
         standing.timezone or "-",
         standing.local_day or "-",
         "never" if standing.stamped_day is None else standing.stamped_day,
-        counted(behind, "day") if behind > 0 else "-",
+        plural(behind, "day") if behind > 0 else "-",
         Styled(standing.problem or standing.state, STYLES[standing.state]),
     )

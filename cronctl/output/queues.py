@@ -4,7 +4,7 @@ from cronctl.bullmq.drift import schedule_words
 from cronctl.bullmq.snapshot import Queue, Snapshot, State
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Style, Styled, say
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 STYLES: dict[State, Style] = {State.OVERDUE: "red", State.STALLED: "red", State.ENDED: "dim"}
 
@@ -24,7 +24,7 @@ def print_queues(snapshot: Snapshot) -> None:
 
 
 def _print_queue(queue: Queue) -> None:
-    counts = f"{counted(len(queue.schedulers), 'schedule')}, {queue.waiting} waiting, {queue.active} active"
+    counts = f"{plural(len(queue.schedulers), 'schedule')}, {queue.waiting} waiting, {queue.active} active"
     say(Styled(queue.name, "bold"), ": ", Styled("paused, " * queue.paused, "red"), f"{counts}, {queue.failed} failed")
     if queue.schedulers:
         rows = [

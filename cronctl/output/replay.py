@@ -11,7 +11,7 @@ from cronctl.lifecycle.rewind import Rewind
 from cronctl.lifecycle.selection import Selection
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, complain
-from cronctl.words import counted
+from cronctl.text.words import plural
 
 MOST_LISTED = 20
 MOST_NAMED = 5
@@ -94,9 +94,9 @@ def print_days(replay: Replay) -> None:
 
 def summary(replay: Replay) -> str:
     run, wanted = sum(course.days_run for course in replay.courses), sum(course.length for course in replay.courses)
-    days = counted(wanted, "day") if run == wanted else f"{run:,} of {counted(wanted, 'day')}"
-    transitions = counted(sum(total.transitions.total() for total in replay.totals), "transition")
-    ran = f"Ran {days} in {counted(len(replay.courses), 'organisation')}: {transitions}."
+    days = plural(wanted, "day") if run == wanted else f"{run:,} of {plural(wanted, 'day')}"
+    transitions = plural(sum(total.transitions.total() for total in replay.totals), "transition")
+    ran = f"Ran {days} in {plural(len(replay.courses), 'organisation')}: {transitions}."
     if stopped := [course.id for course in replay.courses if course.stopped_at]:
         ran += f" Not finished: {_named(stopped)}."
     return f"{ran} Dry run: nothing was changed." if replay.dry_run else ran
@@ -134,5 +134,5 @@ def _complain(errors: Sequence[str]) -> None:
 
 def _named(ids: Sequence[object]) -> str:
     if len(ids) > MOST_NAMED:
-        return counted(len(ids), "organisation")
+        return plural(len(ids), "organisation")
     return f"organisation{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"

@@ -9,7 +9,7 @@ from cronctl.deployment.processes import at
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
 from cronctl.output.terminal import Styled, say
-from cronctl.progress import counting
+from cronctl.text.progress import counting
 
 
 def log_progress() -> AbstractContextManager[Callable[[int], None]]:

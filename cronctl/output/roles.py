@@ -8,7 +8,7 @@ from cronctl.jobs import Inventory, Role, Scope, boot_line
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
 from cronctl.output.terminal import Styled, say
-from cronctl.words import some
+from cronctl.text.words import join_truncated
 
 
 def job_counts(inventory: Inventory | None) -> dict[Role | None, int]:
@@ -41,9 +41,9 @@ def print_processes(checked: Checked, counts: dict[Role | None, int]) -> None:
         rows = [_row(process, counts) for process in checked.processes]
         print_table(["PROCESS", "ROLE", "REPLICAS", "JOBS", "FROM"], rows, prose=["FROM"])
     if checked.idle:
-        say_wrapped(f"Not started: {some(checked.idle)}.", "dim")
+        say_wrapped(f"Not started: {join_truncated(checked.idle)}.", "dim")
     if checked.others:
-        say_wrapped(f"Not taken for the application: {some(checked.others)}.", "dim")
+        say_wrapped(f"Not taken for the application: {join_truncated(checked.others)}.", "dim")
     say()
 
 
@@ -96,4 +96,4 @@ def print_roles(inventory: Inventory, roles: Sequence[Role], *, with_jobs: bool)
     }
     for caveat, names in caveats.items():
         if names:
-            say_wrapped(f"{caveat}: {some(names)}.", "dim")
+            say_wrapped(f"{caveat}: {join_truncated(names)}.", "dim")

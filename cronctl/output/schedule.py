@@ -14,7 +14,7 @@ from cronctl.schedule.explanation import Explanation, reading_sentences
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
 from cronctl.schedule.load import Load, Peak, RoleLoad
 from cronctl.schedule.placement import Limits
-from cronctl.words import counted, some
+from cronctl.text.words import join_truncated, plural
 
 MOST_NAMES = 3
 
@@ -36,7 +36,7 @@ def print_explanation(explanation: Explanation) -> None:
 
 def print_agenda(agenda: Agenda, *, every_name: bool) -> None:
     verb = "starts" if len(agenda.jobs) == 1 else "start"
-    say_wrapped(f"{counted(len(agenda.jobs), 'job')} {verb} {_window(agenda.start, agenda.end)}", "bold")
+    say_wrapped(f"{plural(len(agenda.jobs), 'job')} {verb} {_window(agenda.start, agenda.end)}", "bold")
     named = [job for job in agenda.jobs if every_name or not job.frequent]
     if named:
         print()
@@ -61,7 +61,7 @@ def _print_frequent(jobs: list[Entry]) -> None:
     for job in jobs:
         groups.setdefault(job.schedule, []).append(job)
     rows = [
-        (words, f"{sum(job.starts for job in group):,}", some([job.name for job in group], most=1))
+        (words, f"{sum(job.starts for job in group):,}", join_truncated([job.name for job in group], most=1))
         for words, group in groups.items()
     ]
     print_table(("FREQUENT", "STARTS", "JOBS"), rows, prose=("FREQUENT", "JOBS"))
@@ -73,7 +73,7 @@ def print_load(load: Load, *, every_name: bool) -> None:
     say_wrapped(f"Scheduled starts {_window(load.start, load.end)}", "bold")
     for role in load.roles:
         print()
-        say(Styled(f"Role {role.role}", "bold"), f": {counted(role.jobs, 'job')}, {role.starts:,} starts")
+        say(Styled(f"Role {role.role}", "bold"), f": {plural(role.jobs, 'job')}, {role.starts:,} starts")
         if role.peak:
             _print_charts(role, load.end.timestamp() - load.start.timestamp())
             _print_peak(role.peak, every_name=every_name)
@@ -97,12 +97,12 @@ def _print_peak(peak: Peak, *, every_name: bool) -> None:
     if len(peak.jobs) == 1:
         say("No two jobs start in the same second.")
         return
-    again = f", and as many in {counted(peak.occurrences - 1, 'other second')}" if peak.occurrences > 1 else ""
+    again = f", and as many in {plural(peak.occurrences - 1, 'other second')}" if peak.occurrences > 1 else ""
     say_wrapped(f"Worst peak: {len(peak.jobs)} jobs start at {peak.at.isoformat()}{again}", "yellow")
     for words, group in groupby(peak.jobs, key=lambda job: job.schedule):
         names = [job.name for job in group]
         say(f"{len(names):>5}  ", Styled(words, "cyan"))
-        say_wrapped(some(names, most=len(names) if every_name else MOST_NAMES), indent=7)
+        say_wrapped(join_truncated(names, most=len(names) if every_name else MOST_NAMES), indent=7)
     if not every_name and max(Counter(job.schedule for job in peak.jobs).values()) > MOST_NAMES:
         say(Styled("--all names every job.", "dim"))
 
@@ -110,7 +110,7 @@ def _print_peak(peak: Peak, *, every_name: bool) -> None:
 def _print_limits(limits: Limits) -> None:
     if limits.unplaced:
         print()
-        say_wrapped(f"{counted(len(limits.unplaced), 'job')} could not be placed, and may start at any time", "bold")
+        say_wrapped(f"{plural(len(limits.unplaced), 'job')} could not be placed, and may start at any time", "bold")
         for reason, jobs in groupby(sorted(limits.unplaced, key=lambda job: job.reason), key=lambda job: job.reason):
             say_wrapped(reason, "dim")
             for job in jobs:
@@ -120,7 +120,7 @@ def _print_limits(limits: Limits) -> None:
         (limits.own_delay, "These are scheduled times: the application adds a delay of its own to {}."),
         (limits.spread, "The times include cronctl's spread of {}."),
     )
-    _print_notes([note.format(counted(len(names), "job")) for names, note in notes if names])
+    _print_notes([note.format(plural(len(names), "job")) for names, note in notes if names])
 
 
 def _print_notes(notes: Sequence[str]) -> None:

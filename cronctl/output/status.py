@@ -11,21 +11,21 @@ from cronctl.output.prose import say_wrapped
 from cronctl.output.switches import print_switch_table
 from cronctl.output.terminal import Styled, say
 from cronctl.status import Status
-from cronctl.words import clock_time, counted, some
+from cronctl.text.words import format_time, join_truncated, plural
 
 FINDINGS_OF_A_RULE = 3
 ROWS = 10
 
 
 def print_status(status: Status, verdict: Verdict, *, fails: bool) -> None:
-    counts = " and ".join(counted(count, level) for level in Severity if (count := verdict.count(level)))
+    counts = " and ".join(plural(count, level) for level in Severity if (count := verdict.count(level)))
     if fails:
         headline = Styled(f"NEEDS A PERSON: {counts}", "red")
     else:
         words = "OK as far as can be known" if status.unknown else "OK"
         headline = Styled(f"{words}, with {counts}", "yellow") if counts else Styled(words, "green")
     say(headline, f"; {len(verdict.suppressed)} suppressed" if verdict.suppressed else "")
-    say_wrapped(f"{status.database} at {clock_time(status.at)}", "dim")
+    say_wrapped(f"{status.database} at {format_time(status.at)}", "dim")
     order = {rule: index for index, rule in enumerate(dict.fromkeys(one.rule for one in verdict.findings))}
     for _, findings in groupby(sorted(verdict.findings, key=lambda one: order[one.rule]), key=lambda one: one.rule):
         _print_findings(list(findings))
@@ -54,7 +54,7 @@ def _print_findings(findings: Sequence[Finding]) -> None:
         if finding.help and not (following and following.help == finding.help):
             say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
     if rest := [finding.subject or "" for finding in findings[FINDINGS_OF_A_RULE:]]:
-        say_wrapped(some(rest), label=Styled("likewise: ", STYLES[findings[0].severity]), indent=2)
+        say_wrapped(join_truncated(rest), label=Styled("likewise: ", STYLES[findings[0].severity]), indent=2)
 
 
 def _print_switches(status: Status) -> None:
@@ -69,5 +69,7 @@ def _print_switches(status: Status) -> None:
             say(Styled(f"... and {len(status.switches) - ROWS:,} more, which `cronctl switch list` shows", "dim"))
     if status.off_by_environment:
         say_wrapped(
-            some(status.off_by_environment), label=Styled("Off in their processes' environment: ", "bold"), hanging=2
+            join_truncated(status.off_by_environment),
+            label=Styled("Off in their processes' environment: ", "bold"),
+            hanging=2,
         )

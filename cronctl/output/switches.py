@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from cronctl.config import Config
+from cronctl.db.catalogue import Catalogue
+from cronctl.db.switch_list import Listed
+from cronctl.db.switches import Key
+from cronctl.db.switching import Plan
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.terminal import Style, Styled, say
-from cronctl.store.catalogue import Catalogue
-from cronctl.store.switch_list import Listed
-from cronctl.store.switches import Key
-from cronctl.store.switching import Plan
-from cronctl.words import clock_time, counted, some
+from cronctl.text.words import format_time, join_truncated, plural
 
 STYLES: dict[str, Style] = {"on": "green", "off": "yellow", "unknown": "dim"}
 NAMES_SHOWN = 8
@@ -29,7 +29,7 @@ def print_switches(switches: Sequence[Listed], database: str, config: Config, *,
     if not switches and not setting:
         say_wrapped("An application's own list is read only where cronctl.yaml names it, under `switches.setting`.")
     if unknown := [switch for switch in switches if switch.state == "unknown"]:
-        say_wrapped(f"The state of {counted(len(unknown), 'flag')} is not known. {_why_unknown(unknown[0])}", "yellow")
+        say_wrapped(f"The state of {plural(len(unknown), 'flag')} is not known. {_why_unknown(unknown[0])}", "yellow")
     if any(switch.stored_in == "setting" and not switch.disabled_at for switch in off):
         say_wrapped(
             "Who, when and why come from the audit records, which a change by other means does not leave.", "dim"
@@ -42,8 +42,8 @@ def print_switch_table(switches: Sequence[Listed]) -> None:
         (
             f"job {switch.name}" if switch.kind == "job" else switch.name,
             Styled(switch.state, STYLES[switch.state]),
-            None if switch.known is None else counted(len(switch.jobs), "job"),
-            clock_time(switch.disabled_at) if switch.disabled_at else None,
+            None if switch.known is None else plural(len(switch.jobs), "job"),
+            format_time(switch.disabled_at) if switch.disabled_at else None,
             switch.disabled_by,
             switch.reason,
             _review(switch),
@@ -56,8 +56,8 @@ def print_switch_table(switches: Sequence[Listed]) -> None:
 
 def _review(switch: Listed) -> Styled | None:
     if switch.review_at and switch.review_due:
-        return Styled(f"was due {clock_time(switch.review_at)}", "red")
-    return Styled(clock_time(switch.review_at)) if switch.review_at else None
+        return Styled(f"was due {format_time(switch.review_at)}", "red")
+    return Styled(format_time(switch.review_at)) if switch.review_at else None
 
 
 def _why_unknown(switch: Listed) -> str:
@@ -77,7 +77,7 @@ def state_words(switch: Listed) -> str:
         return f"not known: {switch.problem}"
     if switch.state == "on":
         return "on in the database"
-    words = [switch.state + (f" since {clock_time(switch.disabled_at)}" if switch.disabled_at else "")]
+    words = [switch.state + (f" since {format_time(switch.disabled_at)}" if switch.disabled_at else "")]
     words += [f"by {switch.disabled_by}"] if switch.disabled_by else []
     words += [f"review {review.text}"] if (review := _review(switch)) else []
     words += [f"but {switch.problem}"] if switch.problem else []
@@ -92,7 +92,7 @@ def print_explanation(value: str, catalogue: Catalogue, state: str | None) -> No
         say_wrapped(state, label=Styled("State: "))
     jobs, checks = catalogue.stopped_by(value), catalogue.checks(value)
     print()
-    say(Styled(f"It stops {counted(len(jobs), 'job')}:" if jobs else "It stops no job.", "bold"))
+    say(Styled(f"It stops {plural(len(jobs), 'job')}:" if jobs else "It stops no job.", "bold"))
     for job in jobs:
         place = f"{job.place.file}:{job.place.line}" if job.place else "registered in the database"
         say(f"  {job.name}  ", Styled(place, "dim"), "  (never runs anyway)" if job.registered is False else "")
@@ -100,7 +100,7 @@ def print_explanation(value: str, catalogue: Catalogue, state: str | None) -> No
     if catalogue.inventory is None:
         say_wrapped("The source is not at hand, so inline checks are not known.", "yellow")
     elif checks:
-        say(Styled(f"It is checked inline in {counted(len(checks), 'place')}:", "bold"))
+        say(Styled(f"It is checked inline in {plural(len(checks), 'place')}:", "bold"))
         for check in checks:
             say(f"  {check.file}:{check.line}")
         if catalogue.why_unread(value, listed=False):
@@ -118,13 +118,13 @@ def preview_notes(plan: Plan) -> list[str]:
     notes = [_effect(plan, key) for key in list(changing)[:NAMES_SHOWN]]
     if len(changing) > NAMES_SHOWN:
         jobs = sum(len(_jobs(plan, key)) if key.kind == "flag" else 1 for key in changing)
-        notes = [f"These switch {counted(jobs, 'job')}."]
+        notes = [f"These switch {plural(jobs, 'job')}."]
     if checked := [key for key in changing if key.kind == "flag" and plan.catalogue.checks(key.name)]:
         effect = "will notice too" if checked[0].listed else "goes on as it is, since it does not read cronctl's table"
         names = ", ".join(key.name for key in checked)
         notes.append(f"Other code checks {names} inline, and {effect}. `cronctl switch explain` shows where.")
     if same := [key.subject for key in plan.keys if key not in changing]:
-        notes.append(f"Already {'off' if plan.off else 'on'}: {some(same)}.")
+        notes.append(f"Already {'off' if plan.off else 'on'}: {join_truncated(same)}.")
     if plan.setting and any(key.listed for key in changing):
         notes.append(f"The list is the row {plan.setting.key} of {plan.setting.table}.")
         notes += ["That row will be created, so be sure that the application reads this very key."] * plan.new_row
@@ -145,7 +145,9 @@ def _not_stopped(plan: Plan) -> list[str]:
         why = "cronctl's scheduler does not read the list" if plan.setting else "the deployed code lacks the flag"
         notes.append(f"NOT stopped, since {why}: {', '.join(sorted(missed))}. Name each with --job.")
     if absent := sorted((own | flagged) - catalogue.deployed.keys() - missed):
-        notes.append(f"No process has registered {some(absent)} here. If it is running, it uses another database.")
+        notes.append(
+            f"No process has registered {join_truncated(absent)} here. If it is running, it uses another database."
+        )
     return notes
 
 
@@ -166,7 +168,7 @@ def _effect(plan: Plan, key: Key) -> str:
     if key.name not in plan.catalogue.declarations:
         return f"{key.name} is stored, but matches no flag that is known here."
     if jobs := _jobs(plan, key):
-        return f"{key.name} switches {counted(len(jobs), 'job')}: {some(jobs)}."
+        return f"{key.name} switches {plural(len(jobs), 'job')}: {join_truncated(jobs)}."
     if key.name in plan.catalogue.by_flag or plan.catalogue.checks(key.name):
         return f"{key.name} switches no job."
     return f"{key.name} is on no job, and no inline check of it was found, so it may change nothing."
@@ -183,8 +185,8 @@ def result_notes(plan: Plan, config: Config, *, changed: bool, in_file: bool) ->
     if changed and plan.review_at:
         who = " for this user on this machine" if in_file else ""
         notes.append(
-            f"From {clock_time(plan.review_at)}, `switch list --check` fails{who}. Nothing enables it by itself."
+            f"From {format_time(plan.review_at)}, `switch list --check` fails{who}. Nothing enables it by itself."
         )
     if not plan.off and (held := plan.still_stopped()):
-        notes.append(f"Still stopped by another switch: {some(held)}.")
+        notes.append(f"Still stopped by another switch: {join_truncated(held)}.")
     return [*notes, _kept_off(config)] if changed or not plan.off else notes

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from cronctl.db.failures import DatabaseError
+from cronctl.db.registry import prune
 from cronctl.runtime.both_jobs import BothJobs, Switches
 from cronctl.runtime.chores import Chore
 from cronctl.runtime.dispatch import Dispatcher
@@ -10,8 +12,6 @@ from cronctl.runtime.health import Heartbeat, first_line
 from cronctl.runtime.leases import Registration
 from cronctl.runtime.observer import log
 from cronctl.runtime.process import Process
-from cronctl.store.failures import DatabaseError
-from cronctl.store.registry import prune
 
 FIRST_PRUNE_SECONDS, PRUNE_SECONDS, BACKLOG_PRUNE_SECONDS = 90, 600, 0.5
 

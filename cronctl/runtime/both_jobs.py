@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from cronctl.db.claims import switches_off
+from cronctl.db.failures import DatabaseError
+from cronctl.db.outcomes import Verdict
 from cronctl.runtime.backlog import Backlog, Tick
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.chores import NEVER, NOW, Chore
@@ -9,9 +12,6 @@ from cronctl.runtime.engine import Engine
 from cronctl.runtime.health import first_line
 from cronctl.runtime.observer import log
 from cronctl.runtime.process import Process
-from cronctl.store.claims import switches_off
-from cronctl.store.failures import DatabaseError
-from cronctl.store.outcomes import Verdict
 
 SWITCH_SECONDS = 4
 

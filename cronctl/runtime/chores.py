@@ -6,9 +6,9 @@ from contextlib import suppress
 from math import inf
 from queue import Empty, SimpleQueue
 
+from cronctl.db.failures import DatabaseError
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.observer import log
-from cronctl.store.failures import DatabaseError
 
 NOW, NEVER = -inf, inf
 

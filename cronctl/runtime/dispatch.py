@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from cronctl.db.claims import Offer
+from cronctl.db.failures import Busy, Unreachable
+from cronctl.db.outcomes import Verdict
 from cronctl.jobs import Scope
 from cronctl.runtime.backlog import CATCH_UP_SECONDS, Backlog, Tick
 from cronctl.runtime.bound import BoundJob
@@ -9,9 +12,6 @@ from cronctl.runtime.chores import NEVER, NOW, Chore
 from cronctl.runtime.engine import Engine
 from cronctl.runtime.execution import Execution
 from cronctl.runtime.observer import log
-from cronctl.store.claims import Offer
-from cronctl.store.failures import Busy, Unreachable
-from cronctl.store.outcomes import Verdict
 
 BLOCKED_RETRY = 2.0
 

@@ -11,6 +11,10 @@ from contextlib import asynccontextmanager
 from threading import Thread
 from time import sleep
 
+from cronctl.db.claims import Report
+from cronctl.db.failures import DatabaseError
+from cronctl.db.outcomes import Outcome
+from cronctl.db.registry import mark_stopped
 from cronctl.runtime.backlog import Backlog
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.chores import NEVER, NOW, Chore, Routine, backoff
@@ -22,10 +26,6 @@ from cronctl.runtime.loop_pulse import Pulse
 from cronctl.runtime.observer import Ending, log
 from cronctl.runtime.process import Process
 from cronctl.runtime.run import Standing
-from cronctl.store.claims import Report
-from cronctl.store.failures import DatabaseError
-from cronctl.store.outcomes import Outcome
-from cronctl.store.registry import mark_stopped
 
 LAST_WORDS_SECONDS = 5  # for the database to take the final records
 LAST_TRIES = 5

@@ -9,11 +9,11 @@ from enum import Enum, auto
 from math import inf
 from threading import Lock
 
+from cronctl.db.outcomes import Kind, Outcome
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.describing import describe
 from cronctl.runtime.observer import Ending, log
 from cronctl.runtime.run import LeaseLost, Run, Standing
-from cronctl.store.outcomes import Kind, Outcome
 
 SHUT_DOWN = "its process has shut down"
 SUPERSEDED = "its process was not free to start it before the job's next tick"

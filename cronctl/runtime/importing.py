@@ -29,7 +29,7 @@ def import_named(name: str, config: Config) -> ModuleType:
 
 def import_inventoried(config: Config) -> list[ModuleType]:
     """Every module in which the inventory finds a job. A file that may hide one stops the boot."""
-    from cronctl.source.reader import read_inventory
+    from cronctl.source.read import read_inventory
 
     inventory = read_inventory(config.root, config)
     for problem in inventory.problems:

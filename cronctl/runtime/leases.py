@@ -3,14 +3,14 @@
 from collections import deque
 from collections.abc import Sequence
 
+from cronctl.db.claims import Answers, Offer, Renewal, Report, claims_on
+from cronctl.db.failures import Busy, DatabaseError, Unreachable
 from cronctl.runtime.chores import NEVER, NOW, Chore, backoff
 from cronctl.runtime.execution import Execution
 from cronctl.runtime.health import Health
 from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.process import Process
 from cronctl.runtime.run import GONE
-from cronctl.store.claims import Answers, Offer, Renewal, Report, claims_on
-from cronctl.store.failures import Busy, DatabaseError, Unreachable
 
 LINGER = 0.025  # runs that end this close together share a statement
 

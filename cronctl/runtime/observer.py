@@ -13,7 +13,7 @@ from contextlib import (
 )
 from typing import TYPE_CHECKING, NamedTuple
 
-from cronctl.store.outcomes import Outcome, Verdict
+from cronctl.db.outcomes import Outcome, Verdict
 
 if TYPE_CHECKING:
     from cronctl.runtime.bound import BoundJob

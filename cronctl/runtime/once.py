@@ -5,6 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from cronctl.config import Config
+from cronctl.db.claims import Offer
+from cronctl.db.database import Database
+from cronctl.db.failures import Busy
+from cronctl.db.outcomes import Kind, Verdict
 from cronctl.errors import Refused
 from cronctl.runtime.boot import prune_history
 from cronctl.runtime.both_jobs import Switches
@@ -15,10 +19,6 @@ from cronctl.runtime.execution import Execution
 from cronctl.runtime.observer import Ending, Observers
 from cronctl.runtime.process import Process
 from cronctl.runtime.telemetry.observers import observers_for
-from cronctl.store.claims import Offer
-from cronctl.store.database import Database
-from cronctl.store.failures import Busy
-from cronctl.store.outcomes import Kind, Verdict
 
 CLAIM_TRIES = 9  # about five seconds
 PRUNE_EVERY = 50  # runs, since a database may have no scheduler to do it

@@ -9,13 +9,13 @@ from uuid import uuid4
 
 from cronctl import __version__
 from cronctl.config import Config
+from cronctl.db.database import Database, Timeouts
+from cronctl.db.outcomes import Kind
+from cronctl.db.registry import JobRecord, ProcessRecord, register
+from cronctl.db.url import SQLITE, choose_url
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.observer import Observers
-from cronctl.store.database import Database, Timeouts
-from cronctl.store.outcomes import Kind
-from cronctl.store.registry import JobRecord, ProcessRecord, register
-from cronctl.store.url import SQLITE, choose_url
 
 
 def open_store(option: str | None, config: Config) -> Database:

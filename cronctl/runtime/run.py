@@ -11,10 +11,10 @@ from cronctl.runtime.describing import describe
 
 if TYPE_CHECKING:
     from cronctl.config import Config
+    from cronctl.db.database import Database
     from cronctl.runtime.bound import BoundJob
     from cronctl.runtime.process import Process
     from cronctl.runtime.transaction import Transaction
-    from cronctl.store.database import Database
 
 UNCONFIRMED = "its lease could not be confirmed in time"
 GONE = "its lease has expired, or was released or taken over"

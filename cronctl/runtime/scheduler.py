@@ -13,6 +13,8 @@ from types import ModuleType
 from typing import Any, Self, TypeVar
 
 from cronctl.config import Config, load_config
+from cronctl.db.database import Database
+from cronctl.db.outcomes import Kind
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.jobs import Role, boot_line
 from cronctl.runtime.boot import boot
@@ -25,8 +27,6 @@ from cronctl.runtime.once import run_once
 from cronctl.runtime.process import Process, disabled_flags, open_store
 from cronctl.runtime.telemetry.logs import keep_audible
 from cronctl.runtime.telemetry.observers import observers_for
-from cronctl.store.database import Database
-from cronctl.store.outcomes import Kind
 
 T = TypeVar("T")
 Source = str | ModuleType | Callable[..., Any]

@@ -11,8 +11,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Executable, event
 
+from cronctl.db.claims import pin_lease
 from cronctl.runtime.run import GONE, Run, Standing
-from cronctl.store.claims import pin_lease
 
 P = ParamSpec("P")
 T = TypeVar("T")

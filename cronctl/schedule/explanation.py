@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from cronctl.errors import CronctlError
-from cronctl.moments import read_moment
 from cronctl.schedule.dialects import APSCHEDULER_CRONTAB, DIALECTS, InvalidSchedule
 from cronctl.schedule.fields import Fields
 from cronctl.schedule.surprises import surprises
 from cronctl.schedule.ticks import parse
 from cronctl.schedule.words import listed
 from cronctl.schedule.zones import load_zone
+from cronctl.text.times import parse_time
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def explain(expression: str, dialect: str | None, zone_name: str | None, after: 
     zone = load_zone(name) if name else None
     if not engine.takes_zone and zone is not UTC:
         raise CronctlError(f"{engine.name} has no time zone setting, and always runs in UTC. Leave out --tz.")
-    start = read_moment(after, "--after", zone or UTC, datetime.now(UTC)).replace(microsecond=0)
+    start = parse_time(after, "--after", zone or UTC, datetime.now(UTC)).replace(microsecond=0)
     return Explanation(
         expression,
         engine.name,

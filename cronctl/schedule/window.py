@@ -10,10 +10,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from cronctl.errors import CronctlError
-from cronctl.moments import read_moment
 from cronctl.schedule.fields import DAY, EPOCH, HOUR, MINUTE, Dates, Fields
 from cronctl.schedule.ticks import Schedule
 from cronctl.schedule.zones import changes, offset_at
+from cronctl.text.times import parse_time
 
 LONGEST_YEARS = 10
 
@@ -55,8 +55,8 @@ class Window:
 
     @classmethod
     def read(cls, start: str, end: str, zone: tzinfo) -> "Window":
-        first = read_moment(start, "--from", zone, datetime.now(UTC)).replace(microsecond=0)
-        return cls(first, read_moment(end, "--to", zone, first).replace(microsecond=0))
+        first = parse_time(start, "--from", zone, datetime.now(UTC)).replace(microsecond=0)
+        return cls(first, parse_time(end, "--to", zone, first).replace(microsecond=0))
 
     def starts(self, schedule: Schedule, zone: tzinfo, delay: int) -> tuple[list[int], list[int]]:
         """The distinct days of starts, and the index of the one that each of `days` has."""

@@ -10,7 +10,7 @@ from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
 from cronctl.jobs import Decorator, Flag, Inventory, Job, Observation, Place, Problem
-from cronctl.source.files import MANIFESTS, Tree
+from cronctl.source.files import MANIFESTS, FileTree
 from cronctl.source.gitignore import Patterns
 from cronctl.source.storage import Storage
 
@@ -41,9 +41,9 @@ class Extent:
             (excludes,) if excludes else (),
         )
 
-    def tree(self, storage: Storage) -> Tree:
+    def tree(self, storage: Storage) -> FileTree:
         """`storage` holds the files under `top`."""
-        return Tree(storage, wanted=self.reported, ignores=self.ignores, excludes=self.excludes)
+        return FileTree(storage, wanted=self.reported, ignores=self.ignores, excludes=self.excludes)
 
     def covers(self, path: str) -> bool:
         return any(path.startswith(part) if part[-1:] in "/" else path == part for part in self.reported)

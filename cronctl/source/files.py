@@ -30,7 +30,7 @@ class _Folder(NamedTuple):
     is_excluded: bool = False
 
 
-class Tree:
+class FileTree:
     """A project's files, on disk or at a git ref. Paths are relative to its top, with forward slashes, and sorted."""
 
     def __init__(

@@ -11,7 +11,7 @@ from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory
 from cronctl.source.extent import Extent
-from cronctl.source.reader import read_storage
+from cronctl.source.read import read_storage
 from cronctl.source.storage import MAX_FILE_BYTES, Listed
 
 SYMLINK, SUBMODULE = b"120000", b"160000"

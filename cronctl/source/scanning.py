@@ -6,15 +6,15 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import TypeVar
 
-from cronctl.progress import counting
-from cronctl.source.files import Tree
+from cronctl.source.files import FileTree
+from cronctl.text.progress import counting
 
 T = TypeVar("T")
 MAX_THREADS = 4
 
 
 def scan(
-    tree: Tree, paths: Sequence[str], wanted: Callable[[str, bytes], object], parse: Callable[[str, bytes], T]
+    tree: FileTree, paths: Sequence[str], wanted: Callable[[str, bytes], object], parse: Callable[[str, bytes], T]
 ) -> dict[str, T]:
     """Parses, in the order of `paths`, the files whose bytes are wanted. Only `parse` runs on other threads."""
     files = ((path, tree.read(path)) for path in with_progress(paths))

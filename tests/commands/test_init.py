@@ -3,8 +3,8 @@ import re
 import pytest
 
 from cronctl.config import load_config
+from cronctl.db.url import choose_url
 from cronctl.errors import CronctlError
-from cronctl.store.url import choose_url
 from tests.support.applications import invoke, nest
 
 

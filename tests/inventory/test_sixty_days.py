@@ -13,7 +13,7 @@ import pytest
 from sqlalchemy import inspect
 
 from cronctl import Database
-from cronctl.store.schema import upgrade
+from cronctl.db.schema import upgrade
 from inventory import tables
 from tests.support.cli import COMMAND, REPOSITORY
 from tests.support.databases import sql

@@ -6,7 +6,7 @@ from sqlalchemy import text
 
 from cronctl import Scope, daily_pass
 from cronctl.config.lifecycle import Tenants
-from cronctl.store.tenants import TenantTable
+from cronctl.db.tenants import TenantTable
 from tests.support.databases import set_clock, sql
 from tests.support.operating import GO
 from tests.support.tenants import CONFIG, NOON, make_marks, make_orgs, mark, marks_in, stamps_in
@@ -133,7 +133,7 @@ def test_nothing_runs_unless_the_days_have_begun_and_are_confirmed(replay, datab
 
 @pytest.mark.parametrize("switch", [("flag", "Billing"), ("job", "daily")])
 def test_a_pass_that_is_switched_off_runs_only_dry_or_by_force(replay, database, switch):
-    from cronctl.store.tables import switch as switches
+    from cronctl.db.tables import switch as switches
 
     make_orgs(database, (1, "UTC", None))
     with database.transaction() as connection:
@@ -146,7 +146,7 @@ def test_a_pass_that_is_switched_off_runs_only_dry_or_by_force(replay, database,
 
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)
 def test_a_tenant_whose_lock_stays_taken_is_reported(replay, database, monkeypatch):
-    monkeypatch.setattr("cronctl.store.tenants.LOCK_SECONDS", 0.1)
+    monkeypatch.setattr("cronctl.db.tenants.LOCK_SECONDS", 0.1)
     make_orgs(database, (1, "UTC", None), (2, "UTC", None))
     with database.transaction() as other:
         TenantTable(Tenants("orgs", "stamp"), "stamp", is_sqlite=False).lock(other, 1)

@@ -33,7 +33,7 @@ def test_the_stamp_goes_back_to_the_local_yesterday_and_the_undo_works(replay, d
 
 
 def test_all_leaves_alone_what_is_behind_and_reports_a_bad_zone(replay, database, monkeypatch):
-    monkeypatch.setattr("cronctl.store.tenants.IDS_PER_STATEMENT", 2)
+    monkeypatch.setattr("cronctl.db.tenants.IDS_PER_STATEMENT", 2)
     make_orgs(
         database,
         *((id, "Pacific/Pago_Pago", "2027-03-10") for id in (1, 2, 3)),

@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from cronctl import Scheduler, Scope, daily_pass
 from cronctl.config.lifecycle import Tenants
+from cronctl.db.database import Database
+from cronctl.db.tenants import TenantTable
 from cronctl.errors import CronctlError
-from cronctl.store.database import Database
-from cronctl.store.tenants import TenantTable
 from tests.support import tenants
 from tests.support.databases import sql
 from tests.support.operating import eventually
@@ -203,7 +203,7 @@ def test_a_lost_lease_rolls_the_day_back_and_ends_the_tick(tick, postgres):
 
 
 def test_a_locked_tenant_is_left_to_the_next_tick_also_behind_a_pooler(tick, postgres, pgbouncer, monkeypatch):
-    monkeypatch.setattr("cronctl.store.tenants.LOCK_SECONDS", 0.1)
+    monkeypatch.setattr("cronctl.db.tenants.LOCK_SECONDS", 0.1)
     ids, ran = [UUID(int=0xA), UUID(int=0xB)], []
     make_orgs(postgres, *((id, "UTC", None) for id in ids), id_type="uuid")
     pooled, body = Database(pgbouncer(postgres.url)), lambda tenant, day: ran.append(tenant.id)
@@ -227,7 +227,7 @@ def test_a_tick_that_waited_for_the_lock_sees_the_day_that_its_holder_ran(tick, 
 
 
 def test_a_row_that_somebody_keeps_locked_fails_alone(tick, postgres, monkeypatch):
-    monkeypatch.setattr("cronctl.store.tenants.LOCK_SECONDS", 0.1)
+    monkeypatch.setattr("cronctl.db.tenants.LOCK_SECONDS", 0.1)
     make_orgs(postgres, (1, "UTC", None), (2, "UTC", None))
     with postgres.transaction() as forgotten:
         forgotten.execute(text("UPDATE orgs SET zone = 'UTC' WHERE id = 1"))

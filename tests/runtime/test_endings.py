@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
+from cronctl.db.database import Database
+from cronctl.db.failures import DatabaseError
+from cronctl.db.schema import upgrade
 from cronctl.runtime.observer import Observer, log
-from cronctl.store.database import Database
-from cronctl.store.failures import DatabaseError
-from cronctl.store.schema import upgrade
 from tests.support.rig import AT_NOON, Probe, Rig
 
 

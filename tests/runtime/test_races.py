@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from cronctl.store.claims import Offer, Report, claims_on
-from cronctl.store.outcomes import Outcome, Verdict
+from cronctl.db.claims import Offer, Report, claims_on
+from cronctl.db.outcomes import Outcome, Verdict
 from tests.support.databases import sql
 from tests.support.rig import until
 

@@ -183,7 +183,7 @@ import json
 from cronctl.config import load_config
 from cronctl.runtime.scheduler import application
 from cronctl.schedule import Timing
-from cronctl.source.reader import read_inventory
+from cronctl.source.read import read_inventory
 
 config = load_config()
 running = [

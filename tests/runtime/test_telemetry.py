@@ -10,10 +10,10 @@ from itertools import product
 
 import pytest
 
+from cronctl.db.outcomes import Outcome
 from cronctl.runtime.telemetry import providers
 from cronctl.runtime.telemetry.loop_watch import LoopWatch
 from cronctl.runtime.telemetry.metrics import SEEDED, Instruments
-from cronctl.store.outcomes import Outcome
 from tests.support.cli import COMMAND
 from tests.support.databases import sql
 from tests.support.operating import eventually

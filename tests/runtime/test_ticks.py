@@ -5,7 +5,7 @@ import time
 import pytest
 
 from cronctl import Scope
-from cronctl.store.registry import mark_resumed
+from cronctl.db.registry import mark_resumed
 from tests.support.rig import AT_NOON, Probe
 
 

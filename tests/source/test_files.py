@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from cronctl.config import load_config
 from cronctl.errors import CronctlError
 from cronctl.source.files import Tree
-from cronctl.source.reader import read_inventory
+from cronctl.source.read import read_inventory
 from cronctl.source.storage import MAX_FILE_BYTES, Disk, Listed
 from tests.support.typescript import NEST, PACKAGE, application, service
 

@@ -63,11 +63,11 @@ def _require(program, package):
 
 @contextmanager
 def _opened(url, *, upgraded=False):
-    from cronctl.store.database import Database
+    from cronctl.db.database import Database
 
     with closing(Database(url, create=True)) as database:
         if upgraded:
-            from cronctl.store.schema import upgrade
+            from cronctl.db.schema import upgrade
 
             upgrade(database)
         yield database

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psycopg
 
-from cronctl.store.database import Database
-from cronctl.store.schema import upgrade
+from cronctl.db.database import Database
+from cronctl.db.schema import upgrade
 from tests.support.proxy import Proxy
 
 PROGRAM = str(Path(__file__).with_name("fault_worker.py"))

@@ -53,7 +53,7 @@ def operate(tmp_path, environment, monkeypatch, capsys):
             if database is not None:
                 patch.setenv("CRONCTL_DATABASE_URL", getattr(database, "url", database))
             if hasattr(database, "frozen_at"):  # on SQLite, only this object has the set clock
-                patch.setattr("cronctl.store.database.Database", lambda *_, **__: database)
+                patch.setattr("cronctl.db.database.Database", lambda *_, **__: database)
             patch.setattr(sys, "argv", ["cronctl", *map(str, arguments)])
             patch.setattr(sys, "stdin", io.StringIO() if typed is None else Keyboard(typed))
             with pytest.raises(SystemExit) as ended:
@@ -117,8 +117,8 @@ def application_on_postgres(empty_postgres, write):
 
 def hold(database, name, *, held=30, left=56, owner=OWNER):
     """Writes a lease that was acquired `held` seconds ago, and expires in `left`."""
-    from cronctl.store.tables import lease
-    from cronctl.store.time import read_now
+    from cronctl.db.tables import lease
+    from cronctl.db.time import read_now
 
     with database.transaction() as connection:
         present = read_now(connection)

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cronctl.config import Config
+from cronctl.db.outcomes import Kind
 from cronctl.jobs import Scope
 from cronctl.runtime.boot import boot
 from cronctl.runtime.bound import BoundJob
@@ -18,7 +19,6 @@ from cronctl.runtime.declaration import declarations_on, job
 from cronctl.runtime.engine import Engine
 from cronctl.runtime.observer import Observer, Observers
 from cronctl.runtime.process import Process
-from cronctl.store.outcomes import Kind
 from tests.support.databases import set_clock, sql
 
 NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)

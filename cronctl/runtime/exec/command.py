@@ -8,6 +8,9 @@ from time import monotonic
 from typing import NamedTuple
 
 from cronctl.config import Config
+from cronctl.db.database import Database
+from cronctl.db.outcomes import Kind, Outcome
+from cronctl.db.registry import stored_flag
 from cronctl.errors import CronctlError
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.declaration import Declaration
@@ -16,9 +19,6 @@ from cronctl.runtime.exec.supervisor import Supervisor
 from cronctl.runtime.observer import Ending
 from cronctl.runtime.once import Skipped, run_once
 from cronctl.runtime.process import open_store
-from cronctl.store.database import Database
-from cronctl.store.outcomes import Kind, Outcome
-from cronctl.store.registry import stored_flag
 
 TICK_REACH = 60
 TIMED_OUT, LEASE_LOST = 124, 125

@@ -7,8 +7,8 @@ import sys
 from datetime import datetime
 from math import isfinite
 
-from cronctl.passwords import hide_passwords
 from cronctl.runtime.observer import log
+from cronctl.text.secrets import hide_secrets
 
 RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
@@ -21,7 +21,7 @@ class Lines(logging.Formatter):
         return datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="milliseconds")
 
     def format(self, record: logging.LogRecord) -> str:
-        return hide_passwords(super().format(record))
+        return hide_secrets(super().format(record))
 
 
 class JsonLines(Lines):
@@ -57,7 +57,7 @@ def _plain(value: object, depth: int = 8) -> object:
         return {str(key): _plain(each, depth - 1) for key, each in value.items()}
     if depth and isinstance(value, list | tuple):
         return [_plain(each, depth - 1) for each in value]
-    return hide_passwords(str(value))
+    return hide_secrets(str(value))
 
 
 def log_to_stderr(*, as_json: bool = False) -> None:

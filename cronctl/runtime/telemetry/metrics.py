@@ -9,12 +9,12 @@ from threading import Lock
 from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
 
 from cronctl import __version__
+from cronctl.db.outcomes import Outcome, Verdict
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.observer import Ending, Observer
 from cronctl.runtime.run import Run
 from cronctl.runtime.telemetry.loop_watch import LoopWatch
 from cronctl.runtime.telemetry.providers import SINGLE_RUNS, tallies
-from cronctl.store.outcomes import Outcome, Verdict
 
 # The SDK's default buckets are meant for milliseconds.
 DURATIONS = (0.01, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14_400)

@@ -4,7 +4,7 @@ import re
 
 from cronctl.config import Config
 from cronctl.jobs import Inventory
-from cronctl.source.files import Tree
+from cronctl.source.files import FileTree
 from cronctl.source.scanning import with_progress
 
 # Every way to declare a job, and every comment meant for cronctl, holds one of these.
@@ -16,7 +16,7 @@ DECLARES = re.compile(
 )
 
 
-def read(tree: Tree, config: Config) -> Inventory:
+def read(tree: FileTree, config: Config) -> Inventory:
     sources = {path: tree.read(path) for path in with_progress(tree.sources((".py",)))}
     suspects = (source for stem in map(str.encode, STEMS) for source in sources.values() if stem in source)
     if not config.decorators and not any(map(DECLARES.search, suspects)):

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from cronctl.config import Config
 from cronctl.jobs import Decorator, Inventory, Job, Problem
-from cronctl.source.files import Tree
+from cronctl.source.files import FileTree
 from cronctl.source.python import apscheduler, celery, comments, decorators, flags, huey, native, procrastinate, timers
 from cronctl.source.python.drafts import Found
 from cronctl.source.python.environment import REASON
@@ -21,7 +21,7 @@ FRAMEWORKS = (native, celery, apscheduler, huey, procrastinate)
 DECLARING = re.compile(rb"(?i)\b(?:job|daily_pass|add_job|scheduled_job|\w*periodic\w*|crontab)\s*\(|beat_?schedule")
 
 
-def read_project(tree: Tree, sources: dict[str, bytes], config: Config) -> Inventory:
+def read_project(tree: FileTree, sources: dict[str, bytes], config: Config) -> Inventory:
     project = Project(tree, sources, evaluate)
     found, described = _find(project, config)
     if any(map(_waits_on_environment, found)):

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
-from cronctl.source.files import MANIFESTS, Tree
+from cronctl.source.files import MANIFESTS, FileTree
 from cronctl.source.python import STEMS
 from cronctl.source.python.values import Expr, External, Frame, Package, Value
 from cronctl.source.scanning import on_threads
@@ -91,7 +91,7 @@ class Module:
 
 
 class Project:
-    def __init__(self, tree: Tree, sources: dict[str, bytes], evaluate: Callable[[Expr], Value]) -> None:
+    def __init__(self, tree: FileTree, sources: dict[str, bytes], evaluate: Callable[[Expr], Value]) -> None:
         self.tree, self.evaluate = tree, evaluate
         self.files = {path for path in tree.paths if path.endswith(".py")}
         copies = tuple(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cronctl.config import Config
 from cronctl.jobs import Flag, Inventory, Problem
-from cronctl.source.files import Tree
+from cronctl.source.files import FileTree
 from cronctl.source.forking import meanwhile
 from cronctl.source.storage import Disk
 from cronctl.source.typescript import bullmq, cron_calls, observations
@@ -24,7 +24,7 @@ from cronctl.source.typescript.survey import Survey
 USES_WORTH_A_FORK = 30
 
 
-def read(tree: Tree, config: Config) -> Inventory:
+def read(tree: FileTree, config: Config) -> Inventory:
     survey = Survey(list(config.decorators))
     program = Program(tree, survey.note)
     evaluator = Evaluator(program)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any
 
-from cronctl.source.files import Tree
+from cronctl.source.files import FileTree
 
 JSON_EXTRAS = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n|/\*.*?\*/)*+[}\]])', re.DOTALL)
 LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
@@ -28,7 +28,7 @@ def table(value: Any) -> dict[str, Any]:
 
 
 class Packages:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         self.tree, self.paths = tree, set(tree.paths)
         self.json, self._majors, self._nearest = cache(self._json), cache(self._find_majors), cache(self._find_nearest)
         self.cron_dialect = cache(self._cron_dialect)

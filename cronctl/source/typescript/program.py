@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 
 from cronctl.jobs import Problem
-from cronctl.source.files import Tree
+from cronctl.source.files import FileTree
 from cronctl.source.scanning import on_threads, scan
 from cronctl.source.typescript.packages import Packages
 from cronctl.source.typescript.scopes import NAMED, Binding, File
@@ -50,7 +50,7 @@ class Words:
 
 
 class Program:
-    def __init__(self, tree: Tree, worth_parsing: Callable[[str, bytes], bool]) -> None:
+    def __init__(self, tree: FileTree, worth_parsing: Callable[[str, bytes], bool]) -> None:
         """Reads every source file, and meanwhile parses those that will surely be needed."""
         self.tree = tree
         self.packages = Packages(tree)

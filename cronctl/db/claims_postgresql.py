@@ -1,0 +1,160 @@
+"""The claims on PostgreSQL: one statement a batch, in autocommit, so that a frozen process never holds a lock.
+
+A job's row is locked before its lease, and every lock is SKIP LOCKED, so these statements cannot deadlock.
+Leases and switches are matched with hashed `IN` and `= ANY` tests: the planner often takes cron_lease for empty,
+and would make a join with it quadratic.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from cronctl.db.claims import VANISHED, Answers, Claims, Offer, Renewal, Report
+from cronctl.db.outcomes import Outcome, Verdict
+
+# The tests against the statement's snapshot only ever say no. A start rests on the two that see the latest row:
+# the lock on the job, and the condition of the upsert.
+CLAIM = """
+WITH offered AS (
+    SELECT name, owner, flag, to_timestamp(tick) AS tick, to_timestamp(due) AS due, can_start
+    FROM json_to_recordset(%(offers)s::json)
+        AS (name text, owner text, flag text, tick float8, due float8, can_start boolean)
+    ORDER BY name COLLATE "C"
+), judged AS MATERIALIZED (
+    SELECT offered.*, job.fence + 1 AS fence, job.owner IS NOT NULL AS vanished, CASE
+        WHEN seen.name IS NULL THEN 'unregistered'
+        WHEN seen.last_tick >= tick OR job.last_tick >= tick THEN 'taken'
+        WHEN job.fence IS NULL THEN 'busy'
+        WHEN due > statement_timestamp() THEN 'early'
+        WHEN due < job.since THEN 'past'
+        WHEN offered.name IN (SELECT name FROM cronctl_switch WHERE kind = 'job')
+            OR offered.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag') THEN 'disabled'
+        WHEN NOT can_start OR offered.name IN (SELECT name FROM cron_lease WHERE expires > statement_timestamp())
+            THEN 'held'
+        WHEN offered.name NOT IN (SELECT name FROM cron_lease) THEN 'free'
+        ELSE coalesce((SELECT 'free' FROM cron_lease WHERE name = offered.name FOR UPDATE SKIP LOCKED), 'busy')
+    END AS verdict
+    FROM offered
+    LEFT JOIN LATERAL (SELECT name, last_tick FROM cronctl_job WHERE name = offered.name LIMIT 1) seen ON true
+    LEFT JOIN LATERAL (
+        SELECT last_tick, since, fence, owner FROM cronctl_job
+        WHERE name = offered.name AND (seen.last_tick >= tick) IS NOT TRUE
+        FOR NO KEY UPDATE SKIP LOCKED
+    ) job ON true
+), leased AS (
+    INSERT INTO cron_lease AS lease (name, owner, acquired, expires)
+    SELECT name, owner, statement_timestamp(), statement_timestamp() + make_interval(secs => %(ttl)s)
+    FROM judged WHERE verdict = 'free'
+    ON CONFLICT (name) DO UPDATE SET owner = excluded.owner, acquired = excluded.acquired, expires = excluded.expires
+    WHERE lease.expires <= statement_timestamp()
+    RETURNING name
+), decided AS MATERIALIZED (
+    SELECT name, owner, tick, fence, vanished,
+        CASE WHEN name IN (SELECT name FROM leased) THEN 'started' WHEN verdict = 'free' THEN 'held' ELSE verdict END
+        AS verdict
+    FROM judged
+), advanced AS (
+    UPDATE cronctl_job AS job SET
+        last_tick = coalesce(tick, last_tick),
+        last_verdict = CASE WHEN tick IS NULL THEN last_verdict ELSE verdict END,
+        fence = CASE verdict WHEN 'started' THEN decided.fence ELSE job.fence END,
+        owner = CASE verdict WHEN 'started' THEN decided.owner ELSE job.owner END,
+        last_outcome = CASE WHEN verdict = 'started' AND vanished THEN 'lost' ELSE last_outcome END,
+        failures = failures + (verdict = 'started' AND vanished)::int
+    FROM decided WHERE job.name = decided.name AND verdict IN ('started', 'disabled', 'held')
+), closed AS (
+    UPDATE cronctl_run AS run SET outcome = 'lost', error = %(vanished)s
+    FROM decided WHERE verdict = 'started' AND vanished AND run.job = decided.name AND run.fence = decided.fence - 1
+), recorded AS (
+    INSERT INTO cronctl_run (job, fence, tick, process, started, outcome)
+    SELECT name, fence, tick, %(process)s, statement_timestamp(), 'running' FROM decided WHERE verdict = 'started'
+)
+SELECT (SELECT json_object_agg(name, json_build_array(verdict, CASE verdict WHEN 'started' THEN fence END))::text
+        FROM decided),
+    extract(epoch FROM clock_timestamp())::float8
+"""
+
+RENEW = """
+WITH live AS MATERIALIZED (
+    SELECT name, owner FROM cron_lease WHERE owner = ANY(%(owners)s::text[]) AND expires > statement_timestamp()
+), renewed AS (
+    UPDATE cron_lease SET expires = statement_timestamp() + make_interval(secs => %(ttl)s)
+    WHERE name = ANY(ARRAY(
+        SELECT name FROM cron_lease WHERE owner = ANY(%(owners)s::text[]) AND expires > statement_timestamp()
+        FOR NO KEY UPDATE SKIP LOCKED
+    ))
+    RETURNING name, owner
+), alive AS (
+    UPDATE cronctl_process SET seen = statement_timestamp()
+    WHERE id = (SELECT id FROM cronctl_process WHERE id = %(process)s FOR NO KEY UPDATE SKIP LOCKED)
+)
+SELECT (SELECT json_object_agg(owner, (SELECT fence FROM cronctl_job WHERE name = renewed.name)) FROM renewed),
+    ARRAY(SELECT owner FROM live EXCEPT SELECT owner FROM renewed),
+    EXISTS (SELECT FROM cronctl_process WHERE id = %(process)s),
+    extract(epoch FROM clock_timestamp())::float8
+"""
+
+FINISH = """
+WITH reported AS (
+    SELECT * FROM json_to_recordset(%(reports)s::json) AS (
+        name text, owner text, fence bigint, outcome text, duration float8, lag float8, error text,
+        failed_rows bigint, release boolean
+    )
+    ORDER BY name COLLATE "C"
+), locked AS MATERIALIZED (
+    SELECT * FROM reported
+    WHERE (SELECT true FROM cronctl_job WHERE name = reported.name FOR NO KEY UPDATE SKIP LOCKED)
+        OR (SELECT true FROM cronctl_job WHERE name = reported.name) IS NULL
+), released AS (
+    DELETE FROM cron_lease WHERE name = ANY(ARRAY(
+        SELECT name FROM cron_lease WHERE owner = ANY(ARRAY(SELECT owner FROM locked WHERE release))
+        FOR UPDATE SKIP LOCKED
+    ))
+    RETURNING owner
+), done AS MATERIALIZED (
+    SELECT * FROM locked
+    WHERE NOT release OR owner IN (SELECT owner FROM released) OR owner NOT IN (SELECT owner FROM cron_lease)
+), recorded AS (
+    UPDATE cronctl_run AS run SET
+        outcome = done.outcome, duration = done.duration, lag = done.lag, error = done.error,
+        failed_rows = done.failed_rows
+    FROM done WHERE run.job = done.name AND run.fence = done.fence
+), summed AS (
+    UPDATE cronctl_job AS job SET
+        owner = NULL, last_outcome = outcome, last_finished = statement_timestamp(),
+        failures = CASE WHEN outcome = ANY(%(failures)s) THEN failures + 1 WHEN outcome = ANY(%(successes)s) THEN 0
+            ELSE failures END
+    FROM done WHERE job.name = done.name AND job.owner = done.owner
+), trimmed AS (
+    DELETE FROM cronctl_run AS run USING done
+    WHERE done.fence > %(kept)s AND run.job = done.name AND run.fence = done.fence - %(kept)s
+)
+SELECT ARRAY(SELECT owner FROM reported EXCEPT SELECT owner FROM done)
+"""
+
+VERDICTS = msgspec.json.Decoder(dict[str, tuple[Verdict, int | None]])
+FAILURES = [outcome.value for outcome in Outcome if outcome.is_failure]
+SUCCESSES = [outcome.value for outcome in Outcome if outcome.did_its_work]
+
+
+class PostgreSQLClaims(Claims):
+    def claim(self, offers: Sequence[Offer]) -> Answers:
+        verdicts, now = self._run(CLAIM, offers=_json(offers), ttl=self.ttl, process=self.process, vanished=VANISHED)
+        return Answers(now, VERDICTS.decode(verdicts))
+
+    def renew(self, owners: Sequence[str]) -> Renewal:
+        renewed, busy, registered, now = self._run(RENEW, owners=list(owners), ttl=self.ttl, process=self.process)
+        return Renewal(now, renewed or {}, set(busy), registered)
+
+    def finish(self, reports: Sequence[Report]) -> set[str]:
+        (busy,) = self._run(FINISH, reports=_json(reports), kept=self.runs_kept, failures=FAILURES, successes=SUCCESSES)
+        return set(busy)
+
+    def _run(self, statement: str, **parameters: object) -> Sequence[Any]:
+        with self.database.statement() as connection:
+            return connection.exec_driver_sql(statement, parameters).one()
+
+
+def _json(rows: Sequence[object]) -> str:
+    return msgspec.json.encode(rows).decode()

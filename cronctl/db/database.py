@@ -1,0 +1,129 @@
+"""A database of either engine: transactions with timeouts, and errors in plain words."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from sqlalchemy import Connection, TableClause, bindparam, func, select, text
+from sqlalchemy.exc import DBAPIError
+
+from cronctl.config import Config
+from cronctl.db.timeouts import Timeouts
+from cronctl.db.url import SQLITE, choose_url
+from cronctl.errors import CronctlError
+
+if TYPE_CHECKING:
+    from cronctl.db.postgresql import PostgreSQL
+    from cronctl.db.sqlite import SQLite
+
+__all__ = ["Database", "Timeouts", "existing_tables", "open_database", "readable_tables", "take_turn"]
+
+DEFAULT_TIMEOUTS = Timeouts()
+POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://")
+TABLES = {
+    # Not to_regclass(): it answers from a cache, which misses a table made while this transaction waited for a lock.
+    "postgresql": """
+        SELECT relname AS name, has_table_privilege(oid, 'SELECT') AS readable FROM pg_class
+        WHERE relname IN :names AND relkind IN ('r', 'p', 'v', 'f') AND pg_table_is_visible(oid)
+    """,
+    "sqlite": "SELECT name, true AS readable FROM sqlite_master WHERE name IN :names AND type != 'index'",
+}
+
+
+class Database:
+    """Connects on first use. Only `create` makes a SQLite file. `name` is its URL, less any secret."""
+
+    chosen_by_option = False
+    file: Path | None = None  # on SQLite
+
+    def __init__(
+        self, url: str, *, create: bool = False, timeouts: Timeouts = DEFAULT_TIMEOUTS, pool_size: int = 5
+    ) -> None:
+        self.url, self.is_sqlite = url, url.startswith(SQLITE)
+        self._driver: PostgreSQL | SQLite
+        if self.is_sqlite:
+            from cronctl.db import sqlite
+
+            self._driver = sqlite.SQLite(url, timeouts, pool_size, create=create)
+            self.file = self._driver.path
+        elif POSTGRESQL.match(url):
+            from cronctl.db import postgresql
+
+            self._driver = postgresql.PostgreSQL(url, timeouts, pool_size)
+        else:
+            raise CronctlError("A database URL starts with postgresql://, postgres:// or sqlite:/// (three slashes).")
+        self.name, self.engine = self._driver.name, self._driver.engine
+
+    def insert(self, table: TableClause) -> Any:
+        """This engine's INSERT. Both have the same `on_conflict_do_*` methods, and no common type that says so."""
+        return self._driver.insert(table)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        """Every statement in it sees the database as of one instant."""
+        return self._connection("read")
+
+    def transaction(
+        self, timeouts: Timeouts | None = None, *, translate: bool = True
+    ) -> AbstractContextManager[Connection]:
+        """Commits on exit. Without `translate`, the body's own errors pass as they are, for an application's code."""
+        return self._connection("write", timeouts, translate)
+
+    def statement(self) -> AbstractContextManager[Connection]:
+        """For one self-contained statement: a single round trip, wherever the connection allows it."""
+        return self._connection("statement")
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _connection(
+        self, mode: Literal["read", "write", "statement"], timeouts: Timeouts | None = None, translate: bool = True
+    ) -> Iterator[Connection]:
+        connected = in_body = False
+        try:
+            with self.engine.connect() as connection:
+                connected = True
+                with self._driver.begin(connection, mode, timeouts or self._driver.timeouts):
+                    in_body = True
+                    yield connection
+                    in_body = False
+        except DBAPIError as error:
+            if in_body and not translate:
+                raise
+            raise self._driver.failure(error.orig or error, connected=connected) from None
+
+
+def open_database(
+    option: str | None,
+    config: Config,
+    *,
+    create: bool = False,
+    timeouts: Timeouts = DEFAULT_TIMEOUTS,
+    pool_size: int = 5,
+) -> Database:
+    database = Database(choose_url(option, config), create=create, timeouts=timeouts, pool_size=pool_size)
+    database.chosen_by_option = option is not None
+    return database
+
+
+def existing_tables(connection: Connection, *names: str) -> set[str]:
+    """Those of these names that a statement would find."""
+    return set(_tables(connection, names))
+
+
+def readable_tables(connection: Connection, *names: str) -> set[str]:
+    """For what a command can do without, so that it asks for no grant that it does not need."""
+    return {name for name, readable in _tables(connection, names).items() if readable}
+
+
+def _tables(connection: Connection, names: Sequence[str]) -> dict[str, bool]:
+    query = text(TABLES[connection.dialect.name]).bindparams(bindparam("names", names, expanding=True))
+    return {row.name: row.readable for row in connection.execute(query)}
+
+
+def take_turn(connection: Connection, lock: int) -> None:
+    """Waits for other transactions that took this lock. On SQLite, writers take turns anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(lock)))

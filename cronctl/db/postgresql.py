@@ -1,0 +1,174 @@
+"""Connecting to PostgreSQL, directly or through a pooler, and reading its errors."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import ceil, inf
+from time import monotonic
+from typing import Any, cast
+from urllib.parse import quote, urlencode
+
+import psycopg
+from psycopg.abc import RV, PQGen
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection, create_engine, event
+from sqlalchemy.dialects.postgresql import insert
+
+from cronctl.db.failures import Busy, DatabaseError, MissingGrant, MissingTable, Unreachable
+from cronctl.db.timeouts import Timeouts
+from cronctl.errors import CronctlError
+
+LOCATING_VARIABLES = {
+    "user": "PGUSER",
+    "host": "PGHOST",
+    "port": "PGPORT",
+    "dbname": "PGDATABASE",
+    "service": "PGSERVICE",
+    "options": "PGOPTIONS",
+}
+# A statement without a timeout would otherwise wait hours on a dead line. These find it in about a minute.
+KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3, "tcp_user_timeout": 60_000}
+
+
+class Session(psycopg.Connection[Any]):
+    """Gives up on a server that has gone silent, which no timeout on the server's side can do."""
+
+    patience = inf
+    pooled = True
+
+    def wait(self, gen: PQGen[RV], *args: Any, **options: Any) -> RV:
+        return super().wait(self._while_answered(gen), *args, **options)
+
+    def _while_answered(self, exchange: PQGen[RV]) -> PQGen[RV]:
+        deadline = monotonic() + self.patience
+        try:
+            wanted = next(exchange)
+            while True:
+                ready = yield wanted
+                if not ready and monotonic() > deadline:
+                    self.pgconn.finish()
+                    raise psycopg.OperationalError(f"no answer within {self.patience:g} s")
+                wanted = exchange.send(ready)
+        except StopIteration as done:
+            return cast(RV, done.value)
+
+
+class PostgreSQL:
+    insert = staticmethod(insert)
+
+    def __init__(self, url: str, timeouts: Timeouts, pool_size: int) -> None:
+        self.timeouts = timeouts
+        self._parameters = _parameters(url)
+        self.name = _name(self._parameters)
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            isolation_level="READ COMMITTED",
+            use_native_hstore=False,
+            hide_parameters=True,
+            pool_size=pool_size,
+            max_overflow=-1,
+        )
+        event.listen(self.engine, "do_connect", self._connect)
+
+    def _connect(self, dialect: object, record: object, arguments: object, options: dict[str, Any]) -> Session:
+        defaults = {"connect_timeout": ceil(self.timeouts.connect), "fallback_application_name": "cronctl"}
+        parameters: dict[str, Any] = options | KEEPALIVES | defaults | self._parameters | {"client_encoding": "utf8"}
+        # Prepared statements break behind a pooler, and their generic plans slow large claims.
+        session = Session.connect(**parameters, autocommit=True, prepare_threshold=None)
+        session.patience = self.timeouts.connect or inf
+        # A pooler reports a process id of its own. Its server sessions are shared, and must be left as they are.
+        own_session = f"{_settings(self.timeouts, local=False)} WHERE pg_backend_pid() = {session.info.backend_pid}"
+        session.pooled = session.execute(own_session).fetchone() is None
+        session.autocommit = False
+        return session
+
+    @contextmanager
+    def begin(self, connection: Connection, mode: str, timeouts: Timeouts) -> Iterator[None]:
+        session = cast(Session, connection.connection.dbapi_connection)
+        session.patience = timeouts.statement + timeouts.connect if timeouts.statement else inf
+        if mode == "read":
+            connection.execution_options(postgresql_readonly=True, isolation_level="REPEATABLE READ")
+        elif mode == "statement" and not session.pooled:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+        with connection.begin():
+            if session.pooled or timeouts != self.timeouts:
+                connection.exec_driver_sql(_settings(timeouts, local=True))
+            yield
+
+    def failure(self, error: BaseException, *, connected: bool) -> DatabaseError:
+        diagnosis = cast(psycopg.Error, error).diag
+        code, said = diagnosis.sqlstate or "", diagnosis.message_primary or str(error).partition("\n")[0]
+        if not connected:
+            return self._refusal(said)
+        if code == "42P01" and (table := re.search(r'"(.+)"', said)):
+            return MissingTable(self.name, table[1])
+        if code == "42501":
+            return MissingGrant(
+                f"{self.name} lacks a grant: {said}.\nAsk the database's owner for it; docs/database.md lists them."
+            )
+        if code in ("55P03", "40P01"):
+            return Busy.locked(self.name, "Try again. If it lasts, find that transaction in pg_stat_activity.")
+        if code == "57014":
+            return Busy(f"{self.name} did not finish in time: {said}.\nTry again, and check the server's load.")
+        if code == "25006":
+            return DatabaseError(f"{self.name} is read-only: {said}.\nConnect to the primary.")
+        if code.startswith(("08", "57P", "25P03")) or (not code and isinstance(error, psycopg.OperationalError)):
+            return Unreachable(
+                f"The connection to {self.name} was lost: {said}.\n"
+                "A write under way may or may not have been committed, so look before you repeat it."
+            )
+        return DatabaseError(f"{self.name}: {said}.")
+
+    def _refusal(self, said: str) -> Unreachable:
+        cause = re.split(r"failed: +(?=\S)|FATAL: +", said)[-1].rstrip(".")
+        if "authentication failed" in said:
+            return Unreachable(f"{self.name} rejected the user or password.\nCheck them in the URL or ~/.pgpass.")
+        if "no password supplied" in said:
+            return Unreachable(f"{self.name} needs a password.\nPut it in the URL, PGPASSWORD or ~/.pgpass.")
+        if "FATAL:" in said:
+            return Unreachable(f"{self.name} turned the connection away: {cause}.")
+        return Unreachable(f"Cannot reach {self.name}: {cause}.\nCheck the host and port, and that the server is up.")
+
+
+def _settings(timeouts: Timeouts, *, local: bool) -> str:
+    settings = {
+        "lock_timeout": ceil(timeouts.lock * 1000),
+        "statement_timeout": ceil(timeouts.statement * 1000),
+        "idle_in_transaction_session_timeout": ceil(timeouts.idle * 1000),
+        "default_transaction_isolation": "read committed",
+        "DateStyle": "ISO",  # the only style in which psycopg reads a timestamptz
+    }
+    return "SELECT " + ", ".join(f"set_config('{name}', '{value}', {local})" for name, value in settings.items())
+
+
+def _parameters(url: str) -> dict[str, Any]:
+    """libpq's own complaints quote the URL, and it takes the rest of an unescaped password for a host or a name."""
+    try:
+        parameters = conninfo_to_dict("postgresql://" + url.partition("://")[2])
+    except (psycopg.Error, ValueError) as error:
+        if unknown := re.search(r'invalid URI query parameter: "(\w+)"', str(error)):
+            raise CronctlError(f"The database URL has `{unknown[1]}=`, which PostgreSQL does not know.") from None
+        parameters = None
+    if (
+        parameters is None
+        or "@" in f"{parameters.get('host')}{parameters.get('dbname')}"
+        or not re.fullmatch(r"[\d,]*", str(parameters.get("port", "")))
+    ):
+        raise CronctlError(
+            "The database URL is not of the form postgresql://user:password@host:port/name.\n"
+            "In a password, write @ as %40, / as %2F, % as %25 and a space as %20."
+        )
+    return parameters
+
+
+def _name(parameters: dict[str, Any]) -> str:
+    """Shows what libpq takes from the environment too, since that decides which database this is."""
+    shown = {key: os.environ[variable] for key, variable in LOCATING_VARIABLES.items() if os.environ.get(variable)}
+    shown |= {key: value for key, value in parameters.items() if not re.search("password|secret|scram", key)}
+    user = f"{quote(shown.pop('user'), safe='')}@" if "user" in shown else ""
+    name, server = quote(shown.pop("dbname", ""), safe=""), ""
+    if re.fullmatch(r"[\w.-]+", shown.get("host", "")):  # sockets, IPv6 and lists of hosts stay in the query
+        server = shown.pop("host") + (f":{shown.pop('port')}" if "port" in shown else "")
+    query = urlencode(shown, quote_via=quote, safe="/,:")
+    return f"postgresql://{user}{server}/{name}{query and f'?{query}'}"

@@ -1,0 +1,70 @@
+"""The embedded store: one file, for the processes of one machine."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy.dialects.sqlite import insert
+
+from cronctl.db.failures import Busy, DatabaseError, MissingGrant, MissingTable, Unreachable
+from cronctl.db.timeouts import Timeouts
+from cronctl.db.url import SQLITE, sqlite_path
+
+
+class SQLite:
+    insert = staticmethod(insert)
+
+    def __init__(self, url: str, timeouts: Timeouts, pool_size: int, *, create: bool) -> None:
+        self.timeouts, self.create = timeouts, create
+        self.path = sqlite_path(url, Path.cwd())
+        self.name = f"{SQLITE}{self.path}"
+        self.engine = create_engine(
+            "sqlite://",
+            creator=self._connect,
+            hide_parameters=True,
+            poolclass=QueuePool,
+            pool_size=pool_size,
+            max_overflow=-1,
+        )
+
+    def _connect(self) -> sqlite3.Connection:
+        if self.create and not self.path.exists():
+            self._make_file()
+        return self._open(self.path, "rw")
+
+    def _open(self, path: Path, mode: str) -> sqlite3.Connection:
+        uri = f"{path.as_uri()}?mode={mode}"
+        return sqlite3.connect(uri, uri=True, timeout=self.timeouts.lock, isolation_level=None, check_same_thread=False)
+
+    def _make_file(self) -> None:
+        """In WAL mode, where readers and the scheduler never wait for each other."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        connection = self._open(self.path, "rwc")
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY":  # another process is making the same file
+                raise
+        finally:
+            connection.close()
+
+    @contextmanager
+    def begin(self, connection: Connection, mode: str, timeouts: Timeouts) -> Iterator[None]:
+        with connection.begin():
+            # A writer takes the lock at once: one that began as a reader would fail where this one waits.
+            connection.exec_driver_sql("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
+            yield
+
+    def failure(self, error: BaseException, *, connected: bool) -> DatabaseError:
+        code, said = getattr(error, "sqlite_errorname", ""), str(error)
+        if not connected and not self.path.exists():
+            return Unreachable(f"{self.path} does not exist.\nCheck the path, or create it with `cronctl db upgrade`.")
+        if said.startswith("no such table: "):
+            return MissingTable(self.name, said.removeprefix("no such table: "))
+        if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            return Busy.locked(self.name, "Try again. If it lasts, find the process that is writing to the file.")
+        if code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+            return MissingGrant(f"{self.name}: {said}.\nCheck that this user may write to the file and its folder.")
+        return DatabaseError(f"{self.name}: {said}.")

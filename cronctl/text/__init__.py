@@ -1,0 +1,1 @@
+"""Text for and from people: counts, durations, times, secrets and progress."""

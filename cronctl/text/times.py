@@ -1,0 +1,60 @@
+"""Times and lengths of time, as people type them. Every option reads them here, so that all take the same forms."""
+
+import re
+from datetime import UTC, datetime, time, timedelta, tzinfo
+
+from cronctl.errors import CronctlError
+
+SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
+PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy]) ?")
+OFFSET = re.compile(rf"([+-]?)((?:{PART.pattern})+)")
+LONGEST = timedelta(days=36_500)
+YEARS = range(1971, 3000)
+
+
+def parse_duration(text: str, option: str) -> timedelta:
+    seconds = _seconds(text)
+    if PART.sub("", text) or not 0 < seconds <= LONGEST.total_seconds():
+        raise CronctlError(f"{option} takes a length of time such as 90s, 30m, 2h, 1h30m or 7d, not '{text}'.")
+    return timedelta(seconds=seconds)
+
+
+def parse_time(text: str, option: str, zone: tzinfo | None, base: datetime, *, past: bool = False) -> datetime:
+    """ISO 8601, `now`, `HH:MM`, or an offset from `base`. No `zone` means this machine's.
+
+    `HH:MM` and an offset without a sign lie after `base`, or before it for an option that looks at the `past`.
+    """
+    try:
+        moment = _read(text.strip(), zone, base, -1 if past else 1).astimezone(UTC).astimezone(zone)
+    except (ValueError, OverflowError):
+        raise CronctlError(f"{option} takes a time such as 2030-01-15T14:00, 14:00, 2h or now, not '{text}'.") from None
+    if moment.year not in YEARS:
+        raise CronctlError(f"{option} {text} is outside the years {YEARS[0]} to {YEARS[-1]}.")
+    return moment
+
+
+def parse_past_time(text: str | None, option: str, now: datetime) -> datetime | timedelta | None:
+    """An offset stays an age, so that the database can count it from its own clock."""
+    if text is None:
+        return None
+    moment = parse_time(text, option, None, now, past=True)
+    return now - moment if OFFSET.fullmatch(text.strip()) else moment
+
+
+def _seconds(text: str) -> float:
+    return sum(float(number) * SECONDS[unit] for number, unit in PART.findall(text))
+
+
+def _read(text: str, zone: tzinfo | None, base: datetime, direction: int) -> datetime:
+    if text == "now":
+        return datetime.now(UTC)
+    if offset := OFFSET.fullmatch(text):
+        sign = {"+": 1, "-": -1, "": direction}[offset[1]]
+        return base.astimezone(UTC) + timedelta(seconds=sign * _seconds(offset[2]))
+    if re.fullmatch(r"\d?\d:\d\d(:\d\d)?", text):
+        clock = time.fromisoformat(text if text[2] == ":" else f"0{text}")
+        today = datetime.combine(base.astimezone(zone).date(), clock, zone)
+        is_ahead = (today.timestamp() - base.timestamp()) * direction >= 0
+        return today if is_ahead else today + timedelta(days=direction)
+    written = datetime.fromisoformat(text)
+    return written if written.tzinfo else written.replace(tzinfo=zone)

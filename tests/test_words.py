@@ -1,6 +1,0 @@
-from cronctl.words import span
-
-
-def test_spans():
-    spans = [span(seconds) for seconds in (-3, 0.25, 59.9, 60, 125, 3601, 302_400)]
-    assert spans == ["0 s", "250 ms", "59 s", "1 min", "2 min 5 s", "1 h", "3 d 12 h"]
