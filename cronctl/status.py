@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from cronctl import deployment
+from cronctl import rules
 from cronctl.config import Config
 from cronctl.db.database import Database
 from cronctl.db.leases import Lease, State
@@ -34,7 +34,7 @@ SWITCH_INEFFECTIVE = Rule("switch-ineffective", WARNING, "A stored switch does n
 SWITCH_LIST_MALFORMED = Rule("switch-list-malformed", ERROR, "The application's list of disabled flags is malformed")
 SWITCH_LIST_MISNAMED = Rule("switch-list-misnamed", ERROR, "Another row than the configured one looks like the list")
 
-RULES = (*deployment.RULES, *(rule for rule in list(globals().values()) if isinstance(rule, Rule)))
+RULES = (*rules.ROLE, *(rule for rule in list(globals().values()) if isinstance(rule, Rule)))
 
 # How late a start may be. `cronctl exec` can claim a tick up to a minute after it.
 GRACE, EXEC_GRACE = timedelta(seconds=30), timedelta(seconds=90)

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cronctl import deployment
 from cronctl.config import Config
+from cronctl.rules import ROLE
 from cronctl.status import RULES, read_status
 from tests.support.cli import REPOSITORY
 from tests.support.databases import set_clock, sql
@@ -298,6 +298,4 @@ def test_real_processes_turn_it_red_for_each_incident(postgres, tmp_path, monkey
 
 def test_every_rule_of_its_own_is_documented():
     page = (REPOSITORY / "docs/status.md").read_text("utf-8")
-    assert [
-        rule.id for rule in set(RULES) - set(deployment.RULES) if f"| `{rule.id}` | {rule.severity} |" not in page
-    ] == []
+    assert [rule.id for rule in set(RULES) - set(ROLE) if f"| `{rule.id}` | {rule.severity} |" not in page] == []

@@ -1,7 +1,6 @@
 """The last step of every command that judges: levels, suppression, printing and the exit code."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from importlib import import_module
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import typer
@@ -11,9 +10,7 @@ from cronctl.config import Config
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.findings import Comment, Finding, Rule, judge
 from cronctl.output.findings import RENDERERS, Report
-
-# Each has `RULES`. They share the `lint` section, and are imported only to place an id that a command does not know.
-JUDGES = ("cronctl.lint", "cronctl.deployment", "cronctl.bullmq", "cronctl.status")
+from cronctl.rules import BY_ID
 
 
 def report(
@@ -34,7 +31,7 @@ def report(
     Files are relative to `root`, by default the working folder. `checked` ends the summary, as in "144 jobs",
     and `extra` joins the JSON object.
     """
-    check_rule_ids(config, rules)
+    check_rule_ids(config)
     root = (root or Path.cwd()).resolve()
     verdict = judge(findings, config.lint.suppressions(comments, root, config.root), config.lint.levels)
     RENDERERS[format](Report(verdict, rules, root, checked, extra or {}, complete))
@@ -44,19 +41,11 @@ def report(
         raise typer.Exit(1)
 
 
-def known_rule_ids(wanted: Collection[str], own: Sequence[Rule]) -> set[str]:
-    """The ids of `own`, and of as many other commands as it takes to find all that are `wanted`."""
-    known = {rule.id for rule in own}
-    for name in JUDGES:
-        if not known.issuperset(wanted):
-            known |= {rule.id for rule in import_module(name).RULES}
-    return known
-
-
-def check_rule_ids(config: Config, own: Sequence[Rule]) -> None:
-    named = dict.fromkeys(config.lint.levels, "levels") | {entry.rule: "ignore" for entry in config.lint.ignore}
-    known = known_rule_ids(named, own)
-    for rule, key in named.items():
-        if rule not in known:
-            hint = did_you_mean(rule, known) or f" Known rules: {', '.join(sorted(known))}."
-            raise CronctlError(f"{config.file}: lint.{key}: unknown rule {rule}.{hint}")
+def check_rule_ids(config: Config) -> None:
+    """The commands share the `lint` section, so it may name any command's rule."""
+    named = {"levels": list(config.lint.levels), "ignore": [entry.rule for entry in config.lint.ignore]}
+    for key, ids in named.items():
+        for id in ids:
+            if id not in BY_ID:
+                hint = did_you_mean(id, BY_ID) or f" Known rules: {', '.join(sorted(BY_ID))}."
+                raise CronctlError(f"{config.file}: lint.{key}: unknown rule {id}.{hint}")

@@ -1,5 +1,6 @@
 """`cronctl lint`."""
 
+from cronctl import rules
 from cronctl.commands.options import FindingsFormat, FindingsFormatOption, PathArgument, StrictOption, new_app
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
@@ -14,8 +15,8 @@ def lint(
     path: PathArgument = None, format: FindingsFormatOption = FindingsFormat.TEXT, strict: StrictOption = False
 ) -> None:
     """Find jobs that never run, run twice or cannot be switched off."""
-    from cronctl.commands.findings import known_rule_ids, report
-    from cronctl.lint import RULES, Application, check
+    from cronctl.commands.findings import report
+    from cronctl.lint import Application, check
     from cronctl.source.selection import no_jobs
 
     project = Project(path)
@@ -28,10 +29,9 @@ def lint(
     if complete and not application.sees_everything:
         why = "a file elsewhere in the project was not read" if application.whole else f"the project leaves out {path}"
         complain("note", f"unused-flag and the stale rules were skipped, since {why}.")
-    known = known_rule_ids({suppression.rule for suppression in application.suppressions.all}, RULES)
     report(
-        check(application, known),
-        RULES,
+        check(application),
+        rules.LINT,
         application.config,
         format,
         strict=strict,

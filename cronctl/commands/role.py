@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cronctl import rules
 from cronctl.commands.findings import report
 from cronctl.commands.options import (
     PAST_HELP,
@@ -80,7 +81,6 @@ def check(
 ) -> None:
     """Check each process's role: in a deployment's files, this environment, logs or the database."""
     from cronctl.commands import role_checks
-    from cronctl.deployment import RULES
     from cronctl.deployment.request import Request
 
     project = Project(source, inventory)
@@ -105,7 +105,7 @@ def check(
     count = len(outcome.processes)
     report(
         outcome.findings,
-        RULES,
+        rules.ROLE,
         project.config,
         format,
         strict=strict,

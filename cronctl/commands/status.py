@@ -32,11 +32,11 @@ def status(
     from cronctl.db.database import open_database
     from cronctl.findings import judge
     from cronctl.output.status import print_status
-    from cronctl.status import RULES, read_status
+    from cronctl.status import read_status
 
     project = Project(source, inventory)
     config = project.config
-    check_rule_ids(config, RULES)
+    check_rule_ids(config)
     database = open_database(db, config)
     declared = project.inventory_at_hand
 

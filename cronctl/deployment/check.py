@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cronctl.config.deployment import Roles
-from cronctl.deployment.catalogue import ROLE_MISSING
 from cronctl.deployment.process_rules import known_flags, resolve, unknown_flags
 from cronctl.deployment.processes import Container, Lack, Process, Setting
 from cronctl.deployment.request import Target
@@ -13,6 +12,7 @@ from cronctl.deployment.rules import check_processes
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment, Finding
 from cronctl.jobs import Inventory
+from cronctl.rules import ROLE_MISSING
 
 COMMON_GATE = "CRONS_ENABLED"
 

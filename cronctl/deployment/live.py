@@ -7,12 +7,12 @@ from functools import cached_property
 
 from cronctl.db.database import Database
 from cronctl.db.snapshot import ProcessRow, Records, take_records
-from cronctl.deployment.catalogue import JOB_UNSERVED, PROCESS_SILENT
 from cronctl.deployment.processes import Process
 from cronctl.deployment.rules import overlaps, replicated_api_jobs, uncovered_scopes
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Problem, Role, Scope
+from cronctl.rules import JOB_UNSERVED, PROCESS_SILENT
 from cronctl.text.words import format_duration, join_truncated, plural
 
 # Nothing tells a crash from a scale-down by force, so one that leaves no job behind is reported for this long.

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from posixpath import basename
 from shlex import quote
 
-from cronctl.deployment import catalogue
+from cronctl import rules
 from cronctl.deployment.logs import Running
 from cronctl.deployment.processes import Lack, Process, at
 from cronctl.deployment.rules import overlaps
@@ -52,7 +52,7 @@ def _configured_as(name: str, configured: dict[str, Process]) -> Process | None:
 def _age(one: Running, process: Process, now: datetime) -> Iterator[Finding]:
     if not one.logged:
         message = f"the last heartbeat of {one.name} has no time, so its age is not known"
-        yield process.finding(catalogue.HEARTBEAT_UNDATED, message, None, None, "fetch the logs with --timestamps")
+        yield process.finding(rules.HEARTBEAT_UNDATED, message, None, None, "fetch the logs with --timestamps")
         return
     age = now - one.logged.time
     event = "last heartbeat" if one.beat.total is None else "booted"
@@ -61,11 +61,11 @@ def _age(one: Running, process: Process, now: datetime) -> Iterator[Finding]:
     if age > STALE:
         message = f"{one.name} has logged no heartbeat for {format_duration(age)}"
         help = "see whether it is running and its event loop is free; for a saved log, pass --now"
-        yield process.finding(catalogue.HEARTBEAT_STALE, message, None, detail, help)
+        yield process.finding(rules.HEARTBEAT_STALE, message, None, detail, help)
     elif -age > CLOCK_SKEW:
         message = f"the last heartbeat of {one.name} lies in the future, so its age is not known"
         help = "pass the log's zone as --tz, or fetch the logs with --timestamps"
-        yield process.finding(catalogue.HEARTBEAT_UNDATED, message, None, detail, help)
+        yield process.finding(rules.HEARTBEAT_UNDATED, message, None, detail, help)
 
 
 def _lease(one: Running, process: Process) -> Iterator[Finding]:
@@ -73,7 +73,7 @@ def _lease(one: Running, process: Process) -> Iterator[Finding]:
     if one.beat.failures is not None:
         detail = f"{plural(one.beat.failures, 'failure')} since the heartbeat before; that line ends with the reason"
         help = "check that the database is reachable and has the table cron_lease"
-        yield process.finding(catalogue.LEASE_UNUSABLE, f"{one.name} cannot use the lease table", None, detail, help)
+        yield process.finding(rules.LEASE_UNUSABLE, f"{one.name} cannot use the lease table", None, detail, help)
 
 
 def _expected_jobs(inventory: Inventory, role: Role) -> range:
@@ -96,7 +96,7 @@ def _job_count(one: Running, process: Process, counts: dict[Role, range]) -> Ite
     else:
         return
     help = "check that the source is the deployed commit; if it is, a job did not register"
-    yield process.finding(catalogue.JOB_COUNT_MISMATCH, message, None, None, help)
+    yield process.finding(rules.JOB_COUNT_MISMATCH, message, None, None, help)
 
 
 def _between(counts: range) -> str:
@@ -116,7 +116,7 @@ def _role(process: Process, wanted: Process | None, configured: Sequence[Process
     detail = f"set at {at(wanted.source)}\n" if wanted and wanted.source else ""
     detail += "if these logs are another deployment's, name its files beside them"
     help = "recreate it, with `docker compose up -d` or `kubectl rollout restart`"
-    yield process.finding(catalogue.ROLE_MISMATCH, message, None, detail, help)
+    yield process.finding(rules.ROLE_MISMATCH, message, None, detail, help)
 
 
 def _absent(
@@ -129,4 +129,4 @@ def _absent(
         if process.role and process.replicas.least and process.name not in names and process.role not in unnamed:
             message = f"{process.name} has no boot line or heartbeat in these logs"
             help = f"see whether it is running; if its logs were left out, pass them or --ignore {quote(process.name)}"
-            yield process.finding(catalogue.HEARTBEAT_MISSING, message, None, None, help)
+            yield process.finding(rules.HEARTBEAT_MISSING, message, None, None, help)

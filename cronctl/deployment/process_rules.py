@@ -6,11 +6,11 @@ from dataclasses import replace
 from shlex import quote
 
 from cronctl.config.deployment import BadRole, Roles
-from cronctl.deployment.catalogue import ROLE_INVALID, ROLE_MISSING, ROLE_UNRESOLVED, UNKNOWN_DISABLED_FLAG
 from cronctl.deployment.processes import Container, Lack, Process, Setting
 from cronctl.errors import did_you_mean
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory
+from cronctl.rules import ROLE_INVALID, ROLE_MISSING, ROLE_UNRESOLVED, UNKNOWN_DISABLED_FLAG
 
 STRAY = " \t\r\n\"'"
 # What a value holds when a stray quote or indent has made it swallow the next variable.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from cronctl.deployment.catalogue import ALL_BESIDE_SPLIT, MULTIPLE_WORKERS, REPLICATED_API_JOBS, SCOPE_UNCOVERED
 from cronctl.deployment.processes import Lack, Process
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Role, Scope
+from cronctl.rules import ALL_BESIDE_SPLIT, MULTIPLE_WORKERS, REPLICATED_API_JOBS, SCOPE_UNCOVERED
 from cronctl.text.words import plural
 
 ONE_WORKER_A_TICK = ("bullmq", "cronctl")

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-from cronctl.findings import Finding, Rule, Severity
+from cronctl import rules
+from cronctl.findings import Finding
 from cronctl.jobs import Job
 from cronctl.lint.application import Application, about
-
-MISSING = Rule("missing-flag", Severity.WARNING, "The job has no kill switch, in a project that has them.")
-UNUSED = Rule("unused-flag", Severity.WARNING, "The flag is on no job, and is checked nowhere.")
-RULES = (MISSING, UNUSED)
 
 
 def check(application: Application) -> Iterator[Finding]:
@@ -18,7 +15,7 @@ def check(application: Application) -> Iterator[Finding]:
     for flag in inventory.flags if application.sees_everything else ():
         if flag.value not in on_jobs and not flag.checks:
             member = f"{flag.enum}.{flag.key}" if flag.enum else flag.key
-            yield UNUSED.finding(
+            yield rules.UNUSED_FLAG.finding(
                 f"{flag.value} switches nothing off",
                 flag.file,
                 flag.line,
@@ -40,7 +37,7 @@ def _missing(application: Application) -> dict[Job, Finding]:
         return {}
     help = "give it a flag, or say why not in a comment: cronctl: ignore[missing-flag] REASON"
     return {
-        job: about(job, MISSING, f"{job.name} has no kill switch", help=help)
+        job: about(job, rules.MISSING_FLAG, f"{job.name} has no kill switch", help=help)
         for job in inventory.jobs
         if job.takes_flag and job.flag is None and "flag" not in job.unread
     }

@@ -1,33 +1,31 @@
 """Suppressions that suppress nothing, and so would hide the next real fault."""
 
-from collections.abc import Collection
-
+from cronctl import rules
 from cronctl.config import FILE_NAME
 from cronctl.errors import did_you_mean
-from cronctl.findings import Finding, Rule, Severity, Suppression
+from cronctl.findings import Finding, Suppression
 from cronctl.lint.application import Application
 
-STALE_IGNORE = Rule("stale-ignore", Severity.ERROR, "A suppression matches nothing, or gives no reason.")
 FORM = "write it as `cronctl: ignore[RULE] REASON`"
 
 
-def check(application: Application, findings: list[Finding], own: set[str], known: Collection[str]) -> list[Finding]:
+def check(application: Application, findings: list[Finding]) -> list[Finding]:
     """Another command's rule is never stale here: what it matches depends on the deployment or the queue."""
     used = {one for finding in findings for one in application.suppressions.covering(finding)}
     stale = []
     for index, one in enumerate(application.suppressions.all):
         if not one.rule:
             message, help = "this comment names no rule, so it suppresses nothing", FORM
-        elif one.rule not in known:
-            message, help = f"no rule is named {one.rule}", did_you_mean(one.rule, known).strip() or FORM
+        elif one.rule not in rules.BY_ID:
+            message, help = f"no rule is named {one.rule}", did_you_mean(one.rule, rules.BY_ID).strip() or FORM
         elif not one.reason:
             message, help = f"ignore[{one.rule}] gives no reason, so it suppresses nothing", FORM
-        elif one.rule in own and one not in used and application.sees_everything:
+        elif rules.BY_ID[one.rule] in rules.LINT and one not in used and application.sees_everything:
             named = f" for {one.name or one.file}" if one.name or one.file else ""
             message, help = f"ignore[{one.rule}]{named} matches nothing", "remove it"
         else:
             continue
-        stale.append(STALE_IGNORE.finding(message, *_place(one, index, application), help=help))
+        stale.append(rules.STALE_IGNORE.finding(message, *_place(one, index, application), help=help))
     return stale
 
 

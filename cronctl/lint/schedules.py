@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator
 
-from cronctl.findings import Finding, Rule, Severity
+from cronctl import rules
+from cronctl.findings import Finding
 from cronctl.jobs import Job, Sign
 from cronctl.lint.application import Application, about
 from cronctl.schedule import Timing
-
-INVALID = Rule("invalid-schedule", Severity.ERROR, "The job's engine rejects its schedule, or it never fires.")
-UNRESOLVED = Rule("unresolved-schedule", Severity.WARNING, "The job's schedule could not be read from the source.")
-SURPRISING = Rule("surprising-schedule", Severity.WARNING, "The schedule does not do what it seems to say.")
-RULES = (INVALID, UNRESOLVED, SURPRISING)
 
 
 def check(application: Application) -> Iterator[Finding]:
@@ -21,10 +17,15 @@ def check(application: Application) -> Iterator[Finding]:
         yield from _check_job(job, minute_settled=(job.file, job.line) in explicit or (job.file, job.name) in omitted)
     for seen in application.observed(Sign.OMITTED_MINUTE):
         message = f"{seen.subject} fires 60 times an hour"
-        yield about(seen, SURPRISING, message, help='give the minute, or minute="*" if every minute is meant')
+        yield about(
+            seen, rules.SURPRISING_SCHEDULE, message, help='give the minute, or minute="*" if every minute is meant'
+        )
     for seen in application.observed(Sign.DROPPED_ITEM):
         yield about(
-            seen, SURPRISING, f"{seen.subject} loses part of its schedule", help="remove the spaces in the list"
+            seen,
+            rules.SURPRISING_SCHEDULE,
+            f"{seen.subject} loses part of its schedule",
+            help="remove the spaces in the list",
         )
 
 
@@ -32,12 +33,18 @@ def _check_job(job: Job, *, minute_settled: bool) -> Iterator[Finding]:
     timing = Timing(job)
     if "schedule" in job.unread:
         message = f"the schedule of {job.name} could not be read"
-        yield about(job, UNRESOLVED, message, detail=job.unresolved, help="write it as a literal or a constant")
+        yield about(
+            job, rules.UNRESOLVED_SCHEDULE, message, detail=job.unresolved, help="write it as a literal or a constant"
+        )
     if timing.invalid:
         help = "correct it; `cronctl schedule explain` says what an expression means"
-        yield about(job, INVALID, f"{job.name} has a schedule that cannot run", detail=timing.invalid, help=help)
+        yield about(
+            job, rules.INVALID_SCHEDULE, f"{job.name} has a schedule that cannot run", detail=timing.invalid, help=help
+        )
         return
     for surprise in timing.surprises():
         if surprise.kind != "open-minute" or not minute_settled:
             message, _, detail = surprise.message.partition(": ")
-            yield about(job, SURPRISING, f"{job.name} {message}", detail=detail or None, help=surprise.help)
+            yield about(
+                job, rules.SURPRISING_SCHEDULE, f"{job.name} {message}", detail=detail or None, help=surprise.help
+            )

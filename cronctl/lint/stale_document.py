@@ -4,17 +4,15 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 
+from cronctl import rules
 from cronctl.document.content import region
 from cronctl.document.region import Document
 from cronctl.errors import CronctlError
-from cronctl.findings import Finding, Rule, Severity
+from cronctl.findings import Finding
 from cronctl.jobs import Job
 from cronctl.lint.application import Application
 from cronctl.lint.flags import excuses
 from cronctl.source.selection import no_jobs
-
-STALE_DOC = Rule("stale-doc", Severity.ERROR, "The generated document is out of date.")
-RULES = (STALE_DOC,)
 
 
 def check(application: Application) -> Iterator[Finding]:
@@ -26,11 +24,11 @@ def check(application: Application) -> Iterator[Finding]:
         if current.region is None or current.holds(content := expected_region(application)):
             return
     except CronctlError as error:
-        yield STALE_DOC.finding(f"{name} has broken markers", file, current.line, detail=str(error))
+        yield rules.STALE_DOC.finding(f"{name} has broken markers", file, current.line, detail=str(error))
     else:
         detail = "\n".join(current.difference(content))
         help = "run `cronctl inventory --write`"
-        yield STALE_DOC.finding(f"{name} is out of date", file, current.line, detail=detail, help=help)
+        yield rules.STALE_DOC.finding(f"{name} is out of date", file, current.line, detail=detail, help=help)
 
 
 def require_whole(application: Application) -> None:

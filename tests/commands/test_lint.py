@@ -131,9 +131,8 @@ def test_findings_wrap_between_words(write):
 
 
 def test_the_rules_of_other_commands_are_neither_unknown_nor_stale(lint):
-    from cronctl import bullmq
 
-    config = f"lint: {{levels: {{{bullmq.RULES[0].id}: off}}, ignore: [{{rule: multiple-workers, reason: leased}}]}}"
+    config = "lint: {levels: {paused-queue: off}, ignore: [{rule: multiple-workers, reason: leased}]}"
     assert lint("--strict", methods="", config=config).code == 0
 
 

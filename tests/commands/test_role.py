@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cronctl.deployment import RULES
+from cronctl.rules import ROLE
 from tests.support.cli import COMMAND, REPOSITORY
 
 SPLIT = """
@@ -216,4 +216,4 @@ def test_show_prints_the_boot_lines(cronctl, write):
 
 def test_every_rule_is_documented():
     page = (REPOSITORY / "docs/roles.md").read_text(encoding="utf-8")
-    assert [rule.id for rule in RULES if f"`{rule.id}`" not in page] == []
+    assert [rule.id for rule in ROLE if f"`{rule.id}`" not in page] == []

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cronctl.lint import RULES
+from cronctl.rules import LINT
 from tests.support.applications import SCHEDULING, invoke, nest
 from tests.support.cli import REPOSITORY
 
@@ -230,8 +230,8 @@ def test_no_false_alarm(write, files):
 
 
 def test_every_rule_has_a_case_and_a_section_of_the_manual():
-    ids = {rule.id for rule in RULES}
+    ids = {rule.id for rule in LINT}
     assert {re.split(r"[][]", headline)[1] for _, headline, _ in FAULTS} == ids
     manual = (REPOSITORY / "docs/lint.md").read_text()
     assert set(re.findall(r"(?m)^### `(.+)`$", manual)) == ids
-    assert all(f"](#{rule.id}) | {rule.severity} |" in manual for rule in RULES)
+    assert all(f"](#{rule.id}) | {rule.severity} |" in manual for rule in LINT)
