@@ -118,6 +118,6 @@ def resend(
     database = open_database(db, config)
     plan = plan_resend(database, config.lifecycle, id, stage)
     write = Write(database, "lifecycle resend", reason=reason, yes=yes, dry_run=dry_run, format=format)
-    if confirmed := write.confirm([plan.change], [WHAT_FOLLOWS]):
+    if write.confirm([plan.change], [WHAT_FOLLOWS]):
         plan.apply(write.audit)
-    write.finish([f"Undo, before it is sent: {plan.undo}"] if confirmed else [])
+    write.finish(undo=database.client_command(plan.undo), undo_before="it is sent")

@@ -29,8 +29,13 @@ def rerun_today(project: Project, write: Write, ids: Sequence[str], span: Span) 
     shown.complain_of_unplaced(selection)
     if write.confirm(rewind.changes(), shown.rewind_notes(rewind)):
         rewind.apply(write.audit)
+    undo = []
+    if len(rewind.done) <= shown.MOST_NAMED:
+        undo = write.database.client_command(" ".join(rewind.undo()))
     write.finish(
         shown.rewound_notes(rewind),
+        undo,
+        undo_before="that tick",
         extra={"next_tick": stamp.next_tick(selection.now), **_left_out(selection)},
     )
     return not selection.unplaced and not rewind.changed_meanwhile

@@ -173,12 +173,12 @@ def _switch(
     if write.confirm(list(plan.changes(plan.before).values()), preview_notes(plan)):
         undo = plan.undo(switching.apply(write.audit, plan))
     if undo:
-        undo += ["--reason", f"undo: {write.audit.reason}"]
+        undo = ["cronctl", *undo, "--reason", f"undo: {write.audit.reason}", "--db", database.address]
         undo += [
             part
             for option, path in (("--source", source), ("--inventory", inventory))
             if path
-            for part in (option, str(path))
+            for part in (option, str(path.absolute()))
         ]
     changed, in_file = bool(write.audit.committed), bool(write.audit.file)
     write.finish(result_notes(plan, project.config, changed=changed, in_file=in_file), undo)

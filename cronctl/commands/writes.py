@@ -70,10 +70,11 @@ class Write:
         undo: Sequence[str] = (),
         extra: Mapping[str, object] | None = None,
         summary: str | None = None,
+        undo_before: str | None = None,
     ) -> None:
-        """`undo` is the arguments of a cronctl command. It is shown only where something changed."""
+        """`undo` is a command line that names the database. It is shown only where something changed."""
         done = self.audit.committed
-        command = self._command(undo) if undo and done else None
+        command = shlex.join(undo) if undo and done else None
         if self.audit.file:
             complain("note", f"This database has no cronctl_audit table, so the record went to {self.audit.file}.")
         if self.format is Format.JSON:
@@ -95,9 +96,10 @@ class Write:
         else:
             say("Dry run: nothing was changed." if self.dry_run else "Nothing was changed.")
         for note in notes:
-            _say_note(note)
+            say_wrapped(note)
         if command:
-            say(Styled("Undo: ", "bold"), command)
+            label = f"Undo, before {undo_before}: " if undo_before else "Undo: "
+            say(Styled(label, "bold"), command)
 
     def _preview(self) -> None:
         say(Styled("Database: ", "bold"), self.database.name)
@@ -109,19 +111,7 @@ class Write:
                 say(f"... and {len(rows) - PREVIEW_ROWS} more, which --dry-run --format json lists.")
             print()
         for note in self.notes:
-            _say_note(note)
-
-    def _command(self, arguments: Sequence[str]) -> str:
-        database = ["--db", self.database.name] if self.database.chosen_by_option else []
-        return shlex.join(["cronctl", *arguments, *database])
-
-
-def _say_note(note: str) -> None:
-    """One that starts with `Undo` is there to be copied, so it stays on one line."""
-    if note.startswith("Undo"):
-        say(note)
-    else:
-        say_wrapped(note)
+            say_wrapped(note)
 
 
 def _ask(question: str) -> str:

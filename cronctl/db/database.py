@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -33,9 +34,11 @@ TABLES = {
 
 
 class Database:
-    """Connects on first use. Only `create` makes a SQLite file. `name` is its URL, less any secret."""
+    """Connects on first use. Only `create` makes a SQLite file.
 
-    chosen_by_option = False
+    `name` is its URL, less any secret. `address` is that name in a form that means this database in any other shell.
+    """
+
     file: Path | None = None  # on SQLite
 
     def __init__(
@@ -54,7 +57,12 @@ class Database:
             self._driver = postgresql.PostgreSQL(url, timeouts, pool_size)
         else:
             raise CronctlError("A database URL starts with postgresql://, postgres:// or sqlite:/// (three slashes).")
-        self.name, self.engine = self._driver.name, self._driver.engine
+        self.name, self.address, self.engine = self._driver.name, self._driver.address, self._driver.engine
+        self.has_password = self._driver.has_password
+
+    def client_command(self, sql: str) -> list[str]:
+        """The command line with which this engine's own client runs these statements here."""
+        return self._driver.client_command(sql)
 
     def insert(self, table: TableClause) -> Any:
         """This engine's INSERT. Both have the same `on_conflict_do_*` methods, and no common type that says so."""
@@ -103,8 +111,15 @@ def open_database(
     timeouts: Timeouts = DEFAULT_TIMEOUTS,
     pool_size: int = 5,
 ) -> Database:
-    database = Database(choose_url(option, config), create=create, timeouts=timeouts, pool_size=pool_size)
-    database.chosen_by_option = option is not None
+    """An undo line has --db without a password, so the URL that is configured for that same database lends its own."""
+    connect = partial(Database, create=create, timeouts=timeouts, pool_size=pool_size)
+    database = connect(choose_url(option, config))
+    if option is None or database.is_sqlite or database.has_password:
+        return database
+    with suppress(CronctlError):  # --db does not depend on the other choices being sound
+        configured = connect(choose_url(None, config))
+        if configured.name == database.name:
+            return configured
     return database
 
 

@@ -22,6 +22,7 @@ from cronctl.errors import CronctlError
 LOCATING_VARIABLES = {
     "user": "PGUSER",
     "host": "PGHOST",
+    "hostaddr": "PGHOSTADDR",
     "port": "PGPORT",
     "dbname": "PGDATABASE",
     "service": "PGSERVICE",
@@ -60,7 +61,9 @@ class PostgreSQL:
     def __init__(self, url: str, timeouts: Timeouts, pool_size: int) -> None:
         self.timeouts = timeouts
         self._parameters = _parameters(url)
-        self.name = _name(self._parameters)
+        location = _location(self._parameters)
+        self.name = _url(location)
+        self.address = _url(_pinned(location))
         self.engine = create_engine(
             "postgresql+psycopg://",
             isolation_level="READ COMMITTED",
@@ -95,6 +98,13 @@ class PostgreSQL:
             if session.pooled or timeouts != self.timeouts:
                 connection.exec_driver_sql(_settings(timeouts, local=True))
             yield
+
+    @property
+    def has_password(self) -> bool:
+        return "password" in self._parameters
+
+    def client_command(self, sql: str) -> list[str]:
+        return ["psql", "-X", self.address, "-c", sql]
 
     def failure(self, error: BaseException, *, connected: bool) -> DatabaseError:
         diagnosis = cast(psycopg.Error, error).diag
@@ -162,13 +172,32 @@ def _parameters(url: str) -> dict[str, Any]:
     return parameters
 
 
-def _name(parameters: dict[str, Any]) -> str:
-    """Shows what libpq takes from the environment too, since that decides which database this is."""
-    shown = {key: os.environ[variable] for key, variable in LOCATING_VARIABLES.items() if os.environ.get(variable)}
-    shown |= {key: value for key, value in parameters.items() if not re.search("password|secret|scram", key)}
-    user = f"{quote(shown.pop('user'), safe='')}@" if "user" in shown else ""
-    name, server = quote(shown.pop("dbname", ""), safe=""), ""
-    if re.fullmatch(r"[\w.-]+", shown.get("host", "")):  # sockets, IPv6 and lists of hosts stay in the query
-        server = shown.pop("host") + (f":{shown.pop('port')}" if "port" in shown else "")
-    query = urlencode(shown, quote_via=quote, safe="/,:")
-    return f"postgresql://{user}{server}/{name}{query and f'?{query}'}"
+def _location(parameters: dict[str, Any]) -> dict[str, str]:
+    """What decides which database this is, with what libpq takes from the environment, and without any secret."""
+    location = {key: os.environ.get(variable, "") for key, variable in LOCATING_VARIABLES.items()}
+    location = {key: value for key, value in location.items() if value} | parameters
+    return {key: value for key, value in location.items() if value and not re.search("password|secret|scram", key)}
+
+
+def _pinned(location: dict[str, str]) -> dict[str, str]:
+    """An empty parameter means libpq's default, where an absent one would be filled in from another shell's PGHOST."""
+    if "service" in location:  # its file gives the rest, and outranks the environment
+        return location
+    return location | {key: "" for key in ("host", "port", "dbname") if key not in location}
+
+
+def _url(location: dict[str, str]) -> str:
+    query = dict(location)
+    user = server = name = ""
+    if query.get("user"):
+        user = quote(query.pop("user"), safe="") + "@"
+    if re.fullmatch(r"[\w.-]+", query.get("host", "")):  # sockets, IPv6 and lists of hosts stay in the query
+        server = query.pop("host")
+        if query.get("port"):
+            server += ":" + query.pop("port")
+    if query.get("dbname"):
+        name = quote(query.pop("dbname"), safe="")
+    url = f"postgresql://{user}{server}/{name}"
+    if query:
+        url += "?" + urlencode(query, quote_via=quote, safe="/,:")
+    return url

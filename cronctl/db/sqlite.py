@@ -15,11 +15,12 @@ from cronctl.db.url import SQLITE, sqlite_path
 
 class SQLite:
     insert = staticmethod(insert)
+    has_password = False
 
     def __init__(self, url: str, timeouts: Timeouts, pool_size: int, *, create: bool) -> None:
         self.timeouts, self.create = timeouts, create
         self.path = sqlite_path(url, Path.cwd())
-        self.name = f"{SQLITE}{self.path}"
+        self.name = self.address = f"{SQLITE}{self.path}"
         self.engine = create_engine(
             "sqlite://",
             creator=self._connect,
@@ -56,6 +57,9 @@ class SQLite:
             # A writer takes the lock at once: one that began as a reader would fail where this one waits.
             connection.exec_driver_sql("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
             yield
+
+    def client_command(self, sql: str) -> list[str]:
+        return ["sqlite3", str(self.path), sql]
 
     def failure(self, error: BaseException, *, connected: bool) -> DatabaseError:
         code, said = getattr(error, "sqlite_errorname", ""), str(error)

@@ -38,7 +38,7 @@ def rewound_notes(rewind: Rewind) -> list[str]:
     notes = [f"Left alone, because the stamp changed after the preview: {_named(changed)}."] if changed else []
     if len(rewind.done) > MOST_NAMED:
         return [*notes, "To undo it before that tick, put back the stamps that `cronctl audit` lists."]
-    return [*notes, *(f"Undo, before that tick: {statement}" for statement in rewind.undo())]
+    return notes
 
 
 def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.databases import sql
-from tests.support.operating import GO
+from tests.support.operating import GO, run_in_shell
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_one_row_goes_back_one_stage_at_a_time_down_to_null(resend, database):
         ("last_day", "opened"),
         ("opened", None),
     ]
-    sql(database, last.out.partition("Undo, before it is sent: ")[2])
+    run_in_shell(last.out.partition("Undo, before it is sent: ")[2])
     assert stages_in(database) == ["opened", "last_day"]
 
 

@@ -4,7 +4,7 @@ from uuid import UUID
 import pytest
 
 from tests.support.databases import set_clock, sql
-from tests.support.operating import GO
+from tests.support.operating import GO, run_in_shell
 from tests.support.tenants import CONFIG, NOON, make_orgs, stamps_in
 
 
@@ -28,7 +28,7 @@ def test_the_stamp_goes_back_to_the_local_yesterday_and_the_undo_works(replay, d
     assert sql(database, "SELECT action, subject, before, after, reason FROM cronctl_audit") == [
         ("lifecycle replay", f"orgs {id}: stamp", "2027-03-11", "2027-03-10", "an incident")
     ]
-    sql(database, result.out.partition("Undo, before that tick: ")[2])
+    run_in_shell(result.out.partition("Undo, before that tick: ")[2])
     assert stamps_in(database) == {str(id): "2027-03-11"}
 
 

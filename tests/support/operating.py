@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -139,6 +140,14 @@ def stored_list(database):
     from tests.support.databases import sql
 
     return next(iter(sql(database, "SELECT value FROM setting WHERE key = 'disabledProcess'")), [None])[0]
+
+
+def run_in_shell(line):
+    """Runs a printed command as an operator would who knows the password, and has nothing else set."""
+    from tests.support.postgres import PASSWORD
+
+    assert PASSWORD not in line
+    subprocess.run(line, shell=True, check=True, env={"PATH": os.environ["PATH"], "PGPASSWORD": PASSWORD})
 
 
 def eventually(condition, seconds=120):
