@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.findings import Comment
+from cronctl.schedulers import UNKNOWN
 
 
 class Scope(StrEnum):
@@ -24,6 +25,12 @@ class Role(StrEnum):
         return self is Role.ALL or scope in (None, Scope.BOTH, self.value)
 
 
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     name: str
@@ -31,9 +38,10 @@ class Job:
     file: str
     line: int
     via: str  # the decorator, call or setting that declares it
+    scheduler: str = UNKNOWN.name  # what runs it: a row of `schedulers.py`
     cron: str | None = None
     every_seconds: float | None = None
-    dialect: str | None = None
+    dialect: str | None = None  # how `cron` is read, and nothing more
     timezone: str | None = None  # null: the dialect's default, or unknown where `unread` says so
     scope: str | None = None  # as written, so it may be no Scope
     flag: str | None = None  # the enum's value
@@ -44,6 +52,7 @@ class Job:
 
     unread: tuple[str, ...] = ()  # which of schedule, timezone, name, scope, flag, timeout, lane, spread
     symbol: str | None = None  # Class::method, or the function, that declares it
+    handler: Place | None = None  # where the function that it runs is defined
     after_seconds: float | None = None  # runs once, this long after boot
     candidate_dialects: tuple[str, ...] = ()  # the engines that it may run on, where `dialect` is null
     why_unregistered: str | None = None  # the evidence, where `registered` is false or null
@@ -52,12 +61,6 @@ class Job:
     takes_flag: bool = False  # its decorator has kill switches
     spread: bool = False  # cronctl's scheduler delays it by a hash of its name
     own_delay: bool = False  # the application adds a delay of its own to the scheduled time
-
-
-@dataclass(frozen=True)
-class Place:
-    file: str
-    line: int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,13 +54,18 @@ class Extent:
         used_flags, used_decorators = {job.flag for job in jobs}, {job.via.removeprefix("@") for job in jobs}
         flags = [flag for flag in whole.flags if self.covers(flag.file) or flag.value in used_flags]
         return Inventory(
-            jobs=self._placed(jobs),
+            jobs=self._placed([self._with_handler_placed(job) for job in jobs]),
             flags=self._placed([replace(flag, checks=self._placed(list(flag.checks))) for flag in flags]),
             decorators=self._placed([d for d in whole.decorators if self.covers(d.file) or d.name in used_decorators]),
             observations=self._placed([seen for seen in whole.observations if self.covers(seen.file)]),
             comments=self._placed([comment for comment in whole.comments if self.covers(comment.file)]),
             problems=self._placed([problem for problem in whole.problems if self.covers(problem.file)]),
         )
+
+    def _with_handler_placed(self, job: Job) -> Job:
+        if job.handler is None or not self.base:
+            return job
+        return replace(job, handler=self._placed([job.handler])[0])
 
     def _placed(self, items: list[Located]) -> tuple[Located, ...]:
         items.sort(key=lambda item: (item.file, getattr(item, "line", 0)))

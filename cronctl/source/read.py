@@ -1,22 +1,45 @@
-"""Runs each language's reader over a project, and joins what they found."""
+"""Runs the readers over a project, and joins what they found."""
 
-from dataclasses import fields
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from cronctl.config import Config
 from cronctl.errors import CronctlError
-from cronctl.jobs import Inventory
+from cronctl.findings import Comment
+from cronctl.jobs import Decorator, Flag, Inventory, Job, Observation, Problem
 from cronctl.source.extent import Extent
-from cronctl.source.forking import meanwhile
+from cronctl.source.files import FileTree
+from cronctl.source.saved import with_scheduler
+from cronctl.source.spec import Found, Framework, JobSpec, Reader, build_job
 from cronctl.source.storage import Disk, Storage
 
-# Each module has `read(tree, config) -> Inventory`, and is imported only for a tree with its files.
-READERS = {
-    "cronctl.source.typescript": (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"),
-    "cronctl.source.python": (".py",),
-}
-FILES_WORTH_A_FORK = 300  # of each language
+
+class _ModuleReader:
+    """A language whose module has `read(tree, config) -> Inventory`."""
+
+    def __init__(self, title: str, module: str, suffixes: tuple[str, ...]) -> None:
+        self.title, self.module, self.suffixes = title, module, suffixes
+
+    def wants(self, path: str) -> bool:
+        return path.endswith(self.suffixes)
+
+    def frameworks(self) -> Sequence[Framework[Any, Any]]:
+        return ()
+
+    def read(self, tree: FileTree, config: Config) -> Iterable[Found]:
+        part = import_module(self.module).read(tree, config)
+        jobs: Any = map(with_scheduler, part.jobs)
+        return (*jobs, *part.flags, *part.decorators, *part.observations, *part.comments, *part.problems)
+
+
+JAVASCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
+READERS: tuple[Reader, ...] = (
+    _ModuleReader("TypeScript and JavaScript", "cronctl.source.typescript", JAVASCRIPT),
+    # Python is listed second.
+    _ModuleReader("Python", "cronctl.source.python", (".py",)),
+)
 
 
 def read_inventory(path: Path, config: Config) -> Inventory:
@@ -28,22 +51,25 @@ def read_storage(storage: Storage, extent: Extent, config: Config) -> Inventory:
     """`storage` holds the files under `extent.top`, as they are or as they were."""
     _check_dialects(config)
     tree = extent.tree(storage)
-    counts = {name: sum(map(extent.covers, tree.sources(ends))) for name, ends in READERS.items()}
-    names = [name for name in READERS if counts[name]]
+    sources = tree.sources(("",))
+    found: list[Found] = []
+    for reader in READERS:
+        if any(reader.wants(path) and extent.covers(path) for path in sources):
+            found += reader.read(tree, config)
+    found += tree.problems.values()
+    return extent.report(_inventory_of(found))
 
-    def read(readers: list[str]) -> list[Inventory]:
-        parts = [import_module(name).read(tree, config) for name in readers]
-        return [*parts, Inventory(problems=tuple(tree.problems.values()))]
 
-    # Two processes cannot share one pipe to git.
-    is_large = isinstance(storage, Disk) and min(counts.values()) >= FILES_WORTH_A_FORK
-    with meanwhile(lambda: read(names[:-1]), is_worth_it=is_large) as others:
-        last = read(names[-1:])
-        parts = others() + last
-    lists = [field.name for field in fields(Inventory) if field.name != "version"]
-    joined = {name: tuple(item for part in parts for item in getattr(part, name)) for name in lists}
-    joined["problems"] = tuple(dict.fromkeys(joined["problems"]))
-    return extent.report(Inventory(version=Inventory.version, **joined))
+def _inventory_of(found: Sequence[object]) -> Inventory:
+    jobs = [build_job(item) if isinstance(item, JobSpec) else item for item in found]
+    return Inventory(
+        jobs=tuple(item for item in jobs if isinstance(item, Job)),
+        flags=tuple(item for item in found if isinstance(item, Flag)),
+        decorators=tuple(item for item in found if isinstance(item, Decorator)),
+        observations=tuple(item for item in found if isinstance(item, Observation)),
+        comments=tuple(item for item in found if isinstance(item, Comment)),
+        problems=tuple(dict.fromkeys(item for item in found if isinstance(item, Problem))),
+    )
 
 
 def _check_dialects(config: Config) -> None:

@@ -1,12 +1,14 @@
 """An inventory saved as JSON, for machines that do not have the source."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
+from cronctl import schedulers
 from cronctl.errors import CronctlError
-from cronctl.jobs import Inventory
+from cronctl.jobs import Inventory, Job
 
 
 def load_inventory(file: Path) -> Inventory:
@@ -21,6 +23,22 @@ def load_inventory(file: Path) -> Inventory:
             raise CronctlError(
                 f"{file} was saved with filters, so it lists only some jobs. Save it again without them."
             )
-        return msgspec.convert(saved, Inventory)
+        inventory = msgspec.convert(saved, Inventory)
     except (ValueError, msgspec.ValidationError) as error:
         raise CronctlError(f"{refusal}: {error}.") from None
+    return replace(inventory, jobs=tuple(map(with_scheduler, inventory.jobs)))
+
+
+def with_scheduler(job: Job) -> Job:
+    """0.1.0 saved no `scheduler`. Its dialect stood for one, and a job with none went by its file's ending."""
+    if job.scheduler != schedulers.UNKNOWN.name:
+        return job
+    if job.file.endswith(".py"):
+        scheduler = schedulers.scheduler_for_dialect(job.dialect, schedulers.UNKNOWN_PYTHON)
+    elif job.via in ("@Cron", "@Interval", "@Timeout") and job.dialect != "bullmq":
+        scheduler = schedulers.NEST_SCHEDULE
+    elif job.via == "addInterval":
+        scheduler = schedulers.NODE_TIMER
+    else:
+        scheduler = schedulers.scheduler_for_dialect(job.dialect, schedulers.UNKNOWN_JAVASCRIPT)
+    return replace(job, scheduler=scheduler.name)

@@ -1,0 +1,84 @@
+"""What runs a job: a row for each scheduler. How it reads a cron expression is its dialect, in `schedule/`."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Processes(Enum):
+    """What comes of running a scheduler in several processes."""
+
+    EACH_FIRES = auto()  # it lives in the application's process, so each replica starts every job
+    ONLY_ONE = auto()  # it has a process of its own, such as `celery beat`, and a second one doubles every job
+    SHARE_TICKS = auto()  # they agree through a store, and one of them takes each tick
+    UNKNOWN = auto()
+
+
+class Scheduler(NamedTuple):
+    name: str  # a job's `scheduler`
+    processes: Processes
+    dialect: str | None = None  # None where the scheduler alone does not settle it
+    candidate_dialects: tuple[str, ...] = ()  # what it may be, then
+    default_zone: str | None = None  # None: the host's
+    is_known: bool = True  # false where no call of an engine was found, and only the language is known
+    uses_node_timers: bool = False  # its intervals are `setInterval`, which cannot wait longer than 24.8 days
+
+
+NPM_CRON_DIALECTS = ("npm-cron-2", "npm-cron")  # the installed version decides
+JAVASCRIPT_DIALECTS = (*NPM_CRON_DIALECTS, "bullmq")
+PYTHON_DIALECTS = ("apscheduler", "celery", "procrastinate")  # the last is croniter, which home-made schedulers use
+
+CRONCTL = Scheduler("cronctl", Processes.SHARE_TICKS, "cronctl", default_zone="UTC")
+CELERY = Scheduler("celery", Processes.ONLY_ONE, "celery", default_zone="UTC")
+APSCHEDULER = Scheduler("apscheduler", Processes.EACH_FIRES, "apscheduler")
+HUEY = Scheduler("huey", Processes.ONLY_ONE, "huey", default_zone="UTC")
+PROCRASTINATE = Scheduler("procrastinate", Processes.SHARE_TICKS, "procrastinate", default_zone="UTC")
+UNKNOWN_PYTHON = Scheduler("unknown-python", Processes.UNKNOWN, None, PYTHON_DIALECTS, is_known=False)
+
+NEST_SCHEDULE = Scheduler("@nestjs/schedule", Processes.EACH_FIRES, None, NPM_CRON_DIALECTS, uses_node_timers=True)
+NPM_CRON = Scheduler("cron", Processes.EACH_FIRES, None, NPM_CRON_DIALECTS)
+BULLMQ = Scheduler("bullmq", Processes.SHARE_TICKS, "bullmq")  # and Bull
+NODE_CRON = Scheduler("node-cron", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
+CRONER = Scheduler("croner", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
+NODE_SCHEDULE = Scheduler("node-schedule", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
+NODE_TIMER = Scheduler("setInterval", Processes.EACH_FIRES, uses_node_timers=True)
+UNKNOWN_JAVASCRIPT = Scheduler("unknown-javascript", Processes.UNKNOWN, None, JAVASCRIPT_DIALECTS, is_known=False)
+
+UNKNOWN = Scheduler("unknown", Processes.UNKNOWN, None, (*JAVASCRIPT_DIALECTS, *PYTHON_DIALECTS), is_known=False)
+
+SCHEDULERS = {
+    scheduler.name: scheduler
+    for scheduler in (
+        CRONCTL,
+        CELERY,
+        APSCHEDULER,
+        HUEY,
+        PROCRASTINATE,
+        UNKNOWN_PYTHON,
+        NEST_SCHEDULE,
+        NPM_CRON,
+        BULLMQ,
+        NODE_CRON,
+        CRONER,
+        NODE_SCHEDULE,
+        NODE_TIMER,
+        UNKNOWN_JAVASCRIPT,
+        UNKNOWN,
+    )
+}
+
+
+def scheduler_named(name: str) -> Scheduler:
+    """An inventory that a later cronctl saved may name one that has no row here."""
+    return SCHEDULERS.get(name, UNKNOWN)
+
+
+def scheduler_for_dialect(dialect: str | None, otherwise: Scheduler = UNKNOWN) -> Scheduler:
+    """For where only the dialect is given, as in cronctl.yaml's `decorators`."""
+    if dialect in NPM_CRON_DIALECTS:
+        return NPM_CRON
+    if dialect == "apscheduler-crontab":
+        return APSCHEDULER
+    for scheduler in SCHEDULERS.values():
+        if dialect and scheduler.dialect == dialect:
+            return scheduler
+    return otherwise

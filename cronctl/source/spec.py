@@ -1,0 +1,218 @@
+"""The contract of the readers: what they offer, what they yield, and how that becomes a Job."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+
+from cronctl.config import Config
+from cronctl.findings import Comment
+from cronctl.jobs import Decorator, Flag, Job, Observation, Place, Problem
+from cronctl.schedulers import Scheduler
+from cronctl.source.files import FileTree
+
+Program = TypeVar("Program")
+Result = TypeVar("Result")
+
+
+class UnknownKind(Enum):
+    """Why a value could not be read. Code tests this, and never the wording of a reason."""
+
+    ENVIRONMENT = auto()  # process.env.CRON, os.getenv("CRON")
+    SETTING = auto()  # config.get("cron"), or a row in the application's database
+    PARAMETER = auto()  # a function's callers or a loop's items decide it
+    CONDITIONAL = auto()  # one of several values, chosen at run time
+    CHANGED = auto()  # other code writes to it
+    EXTERNAL = auto()  # it comes from outside the project
+    UNDEFINED = auto()  # the source does not give it
+    TOO_DEEP = auto()  # its definition is circular, or nested past the limit
+    UNSUPPORTED = auto()  # it was read, and is no value that cronctl can use here
+    UNLISTED = auto()  # it stands for any number of jobs, which cannot be listed
+    COMPUTED = auto()  # anything else that only running the code would tell
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """A value that the source does not settle. The fields of type Any hold an evaluator's own values."""
+
+    kind: UnknownKind
+    reason: str  # for people: "`CRON` is read from the environment"
+    variable: str | None = None  # the environment variable or setting that decides it
+    default: Any = None  # its value where that is not set
+    needs: Any = None  # the function or loop whose arguments would tell
+    options: tuple[Any, ...] = ()  # it is one of these
+
+
+@dataclass(frozen=True, slots=True)
+class Every:
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class AfterBoot:
+    """It runs once, this long after the process starts."""
+
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobSpec:
+    """A job as its declaration gives it. None means not given, and Unknown means given but not readable."""
+
+    file: str
+    line: int
+    via: str  # the decorator, call or setting that declares it
+    scheduler: Scheduler
+    schedule: str | Every | AfterBoot | Unknown  # a string is a cron expression
+    dialect: str | None = None  # only where the scheduler's row does not settle it
+    timezone: str | Unknown | None = None
+
+    name: str | Unknown | None = None  # as declared
+    symbol: str | None = None  # Class::method, or the function; the job is listed under this if it has no name
+    label: str | None = None  # and under this if it has no symbol either
+    runs_as: tuple[str, ...] | None = None  # only where its run-time names are not the name that it is listed under
+    key_space: str | None = None
+    handler: Place | None = None
+
+    scope: str | Unknown | None = None
+    flag: str | Unknown | None = None
+    lane: str | Unknown | None = None
+    timeout_seconds: float | Unknown | None = None
+    spread: bool | Unknown = False
+    own_delay: bool = False
+    takes_scope: bool = False
+    takes_flag: bool = False
+
+    registered: bool | None = None
+    why_unregistered: str | None = None
+    caveat: str | None = None  # anything more to say under `unresolved`
+
+
+Found: TypeAlias = JobSpec | Flag | Decorator | Observation | Comment | Problem
+
+
+@dataclass(frozen=True, kw_only=True)
+class Framework(Generic[Program, Result]):
+    """One way to declare jobs in a language: a module that defines one of these, and a line in that language's list."""
+
+    title: str  # completes "cronctl looked for ..."
+    trigger_words: tuple[bytes, ...]  # every file that declares such a job holds at least one
+    packages: tuple[str, ...] = ()  # as a manifest names them
+    find: Callable[[Program], Iterable[Result]]  # JobSpecs, or what the language's reader turns into them
+
+
+class Reader(Protocol):
+    """A language, or a kind of file. Its module is always imported, so `frameworks` and `read` import the rest."""
+
+    title: str  # completes "cronctl looked in ..."
+
+    def wants(self, path: str) -> bool:
+        """`read` is called only for a tree that has such a file."""
+
+    def frameworks(self) -> Sequence[Framework[Any, Any]]: ...
+
+    def read(self, tree: FileTree, config: Config) -> Iterable[Found]: ...
+
+
+def trigger_words(frameworks: Iterable[Framework[Any, Any]]) -> tuple[bytes, ...]:
+    """The fewest words to search for: a file that holds `add_periodic_task` also holds `periodic`."""
+    words = {word for framework in frameworks for word in framework.trigger_words}
+    return tuple(word for word in sorted(words) if not any(other in word for other in words - {word}))
+
+
+def build_job(spec: JobSpec) -> Job:
+    """The only place where a reader's findings become a Job, so that every language keeps the same promises."""
+    schedule = spec.schedule
+    is_timer = isinstance(schedule, Every | AfterBoot)
+    timezone = _known(spec.timezone) if is_timer else spec.timezone  # a timer's times do not depend on its zone
+    dialect, candidate_dialects = _dialects(spec, is_timer)
+    name = _known(spec.name) or spec.symbol or spec.label or spec.via
+    runs_as = _run_time_names(spec, name)
+    given = {
+        "schedule": schedule,
+        "timezone": timezone,
+        "name": spec.name,
+        "scope": spec.scope,
+        "flag": spec.flag,
+        "timeout": spec.timeout_seconds,
+        "lane": spec.lane,
+        "spread": spec.spread,
+    }
+    unread = {field: value for field, value in given.items() if isinstance(value, Unknown)}
+    return Job(
+        name=name,
+        runs_as=runs_as,
+        file=spec.file,
+        line=spec.line,
+        via=spec.via,
+        scheduler=spec.scheduler.name,
+        cron=schedule if isinstance(schedule, str) else None,
+        every_seconds=_whole(schedule.seconds) if isinstance(schedule, Every) else None,
+        after_seconds=_whole(schedule.seconds) if isinstance(schedule, AfterBoot) else None,
+        dialect=dialect,
+        candidate_dialects=candidate_dialects,
+        timezone=_known(timezone),
+        scope=_known(spec.scope),
+        flag=_known(spec.flag),
+        lane=_known(spec.lane),
+        timeout_seconds=_whole(spec.timeout_seconds) if isinstance(spec.timeout_seconds, int | float) else None,
+        registered=spec.registered,
+        why_unregistered=None if spec.registered else spec.why_unregistered,
+        unresolved=_explain(unread, spec.caveat),
+        unread=tuple(unread),
+        symbol=spec.symbol,
+        handler=spec.handler,
+        key_space=spec.key_space if runs_as else None,
+        takes_scope=spec.takes_scope,
+        takes_flag=spec.takes_flag,
+        spread=spec.spread is True,
+        own_delay=spec.own_delay,
+    )
+
+
+def _dialects(spec: JobSpec, is_timer: bool) -> tuple[str | None, tuple[str, ...]]:
+    """The job's dialect, or else those that it may be."""
+    if is_timer:
+        return spec.scheduler.dialect, ()
+    dialect = spec.dialect or spec.scheduler.dialect
+    if dialect:
+        return dialect, ()
+    return None, spec.scheduler.candidate_dialects
+
+
+def _run_time_names(spec: JobSpec, listed_as: str) -> tuple[str, ...]:
+    """Leases and history are looked up by these, so a name that could not be read is never guessed."""
+    if spec.registered is False or isinstance(spec.name, Unknown):
+        return ()
+    if spec.runs_as is None:
+        return (listed_as,)
+    return spec.runs_as
+
+
+def _explain(unread: dict[str, Unknown], caveat: str | None) -> str | None:
+    """Such as "schedule, timezone: `options` is computed at run time; name: ..."."""
+    fields_by_reason: dict[str, list[str]] = {}
+    for field, unknown in unread.items():
+        fields_by_reason.setdefault(_reason_with_default(unknown), []).append(field)
+    notes = [f"{', '.join(fields)}: {reason}" for reason, fields in fields_by_reason.items()]
+    if caveat:
+        notes.append(caveat)
+    return "; ".join(notes) or None
+
+
+def _reason_with_default(unknown: Unknown) -> str:
+    default = unknown.default
+    if type(default) in (int, float):
+        default = str(_whole(default))
+    if isinstance(default, str):
+        return f"{unknown.reason} (by default `{default}`)"
+    return unknown.reason
+
+
+def _known(value: str | Unknown | None) -> str | None:
+    return None if isinstance(value, Unknown) else value
+
+
+def _whole(number: float) -> float:
+    """60, and not 60.0, in the JSON."""
+    return int(number) if number % 1 == 0 else number
