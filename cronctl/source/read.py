@@ -28,7 +28,7 @@ class _ModuleReader:
     def frameworks(self) -> Sequence[Framework[Any, Any]]:
         return ()
 
-    def read(self, tree: FileTree, config: Config) -> Iterable[Found]:
+    def read(self, tree: FileTree, config: Config, *, jobs_only: bool) -> Iterable[Found]:
         part = import_module(self.module).read(tree, config)
         jobs: Any = map(with_scheduler, part.jobs)
         return (*jobs, *part.flags, *part.decorators, *part.observations, *part.comments, *part.problems)
@@ -42,12 +42,12 @@ READERS: tuple[Reader, ...] = (
 )
 
 
-def read_inventory(path: Path, config: Config) -> Inventory:
+def read_inventory(path: Path, config: Config, *, jobs_only: bool = False) -> Inventory:
     extent = Extent.of(path, config)
-    return read_storage(Disk(extent.top), extent, config)
+    return read_storage(Disk(extent.top), extent, config, jobs_only=jobs_only)
 
 
-def read_storage(storage: Storage, extent: Extent, config: Config) -> Inventory:
+def read_storage(storage: Storage, extent: Extent, config: Config, *, jobs_only: bool = False) -> Inventory:
     """`storage` holds the files under `extent.top`, as they are or as they were."""
     _check_dialects(config)
     tree = extent.tree(storage)
@@ -55,7 +55,7 @@ def read_storage(storage: Storage, extent: Extent, config: Config) -> Inventory:
     found: list[Found] = []
     for reader in READERS:
         if any(reader.wants(path) and extent.covers(path) for path in sources):
-            found += reader.read(tree, config)
+            found += reader.read(tree, config, jobs_only=jobs_only)
     found += tree.problems.values()
     return extent.report(_inventory_of(found))
 

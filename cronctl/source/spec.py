@@ -111,7 +111,8 @@ class Reader(Protocol):
 
     def frameworks(self) -> Sequence[Framework[Any, Any]]: ...
 
-    def read(self, tree: FileTree, config: Config) -> Iterable[Found]: ...
+    def read(self, tree: FileTree, config: Config, *, jobs_only: bool) -> Iterable[Found]:
+        """With `jobs_only` it may leave out what no list of jobs shows: a flag's checks, observations and comments."""
 
 
 def trigger_words(frameworks: Iterable[Framework[Any, Any]]) -> tuple[bytes, ...]:
