@@ -9,6 +9,7 @@ from operator import attrgetter
 from cronctl.document.listing import known
 from cronctl.jobs import Job
 from cronctl.schedule import Timing, duration_words
+from cronctl.schedulers import BULLMQ
 
 REGISTERED = {True: "yes", False: "never", None: "unknown"}
 
@@ -126,7 +127,7 @@ def _pair(before: Job, after: Job) -> Pair:
 
 
 def removal_consequence(job: Job) -> str | None:
-    if job.dialect == "bullmq" and job.registered is not False:
+    if job.scheduler == BULLMQ.name and job.registered is not False:
         return "Its schedule stays in Redis, and fires, until something removes it."
     return None
 
@@ -134,7 +135,7 @@ def removal_consequence(job: Job) -> str | None:
 def _consequence(job: Job) -> str | None:
     if job.registered is False:
         return None
-    if job.dialect == "bullmq":
+    if job.scheduler == BULLMQ.name:
         return "This changes its scheduler key: the old schedule stays in Redis, and fires, until something removes it."
     if job.key_space is None:
         return "Any lease or scheduler key that is made from its name changes too."

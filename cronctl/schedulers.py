@@ -78,6 +78,8 @@ def scheduler_for_dialect(dialect: str | None, otherwise: Scheduler = UNKNOWN) -
         return NPM_CRON
     if dialect == "apscheduler-crontab":
         return APSCHEDULER
+    if dialect == "procrastinate":  # it is croniter's, so the scheduler may be home-made and share no ticks
+        return otherwise
     for scheduler in SCHEDULERS.values():
         if dialect and scheduler.dialect == dialect:
             return scheduler

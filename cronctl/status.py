@@ -17,6 +17,7 @@ from cronctl.deployment.live import Fleet
 from cronctl.findings import Finding, Rule, Severity
 from cronctl.jobs import Inventory, Scope
 from cronctl.schedule import load_zone, parse
+from cronctl.schedulers import CRONCTL
 from cronctl.text.words import format_duration, format_time, join_truncated, plural
 
 ERROR, WARNING = Severity.ERROR, Severity.WARNING
@@ -231,7 +232,7 @@ def _unknown(
             "which processes are alive, and whether jobs fail or are overdue: this database has no run history. "
             "`cronctl role check --logs` reads the heartbeats from logs."
         )
-    elif inventory and (others := [job.name for job in inventory.jobs if job.dialect != "cronctl"]):
+    elif inventory and (others := [job.name for job in inventory.jobs if job.scheduler != CRONCTL.name]):
         yield f"whether {join_truncated(others, 3)} fail or are overdue: they do not run on cronctl's scheduler."
     elif not inventory and config.switches.setting:
         yield "whether the application's own jobs fail or are overdue: they do not run on cronctl's scheduler."

@@ -50,7 +50,7 @@ def test_a_rename_says_that_the_key_changes(after):
 
 
 def test_a_bullmq_rename_warns_of_the_schedule_left_behind():
-    [pair] = compare([job("a", dialect="bullmq")], [job("b", dialect="bullmq")]).renamed
+    [pair] = compare([job("a", scheduler="bullmq")], [job("b", scheduler="bullmq")]).renamed
     assert "stays in Redis" in pair.consequence
 
 

@@ -11,6 +11,7 @@ from cronctl.errors import CronctlError
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job
 from cronctl.schedule import Timing, interval_words, parse
+from cronctl.schedulers import BULLMQ, scheduler_named
 
 
 class Live(NamedTuple):
@@ -21,7 +22,12 @@ class Live(NamedTuple):
 def declared_jobs(inventory: Inventory | None) -> list[Job]:
     """Those that are BullMQ's, or may be."""
     jobs = inventory.jobs if inventory else ()
-    return [job for job in jobs if job.registered is not False and "bullmq" in Timing(job).dialects]
+    return [job for job in jobs if job.registered is not False and _may_be_bullmq(job)]
+
+
+def _may_be_bullmq(job: Job) -> bool:
+    scheduler = scheduler_named(job.scheduler)
+    return scheduler is BULLMQ or (not scheduler.is_known and BULLMQ.dialect in Timing(job).dialects)
 
 
 def schedule_words(schedule: Job | Scheduler) -> str:
@@ -36,8 +42,8 @@ def drift(snapshot: Snapshot, jobs: list[Job], *, all_read: bool) -> Iterator[Fi
     """Where Redis and the source differ. Unless `all_read`, a schedule may be declared in a file that was not read."""
     checked = {queue.name for queue in snapshot.queues}
     everything = [Live(queue.name, scheduler) for queue in snapshot.queues for scheduler in queue.schedulers]
-    unsure = {name: job for job in jobs if not job.dialect for name in job.runs_as or (job.name,)}
-    jobs = [job for job in jobs if job.dialect]
+    unsure = {name: job for job in jobs if job.scheduler != BULLMQ.name for name in job.runs_as or (job.name,)}
+    jobs = [job for job in jobs if job.scheduler == BULLMQ.name]
     declared = [(name, job) for job in jobs if "name" not in job.unread for name in job.runs_as or (job.name,)]
     matches = _match(declared, everything)
     seen = {job.via for _, job in matches if job.lane is None}

@@ -13,6 +13,7 @@ from cronctl.errors import CronctlError
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Problem, Role, Scope
 from cronctl.rules import JOB_UNSERVED, PROCESS_SILENT
+from cronctl.schedulers import CRONCTL
 from cronctl.text.words import format_duration, join_truncated, plural
 
 # Nothing tells a crash from a scale-down by force, so one that leaves no job behind is reported for this long.
@@ -25,7 +26,7 @@ class Fleet:
     def __init__(self, records: Records, source: Inventory | None) -> None:
         self.records, self.source = records, source
         self.in_source = {
-            name: job for name, job in (source.registrations() if source else ()) if job.dialect == "cronctl"
+            name: job for name, job in (source.registrations() if source else ()) if job.scheduler == CRONCTL.name
         }
         unstopped = [row for row in records.processes if not row.stopped]
         self.alive = [row for row in unstopped if self.silence(row) <= timedelta(seconds=2 * row.renew + 5)]
@@ -87,7 +88,7 @@ class Fleet:
         processes = [Process(row.name, Role(row.role)) for row in self.alive]
         names = sorted(self.declared | self.in_source.keys())
         jobs = tuple(
-            Job(name=name, file="", line=0, via="job", dialect="cronctl", scope=scope)
+            Job(name=name, file="", line=0, via="job", scheduler=CRONCTL.name, dialect=CRONCTL.dialect, scope=scope)
             for name in names
             if (scope := self._scope(name))
         )

@@ -6,9 +6,9 @@ from cronctl.deployment.processes import Lack, Process
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Role, Scope
 from cronctl.rules import ALL_BESIDE_SPLIT, MULTIPLE_WORKERS, REPLICATED_API_JOBS, SCOPE_UNCOVERED
+from cronctl.schedulers import Processes, scheduler_named
 from cronctl.text.words import plural
 
-ONE_WORKER_A_TICK = ("bullmq", "cronctl")
 MOST_LISTED = 8
 
 
@@ -62,9 +62,9 @@ def overlaps(processes: Sequence[Process], inventory: Inventory | None) -> Itera
         yield process.finding(ALL_BESIDE_SPLIT, message, process.source, _listed([process, *split]), help)
 
     workers, jobs = _running(processes, Role.WORKER, Role.ALL), _jobs(inventory, Scope.WORKER, None)
-    shared = inventory and inventory.complete and all(job.dialect in ONE_WORKER_A_TICK for job in jobs)
+    shared = inventory and inventory.complete and all(map(shares_ticks, jobs))
     if (count := _several(workers)) and not shared:
-        exposed = sum(job.dialect not in ONE_WORKER_A_TICK for job in jobs)
+        exposed = sum(not shares_ticks(job) for job in jobs)
         message = f"{count} processes can run the {plural(exposed, 'worker job') if exposed else 'worker jobs'}"
         help = "run exactly one worker"
         help += "" if inventory else ", or pass --source if BullMQ or cronctl hands each tick to one of them"
@@ -113,3 +113,7 @@ def _described(process: Process) -> str:
 def _listed(processes: list[Process]) -> str:
     more = [f"and {len(processes) - MOST_LISTED:,} more"] if len(processes) > MOST_LISTED else []
     return "\n".join([*map(_described, processes[:MOST_LISTED]), *more])
+
+
+def shares_ticks(job: Job) -> bool:
+    return scheduler_named(job.scheduler).processes is Processes.SHARE_TICKS

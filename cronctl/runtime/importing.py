@@ -12,6 +12,7 @@ from cronctl.errors import CronctlError
 from cronctl.runtime.declaration import MARK
 from cronctl.runtime.describing import describe
 from cronctl.runtime.observer import log
+from cronctl.schedulers import CRONCTL
 
 
 def import_named(name: str, config: Config) -> ModuleType:
@@ -35,7 +36,7 @@ def import_inventoried(config: Config) -> list[ModuleType]:
     for problem in inventory.problems:
         if problem.may_hold_job and problem.file.endswith(".py"):
             raise CronctlError(f"{problem.file} may hold a job, and could not be read: {problem.reason}")
-    jobs = [job for job in inventory.jobs if job.dialect == "cronctl"]
+    jobs = [job for job in inventory.jobs if job.scheduler == CRONCTL.name]
     files = [(config.root / name).resolve() for name in sorted({job.file for job in jobs})]
     loaded = _loaded({file.name for file in files})
     modules = [loaded.get(file) or _import_file(file, config) for file in files]

@@ -12,16 +12,16 @@ from cronctl.schedule.surprises import Surprise, surprises
 from cronctl.schedule.ticks import Schedule, parse, spread_seconds
 from cronctl.schedule.words import duration_words, interval_words, listed
 from cronctl.schedule.zones import load_zone, zone_mistake
+from cronctl.schedulers import UNKNOWN, Scheduler, scheduler_named
 
-JAVASCRIPT_DIALECTS = ("npm-cron", "npm-cron-2", "bullmq")
-NODE_TIMERS = ("@Interval", "@Timeout", "addInterval")
 LONGEST_NODE_TIMER = (2**31 - 1) / 1000
 
 
 class Timing:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.dialects = (job.dialect,) if job.dialect else job.candidate_dialects or _plausible_dialects(job)
+        self.scheduler = scheduler_named(job.scheduler)
+        self.dialects = _possible_dialects(job, self.scheduler)
         self.readings: list[Schedule] = []  # one for each dialect, or none unless they all agree
         self.invalid: str | None = None
         self.why_no_times: str | None = None
@@ -31,7 +31,7 @@ class Timing:
     def _read_timer(self) -> str:
         job = self.job
         delay = job.every_seconds or job.after_seconds or 0
-        if job.via in NODE_TIMERS and delay > LONGEST_NODE_TIMER:
+        if self.scheduler.uses_node_timers and delay > LONGEST_NODE_TIMER:
             written = duration_words(delay)
             self.invalid = self.why_no_times = f"Node's timers end at 24.8 days, and it takes {written} for 1 ms."
             return f"invalid: {written}"
@@ -90,6 +90,8 @@ class Timing:
 
     @property
     def _default_zones(self) -> set[str | None]:
+        if self.scheduler.is_known:
+            return {self.scheduler.default_zone}
         return {DIALECTS[name].default_zone if name in DIALECTS else "" for name in self.dialects}
 
     @property
@@ -142,10 +144,12 @@ class Timing:
         return [surprise for surprise in first if all(surprise in other for other in others)]
 
 
-def _plausible_dialects(job: Job) -> tuple[str, ...]:
-    if not job.file.endswith(".py"):
-        return JAVASCRIPT_DIALECTS
-    return tuple(name for name in DIALECTS if name not in JAVASCRIPT_DIALECTS)
+def _possible_dialects(job: Job, scheduler: Scheduler) -> tuple[str, ...]:
+    if job.dialect:
+        return (job.dialect,)
+    if scheduler.dialect:
+        return (scheduler.dialect,)
+    return job.candidate_dialects or scheduler.candidate_dialects or UNKNOWN.candidate_dialects
 
 
 def _attempt(cron: str, dialect: str) -> Schedule | CronctlError:

@@ -33,7 +33,9 @@ def with_scheduler(job: Job) -> Job:
     """0.1.0 saved no `scheduler`. Its dialect stood for one, and a job with none went by its file's ending."""
     if job.scheduler != schedulers.UNKNOWN.name:
         return job
-    if job.file.endswith(".py"):
+    if job.via == "@periodic" and job.dialect == "procrastinate":
+        scheduler = schedulers.PROCRASTINATE
+    elif job.file.endswith(".py"):
         scheduler = schedulers.scheduler_for_dialect(job.dialect, schedulers.UNKNOWN_PYTHON)
     elif job.via in ("@Cron", "@Interval", "@Timeout") and job.dialect != "bullmq":
         scheduler = schedulers.NEST_SCHEDULE

@@ -14,7 +14,7 @@ from tests.support.schedules import job, utc
 
 
 def declared(name, cron=None, lane="main", **fields):
-    return job(cron, name=name, runs_as=(name,), lane=lane, dialect="bullmq", **fields)
+    return job(cron, name=name, runs_as=(name,), lane=lane, scheduler="bullmq", dialect="bullmq", **fields)
 
 
 DIGEST = declared("Digest.send", "0 8 1 1 *", timezone="Europe/Zurich")
@@ -72,8 +72,18 @@ def check(filled):
         ([DIGEST, COLLECT, declared("Other.job", "* * * * *", "not-checked")], []),
         ([replace(DIGEST, lane=None), COLLECT, declared("New.job", "* * * * *", None)], ["missing-schedule: New.job"]),
         ([DIGEST, COLLECT, declared("Lost.job", "* * * * *", None)], ["unchecked-schedule: Lost.job"]),
-        ([DIGEST, replace(COLLECT, dialect=None)], ["unchecked-schedule: Billing.collect"]),
-        ([DIGEST, COLLECT, replace(declared("Local.timer", "* * * * *"), dialect=None)], []),
+        (
+            [DIGEST, replace(COLLECT, scheduler="unknown-javascript", dialect=None)],
+            ["unchecked-schedule: Billing.collect"],
+        ),
+        (
+            [
+                DIGEST,
+                COLLECT,
+                replace(declared("Local.timer", "* * * * *"), scheduler="unknown-javascript", dialect=None),
+            ],
+            [],
+        ),
         ([replace(DIGEST, cron=None), COLLECT], ["unchecked-schedule: Digest.send"]),
         ([DIGEST, declared("register", "0 0 1 1 *", "billing", unread=("name",))], ["unchecked-schedule: register"]),
         (
@@ -201,7 +211,7 @@ def test_check_passes_against_a_saved_inventory(cronctl, write, filled, package)
 
 
 def test_a_job_whose_engine_is_not_known_is_not_called_undeclared(cronctl, write, filled):
-    write({"jobs.json": json.dumps({"jobs": [asdict(replace(COLLECT, dialect=None))]})})
+    write({"jobs.json": json.dumps({"jobs": [asdict(replace(COLLECT, scheduler="unknown-javascript", dialect=None))]})})
     arguments = ("--inventory", "jobs.json", "--prefix", "bullmq6", "--queue", "billing", "--format", "json")
     result = cronctl("queue", "check", "--redis", filled("bullmq6"), *arguments)
     assert (result.code, [finding["rule"] for finding in result.json["findings"]]) == (0, ["unchecked-schedule"])

@@ -298,7 +298,7 @@ def test_a_switch_that_someone_sets_anew_during_the_prompt_is_not_enabled(either
 
 
 def change(database, setting, name, barrier=None, **options):
-    job = Job(name="job", file="f", line=1, via="v", flag=name, dialect="npm-cron" if setting else "cronctl")
+    job = Job(name="job", file="f", line=1, via="v", flag=name, scheduler="cron" if setting else "cronctl")
     plan = switching.plan(database, setting, Inventory(jobs=(job,)), switching.Request(True, [name], **options))
     if barrier:
         barrier.wait()

@@ -6,9 +6,10 @@ from cronctl.jobs import Flag, Inventory, Job, Problem
 from tests.deployment.compose_cases import services
 
 
-def inventory(*scopes, dialect="npm-cron", **fields):
+def inventory(*scopes, scheduler="cron", **fields):
     jobs = [
-        Job(name=f"j{n}", file="a.ts", line=n, via="@Cron", scope=one, dialect=dialect) for n, one in enumerate(scopes)
+        Job(name=f"j{n}", file="a.ts", line=n, via="@Cron", scope=one, scheduler=scheduler)
+        for n, one in enumerate(scopes)
     ]
     return Inventory(jobs=tuple(jobs), **fields)
 
@@ -34,10 +35,10 @@ UNREAD = (Problem(file="b.ts", reason="unreadable", may_hold_job=True),)
         (["all", "api"], inventory("worker"), ["all-beside-split"]),
         (["all", "all"], None, ["multiple-workers"]),
         (["api", "worker", "worker"], inventory("worker", "api"), ["multiple-workers"]),
-        (["api", "worker", "worker"], inventory("worker", dialect="bullmq"), []),
-        (["all", "all"], inventory(None, dialect="cronctl"), []),
+        (["api", "worker", "worker"], inventory("worker", scheduler="bullmq"), []),
+        (["all", "all"], inventory(None, scheduler="cronctl"), []),
         (["all", "all"], inventory(None), ["multiple-workers"]),
-        (["all", "all"], inventory("worker", dialect="cronctl", problems=UNREAD), ["multiple-workers"]),
+        (["all", "all"], inventory("worker", scheduler="cronctl", problems=UNREAD), ["multiple-workers"]),
         (["api", "api", "worker"], inventory("worker", "api"), ["replicated-api-jobs"]),
         (["api", "api", "worker"], inventory("worker", "both"), []),
         (["api", "api", "worker"], None, ["replicated-api-jobs"]),
@@ -57,7 +58,7 @@ def test_an_uncovered_scope_counts_its_jobs(check):
     [
         (["true", "false"], None, ["all", "off"], []),
         (["true", "true"], None, ["all", "all"], ["multiple-workers"]),
-        (["true", "true"], inventory(None, dialect="bullmq"), ["all", "all"], []),
+        (["true", "true"], inventory(None, scheduler="bullmq"), ["all", "all"], []),
         (["true", "1"], None, ["all", "1"], ["role-invalid"]),
         (["false"], None, ["off"], ["scope-uncovered"]),
     ],

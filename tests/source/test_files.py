@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cronctl.config import load_config
 from cronctl.errors import CronctlError
-from cronctl.source.files import Tree
+from cronctl.source.files import FileTree
 from cronctl.source.read import read_inventory
 from cronctl.source.storage import MAX_FILE_BYTES, Disk, Listed
 from tests.support.typescript import NEST, PACKAGE, application, service
@@ -21,7 +21,7 @@ PROJECT = application(head="import { Tasks } from './jobs/tasks';") | {
 
 
 def listed(files):
-    return Tree(Listed(files, lambda path: files[path].encode()))
+    return FileTree(Listed(files, lambda path: files[path].encode()))
 
 
 def inventory(path):
@@ -83,7 +83,7 @@ def test_gitignore_agrees_with_git(repository, outer, inner):
     (repository / "a/.gitignore").write_text("\n".join(inner))
     command = ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore", "*.ts", "*.js"]
     expected = subprocess.run(command, cwd=repository, capture_output=True, text=True, check=True).stdout.split()
-    assert Tree(Disk(repository)).sources((".ts", ".js")) == sorted(expected)
+    assert FileTree(Disk(repository)).sources((".ts", ".js")) == sorted(expected)
 
 
 def test_links_are_followed_once_and_never_in_a_loop(write):
@@ -93,7 +93,7 @@ def test_links_are_followed_once_and_never_in_a_loop(write):
     (top / "app/shared").symlink_to(top / "shared")
     (top / "shared/back").symlink_to(top / "app")
     os.mkfifo(top / "app/pipe.ts")
-    assert Tree(Disk(top / "app")).paths == ["shared/b.ts", "src/a.ts"]
+    assert FileTree(Disk(top / "app")).paths == ["shared/b.ts", "src/a.ts"]
 
 
 @pytest.mark.parametrize(
