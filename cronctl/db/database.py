@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cronctl.db.postgresql import PostgreSQL
     from cronctl.db.sqlite import SQLite
 
-__all__ = ["Database", "Timeouts", "existing_tables", "open_database", "readable_tables", "take_turn"]
+__all__ = ["Database", "Timeouts", "existing_tables", "find_tables", "open_database", "readable_tables", "take_turn"]
 
 DEFAULT_TIMEOUTS = Timeouts()
 POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://")
@@ -125,15 +125,15 @@ def open_database(
 
 def existing_tables(connection: Connection, *names: str) -> set[str]:
     """Those of these names that a statement would find."""
-    return set(_tables(connection, names))
+    return set(find_tables(connection, names))
 
 
 def readable_tables(connection: Connection, *names: str) -> set[str]:
     """For what a command can do without, so that it asks for no grant that it does not need."""
-    return {name for name, readable in _tables(connection, names).items() if readable}
+    return {name for name, readable in find_tables(connection, names).items() if readable}
 
 
-def _tables(connection: Connection, names: Sequence[str]) -> dict[str, bool]:
+def find_tables(connection: Connection, names: Sequence[str]) -> dict[str, bool]:
     query = text(TABLES[connection.dialect.name]).bindparams(bindparam("names", names, expanding=True))
     return {row.name: row.readable for row in connection.execute(query)}
 

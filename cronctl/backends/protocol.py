@@ -1,0 +1,112 @@
+"""What every store offers, and what some offer besides. tests/backends/test_contract.py holds each of them to it."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from cronctl.audit import Audit, Change
+from cronctl.backends.snapshot import Lease, Part, Snapshot, SwitchKind, merge
+from cronctl.backends.switching import SwitchRequest
+from cronctl.errors import CronctlError, Refused
+from cronctl.findings import Rule
+from cronctl.history import History, PastRun, RunFilter
+from cronctl.jobs import Job
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A write that has been previewed, and not made. Making a plan changes nothing, and holds no lock.
+
+    `apply` compares and sets: the store may have changed while the operator read the preview. It records in the
+    audit what it did commit, and returns notes on that. `undo` takes those changes, and gives the arguments of the
+    cronctl command that reverses them, or none.
+    """
+
+    changes: Sequence[Change]
+    apply: Callable[[Audit], Sequence[str]]
+    notes: Sequence[str] = ()  # for the preview: what is particular to this write
+    undo: Callable[[Sequence[Change]], Sequence[str]] = lambda committed: ()
+
+
+class Backend(Protocol):
+    """One store, for one look at it. It reads only while `open_stores` is open; its plans are applied afterwards."""
+
+    name: str  # `stored_in` in JSON
+
+    def owns(self, job: Job) -> bool:
+        """Whether this job of the source keeps state here, or obeys what is kept here."""
+
+    def snapshot(self, parts: Part = Part.ALL) -> Snapshot:
+        """It only reads, in a number of round trips that does not grow with the jobs. A failure is raised."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SwitchTraits:
+    """What policy has to know of the switches in one store."""
+
+    title: str  # "cronctl's table"
+    kinds: tuple[SwitchKind, ...]
+    read_inline: bool  # the application's own code reads them, so checks of a flag outside any job notice too
+    why_unread: str  # completes "its job X ...", for a job that this store does not own
+    if_unread: str  # the next step then
+
+
+@runtime_checkable
+class Switchable(Backend, Protocol):
+    traits: SwitchTraits
+
+    def check_switches(self, flags: Collection[str]) -> None:
+        """Raises unless the switches in its snapshot can be relied on. `flags` are the application's."""
+
+    def plan_switch(self, request: SwitchRequest) -> Plan: ...
+
+
+@runtime_checkable
+class Releasable(Backend, Protocol):
+    def plan_release(self, lease: Lease, *, force: bool) -> Plan:
+        """Its `apply` refuses if the lease has changed hands, or, without `force`, if it is not expired by then."""
+
+    def plan_release_expired(self, leases: Sequence[Lease]) -> Plan:
+        """Its `apply` leaves alone those that were renewed or taken over meanwhile."""
+
+
+@runtime_checkable
+class KeepsHistory(Backend, Protocol):
+    def history(self, wanted: RunFilter) -> History: ...
+
+    def last_runs(self, job: Job, limit: int) -> list[PastRun] | None:
+        """Oldest first, for each of its run-time names. None where this job leaves no records here."""
+
+
+class UnusableSwitches(Refused):
+    """A store's switches cannot be trusted. `status` reports it as a finding, and other commands refuse."""
+
+    def __init__(self, rule: Rule, problem: str, help: str | None = None) -> None:
+        super().__init__(f"{problem}\n{help}" if help else problem)
+        self.finding = rule.finding(problem, help=help)
+
+
+@dataclass(frozen=True)
+class Stores:
+    """The backends that one command found, in the registry's order."""
+
+    name: str  # the URL that they were found at, less any secret
+    backends: Sequence[Backend]
+    atomically: Callable[[Audit], AbstractContextManager[object]]  # within it, plans on one database commit together
+    not_found: CronctlError  # to raise where none of them keeps what a command needs
+
+    def snapshot(self, parts: Part) -> Snapshot:
+        return merge([backend.snapshot(parts) for backend in self.backends])
+
+    @property
+    def switchable(self) -> list[Switchable]:
+        return [backend for backend in self.backends if isinstance(backend, Switchable)]
+
+    @property
+    def releasable(self) -> list[Releasable]:
+        return [backend for backend in self.backends if isinstance(backend, Releasable)]
+
+    @property
+    def with_history(self) -> list[KeepsHistory]:
+        return [backend for backend in self.backends if isinstance(backend, KeepsHistory)]

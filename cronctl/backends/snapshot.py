@@ -1,0 +1,160 @@
+"""What a store says of the present, in the same words for every store."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Flag, StrEnum, auto
+from typing import Literal, NamedTuple, TypeVar
+
+T = TypeVar("T")
+SwitchKind = Literal["flag", "job"]
+
+
+class Part(Flag):
+    """What a command asks for, so that it needs no round trip and no grant for the rest."""
+
+    SCHEDULES = auto()
+    SWITCHES = auto()
+    LEASES = auto()
+    RUNS = auto()
+    PROCESSES = auto()
+    ALL = SCHEDULES | SWITCHES | LEASES | RUNS | PROCESSES
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredSchedule:
+    """A job as its scheduler has it, which may differ from the source."""
+
+    name: str  # its run-time name
+    scheduler: str  # as in Job.scheduler
+    cron: str | None = None
+    every_seconds: float | None = None
+    timezone: str | None = None
+    lane: str | None = None
+    next_run: datetime | None = None  # where the store keeps it
+    last_tick: datetime | None = None  # started or skipped
+    since: datetime | None = None  # ticks that were due before this never run
+    spread_seconds: int = 0  # a tick is due this long after its time
+    scope: str | None = None
+    flag: str | None = None
+    timeout_seconds: float | None = None
+    by_exec: bool = False  # a crontab or timer starts it, through `cronctl exec`
+    disabled_by_environment: bool = False  # in the process that registered it last
+
+
+class SwitchKey(NamedTuple):
+    kind: SwitchKind
+    name: str  # a flag's value, or a job's run-time name
+    store: str  # the name of the backend that keeps it
+
+    @property
+    def subject(self) -> str:
+        """Its name in previews and audit records."""
+        return self.name if self.kind == "flag" else f"job {self.name}"
+
+
+@dataclass(frozen=True)
+class Switch:
+    """One that is off. Not every store knows who, when or why."""
+
+    key: SwitchKey
+    disabled_at: datetime | None = None
+    disabled_by: str | None = None
+    reason: str | None = None
+    review_at: datetime | None = None
+
+
+class LeaseState(StrEnum):
+    LIVE = "live"
+    STALE = "stale"  # renewals have stopped
+    OVERRUN = "overrun"  # still renewed, past the job's timeout
+    EXPIRED = "expired"
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    """The fields are `lease list`'s JSON. A store knows no jobs: `operate` adds the last two, and OVERRUN."""
+
+    name: str
+    owner: str
+    state: LeaseState
+    acquired: datetime
+    expires: datetime
+    role: str | None  # known where the owner is `<role>:<process>:<run>`
+    held_seconds: float  # until it expired, if it has
+    expires_in_seconds: float
+    renewed_seconds_ago: float | None  # null where the row cannot have come from the configured ttl
+    timeout_seconds: float | None = None
+    declared: bool | None = None  # whether a job has this name; null where that is not known
+
+    @property
+    def process(self) -> str | None:
+        return self.owner.split(":")[1] if self.role else None
+
+    @property
+    def holder(self) -> str:
+        """Enough of the owner to tell processes apart."""
+        return f"{self.role}:{self.process[:8]}…" if self.process else self.owner
+
+
+@dataclass(frozen=True)
+class LatestRun:
+    """How a job's latest finished run went, and whether another has started since."""
+
+    job: str
+    outcome: str | None  # None until a run has finished
+    finished: datetime | None
+    failures: int = 0  # in a row
+    error: str | None = None  # where it is failing
+    running_owner: str | None = None  # the lease owner of a run that has started and not ended
+
+
+@dataclass(frozen=True)
+class StoredProcess:
+    id: str
+    role: str
+    host: str
+    pid: int
+    version: str
+    lanes: list[str]
+    jobs: list[str]
+    other_jobs: list[str]  # in its code, and left to other roles or lanes
+    disabled_jobs: list[str]  # those of `jobs` that its environment stops
+    renew: float  # `seen` moves this often, in seconds
+    started: datetime
+    seen: datetime
+    stopped: datetime | None  # stays None for one that was killed
+
+    @property
+    def name(self) -> str:
+        return f"{self.host}:{self.pid}"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """An empty list says that there are none. None says nothing: the store keeps no such thing, or was not asked."""
+
+    at: datetime  # by the store's clock
+    schedules: Sequence[StoredSchedule] | None = None
+    switches: Sequence[Switch] | None = None
+    leases: Sequence[Lease] | None = None
+    runs: Sequence[LatestRun] | None = None
+    processes: Sequence[StoredProcess] | None = None
+
+
+def merge(snapshots: Sequence[Snapshot]) -> Snapshot:
+    return Snapshot(
+        snapshots[0].at,
+        schedules=_join(snapshot.schedules for snapshot in snapshots),
+        switches=_join(snapshot.switches for snapshot in snapshots),
+        leases=_join(snapshot.leases for snapshot in snapshots),
+        runs=_join(snapshot.runs for snapshot in snapshots),
+        processes=_join(snapshot.processes for snapshot in snapshots),
+    )
+
+
+def _join(parts: Iterable[Sequence[T] | None]) -> list[T] | None:
+    kept = [part for part in parts if part is not None]
+    if not kept:
+        return None
+    return [item for part in kept for item in part]

@@ -1,0 +1,54 @@
+"""What turning switches off or on changes, and what counts as a lost race. It is the same in every store."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from cronctl.audit import Change
+from cronctl.backends.snapshot import Switch, SwitchKey
+from cronctl.errors import Refused
+
+# These are a stored format: audit records hold them, and are all that some stores have of who, when and why.
+DISABLE_ACTION, ENABLE_ACTION = "switch disable", "switch enable"
+ON, OFF = "on", "off"
+OFF_UNTIL_REVIEW = "off, review at "  # followed by an ISO 8601 time
+
+
+def encode_off(review_at: datetime | None) -> str:
+    return OFF_UNTIL_REVIEW + review_at.isoformat() if review_at else OFF
+
+
+def decode_review_time(state: str | None) -> datetime | None:
+    if state is None or not state.startswith(OFF_UNTIL_REVIEW):
+        return None
+    return datetime.fromisoformat(state.removeprefix(OFF_UNTIL_REVIEW))
+
+
+@dataclass(frozen=True)
+class SwitchRequest:
+    keys: Sequence[SwitchKey]
+    off: bool
+    review_at: datetime | None = None
+
+    def changes(self, stored: Iterable[Switch]) -> dict[SwitchKey, Change]:
+        """A switch that is off already keeps who, when and why, unless it is given a new review time."""
+        states = {switch.key: encode_off(switch.review_at) for switch in stored}
+        after = encode_off(self.review_at) if self.off else ON
+        changes = {}
+        for key in self.keys:
+            before = states.get(key, ON)
+            stays_off = self.off and before != ON and not self.review_at
+            if before != after and not stays_off:
+                changes[key] = Change(key.subject, before, after)
+        return changes
+
+    def changes_since(self, previewed: Sequence[Switch], stored: Sequence[Switch]) -> dict[SwitchKey, Change]:
+        """For the write, with the store locked. It never enables what someone disabled after the preview."""
+        changes = self.changes(stored)
+        disabled_meanwhile = [one.key.subject for one in stored if one.key in changes and one not in previewed]
+        if disabled_meanwhile and not self.off:
+            raise Refused(
+                f"Someone disabled {', '.join(disabled_meanwhile)} meanwhile, so nothing was changed. "
+                "`cronctl switch list` says why."
+            )
+        return changes

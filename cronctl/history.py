@@ -1,0 +1,61 @@
+"""Past runs, in the words that every store's history is given in. The fields are `cronctl history`'s JSON."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+RECENT_RUNS = 20
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    job: str | None = None
+    since: datetime | timedelta | None = None  # a time, or an age by the store's clock
+    until: datetime | timedelta | None = None
+    outcomes: Sequence[str] = ()
+    limit: int = 20  # 0 for all
+
+    @property
+    def figures_cover_latest(self) -> int | None:
+        """How many of each job's latest runs its figures cover. With a time filter, they cover all in that time."""
+        if self.since or self.until:
+            return None
+        return 10_000 if self.job else 100
+
+
+@dataclass(frozen=True, slots=True)
+class PastRun:
+    job: str
+    fence: int
+    tick: datetime | None
+    process: str
+    started: datetime
+    lag_seconds: float | None
+    duration_seconds: float | None
+    outcome: str
+    error: str | None
+    failed_rows: int | None
+
+
+@dataclass(frozen=True)
+class RecentRun:
+    outcome: str
+    duration_seconds: float | None
+
+
+@dataclass(frozen=True)
+class JobFigures:
+    job: str
+    runs: int
+    success_rate: float | None  # of the runs that ended by themselves
+    p50_seconds: float | None
+    p95_seconds: float | None
+    last_started: datetime
+    recent: list[RecentRun]  # the last RECENT_RUNS, oldest first
+
+
+@dataclass(frozen=True)
+class History:
+    runs: list[PastRun]  # oldest first
+    more: bool  # the limit left older ones out
+    jobs: list[JobFigures]

@@ -1,0 +1,1 @@
+"""What stored state means, and which writes are safe. Policy only: it knows no SQL and no Redis."""
