@@ -70,9 +70,20 @@ class CommandTree(TyperGroup):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(141) from None
+        except Exception as error:
+            if hasattr(error, "format_message") and hasattr(error, "message"):  # a usage error, which typer prints
+                error.message = _hide_secrets(error.message)
+            raise
 
 
 app = typer.Typer(cls=CommandTree, no_args_is_help=True, epilog="Example: cronctl inventory path/to/backend")
+
+
+def _hide_secrets(message: str) -> str:
+    """An error may echo an argument, such as a database URL in the wrong place."""
+    from cronctl.text.secrets import hide_secrets
+
+    return hide_secrets(message)
 
 
 def print_version(wanted: bool) -> None:
@@ -101,10 +112,10 @@ def main() -> None:
     try:
         typer.main.get_command(app)(prog_name="cronctl")
     except CronctlError as error:
-        complain("refused" if isinstance(error, Refused) else "error", str(error))
+        complain("refused" if isinstance(error, Refused) else "error", _hide_secrets(str(error)))
         sys.exit(error.exit_code)
     except OSError as error:
-        complain("error", f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        complain("error", _hide_secrets(f"{error.filename}: {error.strerror}." if error.filename else str(error)))
         sys.exit(2)
     except Exception as error:
         if os.environ.get("CRONCTL_DEBUG"):

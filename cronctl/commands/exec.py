@@ -84,9 +84,11 @@ def exec_command(
 
 def _tell(label: Literal["error", "warning", "note"], message: str) -> None:
     """A closed stderr must not replace the command's exit code."""
+    from cronctl.text.secrets import hide_secrets
+
     if sys.stderr:
         with suppress(OSError):
-            complain(label, message)
+            complain(label, hide_secrets(message))
 
 
 def _exit_as(status: int) -> NoReturn:
@@ -107,8 +109,6 @@ class Warnings(logging.Handler):
     """Cron mails whatever is printed. The exit code tells of the run itself, and one line of a failed export."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        from cronctl.text.secrets import hide_secrets
-
         is_retry = record.name.startswith("opentelemetry.exporter.") and "retrying" in record.getMessage()
         if not hasattr(record, "fence") and not is_retry:
-            _tell("warning", hide_secrets(record.getMessage()))
+            _tell("warning", record.getMessage())

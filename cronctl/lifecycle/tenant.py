@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.position import midnight
-from cronctl.runtime.describing import describe
+from cronctl.runtime.log import describe_error
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -24,7 +24,7 @@ class Failure(NamedTuple):
     @property
     def in_words(self) -> str:
         """One line, without the statement and its values that a database error carries."""
-        said = describe(str(getattr(self.error, "orig", None) or self.error)).partition("\n")[0]
+        said = describe_error(str(getattr(self.error, "orig", None) or self.error)).partition("\n")[0]
         return said if isinstance(self.error, CronctlError) else f"{type(self.error).__name__}: {said}"
 
 

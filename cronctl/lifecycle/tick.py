@@ -1,6 +1,5 @@
 """A tick of a daily pass: the days that are due, for every tenant that has any."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable
 from datetime import date
@@ -13,9 +12,8 @@ from cronctl.lifecycle.position import DAY, Position, days, locate
 from cronctl.lifecycle.selection import Selection
 from cronctl.lifecycle.stamps import column_of, table_of
 from cronctl.lifecycle.tenant import Failure
+from cronctl.runtime.log import log
 from cronctl.runtime.run import LeaseLost, Run
-
-log = logging.getLogger("cronctl")
 
 LONGEST_BACKLOG = 366  # days. An older stamp is more likely a placeholder, such as 1970-01-01, than an outage
 TOO_FAR_BEHIND = "A tick makes up a year at most: replay the days, or set the stamp to NULL to begin with today."

@@ -8,9 +8,9 @@ from cronctl.runtime.both_jobs import BothJobs, Switches
 from cronctl.runtime.chores import Chore
 from cronctl.runtime.dispatch import Dispatcher
 from cronctl.runtime.engine import Engine
-from cronctl.runtime.health import Heartbeat, first_line
+from cronctl.runtime.health import Heartbeat
 from cronctl.runtime.leases import Registration
-from cronctl.runtime.observer import log
+from cronctl.runtime.log import first_line, log
 from cronctl.runtime.process import Process
 
 FIRST_PRUNE_SECONDS, PRUNE_SECONDS, BACKLOG_PRUNE_SECONDS = 90, 600, 0.5

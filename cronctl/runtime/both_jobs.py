@@ -9,8 +9,7 @@ from cronctl.runtime.backlog import Backlog, Tick
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.chores import NEVER, NOW, Chore
 from cronctl.runtime.engine import Engine
-from cronctl.runtime.health import first_line
-from cronctl.runtime.observer import log
+from cronctl.runtime.log import first_line, log
 from cronctl.runtime.process import Process
 
 SWITCH_SECONDS = 4

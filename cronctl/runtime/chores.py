@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 
 from cronctl.db.failures import DatabaseError
 from cronctl.runtime.clock import Clock
-from cronctl.runtime.observer import log
+from cronctl.runtime.log import log
 
 NOW, NEVER = -inf, inf
 

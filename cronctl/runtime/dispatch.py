@@ -11,7 +11,7 @@ from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.chores import NEVER, NOW, Chore
 from cronctl.runtime.engine import Engine
 from cronctl.runtime.execution import Execution
-from cronctl.runtime.observer import log
+from cronctl.runtime.log import log
 
 BLOCKED_RETRY = 2.0
 

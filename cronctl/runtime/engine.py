@@ -19,11 +19,12 @@ from cronctl.runtime.backlog import Backlog
 from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.chores import NEVER, NOW, Chore, Routine, backoff
 from cronctl.runtime.execution import SHUT_DOWN, Execution
-from cronctl.runtime.health import Health, first_line
+from cronctl.runtime.health import Health
 from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.leases import Leases, Renewals, Reports
+from cronctl.runtime.log import first_line, log
 from cronctl.runtime.loop_pulse import Pulse
-from cronctl.runtime.observer import Ending, log
+from cronctl.runtime.observer import Ending
 from cronctl.runtime.process import Process
 from cronctl.runtime.run import Standing
 

@@ -11,8 +11,8 @@ from threading import Lock
 
 from cronctl.db.outcomes import Kind, Outcome
 from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.describing import describe
-from cronctl.runtime.observer import Ending, log
+from cronctl.runtime.log import describe_error, log
+from cronctl.runtime.observer import Ending
 from cronctl.runtime.run import LeaseLost, Run, Standing
 
 SHUT_DOWN = "its process has shut down"
@@ -138,7 +138,7 @@ class Execution:
         if isinstance(error, asyncio.CancelledError) and Event.OVERRUN in self._events:
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s."
         if error is not None:  # an exception can be falsy
-            return Outcome.FAILED, describe(error)
+            return Outcome.FAILED, describe_error(error)
         if standing.failed_rows:
             return Outcome.PARTIAL, standing.remark
         if standing.held_back:

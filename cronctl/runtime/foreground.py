@@ -13,7 +13,8 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from cronctl.runtime.engine import Engine
-from cronctl.runtime.observer import Ending, log
+from cronctl.runtime.log import log
+from cronctl.runtime.observer import Ending
 from cronctl.runtime.scheduler import Scheduler
 
 T = TypeVar("T")

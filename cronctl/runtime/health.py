@@ -6,15 +6,10 @@ from contextlib import contextmanager
 from threading import Lock
 
 from cronctl.runtime.chores import NOW, Chore
-from cronctl.runtime.observer import log
+from cronctl.runtime.log import first_line, log
 from cronctl.runtime.process import Process
 
 HEARTBEAT_SECONDS = 600
-
-
-def first_line(error: Exception) -> str:
-    """The cause, without the advice that follows it for somebody at a terminal."""
-    return str(error).partition("\n")[0] or type(error).__name__
 
 
 class Health:

@@ -10,8 +10,7 @@ from types import ModuleType
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.runtime.declaration import MARK
-from cronctl.runtime.describing import describe
-from cronctl.runtime.observer import log
+from cronctl.runtime.log import describe_error, log
 from cronctl.schedulers import CRONCTL
 
 
@@ -25,7 +24,7 @@ def import_named(name: str, config: Config) -> ModuleType:
     try:
         return import_module(name)
     except Exception as error:
-        raise CronctlError(f"Importing {name} failed{_place(error)}: {describe(error)}") from error
+        raise CronctlError(f"Importing {name} failed{_place(error)}: {describe_error(error)}") from error
 
 
 def import_inventoried(config: Config) -> list[ModuleType]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from cronctl.runtime.chores import NEVER, NOW, Chore
 from cronctl.runtime.clock import Clock
-from cronctl.runtime.observer import log
+from cronctl.runtime.log import log
 
 PULSE_SECONDS = 1
 HUNG_SECONDS = 60

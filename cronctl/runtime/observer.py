@@ -1,6 +1,5 @@
 """How metrics, traces and monitor pings watch the scheduler."""
 
-import logging
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import (
     AbstractAsyncContextManager,
@@ -14,12 +13,11 @@ from contextlib import (
 from typing import TYPE_CHECKING, NamedTuple
 
 from cronctl.db.outcomes import Outcome, Verdict
+from cronctl.runtime.log import log
 
 if TYPE_CHECKING:
     from cronctl.runtime.bound import BoundJob
     from cronctl.runtime.run import Run
-
-log = logging.getLogger("cronctl")
 
 
 class Ending(NamedTuple):

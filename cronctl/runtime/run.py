@@ -7,7 +7,7 @@ from operator import index
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from cronctl.runtime.describing import describe
+from cronctl.runtime.log import describe_error
 
 if TYPE_CHECKING:
     from cronctl.config import Config
@@ -117,9 +117,9 @@ class Run:
             raise ValueError(f"{count} is no number of rows.")
         self._standing.failed_rows += count
         if count and error is not None:
-            self._standing.remark = self._standing.remark or describe(error)
+            self._standing.remark = self._standing.remark or describe_error(error)
 
     def hold_back(self, reason: str) -> None:
         """Says that there was work, and none of it was done. The run is recorded as `held_back`."""
         self._standing.held_back = True
-        self._standing.remark = self._standing.remark or describe(reason)
+        self._standing.remark = self._standing.remark or describe_error(reason)

@@ -22,7 +22,8 @@ from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.catalogue import Catalogue, collect
 from cronctl.runtime.engine import Engine
 from cronctl.runtime.importing import import_inventoried, import_named, loaded_modules
-from cronctl.runtime.observer import Ending, Observers, log
+from cronctl.runtime.log import log
+from cronctl.runtime.observer import Ending, Observers
 from cronctl.runtime.once import run_once
 from cronctl.runtime.process import Process, disabled_flags, open_store
 from cronctl.runtime.telemetry.logs import keep_audible

@@ -9,7 +9,8 @@ import pytest
 from cronctl.db.database import Database
 from cronctl.db.failures import DatabaseError
 from cronctl.db.schema import upgrade
-from cronctl.runtime.observer import Observer, log
+from cronctl.runtime.log import log
+from cronctl.runtime.observer import Observer
 from tests.support.rig import AT_NOON, Probe, Rig
 
 
@@ -58,7 +59,7 @@ def test_what_a_job_raises_or_says_is_recorded_as_text_that_is_safe_to_keep(rig,
         "bytes": (throw(ValueError("a\0b \udc80 é'; --")), "failed", "ValueError: a\\0b \\udc80 é'; --", None),
         "long": (throw(OSError("x" * 10**6)), "failed", ("OSError: " + "x" * 2000)[:2000], None),
         "url": (throw(OSError("at pg://me:hunter2@db/x")), "failed", "OSError: at pg://me:***@db/x", None),
-        "keyword": (throw(OSError("host=a password='b c'")), "failed", "OSError: host=a password=***", None),
+        "keyword": (throw(OSError("host=a password='b c'")), "failed", "OSError: host=a password='***'", None),
         "falsy": (throw(NoErrors()), "failed", f"{__name__}.NoErrors", None),
         "count": (lambda run: run.row_failed(count=-1), "failed", "ValueError: -1 is no number of rows.", None),
         "rows": (lambda run: (run.row_failed(KeyError(7)), run.row_failed("later", 2)), "partial", "KeyError: 7", 3),

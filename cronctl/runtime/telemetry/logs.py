@@ -7,8 +7,8 @@ import sys
 from datetime import datetime
 from math import isfinite
 
-from cronctl.runtime.observer import log
-from cronctl.text.secrets import hide_secrets
+from cronctl.runtime.log import log
+from cronctl.text.secrets import HIDDEN, hide_secrets, is_secret_name
 
 RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
@@ -37,7 +37,7 @@ class JsonLines(Lines):
             "pid": record.process,
         }
         if record.exc_info:
-            fields["exception"] = self.formatException(record.exc_info)
+            fields["exception"] = record.exc_text or self.formatException(record.exc_info)
         if record.stack_info:
             fields["stack"] = record.stack_info
         if (trace := sys.modules.get("opentelemetry.trace")) and hasattr(trace, "get_current_span"):
@@ -54,10 +54,16 @@ def _plain(value: object, depth: int = 8) -> object:
     if value is None or isinstance(value, int) or (isinstance(value, float) and isfinite(value)):
         return value
     if depth and isinstance(value, dict):
-        return {str(key): _plain(each, depth - 1) for key, each in value.items()}
+        return {str(key): _field(str(key), each, depth - 1) for key, each in value.items()}
     if depth and isinstance(value, list | tuple):
         return [_plain(each, depth - 1) for each in value]
     return hide_secrets(str(value))
+
+
+def _field(name: str, value: object, depth: int) -> object:
+    if value and is_secret_name(name):
+        return HIDDEN
+    return _plain(value, depth)
 
 
 def log_to_stderr(*, as_json: bool = False) -> None:

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 from cronctl import __version__
 from cronctl.errors import CronctlError
 from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.observer import Ending, Observer, log
+from cronctl.runtime.log import log
+from cronctl.runtime.observer import Ending, Observer
 from cronctl.runtime.run import Run
 
 if TYPE_CHECKING:

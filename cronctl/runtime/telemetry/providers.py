@@ -17,7 +17,8 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from cronctl.errors import CronctlError, missing_extra
-from cronctl.runtime.observer import Observer, log
+from cronctl.runtime.log import log
+from cronctl.runtime.observer import Observer
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
