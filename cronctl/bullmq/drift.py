@@ -1,164 +1,228 @@
-"""The schedules in Redis, held against those that the source declares."""
+"""Where the schedules in a store differ from those that the source declares."""
 
-import json
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC
 from typing import NamedTuple
 
-from cronctl.bullmq.rules import CHANGED, MISSING, MOVED, UNCHECKED, UNDECLARED
-from cronctl.bullmq.snapshot import Scheduler, Snapshot, State
+from cronctl import rules
+from cronctl.bullmq.stored import ScheduleState, Snapshot, StoredSchedule
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
-from cronctl.jobs import Inventory, Job
-from cronctl.schedule import Timing, interval_words, parse
-from cronctl.schedulers import BULLMQ, scheduler_named
+from cronctl.jobs import Job
+from cronctl.schedule import Schedule, interval_words, parse
+from cronctl.schedulers import scheduler_named
 
 
-class Live(NamedTuple):
-    queue: str
-    scheduler: Scheduler
+class Declaration(NamedTuple):
+    """A job under one of its run-time names."""
+
+    name: str
+    job: Job
 
 
-def declared_jobs(inventory: Inventory | None) -> list[Job]:
-    """Those that are BullMQ's, or may be."""
-    jobs = inventory.jobs if inventory else ()
-    return [job for job in jobs if job.registered is not False and _may_be_bullmq(job)]
+def drift(snapshot: Snapshot, jobs: Sequence[Job], owns: Callable[[Job], bool], *, all_read: bool) -> list[Finding]:
+    """`jobs` are all of the source's. Unless `all_read`, a schedule may be declared in a file that was not read."""
+    comparison = Comparison(snapshot, jobs, owns)
+    return [*comparison.check_declarations(), *comparison.check_unmatched(all_read=all_read)]
 
 
-def _may_be_bullmq(job: Job) -> bool:
-    scheduler = scheduler_named(job.scheduler)
-    return scheduler is BULLMQ or (not scheduler.is_known and BULLMQ.dialect in Timing(job).dialects)
+class Comparison:
+    def __init__(self, snapshot: Snapshot, jobs: Sequence[Job], owns: Callable[[Job], bool]) -> None:
+        self.snapshot = snapshot
+        self.queues = {queue.name for queue in snapshot.queues}
+        self.jobs_by_name = {name: job for job in jobs for name in _names(job)}
+        self.owned = [job for job in jobs if job.registered is not False and owns(job)]
+        self.of_unknown_scheduler = [
+            job for job in jobs if job.registered is not False and not scheduler_named(job.scheduler).is_known
+        ]
+        self.declarations = [
+            Declaration(name, job) for job in self.owned if "name" not in job.unread for name in _names(job)
+        ]
+        self.nameless = [job for job in self.owned if "name" in job.unread and job.lane in (None, *self.queues)]
+        self.matches = _match(self.declarations, snapshot.schedules)
 
+    def check_declarations(self) -> Iterator[Finding]:
+        # A job with no lane is on its decorator's default queue, which was read if another such job was found.
+        default_queue_read = {job.via for _, job in self.matches if job.lane is None}
+        for declaration in self.declarations:
+            job = declaration.job
+            on_default_queue = job.lane is None and "lane" not in job.unread
+            if declaration in self.matches:
+                yield from self._differences(declaration)
+            elif not self.queues or job.lane in self.queues or (on_default_queue and job.via in default_queue_read):
+                yield self._missing(declaration)
+            elif job.lane is None:
+                yield _unchecked(job, "its queue is not known, and it is on none of those that were checked")
+        for job in self.nameless:
+            yield _unchecked(job, "its id is only known at run time, so a schedule that may be its own is not reported")
 
-def schedule_words(schedule: Job | Scheduler) -> str:
-    if schedule.cron is None:
-        return interval_words(schedule.every_seconds) if schedule.every_seconds else "an unknown schedule"
-    with suppress(CronctlError):
-        return parse(schedule.cron, "bullmq").words
-    return schedule.cron
+    def check_unmatched(self, *, all_read: bool) -> Iterator[Finding]:
+        matched = {stored for found in self.matches.values() for stored in found}
+        for stored in self.snapshot.schedules:
+            if stored in matched or stored.state is ScheduleState.ENDED:
+                continue
+            namesake = self.jobs_by_name.get(stored.name)
+            if namesake and namesake in self.of_unknown_scheduler:
+                reason = f"{self.snapshot.store} has its name, but its engine is not known: cronctl.yaml can declare it"
+                yield _unchecked(namesake, reason)
+            elif all_read and not any(_is_exact(job, stored) for job in self.nameless):
+                yield rules.UNDECLARED_SCHEDULE.finding(
+                    f"{stored.name} is scheduled {self._where(stored)}, and the source does not declare it there",
+                    detail=f"{_as_written(stored)}; its next run is at {stored.next_run.isoformat()}",
+                    help=self._advice(stored),
+                    subject=stored.name,
+                )
 
+    def _advice(self, stored: StoredSchedule) -> str:
+        """Removing a live schedule stops its job, so the call is given only where no job in the source can be it."""
+        if not self.owned:
+            return "the source has no job of this scheduler at all: check --source before you remove anything"
+        for declaration in self.declarations:
+            name, job = declaration
+            is_deployed = any(_is_exact(job, match) for match in self.matches.get(declaration, ()))
+            if not is_deployed and _is_on_queue(job, stored):
+                return f"leave it for now: it may be what runs {name}. Deploy this source, and check again"
+        lookalikes = [job for job in self.of_unknown_scheduler if _has_same_schedule(job, stored)]
+        for job in (*self.nameless, *lookalikes):
+            if _is_on_queue(job, stored):
+                return f"leave it unless you know better: it may be the job at {job.file}:{job.line}"
+        for name in (stored.task, *_known_as(stored)):
+            namesake = self.jobs_by_name.get(name)
+            if namesake and Declaration(name, namesake) not in self.matches:
+                return f"leave it unless you know better: {namesake.file}:{namesake.line} has a job of this name"
+        return f"if a rename or a change left it behind, remove it: {stored.removal}"
 
-def drift(snapshot: Snapshot, jobs: list[Job], *, all_read: bool) -> Iterator[Finding]:
-    """Where Redis and the source differ. Unless `all_read`, a schedule may be declared in a file that was not read."""
-    checked = {queue.name for queue in snapshot.queues}
-    everything = [Live(queue.name, scheduler) for queue in snapshot.queues for scheduler in queue.schedulers]
-    unsure = {name: job for job in jobs if job.scheduler != BULLMQ.name for name in job.runs_as or (job.name,)}
-    jobs = [job for job in jobs if job.scheduler == BULLMQ.name]
-    declared = [(name, job) for job in jobs if "name" not in job.unread for name in job.runs_as or (job.name,)]
-    matches = _match(declared, everything)
-    seen = {job.via for _, job in matches if job.lane is None}
-    for name, job in declared:
-        if own := matches.get((name, job)):
-            yield from _differences(name, job, own)
-        else:
-            yield from _missing(name, job, checked, default_lane_seen=job.via in seen)
-    nameless = [job for job in jobs if "name" in job.unread and job.lane in (None, *checked)]
-    for job in nameless:
-        yield _unchecked(job, "its id is only known at run time, so a schedule that may be its own is not reported")
-    claimed = {live for own in matches.values() for live in own}
-    for live in everything:
-        if live in claimed or live.scheduler.state is State.ENDED:
-            continue
-        if namesake := unsure.get(live.scheduler.label):
-            yield _unchecked(namesake, "Redis has its name, but its engine is not known: cronctl.yaml can declare it")
-        elif all_read and not any(_is_exact(job, live) for job in nameless):
-            yield _undeclared(live, any_declared=bool(jobs))
-
-
-def _match(declared: list[tuple[str, Job]], everything: list[Live]) -> dict[tuple[str, Job], list[Live]]:
-    """Each declaration's schedules. Exact matches come first, since a name may repeat on other queues and patterns."""
-    by_name: dict[str, list[Live]] = {}
-    for live in everything:
-        for name in {live.scheduler.key, live.scheduler.label}:
-            by_name.setdefault(name, []).append(live)
-    matches = {
-        (name, job): own
-        for name, job in declared
-        if (own := [live for live in by_name.get(name, ()) if _is_exact(job, live)])
-    }
-    claimed = {live for own in matches.values() for live in own}
-    for any_lane in (False, True):
-        for name, job in declared:
-            free = (
-                live for live in by_name.get(name, ()) if live not in claimed and (any_lane or _is_on_lane(job, live))
+    def _differences(self, declaration: Declaration) -> Iterator[Finding]:
+        name, job = declaration
+        stored = self.matches[declaration][0]
+        queues = sorted({match.queue for match in self.matches[declaration] if match.queue})
+        if len(queues) > 1 and "lane" not in job.unread:
+            message = f"{name} is declared once, and scheduled on {' and on '.join(queues)}"
+            help = "find out which is its default queue, and remove it from the other"
+            yield rules.CHANGED_LANE.finding(message, job.file, job.line, help=help, subject=name)
+        if not _is_on_queue(job, stored):
+            message = f"{name} is declared on {job.lane}, and scheduled on {stored.queue}"
+            help = f"deploy this source, and check again: once it is on {job.lane}, the old one can be removed"
+            yield rules.CHANGED_LANE.finding(message, job.file, job.line, help=help, subject=name)
+        if not _has_same_schedule(job, stored):
+            labels = [
+                f"{label}:".ljust(max(7, len(self.snapshot.store) + 1)) for label in ("source", self.snapshot.store)
+            ]
+            yield rules.CHANGED_SCHEDULE.finding(
+                f"{name} has another schedule {self._where(stored)} than in the source",
+                job.file,
+                job.line,
+                detail=f"{labels[0]} {_as_written(job)}\n{labels[1]} {_as_written(stored)}",
+                help="deploy this source, or check out the commit that is deployed",
+                subject=name,
             )
-            if (name, job) not in matches and (nearest := next(free, None)):
-                matches[name, job] = [nearest]
-                claimed.add(nearest)
-    return matches
+        elif job.cron is None and job.every_seconds is None:
+            yield _unchecked(job, f"its schedule could not be read; {self.snapshot.store} has {_as_written(stored)}")
 
-
-def _is_on_lane(job: Job, live: Live) -> bool:
-    return job.lane in (None, live.queue)
-
-
-def _is_exact(job: Job, live: Live) -> bool:
-    return _is_on_lane(job, live) and _agrees(job, live.scheduler)
-
-
-def _agrees(job: Job, scheduler: Scheduler) -> bool:
-    """As far as the source could be read."""
-    if job.cron is None:
-        return job.every_seconds is None or job.every_seconds == scheduler.every_seconds
-    same_zone = "timezone" in job.unread or (job.timezone or "").lower() == (scheduler.timezone or "").lower()
-    return same_zone and scheduler.cron is not None and schedule_words(job) == schedule_words(scheduler)
-
-
-def _differences(name: str, job: Job, own: list[Live]) -> Iterator[Finding]:
-    live, queues = own[0], sorted({live.queue for live in own})
-    if len(queues) > 1 and "lane" not in job.unread:
-        message = f"{name} is declared once, and scheduled on {' and on '.join(queues)}"
-        help = f"remove it from the queue that it left: {_removal(live.scheduler)}"
-        yield MOVED.finding(message, job.file, job.line, help=help, subject=name)
-    if not _is_on_lane(job, live):
-        message = f"{name} is declared on {job.lane}, and scheduled on {live.queue}"
-        help = f"once it is registered on {job.lane}, remove it from {live.queue}: {_removal(live.scheduler)}"
-        yield MOVED.finding(message, job.file, job.line, help=help, subject=name)
-    if not _agrees(job, live.scheduler):
-        message = f"{name} has another schedule on {live.queue} than in the source"
-        detail = f"source: {_written(job)}\nRedis:  {_written(live.scheduler)}"
-        help = "deploy this source, or check out the commit that is deployed"
-        yield CHANGED.finding(message, job.file, job.line, detail=detail, help=help, subject=name)
-    elif job.cron is None and job.every_seconds is None:
-        yield _unchecked(job, f"its schedule could not be read; Redis has {_written(live.scheduler)}")
-
-
-def _missing(name: str, job: Job, checked: set[str], *, default_lane_seen: bool) -> Iterator[Finding]:
-    """A job with no lane is on its decorator's default queue, which was checked if that decorator's jobs were found."""
-    if job.lane in checked or (job.lane is None and "lane" not in job.unread and default_lane_seen):
-        yield MISSING.finding(
-            f"{name} has no schedule on {job.lane or 'any queue that was checked'}, so it does not run",
+    def _missing(self, declaration: Declaration) -> Finding:
+        name, job = declaration
+        where = f"on {job.lane or 'any queue that was checked'}" if self.queues else f"in {self.snapshot.store}"
+        return rules.MISSING_SCHEDULE.finding(
+            f"{name} has no schedule {where}, so it does not run",
             job.file,
             job.line,
-            detail=f"the source has {_written(job)}",
+            detail=f"the source has {_as_written(job)}",
             help="check that this source is deployed, and that the process which registers it has booted with crons on",
             subject=name,
         )
-    elif job.lane is None:
-        yield _unchecked(job, "its queue is not known, and it is on none of those that were checked")
+
+    def _where(self, stored: StoredSchedule) -> str:
+        return f"on {stored.queue}" if stored.queue else f"in {self.snapshot.store}"
+
+
+def _match(declarations: list[Declaration], schedules: list[StoredSchedule]) -> dict[Declaration, list[StoredSchedule]]:
+    """Each declaration's schedules. Exact matches come first, since a name may repeat on other queues and patterns."""
+    by_name: dict[str, list[StoredSchedule]] = defaultdict(list)
+    for stored in schedules:
+        for name in _known_as(stored):
+            by_name[name].append(stored)
+
+    matches = {}
+    for declaration in declarations:
+        exact = [stored for stored in by_name[declaration.name] if _is_exact(declaration.job, stored)]
+        if exact:
+            matches[declaration] = exact
+
+    taken = {stored for found in matches.values() for stored in found}
+    for any_queue in (False, True):
+        for declaration in declarations:
+            for stored in by_name[declaration.name]:
+                is_free = declaration not in matches and stored not in taken
+                if is_free and (any_queue or _is_on_queue(declaration.job, stored)):
+                    matches[declaration] = [stored]
+                    taken.add(stored)
+    return matches
+
+
+def _names(job: Job) -> tuple[str, ...]:
+    return job.runs_as or (job.name,)
+
+
+def _known_as(stored: StoredSchedule) -> list[str]:
+    return sorted({stored.key, stored.name, *stored.aliases})
+
+
+def _is_exact(job: Job, stored: StoredSchedule) -> bool:
+    return _is_on_queue(job, stored) and _has_same_schedule(job, stored)
+
+
+def _is_on_queue(job: Job, stored: StoredSchedule) -> bool:
+    return job.lane is None or stored.queue is None or job.lane == stored.queue
+
+
+def _has_same_schedule(job: Job, stored: StoredSchedule) -> bool:
+    """As far as the source could be read."""
+    if job.cron is None:
+        return job.every_seconds is None or job.every_seconds == stored.every_seconds
+    return stored.cron is not None and _has_same_cron(job, stored) and _has_same_zone(job, stored)
+
+
+def _has_same_cron(job: Job, stored: StoredSchedule) -> bool:
+    return job.cron == stored.cron or schedule_words(job) == schedule_words(stored)
+
+
+def _has_same_zone(job: Job, stored: StoredSchedule) -> bool:
+    declared = (job.timezone or "").upper()
+    if "timezone" in job.unread or declared == (stored.timezone or "").upper():
+        return True
+    # A store may keep no zone for UTC, as with BullMQ's `utc: true`. Its next run then shows whether it is UTC.
+    schedule = _parsed(stored)
+    if declared == "UTC" and stored.timezone is None and schedule:
+        next_run = stored.next_run.timestamp()
+        return schedule.next_tick(next_run - 1, UTC) == next_run
+    return False
+
+
+def _parsed(source: Job | StoredSchedule) -> Schedule | None:
+    if source.cron is None or source.dialect is None:
+        return None
+    try:
+        return parse(source.cron, source.dialect)
+    except CronctlError:
+        return None
+
+
+def schedule_words(source: Job | StoredSchedule) -> str:
+    """The same for two spellings of one schedule."""
+    if source.cron is not None:
+        schedule = _parsed(source)
+        return schedule.words if schedule else source.cron
+    return interval_words(source.every_seconds) if source.every_seconds else "an unknown schedule"
+
+
+def _as_written(source: Job | StoredSchedule) -> str:
+    if source.cron is None:
+        return schedule_words(source)
+    zone = f" in {source.timezone}" if source.timezone else ""
+    return f"`{source.cron}` ({schedule_words(source)}){zone}"
 
 
 def _unchecked(job: Job, reason: str) -> Finding:
-    return UNCHECKED.finding(f"{job.name} could not be checked", job.file, job.line, detail=reason, subject=job.name)
-
-
-def _undeclared(live: Live, *, any_declared: bool) -> Finding:
-    queue, scheduler = live
-    removal = f"if a rename or a change left it behind, remove it: {_removal(scheduler)}"
-    return UNDECLARED.finding(
-        f"{scheduler.label} is scheduled on {queue}, and the source does not declare it there",
-        detail=f"{_written(scheduler)}; its next run is at {scheduler.next.isoformat()}",
-        help=removal if any_declared else "no BullMQ job was found at all: check --source before you remove anything",
-        subject=scheduler.label,
-    )
-
-
-def _removal(scheduler: Scheduler) -> str:
-    method = "removeRepeatableByKey" if scheduler.legacy else "removeJobScheduler"
-    return f"queue.{method}({json.dumps(scheduler.key)})"
-
-
-def _written(schedule: Job | Scheduler) -> str:
-    if schedule.cron is None:
-        return schedule_words(schedule)
-    return f"`{schedule.cron}` ({schedule_words(schedule)}){f' in {schedule.timezone}' if schedule.timezone else ''}"
+    message = f"{job.name} could not be checked"
+    return rules.UNCHECKED_SCHEDULE.finding(message, job.file, job.line, detail=reason, subject=job.name)

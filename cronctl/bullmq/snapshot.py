@@ -1,236 +1,260 @@
-"""What BullMQ keeps in Redis about a queue's schedules. It only reads, in two round trips for all the queues.
+"""What BullMQ and Bull keep in Redis. It only reads, in two round trips for all the queues.
 
 Under `<prefix>:<queue>:` the sorted set `repeat` scores each schedule's key by its next run, `repeat:<key>` holds its
 options, and `repeat:<key>:<next run>` is the job that waits for that run. A worker that takes this job adds the next.
+
+| Declared as                                    | Its key                                               |
+| `upsertJobScheduler(id)`, `repeat: {key: id}`  | the id                                                |
+| `add(name, data, {repeat})`                    | a hash, such as `b96ba41a91e219a74202c27fbfb24511`    |
+| the same, in Bull and the first releases of 5  | its options: `digest:<job id>:<end>:<zone>:0 7 * * *` |
+
+Only the key tells them apart: a worker gives a repeatable job a job scheduler's fields at its first run.
 """
 
+import json
+import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from enum import StrEnum
-from itertools import islice
-from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qs, urlsplit
+from math import inf
+from typing import Any
 
-from cronctl.errors import CronctlError, missing_extra
+from cronctl.bullmq import redis
+from cronctl.bullmq.stored import FailedJob, Queue, ScheduleState, Snapshot, StoredSchedule
+from cronctl.config import Config
+from cronctl.errors import CronctlError
+from cronctl.jobs import Job
+from cronctl.schedule import load_zone, parse
+from cronctl.schedulers import BULLMQ
 from cronctl.text.secrets import hide_secrets
 
-if TYPE_CHECKING:
-    from redis import Redis
-
-TIMEOUT_SECONDS = 5
+DIALECT = "bullmq"
 LATEST_FAILURES = 5
-LONGEST_SUMMARY = 300
-OPTIONS = ("name", "pattern", "every", "tz", "ic", "limit", "endDate")
-# Bull, and BullMQ before it had hashes for them, keep a repeatable job's options in its key.
-OPTIONS_IN_KEY = r"(?P<name>.*?):[^:]*:(?P<endDate>\d*):(?:(?P<tz>[^:]*):)?(?:(?P<every>\d+)|(?P<pattern>[^:]+))"
-URL_OPTION = r"db|username|password|ssl_(ca_certs|certfile|keyfile|cert_reqs|check_hostname)"
-Command = tuple[str | int, ...]
+OPTION_NAMES = ("name", "pattern", "every", "tz", "ic", "limit", "endDate")  # `ic` counts the runs
+HASHED_KEY = re.compile(r"[0-9a-f]{32,}")
+KEY_WITH_OPTIONS = re.compile(
+    r"(?P<name>.*?):[^:]*:(?P<endDate>\d*):(?:(?P<tz>[^:\d][^:]*)?:)?(?:(?P<every>\d+)|(?P<pattern>[^:]+))"
+)
 
-
-class State(StrEnum):
-    SCHEDULED = "scheduled"
-    OVERDUE = "overdue"  # its job is waiting, and no worker has taken it
-    STALLED = "stalled"  # its time has passed, and no job is waiting
-    ENDED = "ended"  # by its limit or its end date
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scheduler:
-    key: str
-    name: str  # of the jobs that it adds
-    legacy: bool  # a repeatable job, from `add` with `repeat`
-    cron: str | None
-    every_seconds: float | None
-    timezone: str | None
-    next: datetime
-    state: State
-
-    @property
-    def label(self) -> str:
-        return self.name if self.legacy else self.key
+# A command's label is its queue, what it asks for, and the schedule or job where it asks about one.
+Commands = dict[tuple[str, ...], redis.Command]
+Replies = dict[tuple[str, ...], Any]
 
 
 @dataclass(frozen=True)
-class Failure:
-    id: str
-    name: str | None
-    at: datetime
-    error: str | None
-
-    @property
-    def summary(self) -> str:
-        line = " ".join((self.error or "no error was recorded").split())
-        return line if len(line) <= LONGEST_SUMMARY else f"{line[:LONGEST_SUMMARY]} ..."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Queue:
-    name: str
-    exists: bool
-    paused: bool
-    waiting: int
-    active: int
-    failed: int
-    schedulers: list[Scheduler]
-    failures: list[Failure]  # the latest first
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    redis: str  # without credentials
+class BullMQ:
+    url: str = field(repr=False)  # it may hold a password
     prefix: str
-    now: datetime  # by Redis's clock
-    queues: list[Queue]
+    queues: Sequence[str]
+    grace: float  # seconds that a run may be late
 
+    @classmethod
+    def configured(
+        cls, config: Config, jobs: Sequence[Job], url: str | None, prefix: str | None, queues: Sequence[str]
+    ) -> "BullMQ":
+        """The options come first, then the environment, cronctl.yaml and the source."""
+        url = url or os.environ.get("CRONCTL_REDIS_URL") or config.queues.redis
+        if not url:
+            raise CronctlError(
+                "No Redis is named. Give --redis, or set CRONCTL_REDIS_URL or queues.redis in cronctl.yaml."
+            )
+        in_source = [job.lane for job in jobs if job.lane and job.registered is not False and cls.owns(job)]
+        names = sorted(set(queues or [*config.queues.names, *in_source]))
+        if not names:
+            raise CronctlError("The source names no BullMQ queue. Give --queue, or set queues.names in cronctl.yaml.")
+        return cls(url, prefix or config.queues.prefix, names, config.queues.grace)
 
-def read_queues(url: str, prefix: str, names: Sequence[str], grace: float) -> Snapshot:
-    try:
-        from redis import RedisError
-    except ImportError:
-        raise missing_extra("redis") from None
-    client, place = _connect(url)
-    bases = [f"{prefix}:{name}:" for name in names]
-    try:
-        with client:
-            [(seconds, _)], *overviews = _ask(client, [[("TIME",)], *map(_overview_commands, bases)])
-            details = _ask(client, map(_detail_commands, bases, overviews))
-    except RedisError as error:
-        raise CronctlError(f"Could not read Redis at {place}: {error}") from None
-    now = _moment(int(seconds) * 1000)
-    due = (int(seconds) - grace) * 1000
-    return Snapshot(
-        place, prefix, now, [_queue(*replies, due) for replies in zip(names, overviews, details, strict=True)]
-    )
+    @staticmethod
+    def owns(job: Job) -> bool:
+        return job.scheduler == BULLMQ.name
 
+    def snapshot(self) -> Snapshot:
+        with redis.connect(self.url) as client:
+            overview: Commands = {("time",): ("TIME",)}
+            for queue in self.queues:
+                overview |= self._overview_commands(queue)
+            replies = redis.send(client, overview)
+            details: Commands = {}
+            for queue in self.queues:
+                details |= self._detail_commands(queue, replies)
+            replies |= redis.send(client, details)
 
-def _connect(url: str) -> tuple["Redis", str]:
-    from redis import Redis
-    from redis.backoff import NoBackoff
-    from redis.retry import Retry
-
-    refusal = CronctlError(
-        "The Redis URL should read redis[s]://[user:password@]host[:port][/db] or unix:///path.\n"
-        "Percent-encode the password, and leave out options such as `family` that only other clients know."
-    )
-    try:
-        parts = urlsplit(url)
-        # The client would go to localhost where there is no host, and to database 0 where it cannot read the number.
-        if not (parts.path if parts.scheme == "unix" else parts.hostname and re.fullmatch(r"/?\d*", parts.path)):
-            raise refusal
-        if parts.fragment or not all(
-            re.fullmatch(URL_OPTION, key) for key in parse_qs(parts.query, strict_parsing=True)
-        ):
-            raise refusal
-        client = Redis.from_url(
-            url,
-            protocol=2,
-            decode_responses=True,
-            encoding_errors="replace",
-            socket_timeout=TIMEOUT_SECONDS,
-            socket_connect_timeout=TIMEOUT_SECONDS,
-            retry=Retry(NoBackoff(), 0),
+        seconds = int(replies["time",][0])
+        late_before = (seconds - self.grace) * 1000
+        return Snapshot(
+            store="Redis",
+            place=redis.without_credentials(self.url),
+            now=datetime.fromtimestamp(seconds, UTC),
+            queues=[self._queue(queue, replies) for queue in self.queues],
+            schedules=[one for queue in self.queues for one in _schedules(queue, replies, late_before)],
         )
-    except ValueError:
-        raise refusal from None
-    client.response_callbacks.clear()  # the replies stay as Redis gives them, in every version of the client
-    return client, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+    def _overview_commands(self, queue: str) -> Commands:
+        base = f"{self.prefix}:{queue}:"
+        return {
+            (queue, "exists"): ("EXISTS", f"{base}meta", f"{base}id", f"{base}repeat"),
+            (queue, "version"): ("HGET", f"{base}meta", "version"),
+            (queue, "paused"): ("HEXISTS", f"{base}meta", "paused"),
+            (queue, "paused in Bull"): ("EXISTS", f"{base}meta-paused"),
+            (queue, "schedules"): ("ZRANGE", f"{base}repeat", 0, -1, "WITHSCORES"),
+            (queue, "failures"): ("ZREVRANGE", f"{base}failed", 0, LATEST_FAILURES - 1, "WITHSCORES"),
+            (queue, "failed"): ("ZCARD", f"{base}failed"),
+            (queue, "active"): ("LLEN", f"{base}active"),
+            (queue, "first delayed"): ("ZRANGE", f"{base}delayed", 0, 0, "WITHSCORES"),
+            (queue, "waiting"): ("LLEN", f"{base}wait"),
+            (queue, "waiting in a pause"): ("LLEN", f"{base}paused"),
+            (queue, "waiting with priority"): ("ZCARD", f"{base}prioritized"),
+        }
+
+    def _detail_commands(self, queue: str, replies: Replies) -> Commands:
+        base = f"{self.prefix}:{queue}:"
+        commands: Commands = {}
+        for key, next_run in redis.scores(replies[queue, "schedules"]).items():
+            commands[queue, "options", key] = ("HMGET", f"{base}repeat:{key}", *OPTION_NAMES)
+            commands[queue, "job", key] = ("HMGET", f"{base}repeat:{key}:{next_run}", "opts", "finishedOn")
+            # Asked again, since a worker may have taken that job between the two round trips.
+            commands[queue, "next run", key] = ("ZSCORE", f"{base}repeat", key)
+        for job_id in redis.scores(replies[queue, "failures"]):
+            commands[queue, "failure", job_id] = ("HMGET", f"{base}{job_id}", "name", "failedReason")
+        return commands
+
+    def _queue(self, queue: str, replies: Replies) -> Queue:
+        failures = []
+        for job_id, failed_at in redis.scores(replies[queue, "failures"]).items():
+            name, error = replies[queue, "failure", job_id]
+            failures.append(FailedJob(job_id, name, _to_datetime(failed_at), error and hide_secrets(error)))
+        return Queue(
+            name=queue,
+            location=f"{self.prefix}:{queue} at {redis.without_credentials(self.url)}",
+            exists=bool(replies[queue, "exists"]),
+            paused=bool(replies[queue, "paused"] or replies[queue, "paused in Bull"]),
+            waiting=_waiting(queue, replies),
+            active=replies[queue, "active"],
+            failed=replies[queue, "failed"],
+            failures=failures,
+        )
 
 
-def _ask(client: "Redis", batches: Iterable[list[Command]]) -> list[list[Any]]:
-    """The replies to each batch, in one round trip."""
-    pipeline, sizes = client.pipeline(transaction=False), []
-    for batch in batches:
-        sizes.append(len(batch))
-        for command in batch:
-            pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
-    replies = iter(pipeline.execute())
-    return [list(islice(replies, size)) for size in sizes]
+@dataclass(frozen=True)
+class RepeatEntry:
+    """A member of the sorted set `repeat`, with what Redis has about it."""
+
+    key: str
+    next_run: float  # in milliseconds, as all of BullMQ's times
+    options: dict[str, str]
+    job_options: str | None  # JSON, while the job for `next_run` is kept
+    job_waits: bool
+
+    @property
+    def task(self) -> str:
+        return self.options.get("name", self.key)
+
+    @property
+    def key_holds_options(self) -> bool:
+        """`digest::::0 7 * * *` does. A job scheduler whose id is `report:eu:1:daily:0` only looks as if it did."""
+        schedule = self.options.get("pattern") or self.options.get("every")
+        return self.key.startswith(f"{self.task}:") and self.key.endswith(f":{schedule}") and self.key.count(":") > 2
+
+    @property
+    def has_generated_key(self) -> bool:
+        return self.key_holds_options or (self.key != self.task and bool(HASHED_KEY.fullmatch(self.key)))
+
+    @property
+    def aliases(self) -> frozenset[str]:
+        """`mail:eu:1:::60000` is the job `mail` with the id `eu:1`, or `mail:eu` with the id `1`."""
+        if not self.key_holds_options:
+            return frozenset()
+        return frozenset(self.key[: colon.start()] for colon in re.finditer(":", self.key))
+
+    def may_have_ended(self) -> bool:
+        """Whether its limit or its end date would explain that no job waits."""
+        if "endDate" in self.options and self._run_after_next() > float(self.options["endDate"]):
+            return True
+        if "limit" in self.options:
+            return int(self.options.get("ic", 0)) >= int(self.options["limit"])
+        if self.job_options:
+            repeat = json.loads(self.job_options).get("repeat", {})
+            return bool(repeat.get("count", 0) >= repeat.get("limit", inf))
+        # Only a job scheduler that counts its runs would have its limit among its options.
+        return self.has_generated_key or "ic" not in self.options
+
+    def _run_after_next(self) -> float:
+        if "every" in self.options:
+            return self.next_run + float(self.options["every"])
+        try:
+            zone = load_zone(self.options.get("tz", "UTC"))
+            tick = parse(self.options.get("pattern", ""), DIALECT).next_tick(self.next_run / 1000, zone)
+        except CronctlError:
+            return inf
+        return inf if tick is None else tick * 1000
 
 
-def _overview_commands(base: str) -> list[Command]:
-    return [
-        ("ZRANGE", f"{base}repeat", 0, -1, "WITHSCORES"),
-        ("ZREVRANGE", f"{base}failed", 0, LATEST_FAILURES - 1, "WITHSCORES"),
-        ("EXISTS", f"{base}meta", f"{base}id", f"{base}repeat"),
-        ("ZCARD", f"{base}failed"),
-        ("LLEN", f"{base}active"),
-        ("HEXISTS", f"{base}meta", "paused"),
-        ("EXISTS", f"{base}meta-paused"),  # Bull's
-        ("ZRANGE", f"{base}delayed", 0, 0, "WITHSCORES"),
-        ("LLEN", f"{base}wait"),
-        ("LLEN", f"{base}paused"),
-        ("ZCARD", f"{base}prioritized"),
-    ]
+def _schedules(queue: str, replies: Replies, late_before: float) -> list[StoredSchedule]:
+    schedules = []
+    for entry in _entries(queue, replies):
+        every = entry.options.get("every")
+        schedule = StoredSchedule(
+            key=entry.key,
+            task=entry.task,
+            has_generated_key=entry.has_generated_key,
+            aliases=entry.aliases,
+            queue=queue,
+            dialect=DIALECT,
+            cron=entry.options.get("pattern"),
+            every_seconds=float(every) / 1000 if every else None,
+            timezone=entry.options.get("tz"),
+            next_run=_to_datetime(entry.next_run),
+            state=_state(entry, late_before, has_backlog=_has_backlog(queue, replies, late_before)),
+            removal=_removal(entry, replies[queue, "version"]),
+        )
+        schedules.append(schedule)
+    return schedules
 
 
-def _detail_commands(base: str, overview: list[Any]) -> list[Command]:
-    repeat, failed, *_ = overview
-    commands: list[Command] = []
-    for key, score in _scored(repeat):
-        commands += [
-            ("HMGET", f"{base}repeat:{key}", *OPTIONS),
-            ("HMGET", f"{base}repeat:{key}:{score}", "timestamp", "finishedOn"),
-            ("ZSCORE", f"{base}repeat", key),
-        ]
-    return commands + [("HMGET", f"{base}{id}", "name", "failedReason") for id, _ in _scored(failed)]
+def _entries(queue: str, replies: Replies) -> list[RepeatEntry]:
+    entries = []
+    for key in redis.scores(replies[queue, "schedules"]):
+        next_run = replies[queue, "next run", key]
+        if next_run is None:  # it was removed between the two round trips
+            continue
+        options = dict(zip(OPTION_NAMES, replies[queue, "options", key], strict=True))
+        in_key = KEY_WITH_OPTIONS.fullmatch(key)
+        if in_key and not options["name"]:
+            options = in_key.groupdict()
+        given = {name: value for name, value in options.items() if value}
+        job_options, finished_on = replies[queue, "job", key]
+        job_waits = job_options is not None and not finished_on
+        entries.append(RepeatEntry(key, float(next_run), given, job_options, job_waits))
+    return entries
 
 
-def _queue(name: str, overview: list[Any], details: list[Any], due: float) -> Queue:
-    repeat, failed, exists, failed_count, active, paused, bull_paused, delayed, *waiting = overview
-    # A delayed job's score is its time in milliseconds, shifted left by 12 bits.
-    backlog = any(waiting) or any(score >> 12 < due for _, score in _scored(delayed))
-    replies, schedulers = iter(details), []
-    for key, _ in _scored(repeat):
-        values, (created, finished), score = islice(replies, 3)
-        if score is not None:  # else it was removed between the two round trips
-            options = {option: value for option, value in zip(OPTIONS, values, strict=True) if value}
-            # The job of a key that holds the options has a hashed id, so there the queue's backlog has to do.
-            waits = backlog if re.fullmatch(OPTIONS_IN_KEY, key) and "ic" not in options else created and not finished
-            schedulers.append(_scheduler(key, options, float(score), due, waits=bool(waits)))
-    return Queue(
-        name=name,
-        exists=bool(exists),
-        paused=bool(paused or bull_paused),
-        waiting=sum(waiting),
-        active=active,
-        failed=failed_count,
-        schedulers=schedulers,
-        failures=[
-            Failure(id, job, _moment(score), error and hide_secrets(error))
-            for (id, score), (job, error) in zip(_scored(failed), replies, strict=True)
-        ],
-    )
+def _state(entry: RepeatEntry, late_before: float, *, has_backlog: bool) -> ScheduleState:
+    if entry.next_run >= late_before:
+        return ScheduleState.SCHEDULED
+    # Where the key holds the options, its job's id is a hash. The queue's backlog stands in for that job.
+    job_waits = has_backlog if entry.key_holds_options else entry.job_waits
+    if job_waits:
+        return ScheduleState.OVERDUE
+    return ScheduleState.ENDED if entry.may_have_ended() else ScheduleState.STALLED
 
 
-def _scheduler(key: str, options: dict[str, str], next_run: float, due: float, *, waits: bool) -> Scheduler:
-    if not options and (written := re.fullmatch(OPTIONS_IN_KEY, key)):
-        options = {option: value for option, value in written.groupdict().items() if value}
-    legacy = "ic" not in options  # only a job scheduler counts its iterations
-    if next_run >= due:
-        state = State.SCHEDULED
-    elif waits:
-        state = State.OVERDUE
-    else:
-        # Redis does not keep a repeatable job's limit, so it may have reached one.
-        spent = legacy or int(options["ic"]) >= float(options.get("limit", "inf"))
-        state = State.ENDED if spent or float(options.get("endDate", "inf")) < due else State.STALLED
-    return Scheduler(
-        key=key,
-        name=options.get("name", key),
-        legacy=legacy,
-        cron=options.get("pattern"),
-        every_seconds=float(options["every"]) / 1000 if "every" in options else None,
-        timezone=options.get("tz"),
-        next=_moment(next_run),
-        state=state,
-    )
+def _removal(entry: RepeatEntry, version: str | None) -> str:
+    """Bull and the first releases of 5 have only the older method, and 6 has only the newer."""
+    has_job_schedulers = version is not None or "ic" in entry.options
+    method = "removeJobScheduler" if has_job_schedulers and not entry.key_holds_options else "removeRepeatableByKey"
+    return f"queue.{method}({json.dumps(entry.key)})"
 
 
-def _scored(reply: list[str]) -> list[tuple[str, int]]:
-    return [(member, int(float(score))) for member, score in zip(reply[::2], reply[1::2], strict=True)]
+def _waiting(queue: str, replies: Replies) -> int:
+    return sum(replies[queue, kind] for kind in ("waiting", "waiting in a pause", "waiting with priority"))
 
 
-def _moment(milliseconds: float) -> datetime:
+def _has_backlog(queue: str, replies: Replies, late_before: float) -> bool:
+    # A delayed job's score is its time, shifted left by 12 bits.
+    delayed_until = [score >> 12 for score in redis.scores(replies[queue, "first delayed"]).values()]
+    return _waiting(queue, replies) > 0 or any(time < late_before for time in delayed_until)
+
+
+def _to_datetime(milliseconds: float) -> datetime:
     return datetime.fromtimestamp(milliseconds // 1000, UTC)

@@ -2,9 +2,10 @@ from typing import Annotated
 
 import typer
 
-from cronctl.bullmq import RULES, take_snapshot
-from cronctl.bullmq.drift import declared_jobs, drift
+from cronctl import rules
+from cronctl.bullmq.drift import drift
 from cronctl.bullmq.health import health
+from cronctl.bullmq.snapshot import BullMQ
 from cronctl.commands.findings import report
 from cronctl.commands.options import (
     FindingsFormat,
@@ -18,7 +19,7 @@ from cronctl.commands.options import (
 )
 from cronctl.commands.project import Project
 from cronctl.output.json import print_json
-from cronctl.output.queues import print_queues
+from cronctl.output.queues import print_queues, queues_json
 from cronctl.output.terminal import complain
 from cronctl.text.words import plural
 
@@ -49,12 +50,15 @@ def list_command(
 ) -> None:
     """List each queue's schedules, their next runs and the latest failures."""
     project = Project(source, saved)
-    jobs = [] if queues else declared_jobs(project.inventory_at_hand)
-    snapshot = take_snapshot(project.config, jobs, redis, prefix, queues or ())
+    inventory = None if queues else project.inventory_at_hand  # the source is read only to find the queues
+    jobs = inventory.jobs if inventory else ()
+    backend = BullMQ.configured(project.config, jobs, redis, prefix, queues or ())
+    snapshot = backend.snapshot()
     if format is Format.JSON:
-        print_json(snapshot)
+        where = {"redis": snapshot.place, "prefix": backend.prefix, "now": snapshot.now}
+        print_json(where | {"queues": queues_json(snapshot)})
     else:
-        print_queues(snapshot)
+        print_queues(snapshot, backend.prefix)
 
 
 @app.command("check", epilog='Example: cronctl queue check --redis "$REDIS_URL" --source apps/api')
@@ -70,21 +74,23 @@ def check_command(
     """Hold the schedules in Redis against the source."""
     project = Project(source, saved)
     inventory = project.inventory_at_hand
-    jobs, complete = declared_jobs(inventory), bool(inventory and inventory.complete)
-    snapshot = take_snapshot(project.config, jobs, redis, prefix, queues or ())
+    jobs = inventory.jobs if inventory else ()
+    complete = inventory is not None and inventory.complete
+    backend = BullMQ.configured(project.config, jobs, redis, prefix, queues or ())
+    snapshot = backend.snapshot()
     if not inventory:
         complain(
             "warning", "No jobs were found, so Redis was not held against the source. Give --source or --inventory."
         )
     report(
-        [*health(snapshot), *drift(snapshot, jobs, all_read=complete)],
-        RULES,
+        [*health(snapshot), *drift(snapshot, jobs, backend.owns, all_read=complete)],
+        rules.QUEUE,
         project.config,
         format,
         strict=strict,
         root=project.root,
         comments=inventory.comments if inventory else (),
-        checked=f"{plural(len(snapshot.queues), 'queue')} at {snapshot.redis}",
-        extra={"queues": snapshot.queues},
+        checked=f"{plural(len(snapshot.queues), 'queue')} at {snapshot.place}",
+        extra={"queues": queues_json(snapshot)},
         complete=complete,
     )

@@ -7,7 +7,8 @@ import redis
 
 from cronctl.bullmq.drift import drift
 from cronctl.bullmq.health import health
-from cronctl.bullmq.snapshot import Failure, read_queues
+from cronctl.bullmq.snapshot import BullMQ
+from cronctl.bullmq.stored import FailedJob
 from cronctl.errors import CronctlError
 from tests.support.bullmq import fill, redis_server
 from tests.support.schedules import job, utc
@@ -15,6 +16,10 @@ from tests.support.schedules import job, utc
 
 def declared(name, cron=None, lane="main", **fields):
     return job(cron, name=name, runs_as=(name,), lane=lane, scheduler="bullmq", dialect="bullmq", **fields)
+
+
+def read_queues(url, prefix, queues):
+    return BullMQ(url, prefix, queues, grace=60).snapshot()
 
 
 DIGEST = declared("Digest.send", "0 8 1 1 *", timezone="Europe/Zurich")
@@ -29,8 +34,8 @@ def filled():
     with redis_server() as socket:
 
         @cache
-        def url(package):
-            fill(socket, package)
+        def url(package, *step):
+            fill(socket, package, *step)
             return f"unix://{socket}"
 
         yield url
@@ -44,8 +49,11 @@ def package(request):
 @pytest.fixture
 def check(filled):
     def findings(package, queues, jobs, all_read=True):
-        snapshot = read_queues(filled(package), package, queues.split(), 60)
-        return [f"{one.rule}: {one.message}" for one in (*health(snapshot), *drift(snapshot, jobs, all_read=all_read))]
+        snapshot = read_queues(filled(package), package, queues.split())
+        return [
+            f"{one.rule}: {one.message}"
+            for one in (*health(snapshot), *drift(snapshot, jobs, BullMQ.owns, all_read=all_read))
+        ]
 
     return findings
 
@@ -127,24 +135,89 @@ def test_repeatable_jobs_are_known_by_name(check):
     jobs = [
         declared("cleanup", "0 0 1 1 *", "legacy"),
         declared("sync", "0 0 1 2 *", "legacy"),
-        declared("poll", lane="legacy", every_seconds=31_536_000),
+        declared("own-key", lane="legacy", every_seconds=31_536_000),
         declared("limited", lane="legacy", every_seconds=60),
     ]
     assert check("bullmq5", "legacy", jobs) == []
 
 
 def test_a_changed_pattern_leaves_the_old_repeatable_job_firing(filled):
-    snapshot = read_queues(filled("bullmq5"), "bullmq5", ["edited"], 60)
-    [finding] = drift(snapshot, [declared("cleanup", "0 0 1 1 *", "edited")], all_read=True)
+    snapshot = read_queues(filled("bullmq5"), "bullmq5", ["edited"])
+    [finding] = drift(snapshot, [declared("cleanup", "0 0 1 1 *", "edited")], BullMQ.owns, all_read=True)
     assert finding.rule == "undeclared-schedule"
     assert finding.detail.startswith("`0 0 1 6 *` (yearly on 1 Jun at 00:00)")
-    assert "removeRepeatableByKey" in finding.help
+    assert "queue.remove" in finding.help
 
 
 def test_no_removal_is_advised_on_the_word_of_a_source_without_bullmq(filled):
-    [finding] = drift(read_queues(filled("bullmq6"), "bullmq6", ["billing"], 60), [], all_read=True)
+    [finding] = drift(read_queues(filled("bullmq6"), "bullmq6", ["billing"]), [], BullMQ.owns, all_read=True)
     assert finding.rule == "undeclared-schedule"
     assert "check --source" in finding.help
+
+
+def worked_jobs(library):
+    """What `work` in bullmq.js declares, less the two that stand for a job that has left the source."""
+    each_second = {"cron": "* * * * * *", "lane": "worked"}
+    repeatable = [
+        declared("digest", **each_second),
+        declared("mail:eu", lane="worked", every_seconds=0.5),
+        declared("zoned", **each_second, timezone="Asia/Tokyo"),
+        declared("utc", **each_second, timezone="UTC"),
+        declared("keyed" if library in ("bull", "bullmq5-1") else "own-key", **each_second),
+    ]
+    schedulers = [declared("by-id", **each_second), declared("by-interval", lane="worked", every_seconds=0.5)]
+    if library in ("bull", "bullmq5-1"):
+        return repeatable, {"left-behind"}
+    if library == "bullmq6":
+        return schedulers, {"old-id"}
+    return repeatable + schedulers, {"left-behind", "old-id"}
+
+
+@pytest.mark.parametrize("library", ["bull", "bullmq5-1", "bullmq5-21", "bullmq5", "bullmq6"])
+def test_after_a_worker_has_run_them_the_advice_removes_only_what_left_the_source(filled, library):
+    url = filled(library, "work")
+    jobs, left_behind = worked_jobs(library)
+
+    def findings():
+        snapshot = BullMQ(url, library, ["worked"], grace=3600).snapshot()
+        return [*health(snapshot), *drift(snapshot, jobs, BullMQ.owns, all_read=True)]
+
+    found = findings()
+    assert {(one.rule, one.subject) for one in found} == {("undeclared-schedule", name) for name in left_behind}
+    calls = ", ".join(one.help[one.help.index("queue.remove") :] for one in found)
+    filled(library, "evaluate", "worked", f"Promise.all([{calls}])")
+    assert findings() == []
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        replace(COLLECT, runs_as=("Billing.renamed",)),
+        replace(COLLECT, runs_as=("Billing.renamed",), cron="0 0 2 1 *", lane=None),
+        replace(COLLECT, lane="main"),
+        replace(COLLECT, registered=False),
+        replace(COLLECT, scheduler="cron", dialect="npm-cron"),
+        replace(COLLECT, scheduler="unknown-javascript", dialect=None, runs_as=("Billing::collect",)),
+        declared("register", "* * * * *", "billing", unread=("name",)),
+    ],
+    ids=["renamed", "renamed-and-changed", "moved", "thought-dead", "other-engine", "unknown-engine", "id-unread"],
+)
+def test_no_removal_is_advised_while_a_job_in_the_source_may_be_that_schedule(filled, other):
+    snapshot = read_queues(filled("bullmq6"), "bullmq6", ["billing"])
+    found = drift(snapshot, [DIGEST, other], BullMQ.owns, all_read=True)
+    assert {"undeclared-schedule", "changed-lane"} & {one.rule for one in found}
+    assert not any("queue.remove" in (one.help or "") for one in found)
+
+
+def test_utc_is_told_from_the_hosts_zone_by_the_next_run(check):
+    jobs = [declared(name, "0 0 1 1 *", "tokyo", timezone="UTC") for name in ("utc", "local")]
+    [finding] = check("bullmq5", "tokyo", jobs)
+    assert finding.startswith("changed-schedule: local")
+
+
+def test_a_repeatable_job_that_stopped_short_of_a_limit_has_not_ended(check):
+    found = check("bullmq5", "legacy-stalled", [], all_read=False)
+    assert found == ["overdue-schedule: tick on legacy-stalled has stopped"]
 
 
 def test_bull_keeps_the_options_in_the_key(check):
@@ -173,9 +246,9 @@ def test_it_only_reads_and_in_two_round_trips(filled, package, monkeypatch):
         send(self, command, *arguments, **options)
 
     monkeypatch.setattr(redis.connection.AbstractConnection, "send_packed_command", counting)
-    snapshot = read_queues(url.replace("//", "//reader:pw@"), package, ["main", "billing", "failing"], 60)
-    assert [len(queue.schedulers) for queue in snapshot.queues] == [3, 1, 0]
-    assert snapshot.redis == url
+    snapshot = read_queues(url.replace("//", "//reader:pw@"), package, ["main", "billing", "failing"])
+    assert [stored.queue for stored in snapshot.schedules] == ["main", "main", "main", "billing"]
+    assert snapshot.place == url
     assert len([packet for packet in sent if package.encode() in packet]) == 2
 
 
@@ -234,9 +307,29 @@ def test_list(cronctl, filled, package):
     assert "hunter2" not in out
 
 
+def test_the_json_of_list(cronctl, filled):
+    queues = ("--queue", "billing", "--queue", "failing", "--format", "json")
+    listing = cronctl("queue", "list", "--redis", filled("bullmq5"), "--prefix", "bullmq5", *queues).json
+    billing, failing = listing["queues"]
+    assert list(listing) == ["redis", "prefix", "now", "queues"]
+    assert list(billing) == ["name", "exists", "paused", "waiting", "active", "failed", "schedulers", "failures"]
+    assert list(failing["failures"][0]) == ["id", "name", "at", "error"]
+    [scheduler] = billing["schedulers"]
+    assert scheduler.pop("next").endswith("-01-01T00:00:00+00:00")
+    assert scheduler == {
+        "key": "Billing.collect",
+        "name": "Billing.collect",
+        "legacy": False,
+        "cron": "0 0 1 1 *",
+        "every_seconds": None,
+        "timezone": None,
+        "state": "scheduled",
+    }
+
+
 def test_a_long_error_without_spaces_keeps_its_start():
     error = json.dumps({"code": "card_declined", "body": "x" * 400}, separators=(",", ":"))
-    assert Failure("1", "charge", utc("2030-01-01"), error).summary == f"{error[:300]} ..."
+    assert FailedJob("1", "charge", utc("2030-01-01"), error).summary == f"{error[:300]} ..."
 
 
 def test_no_redis_is_chosen_silently(cronctl):
@@ -260,7 +353,7 @@ def test_no_redis_is_chosen_silently(cronctl):
 def test_a_url_that_the_client_would_guess_at_is_refused(url, monkeypatch):
     monkeypatch.setattr(redis.ConnectionPool, "get_connection", lambda *_, **__: pytest.fail("it connected"))
     with pytest.raises(CronctlError, match="The Redis URL should read") as error:
-        read_queues(url, "bull", ["main"], 60)
+        read_queues(url, "bull", ["main"])
     assert "ter2" not in str(error.value)
 
 

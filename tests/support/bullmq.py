@@ -9,7 +9,14 @@ from pathlib import Path
 
 from tests.support.npm import node_modules, require
 
-PACKAGES = {"bullmq5": "npm:bullmq@5.81.6", "bullmq6": "npm:bullmq@6.9.0", "bull": "4.16.5", "ioredis": "5.11.1"}
+PACKAGES = {
+    "bull": "4.16.5",
+    "bullmq5-1": "npm:bullmq@5.1.12",  # a repeatable job's key holds its options
+    "bullmq5-21": "npm:bullmq@5.21.2",  # keys are hashed, and job schedulers do not count their runs
+    "bullmq5": "npm:bullmq@5.81.6",
+    "bullmq6": "npm:bullmq@6.9.0",
+    "ioredis": "5.11.1",
+}
 
 
 @contextmanager
@@ -29,8 +36,8 @@ def redis_server():
                 server.terminate()
 
 
-def fill(socket, package):
-    """Runs bullmq.js, which writes under a prefix that is the package's name."""
-    environment = os.environ | {"NODE_PATH": str(node_modules("bullmq", PACKAGES))}
+def fill(socket, package, *step):
+    """Runs a step of bullmq.js, which writes under a prefix that is the package's name."""
+    environment = os.environ | {"TZ": "UTC", "NODE_PATH": str(node_modules("bullmq", PACKAGES))}
     script = Path(__file__).with_name("bullmq.js")
-    subprocess.run(["node", script, package, socket], env=environment, check=True, timeout=300)
+    subprocess.run(["node", script, package, socket, *step], env=environment, check=True, timeout=300)
