@@ -62,6 +62,13 @@ class Job:
     spread: bool = False  # cronctl's scheduler delays it by a hash of its name
     own_delay: bool = False  # the application adds a delay of its own to the scheduled time
 
+    @property
+    def roles(self) -> list[Role]:
+        """The roles that may register it."""
+        if self.registered is False:
+            return []
+        return [role for role in Role if role.runs(self.scope)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Flag:
@@ -132,16 +139,12 @@ class Inventory:
 
     def registrations(self, role: Role = Role.ALL) -> list[tuple[str, Job]]:
         """Each run-time name that a process of this role registers, counting the jobs that may be registered."""
-        return [
-            (name, job)
-            for job in self.jobs
-            if job.registered is not False and role.runs(job.scope)
-            for name in job.runs_as or (job.name,)
-        ]
+        return [(name, job) for job in self.jobs if role in job.roles for name in job.runs_as or (job.name,)]
 
     def named(self, name: str) -> list[Job]:
         """The jobs with this declared or run-time name; an error if there is none."""
-        if found := [job for job in self.jobs if name == job.name or name in job.runs_as]:
+        found = [job for job in self.jobs if name == job.name or name in job.runs_as]
+        if found:
             return found
         known = {known for job in self.jobs for known in (job.name, *job.runs_as)}
         hint = did_you_mean(name, known) or " `cronctl inventory` lists them."

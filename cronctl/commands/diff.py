@@ -31,12 +31,12 @@ def diff(
     """Show the jobs added, removed, renamed and changed since a git ref."""
     from cronctl.diff import compare
     from cronctl.output.diff import difference_markdown, print_difference
-    from cronctl.source.git import ends_of
-    from cronctl.source.selection import no_jobs
+    from cronctl.source.git import split_range
+    from cronctl.source.read import no_jobs
 
     project = Project(source)
     if other is None:
-        ref, other = ends_of(ref, project.root)
+        ref, other = split_range(ref, project.root)
     before = _at(ref, project)
     after = project.inventory if other is None else _at(other, project)
     if not before.complete or not after.complete:

@@ -42,7 +42,8 @@ def inventory(
     check: Annotated[bool, typer.Option("--check", help="Exit 1 if it is stale.", rich_help_panel=DOCUMENT)] = False,
 ) -> None:
     """List every scheduled job that the source declares."""
-    from cronctl.source.selection import Filters, no_jobs
+    from cronctl.source.filters import Filters
+    from cronctl.source.read import no_jobs
 
     project, filters = Project(path, saved), Filters(scope or (), role or (), flag or (), name or ())
     if write or check:

@@ -17,7 +17,7 @@ def lint(
     """Find jobs that never run, run twice or cannot be switched off."""
     from cronctl.commands.findings import report
     from cronctl.lint import Application, check
-    from cronctl.source.selection import no_jobs
+    from cronctl.source.read import no_jobs
 
     project = Project(path)
     application = Application.read(path or project.root, project.config)

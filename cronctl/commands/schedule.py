@@ -14,7 +14,7 @@ from cronctl.schedule.agenda import agenda
 from cronctl.schedule.explanation import explain
 from cronctl.schedule.load import load
 from cronctl.schedule.window import Window
-from cronctl.source.selection import no_jobs
+from cronctl.source.read import no_jobs
 
 app = new_app("Explain a schedule, and see when the jobs fire.", 'cronctl schedule explain "30 2 * * *"')
 

@@ -2,17 +2,16 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from cronctl.config import Config
 from cronctl.findings import Finding, Rule, Suppressions
 from cronctl.jobs import Inventory, Job, Observation, Problem, Sign
-from cronctl.source.extent import Extent
 from cronctl.source.files import MANIFESTS
-from cronctl.source.read import read_inventory, read_storage
-from cronctl.source.storage import Disk
+from cronctl.source.project import ProjectPaths
+from cronctl.source.read import read_inventory, read_project
 
 
 @dataclass(frozen=True)
@@ -27,9 +26,8 @@ class Application:
         """The whole project around `path`, unless `path` is something that the project leaves out, such as a test."""
         path = path.resolve()
         config = config if config.file else Config(_project_folder(path, config))
-        extent = Extent.of(config.root, config)
-        base = "".join(f"{name}/" for name in _folder(path).relative_to(extent.top).parts)
-        project = cls(read_storage(Disk(extent.top), replace(extent, base=base), config), config, path, whole=True)
+        paths = ProjectPaths.of(config.root, config).relative_to(_folder(path))
+        project = cls(read_project(paths, config), config, path, whole=True)
         return project if project.own_jobs or path == config.root else cls(read_inventory(path, config), config, path)
 
     @cached_property
@@ -70,7 +68,7 @@ def _folder(path: Path) -> Path:
 
 def _project_folder(path: Path, config: Config) -> Path:
     """Where cronctl.yaml would be: beside the nearest manifest."""
-    top = Extent.of(path, config).top
+    top = ProjectPaths.of(path, config).top
     folders = (folder for folder in (path, *path.parents) if folder.is_relative_to(top))
     return next((folder for folder in folders if any((folder / name).exists() for name in MANIFESTS)), top)
 

@@ -12,7 +12,7 @@ from cronctl.findings import Finding
 from cronctl.jobs import Job
 from cronctl.lint.application import Application
 from cronctl.lint.flags import excuses
-from cronctl.source.selection import no_jobs
+from cronctl.source.read import no_jobs
 
 
 def check(application: Application) -> Iterator[Finding]:

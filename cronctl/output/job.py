@@ -9,7 +9,6 @@ from cronctl.jobs import Inventory, Job, Place
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Styled, say
 from cronctl.schedule import Timing, duration_words
-from cronctl.source.selection import roles_of
 from cronctl.text.words import plural
 
 Fields = Mapping[str, Sequence[str | Styled | None]]
@@ -46,7 +45,7 @@ class Profile:
             "description": self.timing.words,
             "next": self.upcoming,
             "next_note": self.note,
-            "roles": roles_of(self.job),
+            "roles": self.job.roles,
             "shares_flag": self.shares_flag,
             "flag_checks": self.flag_checks,
         }
@@ -79,7 +78,7 @@ class Profile:
     def _roles(self) -> str:
         if "scope" in self.job.unread:
             return "unknown"
-        roles = ", ".join(roles_of(self.job)) or "none"
+        roles = ", ".join(self.job.roles) or "none"
         return roles if self.job.scope or self.job.registered is False else "any, since it has no scope"
 
     def _flag(self) -> str | None:

@@ -1,29 +1,111 @@
-"""The files that the readers look at."""
+"""The files that the readers look at: where they are kept, and which of them count as source."""
 
+import errno
+import os
 import re
 from codecs import BOM_UTF8
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from cronctl.jobs import Problem
 from cronctl.source.gitignore import Patterns, is_ignored
-from cronctl.source.storage import Storage
+
+MAX_FILE_BYTES = 16 * 2**20
 
 MANIFESTS = {"package.json", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py"}
 NEVER_SOURCE = {"node_modules/", "bower_components/", "jspm_packages/", "site-packages/", "__pycache__/", "_vendor/"}
 ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta/"}
-OTHER_PACKAGE_MANAGERS = {"composer.json", "go.mod", "Gemfile"}  # beside these, vendor/ is not a business domain
+OTHER_PACKAGE_MANAGERS = {"composer.json", "go.mod", "Gemfile"}
 OUTPUT_FOLDERS = {"dist/", "build/", "out/", "coverage/"}
 COMPILED = (".js", ".mjs", ".cjs", ".d.ts", ".d.mts", ".d.cts")
 TEST_FOLDERS = {"test/", "tests/", "e2e/", "cypress/", "__tests__/", "__test__/", "__mocks__/", "__fixtures__/"}
 TEST_FILE = re.compile(
-    r".*\.(?:(?:\w+-)?(?:spec|test)|e2e|cy|stories)\.[cm]?[jt]sx?|(?:test_.*|.*_test|tests|conftest)\.py"
+    r".*\.(?:(?:\w+-)?(?:spec|test)|e2e|cy|stories)\.[cm]?[jt]sx?"  # a.spec.ts, a.e2e-spec.ts, a.stories.tsx
+    r"|(?:test_.*|.*_test|tests|conftest)\.py"
 )
 
 
+class Storage(Protocol):
+    """Paths are relative to its top, with forward slashes. A folder's path ends in one, and the top is ''."""
+
+    def names(self, folder: str) -> list[str]:
+        """A folder's files and folders, the latter ending in a slash. Raises OSError."""
+
+    def read(self, path: str) -> bytes:
+        """Raises OSError."""
+
+
+def too_large() -> OSError:
+    return OSError(errno.EFBIG, f"it is over the limit of {MAX_FILE_BYTES >> 20} MB")
+
+
+class Disk:
+    def __init__(self, top: Path) -> None:
+        self._top = os.path.join(top.resolve(), "")
+        self._walked = [self._top]  # and the target of each link that was followed
+
+    def names(self, folder: str) -> list[str]:
+        with os.scandir(self._top + folder) as found:
+            entries = sorted(found, key=attrgetter("name"))
+        names = []
+        for entry in entries:
+            if entry.is_symlink() and not self._follows(entry.path):
+                continue
+            if entry.is_file():
+                names.append(entry.name)
+            elif entry.is_dir():
+                names.append(entry.name + "/")
+        return names
+
+    def _follows(self, link: str) -> bool:
+        """A link into or around what is already walked would repeat files, or loop."""
+        target = os.path.join(os.path.realpath(link), "")
+        overlaps = any(target.startswith(walked) or walked.startswith(target) for walked in self._walked)
+        if overlaps or not os.path.exists(link):
+            return False
+        self._walked.append(target)
+        return True
+
+    def read(self, path: str) -> bytes:
+        descriptor = os.open(self._top + path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            size = os.fstat(descriptor).st_size
+            if size > MAX_FILE_BYTES:
+                raise too_large()
+            return os.read(descriptor, size)
+        finally:
+            os.close(descriptor)
+
+
+class Listed:
+    """Files known by a flat list of their paths, such as a git ref's."""
+
+    def __init__(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
+        self._read = read
+        self._names: defaultdict[str, set[str]] = defaultdict(set)
+        for path in paths:
+            folder = ""
+            *folders, file = path.split("/")
+            for name in folders:
+                self._names[folder].add(name + "/")
+                folder += name + "/"
+            self._names[folder].add(file)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(self._names[folder])
+
+    def read(self, path: str) -> bytes:
+        return self._read(path)
+
+
 class _Folder(NamedTuple):
+    """A folder still to be walked, with what it inherits from those above it."""
+
     path: str
     ignores: tuple[Patterns, ...]
-    excludes: tuple[Patterns, ...]
     beside_manifest: bool = False
     is_output: bool = False
     is_tests: bool = False
@@ -42,96 +124,115 @@ class FileTree:
         excludes: tuple[Patterns, ...] = (),
     ) -> None:
         """`wanted` are the files and folders that the user named, which are read whatever they are called."""
-        self.storage, self.wanted = storage, wanted
+        self.storage = storage
         self.paths: list[str] = []  # all that is not ignored, vendored or build output: where imports may lead
         self.tests: set[str] = set()
-        self.excluded: set[str] = set()
+        self.excluded: set[str] = set()  # by cronctl.yaml
         self.problems: dict[str, Problem] = {}
-        pending = [_Folder("", ignores, excludes)]
+        self._wanted = wanted
+        self._excludes = excludes
+        pending = [_Folder("", ignores)]
         while pending:
             pending += self._walk(pending.pop())
         self.paths.sort()
 
-    def sources(self, suffixes: tuple[str, ...]) -> list[str]:
+    def sources(self, suffixes: str | tuple[str, ...] = "") -> list[str]:
         """The files to search for jobs: no tests, and nothing that cronctl.yaml excludes."""
-        return [p for p in self.paths if p.endswith(suffixes) and p not in self.tests and p not in self.excluded]
+        skipped = self.tests | self.excluded
+        return [path for path in self.paths if path.endswith(suffixes) and path not in skipped]
 
     def read(self, path: str) -> bytes:
         """The file's bytes, less a BOM. One that cannot be read is empty, and is named in `problems`."""
         try:
             return self.storage.read(path).removeprefix(BOM_UTF8)
         except OSError as error:
-            self._note(path, error)
+            self._add_problem(path, error)
             return b""
 
-    def _note(self, path: str, error: OSError) -> None:
+    def _add_problem(self, path: str, error: OSError) -> None:
         reason = f"could not be read: {error.strerror or error}"
         self.problems[path] = Problem(file=path, reason=reason, may_hold_job=path not in self.tests)
 
     def _walk(self, folder: _Folder) -> list[_Folder]:
+        """Adds the folder's files, and returns the subfolders to walk."""
         try:
             names = self.storage.names(folder.path)
         except OSError as error:
             if not folder.is_tests and not folder.is_excluded:
-                self._note(folder.path, error)
+                self._add_problem(folder.path, error)
             return []
-        here = set(names)
-        if folder.path and _is_installed(here) and not self._is_wanted(folder.path):
+        siblings = set(names)
+        if folder.path and _holds_installed_packages(siblings) and not self._holds_wanted(folder.path):
             return []
-        if ".gitignore" in here:
+        if ".gitignore" in siblings:
             lines = self.read(folder.path + ".gitignore").decode(errors="replace").splitlines()
             folder = folder._replace(ignores=(*folder.ignores, Patterns(lines, strip=len(folder.path))))
-        if folder.is_tests and _is_feature(folder, names):
+        if folder.is_tests and _is_feature_named_test(folder, names):
             folder = folder._replace(is_tests=False)
+
+        subfolders = []
         for name in names:
-            if name[-1] != "/":
+            if name.endswith("/"):
+                subfolders.append(self._subfolder(folder, name, siblings))
+            else:
                 self._add_file(folder, name)
-        return [child for name in names if name[-1] == "/" and (child := self._child(folder, name, here))]
+        return [subfolder for subfolder in subfolders if subfolder]
 
     def _add_file(self, folder: _Folder, name: str) -> None:
         path = folder.path + name
-        if path not in self.wanted:
+        if path not in self._wanted:
             if is_ignored(folder.ignores, folder.path, name) or (folder.is_output and name.endswith(COMPILED)):
                 return
             if folder.is_tests or TEST_FILE.fullmatch(name):
                 self.tests.add(path)
-            if folder.is_excluded or (folder.excludes and is_ignored(folder.excludes, folder.path, name)):
+            if folder.is_excluded or (self._excludes and is_ignored(self._excludes, folder.path, name)):
                 self.excluded.add(path)
         self.paths.append(path)
 
-    def _child(self, parent: _Folder, name: str, siblings: set[str]) -> _Folder | None:
+    def _subfolder(self, parent: _Folder, name: str, siblings: set[str]) -> _Folder | None:
+        """None for one that is skipped."""
         path = parent.path + name
         ignored = is_ignored(parent.ignores, parent.path, name)
-        if self._is_wanted(path):
-            return _Folder(path, () if ignored else parent.ignores, parent.excludes)
-        hidden = name[0] == "." and name != ".server/"  # where Remix and React Router keep their back end
-        vendored = name in NEVER_SOURCE or (name == "vendor/" and not siblings.isdisjoint(OTHER_PACKAGE_MANAGERS))
-        python_build = parent.is_output and parent.beside_manifest and name.startswith(("lib/", "lib.", "bdist."))
-        if ignored or hidden or vendored or python_build:
+        if self._holds_wanted(path):
+            return _Folder(path, () if ignored else parent.ignores)
+        if ignored or _is_never_source(parent, name, siblings):
             return None
         beside_manifest = not siblings.isdisjoint(MANIFESTS)
+        is_output = name == "dist/" or (name in OUTPUT_FOLDERS and beside_manifest)  # src/build/ is source
         return _Folder(
             path,
             parent.ignores,
-            parent.excludes,
             beside_manifest,
-            is_output=parent.is_output or (name in OUTPUT_FOLDERS and (beside_manifest or name == "dist/")),
+            is_output=parent.is_output or is_output,
             is_tests=parent.is_tests or name in TEST_FOLDERS,
-            is_excluded=parent.is_excluded or is_ignored(parent.excludes, parent.path, name),
+            is_excluded=parent.is_excluded or is_ignored(self._excludes, parent.path, name),
         )
 
-    def _is_wanted(self, folder: str) -> bool:
-        return any(path.startswith(folder) for path in self.wanted)
+    def _holds_wanted(self, folder: str) -> bool:
+        return any(path.startswith(folder) for path in self._wanted)
 
 
-def _is_feature(folder: _Folder, names: list[str]) -> bool:
-    """Exams and experiments are called tests too. Such a folder is inside the source, and has a Nest module."""
-    *parents, name = folder.path.split("/")[:-1]
-    is_inner = name in ("test", "tests") and TEST_FOLDERS.isdisjoint(f"{parent}/" for parent in parents)
-    return is_inner and not folder.beside_manifest and any(file.endswith(".module.ts") for file in names)
+def _is_never_source(parent: _Folder, name: str, siblings: set[str]) -> bool:
+    if name.startswith("."):  # .cache/, but Remix and React Router keep their back end in .server/
+        return name != ".server/"
+    if name == "vendor/":  # beside composer.json it holds packages; elsewhere it is a business domain
+        return not siblings.isdisjoint(OTHER_PACKAGE_MANAGERS)
+    if name.startswith(("lib/", "lib.", "bdist.")):  # build/lib/, where setuptools copies the project
+        return parent.is_output and parent.beside_manifest
+    return name in NEVER_SOURCE
 
 
-def _is_installed(names: set[str]) -> bool:
-    """A virtual environment, or the target of `pip install --target` that is no project of its own."""
-    installed = ".dist-info/" in " ".join(names) and names.isdisjoint(MANIFESTS)
-    return installed or not names.isdisjoint(ENVIRONMENT_MARKS)
+def _is_feature_named_test(folder: _Folder, names: list[str]) -> bool:
+    """Exams and experiments are called tests too: src/exams/test/test.module.ts."""
+    *parents, name = folder.path.removesuffix("/").split("/")
+    if name not in ("test", "tests") or folder.beside_manifest:
+        return False
+    if any(f"{parent}/" in TEST_FOLDERS for parent in parents):
+        return False
+    return any(file.endswith(".module.ts") for file in names)
+
+
+def _holds_installed_packages(names: set[str]) -> bool:
+    if not names.isdisjoint(ENVIRONMENT_MARKS):  # env/pyvenv.cfg
+        return True
+    return ".dist-info/" in " ".join(names) and names.isdisjoint(MANIFESTS)  # libs/, after `pip install --target libs`

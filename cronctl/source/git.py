@@ -4,46 +4,46 @@ import errno
 import os
 import re
 import subprocess
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory
-from cronctl.source.extent import Extent
-from cronctl.source.read import read_storage
-from cronctl.source.storage import MAX_FILE_BYTES, Listed
+from cronctl.source.files import MAX_FILE_BYTES, Listed, too_large
+from cronctl.source.project import ProjectPaths
+from cronctl.source.read import read_project
 
-SYMLINK, SUBMODULE = b"120000", b"160000"
+SYMLINK, SUBMODULE = b"120000", b"160000"  # modes in a git tree
+RANGE = re.compile(r"(?P<start>.*?)(?P<dots>\.\.\.?)(?P<end>.*)")
 
 
 def read_ref(ref: str, path: Path, config: Config) -> Inventory:
     """Today's cronctl.yaml applies to the ref too, so that a difference is one of the source."""
-    extent = Extent.of(path, config)
+    paths = ProjectPaths.of(path, config)
     with ExitStack() as processes:
-        files = _files(extent.top, _commit(extent.top, ref), processes)
-
-        def read(path: str) -> bytes:
-            objects, name = files[path]
-            return objects.read(name)
-
-        return read_storage(Listed(files, read), extent, config)
+        read_file = _files_at(paths.top, ref, processes)
+        return read_project(paths, config, Listed(read_file, lambda path: read_file[path]()))
 
 
-def ends_of(refs: str, folder: Path) -> tuple[str, str | None]:
-    """`A..B` and `A...B` as `git diff` reads them. A lone ref has no end."""
-    if not (found := re.fullmatch(r"(.*?)(\.\.\.?)(.*)", refs)):
+def split_range(refs: str, folder: Path) -> tuple[str, str | None]:
+    """The two ends of `A..B` or `A...B`, as `git diff` reads them. A lone ref has no end."""
+    match = RANGE.fullmatch(refs)
+    if not match:
         return refs, None
-    start, end = found[1] or "HEAD", found[3] or "HEAD"
-    if found[2] == "..":
+    start, end = match["start"] or "HEAD", match["end"] or "HEAD"
+    if match["dots"] == "..":
         return start, end
-    if base := _git(folder, "merge-base", _commit(folder, start), _commit(folder, end)).decode():
-        return base[:12], end
-    raise CronctlError(f"{start} and {end} have no commit in common. If this is a shallow clone, deepen it first.")
+    base = _git(folder, "merge-base", _commit(folder, start), _commit(folder, end), may_find_none=True)
+    if not base:
+        raise CronctlError(f"{start} and {end} have no commit in common. If this is a shallow clone, deepen it first.")
+    return base.decode()[:12], end
 
 
-class _Objects:
-    """One git process that hands over blobs as they are asked for."""
+class _Blobs:
+    """One git process that hands over files' contents as they are asked for."""
 
     def __init__(self, folder: Path, processes: ExitStack) -> None:
         pipe = subprocess.PIPE
@@ -51,51 +51,57 @@ class _Objects:
             subprocess.Popen(["git", "cat-file", "--batch"], cwd=folder, stdin=pipe, stdout=pipe)
         )
         assert process.stdin and process.stdout
-        self.requests, self.replies = process.stdin, process.stdout
+        self._requests, self._replies = process.stdin, process.stdout
 
-    def read(self, name: bytes) -> bytes:
-        self.requests.write(name + b"\n")
-        self.requests.flush()
-        header = self.replies.readline().split()
+    def read(self, object_id: bytes) -> bytes:
+        self._requests.write(object_id + b"\n")
+        self._requests.flush()
+        header = self._replies.readline().split()  # `ID blob SIZE`, or `ID missing`
         if len(header) != 3:
             raise OSError(errno.ENOENT, "this clone does not have its content")
         size = int(header[2])
         if size > MAX_FILE_BYTES:
-            for start in range(0, size + 1, MAX_FILE_BYTES):
-                self.replies.read(min(MAX_FILE_BYTES, size + 1 - start))
-            raise OSError(errno.EFBIG, f"it is over the limit of {MAX_FILE_BYTES >> 20} MB")
-        return self.replies.read(size + 1)[:-1]
+            self._discard(size + 1)
+            raise too_large()
+        return self._replies.read(size + 1).removesuffix(b"\n")
+
+    def _discard(self, size: int) -> None:
+        for done in range(0, size, MAX_FILE_BYTES):
+            self._replies.read(min(MAX_FILE_BYTES, size - done))
 
 
-def _files(folder: Path, commit: str, processes: ExitStack) -> dict[str, tuple[_Objects, bytes]]:
-    """The blobs under `folder`, with those of the submodules that are checked out."""
-    objects = _Objects(folder, processes)
-    files: dict[str, tuple[_Objects, bytes]] = {}
-    for entry in _git(folder, "ls-tree", "-r", "-z", commit).split(b"\0")[:-1]:
-        about, _, raw_path = entry.partition(b"\t")
-        (mode, _, name), path = about.split(), os.fsdecode(raw_path)
+def _files_at(folder: Path, ref: str, processes: ExitStack) -> dict[str, Callable[[], bytes]]:
+    """Each file under `folder` and its checked-out submodules, with a function that reads it."""
+    listing = _git(folder, "ls-tree", "-r", "-z", _commit(folder, ref))
+    blobs = _Blobs(folder, processes)
+    files: dict[str, Callable[[], bytes]] = {}
+    for entry in listing.split(b"\0")[:-1]:
+        header, _, raw_path = entry.partition(b"\t")
+        mode, _, object_id = header.split()
+        path = os.fsdecode(raw_path)
         if mode == SUBMODULE and (folder / path / ".git").exists():
-            inner = _files(folder / path, _commit(folder / path, name.decode()), processes)
-            files |= {f"{path}/{inner_path}": blob for inner_path, blob in inner.items()}
+            for inner_path, read in _files_at(folder / path, object_id.decode(), processes).items():
+                files[f"{path}/{inner_path}"] = read
         elif mode not in (SYMLINK, SUBMODULE):
-            files[path] = objects, name
+            files[path] = partial(blobs.read, object_id)
     return files
 
 
 def _commit(folder: Path, ref: str) -> str:
-    found = _git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
-    if not found.isalnum():
+    arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    commit = _git(folder, *arguments, may_find_none=True).decode().strip()
+    if not commit.isalnum():
         raise CronctlError(f"{folder} has no commit named {ref}. If this is a shallow clone, fetch it first.")
-    return found
+    return commit
 
 
-def _git(folder: Path, *arguments: str) -> bytes:
+def _git(folder: Path, *arguments: str, may_find_none: bool = False) -> bytes:
+    """`may_find_none` is for the commands that exit 1 when they have no answer."""
     try:
         done = subprocess.run(["git", *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
     except FileNotFoundError:
         raise CronctlError("Reading a ref needs git, which is not on PATH.") from None
-    found_none = done.returncode == 1 and arguments[0] in ("rev-parse", "merge-base")
-    if done.returncode and not found_none:
-        reason = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
-        raise CronctlError(f"git could not read {folder}: {reason}")
-    return done.stdout
+    if done.returncode == 0 or (done.returncode == 1 and may_find_none):
+        return done.stdout
+    reason = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+    raise CronctlError(f"git could not read {folder}: {reason}")

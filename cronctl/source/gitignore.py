@@ -1,69 +1,78 @@
-"""The patterns of a .gitignore, compiled together, so that a path costs two matches however many there are."""
+"""The patterns of a .gitignore, joined into one expression. Trying each in turn, as pathspec does, triples a walk."""
 
 import re
 from collections.abc import Iterable
 
-ONLY_STARS = re.compile(r"(?!.*\*\*)[^?[\\]*")
-ENDING = re.compile(r"\*[\w.-]+")
-PLAIN_NAME = re.compile(r"[^*?[\\/]+/?")
+UNESCAPED_TRAILING_SPACES = re.compile(r"(?<!\\) +$")
+SPECIAL = re.compile(r"\*\*|[?[\\]")  # all of a pattern's syntax but `*` and `/`
 
 
 class Patterns:
     def __init__(self, lines: Iterable[str], *, strip: int = 0, prefix: str = "") -> None:
         """`prefix + path[strip:]` is a path as seen from the folder that the patterns are written in."""
-        self.strip, self.prefix = strip, prefix
-        self.ignores: list[bool] = []
-        self.names: dict[str, int] = {}  # most lines are plain names, which are not worth compiling
-        by_name: list[str] = []
-        by_path: list[str] = []
+        self._strip, self._prefix = strip, prefix
+        self._negated: list[bool] = []  # by line
+        on_name: list[str] = []
+        on_path: list[str] = []
         for number, line in enumerate(lines):
-            self.ignores.append(not line.startswith("!"))
-            pattern = re.sub(r"(?<!\\) +$", "", line).removeprefix("!")
+            self._negated.append(line.startswith("!"))
+            pattern = UNESCAPED_TRAILING_SPACES.sub("", line).removeprefix("!")
             if line.startswith("#") or not pattern.strip("/"):
                 continue
-            if PLAIN_NAME.fullmatch(pattern):
-                self.names[pattern] = self.names[pattern.removesuffix("/") + "/"] = number
-            elif regex := _regex(pattern):
-                (by_path if "/" in pattern[:-1] else by_name).append(f"{regex}(?P<n{number}>)")
-        self.by_name, self.by_path = (re.compile("|".join(part[::-1]) or "(?!)") for part in (by_name, by_path))
+            regex = _translate(pattern)
+            if regex is None:
+                continue  # git passes over a malformed pattern too
+            alternatives = on_path if "/" in pattern.removesuffix("/") else on_name
+            alternatives.append(f"{regex}(?P<line{number}>)")  # the empty group tells which one matched
+        self._on_name = _last_first(on_name)
+        self._on_path = _last_first(on_path)
 
-    def verdict(self, folder: str, name: str) -> bool | None:
+    def ignores(self, folder: str, name: str) -> bool | None:
         """What the last pattern that matches says. `folder` ends in a slash, and so does the name of a folder."""
-        last = self.names.get(name, -1)
-        for match in self.by_name.fullmatch(name), self.by_path.fullmatch(self.prefix + folder[self.strip :] + name):
+        path = self._prefix + folder[self._strip :] + name
+        last = -1
+        for match in self._on_name.fullmatch(name), self._on_path.fullmatch(path):
             if match and match.lastgroup:
-                last = max(last, int(match.lastgroup[1:]))
-        return self.ignores[last] if last >= 0 else None
+                last = max(last, int(match.lastgroup.removeprefix("line")))
+        if last < 0:
+            return None
+        return not self._negated[last]
 
 
 def is_ignored(outermost_first: tuple[Patterns, ...], folder: str, name: str) -> bool:
     for patterns in reversed(outermost_first):
-        if (verdict := patterns.verdict(folder, name)) is not None:
+        verdict = patterns.ignores(folder, name)
+        if verdict is not None:
             return verdict
     return False
 
 
-def _regex(pattern: str) -> str | None:
-    if ENDING.fullmatch(pattern):
-        return f"[^/]*+(?<={re.escape(pattern[1:])})/?"  # looking back from the end spares backtracking
-    if ONLY_STARS.fullmatch(pattern):  # nearly all are, and pathspec takes 15 ms to import
-        stars = re.sub(r"(?<![^/])\\\*(?![^/])", "[^/]+", re.escape(pattern.removeprefix("/")))
-        return stars.replace("\\*", "[^/]*") + ("" if pattern.endswith("/") else "/?")
-    return _by_pathspec(pattern)
+def _last_first(alternatives: list[str]) -> re.Pattern[str]:
+    matches_nothing = "(?!)"
+    return re.compile("|".join(reversed(alternatives)) or matches_nothing)
 
 
-def _by_pathspec(pattern: str) -> str | None:
-    """pathspec's expression also matches what is inside a folder. Matched in full, it means the entry alone."""
+def _translate(pattern: str) -> str | None:
+    """An expression that matches the entry in full, and nothing inside it."""
+    pattern = pattern.removeprefix("/")
+    if SPECIAL.search(pattern):
+        return _translate_with_pathspec("/" + pattern)
+    # node_modules, *.log, src/*/gen/: most files have no other kind, and need not wait for pathspec's import.
+    parts = ["[^/]+" if part == "*" else re.escape(part).replace(r"\*", "[^/]*") for part in pattern.split("/")]
+    regex = "/".join(parts)
+    return regex if pattern.endswith("/") else regex + "/?"
+
+
+def _translate_with_pathspec(pattern: str) -> str | None:
     from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
-    anchored = "/" + pattern.removeprefix("/")
-    everything = re.fullmatch(r"(?:/\*\*+)+(?:/\*)?(/?)", anchored)
+    everything = re.fullmatch(r"(?:/\*\*+)+(?:/\*)?(/?)", pattern)  # /** or /**/*/
     if everything:
         return ".+" + everything[1]
+    pattern = re.sub(r"/\*\*(/?)$", r"/**/*\1", pattern)  # a/** matches what is inside a, and not a itself
     try:
-        regex: str | None = GitIgnoreBasicPattern.pattern_to_regex(re.sub(r"/\*\*(/?)$", r"/**/*\1", anchored))[0]
-        if regex and "[" in pattern:
-            re.compile(regex)
-        return regex and regex.removeprefix("^")  # `re` skips an alternative at once only if it starts with a letter
+        regex: str | None = GitIgnoreBasicPattern.pattern_to_regex(pattern)[0]
+        re.compile(regex or "")  # [z-a] fails only here
     except (ValueError, re.error):
-        return None  # git passes over a malformed pattern too
+        return None
+    return regex and regex.removeprefix("^")

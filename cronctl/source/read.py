@@ -9,24 +9,24 @@ from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
 from cronctl.jobs import Decorator, Flag, Inventory, Job, Observation, Problem
-from cronctl.source.extent import Extent
-from cronctl.source.files import FileTree
+from cronctl.source.files import Disk, FileTree, Storage
+from cronctl.source.project import ProjectPaths
 from cronctl.source.saved import with_scheduler
 from cronctl.source.spec import Found, Framework, JobSpec, Reader, build_job
-from cronctl.source.storage import Disk, Storage
 
 
 class _ModuleReader:
     """A language whose module has `read(tree, config) -> Inventory`."""
 
-    def __init__(self, title: str, module: str, suffixes: tuple[str, ...]) -> None:
+    def __init__(self, title: str, module: str, suffixes: tuple[str, ...], *titles: str) -> None:
+        self.titles = titles
         self.title, self.module, self.suffixes = title, module, suffixes
 
     def wants(self, path: str) -> bool:
         return path.endswith(self.suffixes)
 
     def frameworks(self) -> Sequence[Framework[Any, Any]]:
-        return ()
+        return [Framework(title=title, trigger_words=(), find=iter) for title in self.titles]
 
     def read(self, tree: FileTree, config: Config, *, jobs_only: bool) -> Iterable[Found]:
         part = import_module(self.module).read(tree, config)
@@ -36,28 +36,39 @@ class _ModuleReader:
 
 JAVASCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 READERS: tuple[Reader, ...] = (
-    _ModuleReader("TypeScript and JavaScript", "cronctl.source.typescript", JAVASCRIPT),
+    _ModuleReader("TypeScript and JavaScript", "cronctl.source.typescript", JAVASCRIPT, "@Cron", "CronJob", "BullMQ"),
     # Python is listed second.
-    _ModuleReader("Python", "cronctl.source.python", (".py",)),
+    _ModuleReader("Python", "cronctl.source.python", (".py",), "@job", "Celery beat", "APScheduler", "Huey"),
 )
 
 
 def read_inventory(path: Path, config: Config, *, jobs_only: bool = False) -> Inventory:
-    extent = Extent.of(path, config)
-    return read_storage(Disk(extent.top), extent, config, jobs_only=jobs_only)
+    return read_project(ProjectPaths.of(path, config), config, jobs_only=jobs_only)
 
 
-def read_storage(storage: Storage, extent: Extent, config: Config, *, jobs_only: bool = False) -> Inventory:
-    """`storage` holds the files under `extent.top`, as they are or as they were."""
+def read_project(
+    paths: ProjectPaths, config: Config, storage: Storage | None = None, *, jobs_only: bool = False
+) -> Inventory:
+    """`storage` holds the files under `paths.top`, where they are not those on disk."""
     _check_dialects(config)
-    tree = extent.tree(storage)
-    sources = tree.sources(("",))
+    tree = paths.tree(storage or Disk(paths.top))
+    asked_for = [path for path in tree.sources() if paths.covers(path)]
     found: list[Found] = []
     for reader in READERS:
-        if any(reader.wants(path) and extent.covers(path) for path in sources):
+        if any(map(reader.wants, asked_for)):
             found += reader.read(tree, config, jobs_only=jobs_only)
     found += tree.problems.values()
-    return extent.report(_inventory_of(found))
+    return paths.report(_inventory_of(found))
+
+
+def no_jobs(path: Path) -> str:
+    """What to say of a tree in which nothing was found."""
+    lines = [f"No scheduled jobs were found in {path}."]
+    for reader in READERS:
+        titles = ", ".join(framework.title for framework in reader.frameworks())
+        lines.append(f"cronctl looked in {reader.title} for: {titles}.")
+    lines.append("It skips tests, build output and what .gitignore names.")
+    return "\n".join(lines)
 
 
 def _inventory_of(found: Sequence[object]) -> Inventory:
@@ -73,11 +84,11 @@ def _inventory_of(found: Sequence[object]) -> Inventory:
 
 
 def _check_dialects(config: Config) -> None:
-    for name, declared in config.decorators.items():
-        from cronctl.schedule import DIALECTS
+    if not config.decorators:
+        return
+    from cronctl.schedule import DIALECTS
 
+    for name, declared in config.decorators.items():
         if declared.dialect and declared.dialect not in DIALECTS:
-            known = ", ".join(DIALECTS)
-            raise CronctlError(
-                f"{config.file}: decorators.{name}.dialect is {declared.dialect}; expected one of {known}."
-            )
+            key, known = f"decorators.{name}.dialect", ", ".join(DIALECTS)
+            raise CronctlError(f"{config.file}: {key} is {declared.dialect}; expected one of {known}.")

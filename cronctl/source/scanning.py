@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from queue import SimpleQueue
-from threading import Thread
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from cronctl.source.files import FileTree
@@ -22,33 +21,10 @@ def scan(
 
 
 def on_threads(files: Iterable[tuple[str, bytes]], parse: Callable[[str, bytes], T]) -> dict[str, T]:
-    """Parses files while more are being found. concurrent.futures would do, but it imports logging."""
-    queue: SimpleQueue[tuple[str, bytes] | None] = SimpleQueue()
-    order: list[str] = []
-    results: dict[str, T] = {}
-    failures: list[Exception] = []
-
-    def work() -> None:
-        try:
-            for path, data in iter(queue.get, None):
-                results[path] = parse(path, data)
-        except Exception as error:
-            failures.append(error)
-
-    threads = [Thread(target=work, daemon=True) for _ in range(min(os.cpu_count() or 1, MAX_THREADS) - 1)]
-    for thread in threads:
-        thread.start()
-    for file in files:
-        order.append(file[0])
-        queue.put(file)
-    for _ in range(len(threads) + 1):
-        queue.put(None)
-    work()
-    for thread in threads:
-        thread.join()
-    if failures:
-        raise failures[0]
-    return {path: results[path] for path in order}
+    """Parses files while more are being found, since tree-sitter releases the GIL."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        parsing = {path: pool.submit(parse, path, data) for path, data in files}
+        return {path: future.result() for path, future in parsing.items()}
 
 
 def with_progress(items: Sequence[T], noun: str = "files") -> Iterator[T]:

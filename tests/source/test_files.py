@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from cronctl.config import load_config
 from cronctl.errors import CronctlError
-from cronctl.source.files import FileTree
+from cronctl.source.files import MAX_FILE_BYTES, Disk, FileTree, Listed
 from cronctl.source.read import read_inventory
-from cronctl.source.storage import MAX_FILE_BYTES, Disk, Listed
 from tests.support.typescript import NEST, PACKAGE, application, service
 
 TASKS = service("@Cron(AT) run() {}", head=NEST + "import { AT } from '../times';\n")

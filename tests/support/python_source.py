@@ -5,8 +5,7 @@ from textwrap import dedent
 
 from cronctl.config import Config
 from cronctl.source import python
-from cronctl.source.files import Tree
-from cronctl.source.storage import Listed
+from cronctl.source.files import FileTree, Listed
 
 
 def tree_of(files):
@@ -14,7 +13,7 @@ def tree_of(files):
     stored = {
         path: code if isinstance(code, bytes) else dedent(code).lstrip("\n").encode() for path, code in files.items()
     }
-    return Tree(Listed(stored, stored.__getitem__))
+    return FileTree(Listed(stored, stored.__getitem__))
 
 
 def read(files, **config):

@@ -6,8 +6,7 @@ from textwrap import dedent
 
 from cronctl.config import Config
 from cronctl.source import typescript
-from cronctl.source.files import Tree
-from cronctl.source.storage import Listed
+from cronctl.source.files import FileTree, Listed
 
 PACKAGE = json.dumps({"dependencies": {"@nestjs/schedule": "^4.0.0", "bullmq": "^5.0.0", "cron": "^3.1.0"}})
 NEST = "import { Cron, CronExpression, Interval, SchedulerRegistry, Timeout } from '@nestjs/schedule';\n"
@@ -16,7 +15,7 @@ MAIN = "import { AppModule } from './app.module';\nNestFactory.create(AppModule)
 
 def read(files, **written):
     data = {path: dedent(code).lstrip("\n").encode() for path, code in ({"package.json": PACKAGE} | files).items()}
-    return typescript.read(Tree(Listed(data, data.__getitem__)), Config(Path(), written=written))
+    return typescript.read(FileTree(Listed(data, data.__getitem__)), Config(Path(), written=written))
 
 
 def jobs(files, **written):

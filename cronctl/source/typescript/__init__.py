@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from cronctl.config import Config
 from cronctl.jobs import Flag, Inventory, Problem
-from cronctl.source.files import FileTree
+from cronctl.source.files import Disk, FileTree
 from cronctl.source.forking import meanwhile
-from cronctl.source.storage import Disk
 from cronctl.source.typescript import bullmq, cron_calls, observations
 from cronctl.source.typescript.calls import call_jobs
 from cronctl.source.typescript.decorated import Decorated, Key, class_verdicts, described, drafts, finished
