@@ -18,12 +18,19 @@ def test_an_unset_variable_stops_only_what_uses_it(write, monkeypatch):
         _ = config.database
 
 
+def test_a_variable_that_is_set_after_loading_counts(write, monkeypatch):
+    config = load_config(write({"cronctl.yaml": "database: ${LATE_URL:-sqlite:///local.db}"}))
+    monkeypatch.setenv("LATE_URL", "sqlite:///late.db")
+    assert config.database == "sqlite:///late.db"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("sorces: [src]", "unknown key sorces. Did you mean sources?"),
         ("switches: {setting: {tabel: x}}", "unknown key switches.setting.tabel. Did you mean table?"),
         ("lease: {ttl: soon}", "lease.ttl: Expected `float`, got `str`"),
+        ("lease: {tll: '${NO_SUCH_TTL}'}", "unknown key lease.tll. Did you mean ttl?"),
         ("- a", "expected keys"),
         ("version: 2", "has version 2"),
     ],

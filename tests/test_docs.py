@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cronctl.config import Config, Key
+from cronctl.config import KEYS
 from tests.support.cli import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", REPOSITORY / "inventory/README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
@@ -33,7 +33,7 @@ def test_the_command_reference_is_current_and_each_command_has_an_example():
 
 def test_every_configuration_key_is_documented():
     documented = re.findall(r"^\| `([a-z]+)` ", (REPOSITORY / "docs/configuration.md").read_text("utf-8"), re.MULTILINE)
-    assert documented == [name for name, key in vars(Config).items() if isinstance(key, Key)]
+    assert documented == KEYS
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

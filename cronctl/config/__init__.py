@@ -1,10 +1,10 @@
-"""cronctl.yaml as typed, frozen values."""
+"""cronctl.yaml as typed, frozen values. Each top-level key is a property of Config."""
 
-from dataclasses import dataclass, field
-from importlib import import_module
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from types import GenericAlias
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cronctl.errors import CronctlError
 
@@ -22,72 +22,115 @@ FORMAT_VERSION = 1
 T = TypeVar("T")
 
 
-class Key(Generic[T]):
-    """A top-level key. Its variables are expanded on first use, so an unset one stops only what needs it."""
-
-    def __init__(self, shape: Any, default: T) -> None:
-        self.given = shape, default
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def shape_and_default(self) -> tuple[Any, T]:
-        return self.given
-
-    def __get__(self, config: "Config | None", owner: type) -> T:
-        if config is None:  # @dataclass looks for a default, and must not import the section
-            raise AttributeError(self.name)
-        shape, value = self.shape_and_default()
-        if (written := config.written.get(self.name)) is not None:
-            from cronctl.config.checking import convert
-
-            value = convert(written, shape, f"{config.file}: {self.name}")
-        vars(config)[self.name] = value
-        return value
-
-
-class Section(Key[T]):
-    """A key that holds a dataclass of this package, or several by name. A command imports only those that it uses."""
-
-    def __init__(self, module: str, kind: str, *, by_name: bool = False) -> None:
-        self.module, self.kind, self.by_name = module, kind, by_name
-
-    def shape_and_default(self) -> tuple[Any, T]:
-        kind = getattr(import_module(f"{__name__}.{self.module}"), self.kind)
-        return (GenericAlias(dict, (str, kind)), cast(T, {})) if self.by_name else (kind, kind())
-
-
 @dataclass(frozen=True)
 class Config:
+    """A key is read on first use, so an unset `${VARIABLE}` stops only the commands that need it."""
+
     root: Path  # what its paths are relative to: the file's folder, or where the search for one began
     file: Path | None = None
     written: dict[str, Any] = field(default_factory=dict, repr=False)
 
-    version = Key[int](int, FORMAT_VERSION)
-    sources = Key[tuple[str, ...]](tuple[str, ...], ())
-    exclude = Key[tuple[str, ...]](tuple[str, ...], ())
-    decorators: ClassVar["Key[dict[str, DeclaredDecorator]]"] = Section("source", "DeclaredDecorator", by_name=True)
-    document = Key[str](str, "docs/cron-jobs.md")
-    lint: ClassVar["Key[Lint]"] = Section("lint", "Lint")
-    roles: ClassVar["Key[Roles]"] = Section("deployment", "Roles")
-    deployments: ClassVar["Key[dict[str, Deployment]]"] = Section("deployment", "Deployment", by_name=True)
-    database = Key[str | None](str, None)
-    lease: ClassVar["Key[LeaseTimes]"] = Section("store", "LeaseTimes")
-    switches: ClassVar["Key[Switches]"] = Section("store", "Switches")
-    scheduler: ClassVar["Key[Scheduling]"] = Section("runtime", "Scheduling")
-    lifecycle: ClassVar["Key[Lifecycle]"] = Section("lifecycle", "Lifecycle")
-    queues: ClassVar["Key[Queues]"] = Section("queue", "Queues")
+    @cached_property
+    def version(self) -> int:
+        return self._read("version", int, FORMAT_VERSION)
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        return self._read("sources", tuple[str, ...], ())
+
+    @cached_property
+    def exclude(self) -> tuple[str, ...]:
+        return self._read("exclude", tuple[str, ...], ())
+
+    @cached_property
+    def decorators(self) -> "dict[str, DeclaredDecorator]":
+        from cronctl.config.source import DeclaredDecorator
+
+        return self._read("decorators", dict[str, DeclaredDecorator], {})
+
+    @cached_property
+    def document(self) -> str:
+        return self._read("document", str, "docs/cron-jobs.md")
+
+    @cached_property
+    def lint(self) -> "Lint":
+        from cronctl.config.lint import Lint
+
+        return self._read("lint", Lint, Lint())
+
+    @cached_property
+    def roles(self) -> "Roles":
+        from cronctl.config.deployment import Roles
+
+        return self._read("roles", Roles, Roles())
+
+    @cached_property
+    def deployments(self) -> "dict[str, Deployment]":
+        from cronctl.config.deployment import Deployment
+
+        return self._read("deployments", dict[str, Deployment], {})
+
+    @cached_property
+    def database(self) -> str | None:
+        return self._read("database", str, None)
+
+    @cached_property
+    def lease(self) -> "LeaseTimes":
+        from cronctl.config.store import LeaseTimes
+
+        return self._read("lease", LeaseTimes, LeaseTimes())
+
+    @cached_property
+    def switches(self) -> "Switches":
+        from cronctl.config.store import Switches
+
+        return self._read("switches", Switches, Switches())
+
+    @cached_property
+    def scheduler(self) -> "Scheduling":
+        from cronctl.config.runtime import Scheduling
+
+        return self._read("scheduler", Scheduling, Scheduling())
+
+    @cached_property
+    def lifecycle(self) -> "Lifecycle":
+        from cronctl.config.lifecycle import Lifecycle
+
+        return self._read("lifecycle", Lifecycle, Lifecycle())
+
+    @cached_property
+    def queues(self) -> "Queues":
+        from cronctl.config.queue import Queues
+
+        return self._read("queues", Queues, Queues())
+
+    def _read(self, key: str, shape: Any, default: T) -> T:
+        written = self.written.get(key)
+        if written is None:
+            return default
+        from cronctl.config.checking import convert
+
+        value: T = convert(written, shape, self.file, key)
+        return value
+
+
+KEYS = [name for name, member in vars(Config).items() if isinstance(member, cached_property)]
 
 
 def load_config(start: Path | None = None) -> Config:
     """The nearest cronctl.yaml at or above `start` (the working folder by default), else the defaults."""
     start = (start or Path.cwd()).resolve()
-    start = start.parent if start.is_file() else start
-    file = next((file for folder in (start, *start.parents) if (file := folder / FILE_NAME).exists()), None)
-    if file is None:
-        return Config(start)
+    if start.is_file():
+        start = start.parent
+    for folder in (start, *start.parents):
+        if (folder / FILE_NAME).exists():
+            return _load_file(folder / FILE_NAME)
+    return Config(start)
 
-    from cronctl.config.checking import check_keys
+
+def _load_file(file: Path) -> Config:
+    """A mistake is reported now, whichever command meets it."""
+    from cronctl.config.checking import BadValue, check_keys
     from cronctl.formats.yaml import load_yaml
 
     written = load_yaml(file) or {}
@@ -96,9 +139,12 @@ def load_config(start: Path | None = None) -> Config:
     config = Config(file.parent, file, written)
     if config.version != FORMAT_VERSION:
         raise CronctlError(f"{file} has version {config.version}, and this cronctl reads version {FORMAT_VERSION}.")
-    keys = {name: key for name, key in vars(Config).items() if isinstance(key, Key)}
-    check_keys(written, {name: name in written and key.shape_and_default()[0] for name, key in keys.items()}, file)
-    for name, value in written.items():
-        if "${" not in str(value):
-            getattr(config, name)  # a mistake is reported now, whichever command meets it
+    check_keys(written, KEYS, file)
+    for key, value in written.items():
+        if "${" in str(value):
+            # Only its keys are checked, and on a copy: the application may yet set the variable, as from a .env file.
+            with suppress(BadValue):
+                getattr(replace(config), key)
+        else:
+            getattr(config, key)
     return config
