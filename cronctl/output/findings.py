@@ -31,11 +31,14 @@ class Report:
 
     @property
     def summary(self) -> str:
-        counts = [plural(count, level) for level in Severity if (count := self.verdict.count(level))]
-        text = " and ".join(counts) or "No findings"
-        text += f" in {self.checked}" if self.checked else ""
-        text += f"; {len(self.verdict.suppressed)} suppressed" if self.verdict.suppressed else ""
-        return f"{text}." if self.complete else f"{text}, but not everything could be checked."
+        text = count_in_words(self.verdict) or "No findings"
+        if self.checked:
+            text += f" in {self.checked}"
+        if self.verdict.suppressed:
+            text += f"; {len(self.verdict.suppressed)} suppressed"
+        if not self.complete:
+            text += ", but not everything could be checked"
+        return f"{text}."
 
     @cached_property
     def working_folder(self) -> Path:
@@ -55,18 +58,30 @@ class Report:
 
 def print_text(report: Report) -> None:
     for finding in report.verdict.findings:
-        label = Styled(f"{finding.severity}[{finding.rule}]: ", STYLES[finding.severity])
-        say_wrapped(finding.message, "bold", label=label, hanging=2)
+        location = None
         if finding.file:
             path = report.path(finding.file, report.working_folder)
-            say("  ", Styled(f"{path}:{finding.line}" if finding.line else path, "cyan"))
-        lines = finding.detail.split("\n") if finding.detail else []
-        for line in lines:
-            say_wrapped(line, indent=2, hanging=2 if len(lines) > 1 else 0)
-        if finding.help:
-            say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
+            location = f"{path}:{finding.line}" if finding.line else path
+        print_finding(finding, location)
         say()
     say_wrapped(report.summary)
+
+
+def print_finding(finding: Finding, location: str | None = None, *, with_help: bool = True) -> None:
+    label = Styled(f"{finding.severity}[{finding.rule}]: ", STYLES[finding.severity])
+    say_wrapped(finding.message, "bold", label=label, hanging=2)
+    if location:
+        say("  ", Styled(location, "cyan"))
+    evidence = finding.detail.split("\n") if finding.detail else []
+    for line in evidence:
+        say_wrapped(line, indent=2, hanging=2 if len(evidence) > 1 else 0)
+    if finding.help and with_help:
+        say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
+
+
+def count_in_words(verdict: Verdict) -> str:
+    """`2 errors and 1 warning`; empty where there is no finding."""
+    return " and ".join(plural(verdict.count(level), level) for level in Severity if verdict.count(level))
 
 
 def print_findings_json(report: Report) -> None:
@@ -82,7 +97,8 @@ def print_github(report: Report) -> None:
         file = finding.file and report.path(finding.file, report.repository)
         properties = {"file": file, "line": file and finding.line, "title": f"cronctl {finding.rule}"}
         listed = ",".join(f"{key}={_github_property(str(value))}" for key, value in properties.items() if value)
-        print(f"::{finding.severity} {listed}::{'%0A'.join(map(_github_data, _paragraph(finding).splitlines()))}")
+        message = "%0A".join(_github_data(line) for line in _paragraph(finding).splitlines())
+        print(f"::{finding.severity} {listed}::{message}")
     say(report.summary)
 
 
@@ -95,7 +111,12 @@ def _github_property(text: str) -> str:
 
 
 def _paragraph(finding: Finding) -> str:
-    return "\n".join(filter(None, (finding.message, finding.detail, finding.help and f"help: {finding.help}")))
+    lines = [finding.message]
+    if finding.detail:
+        lines.append(finding.detail)
+    if finding.help:
+        lines.append(f"help: {finding.help}")
+    return "\n".join(lines)
 
 
 def print_sarif(report: Report) -> None:

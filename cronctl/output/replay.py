@@ -1,8 +1,7 @@
 """What a replay will do and what it did, for a terminal and as JSON."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from datetime import UTC
 
 from cronctl.lifecycle.day import in_words
@@ -11,6 +10,7 @@ from cronctl.lifecycle.rewind import Rewind
 from cronctl.lifecycle.selection import Selection
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, complain
+from cronctl.text.progress import counting
 from cronctl.text.words import plural
 
 MOST_LISTED = 20
@@ -60,18 +60,9 @@ def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:
     return [*notes, "What the days write and send cannot be undone. --dry-run shows it first."]
 
 
-@contextmanager
-def progress(replay: Replay) -> Iterator[Callable[[int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda days: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Days", total=sum(course.length for course in replay.courses))
-        yield lambda days: bar.advance(task, days)
+def progress(replay: Replay) -> AbstractContextManager[Callable[[int], None]]:
+    total = sum(course.length for course in replay.courses)
+    return counting(lambda done: f"Days: {done:,} of {total:,}", total)
 
 
 def print_days(replay: Replay) -> None:

@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from cronctl.findings import Finding, Severity, Verdict
-from cronctl.output.findings import STYLES
+from cronctl.findings import Finding, Verdict
+from cronctl.output.findings import STYLES, count_in_words, print_finding
 from cronctl.output.fleet import print_processes
 from cronctl.output.leases import count_states
 from cronctl.output.prose import say_wrapped
 from cronctl.output.switches import print_switch_table
 from cronctl.output.terminal import Styled, say
 from cronctl.status import Status
-from cronctl.text.words import format_time, join_truncated, plural
+from cronctl.text.words import format_time, join_truncated
 
 FINDINGS_OF_A_RULE = 3
 ROWS = 10
 
 
 def print_status(status: Status, verdict: Verdict, *, fails: bool) -> None:
-    counts = " and ".join(plural(count, level) for level in Severity if (count := verdict.count(level)))
+    counts = count_in_words(verdict)
     if fails:
         headline = Styled(f"NEEDS A PERSON: {counts}", "red")
     else:
@@ -47,12 +47,7 @@ def _print_findings(findings: Sequence[Finding]) -> None:
     say()
     shown = findings[:FINDINGS_OF_A_RULE]
     for finding, following in zip(shown, [*shown[1:], None], strict=True):
-        label = Styled(f"{finding.severity}[{finding.rule}]: ", STYLES[finding.severity])
-        say_wrapped(finding.message, "bold", label=label, hanging=2)
-        for line in (finding.detail or "").splitlines():
-            say_wrapped(line, indent=2)
-        if finding.help and not (following and following.help == finding.help):
-            say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
+        print_finding(finding, with_help=not following or following.help != finding.help)
     if rest := [finding.subject or "" for finding in findings[FINDINGS_OF_A_RULE:]]:
         say_wrapped(join_truncated(rest), label=Styled("likewise: ", STYLES[findings[0].severity]), indent=2)
 

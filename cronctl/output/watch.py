@@ -1,7 +1,6 @@
 """A view that is drawn again until the user interrupts it."""
 
 import io
-import shutil
 import signal
 import sys
 import time
@@ -9,33 +8,39 @@ from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from datetime import datetime
 
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
 from cronctl.errors import CronctlError
 from cronctl.output.prose import say_wrapped
-from cronctl.output.terminal import Styled, complain, line
+from cronctl.output.terminal import Styled, complain
 
 INTERVAL = 2
-# The alternate screen, without a cursor, and without wrapping, so that one line is one row.
-ENTER, LEAVE = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
+View = Callable[[], object]  # prints to stdout
 
 
-class Frame(io.StringIO):
+class TerminalBuffer(io.StringIO):
     """Collects what a view prints, coloured and fitted as for the terminal."""
 
     def isatty(self) -> bool:
         return True
 
 
-def watch(show: Callable[[], object], *, as_json: bool) -> None:
+def watch(show: View, *, as_json: bool) -> None:
     """What is wrong from the start is an error. A later failure is shown in place of the view, and tried again."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    console = Console(file=sys.stdout)
     with suppress(KeyboardInterrupt):
-        if sys.stdout.isatty() and not as_json:
-            _redraw(show)
+        if as_json:
+            _append(show, separator="")
+        elif sys.stdout.isatty() and console.is_interactive:
+            _redraw(show, console)
         else:
-            _append(show, separator="" if as_json else "\n")
+            _append(show, separator="\n")
 
 
-def _append(show: Callable[[], object], separator: str) -> None:
+def _append(show: View, separator: str) -> None:
     show()
     while True:
         print(end=separator, flush=True)
@@ -46,26 +51,31 @@ def _append(show: Callable[[], object], separator: str) -> None:
             complain("error", str(error))
 
 
-def _redraw(show: Callable[[], object]) -> None:
-    with redirect_stdout(frame := Frame()):
-        show()
-    print(end=ENTER)
-    try:
+def _redraw(show: View, console: Console) -> None:
+    def show_or_explain() -> None:
+        try:
+            show()
+        except CronctlError as error:
+            say_wrapped(str(error).replace("\n", " "), label=Styled("error: ", "red"))
+
+    lines = _capture(show)
+    with Live(console=console, screen=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False) as live:
         while True:
-            _draw(frame.getvalue().splitlines())
+            live.update(_screen(lines, console.height), refresh=True)
             time.sleep(INTERVAL)
-            with redirect_stdout(frame := Frame()):
-                try:
-                    show()
-                except CronctlError as error:
-                    say_wrapped(str(error).replace("\n", " "), label=Styled("error: ", "red"))
-    finally:
-        print(end=LEAVE, flush=True)
+            lines = _capture(show_or_explain)
 
 
-def _draw(lines: list[str]) -> None:
-    room = max(shutil.get_terminal_size().lines - 2, 1)
-    cut = f" {len(lines) - room} more lines do not fit." if len(lines) > room else ""
-    footer = f"{datetime.now().astimezone():%H:%M:%S}, every {INTERVAL} s. Ctrl-C ends it.{cut}"
-    shown = [*lines[:room], "", line(Styled(footer, "dim"))]
-    print("\x1b[H" + "\n".join(f"\x1b[2K{text}" for text in shown) + "\x1b[J", end="", flush=True)
+def _capture(show: View) -> list[str]:
+    with redirect_stdout(TerminalBuffer()) as buffer:
+        show()
+    return buffer.getvalue().splitlines()
+
+
+def _screen(lines: list[str], height: int) -> Text:
+    room = max(height - 2, 1)
+    footer = f"{datetime.now().astimezone():%H:%M:%S}, every {INTERVAL} s. Ctrl-C ends it."
+    if len(lines) > room:
+        footer += f" {len(lines) - room} more lines do not fit."
+    screen = Text.from_ansi("\n".join(lines[:room]), no_wrap=True, overflow="ellipsis")
+    return screen.append(f"\n\n{footer}", style="dim")

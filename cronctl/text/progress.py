@@ -4,26 +4,53 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-QUIET_SECONDS = 0.7
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
 REDRAW_SECONDS = 0.1
 
 
 @contextmanager
-def counting(in_words: Callable[[int], str]) -> Iterator[Callable[[int], None]]:
+def counting(
+    in_words: Callable[[int], str], total: int | None = None, *, quiet_seconds: float = 0.7
+) -> Iterator[Callable[[int], None]]:
     """Gives a function that adds to the count. The line appears once the wait is noticeable, and is erased after."""
     on_terminal = sys.stderr.isatty()
-    done, due, shown = 0, time.monotonic() + QUIET_SECONDS, ""
+    done = 0
+    next_draw = time.monotonic() + quiet_seconds
+    bar: Progress | None = None
 
     def advance(amount: int) -> None:
-        nonlocal done, due, shown
+        nonlocal done, next_draw, bar
         done += amount
-        if on_terminal and time.monotonic() >= due:
-            due, shown = time.monotonic() + REDRAW_SECONDS, in_words(done)
-            print(f"\r{shown}", end="", file=sys.stderr, flush=True)
+        if not on_terminal or time.monotonic() < next_draw:
+            return
+        bar = bar or _start_bar(total)
+        bar.update(bar.task_ids[0], description=in_words(done), completed=done, refresh=True)
+        next_draw = time.monotonic() + REDRAW_SECONDS
 
     try:
         yield advance
     finally:
-        if shown:
-            print("\r" + " " * len(shown) + "\r", end="", file=sys.stderr, flush=True)
+        if bar:
+            bar.stop()
+
+
+def _start_bar(total: int | None) -> "Progress":
+    # Imported here, so that quick work never pays for rich.
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+    )
+    bar.start()
+    bar.add_task("", total=total)
+    return bar
