@@ -1,12 +1,14 @@
 """Prints docs/commands.md from the command tree."""
 
 from collections.abc import Iterator
+from enum import EnumType
 from inspect import cleandoc
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import typer
 
 from cronctl.cli import app
+from cronctl.commands.options import spell_argument
 
 HEAD = """\
 # Commands
@@ -32,22 +34,32 @@ def commands(command: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield from commands(command.get_command(None, name), f"{path} {name}")
 
 
-def spelling(parameter: Any) -> str:
+def choices(annotation: Any) -> list[str]:
+    """The values of the enum in a type such as `list[Scope] | None`."""
+    if isinstance(annotation, EnumType):
+        return [member.value for member in annotation]
+    return [choice for inner in get_args(annotation) for choice in choices(inner)]
+
+
+def spelling(parameter: Any, annotation: Any) -> str:
     if parameter.param_type_name == "argument":
-        name = (parameter.metavar or parameter.name.upper()).strip("[].") + ("..." if parameter.nargs == -1 else "")
-        return name if parameter.required else f"[{name}]"
-    value = parameter.metavar or "|".join(getattr(parameter.type, "choices", ())) or parameter.name.upper()
-    return ", ".join(parameter.opts) + ("" if parameter.is_flag else f" {value}")
+        return spell_argument(parameter)
+    names = ", ".join(parameter.opts)
+    if parameter.is_flag:
+        return names
+    value = parameter.metavar or "|".join(choices(annotation)) or parameter.name.upper()
+    return f"{names} {value}"
 
 
-def row(parameter: Any) -> str:
+def row(parameter: Any, annotation: Any) -> str:
     default = "" if parameter.default in (None, False, (), "") else f" Default: `{parameter.default}`."
-    cells = f"`{spelling(parameter)}`", f"{parameter.help}{default}"
+    cells = f"`{spelling(parameter, annotation)}`", f"{parameter.help}{default}"
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
 def section(path: str, command: Any) -> str:
-    rows = "\n".join(map(row, command.params))
+    annotations = get_type_hints(command.callback)
+    rows = "\n".join(row(parameter, annotations[parameter.name]) for parameter in command.params)
     example = command.epilog.removeprefix("Example: ")
     table = f"| Takes | Meaning |\n| --- | --- |\n{rows}\n"
     return f"## {path}\n\n{cleandoc(command.help)}\n\n```sh\n{example}\n```\n\n{table}"

@@ -15,7 +15,11 @@ from cronctl import __version__
 from cronctl.errors import CronctlError, Refused
 from cronctl.output.terminal import complain
 
-DECLARED, DEPLOYED, RUNNING, SCHEDULER = "What is declared", "Where it will run", "What is happening", "Running jobs"
+# The headings of `cronctl --help`.
+DECLARED = "What is declared"
+DEPLOYED = "Where it will run"
+RUNNING = "What is happening"
+SCHEDULER = "Running jobs"
 
 # Each is the `app` of the module of that name in cronctl.commands.
 COMMANDS = {
@@ -47,7 +51,8 @@ class LazyCommands(dict[str, Any]):
             return default
         if self[name] is None:
             command: Any = typer.main.get_command(import_module(f"cronctl.commands.{name}").app)
-            command.name, command.rich_help_panel = name, COMMANDS[name]
+            command.name = name
+            command.rich_help_panel = COMMANDS[name]
             self[name] = command
         return self[name]
 
@@ -111,11 +116,17 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         typer.main.get_command(app)(prog_name="cronctl")
+    except Refused as error:
+        complain("refused", _hide_secrets(str(error)))
+        sys.exit(error.exit_code)
     except CronctlError as error:
-        complain("refused" if isinstance(error, Refused) else "error", _hide_secrets(str(error)))
+        complain("error", _hide_secrets(str(error)))
         sys.exit(error.exit_code)
     except OSError as error:
-        complain("error", _hide_secrets(f"{error.filename}: {error.strerror}." if error.filename else str(error)))
+        message = str(error)
+        if error.filename:
+            message = f"{error.filename}: {error.strerror}."
+        complain("error", _hide_secrets(message))
         sys.exit(2)
     except Exception as error:
         if os.environ.get("CRONCTL_DEBUG"):

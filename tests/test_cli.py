@@ -32,6 +32,11 @@ def test_a_closed_pipe_is_quiet(environment):
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
+def test_each_argument_is_spelt_plainly_in_the_usage(cronctl):
+    assert "cronctl exec [OPTIONS] NAME -- COMMAND... " in cronctl("exec", "--help").out
+    assert "cronctl role check [OPTIONS] [FILE...]" in cronctl("role", "check", "--no-such").err
+
+
 def test_a_configuration_section_is_imported_only_when_it_is_used():
     code = "import sys, cronctl.config; print(*(name for name in sys.modules if name.startswith('cronctl.config.')))"
     assert subprocess.check_output([sys.executable, "-c", code]).split() == []

@@ -1,10 +1,14 @@
 """Options that several commands share, so that one thing has one name everywhere."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Format(StrEnum):
@@ -19,9 +23,31 @@ class FindingsFormat(StrEnum):
     SARIF = "sarif"
 
 
+def spell_argument(argument: Any) -> str:
+    """`JOB`, `[PATH]` or `[FILE...]`."""
+    name: str = (argument.metavar or argument.name.upper()).strip("[].")
+    if argument.nargs == -1:
+        name += "..."
+    if argument.required:
+        return name
+    return f"[{name}]"
+
+
+class Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """The usage line, spelt as in the manual. Each release of typer has brackets of its own."""
+        arguments = [parameter for parameter in self.params if parameter.param_type_name == "argument"]
+        return ["[OPTIONS]", *map(spell_argument, arguments)]
+
+
+class CommandApp(typer.Typer):
+    def command(self, *arguments: Any, **settings: Any) -> Callable[[Function], Function]:
+        return super().command(*arguments, cls=Command, **settings)
+
+
 def new_app(help: str | None = None, example: str | None = None) -> typer.Typer:
     """A command module's `app`. A group gives its help; a lone command has its own."""
-    app = typer.Typer(add_completion=False, no_args_is_help=bool(help))
+    app = CommandApp(add_completion=False, no_args_is_help=bool(help))
     if help:
         app.callback(help=help, epilog=f"Example: {example}")(lambda: None)
     return app
@@ -30,7 +56,7 @@ def new_app(help: str | None = None, example: str | None = None) -> typer.Typer:
 SOURCE_HELP = "The application's folder. By default the one with cronctl.yaml, else the working folder."
 PAST_HELP = "ISO 8601, the last HH:MM, or an age such as 2h"
 
-PathArgument = Annotated[Path | None, typer.Argument(help=SOURCE_HELP, show_default=False)]
+PathArgument = Annotated[Path | None, typer.Argument(metavar="PATH", help=SOURCE_HELP, show_default=False)]
 SourceOption = Annotated[Path | None, typer.Option("--source", metavar="PATH", help=SOURCE_HELP)]
 InventoryOption = Annotated[
     Path | None,

@@ -41,7 +41,7 @@ def check(
     files: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[FILE]...",
+            metavar="FILE",
             help="Compose files, Kubernetes manifests, env files or a Procfile; - is stdin. "
             "By default cronctl.yaml's deployments, else the files that Compose would pick.",
         ),
