@@ -1,12 +1,15 @@
 """What every reader yields, and which role runs which scope. The fields are the inventory's JSON."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Protocol, TypeVar
 
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.findings import Comment
 from cronctl.schedulers import UNKNOWN
+from cronctl.text.words import join_truncated
 
 
 class Scope(StrEnum):
@@ -51,6 +54,7 @@ class Job:
     unresolved: str | None = None  # in words: what could not be read, and why
 
     unread: tuple[str, ...] = ()  # which of schedule, timezone, name, scope, flag, timeout, lane, spread
+    reasons: tuple[str, ...] = ()  # `unresolved`, one reason at a time
     symbol: str | None = None  # Class::method, or the function, that declares it
     handler: Place | None = None  # where the function that it runs is defined
     after_seconds: float | None = None  # runs once, this long after boot
@@ -141,14 +145,43 @@ class Inventory:
         """Each run-time name that a process of this role registers, counting the jobs that may be registered."""
         return [(name, job) for job in self.jobs if role in job.roles for name in job.runs_as or (job.name,)]
 
-    def named(self, name: str) -> list[Job]:
-        """The jobs with this declared or run-time name; an error if there is none."""
-        found = [job for job in self.jobs if name == job.name or name in job.runs_as]
-        if found:
-            return found
-        known = {known for job in self.jobs for known in (job.name, *job.runs_as)}
-        hint = did_you_mean(name, known) or " `cronctl inventory` lists them."
-        raise CronctlError(f"No job is named {name}.{hint}")
+
+class NamedJob(Protocol):
+    """A Job, or what a store knows of one."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def runs_as(self) -> tuple[str, ...]: ...
+    @property
+    def symbol(self) -> str | None: ...
+
+
+AnyJob = TypeVar("AnyJob", bound=NamedJob)
+
+
+def find_jobs(jobs: Sequence[AnyJob], given: str) -> list[AnyJob]:
+    """The jobs of one name, asked for by anything that cronctl prints for them. None or a choice is an error.
+
+    A declared or run-time name wins over `Class::method`, and that over the method alone.
+    """
+    named = [job for job in jobs if given == job.name or given in job.runs_as]
+    if named:
+        return named
+    found = [job for job in jobs if given == job.symbol] or [job for job in jobs if given == method_name(job)]
+    names = sorted({job.name for job in found})
+    if len(names) > 1:
+        raise CronctlError(f"{given} could mean {join_truncated(names)}. Name one of them.")
+    if not found:
+        known = {name for job in jobs for name in (job.name, *job.runs_as, job.symbol) if name}
+        hint = did_you_mean(given, sorted(known)) or " `cronctl inventory` lists them."
+        raise CronctlError(f"No job is named {given}.{hint}")
+    return found
+
+
+def method_name(job: NamedJob) -> str:
+    """`send` for `PayoutService::send` and for `shop.tasks.send`."""
+    return re.split(r"\.|::", job.symbol or job.name)[-1]
 
 
 def boot_line(role: Role, scopes: Sequence[str | None], own: Sequence[str | None] | None = None) -> str:

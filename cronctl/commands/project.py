@@ -16,6 +16,7 @@ PROJECT_FILES = ("package.json", "pyproject.toml", "setup.py", "requirements.txt
 class Project:
     source: Path | None = None
     saved: Path | None = None
+    jobs_only: bool = False  # quicker, for a command that shows no flag checks, observations or comments
 
     def __post_init__(self) -> None:
         if self.source and not self.source.exists():
@@ -28,8 +29,11 @@ class Project:
     @cached_property
     def root(self) -> Path:
         """The folder that the jobs' files are relative to."""
-        path = self.source.resolve() if self.source else self.config.root
-        return path.parent if path.is_file() else path
+        if self.source is None:
+            return self.config.root
+        if self.source.is_file():
+            return self.source.resolve().parent
+        return self.source.resolve()
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -41,7 +45,7 @@ class Project:
         else:
             from cronctl.source.read import read_inventory
 
-            inventory = read_inventory(self.source or self.root, self.config)
+            inventory = read_inventory(self.source or self.root, self.config, jobs_only=self.jobs_only)
         for problem in inventory.problems:
             complain("warning", f"{problem.file}: {problem.reason}")
         return inventory
@@ -49,13 +53,16 @@ class Project:
     @cached_property
     def inventory_at_hand(self) -> Inventory | None:
         """For commands that also work without source: a home folder or `/` is never searched for jobs."""
-        named = self.source or self.saved or self.config.file
-        if not named and not any((self.root / name).exists() for name in PROJECT_FILES):
+        is_named = self.source or self.saved or self.config.file
+        if not is_named and not any((self.root / name).exists() for name in PROJECT_FILES):
             return None
         try:
-            return self.inventory if self.inventory.jobs or not self.inventory.complete else None
+            inventory = self.inventory
         except CronctlError as error:
             if self.source or self.saved:
                 raise
             complain("warning", f"{error} Going on without the source.")
             return None
+        if inventory.complete and not inventory.jobs:
+            return None
+        return inventory

@@ -7,6 +7,7 @@ import typer
 
 from cronctl.commands.options import DatabaseOption, Format, FormatOption, InventoryOption, SourceOption, new_app
 from cronctl.commands.project import Project
+from cronctl.jobs import find_jobs
 from cronctl.output.json import print_json
 from cronctl.output.terminal import say
 
@@ -15,7 +16,7 @@ app = new_app()
 
 @app.command(epilog="Example: cronctl show PayoutService::processOrders")
 def show(
-    job: Annotated[str, typer.Argument(help="Its declared or run-time name.", show_default=False)],
+    job: Annotated[str, typer.Argument(help="Its name, run-time name, Class::method or method.", show_default=False)],
     count: Annotated[int, typer.Option("--count", min=1, max=1000, help="How many next runs to show.")] = 3,
     source: SourceOption = None,
     inventory: InventoryOption = None,
@@ -28,7 +29,7 @@ def show(
 
     project = Project(source, inventory)
     found = project.inventory
-    jobs = found.named(job)
+    jobs = find_jobs(found.jobs, job)
     profiles = [Profile.of(one, found, datetime.now(UTC), count) for one in jobs]
     shown = zip(profiles, database_parts(project, db, jobs), strict=True)
     if format is Format.JSON:

@@ -140,6 +140,7 @@ def build_job(spec: JobSpec) -> Job:
         "spread": spec.spread,
     }
     unread = {field: value for field, value in given.items() if isinstance(value, Unknown)}
+    reasons = _reasons(unread, spec.caveat)
     return Job(
         name=name,
         runs_as=runs_as,
@@ -159,7 +160,8 @@ def build_job(spec: JobSpec) -> Job:
         timeout_seconds=_whole(spec.timeout_seconds) if isinstance(spec.timeout_seconds, int | float) else None,
         registered=spec.registered,
         why_unregistered=None if spec.registered else spec.why_unregistered,
-        unresolved=_explain(unread, spec.caveat),
+        unresolved="; ".join(reasons) or None,
+        reasons=reasons,
         unread=tuple(unread),
         symbol=spec.symbol,
         handler=spec.handler,
@@ -190,15 +192,15 @@ def _run_time_names(spec: JobSpec, listed_as: str) -> tuple[str, ...]:
     return spec.runs_as
 
 
-def _explain(unread: dict[str, Unknown], caveat: str | None) -> str | None:
-    """Such as "schedule, timezone: `options` is computed at run time; name: ..."."""
+def _reasons(unread: dict[str, Unknown], caveat: str | None) -> tuple[str, ...]:
+    """Each like "schedule, timezone: `options` is computed at run time"."""
     fields_by_reason: dict[str, list[str]] = {}
     for field, unknown in unread.items():
         fields_by_reason.setdefault(_reason_with_default(unknown), []).append(field)
     notes = [f"{', '.join(fields)}: {reason}" for reason, fields in fields_by_reason.items()]
     if caveat:
         notes.append(caveat)
-    return "; ".join(notes) or None
+    return tuple(notes)
 
 
 def _reason_with_default(unknown: Unknown) -> str:

@@ -1,8 +1,10 @@
+import json
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.applications import invoke, nest
+from tests.support.applications import invoke, job, nest
 
 SETTLE = "@AppCron('30 3 * * *', { scope: CronScope.BOTH, flag: Flag.PAY_IN, timeout: 1800 })\nsettle() {}"
 
@@ -46,3 +48,37 @@ def test_an_unknown_name_gets_the_nearest(write, name):
     result = invoke("show", name, "--source", write(nest()))
     assert result.code == 2
     assert "Did you mean Shop::pay?" in result.err
+
+
+@pytest.fixture
+def show(write):
+    jobs = [
+        job("payouts", symbol="Bank::send", runs_as=("Card::send", "Wire::send")),
+        job("Mail::send"),
+        job("Mail::digest"),
+        job("nightly", symbol="shop.tasks.sweep"),
+        job("digest", symbol="News::publish"),
+    ]
+    saved = write({"jobs.json": json.dumps({"jobs": list(map(asdict, jobs))})}) / "jobs.json"
+    return lambda name: invoke("show", name, "--inventory", saved, "--format", "json")
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [
+        ("payouts", "payouts"),
+        ("Wire::send", "payouts"),
+        ("Bank::send", "payouts"),
+        ("shop.tasks.sweep", "nightly"),
+        ("sweep", "nightly"),
+        ("publish", "digest"),
+        ("digest", "digest"),  # a job's name wins over another's method
+    ],
+)
+def test_a_job_is_found_by_anything_that_is_printed_for_it(show, given, name):
+    assert [found["name"] for found in show(given).json["jobs"]] == [name]
+
+
+def test_a_method_of_two_jobs_is_not_guessed(show):
+    result = show("send")
+    assert (result.code, result.err) == (2, "send could mean Mail::send, payouts. Name one of them.")
