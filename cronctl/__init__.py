@@ -10,15 +10,16 @@ if TYPE_CHECKING:
     from cronctl.lifecycle.tenant import Tenant
     from cronctl.runtime.declaration import job
     from cronctl.runtime.once import Skipped
-    from cronctl.runtime.run import LeaseLost, Run
+    from cronctl.runtime.run import Run
+    from cronctl.runtime.run_state import LeaseLost
     from cronctl.runtime.scheduler import Scheduler
 
 __version__ = "0.1.0"
 __all__ = ["Database", "LeaseLost", "Run", "Scheduler", "Scope", "Skipped", "Tenant", "daily_pass", "job"]
 
-_HOMES = {
+_MODULES = {
     "Database": "db.database",
-    "LeaseLost": "runtime.run",
+    "LeaseLost": "runtime.run_state",
     "Run": "runtime.run",
     "Scheduler": "runtime.scheduler",
     "Scope": "jobs",
@@ -31,6 +32,6 @@ _HOMES = {
 if not TYPE_CHECKING:  # a type checker would accept any name
 
     def __getattr__(name):
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'cronctl' has no attribute {name!r}")
-        return getattr(import_module(f"cronctl.{_HOMES[name]}"), name)
+        return getattr(import_module(f"cronctl.{_MODULES[name]}"), name)

@@ -67,7 +67,7 @@ def exec_command(
         monitor=monitor,
     )
     config = Project(source).config
-    logging.getLogger().addHandler(Warnings(logging.WARNING))
+    logging.getLogger().addHandler(WarningHandler(logging.WARNING))
     with closing(Child(command)) as child:
         gc.disable()  # imports make many objects and no garbage
         from cronctl.runtime.exec.command import run_command  # after the fork, which would copy SQLAlchemy
@@ -105,7 +105,7 @@ def _seconds(text: str) -> float:
     return parse_duration(f"{text}s" if text.replace(".", "", 1).isdecimal() else text, "--timeout").total_seconds()
 
 
-class Warnings(logging.Handler):
+class WarningHandler(logging.Handler):
     """Cron mails whatever is printed. The exit code tells of the run itself, and one line of a failed export."""
 
     def emit(self, record: logging.LogRecord) -> None:

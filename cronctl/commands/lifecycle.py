@@ -57,7 +57,7 @@ def status(
         print_json({"database": database.name, **status_json(statuses)})
     else:
         print_statuses(statuses, database.name)
-    if any(status.needs_a_person for status in statuses):
+    if any(status.has_errors for status in statuses):
         raise typer.Exit(1)
 
 
@@ -82,17 +82,21 @@ def replay(
     """Run days of PASS here and now. Without PASS, set stamps back so that the application reruns today."""
     from cronctl.commands.replays import PASS_TIMEOUTS, rerun_today, run_days
     from cronctl.db.database import DEFAULT_TIMEOUTS, open_database
-    from cronctl.lifecycle.span import Span
+    from cronctl.lifecycle.day_range import DayRange
     from cronctl.lifecycle.stamps import tenants_of
 
     if every == bool(org):
         raise CronctlError("Give either --org ID, which can be repeated, or --all.")
-    span, project = Span.parse(first, last), Project(source, inventory)
+    day_range, project = DayRange.parse(first, last), Project(source, inventory)
     tenants_of(project.config.lifecycle)
     database = open_database(db, project.config, timeouts=PASS_TIMEOUTS if name else DEFAULT_TIMEOUTS)
     write = Write(database, "lifecycle replay", reason=reason, yes=yes, dry_run=dry_run, format=format)
     ids = org or ()
-    if not (run_days(project, write, name, ids, span, force=force) if name else rerun_today(project, write, ids, span)):
+    if not (
+        run_days(project, write, name, ids, day_range, force=force)
+        if name
+        else rerun_today(project, write, ids, day_range)
+    ):
         raise typer.Exit(1)
 
 

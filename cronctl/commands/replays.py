@@ -9,11 +9,11 @@ from cronctl.commands.project import Project
 from cronctl.commands.writes import Write
 from cronctl.db.tenants import LOCK_SECONDS
 from cronctl.db.timeouts import Timeouts
+from cronctl.lifecycle.day_range import DayRange
 from cronctl.lifecycle.lookup import find_pass, refuse_if_switched_off
 from cronctl.lifecycle.replay import Replay
 from cronctl.lifecycle.rewind import Rewind
-from cronctl.lifecycle.selection import Selection, select_tenants
-from cronctl.lifecycle.span import Span
+from cronctl.lifecycle.selection import TenantSelection, select_tenants
 from cronctl.lifecycle.stamps import stamps, table_of
 from cronctl.output import replay as shown
 from cronctl.output.terminal import complain
@@ -21,16 +21,16 @@ from cronctl.output.terminal import complain
 PASS_TIMEOUTS = Timeouts(lock=LOCK_SECONDS, statement=0)  # as in a tick
 
 
-def rerun_today(project: Project, write: Write, ids: Sequence[str], span: Span) -> bool:
+def rerun_today(project: Project, write: Write, ids: Sequence[str], day_range: DayRange) -> bool:
     stamp = stamps(project.config.lifecycle, project.inventory_at_hand)[0]
     table = table_of(project.config.lifecycle, stamp.column, write.database)
     selection = select_tenants(write.database, table, ids)
-    rewind = Rewind(table, stamp, selection, span)
-    shown.complain_of_unplaced(selection)
+    rewind = Rewind(table, stamp, selection, day_range)
+    shown.print_invalid_tenants(selection)
     if write.confirm(rewind.changes(), shown.rewind_notes(rewind)):
         rewind.apply(write.audit)
     undo = []
-    if len(rewind.done) <= shown.MOST_NAMED:
+    if len(rewind.done) <= shown.MAX_NAMED:
         undo = write.database.client_command(" ".join(rewind.undo()))
     write.finish(
         shown.rewound_notes(rewind),
@@ -38,23 +38,25 @@ def rerun_today(project: Project, write: Write, ids: Sequence[str], span: Span) 
         undo_before="that tick",
         extra={"next_tick": stamp.next_tick(selection.now), **_left_out(selection)},
     )
-    return not selection.unplaced and not rewind.changed_meanwhile
+    return not selection.invalid and not rewind.changed_meanwhile
 
 
-def run_days(project: Project, write: Write, name: str, ids: Sequence[str], span: Span, *, force: bool) -> bool:
+def run_days(
+    project: Project, write: Write, name: str, ids: Sequence[str], day_range: DayRange, *, force: bool
+) -> bool:
     database, dry_run = write.database, write.dry_run
     with redirect_stdout(sys.stderr):  # what the application prints is no part of the result
         daily_pass, flag = find_pass(project.config, database, name)
     selection = select_tenants(database, daily_pass.tenants, ids)
-    replay = Replay(daily_pass, selection, span, dry_run=dry_run)
+    replay = Replay(daily_pass, selection, day_range, dry_run=dry_run)
     if not (dry_run or force):
         refuse_if_switched_off(database, name, flag)
-    shown.complain_of_unplaced(selection)
+    shown.print_invalid_tenants(selection)
     confirmed = write.confirm(replay.changes(), shown.replay_notes(replay, is_sqlite=database.is_sqlite))
     try:
         with shown.progress(replay) as advance, redirect_stdout(sys.stderr):
             if dry_run:
-                replay.rehearse(database, advance)
+                replay.run_and_roll_back(database, advance)
             elif confirmed:
                 replay.run(write.audit, advance)
     except KeyboardInterrupt:
@@ -63,10 +65,10 @@ def run_days(project: Project, write: Write, name: str, ids: Sequence[str], span
     finally:
         if write.format is Format.TABLE:
             shown.print_days(replay)
-        shown.complain_of_troubles(replay)
+        shown.print_failures(replay)
         write.finish(summary=shown.summary(replay), extra=shown.replay_json(replay) | _left_out(selection))
-    return not selection.unplaced and not replay.troubles
+    return not selection.invalid and not replay.failures
 
 
-def _left_out(selection: Selection) -> dict[str, object]:
-    return {"left_out": [{"id": str(row.id), "problem": why.reason} for row, why in selection.unplaced]}
+def _left_out(selection: TenantSelection) -> dict[str, object]:
+    return {"left_out": [{"id": str(row.id), "problem": why.reason} for row, why in selection.invalid]}

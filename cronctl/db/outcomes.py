@@ -11,7 +11,7 @@ class Kind(StrEnum):
     EXEC = "exec"
 
 
-class Verdict(StrEnum):
+class ClaimVerdict(StrEnum):
     """The database's answer to a claim. The first three use the tick up, and are stored with it."""
 
     STARTED = "started"

@@ -15,7 +15,7 @@ from cronctl.config.lifecycle import Notices, Tenants, table_parts
 IDS_PER_STATEMENT = 30_000  # SQLite takes 32,766 parameters
 LOCK_SECONDS = 10
 LOCK_TIMEOUT = "55P03"
-SQLITE_TURN, SQLITE_POLL = 1.0, 0.11  # seconds. A waiting writer looks at the lock every 0.1 s
+SQLITE_PAUSE_EVERY, SQLITE_PAUSE = 1.0, 0.11  # seconds. A waiting writer looks at the lock every 0.1 s
 
 
 class TenantRow(NamedTuple):
@@ -27,7 +27,7 @@ class TenantRow(NamedTuple):
 class TenantTable:
     def __init__(self, tenants: Tenants, stamp_column: str, *, is_sqlite: bool) -> None:
         self.name, self.stamp_column, self._is_sqlite = tenants.table, stamp_column, is_sqlite
-        self._turn_began = time.monotonic()
+        self._last_pause = time.monotonic()
         self._table = _table(tenants.table, tenants.id, tenants.timezone, stamp_column)
         self._id, zone, self._stamp = self._table.c
         # PostgreSQL takes text for an id of any type, and text is far cheaper to read than a UUID.
@@ -58,26 +58,28 @@ class TenantTable:
         if self._is_sqlite:
             return True
         digest = blake2b(f"cronctl:lifecycle:{self._table.name}:{id}".encode(), digest_size=8).digest()
-        patience = sa.func.set_config("lock_timeout", f"{LOCK_SECONDS}s", True)
+        set_timeout = sa.func.set_config("lock_timeout", f"{LOCK_SECONDS}s", True)
         try:
-            connection.execute(sa.select(patience, sa.func.pg_advisory_xact_lock(int.from_bytes(digest, signed=True))))
+            connection.execute(
+                sa.select(set_timeout, sa.func.pg_advisory_xact_lock(int.from_bytes(digest, signed=True)))
+            )
         except sa.exc.OperationalError as error:
             if getattr(error.orig, "sqlstate", None) == LOCK_TIMEOUT:
                 return False
             raise
         return True
 
-    def give_way(self) -> None:
+    def yield_to_writers(self) -> None:
         """For between transactions. SQLite has no queue, so an unbroken series would shut out the scheduler."""
-        if self._is_sqlite and time.monotonic() - self._turn_began > SQLITE_TURN:
-            time.sleep(SQLITE_POLL)
-            self._turn_began = time.monotonic()
+        if self._is_sqlite and time.monotonic() - self._last_pause > SQLITE_PAUSE_EVERY:
+            time.sleep(SQLITE_PAUSE)
+            self._last_pause = time.monotonic()
 
     def set_stamp(self, connection: sa.Connection, ids: Sequence[Any], seen: str | None, day: date) -> list[Any]:
         """Compares and sets. Returns the ids whose stamp was still `seen`."""
         update = (
             sa.update(self._table)
-            .where(_holds(self._stamp, seen), self._id.in_(sa.bindparam("tenants", expanding=True, type_=NullType())))
+            .where(_equals(self._stamp, seen), self._id.in_(sa.bindparam("tenants", expanding=True, type_=NullType())))
             .values({self._stamp: _untyped(day.isoformat())})
             .returning(self._key)
         )
@@ -97,13 +99,13 @@ class NoticeTable:
         """The stage of each row with this id, as text: of two rows at most."""
         try:
             with connection.begin_nested():
-                return connection.scalars(sa.select(_text(self._stage)).where(_holds(self._id, id)).limit(2)).all()
+                return connection.scalars(sa.select(_text(self._stage)).where(_equals(self._id, id)).limit(2)).all()
         except sa.exc.DataError:  # not a value of the id column's type
             return []
 
     def set_stage(self, connection: sa.Connection, id: str, seen: str | None, stage: str | None) -> bool:
         """Compares and sets."""
-        update = sa.update(self._table).where(_holds(self._id, id), _holds(self._stage, seen))
+        update = sa.update(self._table).where(_equals(self._id, id), _equals(self._stage, seen))
         return connection.execute(update.values({self._stage: _untyped(stage)})).rowcount > 0
 
     def undo_sql(self, id: str, now: str | None, before: str | None) -> str:
@@ -125,7 +127,7 @@ def _untyped(value: object) -> sa.BindParameter[Any]:
     return sa.bindparam(None, value, type_=NullType())
 
 
-def _holds(column: sa.ColumnElement[Any], value: str | None) -> sa.ColumnElement[bool]:
+def _equals(column: sa.ColumnElement[Any], value: str | None) -> sa.ColumnElement[bool]:
     return column.is_(None) if value is None else column == _untyped(value)
 
 

@@ -12,24 +12,24 @@ from sqlalchemy import Connection, event
 
 from cronctl.db.tenants import TenantTable
 from cronctl.errors import CronctlError
-from cronctl.lifecycle.position import Position, Unplaced, locate
-from cronctl.lifecycle.tenant import Failure, Tenant, Work
+from cronctl.lifecycle.position import InvalidTenant, TenantPosition, locate
+from cronctl.lifecycle.tenant import DayWork, PassFailure, Tenant
 
 OWN_TRANSACTION = "A daily pass must not commit or roll back tenant.db. cronctl does that, together with the stamp."
 
 
-class Held(CronctlError):
+class TenantLocked(CronctlError):
     """The tenant's lock stayed taken."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DayResult:
     transitions: Counter[str] = field(default_factory=Counter)
-    failures: list[Failure] = field(default_factory=list)
+    failures: list[PassFailure] = field(default_factory=list)
     effects: list[Callable[[], object]] = field(default_factory=list)
     stamped: bool = False
 
-    def fire_effects(self) -> list[Failure]:
+    def fire_effects(self) -> list[PassFailure]:
         """For after the commit. An effect that fails is not retried, and does not keep the others from running."""
         failures = []
         for effect in self.effects:
@@ -37,7 +37,7 @@ class Outcome:
                 if asyncio.iscoroutine(result := effect()):
                     asyncio.run(result)
             except Exception as error:
-                failures.append(Failure("an after-commit effect", error))
+                failures.append(PassFailure("an after-commit effect", error))
         return failures
 
 
@@ -47,31 +47,35 @@ class DailyPass:
     function: Callable[[Tenant, date], object]
     tenants: TenantTable
 
-    def take(self, connection: Connection, id: Any, now: datetime) -> tuple[Any, Position]:
+    def lock_tenant(self, connection: Connection, id: Any, now: datetime) -> tuple[Any, TenantPosition]:
         """Takes the tenant's lock, whose last holder may have moved the stamp. Gives its typed id and its position."""
         if not self.tenants.lock(connection, id):
-            raise Held("a tick or a replay kept this organisation's lock. Try again.")
+            raise TenantLocked("a tick or a replay kept this organisation's lock. Try again.")
         if (row := self.tenants.row(connection, id)) is None:
             raise CronctlError("its row was deleted")
-        if isinstance(at := locate(row.zone, row.stamp, now), Unplaced):
-            raise CronctlError(at.reason)
-        return row.id, at
+        if isinstance(position := locate(row.zone, row.stamp, now), InvalidTenant):
+            raise CronctlError(position.reason)
+        return row.id, position
 
-    def run(self, connection: Connection, id: Any, at: Position, day: date) -> Outcome:
+    def run(self, connection: Connection, id: Any, position: TenantPosition, day: date) -> DayResult:
         """Failed rows are undone and returned. Any other failure is raised, for the transaction to roll back."""
-        work = Work()
-        with _kept_open(connection):
-            self.function(Tenant(id, at.zone, connection, work), day)
+        work = DayWork()
+        with _forbidding_commit(connection):
+            self.function(Tenant(id, position.zone, connection, work), day)
         stamped = False
-        if not work.failures and at.may_stamp(day):
-            stamped = bool(self.tenants.set_stamp(connection, [id], at.stamp.isoformat() if at.stamp else None, day))
+        if not work.failures and position.may_stamp(day):
+            stamped = bool(
+                self.tenants.set_stamp(connection, [id], position.stamp.isoformat() if position.stamp else None, day)
+            )
             if not stamped:
-                work.failures.append(Failure("stamping", CronctlError("something else changed the stamp meanwhile")))
-        return Outcome(work.counts(), work.failures, work.effects, stamped)
+                work.failures.append(
+                    PassFailure("stamping", CronctlError("something else changed the stamp meanwhile"))
+                )
+        return DayResult(work.counts(), work.failures, work.effects, stamped)
 
 
 @contextmanager
-def _kept_open(connection: Connection) -> Iterator[None]:
+def _forbidding_commit(connection: Connection) -> Iterator[None]:
     """A pass that committed would drop the lock, and make a dry run real."""
 
     def refuse(connection: Connection) -> None:
@@ -89,5 +93,5 @@ def _kept_open(connection: Connection) -> Iterator[None]:
         event.remove(connection, "commit", refuse)
 
 
-def in_words(transitions: Counter[str]) -> str:
+def format_transitions(transitions: Counter[str]) -> str:
     return ", ".join(f"{name} {count}" for name, count in sorted(transitions.items()))

@@ -1,7 +1,7 @@
 """The decorator. An application imports this at start-up, so the database layer loads only when a pass runs."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from cronctl.errors import CronctlError
@@ -10,7 +10,7 @@ from cronctl.runtime.declaration import JobOptions, declare
 
 if TYPE_CHECKING:
     from cronctl.config import Config
-    from cronctl.runtime.bound import BoundJob
+    from cronctl.runtime.loaded_job import LoadedJob
     from cronctl.runtime.run import Run
 
 Pass = TypeVar("Pass", bound=Callable[..., None])
@@ -35,7 +35,7 @@ def daily_pass(schedule: str, **options: Unpack[JobOptions]) -> Callable[[Pass],
     return decorate
 
 
-def passes_among(jobs: Sequence["BoundJob"]) -> dict[str, "BoundJob"]:
+def daily_passes_in(jobs: Sequence["LoadedJob"]) -> dict[str, "LoadedJob"]:
     return {job.name: job for job in jobs if job.declaration.runner is _tick}
 
 
@@ -45,13 +45,12 @@ def _tick(function: Callable[..., Any], run: "Run") -> None:
     tick(function, run)
 
 
-def _check(jobs: Sequence["BoundJob"], config: "Config") -> None:
+def _check(passes: Mapping[str, Callable[..., Any]], config: "Config") -> None:
     from cronctl.lifecycle.stamps import stamp_columns
 
-    passes = passes_among(jobs)
     stamp_columns(config.lifecycle, list(passes))
-    for name, job in passes.items():
+    for name, function in passes.items():
         try:
-            inspect.signature(job.function).bind("tenant", "day")
+            inspect.signature(function).bind("tenant", "day")
         except TypeError:
             raise CronctlError(f"{name}: a daily pass takes two arguments, the tenant and the day.") from None

@@ -10,10 +10,10 @@ from cronctl.lifecycle.stamps import no_such_pass, stamp_columns, table_of
 
 def find_pass(config: Config, database: Database, name: str) -> tuple[DailyPass, str | None]:
     """The pass, and its flag."""
-    from cronctl.lifecycle.declaration import passes_among
+    from cronctl.lifecycle.declaration import daily_passes_in
     from cronctl.runtime.scheduler import application
 
-    passes = passes_among(application(config).jobs())
+    passes = daily_passes_in(application(config).jobs())
     if name not in passes:
         raise no_such_pass(name, list(passes))
     table = table_of(config.lifecycle, stamp_columns(config.lifecycle, list(passes))[name], database)

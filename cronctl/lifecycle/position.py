@@ -12,7 +12,7 @@ DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Position:
+class TenantPosition:
     zone: tzinfo
     today: date
     stamp: date | None
@@ -35,24 +35,24 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Unplaced:
+class InvalidTenant:
     """A tenant whose row does not say where it is."""
 
     reason: str
 
 
 @lru_cache(maxsize=4096)
-def locate(zone_name: str | None, stamp: str | None, now: datetime) -> Position | Unplaced:
+def locate(zone_name: str | None, stamp: str | None, now: datetime) -> TenantPosition | InvalidTenant:
     if not zone_name:
-        return Unplaced("no zone")
+        return InvalidTenant("no zone")
     try:
         zone = load_zone(zone_name)
     except CronctlError:
-        return Unplaced("unknown zone")
+        return InvalidTenant("unknown zone")
     day = parse_day(stamp or "")
     if stamp is not None and day is None:
-        return Unplaced("unreadable stamp")
-    return Position(zone, now.astimezone(zone).date(), day)
+        return InvalidTenant("unreadable stamp")
+    return TenantPosition(zone, now.astimezone(zone).date(), day)
 
 
 def parse_day(text: str) -> date | None:

@@ -13,21 +13,21 @@ from cronctl.db.audit import Audit, Change
 from cronctl.db.database import Database
 from cronctl.db.failures import Unreachable
 from cronctl.errors import CronctlError, Refused
-from cronctl.lifecycle.day import DailyPass, Outcome, in_words
-from cronctl.lifecycle.position import DAY, Position, days
-from cronctl.lifecycle.selection import Selection
-from cronctl.lifecycle.span import Span
-from cronctl.lifecycle.tenant import Failure
+from cronctl.lifecycle.day import DailyPass, DayResult, format_transitions
+from cronctl.lifecycle.day_range import DayRange
+from cronctl.lifecycle.position import DAY, TenantPosition, days
+from cronctl.lifecycle.selection import TenantSelection
+from cronctl.lifecycle.tenant import PassFailure
 
-MOST_DAYS = timedelta(days=3660)
+MAX_DAYS = timedelta(days=3660)
 
 
 @dataclass
-class Course:
+class TenantReplay:
     """One tenant's days, and how far it has come."""
 
     id: Any
-    at: Position
+    position: TenantPosition
     first: date
     last: date
     stamp: date | None
@@ -44,12 +44,16 @@ class Course:
 
     @property
     def leaves_gap(self) -> bool:
-        return not (self.at.has_run(self.first) or self.at.may_stamp(self.first))
+        return not (self.position.has_run(self.first) or self.position.may_stamp(self.first))
 
     @property
     def final_stamp(self) -> date:
         """If every day succeeds."""
-        return self.at.stamp if self.at.stamp and (self.leaves_gap or self.at.has_run(self.last)) else self.last
+        return (
+            self.position.stamp
+            if self.position.stamp and (self.leaves_gap or self.position.has_run(self.last))
+            else self.last
+        )
 
 
 @dataclass
@@ -62,7 +66,7 @@ class DayTotal:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ReplayFailure:
     tenant: str
     day: date
     part: str
@@ -70,12 +74,17 @@ class Trouble:
 
 
 class Replay:
-    def __init__(self, daily_pass: DailyPass, selection: Selection, span: Span, *, dry_run: bool) -> None:
+    def __init__(
+        self, daily_pass: DailyPass, selection: TenantSelection, day_range: DayRange, *, dry_run: bool
+    ) -> None:
         self.daily_pass, self.now, self.dry_run = daily_pass, selection.now, dry_run
-        self.courses = [Course(row.id, at, *span.within(at), at.stamp) for row, at in selection.placed]
-        for course in self.courses:
-            _check(course, may_look_ahead=dry_run)
-        self.troubles: list[Trouble] = []
+        self.tenants = [
+            TenantReplay(row.id, position, *day_range.within(position), position.stamp)
+            for row, position in selection.valid
+        ]
+        for tenant in self.tenants:
+            _check(tenant, may_look_ahead=dry_run)
+        self.failures: list[ReplayFailure] = []
         self._totals: dict[date, DayTotal] = {}
 
     @property
@@ -85,94 +94,94 @@ class Replay:
     def changes(self) -> list[Change]:
         return [
             Change(
-                f"{self.daily_pass.tenants.name} {course.id}: run {_span_words(course)}",
-                _stamp_words(course.stamp),
-                "rolled back" if self.dry_run else _stamp_words(course.final_stamp),
+                f"{self.daily_pass.tenants.name} {tenant.id}: run {_format_days(tenant)}",
+                _format_stamp(tenant.stamp),
+                "rolled back" if self.dry_run else _format_stamp(tenant.final_stamp),
             )
-            for course in self.courses
+            for tenant in self.tenants
         ]
 
     def run(self, audit: Audit, advance: Callable[[int], None]) -> None:
         """Each day commits by itself, with its stamp and its audit record, so an interruption loses none."""
-        for course in self.courses:
-            with self._isolated(course, advance):
-                for day in days(course.first, course.last):
-                    self.daily_pass.tenants.give_way()
+        for tenant in self.tenants:
+            with self._isolated(tenant, advance):
+                for day in days(tenant.first, tenant.last):
+                    self.daily_pass.tenants.yield_to_writers()
                     with audit.transaction(translate=False) as transaction:
-                        at, outcome = self._run_day(transaction.connection, course, day)
-                        transaction.record([self._record(course, at, day, outcome)])
-                        course.step = "committing it with its audit record"
-                    course.step = "the pass"
-                    course.stamp = day if outcome.stamped else at.stamp
-                    self._tally(course, day, outcome, advance)
-                    self._note(course, day, outcome.fire_effects())
-                    if outcome.failures:
+                        position, result = self._run_day(transaction.connection, tenant, day)
+                        transaction.record([self._record(tenant, position, day, result)])
+                        tenant.step = "committing it with its audit record"
+                    tenant.step = "the pass"
+                    tenant.stamp = day if result.stamped else position.stamp
+                    self._count_day(tenant, day, result, advance)
+                    self._add_failures(tenant, day, result.fire_effects())
+                    if result.failures:
                         break
 
-    def rehearse(self, database: Database, advance: Callable[[int], None]) -> None:
+    def run_and_roll_back(self, database: Database, advance: Callable[[int], None]) -> None:
         """A tenant's days share one transaction, so that each sees what the earlier ones would have done."""
-        for course in self.courses:
-            self.daily_pass.tenants.give_way()
-            with self._isolated(course, advance), database.transaction(translate=False) as connection:
-                for day in days(course.first, course.last):
-                    _, outcome = self._run_day(connection, course, day)
-                    self._tally(course, day, outcome, advance)
-                    if outcome.failures:
+        for tenant in self.tenants:
+            self.daily_pass.tenants.yield_to_writers()
+            with self._isolated(tenant, advance), database.transaction(translate=False) as connection:
+                for day in days(tenant.first, tenant.last):
+                    _, result = self._run_day(connection, tenant, day)
+                    self._count_day(tenant, day, result, advance)
+                    if result.failures:
                         break
                 connection.rollback()
 
-    def _run_day(self, connection: Connection, course: Course, day: date) -> tuple[Position, Outcome]:
-        tenant, at = self.daily_pass.take(connection, course.id, self.now)
-        return at, self.daily_pass.run(connection, tenant, at, day)
+    def _run_day(self, connection: Connection, tenant: TenantReplay, day: date) -> tuple[TenantPosition, DayResult]:
+        id, position = self.daily_pass.lock_tenant(connection, tenant.id, self.now)
+        return position, self.daily_pass.run(connection, id, position, day)
 
     @contextmanager
-    def _isolated(self, course: Course, advance: Callable[[int], None]) -> Iterator[None]:
+    def _isolated(self, tenant: TenantReplay, advance: Callable[[int], None]) -> Iterator[None]:
         """Whatever fails a tenant, the next one is still tried, unless the database is gone."""
         try:
             yield
         except Unreachable:
             raise
         except Exception as error:
-            self._note(course, course.stopped_at or course.last, [Failure(course.step, error)])
-        advance(course.length - course.days_run)
+            self._add_failures(tenant, tenant.stopped_at or tenant.last, [PassFailure(tenant.step, error)])
+        advance(tenant.length - tenant.days_run)
 
-    def _tally(self, course: Course, day: date, outcome: Outcome, advance: Callable[[int], None]) -> None:
+    def _count_day(self, tenant: TenantReplay, day: date, result: DayResult, advance: Callable[[int], None]) -> None:
         total = self._total(day)
         total.tenants += 1
-        total.transitions += outcome.transitions
-        total.effects += len(outcome.effects)
-        self._note(course, day, outcome.failures)
-        if not outcome.failures:
-            course.days_run += 1
+        total.transitions += result.transitions
+        total.effects += len(result.effects)
+        self._add_failures(tenant, day, result.failures)
+        if not result.failures:
+            tenant.days_run += 1
             advance(1)
 
-    def _note(self, course: Course, day: date, failures: list[Failure]) -> None:
+    def _add_failures(self, tenant: TenantReplay, day: date, failures: list[PassFailure]) -> None:
         self._total(day).failures += len(failures)
-        self.troubles += [Trouble(str(course.id), day, failure.part, failure.in_words) for failure in failures]
+        self.failures += [ReplayFailure(str(tenant.id), day, failure.part, failure.message) for failure in failures]
 
     def _total(self, day: date) -> DayTotal:
         return self._totals.setdefault(day, DayTotal(day))
 
-    def _record(self, course: Course, at: Position, day: date, outcome: Outcome) -> Change:
-        facts = [_stamp_words(day if outcome.stamped else at.stamp), in_words(outcome.transitions)]
-        facts += [f"{part} failed" for part, _ in outcome.failures]
-        subject = f"{self.daily_pass.tenants.name} {course.id}: {self.daily_pass.name} for {day}"
-        return Change(subject, _stamp_words(at.stamp), "; ".join(filter(None, facts)))
+    def _record(self, tenant: TenantReplay, position: TenantPosition, day: date, result: DayResult) -> Change:
+        facts = [_format_stamp(day if result.stamped else position.stamp), format_transitions(result.transitions)]
+        facts += [f"{part} failed" for part, _ in result.failures]
+        subject = f"{self.daily_pass.tenants.name} {tenant.id}: {self.daily_pass.name} for {day}"
+        return Change(subject, _format_stamp(position.stamp), "; ".join(filter(None, facts)))
 
 
-def _check(course: Course, *, may_look_ahead: bool) -> None:
-    whose = f"organisation {course.id}, where it is {course.at.today}"
-    if course.first > course.last:
-        raise CronctlError(f"--from {course.first} is after --to {course.last}. Each defaults to today, for {whose}.")
-    if course.last - course.first >= MOST_DAYS:
-        raise CronctlError(f"{_span_words(course)} is more than {MOST_DAYS.days} days. Check the years.")
-    if course.last > course.at.today and not may_look_ahead:
-        raise Refused(f"{course.last} has not begun for {whose}.\nOnly --dry-run may look ahead; or use --to today.")
+def _check(tenant: TenantReplay, *, may_look_ahead: bool) -> None:
+    whose = f"organisation {tenant.id}, where it is {tenant.position.today}"
+    if tenant.first > tenant.last:
+        raise CronctlError(f"--from {tenant.first} is after --to {tenant.last}. Each defaults to today, for {whose}.")
+    if tenant.last - tenant.first >= MAX_DAYS:
+        raise CronctlError(f"{_format_days(tenant)} is more than {MAX_DAYS.days} days. Check the years.")
+    if tenant.last > tenant.position.today and not may_look_ahead:
+        raise Refused(f"{tenant.last} has not begun for {whose}.\nOnly --dry-run may look ahead; or use --to today.")
 
 
-def _span_words(course: Course) -> str:
-    return f"{course.first} to {course.last}" if course.length > 1 else str(course.first)
+def _format_days(tenant: TenantReplay) -> str:
+    return f"{tenant.first} to {tenant.last}" if tenant.length > 1 else str(tenant.first)
 
 
-def _stamp_words(stamp: date | None) -> str:
+def _format_stamp(stamp: date | None) -> str:
     return f"stamp {stamp}" if stamp else "no stamp"

@@ -9,32 +9,36 @@ from typing import Any
 from cronctl.db.audit import Audit, Change
 from cronctl.db.tenants import TenantRow, TenantTable
 from cronctl.errors import Refused
-from cronctl.lifecycle.position import DAY, Position
-from cronctl.lifecycle.selection import Selection
-from cronctl.lifecycle.span import Span
-from cronctl.lifecycle.stamps import Stamp
+from cronctl.lifecycle.day_range import DayRange
+from cronctl.lifecycle.position import DAY, TenantPosition
+from cronctl.lifecycle.selection import TenantSelection
+from cronctl.lifecycle.stamps import StampColumn
 
 
 @dataclass(frozen=True)
-class Step:
+class StampChange:
     id: Any
-    at: Position
+    position: TenantPosition
     before: str
     after: date
 
 
 class Rewind:
-    def __init__(self, table: TenantTable, stamp: Stamp, selection: Selection, span: Span) -> None:
+    def __init__(self, table: TenantTable, stamp: StampColumn, selection: TenantSelection, day_range: DayRange) -> None:
         self.table, self.stamp, self.now = table, stamp, selection.now
-        placed = selection.placed
-        for row, at in placed:
-            _refuse_other_days(row, at, span, stamp)
-        self.steps = [Step(row.id, at, str(row.stamp), at.today - DAY) for row, at in placed if at.days_due <= 0]
-        self.already_behind = [row.id for row, at in placed if at.days_due > 0]
+        valid = selection.valid
+        for row, position in valid:
+            _refuse_other_days(row, position, day_range, stamp)
+        self.steps = [
+            StampChange(row.id, position, str(row.stamp), position.today - DAY)
+            for row, position in valid
+            if position.days_due <= 0
+        ]
+        self.already_behind = [row.id for row, position in valid if position.days_due > 0]
         self.changed_meanwhile: list[Any] = []
-        self.done: list[Step] = []
+        self.done: list[StampChange] = []
 
-    def changes(self, steps: Iterable[Step] | None = None) -> list[Change]:
+    def changes(self, steps: Iterable[StampChange] | None = None) -> list[Change]:
         return [
             Change(f"{self.table.name} {step.id}: {self.table.stamp_column}", step.before, step.after.isoformat())
             for step in (self.steps if steps is None else steps)
@@ -44,7 +48,9 @@ class Rewind:
         """The tenants whose day may be over by the next tick. An application's own pass then runs the new day only."""
         tick = self.stamp.tick_after(self.now)
         own = self.stamp.pass_name is None
-        return [step.id for step in self.steps if own and tick.astimezone(step.at.zone).date() > step.at.today]
+        return [
+            step.id for step in self.steps if own and tick.astimezone(step.position.zone).date() > step.position.today
+        ]
 
     def apply(self, audit: Audit) -> None:
         alike: dict[tuple[str, date], list[Any]] = defaultdict(list)
@@ -64,10 +70,10 @@ class Rewind:
         return [self.table.undo_sql(str(step.id), step.after.isoformat(), step.before) for step in self.done]
 
 
-def _refuse_other_days(row: TenantRow, at: Position, span: Span, stamp: Stamp) -> None:
-    if other := next((day for day in span.within(at) if day != at.today), None):
+def _refuse_other_days(row: TenantRow, position: TenantPosition, day_range: DayRange, stamp: StampColumn) -> None:
+    if other := next((day for day in day_range.within(position) if day != position.today), None):
         step = f"`cronctl lifecycle replay {stamp.pass_name}` runs other days." if stamp.pass_name else ""
         raise Refused(
-            f"Setting the stamp back can only rerun today, which is {at.today} for organisation {row.id}.\n"
+            f"Setting the stamp back can only rerun today, which is {position.today} for organisation {row.id}.\n"
             f"The application works the day out from its clock, so it cannot be made to run {other}. {step}".rstrip()
         )

@@ -10,31 +10,39 @@ from cronctl.db.database import Database
 from cronctl.db.tenants import TenantRow, TenantTable
 from cronctl.db.time import read_now
 from cronctl.errors import CronctlError
-from cronctl.lifecycle.position import Position, Unplaced, locate
+from cronctl.lifecycle.position import InvalidTenant, TenantPosition, locate
 
-WIDEST_NUMBER = 20  # padded to this, numeric ids sort as numbers
+MAX_ID_DIGITS = 20  # padded to this, numeric ids sort as numbers
 UUID = re.compile(r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}")
 
 
 @dataclass(frozen=True)
-class Selection:
+class TenantSelection:
     now: datetime
     rows: list[TenantRow]
 
     @cached_property
-    def placed(self) -> list[tuple[TenantRow, Position]]:
-        return [(row, at) for row in self.rows if isinstance(at := locate(row.zone, row.stamp, self.now), Position)]
+    def valid(self) -> list[tuple[TenantRow, TenantPosition]]:
+        return [
+            (row, position)
+            for row in self.rows
+            if isinstance(position := locate(row.zone, row.stamp, self.now), TenantPosition)
+        ]
 
     @cached_property
-    def unplaced(self) -> list[tuple[TenantRow, Unplaced]]:
-        return [(row, at) for row in self.rows if isinstance(at := locate(row.zone, row.stamp, self.now), Unplaced)]
+    def invalid(self) -> list[tuple[TenantRow, InvalidTenant]]:
+        return [
+            (row, position)
+            for row in self.rows
+            if isinstance(position := locate(row.zone, row.stamp, self.now), InvalidTenant)
+        ]
 
 
-def select_tenants(database: Database, table: TenantTable, ids: Sequence[str] = ()) -> Selection:
+def select_tenants(database: Database, table: TenantTable, ids: Sequence[str] = ()) -> TenantSelection:
     """Every tenant, or those with these ids. An id that matches none is an error."""
     with database.reading() as connection:
-        selection = Selection(read_now(connection), table.rows(connection, [*ids, *map(_as_printed, ids)]))
-    selection.rows.sort(key=lambda row: str(row.id).rjust(WIDEST_NUMBER))
+        selection = TenantSelection(read_now(connection), table.rows(connection, [*ids, *map(_as_printed, ids)]))
+    selection.rows.sort(key=lambda row: str(row.id).rjust(MAX_ID_DIGITS))
     found = {str(row.id) for row in selection.rows} if ids else set()
     if missing := {id for id in ids if not found & {id, _as_printed(id)}}:
         raise CronctlError(f"{table.name} in {database.name} has no row with the id {', '.join(sorted(missing))}.")

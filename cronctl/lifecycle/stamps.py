@@ -17,7 +17,7 @@ ASSUMPTION = (
 
 
 @dataclass(frozen=True)
-class Stamp:
+class StampColumn:
     column: str
     pass_name: str | None  # None: an application's own pass
     timing: Timing | None
@@ -68,18 +68,22 @@ def daily_passes(inventory: Inventory | None) -> list[Job]:
     return [job for job in (inventory.jobs if inventory else ()) if job.via.endswith("daily_pass")]
 
 
-def stamps(lifecycle: Lifecycle, inventory: Inventory | None) -> list[Stamp]:
+def stamps(lifecycle: Lifecycle, inventory: Inventory | None) -> list[StampColumn]:
     """That of `tenants.day`, then those of `passes`."""
-    found = {tenants_of(lifecycle).day: Stamp(tenants_of(lifecycle).day, None, _configured(lifecycle))}
-    found |= {column: Stamp(column, name, None) for name, column in lifecycle.passes.items() if column not in found}
+    found = {tenants_of(lifecycle).day: StampColumn(tenants_of(lifecycle).day, None, _configured(lifecycle))}
+    found |= {
+        column: StampColumn(column, name, None) for name, column in lifecycle.passes.items() if column not in found
+    }
     timings = {job.name: Timing(job) for job in daily_passes(inventory)}
     for name, column in stamp_columns(lifecycle, list(timings)).items():
         timing = timings[name]
-        found[column] = Stamp(column, name, timing if timing.ticks and not timing.invalid else found[column].timing)
+        found[column] = StampColumn(
+            column, name, timing if timing.ticks and not timing.invalid else found[column].timing
+        )
     return list(found.values())
 
 
-def stamp_named(known: list[Stamp], name: str) -> Stamp:
+def stamp_named(known: list[StampColumn], name: str) -> StampColumn:
     by_name = {stamp.pass_name: stamp for stamp in known if stamp.pass_name}
     if name not in by_name:
         raise no_such_pass(name, list(by_name))

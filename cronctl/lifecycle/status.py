@@ -9,15 +9,15 @@ from functools import cache
 
 from cronctl.config.lifecycle import Lifecycle
 from cronctl.db.database import Database
-from cronctl.lifecycle.position import Position, Unplaced, locate, midnight
+from cronctl.lifecycle.position import InvalidTenant, TenantPosition, locate, midnight
 from cronctl.lifecycle.selection import select_tenants
-from cronctl.lifecycle.stamps import Stamp, table_of
+from cronctl.lifecycle.stamps import StampColumn, table_of
 
 TICKS_OF_GRACE = 2
-FURTHEST_ZONE_MOVE = 2  # days: the world's zones are up to 26 hours apart
+MAX_DAYS_AHEAD = 2  # days: the world's zones are up to 26 hours apart
 
 
-class State(StrEnum):
+class StampState(StrEnum):
     CURRENT = "current"
     DUE = "due"  # behind, and its ticks are still to come
     AHEAD = "ahead"  # as after a move to a zone further west
@@ -26,53 +26,63 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class TenantStatus:
     """Tenants with the same zone and stamp share one."""
 
     timezone: str | None
     local_day: str | None
     stamped_day: str | None
     days_behind: int | None  # negative where it is ahead; None where it was never stamped, or is unknown
-    state: State
+    state: StampState
     problem: str | None = None
 
 
 @dataclass(frozen=True)
-class Status:
-    stamp: Stamp
+class PassStatus:
+    stamp: StampColumn
     now: datetime
-    counts: Counter[State]
-    tenants: list[tuple[str, Standing]]
+    counts: Counter[StampState]
+    tenants: list[tuple[str, TenantStatus]]
 
     @property
-    def needs_a_person(self) -> bool:
-        return bool(self.counts[State.LATE] or self.counts[State.INVALID])
+    def has_errors(self) -> bool:
+        return bool(self.counts[StampState.LATE] or self.counts[StampState.INVALID])
 
 
 def read_status(
-    database: Database, lifecycle: Lifecycle, stamp: Stamp, ids: Sequence[str] = (), *, behind_only: bool = False
-) -> Status:
+    database: Database, lifecycle: Lifecycle, stamp: StampColumn, ids: Sequence[str] = (), *, behind_only: bool = False
+) -> PassStatus:
     selection = select_tenants(database, table_of(lifecycle, stamp.column, database), ids)
 
     @cache
-    def standing(zone: str | None, stamped: str | None) -> Standing:
-        at = locate(zone, stamped, selection.now)
-        if isinstance(at, Unplaced):
-            return Standing(zone, None, stamped, None, State.INVALID, at.reason)
-        if at.days_due < -FURTHEST_ZONE_MOVE:
-            return Standing(zone, str(at.today), stamped, at.days_due, State.INVALID, "future stamp")
-        return Standing(
-            zone, str(at.today), stamped, at.days_due if stamped else None, _state(at, stamp, selection.now)
+    def tenant_status(zone: str | None, stamped: str | None) -> TenantStatus:
+        position = locate(zone, stamped, selection.now)
+        if isinstance(position, InvalidTenant):
+            return TenantStatus(zone, None, stamped, None, StampState.INVALID, position.reason)
+        if position.days_due < -MAX_DAYS_AHEAD:
+            return TenantStatus(
+                zone, str(position.today), stamped, position.days_due, StampState.INVALID, "future stamp"
+            )
+        return TenantStatus(
+            zone,
+            str(position.today),
+            stamped,
+            position.days_due if stamped else None,
+            _state(position, stamp, selection.now),
         )
 
-    tenants = [(str(id), standing(zone, stamped)) for id, zone, stamped in selection.rows]
-    counts = Counter(standing.state for _, standing in tenants)
+    tenants = [(str(id), tenant_status(zone, stamped)) for id, zone, stamped in selection.rows]
+    counts = Counter(tenant_status.state for _, tenant_status in tenants)
     if behind_only:
-        tenants = [tenant for tenant in tenants if tenant[1].state is not State.CURRENT]
-    return Status(stamp, selection.now, counts, tenants)
+        tenants = [tenant for tenant in tenants if tenant[1].state is not StampState.CURRENT]
+    return PassStatus(stamp, selection.now, counts, tenants)
 
 
-def _state(at: Position, stamp: Stamp, now: datetime) -> State:
-    if at.days_due <= 0:
-        return State.AHEAD if at.days_due else State.CURRENT
-    return State.LATE if now >= stamp.tick_after(midnight(at.first_due, at.zone), TICKS_OF_GRACE) else State.DUE
+def _state(position: TenantPosition, stamp: StampColumn, now: datetime) -> StampState:
+    if position.days_due <= 0:
+        return StampState.AHEAD if position.days_due else StampState.CURRENT
+    return (
+        StampState.LATE
+        if now >= stamp.tick_after(midnight(position.first_due, position.zone), TICKS_OF_GRACE)
+        else StampState.DUE
+    )

@@ -17,24 +17,24 @@ if TYPE_CHECKING:
 Effect = Callable[[], object]
 
 
-class Failure(NamedTuple):
+class PassFailure(NamedTuple):
     part: str  # "row 17", "the pass" or "an after-commit effect"
     error: Exception
 
     @property
-    def in_words(self) -> str:
+    def message(self) -> str:
         """One line, without the statement and its values that a database error carries."""
         said = describe_error(str(getattr(self.error, "orig", None) or self.error)).partition("\n")[0]
         return said if isinstance(self.error, CronctlError) else f"{type(self.error).__name__}: {said}"
 
 
 @dataclass
-class Work:
+class DayWork:
     """What one tenant's day has done so far."""
 
     transitions: list[tuple[str, int]] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
-    failures: list[Failure] = field(default_factory=list)
+    failures: list[PassFailure] = field(default_factory=list)
 
     def counts(self) -> Counter[str]:
         counts = Counter[str]()
@@ -50,7 +50,7 @@ class Tenant:
     id: Any  # an int, a UUID or a str, as the database driver reads it
     zone: tzinfo
     db: "Connection"  # cronctl commits it, or rolls a dry run back
-    _work: Work = field(repr=False)
+    _work: DayWork = field(repr=False)
 
     @contextmanager
     def row(self, id: object) -> Iterator[None]:
@@ -65,7 +65,7 @@ class Tenant:
                     raise  # the whole transaction is lost
                 savepoint.rollback()
                 del work.transitions[transitions:], work.effects[effects:]
-                work.failures.append(Failure(f"row {id}", error))
+                work.failures.append(PassFailure(f"row {id}", error))
 
     def count(self, transition: str, rows: int = 1) -> None:
         """Adds to the transitions that the log and a replay show."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from cronctl.lifecycle.status import Standing, State, Status
+from cronctl.lifecycle.status import PassStatus, StampState, TenantStatus
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import GAP, Cell, cell_width, table
 from cronctl.output.terminal import Style, Styled, line, say, width
@@ -14,73 +14,73 @@ LATE_ADVICE = (
     "Late is still behind two ticks after midnight. A stamp that is new, or was just set back, waits for the next "
     "tick. Otherwise, check that the pass is running, and read its log."
 )
-STYLES: dict[State, Style] = {
-    State.CURRENT: "green",
-    State.DUE: "cyan",
-    State.AHEAD: "yellow",
-    State.LATE: "red",
-    State.INVALID: "red",
+STYLES: dict[StampState, Style] = {
+    StampState.CURRENT: "green",
+    StampState.DUE: "cyan",
+    StampState.AHEAD: "yellow",
+    StampState.LATE: "red",
+    StampState.INVALID: "red",
 }
 
 
-def status_json(statuses: Sequence[Status]) -> dict[str, object]:
+def status_json(statuses: Sequence[PassStatus]) -> dict[str, object]:
     passes = [
         {
             "name": status.stamp.pass_name,
             "column": status.stamp.column,
             "next_tick": status.stamp.next_tick(status.now),
-            "counts": {state: status.counts[state] for state in State},
-            "tenants": [{"id": id, **vars(standing)} for id, standing in status.tenants],
+            "counts": {state: status.counts[state] for state in StampState},
+            "tenants": [{"id": id, **vars(tenant_status)} for id, tenant_status in status.tenants],
         }
         for status in statuses
     ]
     return {"now": statuses[0].now, "passes": passes}
 
 
-def print_statuses(statuses: Sequence[Status], database: str) -> None:
+def print_statuses(statuses: Sequence[PassStatus], database: str) -> None:
     say(Styled("Database: ", "bold"), database)
     for status in statuses:
         print()
         _print_status(status)
 
 
-def _print_status(status: Status) -> None:
+def _print_status(status: PassStatus) -> None:
     """Those that need a person come last, where a long list leaves them on the screen."""
     say(Styled(status.stamp.pass_name or "The daily pass", "bold"), f", stamped in {status.stamp.column}")
-    place = {state: place for place, state in enumerate(State)}
+    place = {state: place for place, state in enumerate(StampState)}
     if tenants := sorted(status.tenants, key=lambda tenant: place[tenant[1].state]):
         print("\n".join(_lines(tenants)))
-    states = ", ".join(f"{status.counts[state]:,} {state}" for state in State if status.counts[state])
+    states = ", ".join(f"{status.counts[state]:,} {state}" for state in StampState if status.counts[state])
     say(plural(status.counts.total(), "organisation"), f": {states}." if states else ".")
-    if status.counts[State.LATE]:
+    if status.counts[StampState.LATE]:
         say_wrapped(LATE_ADVICE)
-    if status.stamp.caveat and status.counts[State.LATE] + status.counts[State.DUE]:
+    if status.stamp.caveat and status.counts[StampState.LATE] + status.counts[StampState.DUE]:
         say_wrapped(status.stamp.caveat, "dim")
 
 
-def _lines(tenants: Sequence[tuple[str, Standing]]) -> list[str]:
-    """Tenants share a few hundred standings, so each is laid out once, unless a row is too wide for one line."""
-    standings = list({standing for _, standing in tenants})
-    header, *lines = table(HEADERS[1:], map(_cells, standings))
+def _lines(tenants: Sequence[tuple[str, TenantStatus]]) -> list[str]:
+    """Tenants share a few hundred statuses, so each is laid out once, unless a row is too wide for one line."""
+    distinct = list({tenant_status for _, tenant_status in tenants})
+    header, *lines = table(HEADERS[1:], map(_cells, distinct))
     ids = [HEADERS[0], *(id for id, _ in tenants)]
     size, joined = max(map(len, ids)) + GAP, "".join(ids)
-    fits = len(lines) == len(standings) and size + max(map(cell_width, [header, *lines])) <= width()
+    fits = len(lines) == len(distinct) and size + max(map(cell_width, [header, *lines])) <= width()
     if not (fits and joined.isascii() and joined.isprintable()):
-        return table(HEADERS, [(id, *_cells(standing)) for id, standing in tenants])
-    line_of = dict(zip(standings, lines, strict=True))
+        return table(HEADERS, [(id, *_cells(tenant_status)) for id, tenant_status in tenants])
+    line_of = dict(zip(distinct, lines, strict=True))
     return [
         line(Styled(HEADERS[0].ljust(size), "bold")) + header,
-        *(id.ljust(size) + line_of[standing] for id, standing in tenants),
+        *(id.ljust(size) + line_of[tenant_status] for id, tenant_status in tenants),
     ]
 
 
 @cache
-def _cells(standing: Standing) -> tuple[Cell, ...]:
-    behind = standing.days_behind or 0
+def _cells(tenant_status: TenantStatus) -> tuple[Cell, ...]:
+    behind = tenant_status.days_behind or 0
     return (
-        standing.timezone or "-",
-        standing.local_day or "-",
-        "never" if standing.stamped_day is None else standing.stamped_day,
+        tenant_status.timezone or "-",
+        tenant_status.local_day or "-",
+        "never" if tenant_status.stamped_day is None else tenant_status.stamped_day,
         plural(behind, "day") if behind > 0 else "-",
-        Styled(standing.problem or standing.state, STYLES[standing.state]),
+        Styled(tenant_status.problem or tenant_status.state, STYLES[tenant_status.state]),
     )

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC
 
-from cronctl.lifecycle.day import in_words
+from cronctl.lifecycle.day import format_transitions
 from cronctl.lifecycle.replay import Replay
 from cronctl.lifecycle.rewind import Rewind
-from cronctl.lifecycle.selection import Selection
+from cronctl.lifecycle.selection import TenantSelection
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, complain
 from cronctl.text.progress import counting
 from cronctl.text.words import plural
 
-MOST_LISTED = 20
-MOST_NAMED = 5
+MAX_LISTED = 20
+MAX_NAMED = 5
 
 
 def rewind_notes(rewind: Rewind) -> list[str]:
@@ -36,14 +36,14 @@ def rewind_notes(rewind: Rewind) -> list[str]:
 def rewound_notes(rewind: Rewind) -> list[str]:
     changed = rewind.changed_meanwhile
     notes = [f"Left alone, because the stamp changed after the preview: {_named(changed)}."] if changed else []
-    if len(rewind.done) > MOST_NAMED:
+    if len(rewind.done) > MAX_NAMED:
         return [*notes, "To undo it before that tick, put back the stamps that `cronctl audit` lists."]
     return notes
 
 
 def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:
     notes = [f"The days of {replay.daily_pass.name} run in order, stamped or not, against the rows as they are now."]
-    if gaps := {course.id: course.at.first_due for course in replay.courses if course.leaves_gap}:
+    if gaps := {tenant.id: tenant.position.first_due for tenant in replay.tenants if tenant.leaves_gap}:
         notes.append(
             f"Earlier days have not run yet, so the stamp stays where it is for {_named(list(gaps))}. "
             f"--from {min(gaps.values())} would include them."
@@ -55,13 +55,13 @@ def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:
             "This dry run really runs them, then rolls them back and drops their after-commit effects. "
             f"Meanwhile it holds {locks} one organisation at a time.",
         ]
-    if behind := [course.id for course in replay.courses if course.final_stamp < course.at.today]:
+    if behind := [tenant.id for tenant in replay.tenants if tenant.final_stamp < tenant.position.today]:
         notes.append(f"The next tick goes on from the stamp, up to today, for {_named(behind)}.")
     return [*notes, "What the days write and send cannot be undone. --dry-run shows it first."]
 
 
 def progress(replay: Replay) -> AbstractContextManager[Callable[[int], None]]:
-    total = sum(course.length for course in replay.courses)
+    total = sum(tenant.length for tenant in replay.tenants)
     return counting(lambda done: f"Days: {done:,} of {total:,}", total)
 
 
@@ -70,7 +70,7 @@ def print_days(replay: Replay) -> None:
         (
             total.day.isoformat(),
             str(total.tenants),
-            in_words(total.transitions) or Styled("-", "dim"),
+            format_transitions(total.transitions) or Styled("-", "dim"),
             str(total.effects or ""),
             Styled(str(total.failures or ""), "red"),
         )
@@ -84,11 +84,11 @@ def print_days(replay: Replay) -> None:
 
 
 def summary(replay: Replay) -> str:
-    run, wanted = sum(course.days_run for course in replay.courses), sum(course.length for course in replay.courses)
+    run, wanted = sum(tenant.days_run for tenant in replay.tenants), sum(tenant.length for tenant in replay.tenants)
     days = plural(wanted, "day") if run == wanted else f"{run:,} of {plural(wanted, 'day')}"
     transitions = plural(sum(total.transitions.total() for total in replay.totals), "transition")
-    ran = f"Ran {days} in {plural(len(replay.courses), 'organisation')}: {transitions}."
-    if stopped := [course.id for course in replay.courses if course.stopped_at]:
+    ran = f"Ran {days} in {plural(len(replay.tenants), 'organisation')}: {transitions}."
+    if stopped := [tenant.id for tenant in replay.tenants if tenant.stopped_at]:
         ran += f" Not finished: {_named(stopped)}."
     return f"{ran} Dry run: nothing was changed." if replay.dry_run else ran
 
@@ -96,34 +96,34 @@ def summary(replay: Replay) -> str:
 def replay_json(replay: Replay) -> dict[str, object]:
     tenants = [
         {
-            "id": str(course.id),
-            "from": course.first,
-            "to": course.last,
-            "days_run": course.days_run,
-            "stopped_at": course.stopped_at,
-            "stamped_day": course.stamp,
+            "id": str(tenant.id),
+            "from": tenant.first,
+            "to": tenant.last,
+            "days_run": tenant.days_run,
+            "stopped_at": tenant.stopped_at,
+            "stamped_day": tenant.stamp,
         }
-        for course in replay.courses
+        for tenant in replay.tenants
     ]
-    return {"pass": replay.daily_pass.name, "days": replay.totals, "tenants": tenants, "failures": replay.troubles}
+    return {"pass": replay.daily_pass.name, "days": replay.totals, "tenants": tenants, "failures": replay.failures}
 
 
-def complain_of_troubles(replay: Replay) -> None:
-    _complain([f"organisation {t.tenant}, {t.day}: {t.part} failed: {t.error}" for t in replay.troubles])
+def print_failures(replay: Replay) -> None:
+    _complain([f"organisation {t.tenant}, {t.day}: {t.part} failed: {t.error}" for t in replay.failures])
 
 
-def complain_of_unplaced(selection: Selection) -> None:
-    _complain([f"organisation {row.id} is left out: {why.reason}." for row, why in selection.unplaced])
+def print_invalid_tenants(selection: TenantSelection) -> None:
+    _complain([f"organisation {row.id} is left out: {why.reason}." for row, why in selection.invalid])
 
 
 def _complain(errors: Sequence[str]) -> None:
-    for error in errors[:MOST_LISTED]:
+    for error in errors[:MAX_LISTED]:
         complain("error", error)
-    if len(errors) > MOST_LISTED:
-        complain("note", f"There are {len(errors) - MOST_LISTED:,} more, which --format json lists.")
+    if len(errors) > MAX_LISTED:
+        complain("note", f"There are {len(errors) - MAX_LISTED:,} more, which --format json lists.")
 
 
 def _named(ids: Sequence[object]) -> str:
-    if len(ids) > MOST_NAMED:
+    if len(ids) > MAX_NAMED:
         return plural(len(ids), "organisation")
     return f"organisation{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import islice
 
-from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.chores import NEVER, NOW, backoff
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.lanes import Lanes
+from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.task_loop import NEVER, NOW, backoff
 from cronctl.schedule import Schedule
 
 CATCH_UP_SECONDS = 300
-LARGEST_BATCH = 500  # of one lane
+MAX_BATCH = 500  # of one lane
 
 
 @dataclass(slots=True)
-class Tick:
-    job: BoundJob
+class PendingTick:
+    job: LoadedJob
     time: int
     due: int
     overlaps: bool  # it came while the job was running here, and is only to be skipped
@@ -28,11 +28,11 @@ class Tick:
     not_before: float = NOW
 
 
-class Agenda:
+class TickCalendar:
     """Each job's next tick. Jobs with the same schedule share an entry."""
 
-    def __init__(self, jobs: Sequence[BoundJob], after: float) -> None:
-        groups: dict[tuple[Schedule, tzinfo, int], list[BoundJob]] = defaultdict(list)
+    def __init__(self, jobs: Sequence[LoadedJob], after: float) -> None:
+        groups: dict[tuple[Schedule, tzinfo, int], list[LoadedJob]] = defaultdict(list)
         for job in jobs:
             if job.schedule:
                 groups[job.schedule, job.zone, job.spread].append(job)
@@ -44,7 +44,7 @@ class Agenda:
     def next_due(self) -> float:
         return self._heap[0][0] if self._heap else NEVER
 
-    def pop(self, now: float) -> Iterator[tuple[BoundJob, int]]:
+    def pop(self, now: float) -> Iterator[tuple[LoadedJob, int]]:
         """The jobs that have come due, each with its latest tick only."""
         if now < self._latest - 1:  # the clock was set back, and the database knows which ticks have been used
             self._start(now)
@@ -72,49 +72,49 @@ class Agenda:
 class Backlog:
     """One tick a job. A newer one takes the older one's place in line, so that in a full lane no job starves."""
 
-    def __init__(self, jobs: Sequence[BoundJob], clock: Clock, lanes: Lanes, *, looks_back: float = 0) -> None:
+    def __init__(self, jobs: Sequence[LoadedJob], clock: Clock, lanes: Lanes, *, catch_up_seconds: float = 0) -> None:
         self._clock, self._lanes = clock, lanes
-        self._agenda = Agenda(jobs, clock.now() - looks_back)
-        self._lines: dict[str, dict[str, Tick]] = {job.lane: {} for job in jobs}
-        self._overlapping: dict[str, Tick] = {}  # they need no room
+        self._agenda = TickCalendar(jobs, clock.now() - catch_up_seconds)
+        self._lines: dict[str, dict[str, PendingTick]] = {job.lane: {} for job in jobs}
+        self._overlapping: dict[str, PendingTick] = {}  # they need no room
 
     @property
     def waits_for_room(self) -> bool:
         return any(self._lines.values())
 
-    def due(self) -> float:
+    def next_due(self) -> float:
         self._admit()
-        soonest = self._clock.when(self._agenda.next_due)
+        soonest = self._clock.to_monotonic(self._agenda.next_due)
         for line, room in self._with_room():
             for tick in line.values() if room > 0 else ():
                 if (soonest := min(soonest, tick.not_before)) == NOW:
                     return NOW
         return soonest
 
-    def ready(self) -> list[Tick]:
+    def ready(self) -> list[PendingTick]:
         """As many of the oldest as there is room for. They stay here until they are settled."""
         self._admit()
         monotonic, now = self._clock.monotonic(), self._clock.now()
-        ready: list[Tick] = []
+        ready: list[PendingTick] = []
         for line, room in self._with_room():
             ready += islice((tick for tick in line.values() if tick.not_before <= monotonic), max(room, 0))
         for tick in (expired := [tick for tick in ready if tick.expires <= now]):
-            self.settle(tick)
+            self.remove(tick)
         return [tick for tick in ready if tick.expires > now] if expired else ready
 
-    def settle(self, tick: Tick) -> None:
+    def remove(self, tick: PendingTick) -> None:
         line = self._overlapping if tick.overlaps else self._lines[tick.job.lane]
         if line.get(tick.job.name) is tick:
             del line[tick.job.name]
 
-    def postpone(self, tick: Tick, seconds: float | None = None) -> None:
+    def postpone(self, tick: PendingTick, seconds: float | None = None) -> None:
         tick.not_before = self._clock.monotonic() + (seconds or backoff(tick.tries))
         tick.tries += 1
 
-    def _with_room(self) -> Iterator[tuple[dict[str, Tick], int]]:
-        yield self._overlapping, LARGEST_BATCH
+    def _with_room(self) -> Iterator[tuple[dict[str, PendingTick], int]]:
+        yield self._overlapping, MAX_BATCH
         for lane, line in self._lines.items():
-            yield line, min(self._lanes.room[lane], LARGEST_BATCH)
+            yield line, min(self._lanes.room[lane], MAX_BATCH)
 
     def _admit(self) -> None:
         now = self._clock.now()
@@ -125,7 +125,7 @@ class Backlog:
                 line.pop(job.name, None)  # beside a run that lost its lease, the tick is left to other processes
             elif running:
                 line.pop(job.name, None)
-                self._overlapping[job.name] = Tick(job, time, due, True, due + CATCH_UP_SECONDS)
+                self._overlapping[job.name] = PendingTick(job, time, due, True, due + CATCH_UP_SECONDS)
             else:
                 queues = len(line) - (job.name in line) >= self._lanes.room[job.lane]
-                line[job.name] = Tick(job, time, due, False, NEVER if queues else due + CATCH_UP_SECONDS)
+                line[job.name] = PendingTick(job, time, due, False, NEVER if queues else due + CATCH_UP_SECONDS)

@@ -2,36 +2,36 @@
 
 from collections.abc import Sequence
 
-from cronctl.db.claims import switches_off
+from cronctl.db.claims.contract import switches_off
 from cronctl.db.failures import DatabaseError
-from cronctl.db.outcomes import Verdict
-from cronctl.runtime.backlog import Backlog, Tick
-from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.chores import NEVER, NOW, Chore
-from cronctl.runtime.engine import Engine
+from cronctl.db.outcomes import ClaimVerdict
+from cronctl.runtime.backlog import Backlog, PendingTick
+from cronctl.runtime.engine import RunEngine
+from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import first_line, log
-from cronctl.runtime.process import Process
+from cronctl.runtime.process import SchedulerProcess
+from cronctl.runtime.task_loop import NEVER, NOW, LoopTask
 
 SWITCH_SECONDS = 4
 
 
-class Switches(Chore):
+class SwitchPoller(LoopTask):
     """The last reading stands while the database cannot be read."""
 
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: SchedulerProcess) -> None:
         self._process = process
         self._off: set[tuple[str, str]] | None = None
         self._next = NOW
 
-    def stop(self, job: BoundJob) -> bool:
+    def is_off(self, job: LoadedJob) -> bool:
         if self._off is None:
             return job.declaration.flag is not None
         return ("job", job.name) in self._off or ("flag", job.declaration.flag) in self._off
 
-    def due(self) -> float:
+    def next_due(self) -> float:
         return self._next
 
-    def do(self) -> None:
+    def run(self) -> None:
         began = self._process.clock.monotonic()
         try:
             self._off = switches_off(self._process.database)
@@ -43,25 +43,25 @@ class Switches(Chore):
         self._next = began + SWITCH_SECONDS
 
 
-class BothJobs(Chore):
-    def __init__(self, engine: Engine, jobs: Sequence[BoundJob], switches: Switches) -> None:
+class BothJobDispatcher(LoopTask):
+    def __init__(self, engine: RunEngine, jobs: Sequence[LoadedJob], switches: SwitchPoller) -> None:
         self._engine, self._switches = engine, switches
         self._backlog = Backlog(jobs, engine.process.clock, engine.lanes)
-        engine.waiting.append((self._backlog, engine.watch))
+        engine.waiting.append((self._backlog, engine.watchdog))
 
-    def due(self) -> float:
-        return NEVER if self._engine.process.stopping else self._backlog.due()
+    def next_due(self) -> float:
+        return NEVER if self._engine.process.stopping else self._backlog.next_due()
 
-    def do(self) -> None:
+    def run(self) -> None:
         for tick in self._backlog.ready():
-            if tick.overlaps or self._switches.stop(tick.job):
-                self._skip(tick, Verdict.HELD if tick.overlaps else Verdict.DISABLED)
+            if tick.overlaps or self._switches.is_off(tick.job):
+                self._skip(tick, ClaimVerdict.HELD if tick.overlaps else ClaimVerdict.DISABLED)
             elif self._engine.lanes.reserve(tick.job):
-                self._backlog.settle(tick)
-                self._engine.start([self._engine.execution(tick.job, tick.time, tick.due)])
+                self._backlog.remove(tick)
+                self._engine.start([self._engine.new_execution(tick.job, tick.time, tick.due)])
             else:
                 self._backlog.postpone(tick)
 
-    def _skip(self, tick: Tick, verdict: Verdict) -> None:
-        self._backlog.settle(tick)
-        self._engine.process.observers.tell(lambda observer: observer.skipped(tick.job, verdict))
+    def _skip(self, tick: PendingTick, verdict: ClaimVerdict) -> None:
+        self._backlog.remove(tick)
+        self._engine.observers.notify(lambda observer: observer.skipped(tick.job, verdict))

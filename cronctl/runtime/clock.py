@@ -14,11 +14,11 @@ class Clock:
     def now(self) -> float:
         return self.monotonic() + self._offset
 
-    def when(self, moment: float) -> float:
+    def to_monotonic(self, moment: float) -> float:
         """The monotonic reading at that time."""
         return moment - self._offset
 
-    def follow(self, database_now: float, asked_at: float) -> None:
+    def sync(self, database_now: float, asked_at: float) -> None:
         """Corrects an estimate that this answer rules out, to the earliest time that it allows."""
         earliest, latest = database_now - self.monotonic(), database_now - asked_at
         if not earliest <= self._offset <= latest:

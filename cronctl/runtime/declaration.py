@@ -1,7 +1,7 @@
 """`@job`. It only leaves a note on the function, so that importing an application's jobs stays cheap."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
@@ -14,15 +14,13 @@ from cronctl.jobs import Scope
 
 if TYPE_CHECKING:
     from cronctl.config import Config
-    from cronctl.runtime.bound import BoundJob
-    from cronctl.runtime.run import Run
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Runner = Callable[[Callable[..., Any], "Run"], object]
-Check = Callable[[Sequence["BoundJob"], "Config"], None]
+Runner = Callable[[Callable[..., Any], Any], object]  # is given the function and its Run
+BootCheck = Callable[[Mapping[str, Callable[..., Any]], "Config"], None]
 
 # On a function, its declarations. On a module, each that its code has made, so that none can go unnoticed.
-MARK = "__cronctl_jobs__"
+JOBS_ATTRIBUTE = "__cronctl_jobs__"
 
 
 class JobOptions(TypedDict, total=False):
@@ -48,7 +46,7 @@ class Declaration:
     spread: bool = True
     monitor: str | None = None
     runner: Runner | None = None  # called in the function's place
-    check: Check | None = None  # called at boot, with all of the application's jobs
+    check: BootCheck | None = None  # called once at boot, with the functions of the jobs that share it, by name
 
 
 def job(
@@ -81,7 +79,7 @@ def job(
 
 
 def declare(
-    schedule: str, options: JobOptions, *, runner: Runner | None = None, check: Check | None = None
+    schedule: str, options: JobOptions, *, runner: Runner | None = None, check: BootCheck | None = None
 ) -> Callable[[Function], Function]:
     """The decorator behind `job`, for decorators that build on it."""
 
@@ -92,12 +90,12 @@ def declare(
         given: dict[str, Any] = {**options, **_plain(**options)}
         given["name"] = function.__qualname__ if given.get("name") is None else given["name"]
         declaration = Declaration(schedule=schedule, runner=runner, check=check, **given)
-        setattr(function, MARK, (*declarations_on(function), declaration))
+        setattr(function, JOBS_ATTRIBUTE, (*declarations_on(function), declaration))
         caller = sys._getframe(1)
         if caller.f_code.co_name == "<module>":  # which may be declaring another module's function
-            caller.f_globals.setdefault(MARK, {})[declaration] = function
+            caller.f_globals.setdefault(JOBS_ATTRIBUTE, {})[declaration] = function
         elif module := sys.modules.get(function.__module__):
-            vars(module).setdefault(MARK, {})[declaration] = function
+            vars(module).setdefault(JOBS_ATTRIBUTE, {})[declaration] = function
         return decorated
 
     return decorate
@@ -116,5 +114,5 @@ def declarations_on(value: object) -> tuple[Declaration, ...]:
     """Reads the note without `getattr`, which would wake an application's lazy proxies."""
     if issubclass(type(value), (staticmethod, classmethod, MethodType)):
         value = value.__func__  # type: ignore[attr-defined]
-    found = getattr_static(value, MARK, ())
+    found = getattr_static(value, JOBS_ATTRIBUTE, ())
     return found if isinstance(found, tuple) else ()

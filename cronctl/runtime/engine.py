@@ -11,117 +11,127 @@ from contextlib import asynccontextmanager
 from threading import Thread
 from time import sleep
 
-from cronctl.db.claims import Report
+from cronctl.db.claims.contract import RunReport
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import Outcome
 from cronctl.db.registry import mark_stopped
 from cronctl.runtime.backlog import Backlog
-from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.chores import NEVER, NOW, Chore, Routine, backoff
+from cronctl.runtime.event_loop_probe import EventLoopProbe
 from cronctl.runtime.execution import SHUT_DOWN, Execution
-from cronctl.runtime.health import Health
+from cronctl.runtime.health import LeaseHealth
 from cronctl.runtime.lanes import Lanes
-from cronctl.runtime.leases import Leases, Renewals, Reports
+from cronctl.runtime.leases import LeaseClient, RenewalTask, ReportTask
+from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import first_line, log
-from cronctl.runtime.loop_pulse import Pulse
-from cronctl.runtime.observer import Ending
-from cronctl.runtime.process import Process
-from cronctl.runtime.run import Standing
+from cronctl.runtime.observer import Observers, RunResult
+from cronctl.runtime.process import SchedulerProcess
+from cronctl.runtime.run_state import RunState
+from cronctl.runtime.task_loop import NEVER, NOW, LoopTask, TaskLoop, backoff
 
-LAST_WORDS_SECONDS = 5  # for the database to take the final records
-LAST_TRIES = 5
+FINAL_WRITES_SECONDS = 5  # for the database to take the final records
+FINAL_WRITE_TRIES = 5
 CLEAN_UP_SECONDS = 1  # for cancelled jobs to unwind
 
 
-class Deadlines(Chore):
-    def __init__(self, process: Process, lanes: Lanes) -> None:
+class DeadlineTask(LoopTask):
+    def __init__(self, process: SchedulerProcess, lanes: Lanes) -> None:
         self._clock, self._lanes = process.clock, lanes
 
-    def due(self) -> float:
+    def next_due(self) -> float:
         now = self._clock.monotonic()
         return min((execution.next_deadline(now) for execution in self._lanes.executions()), default=NEVER)
 
-    def do(self) -> None:
+    def run(self) -> None:
         for execution in self._lanes.executions():
             execution.enforce_deadlines()
 
 
-class Shutdown(Chore):
+class ShutdownTask(LoopTask):
     """Waits for the runs, and for a claim under way, until the grace period ends."""
 
-    def __init__(self, process: Process, lanes: Lanes) -> None:
+    def __init__(self, process: SchedulerProcess, lanes: Lanes) -> None:
         self._process, self._lanes = process, lanes
         self.grace_ends = NEVER
         self.is_over = self.abandoned = False
 
-    def due(self) -> float:
+    def next_due(self) -> float:
         if self.is_over:
             return NEVER
         return NOW if self._process.stopping and self._lanes.idle else self.grace_ends
 
-    def do(self) -> None:
+    def run(self) -> None:
         for execution in self._lanes.executions():
             execution.abandon()
             self.abandoned = True
         self.is_over = True
 
 
-class Engine:
-    def __init__(self, process: Process, loop: asyncio.AbstractEventLoop) -> None:
+class RunEngine:
+    def __init__(self, process: SchedulerProcess, observers: Observers, loop: asyncio.AbstractEventLoop) -> None:
         self.process = process
-        self.health = Health(process)
+        self.observers = observers
+        self.health = LeaseHealth(process, observers)
         self.lanes = Lanes(process, loop)
-        self.leases = Leases(process, self.health)
-        self.reports = Reports(process, self.leases)
-        self.shutdown = Shutdown(process, self.lanes)
-        self.pulse = Pulse(process.clock, loop)
-        self.keeper, self.watch = (Routine(process.clock, min(process.config.lease.renew / 4, 1)) for _ in range(2))
-        self.keeper.chores += [Renewals(process, self.leases, self.lanes), self.reports]
-        self.watch.chores += [Deadlines(process, self.lanes), self.pulse, self.shutdown]
-        self.waiting: list[tuple[Backlog, Routine]] = []  # whom a free place may concern
-        self.on_end: Callable[[Ending], None] | None = None
-        self.cancelled_a_run = False  # whose work on another thread may still be going
+        self.leases = LeaseClient(process, self.health)
+        self.reports = ReportTask(process, self.leases)
+        self.shutdown = ShutdownTask(process, self.lanes)
+        self.event_loop_probe = EventLoopProbe(process.clock, loop)
+        self.database_loop, self.watchdog = (
+            TaskLoop(process.clock, min(process.config.lease.renew / 4, 1)) for _ in range(2)
+        )
+        self.database_loop.tasks += [RenewalTask(process, self.leases, self.lanes), self.reports]
+        self.watchdog.tasks += [DeadlineTask(process, self.lanes), self.event_loop_probe, self.shutdown]
+        self.waiting: list[tuple[Backlog, TaskLoop]] = []  # whom a free place may concern
+        self.on_finish: Callable[[RunResult], None] | None = None
+        self.has_cancelled_a_run = False  # whose work on another thread may still be going
         self.closed: Future[None] = Future()
 
-    def execution(
-        self, job: BoundJob, tick: float, due: float, owner: str | None = None, fence: int = 0, trust: float = NEVER
+    def new_execution(
+        self,
+        job: LoadedJob,
+        tick: float,
+        due: float,
+        owner: str | None = None,
+        fence: int = 0,
+        trusted_until: float = NEVER,
     ) -> Execution:
-        return Execution(job, tick, due, Standing(self.process, owner, fence, trust), self._ended)
+        state = RunState(self.process, job, tick, due, owner, fence, trusted_until)
+        return Execution(state, self.observers, self._ended)
 
     def start(self, executions: Sequence[Execution]) -> None:
         if self.shutdown.is_over:  # their claim outlasted the grace period
             for execution in executions:
-                execution.standing.revoked = SHUT_DOWN
+                execution.state.stop_reason = SHUT_DOWN
         self.lanes.start(executions)
         if any(execution.job.declaration.timeout for execution in executions):
-            self.watch.wake()
+            self.watchdog.wake()
 
-    def made_room(self) -> None:
+    def notify_room_freed(self) -> None:
         for backlog, routine in self.waiting:
             if backlog.waits_for_room:
                 routine.wake()
         if self.process.stopping:
-            self.watch.wake()
+            self.watchdog.wake()
 
-    def _ended(self, execution: Execution, ending: Ending) -> None:
+    def _ended(self, execution: Execution, result: RunResult) -> None:
         """The report is queued before the place is given up, so that neither a claim nor a shutdown can miss it."""
-        if execution.job.is_async and ending.outcome in (Outcome.TIMED_OUT, Outcome.LOST):
-            self.cancelled_a_run = True
-        if owner := execution.standing.owner:
-            self.reports.add(_report(execution, owner, ending))
-            self.keeper.wake()
-        self.process.observers.tell(lambda observer: observer.finished(execution.run, ending))
-        if self.on_end:
-            self.on_end(ending)
-        self.lanes.vacate(execution.job)
-        self.made_room()
+        if execution.job.is_async and result.outcome in (Outcome.TIMED_OUT, Outcome.LOST):
+            self.has_cancelled_a_run = True
+        if owner := execution.state.owner:
+            self.reports.add(_report(execution, owner, result))
+            self.database_loop.wake()
+        self.observers.notify(lambda observer: observer.finished(execution.run, result))
+        if self.on_finish:
+            self.on_finish(result)
+        self.lanes.release(execution.job)
+        self.notify_room_freed()
 
     def stop(self, grace: float | None = None) -> None:
         """Claims nothing more. Takes no lock, so a signal handler may call it."""
         ends = self.process.clock.monotonic() + (self.process.config.scheduler.grace if grace is None else grace)
         self.shutdown.grace_ends = min(self.shutdown.grace_ends, ends)
         self.process.stopping = True
-        self.watch.wake()
+        self.watchdog.wake()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -140,25 +150,25 @@ class Engine:
         await asyncio.shield(asyncio.wrap_future(self.closed))
 
     def _keep(self) -> None:
-        self.keeper.run_until(lambda: self.shutdown.is_over)
-        self.sign_off()
+        self.database_loop.run_until(lambda: self.shutdown.is_over)
+        self.record_stop()
 
     def _watch(self, keeper: Thread) -> None:
         try:
-            self.watch.run_until(lambda: self.shutdown.is_over)
-            self.keeper.wake()
-            keeper.join(LAST_WORDS_SECONDS)
+            self.watchdog.run_until(lambda: self.shutdown.is_over)
+            self.database_loop.wake()
+            keeper.join(FINAL_WRITES_SECONDS)
             self.lanes.close()
         finally:
             self.closed.set_result(None)
 
-    def sign_off(self) -> None:
+    def record_stop(self) -> None:
         """Sends the last reports, and records a clean stop."""
         failure = None
-        for tries in range(LAST_TRIES if self.leases.was_registered else 0):
+        for tries in range(FINAL_WRITE_TRIES if self.leases.was_registered else 0):
             try:
                 if self.reports.unsent():
-                    self.reports.do()
+                    self.reports.run()
                 if not self.reports.unsent():
                     mark_stopped(self.process.database, self.process.id)
                     return
@@ -170,15 +180,15 @@ class Engine:
             log.warning("This process's stop was not recorded, and any leases of its are left to expire: %s", failure)
 
 
-def _report(execution: Execution, owner: str, ending: Ending) -> Report:
-    return Report(
+def _report(execution: Execution, owner: str, result: RunResult) -> RunReport:
+    return RunReport(
         name=execution.job.name,
         owner=owner,
-        fence=execution.standing.fence,
-        outcome=ending.outcome,
-        duration=ending.duration,
-        lag=ending.lag,
-        error=ending.error,
-        failed_rows=ending.failed_rows or None,
-        release=ending.outcome is not Outcome.INTERRUPTED,
+        fence=execution.state.fence,
+        outcome=result.outcome,
+        duration=result.duration,
+        lag=result.lag,
+        error=result.error,
+        failed_rows=result.failed_rows or None,
+        release=result.outcome is not Outcome.INTERRUPTED,
     )

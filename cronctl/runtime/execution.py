@@ -10,10 +10,10 @@ from math import inf
 from threading import Lock
 
 from cronctl.db.outcomes import Kind, Outcome
-from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.log import describe_error, log
-from cronctl.runtime.observer import Ending
-from cronctl.runtime.run import LeaseLost, Run, Standing
+from cronctl.runtime.observer import Observers, RunResult
+from cronctl.runtime.run import Run
+from cronctl.runtime.run_state import LeaseLost, RunState
 
 SHUT_DOWN = "its process has shut down"
 SUPERSEDED = "its process was not free to start it before the job's next tick"
@@ -30,13 +30,16 @@ class Event(Enum):
 class Execution:
     """One run, from its claim to its end. Its body, the renewals and the deadlines each call it from their thread."""
 
-    __slots__ = ("_due", "_events", "_lag", "_on_end", "_started", "_task", "job", "run", "standing")
+    __slots__ = ("_events", "_lag", "_observers", "_on_finish", "_started", "_task", "job", "run", "state")
 
     def __init__(
-        self, job: BoundJob, tick: float, due: float, standing: Standing, on_end: Callable[["Execution", Ending], None]
+        self, state: RunState, observers: Observers, on_finish: Callable[["Execution", RunResult], None]
     ) -> None:
-        self.job, self.standing, self.run = job, standing, Run(job, tick, standing)
-        self._due, self._on_end = due, on_end
+        self.state = state
+        self.job = state.job
+        self.run = Run(state)
+        self._observers = observers
+        self._on_finish = on_finish
         self._started: float | None = None
         self._lag: float | None = None
         self._task: asyncio.Task[object] | None = None
@@ -45,7 +48,7 @@ class Execution:
     def call(self) -> None:
         try:
             self._begin()
-            with self.standing.process.observers.around(self.run):
+            with self._observers.around(self.run):
                 if inspect.iscoroutine(result := self.job.call(self.run)):
                     result.close()
                     raise TypeError("The job returned a coroutine, so nothing ran. Declare it with `async def`.")
@@ -58,7 +61,7 @@ class Execution:
         self._task = asyncio.current_task()
         try:
             self._begin()
-            with self.standing.process.observers.around(self.run):
+            with self._observers.around(self.run):
                 await self.job.call(self.run)
         except BaseException as error:
             self._end(error)
@@ -69,21 +72,21 @@ class Execution:
 
     def _begin(self) -> None:
         if not self._first(Event.LEFT_QUEUE):
-            self.standing.revoked = self.standing.revoked or SUPERSEDED
+            self.state.stop_reason = self.state.stop_reason or SUPERSEDED
         self.run.check()  # the process may have been frozen, or its loop blocked, since the claim
-        clock = self.standing.process.clock
+        clock = self.state.process.clock
         self._started = clock.monotonic()
-        self._lag = max(self._started - clock.when(self._due), 0)
-        self.standing.times_out_at = self._started + (self.job.declaration.timeout or inf)
+        self._lag = max(self._started - clock.to_monotonic(self.state.due), 0)
+        self.state.times_out_at = self._started + (self.job.declaration.timeout or inf)
 
     def next_deadline(self, now: float) -> float:
-        lapses = inf if Event.LOST in self._events else now if self.standing.revoked else self.standing.trusted_until
+        lapses = inf if Event.LOST in self._events else now if self.state.stop_reason else self.state.trusted_until
         if Event.OVERRUN in self._events or not (timeout := self.job.declaration.timeout):
             return lapses
-        return min(lapses, now + timeout if self._started is None else self.standing.times_out_at)
+        return min(lapses, now + timeout if self._started is None else self.state.times_out_at)
 
     def enforce_deadlines(self) -> None:
-        if reason := self.standing.why_lost():
+        if reason := self.state.lost_reason():
             self.lose(reason)
         if self.run.overrun and self._first(Event.OVERRUN):
             self._cancel()
@@ -92,64 +95,64 @@ class Execution:
                 self._log(logging.ERROR, f"is past its timeout of {timeout:g} s, and still running")
 
     def lose(self, reason: str) -> None:
-        self.standing.revoked = self.standing.revoked or reason
+        self.state.stop_reason = self.state.stop_reason or reason
         if self._first(Event.LOST):
             self._cancel()
-            self._log(logging.ERROR, f"was told to stop: {self.standing.revoked}")
-            self.standing.process.observers.tell(lambda observer: observer.lease_lost(self.run))
+            self._log(logging.ERROR, f"was told to stop: {self.state.stop_reason}")
+            self._observers.notify(lambda observer: observer.lease_lost(self.run))
 
     def drop_if_superseded(self) -> None:
         """A run that a hung event loop never begins must not keep its job from the other processes."""
-        process, job = self.standing.process, self.job
+        process, job = self.state.process, self.job
         if self._started is not None or not job.schedule or process.kind is not Kind.SCHEDULER:
             return
-        next_tick = job.schedule.next_tick(self._due - job.spread, job.zone) or inf
-        waits_until = max(next_tick + job.spread, self._due + process.config.lease.renew)
+        next_tick = job.schedule.next_tick(self.state.due - job.spread, job.zone) or inf
+        waits_until = max(next_tick + job.spread, self.state.due + process.config.lease.renew)
         if process.clock.now() >= waits_until and self._first(Event.LEFT_QUEUE):
-            self.standing.revoked = self.standing.revoked or SUPERSEDED
+            self.state.stop_reason = self.state.stop_reason or SUPERSEDED
             self._end(LeaseLost())
 
     def abandon(self) -> None:
         """Records it as interrupted. It may still be working, so its lease is left to expire."""
         if self._first(Event.ENDED):
-            self.standing.revoked = SHUT_DOWN
+            self.state.stop_reason = SHUT_DOWN
             self._cancel()
             self._log(logging.WARNING, "was still running at shutdown; any lease of its is left to expire")
-            self._on_end(self, self._ending(Outcome.INTERRUPTED, "It was still running when its process shut down."))
+            self._on_finish(self, self._result(Outcome.INTERRUPTED, "It was still running when its process shut down."))
 
     def _end(self, error: BaseException | None) -> None:
         outcome, summary = self._judge(error)
-        if outcome is Outcome.LOST and self.standing.revoked:
-            self.lose(self.standing.revoked)
+        if outcome is Outcome.LOST and self.state.stop_reason:
+            self.lose(self.state.stop_reason)
         if not self._first(Event.ENDED):
             return
         self._task = None
         try:
             self._log_end(outcome, summary, error)
         finally:
-            self._on_end(self, self._ending(outcome, summary))
-            self.standing.revoked = self.standing.revoked or "it has ended"  # for a thread that it left behind
+            self._on_finish(self, self._result(outcome, summary))
+            self.state.stop_reason = self.state.stop_reason or "it has ended"  # for a thread that it left behind
 
     def _judge(self, error: BaseException | None) -> tuple[Outcome, str | None]:
-        standing, timeout = self.standing, self.job.declaration.timeout
-        if reason := standing.why_lost():
+        state, timeout = self.state, self.job.declaration.timeout
+        if reason := state.lost_reason():
             stage = "never began" if self._started is None else "was told to stop"
             return Outcome.LOST, f"It {stage}: {reason}." + (" It then returned." if error is None else "")
         if isinstance(error, asyncio.CancelledError) and Event.OVERRUN in self._events:
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s."
         if error is not None:  # an exception can be falsy
             return Outcome.FAILED, describe_error(error)
-        if standing.failed_rows:
-            return Outcome.PARTIAL, standing.remark
-        if standing.held_back:
-            return Outcome.HELD_BACK, standing.remark
+        if state.failed_rows:
+            return Outcome.PARTIAL, state.error_text
+        if state.held_back:
+            return Outcome.HELD_BACK, state.error_text
         if Event.OVERRUN in self._events and self._task and self._task.cancelling():
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s, and then returned."
         return (Outcome.OVERRUN if self.run.overrun else Outcome.SUCCEEDED), None
 
-    def _ending(self, outcome: Outcome, summary: str | None) -> Ending:
-        duration = 0.0 if self._started is None else self.standing.process.clock.monotonic() - self._started
-        return Ending(outcome, duration, self._lag, summary, self.standing.failed_rows)
+    def _result(self, outcome: Outcome, summary: str | None) -> RunResult:
+        duration = 0.0 if self._started is None else self.state.process.clock.monotonic() - self._started
+        return RunResult(outcome, duration, self._lag, summary, self.state.failed_rows)
 
     def _log_end(self, outcome: Outcome, summary: str | None, error: BaseException | None) -> None:
         if outcome is Outcome.LOST:
@@ -160,7 +163,7 @@ class Execution:
         elif outcome is Outcome.TIMED_OUT:
             self._log(logging.ERROR, f"was cancelled at its timeout of {self.job.declaration.timeout:g} s", error)
         elif outcome is Outcome.PARTIAL:
-            self._log(logging.WARNING, f"failed {self.standing.failed_rows} row(s){f': {summary}' if summary else ''}")
+            self._log(logging.WARNING, f"failed {self.state.failed_rows} row(s){f': {summary}' if summary else ''}")
         elif outcome is Outcome.HELD_BACK:
             self._log(logging.WARNING, f"held everything back: {summary}")
         else:

@@ -12,13 +12,13 @@ from threading import Timer
 from time import monotonic
 from typing import Any, TypeVar
 
-from cronctl.runtime.engine import Engine
+from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.log import log
-from cronctl.runtime.observer import Ending
+from cronctl.runtime.observer import RunResult
 from cronctl.runtime.scheduler import Scheduler
 
 T = TypeVar("T")
-ECHO_SECONDS = 1
+DUPLICATE_SIGNAL_SECONDS = 1
 EXIT_SECONDS = 3
 
 
@@ -36,7 +36,7 @@ def serve(scheduler: Scheduler) -> None:
     _run(main, stuck_code=0)
 
 
-def run_one(scheduler: Scheduler, name: str) -> Ending:
+def run_one(scheduler: Scheduler, name: str) -> RunResult:
     return _run(lambda signals: scheduler.run_once(name, on_start=signals.hand_to), stuck_code=1)
 
 
@@ -46,14 +46,14 @@ class Signals:
     def __init__(self, stuck_code: int) -> None:
         self.received = asyncio.Event()
         self._loop, self._stuck_code = asyncio.get_running_loop(), stuck_code
-        self._engine: Engine | None = None
+        self._engine: RunEngine | None = None
         self._first_at: float | None = None
         for number in (signal.SIGTERM, signal.SIGINT):
             self._loop.add_signal_handler(number, self.received.set)  # wakes the loop, whichever thread is signalled
             signal.signal(number, self._handle)
         os.register_at_fork(after_in_child=_restore_signals)
 
-    def hand_to(self, engine: Engine) -> None:
+    def hand_to(self, engine: RunEngine) -> None:
         self._engine = engine
         engine.closed.add_done_callback(lambda _: self._exit_if_stuck())
         if self._first_at:
@@ -63,7 +63,7 @@ class Signals:
         """A later signal ends the grace period. Wrappers such as `timeout` deliver one signal twice at once."""
         self._first_at = self._first_at or monotonic()
         if self._engine:
-            self._engine.stop(grace=0 if monotonic() > self._first_at + ECHO_SECONDS else None)
+            self._engine.stop(grace=0 if monotonic() > self._first_at + DUPLICATE_SIGNAL_SECONDS else None)
 
     def _exit_if_stuck(self) -> None:
         """An abandoned job can block the loop, or ignore its cancellation, and must not outlive its lease."""
@@ -72,7 +72,7 @@ class Signals:
 
     def leave_threads_behind(self) -> None:
         """asyncio, and then Python, would wait for ever for a hung call that a cancelled job gave to `to_thread`."""
-        if self._engine and self._engine.cancelled_a_run:
+        if self._engine and self._engine.has_cancelled_a_run:
             self._loop.set_default_executor(ThreadPoolExecutor())
             self._exit_soon()
 

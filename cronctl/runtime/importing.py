@@ -9,7 +9,7 @@ from types import ModuleType
 
 from cronctl.config import Config
 from cronctl.errors import CronctlError
-from cronctl.runtime.declaration import MARK
+from cronctl.runtime.declaration import JOBS_ATTRIBUTE
 from cronctl.runtime.log import describe_error, log
 from cronctl.schedulers import CRONCTL
 
@@ -39,7 +39,7 @@ def import_inventoried(config: Config) -> list[ModuleType]:
     files = [(config.root / name).resolve() for name in sorted({job.file for job in jobs})]
     loaded = _loaded({file.name for file in files})
     modules = [loaded.get(file) or _import_file(file, config) for file in files]
-    declared = {declaration.name for module in modules for declaration in vars(module).get(MARK, ())}
+    declared = {declaration.name for module in modules for declaration in vars(module).get(JOBS_ATTRIBUTE, ())}
     for job in jobs:
         if "name" not in job.unread and declared.isdisjoint(job.runs_as or [job.name]):
             log.warning(

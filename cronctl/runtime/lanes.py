@@ -8,12 +8,12 @@ from functools import partial
 from queue import SimpleQueue
 from threading import Lock, Thread
 
-from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.execution import Execution
-from cronctl.runtime.process import Process
+from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.process import SchedulerProcess
 
 
-class Threads:
+class JobThreadPool:
     """Grows with the runs that really overlap. They are daemons, since a hung job must not keep the process alive."""
 
     def __init__(self) -> None:
@@ -47,10 +47,10 @@ class Threads:
 class Lanes:
     """A place is reserved before the claim, so that a process never holds a lease for a run that it cannot start."""
 
-    def __init__(self, process: Process, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, process: SchedulerProcess, loop: asyncio.AbstractEventLoop) -> None:
         self._process, self._loop = process, loop
         self._context = copy_context()
-        self._threads = Threads()
+        self._threads = JobThreadPool()
         self._lock = Lock()
         self.room = dict(process.capacities)
         self.running: dict[str, Execution] = {}
@@ -65,14 +65,14 @@ class Lanes:
         with self._lock:
             return list(self.running.values())
 
-    def reserve(self, job: BoundJob) -> bool:
+    def reserve(self, job: LoadedJob) -> bool:
         with self._lock:
             if self._process.stopping or self.room[job.lane] < 1 or job.name in self.running:
                 return False
             self.room[job.lane] -= 1
             return True
 
-    def unreserve(self, job: BoundJob) -> None:
+    def unreserve(self, job: LoadedJob) -> None:
         with self._lock:
             self.room[job.lane] += 1
 
@@ -86,7 +86,7 @@ class Lanes:
             if not execution.job.is_async:
                 self._threads.submit(partial(self._context.copy().run, execution.call))
 
-    def vacate(self, job: BoundJob) -> None:
+    def release(self, job: LoadedJob) -> None:
         with self._lock:
             del self.running[job.name]
             self.room[job.lane] += 1

@@ -3,84 +3,85 @@
 from collections import deque
 from collections.abc import Sequence
 
-from cronctl.db.claims import Answers, Offer, Renewal, Report, claims_on
+from cronctl.db.claims import open_claims
+from cronctl.db.claims.contract import ClaimRequest, ClaimResult, RenewalResult, RunReport
 from cronctl.db.failures import Busy, DatabaseError, Unreachable
-from cronctl.runtime.chores import NEVER, NOW, Chore, backoff
 from cronctl.runtime.execution import Execution
-from cronctl.runtime.health import Health
+from cronctl.runtime.health import LeaseHealth
 from cronctl.runtime.lanes import Lanes
-from cronctl.runtime.process import Process
-from cronctl.runtime.run import GONE
+from cronctl.runtime.process import SchedulerProcess
+from cronctl.runtime.run_state import LEASE_GONE
+from cronctl.runtime.task_loop import NEVER, NOW, LoopTask, backoff
 
-LINGER = 0.025  # runs that end this close together share a statement
+BATCH_SECONDS = 0.025  # runs that end this close together share a statement
 
 
-class Leases:
+class LeaseClient:
     """The store's claims. Every call also sets the clock, and counts towards the heartbeat."""
 
-    def __init__(self, process: Process, health: Health) -> None:
+    def __init__(self, process: SchedulerProcess, health: LeaseHealth) -> None:
         self._process, self._health, config = process, health, process.config
-        self._claims = claims_on(process.database, process.id, config.lease.ttl, config.scheduler.history.runs)
+        self._claims = open_claims(process.database, process.id, config.lease.ttl, config.scheduler.history.runs)
         self.registered = self.was_registered = False
 
     def register(self) -> None:
-        with self._health.watching(proves=False):
+        with self._health.tracking(uses_lease_table=False):
             self._process.register()
         self.was_registered = True
         self.renew([])
 
-    def claim(self, offers: Sequence[Offer]) -> tuple[Answers, float]:
+    def claim(self, offers: Sequence[ClaimRequest]) -> tuple[ClaimResult, float]:
         """Also returns until when the leases can be trusted, counted from before the database began them."""
         asked_at = self._process.clock.monotonic()
-        with self._health.watching():
+        with self._health.tracking():
             answers = self._claims.claim(offers)
-        self._process.clock.follow(answers.now, asked_at)
-        return answers, asked_at + self._process.trust
+        self._process.clock.sync(answers.now, asked_at)
+        return answers, asked_at + self._process.trust_seconds
 
-    def renew(self, owners: Sequence[str]) -> tuple[Renewal, float]:
+    def renew(self, owners: Sequence[str]) -> tuple[RenewalResult, float]:
         asked_at = self._process.clock.monotonic()
-        with self._health.watching():
+        with self._health.tracking():
             renewal = self._claims.renew(owners)
-        self._process.clock.follow(renewal.now, asked_at)
+        self._process.clock.sync(renewal.now, asked_at)
         self.registered = renewal.registered
-        return renewal, asked_at + self._process.trust
+        return renewal, asked_at + self._process.trust_seconds
 
-    def finish(self, reports: Sequence[Report]) -> set[str]:
-        with self._health.watching():
+    def finish(self, reports: Sequence[RunReport]) -> set[str]:
+        with self._health.tracking():
             return self._claims.finish(reports)
 
 
-class Registration(Chore):
+class RegistrationTask(LoopTask):
     """At boot, and again if the process or one of its jobs turns out to have lost its row."""
 
-    def __init__(self, leases: Leases) -> None:
+    def __init__(self, leases: LeaseClient) -> None:
         self._leases = leases
 
-    def due(self) -> float:
+    def next_due(self) -> float:
         return NEVER if self._leases.registered else NOW
 
-    def do(self) -> None:
+    def run(self) -> None:
         self._leases.register()
 
 
-class Renewals(Chore):
+class RenewalTask(LoopTask):
     """A round covers every run. A run that was told to stop is renewed too, since it may not have stopped."""
 
-    def __init__(self, process: Process, leases: Leases, lanes: Lanes) -> None:
+    def __init__(self, process: SchedulerProcess, leases: LeaseClient, lanes: Lanes) -> None:
         self._clock, self._every, self._leases, self._lanes = process.clock, process.config.lease.renew, leases, lanes
         self._next_round = self._clock.monotonic() + self._every
         self._busy: set[str] = set()
         self._retry_at = NEVER
 
-    def due(self) -> float:
+    def next_due(self) -> float:
         return min(self._next_round, self._retry_at)
 
-    def do(self) -> None:
+    def run(self) -> None:
         began = self._clock.monotonic()
         is_round = began >= self._next_round
         for execution in self._lanes.executions() if is_round else ():
             execution.drop_if_superseded()
-        held = {owner: each for each in self._lanes.executions() if (owner := each.standing.owner)}
+        held = {owner: each for each in self._lanes.executions() if (owner := each.state.owner)}
         self._renew(held if is_round else {owner: held[owner] for owner in self._busy & held.keys()})
         if is_round:
             self._next_round = began + self._every
@@ -90,32 +91,32 @@ class Renewals(Chore):
         renewal, trusted_until = self._leases.renew(list(held))
         self._busy = renewal.busy
         for owner, execution in held.items():
-            execution.standing.renewal_waits = owner in renewal.busy
+            execution.state.renewal_is_blocked = owner in renewal.busy
             if owner in renewal.renewed:
-                execution.standing.trusted_until = trusted_until
+                execution.state.trusted_until = trusted_until
             elif owner not in renewal.busy:
-                execution.lose(GONE)
+                execution.lose(LEASE_GONE)
 
 
-class Reports(Chore):
+class ReportTask(LoopTask):
     """Ended runs, until the database has them. A job is not claimed again before then, so they cannot pile up."""
 
-    def __init__(self, process: Process, leases: Leases) -> None:
+    def __init__(self, process: SchedulerProcess, leases: LeaseClient) -> None:
         self._clock, self._leases = process.clock, leases
-        self._arriving: deque[tuple[float, Report]] = deque()  # the only part that other threads touch
-        self._unsent: dict[str, Report] = {}
+        self._arriving: deque[tuple[float, RunReport]] = deque()  # the only part that other threads touch
+        self._unsent: dict[str, RunReport] = {}
         self._tries, self._retry_at = 0, NEVER
 
-    def add(self, report: Report) -> None:
+    def add(self, report: RunReport) -> None:
         self._arriving.append((self._clock.monotonic(), report))
 
     def unsent(self) -> set[str]:
         return self._unsent.keys() | {report.name for _, report in self._arriving.copy()}
 
-    def due(self) -> float:
-        return min(self._arriving[0][0] + LINGER if self._arriving else NEVER, self._retry_at)
+    def next_due(self) -> float:
+        return min(self._arriving[0][0] + BATCH_SECONDS if self._arriving else NEVER, self._retry_at)
 
-    def do(self) -> None:
+    def run(self) -> None:
         while self._arriving:
             _, report = self._arriving.popleft()
             self._unsent[report.name] = report
@@ -125,7 +126,7 @@ class Reports(Chore):
         self._tries = self._tries + 1 if busy else 0
         self._retry_at = self._clock.monotonic() + backoff(self._tries) if busy else NEVER
 
-    def _finish(self, reports: list[Report]) -> set[str]:
+    def _finish(self, reports: list[RunReport]) -> set[str]:
         """A database that is not in UTF-8 may refuse an error's text, so the next try is in ASCII."""
         try:
             return self._leases.finish(reports)

@@ -10,17 +10,15 @@ from contextlib import (
     contextmanager,
     nullcontext,
 )
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from cronctl.db.outcomes import Outcome, Verdict
+from cronctl.db.outcomes import ClaimVerdict, Outcome
+from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
-
-if TYPE_CHECKING:
-    from cronctl.runtime.bound import BoundJob
-    from cronctl.runtime.run import Run
+from cronctl.runtime.run import Run
 
 
-class Ending(NamedTuple):
+class RunResult(NamedTuple):
     outcome: Outcome
     duration: float
     lag: float | None  # from when it was due to when it began; none if it never did
@@ -35,18 +33,18 @@ class Observer:
         """Entered on the event loop, from before the first run until after the last."""
         return nullcontext()
 
-    def around(self, run: "Run") -> AbstractContextManager[object]:
+    def around(self, run: Run) -> AbstractContextManager[object]:
         """Entered in the run's own task or thread. It sees the job's exception, and must let it pass."""
         return nullcontext()
 
-    def finished(self, run: "Run", ending: Ending) -> None: ...
+    def finished(self, run: Run, result: RunResult) -> None: ...
 
-    def skipped(self, job: "BoundJob", verdict: Verdict) -> None:
+    def skipped(self, job: LoadedJob, verdict: ClaimVerdict) -> None:
         """This process used a tick up without a run: `disabled` or `held`."""
 
     def lease_failed(self, error: Exception) -> None: ...
 
-    def lease_lost(self, run: "Run") -> None: ...
+    def lease_lost(self, run: Run) -> None: ...
 
 
 class Observers:
@@ -56,18 +54,18 @@ class Observers:
         self._members = members
         self._wrapping = [member for member in members if type(member).around is not Observer.around]
 
-    def tell(self, event: Callable[[Observer], None]) -> None:
+    def notify(self, event: Callable[[Observer], None]) -> None:
         for member in self._members:
             try:
                 event(member)
             except Exception:
                 log.exception("%s failed", type(member).__name__)
 
-    def around(self, run: "Run") -> AbstractContextManager[object]:
+    def around(self, run: Run) -> AbstractContextManager[object]:
         return self._around(run) if self._wrapping else nullcontext()
 
     @contextmanager
-    def _around(self, run: "Run") -> Iterator[None]:
+    def _around(self, run: Run) -> Iterator[None]:
         with ExitStack() as stack:
             for member in self._wrapping:
                 try:

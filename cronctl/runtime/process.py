@@ -13,9 +13,8 @@ from cronctl.db.database import Database, Timeouts
 from cronctl.db.outcomes import Kind
 from cronctl.db.registry import JobRecord, ProcessRecord, register
 from cronctl.db.url import SQLITE, choose_url
-from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.clock import Clock
-from cronctl.runtime.observer import Observers
+from cronctl.runtime.loaded_job import LoadedJob
 
 
 def open_store(option: str | None, config: Config) -> Database:
@@ -30,13 +29,12 @@ def disabled_flags(config: Config) -> set[str]:
 
 
 @dataclass(kw_only=True)
-class Process:
+class SchedulerProcess:
     kind: Kind
     role: str
     config: Config
     database: Database
-    observers: Observers
-    jobs: Sequence[BoundJob]
+    jobs: Sequence[LoadedJob]
     capacities: Mapping[str, int]  # of the lanes that it serves
     other_jobs: Collection[str] = ()
     clock: Clock = field(default_factory=Clock)
@@ -50,7 +48,7 @@ class Process:
         # A healthy lease never has less than `slack` left. A run is told to stop with a quarter of that to go, and a
         # transaction of a frozen run ends within half of it.
         slack = self.config.lease.ttl - self.config.lease.renew
-        self.trust = self.config.lease.ttl - slack / 4
+        self.trust_seconds = self.config.lease.ttl - slack / 4
         self.job_timeouts = Timeouts(lock=0, statement=0, idle=slack / 2)
 
     def new_owner(self) -> str:
@@ -72,7 +70,7 @@ class Process:
         )
         register(self.database, record, [self._record_of(job) for job in self.jobs])
 
-    def _record_of(self, job: BoundJob) -> JobRecord:
+    def _record_of(self, job: LoadedJob) -> JobRecord:
         return JobRecord(
             name=job.name,
             kind=Kind.EXEC if self.kind is Kind.EXEC else Kind.SCHEDULER,

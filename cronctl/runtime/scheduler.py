@@ -18,16 +18,16 @@ from cronctl.db.outcomes import Kind
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.jobs import Role, boot_line
 from cronctl.runtime.boot import boot
-from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.catalogue import Catalogue, collect
-from cronctl.runtime.engine import Engine
+from cronctl.runtime.discovery import JobSet, collect
+from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.importing import import_inventoried, import_named, loaded_modules
+from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
-from cronctl.runtime.observer import Ending, Observers
+from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.once import run_once
-from cronctl.runtime.process import Process, disabled_flags, open_store
-from cronctl.runtime.telemetry.logs import keep_audible
-from cronctl.runtime.telemetry.observers import observers_for
+from cronctl.runtime.process import SchedulerProcess, disabled_flags, open_store
+from cronctl.runtime.telemetry.logs import ensure_info_logging
+from cronctl.runtime.telemetry.setup import observers_for
 
 T = TypeVar("T")
 Source = str | ModuleType | Callable[..., Any]
@@ -70,9 +70,9 @@ class Scheduler:
         """The store, for an application that keeps its own tables there. It connects on first use."""
         return open_store(self._database, self.config)
 
-    def jobs(self) -> list[BoundJob]:
+    def jobs(self) -> list[LoadedJob]:
         """The application's jobs, of every role. Raises CronctlError for a declaration that would fail the boot."""
-        return self._catalogue.jobs
+        return self._job_set.jobs
 
     async def __aenter__(self) -> Self:
         if self._entered:
@@ -97,43 +97,43 @@ class Scheduler:
             yield
 
     async def run_once(
-        self, name: str, tick: datetime | None = None, *, on_start: Callable[[Engine], None] | None = None
-    ) -> Ending:
+        self, name: str, tick: datetime | None = None, *, on_start: Callable[[RunEngine], None] | None = None
+    ) -> RunResult:
         """Runs one job now, under its lease and whatever the role. Raises Skipped if it is disabled or running.
 
         With `tick`, a time that has passed, the run uses that tick up as a scheduled one would.
         """
-        job = self._catalogue.named(name)
+        job = self._job_set.named(name)
         choose_tick = partial(_passed, tick) if tick else None
         with nullcontext() if self._entered else closing(self.database):
             return await run_once(job, self.config, self.database, choose_tick=choose_tick, on_start=on_start)
 
     @asynccontextmanager
-    async def serving(self) -> AsyncIterator[Engine | None]:
+    async def serving(self) -> AsyncIterator[RunEngine | None]:
         """Yields nothing where the gate is off."""
-        keep_audible()
+        ensure_info_logging()
         if (role := self.config.roles.role_in(os.environ)) is None:
             log.info("%s is off, so no job is registered in this process", self.config.roles.gate)
             yield None
             return
         process = self._process(role)
-        engine = Engine(process, asyncio.get_running_loop())
+        observers = Observers(observers_for(process.role, process.jobs))
+        engine = RunEngine(process, observers, asyncio.get_running_loop())
         with closing(process.database):
-            async with process.observers.serving():
+            async with observers.serving():
                 await asyncio.to_thread(boot, engine)
                 async with engine.running():
                     yield engine
 
-    def _process(self, role: Role) -> Process:
-        served, everything = self._served(), [*self._catalogue.jobs, *self._catalogue.unbound]
+    def _process(self, role: Role) -> SchedulerProcess:
+        served, everything = self._served(), [*self._job_set.jobs, *self._job_set.unbound]
         own = [job for job in everything if role.runs(job.declaration.scope) and job.lane in served]
-        self._catalogue.require_instances(own)
-        process = Process(
+        self._job_set.require_instances(own)
+        process = SchedulerProcess(
             kind=Kind.SCHEDULER,
             role=role.value,
             config=self.config,
             database=self.database,
-            observers=Observers(observers_for(role.value, own)),
             jobs=own,
             capacities=served,
             other_jobs={job.name for job in everything} - {job.name for job in own},
@@ -157,16 +157,16 @@ class Scheduler:
         return {lane: size for lane, size in self._capacities.items() if self._serve is None or lane in self._serve}
 
     @cached_property
-    def _catalogue(self) -> Catalogue:
+    def _job_set(self) -> JobSet:
         given: Sequence[Source] = _discover(self.config) if self._sources is None else self._sources
         sources = [import_named(source, self.config) if isinstance(source, str) else source for source in given]
         modules = _with_submodules([source for source in sources if isinstance(source, ModuleType)])
         for source in sources:
             if not callable(source) and not isinstance(source, ModuleType):
                 raise CronctlError(f"{source!r} is no module or job function. Objects go in `instances=[...]`.")
-        catalogue = collect(modules, [source for source in sources if callable(source)], self._instances)
-        catalogue.check(self._capacities, self.config)
-        return catalogue
+        job_set = collect(modules, [source for source in sources if callable(source)], self._instances)
+        job_set.check(self._capacities, self.config)
+        return job_set
 
 
 def application(
@@ -216,7 +216,7 @@ def _with_submodules(modules: list[ModuleType]) -> list[ModuleType]:
     return list(dict.fromkeys(modules + [each for name, each in loaded_modules().items() if name.startswith(packages)]))
 
 
-def _report_disabled(process: Process, everything: Sequence[BoundJob]) -> None:
+def _report_disabled(process: SchedulerProcess, everything: Sequence[LoadedJob]) -> None:
     variable, flags = process.config.roles.disabled, {job.declaration.flag or "*" for job in everything} | {"*"}
     if process.disabled:
         log.warning("%s switches off %d job(s) in this process", variable, len(process.disabled))

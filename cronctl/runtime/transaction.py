@@ -11,8 +11,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Executable, event
 
-from cronctl.db.claims import pin_lease
-from cronctl.runtime.run import GONE, Run, Standing
+from cronctl.db.claims.contract import pin_lease
+from cronctl.runtime.run_state import LEASE_GONE, RunState
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -77,9 +77,10 @@ class AsyncConnection:
             wait(self._calls, timeout=0.25)
 
 
-class Transaction:
-    def __init__(self, run: Run, standing: Standing) -> None:
-        self._run, self._standing, self._stack = run, standing, ExitStack()
+class FencedTransaction:
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self._stack = ExitStack()
 
     def __enter__(self) -> Connection:
         return self._stack.enter_context(self._fenced())
@@ -105,10 +106,10 @@ class Transaction:
 
     @contextmanager
     def _fenced(self) -> Iterator[Connection]:
-        process = self._standing.process
-        while self._standing.renewal_waits and not self._run.lost:
+        process = self._state.process
+        while self._state.renewal_is_blocked and not self._state.lost_reason():
             sleep(0.01)  # commits that overlap without a break would keep the lease pinned until it ran out
-        self._run.check()
+        self._state.check()
         with self._admitted(), process.database.transaction(process.job_timeouts, translate=False) as connection:
             began = monotonic()
             event.listen(connection, "commit", self._guard)  # also meets a commit() by the job itself
@@ -119,10 +120,10 @@ class Transaction:
     def _guard(self, connection: Connection) -> None:
         """The lease is pinned only from here to the commit, so a long transaction does not hold up its renewal."""
         try:
-            self._run.check()
-            if self._standing.owner and not pin_lease(connection, self._run.name, self._standing.owner):
-                self._standing.revoked = GONE
-                self._run.check()
+            self._state.check()
+            if self._state.owner and not pin_lease(connection, self._state.job.name, self._state.owner):
+                self._state.stop_reason = LEASE_GONE
+                self._state.check()
         except BaseException:
             connection.invalidate()  # SQLAlchemy takes a failed commit for an ended transaction, and would pool it
             raise
@@ -130,16 +131,16 @@ class Transaction:
     @contextmanager
     def _admitted(self) -> Iterator[None]:
         """Counts runs, not transactions, so that a run which nests them cannot wait for itself."""
-        standing = self._standing
-        places = standing.process.connections[self._run.job.lane]
-        with standing.lock:
-            while not standing.transactions and not places.acquire(timeout=1):
-                self._run.check()
-            standing.transactions += 1
+        state = self._state
+        places = state.process.connections[state.job.lane]
+        with state.transactions_lock:
+            while not state.open_transactions and not places.acquire(timeout=1):
+                self._state.check()
+            state.open_transactions += 1
         try:
             yield
         finally:
-            with standing.lock:
-                standing.transactions -= 1
-                if not standing.transactions:
+            with state.transactions_lock:
+                state.open_transactions -= 1
+                if not state.open_transactions:
                     places.release()

@@ -128,7 +128,7 @@ def test_a_shutdown_claims_nothing_more_releases_what_finished_and_leaves_the_le
     rig.at(9)
     assert not worker.engine.shutdown.is_over
     rig.at(10)
-    worker.engine.sign_off()
+    worker.engine.record_stop()
     assert (later.ticks, list(rig.leases()), slow.runs[0].lost) == ([], ["slow"], True)
     assert (rig.outcomes("quick"), rig.outcomes("slow")) == (["succeeded"], ["interrupted"])
     assert rig.sql("SELECT max(failures) FROM cronctl_job") == [(0,)]
@@ -141,7 +141,7 @@ def test_a_shutdown_waits_for_a_claim_that_is_under_way_and_runs_what_it_won(rig
 
     def signalled_meanwhile(offers):
         worker.engine.stop()
-        worker.engine.watch.step()
+        worker.engine.watchdog.step()
         assert not worker.engine.shutdown.is_over
         return claim(offers)
 

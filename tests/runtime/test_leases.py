@@ -77,10 +77,10 @@ def test_a_run_is_told_to_stop_before_its_lease_can_pass_on_even_while_the_datab
     worker = rig.worker(payout := Probe(blocks=True, awaits=awaits))
     rig.at(0)
     rig.set(49)
-    worker.step(keeper=False)
+    worker.step(database_loop=False)
     assert not payout.runs[0].lost
     rig.set(50)
-    worker.step(keeper=False)
+    worker.step(database_loop=False)
     with pytest.raises(LeaseLost, match="could not be confirmed"):
         payout.runs[0].check()
     assert sorted(worker.events.seen) == [("finished", "payout", "lost")] * awaits + [("lease_lost", "payout")]
@@ -118,7 +118,7 @@ def test_a_run_whose_lease_lapsed_between_its_claim_and_its_start_never_begins(r
     worker = rig.worker(payout := Probe(awaits=True))
     with rig.blocked_loop():
         rig.set(0)
-        worker.engine.keeper.step()
+        worker.engine.database_loop.step()
         rig.set(55)
     until(lambda: not worker.engine.lanes.running)
     worker.step()
@@ -130,7 +130,7 @@ def test_a_run_that_a_hung_loop_never_begins_gives_way_to_the_next_tick(rig, cap
     with rig.blocked_loop():
         for seconds in range(0, 130, 10):
             rig.set(seconds)
-            while hung.engine.keeper.step() | hung.engine.watch.step():
+            while hung.engine.database_loop.step() | hung.engine.watchdog.step():
                 pass
         assert list(rig.leases()) == ["daily"]
         rig.worker(other := Probe())
@@ -267,9 +267,9 @@ def test_the_heartbeat_is_an_error_from_the_first_failure_until_an_operation_get
     rig.sql("ALTER TABLE cron_lease RENAME TO away")
     rig.worker(payout := Probe())
     rig.set(570)
-    rig.workers[0].step(keeper=False)
+    rig.workers[0].step(database_loop=False)
     rig.set(1170)
-    rig.workers[0].step(keeper=False)
+    rig.workers[0].step(database_loop=False)
     rig.sql("ALTER TABLE away RENAME TO cron_lease")
     rig.at(1171, 1769, 1770)
     start = "CronRole all: heartbeat, 1 jobs registered, lease "

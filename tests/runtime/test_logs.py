@@ -4,8 +4,8 @@ import subprocess
 import sys
 from datetime import datetime
 
-from cronctl.commands.exec import Warnings
-from cronctl.runtime.telemetry.logs import JsonLines, Lines
+from cronctl.commands.exec import WarningHandler
+from cronctl.runtime.telemetry.logs import JsonFormatter, TextFormatter
 from tests.support.cli import COMMAND
 
 JOBS = """
@@ -50,13 +50,15 @@ def test_any_extra_is_strict_json_and_no_format_shows_a_password():
         record = logging.makeLogRecord(
             {"msg": f"\ud800 {url}", "levelname": "INFO", "exc_info": sys.exc_info()} | extra
         )
-    line = JsonLines().format(record)
+    line = JsonFormatter().format(record)
     assert json.loads(line).items() >= {"ratio": "nan", "level": "info", "rows": 3}.items()
-    assert line.isascii() and "hunter2" not in line + Lines().format(record)
+    assert line.isascii() and "hunter2" not in line + TextFormatter().format(record)
 
 
 def test_exec_hides_a_password_in_a_librarys_warning(capsys):
-    Warnings().emit(logging.makeLogRecord({"name": "opentelemetry", "msg": "No adapter for htp://me:hunter2@otel"}))
+    WarningHandler().emit(
+        logging.makeLogRecord({"name": "opentelemetry", "msg": "No adapter for htp://me:hunter2@otel"})
+    )
     assert capsys.readouterr().err == "warning: No adapter for htp://me:***@otel\n"
 
 
@@ -64,5 +66,5 @@ def test_a_line_inside_a_span_names_it():
     from opentelemetry.sdk.trace import TracerProvider
 
     with TracerProvider(shutdown_on_exit=False).get_tracer("shop").start_as_current_span("payout") as span:
-        logged = json.loads(JsonLines().format(logging.makeLogRecord({})))
+        logged = json.loads(JsonFormatter().format(logging.makeLogRecord({})))
     assert int(logged["trace_id"], 16) == span.get_span_context().trace_id

@@ -5,8 +5,8 @@ import pytest
 
 from cronctl import Scheduler, Scope, job
 from cronctl.errors import CronctlError
-from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.declaration import Declaration
+from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.telemetry import pings
 from tests.support.databases import sql
 from tests.support.operating import eventually
@@ -17,8 +17,8 @@ SECRET = "/ping/s3cr3t"
 
 @pytest.fixture
 def monitor(monkeypatch, caplog):
-    monkeypatch.setattr(pings, "PAUSES", (0, 0))
-    monkeypatch.setattr(pings, "PARTING_SECONDS", 90)
+    monkeypatch.setattr(pings, "RETRY_DELAYS", (0, 0))
+    monkeypatch.setattr(pings, "EXIT_WAIT_SECONDS", 90)
     monkeypatch.setenv("no_proxy", "*")
     with Receiver() as receiver:
         monkeypatch.setenv("HEARTBEAT", receiver.url + SECRET)
@@ -72,11 +72,11 @@ def test_a_dead_monitor_fails_no_job(run, monitor, monkeypatch, caplog):
 
 
 def test_a_process_that_exits_between_tries_says_why_the_first_failed(monitor, monkeypatch, caplog):
-    monkeypatch.setattr(pings, "PAUSES", (3600,))
-    monkeypatch.setattr(pings, "PARTING_SECONDS", 0)
+    monkeypatch.setattr(pings, "RETRY_DELAYS", (3600,))
+    monkeypatch.setattr(pings, "EXIT_WAIT_SECONDS", 0)
     monitor.answers = [503]
     observer = pings.Pings(
-        [BoundJob.of(Declaration(name="a", schedule=None, scope=Scope.WORKER, monitor="HEARTBEAT"), lambda: None)]
+        [LoadedJob.load(Declaration(name="a", schedule=None, scope=Scope.WORKER, monitor="HEARTBEAT"), lambda: None)]
     )
     observer._monitors["HEARTBEAT"].ping()
     eventually(lambda: observer._monitors["HEARTBEAT"].failure)
@@ -98,8 +98,8 @@ def test_a_url_in_place_of_the_variable_is_refused_without_repeating_it(run, mon
 
 
 def test_a_hung_monitor_holds_up_no_job_and_no_other_monitor(monitor, sqlite, monkeypatch, tmp_path):
-    monkeypatch.setattr(pings, "ANSWER_SECONDS", 600)
-    monkeypatch.setattr(pings, "PARTING_SECONDS", 0)
+    monkeypatch.setattr(pings, "TIMEOUT_SECONDS", 600)
+    monkeypatch.setattr(pings, "EXIT_WAIT_SECONDS", 0)
     monkeypatch.setenv("CRON_ROLE", "worker")
     jobs = [
         job("* * * * * *", scope=Scope.WORKER, name=name, monitor=name)(lambda: None) for name in ("HEARTBEAT", "B")

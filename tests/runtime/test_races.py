@@ -8,8 +8,9 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from cronctl.db.claims import Offer, Report, claims_on
-from cronctl.db.outcomes import Outcome, Verdict
+from cronctl.db.claims import open_claims
+from cronctl.db.claims.contract import ClaimRequest, RunReport
+from cronctl.db.outcomes import ClaimVerdict, Outcome
 from tests.support.databases import sql
 from tests.support.rig import until
 
@@ -21,15 +22,15 @@ def claims(postgres):
     columns = "name, kind, scope, lane, timezone, spread, disabled_by_environment, since, fence, failures"
     values = "unnest(CAST(:names AS text[])), 'scheduler', 'worker', 'default', 'UTC', 0, false, 'epoch', 0, 0"
     sql(postgres, f"INSERT INTO cronctl_job ({columns}) SELECT {values}", names=NAMES)
-    return claims_on(postgres, "process", 600, 1000)
+    return open_claims(postgres, "process", 600, 1000)
 
 
 def offer(name, owner, tick=60):
-    return Offer(name, f"{owner}:{name}:{tick}", None, tick, tick)
+    return ClaimRequest(name, f"{owner}:{name}:{tick}", None, tick, tick)
 
 
 def report(offer, fence):
-    return Report(offer.name, offer.owner, fence, Outcome.SUCCEEDED, 0, 0, None, None, release=True)
+    return RunReport(offer.name, offer.owner, fence, Outcome.SUCCEEDED, 0, 0, None, None, release=True)
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def paused_claim(claims):
 def test_a_tick_that_another_process_claimed_and_finished_meanwhile_is_not_started_again(claims):
     with paused_claim(claims) as verdicts:
         quick = offer("payout", "quick")
-        assert claims.claim([quick]).verdicts == {"payout": (Verdict.STARTED, 1)}
+        assert claims.claim([quick]).verdicts == {"payout": (ClaimVerdict.STARTED, 1)}
         assert claims.finish([report(quick, 1)]) == set()
     assert verdicts == {"a": "started", "payout": "taken"}
 

@@ -5,7 +5,7 @@ import traceback
 import pytest
 
 from cronctl.runtime.log import MAX_ERROR_LENGTH, describe_error
-from cronctl.runtime.telemetry.logs import JsonLines
+from cronctl.runtime.telemetry.logs import JsonFormatter
 from tests.support.rig import Probe
 
 SECRET = "hunter2"
@@ -30,7 +30,7 @@ def test_neither_history_nor_any_handler_gets_a_secret(rig, caplog, body):
     rig.at(0)
     (record,) = [record for record in caplog.records if hasattr(record, "fence")]
     assert SECRET not in str(rig.sql("SELECT error FROM cronctl_run")) + str(vars(record))
-    outputs = [logging.Formatter().format(record), JsonLines().format(record)]
+    outputs = [logging.Formatter().format(record), JsonFormatter().format(record)]
     if record.exc_info:
         outputs.append("".join(traceback.format_exception(*record.exc_info)))
         assert all(body.__name__ in output for output in outputs)
@@ -50,7 +50,7 @@ def test_a_secret_that_crosses_the_length_limit_is_hidden():
 
 def test_json_logs_hide_an_extra_by_its_name():
     record = logging.makeLogRecord({"api_key": SECRET, "headers": {"Authorization": SECRET, "Accept": "json"}})
-    logged = json.loads(JsonLines().format(record))
+    logged = json.loads(JsonFormatter().format(record))
     assert (logged["api_key"], logged["headers"]) == ("***", {"Authorization": "***", "Accept": "json"})
 
 

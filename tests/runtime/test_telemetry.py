@@ -12,8 +12,8 @@ import pytest
 
 from cronctl.db.outcomes import Outcome
 from cronctl.runtime.telemetry import providers
-from cronctl.runtime.telemetry.loop_watch import LoopWatch
-from cronctl.runtime.telemetry.metrics import SEEDED, Instruments
+from cronctl.runtime.telemetry.loop_monitor import LoopMonitor
+from cronctl.runtime.telemetry.metrics import PRESET_OUTCOMES, Instruments
 from tests.support.cli import COMMAND
 from tests.support.databases import sql
 from tests.support.operating import eventually
@@ -132,7 +132,7 @@ APPLICATION = """
     tracers.add_span_processor(SimpleSpanProcessor(spans))
     trace.set_tracer_provider(tracers)
     metrics.set_meter_provider(MeterProvider([reader]))
-    tracer, plain_open, pings.PARTING_SECONDS = trace.get_tracer("shop"), urllib.request.OpenerDirector.open, 90
+    tracer, plain_open, pings.EXIT_WAIT_SECONDS = trace.get_tracer("shop"), urllib.request.OpenerDirector.open, 90
 
     def instrumented_open(self, url, **options):
         if not context.get_value(context._SUPPRESS_INSTRUMENTATION_KEY):
@@ -248,7 +248,7 @@ def test_each_outcome_of_a_thousand_jobs_has_its_series(asked, receiver):
     asked(EXPORTER_OTLP_METRICS_ENDPOINT="{}/v1/metrics")
     provider = providers._ours["metrics"]
     Instruments(provider).runs.update(
-        (f"job_{number}", outcome) for number in range(1000) for outcome in (*SEEDED, Outcome.LOST)
+        (f"job_{number}", outcome) for number in range(1000) for outcome in (*PRESET_OUTCOMES, Outcome.LOST)
     )
     provider.force_flush()
     assert receiver.latest("cronctl.runs", job="job_999", outcome="lost").as_int == 1
@@ -277,13 +277,13 @@ def test_service_names(monkeypatch, role, given, name):
 
 def test_utilisation_is_the_time_outside_the_loops_wait(monkeypatch):
     now = [100.0]
-    monkeypatch.setattr("cronctl.runtime.telemetry.loop_watch.monotonic", lambda: now[0])
+    monkeypatch.setattr("cronctl.runtime.telemetry.loop_monitor.monotonic", lambda: now[0])
 
     async def main():
         selector = asyncio.get_running_loop()._selector
         select, waits = selector.select, [3.0]
         selector.select = lambda timeout: (now.__setitem__(0, now[0] + sum(waits)), waits.clear(), select(timeout))[2]
-        watch = LoopWatch(time.sleep)
+        watch = LoopMonitor(time.sleep)
         now[0] += 1
         await asyncio.sleep(0)
         mixed = watch.utilisation()

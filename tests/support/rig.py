@@ -12,13 +12,13 @@ from cronctl.config import Config
 from cronctl.db.outcomes import Kind
 from cronctl.jobs import Scope
 from cronctl.runtime.boot import boot
-from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.chores import NEVER
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.declaration import declarations_on, job
-from cronctl.runtime.engine import Engine
+from cronctl.runtime.engine import RunEngine
+from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import Observer, Observers
-from cronctl.runtime.process import Process
+from cronctl.runtime.process import SchedulerProcess
+from cronctl.runtime.task_loop import NEVER
 from tests.support.databases import set_clock, sql
 
 NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -59,7 +59,7 @@ class Probe:
 
         options = {"scope": Scope.WORKER, "spread": False, "name": name} | options
         function = job(schedule, **options)(await_call if awaits else call)
-        self.job = BoundJob.of(declarations_on(function)[0], function)
+        self.job = LoadedJob.load(declarations_on(function)[0], function)
 
     @property
     def ticks(self):
@@ -75,8 +75,8 @@ class Events(Observer):
     def __init__(self):
         self.seen = []
 
-    def finished(self, run, ending):
-        self.seen.append(("finished", run.name, ending.outcome))
+    def finished(self, run, result):
+        self.seen.append(("finished", run.name, result.outcome))
 
     def skipped(self, job, verdict):
         self.seen.append(("skipped", job.name, verdict))
@@ -93,38 +93,37 @@ class Worker:
         self.rig, self.probes, self.events = rig, {probe.job: probe for probe in probes}, Events()
         self.drift = 0  # how far its monotonic clock has run ahead
         config = Config(rig.folder, rig.folder / "cronctl.yaml", settings)
-        self.process = Process(
+        self.process = SchedulerProcess(
             kind=Kind.SCHEDULER,
             role="all",
             config=config,
             database=database,
-            observers=Observers([*observers, self.events]),
             jobs=list(self.probes),
             capacities=config.scheduler.capacities,
             clock=Clock(lambda: 100_000 + rig.seconds + self.drift),
         )
-        self.engine = Engine(self.process, rig.loop)
+        self.engine = RunEngine(self.process, Observers([*observers, self.events]), rig.loop)
         boot(self.engine)
 
-    def step(self, keeper=True):
-        """Does all that is due, and waits until each run has ended or come to rest. The keeper may be left stuck."""
+    def step(self, database_loop=True):
+        """Does all that is due, and waits for each run to end or block. `database_loop=False` is a stuck one."""
         for _ in range(2000):
-            worked = self.engine.watch.step() | (keeper and self.engine.keeper.step())
+            worked = self.engine.watchdog.step() | (database_loop and self.engine.database_loop.step())
             until(lambda: all(self.probes[each.job].is_at_rest(each.run) for each in self.engine.lanes.executions()))
-            until(lambda: self.rig.loop_is_blocked or self.engine.pulse.unanswered_since == NEVER)
+            until(lambda: self.rig.loop_is_blocked or self.engine.event_loop_probe.unanswered_since == NEVER)
             if not worked:
                 break
         else:
-            pytest.fail("a chore is always due")
-        if keeper and self.engine.reports.unsent() and not self.engine.health.error:
-            self.engine.reports.do()
+            pytest.fail("a task is always due")
+        if database_loop and self.engine.reports.unsent() and not self.engine.health.error:
+            self.engine.reports.run()
             if not self.engine.reports.unsent():
                 self.step()
 
     def stop(self):
         self.engine.stop()
         self.step()
-        self.engine.sign_off()
+        self.engine.record_stop()
         self.kill()
 
     def kill(self):

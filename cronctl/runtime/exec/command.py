@@ -12,15 +12,15 @@ from cronctl.db.database import Database
 from cronctl.db.outcomes import Kind, Outcome
 from cronctl.db.registry import stored_flag
 from cronctl.errors import CronctlError
-from cronctl.runtime.bound import BoundJob
 from cronctl.runtime.declaration import Declaration
 from cronctl.runtime.exec.child import Child
 from cronctl.runtime.exec.supervisor import Supervisor
-from cronctl.runtime.observer import Ending
+from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.observer import RunResult
 from cronctl.runtime.once import Skipped, run_once
 from cronctl.runtime.process import open_store
 
-TICK_REACH = 60
+MAX_TICK_DISTANCE = 60
 TIMED_OUT, LEASE_LOST = 124, 125
 
 
@@ -33,7 +33,7 @@ class Exit(NamedTuple):
 def run_command(declaration: Declaration, child: Child, config: Config, database_option: str | None) -> Exit:
     """Raises CronctlError only if the command has not run."""
     supervisor = Supervisor(child)
-    job = BoundJob.of(declaration, supervisor)
+    job = LoadedJob.load(declaration, supervisor)
     with closing(open_store(database_option, config)) as database:
         if not declaration.schedule and not declaration.flag:  # a call by hand obeys the crontab line's flag
             job = replace(job, declaration=replace(declaration, flag=stored_flag(database, job.name)))
@@ -47,31 +47,32 @@ def run_command(declaration: Declaration, child: Child, config: Config, database
             return Exit(supervisor.status)
 
 
-async def _run(job: BoundJob, supervisor: Supervisor, config: Config, database: Database, called: float) -> Ending:
+async def _run(job: LoadedJob, supervisor: Supervisor, config: Config, database: Database, called: float) -> RunResult:
     """The tick is the one nearest to the call, so that a slow start or connection does not take the next."""
     choose_tick = (lambda now: _nearest_tick(job, now - (monotonic() - called))) if job.schedule else None
     running = asyncio.create_task(run_once(job, config, database, kind=Kind.EXEC, choose_tick=choose_tick))
-    supervisor.listen(call_off=running.cancel)
+    supervisor.listen(cancel=running.cancel)
     return await running
 
 
-def _nearest_tick(job: BoundJob, now: float) -> int:
+def _nearest_tick(job: LoadedJob, now: float) -> int:
     tick = job.schedule.nearest_tick(now, job.zone) if job.schedule else None
-    if tick is not None and abs(tick - now) <= TICK_REACH:
+    if tick is not None and abs(tick - now) <= MAX_TICK_DISTANCE:
         return tick
     declared, present = job.declaration, datetime.fromtimestamp(int(now), job.zone).isoformat()
     nearest = "" if tick is None else f"The nearest is {datetime.fromtimestamp(tick, job.zone).isoformat()}. "
     raise CronctlError(
-        f"{job.name} did not run: `{declared.schedule}` in {declared.timezone} has no tick within {TICK_REACH} s of "
-        f"the database's time, {present}.\n{nearest}Check --tz, or leave --schedule out to run it now."
+        f"{job.name} did not run: `{declared.schedule}` in {declared.timezone} has no tick within "
+        f"{MAX_TICK_DISTANCE} s of the database's time, {present}.\n"
+        f"{nearest}Check --tz, or leave --schedule out to run it now."
     )
 
 
-def _exit(job: BoundJob, supervisor: Supervisor, ending: Ending) -> Exit:
-    if ending.outcome is Outcome.TIMED_OUT:
+def _exit(job: LoadedJob, supervisor: Supervisor, result: RunResult) -> Exit:
+    if result.outcome is Outcome.TIMED_OUT:
         return Exit(TIMED_OUT, f"{job.name} was ended at its timeout of {job.declaration.timeout:g} s.")
-    if ending.outcome is Outcome.LOST:
-        return Exit(LEASE_LOST, f"{job.name} lost its lease. {ending.error}")
+    if result.outcome is Outcome.LOST:
+        return Exit(LEASE_LOST, f"{job.name} lost its lease. {result.error}")
     if supervisor.status is None:
-        return Exit(LEASE_LOST, f"{job.name} could not be supervised: {ending.error}")
+        return Exit(LEASE_LOST, f"{job.name} could not be supervised: {result.error}")
     return Exit(supervisor.status, supervisor.start_error and f"{supervisor.start_error}.")

@@ -29,19 +29,19 @@ class Supervisor:
         self.status: int | None = None  # an exit code, or minus a signal
         self.start_error: str | None = None
 
-    def listen(self, call_off: Callable[[], object]) -> None:
+    def listen(self, cancel: Callable[[], object]) -> None:
         """A signal that would have ended the command calls it off, if it comes first. An ignored one stays ignored."""
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGCHLD, self._changed.set)
         for number in (*FOR_THE_GROUP, *FOR_THE_COMMAND):
             if signal.getsignal(number) != signal.SIG_IGN:
-                loop.add_signal_handler(number, self._pass_on, number, call_off)
+                loop.add_signal_handler(number, self._pass_on, number, cancel)
 
-    def _pass_on(self, number: int, call_off: Callable[[], object]) -> None:
+    def _pass_on(self, number: int, cancel: Callable[[], object]) -> None:
         if not self._began:
             if number in ENDING and self.status is None:
                 self.status = -number
-                call_off()
+                cancel()
         elif self.status is None and number in FOR_THE_GROUP:
             self._received.add(number)
             self._child.signal_group(number)
@@ -125,12 +125,12 @@ class Supervisor:
 
     def _update_guard(self, run: Run) -> None:
         """The guard acts after cronctl would have, and before the lease expires."""
-        self._child.kill_at(run._standing.trusted_until + _margin(run) * 0.75)
+        self._child.kill_at(run._state.trusted_until + _margin(run) * 0.75)
 
 
 def _margin(run: Run) -> float:
     """Seconds from when an unconfirmed run is told to stop, to when its lease expires."""
-    return run.config.lease.ttl - run._standing.process.trust
+    return run.config.lease.ttl - run._state.process.trust_seconds
 
 
 def _signal_name(number: int) -> str:

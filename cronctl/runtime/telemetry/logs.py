@@ -13,7 +13,7 @@ from cronctl.text.secrets import HIDDEN, hide_secrets, is_secret_name
 RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
-class Lines(logging.Formatter):
+class TextFormatter(logging.Formatter):
     def __init__(self) -> None:
         super().__init__("%(asctime)s %(levelname)-7s [%(name)s] %(message)s")
 
@@ -24,7 +24,7 @@ class Lines(logging.Formatter):
         return hide_secrets(super().format(record))
 
 
-class JsonLines(Lines):
+class JsonFormatter(TextFormatter):
     """One object a line, with whatever was passed as `extra`."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -79,10 +79,10 @@ def log_to_stderr(*, as_json: bool = False) -> None:
             root.addHandler(_stderr())
         for logger in (root, *root.manager.loggerDict.values()):
             for handler in filter(_prints, getattr(logger, "handlers", ())):
-                handler.setFormatter(JsonLines())
+                handler.setFormatter(JsonFormatter())
 
 
-def keep_audible() -> None:
+def ensure_info_logging() -> None:
     """Python drops INFO lines by default, and the alerts on the heartbeat would take that for a dead process."""
     if log.level == logging.NOTSET and not log.isEnabledFor(logging.INFO):
         log.setLevel(logging.INFO)
@@ -96,5 +96,5 @@ def _prints(handler: logging.Handler) -> bool:
 
 def _stderr() -> logging.Handler:
     handler = logging.StreamHandler()
-    handler.setFormatter(Lines())
+    handler.setFormatter(TextFormatter())
     return handler

@@ -9,18 +9,18 @@ from threading import Lock
 from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
 
 from cronctl import __version__
-from cronctl.db.outcomes import Outcome, Verdict
-from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.observer import Ending, Observer
+from cronctl.db.outcomes import ClaimVerdict, Outcome
+from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.observer import Observer, RunResult
 from cronctl.runtime.run import Run
-from cronctl.runtime.telemetry.loop_watch import LoopWatch
-from cronctl.runtime.telemetry.providers import SINGLE_RUNS, tallies
+from cronctl.runtime.telemetry.loop_monitor import LoopMonitor
+from cronctl.runtime.telemetry.providers import SINGLE_RUN_ROLES, tallies
 
 # The SDK's default buckets are meant for milliseconds.
 DURATIONS = (0.01, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14_400)
 DELAYS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-SEEDED = (Outcome.SUCCEEDED, Outcome.FAILED)
-MOST_UNRECORDED = 2000
+PRESET_OUTCOMES = (Outcome.SUCCEEDED, Outcome.FAILED)
+MAX_UNRECORDED = 2000
 
 
 class Instruments:
@@ -30,7 +30,7 @@ class Instruments:
         meter = provider.get_meter("cronctl", __version__)
         self.runs: Counter[tuple[str, Outcome]] = Counter()  # far cheaper than the SDK's counter
         self.lock = Lock()
-        self.loops: dict[LoopWatch, str] = {}  # with the role
+        self.loops: dict[LoopMonitor, str] = {}  # with the role
         meter.create_observable_counter("cronctl.runs", [self._runs], "{run}", "Runs that have ended")
         meter.create_observable_gauge(
             "cronctl.event_loop.utilization", [self._loops], "1", "The share of the time that the event loop was busy"
@@ -63,18 +63,18 @@ instruments_of = cache(Instruments)
 
 
 class Metrics(Observer):
-    def __init__(self, provider: MeterProvider, role: str, jobs: Sequence[BoundJob]) -> None:
+    def __init__(self, provider: MeterProvider, role: str, jobs: Sequence[LoadedJob]) -> None:
         self._instruments, self._role = instruments_of(provider), role
-        self._unrecorded: deque[tuple[BoundJob, float, float]] = deque()
+        self._unrecorded: deque[tuple[LoadedJob, float, float]] = deque()
         # A series that first appears at 1 shows no increase, and an alert would miss a job's first failure.
         self._instruments.failures.add(0, {"cronctl.role": role})
         self._instruments.losses.add(0, {"cronctl.role": role})
         with self._instruments.lock:
-            self._instruments.runs.update({(job.name, each): 0 for job in jobs for each in SEEDED})
+            self._instruments.runs.update({(job.name, each): 0 for job in jobs for each in PRESET_OUTCOMES})
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        watch = None if self._role in SINGLE_RUNS else LoopWatch(self._on_probe)
+        watch = None if self._role in SINGLE_RUN_ROLES else LoopMonitor(self._on_probe)
         if watch:
             self._instruments.loops[watch] = self._role
         try:
@@ -89,13 +89,13 @@ class Metrics(Observer):
         self._instruments.delay.record(delay, {"cronctl.role": self._role})
         self._record_times()
 
-    def finished(self, run: Run, ending: Ending) -> None:
+    def finished(self, run: Run, result: RunResult) -> None:
         """The run still has its place in the lane, so the histograms are left to the next probe."""
         with self._instruments.lock:
-            self._instruments.runs[run.name, ending.outcome] += 1
-        if ending.lag is not None:
-            self._unrecorded.append((run.job, ending.duration, ending.lag))
-            if len(self._unrecorded) > MOST_UNRECORDED:  # the loop is blocked
+            self._instruments.runs[run.name, result.outcome] += 1
+        if result.lag is not None:
+            self._unrecorded.append((run.job, result.duration, result.lag))
+            if len(self._unrecorded) > MAX_UNRECORDED:  # the loop is blocked
                 self._record_times()
 
     def _record_times(self) -> None:
@@ -105,7 +105,7 @@ class Metrics(Observer):
                 self._instruments.duration.record(duration, {"cronctl.job": job.name})
                 self._instruments.lag.record(lag, {"cronctl.lane": job.lane})
 
-    def skipped(self, job: BoundJob, verdict: Verdict) -> None:
+    def skipped(self, job: LoadedJob, verdict: ClaimVerdict) -> None:
         self._instruments.skips.add(1, {"cronctl.job": job.name, "cronctl.reason": verdict.value})
 
     def lease_failed(self, error: Exception) -> None:

@@ -1,4 +1,4 @@
-"""Heartbeat pings. A monitor's URL is its password, so messages name the variable, and quote no error's text."""
+"""Monitor pings. A monitor's URL is its password, so messages name the variable, and quote no error's text."""
 
 import asyncio
 import os
@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 from cronctl import __version__
 from cronctl.errors import CronctlError
-from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
-from cronctl.runtime.observer import Ending, Observer
+from cronctl.runtime.observer import Observer, RunResult
 from cronctl.runtime.run import Run
 
 if TYPE_CHECKING:
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 URL = re.compile(r"(?i)https?://(?![^/]*@)[!-~]+")
-ANSWER_SECONDS = 10
-PAUSES = (1, 4)  # before each further try
-PARTING_SECONDS = 3
+TIMEOUT_SECONDS = 10
+RETRY_DELAYS = (1, 4)  # before each further try
+EXIT_WAIT_SECONDS = 3
 CAUSES = {
     "gaierror": "its host was not found",
     "TimeoutError": "it timed out",
@@ -70,10 +70,10 @@ class Monitor:
             return was_owed
 
     def _deliver(self) -> None:
-        for pause in (0, *PAUSES):
+        for pause in (0, *RETRY_DELAYS):
             sleep(pause)
             try:
-                _opener().open(self._url, timeout=ANSWER_SECONDS).close()
+                _opener().open(self._url, timeout=TIMEOUT_SECONDS).close()
                 self.failure = None
                 return
             except Exception as error:
@@ -84,12 +84,12 @@ class Monitor:
 
 
 class Pings(Observer):
-    def __init__(self, jobs: Sequence[BoundJob]) -> None:
+    def __init__(self, jobs: Sequence[LoadedJob]) -> None:
         variables = dict.fromkeys(_variable(job) for job in jobs if job.declaration.monitor)
         self._monitors = {variable: Monitor(variable, url) for variable in variables if (url := _url_in(variable))}
 
-    def finished(self, run: Run, ending: Ending) -> None:
-        if ending.outcome.did_its_work and (monitor := self._monitors.get(run.job.declaration.monitor or "")):
+    def finished(self, run: Run, result: RunResult) -> None:
+        if result.outcome.did_its_work and (monitor := self._monitors.get(run.job.declaration.monitor or "")):
             monitor.ping()
 
     @asynccontextmanager
@@ -102,13 +102,13 @@ class Pings(Observer):
     def _wait_for_the_last(self) -> None:
         """The runs are recorded and their leases given back by now."""
         for monitor in self._monitors.values():
-            if not monitor.idle.wait(monitor.pinged_at + PARTING_SECONDS - monotonic()):
+            if not monitor.idle.wait(monitor.pinged_at + EXIT_WAIT_SECONDS - monotonic()):
                 cause = monitor.failure or "it has not answered"
                 line = "The monitor in %s did not confirm its ping in %g s: %s"
-                log.warning(line, monitor.variable, PARTING_SECONDS, cause)
+                log.warning(line, monitor.variable, EXIT_WAIT_SECONDS, cause)
 
 
-def _variable(job: BoundJob) -> str:
+def _variable(job: LoadedJob) -> str:
     if not VARIABLE.fullmatch(variable := job.declaration.monitor or ""):
         raise CronctlError(f"Job {job.name}: `monitor` takes the name of an environment variable, not the URL itself.")
     return variable

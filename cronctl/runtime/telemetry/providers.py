@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from cronctl.runtime.telemetry.tally import Tally
 
 OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
-SINGLE_RUNS = ("exec", "once")  # the roles of processes that live for one run
+SINGLE_RUN_ROLES = ("exec", "once")  # the roles of processes that live for one run
 FLUSH_SECONDS = 3
 _ours: dict[str, Any] = {}  # by signal; one a process, so that a run by hand adds to its scheduler's series
 tallies: dict["MeterProvider", "Tally"] = {}
@@ -102,7 +102,7 @@ def _resource(role: str) -> "Resource":
     service = str(given.attributes.get("service.name") or "cronctl")
     service += "-worker" if role == "worker" and "worker" not in service.lower() else ""
     # An id for each process would give a crontab line new series every minute.
-    instance = socket.gethostname() + ("" if role in SINGLE_RUNS else f":{os.getpid()}")
+    instance = socket.gethostname() + ("" if role in SINGLE_RUN_ROLES else f":{os.getpid()}")
     return Resource.create({"service.instance.id": instance, **given.attributes, "service.name": service})
 
 
@@ -142,7 +142,7 @@ def _build_tracers(exporters: list[Any], resource: "Resource") -> "TracerProvide
     return provider
 
 
-class LastExport(Observer):
+class FlushOnExit(Observer):
     """Sends what is left on the way out. The SDK ignores its own time limit there, so it gets threads to leave."""
 
     @asynccontextmanager

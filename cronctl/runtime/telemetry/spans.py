@@ -7,7 +7,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, TracerProvider, use_span
 
 from cronctl import __version__
-from cronctl.runtime.observer import Ending, Observer
+from cronctl.runtime.observer import Observer, RunResult
 from cronctl.runtime.run import Run
 
 
@@ -28,14 +28,14 @@ class Spans(Observer):
         span = self._open[run] = self._tracer.start_span(run.name, Context(), attributes=attributes)
         return use_span(span, record_exception=False, set_status_on_exception=False)
 
-    def finished(self, run: Run, ending: Ending) -> None:
+    def finished(self, run: Run, result: RunResult) -> None:
         """It gets the error as history does, with passwords hidden, and not the exception."""
         if span := self._open.pop(run, None):
-            span.set_attribute("cronctl.outcome", ending.outcome.value)
-            span.set_attribute("cronctl.lag", ending.lag or 0.0)
-            span.set_attribute("cronctl.failed_rows", ending.failed_rows)
-            if not ending.outcome.did_its_work:
-                span.set_status(StatusCode.ERROR, ending.error)
+            span.set_attribute("cronctl.outcome", result.outcome.value)
+            span.set_attribute("cronctl.lag", result.lag or 0.0)
+            span.set_attribute("cronctl.failed_rows", result.failed_rows)
+            if not result.outcome.did_its_work:
+                span.set_status(StatusCode.ERROR, result.error)
             span.end()
 
 

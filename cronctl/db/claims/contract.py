@@ -12,15 +12,15 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, select
 
 from cronctl.db.database import Database
-from cronctl.db.outcomes import Outcome, Verdict
+from cronctl.db.outcomes import ClaimVerdict, Outcome
 from cronctl.db.tables import lease, switch
 from cronctl.db.time import now
 
-VANISHED = "Its lease passed to the next run before its process had said how it ended."
+LOST_RUN_ERROR = "Its lease passed to the next run before its process had said how it ended."
 
 
 @dataclass(slots=True)
-class Offer:
+class ClaimRequest:
     name: str
     owner: str
     flag: str | None
@@ -30,7 +30,7 @@ class Offer:
 
 
 @dataclass(slots=True)
-class Report:
+class RunReport:
     name: str
     owner: str
     fence: int
@@ -42,12 +42,12 @@ class Report:
     release: bool
 
 
-class Answers(NamedTuple):
+class ClaimResult(NamedTuple):
     now: float
-    verdicts: dict[str, tuple[Verdict, int | None]]  # by job, with the fence of a run that started
+    verdicts: dict[str, tuple[ClaimVerdict, int | None]]  # by job, with the fence of a run that started
 
 
-class Renewal(NamedTuple):
+class RenewalResult(NamedTuple):
     """An owner that is neither renewed nor busy has lost its lease for good."""
 
     now: float
@@ -64,23 +64,16 @@ class Claims(ABC):
     runs_kept: int
 
     @abstractmethod
-    def claim(self, offers: Sequence[Offer]) -> Answers:
+    def claim(self, offers: Sequence[ClaimRequest]) -> ClaimResult:
         """Judges each offer. One that starts gets the lease, the next fence and a record, or none of them."""
 
     @abstractmethod
-    def renew(self, owners: Sequence[str]) -> Renewal:
+    def renew(self, owners: Sequence[str]) -> RenewalResult:
         """Extends the live leases of these owners, never an expired one, and records that the process is alive."""
 
     @abstractmethod
-    def finish(self, reports: Sequence[Report]) -> set[str]:
+    def finish(self, reports: Sequence[RunReport]) -> set[str]:
         """Records each run and releases its lease. Returns the owners that were busy. Safe to repeat."""
-
-
-def claims_on(database: Database, process: str, ttl: float, runs_kept: int) -> Claims:
-    from cronctl.db.claims_postgresql import PostgreSQLClaims
-    from cronctl.db.claims_sqlite import SQLiteClaims
-
-    return (SQLiteClaims if database.is_sqlite else PostgreSQLClaims)(database, process, ttl, runs_kept)
 
 
 PIN = (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
 from inspect import Parameter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cronctl.config.runtime import DEFAULT_LANE
 from cronctl.errors import CronctlError
@@ -15,20 +15,17 @@ from cronctl.jobs import Scope
 from cronctl.runtime.declaration import Declaration
 from cronctl.schedule import Schedule, load_zone, parse, spread_seconds
 
-if TYPE_CHECKING:
-    from cronctl.runtime.run import Run
-
-LONGEST_NAME = 256  # cron_lease's limit
+MAX_NAME_LENGTH = 256  # cron_lease's limit
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 RUN_TYPE = re.compile(r"(Optional\[)?(\w+\.)*Run\]?( \| None)?")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class BoundJob:
+class LoadedJob:
     name: str
     declaration: Declaration
     function: Callable[..., Any]
-    call: Callable[["Run"], Any]
+    call: Callable[[Any], Any]  # is given the Run
     is_async: bool
     is_leased: bool
     lane: str
@@ -37,7 +34,7 @@ class BoundJob:
     spread: int  # seconds from a tick to when it is due
 
     @classmethod
-    def of(cls, declaration: Declaration, function: Callable[..., Any]) -> "BoundJob":
+    def load(cls, declaration: Declaration, function: Callable[..., Any]) -> "LoadedJob":
         try:
             _check_options(declaration)
             schedule, runner = _schedule(declaration), declaration.runner
@@ -64,8 +61,8 @@ def _check_options(declaration: Declaration) -> None:
             raise CronctlError(f"`{option}` must be a string that is not empty, got {value!r}.")
     for option in ("name", "flag", "lane"):
         value = getattr(declaration, option) or ""
-        if len(value) > LONGEST_NAME or not value.isprintable():
-            raise CronctlError(f"`{option}` must be at most {LONGEST_NAME} printable characters.")
+        if len(value) > MAX_NAME_LENGTH or not value.isprintable():
+            raise CronctlError(f"`{option}` must be at most {MAX_NAME_LENGTH} printable characters.")
     timeout = declaration.timeout
     if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 10**9):
         raise CronctlError(f"`timeout` must be a positive number of seconds or a timedelta, got {timeout!r}.")
@@ -85,7 +82,7 @@ def _is(kind: Callable[[object], bool], function: Callable[..., Any]) -> bool:
     return kind(function) or kind(inspect.unwrap(function)) or kind(type(function).__call__)
 
 
-def _caller(function: Callable[..., Any]) -> Callable[["Run"], Any]:
+def _caller(function: Callable[..., Any]) -> Callable[[Any], Any]:
     if _is(inspect.isgeneratorfunction, function) or _is(inspect.isasyncgenfunction, function):
         raise CronctlError("it is a generator, so calling it would run nothing.")
     parameters, passed_on = _parameters(function)

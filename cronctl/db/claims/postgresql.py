@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from cronctl.db.claims import VANISHED, Answers, Claims, Offer, Renewal, Report
-from cronctl.db.outcomes import Outcome, Verdict
+from cronctl.db.claims.contract import LOST_RUN_ERROR, ClaimRequest, ClaimResult, Claims, RenewalResult, RunReport
+from cronctl.db.outcomes import ClaimVerdict, Outcome
 
 # The tests against the statement's snapshot only ever say no. A start rests on the two that see the latest row:
 # the lock on the job, and the condition of the upsert.
@@ -133,21 +133,23 @@ WITH reported AS (
 SELECT ARRAY(SELECT owner FROM reported EXCEPT SELECT owner FROM done)
 """
 
-VERDICTS = msgspec.json.Decoder(dict[str, tuple[Verdict, int | None]])
+VERDICTS = msgspec.json.Decoder(dict[str, tuple[ClaimVerdict, int | None]])
 FAILURES = [outcome.value for outcome in Outcome if outcome.is_failure]
 SUCCESSES = [outcome.value for outcome in Outcome if outcome.did_its_work]
 
 
 class PostgreSQLClaims(Claims):
-    def claim(self, offers: Sequence[Offer]) -> Answers:
-        verdicts, now = self._run(CLAIM, offers=_json(offers), ttl=self.ttl, process=self.process, vanished=VANISHED)
-        return Answers(now, VERDICTS.decode(verdicts))
+    def claim(self, offers: Sequence[ClaimRequest]) -> ClaimResult:
+        verdicts, now = self._run(
+            CLAIM, offers=_json(offers), ttl=self.ttl, process=self.process, vanished=LOST_RUN_ERROR
+        )
+        return ClaimResult(now, VERDICTS.decode(verdicts))
 
-    def renew(self, owners: Sequence[str]) -> Renewal:
+    def renew(self, owners: Sequence[str]) -> RenewalResult:
         renewed, busy, registered, now = self._run(RENEW, owners=list(owners), ttl=self.ttl, process=self.process)
-        return Renewal(now, renewed or {}, set(busy), registered)
+        return RenewalResult(now, renewed or {}, set(busy), registered)
 
-    def finish(self, reports: Sequence[Report]) -> set[str]:
+    def finish(self, reports: Sequence[RunReport]) -> set[str]:
         (busy,) = self._run(FINISH, reports=_json(reports), kept=self.runs_kept, failures=FAILURES, successes=SUCCESSES)
         return set(busy)
 

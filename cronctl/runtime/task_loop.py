@@ -1,4 +1,4 @@
-"""A thread's work as a list of chores, so that a test can take one step at a time."""
+"""A thread's work as a list of tasks, so that a test can take one step at a time."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -17,25 +17,25 @@ def backoff(tries: int, longest: float = 1.0) -> float:
     return min(0.02 * 2.0 ** min(tries, 20), longest)
 
 
-class Chore(ABC):
+class LoopTask(ABC):
     failures = 0  # in a row
-    resting_until = NOW
+    retry_at = NOW
 
     @abstractmethod
-    def due(self) -> float:
+    def next_due(self) -> float:
         """When it next has work, on the monotonic clock."""
 
     @abstractmethod
-    def do(self) -> None:
+    def run(self) -> None:
         """After a DatabaseError, which it has reported itself, it is tried again."""
 
 
-class Routine:
-    """Does its chores in order. One that fails rests for a moment, and the others go on."""
+class TaskLoop:
+    """Does its tasks in order. One that fails rests for a moment, and the others go on."""
 
-    def __init__(self, clock: Clock, longest_rest: float) -> None:
-        self.chores: list[Chore] = []
-        self._clock, self._longest_rest = clock, longest_rest
+    def __init__(self, clock: Clock, max_sleep: float) -> None:
+        self.tasks: list[LoopTask] = []
+        self._clock, self._max_sleep = clock, max_sleep
         self._wakes: SimpleQueue[None] = SimpleQueue()
 
     def wake(self) -> None:
@@ -44,27 +44,27 @@ class Routine:
             self._wakes.put(None)
 
     def step(self) -> bool:
-        """Whether any chore was due."""
+        """Whether any task was due."""
         done = False
-        for chore in self.chores:
-            if max(chore.due(), chore.resting_until) <= self._clock.monotonic():
-                self._attempt(chore)
+        for task in self.tasks:
+            if max(task.next_due(), task.retry_at) <= self._clock.monotonic():
+                self._attempt(task)
                 done = True
         return done
 
     def run_until(self, finished: Callable[[], bool]) -> None:
         while not finished():
             if not self.step():
-                next_due = min(max(chore.due(), chore.resting_until) for chore in self.chores)
+                next_due = min(max(task.next_due(), task.retry_at) for task in self.tasks)
                 with suppress(Empty):
-                    self._wakes.get(timeout=min(max(next_due - self._clock.monotonic(), 0), self._longest_rest))
+                    self._wakes.get(timeout=min(max(next_due - self._clock.monotonic(), 0), self._max_sleep))
 
-    def _attempt(self, chore: Chore) -> None:
+    def _attempt(self, task: LoopTask) -> None:
         try:
-            chore.do()
-            chore.failures = 0
+            task.run()
+            task.failures = 0
         except Exception as error:
-            if not chore.failures and not isinstance(error, DatabaseError):
+            if not task.failures and not isinstance(error, DatabaseError):
                 log.exception("This is a bug in cronctl's scheduler, which will keep trying")
-            chore.failures += 1
-            chore.resting_until = self._clock.monotonic() + backoff(chore.failures, self._longest_rest)
+            task.failures += 1
+            task.retry_at = self._clock.monotonic() + backoff(task.failures, self._max_sleep)

@@ -9,17 +9,17 @@ from typing import Any
 
 from cronctl.config import Config
 from cronctl.errors import CronctlError, did_you_mean
-from cronctl.runtime.bound import BoundJob
-from cronctl.runtime.declaration import MARK, Declaration, declarations_on
+from cronctl.runtime.declaration import JOBS_ATTRIBUTE, Declaration, declarations_on
+from cronctl.runtime.loaded_job import LoadedJob
 
 Function = Callable[..., Any]
 Key = tuple[Declaration, int | None]  # with the instance's id, so that one met twice counts once
 
 
 @dataclass(frozen=True)
-class Catalogue:
-    jobs: list[BoundJob]
-    unbound: list[BoundJob]  # methods with no instance: known, and not to be called
+class JobSet:
+    jobs: list[LoadedJob]
+    unbound: list[LoadedJob]  # methods with no instance: known, and not to be called
 
     def check(self, lanes: Collection[str], config: Config) -> None:
         everything = [*self.jobs, *self.unbound]
@@ -37,9 +37,9 @@ class Catalogue:
                 hint = did_you_mean(job.lane, lanes) or " Add it to `scheduler.lanes` in cronctl.yaml."
                 raise CronctlError(f"Job {job.name}: the lane {job.lane} is not declared.{hint}")
         for check in dict.fromkeys(job.declaration.check for job in everything if job.declaration.check):
-            check(everything, config)
+            check({job.name: job.function for job in everything if job.declaration.check is check}, config)
 
-    def named(self, name: str) -> BoundJob:
+    def named(self, name: str) -> LoadedJob:
         known = {job.name: job for job in (*self.jobs, *self.unbound)}
         if name not in known:
             hint = did_you_mean(name, known) or " `cronctl inventory` lists them."
@@ -47,7 +47,7 @@ class Catalogue:
         self.require_instances([known[name]])
         return known[name]
 
-    def require_instances(self, jobs: Collection[BoundJob]) -> None:
+    def require_instances(self, jobs: Collection[LoadedJob]) -> None:
         for job in self.unbound:
             if job in jobs:
                 raise CronctlError(
@@ -56,7 +56,7 @@ class Catalogue:
                 )
 
 
-def collect(modules: Sequence[ModuleType], functions: Iterable[Function], instances: Iterable[object]) -> Catalogue:
+def collect(modules: Sequence[ModuleType], functions: Iterable[Function], instances: Iterable[object]) -> JobSet:
     found: dict[Key, Function] = {}
     for function in functions:
         found.update(_required(function, _of_function(function)))
@@ -64,7 +64,7 @@ def collect(modules: Sequence[ModuleType], functions: Iterable[Function], instan
         found.update(_required(instance, _of_instance(instance)))
     methods: dict[Declaration, Function] = {}
     for module in modules:
-        for declaration, function in vars(module).get(MARK, {}).items():
+        for declaration, function in vars(module).get(JOBS_ATTRIBUTE, {}).items():
             if callable_now := _in_module(module, declaration, function):
                 found.setdefault((declaration, None), callable_now)
             else:
@@ -74,10 +74,10 @@ def collect(modules: Sequence[ModuleType], functions: Iterable[Function], instan
         for key, function in _of_instance(instance):
             found.setdefault(key, function)
     missing = methods.keys() - _covered(owners) - {key[0] for key in found}
-    return Catalogue(
-        [BoundJob.of(declaration, function) for (declaration, _), function in found.items()],
+    return JobSet(
+        [LoadedJob.load(declaration, function) for (declaration, _), function in found.items()],
         [
-            BoundJob.of(declaration, _stand_in(methods[declaration]))
+            LoadedJob.load(declaration, _stand_in(methods[declaration]))
             for declaration in methods
             if declaration in missing
         ],
@@ -149,5 +149,5 @@ def _stand_in(method: Function) -> Function:
     return MethodType(method, object())
 
 
-def _place(job: BoundJob) -> str:
+def _place(job: LoadedJob) -> str:
     return f"{getattr(job.function, '__module__', '')}.{getattr(job.function, '__qualname__', job.name)}"

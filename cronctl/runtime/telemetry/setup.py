@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from cronctl.runtime.bound import BoundJob
+from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import Observer
-from cronctl.runtime.telemetry.providers import LastExport, meter_provider, tracer_provider
+from cronctl.runtime.telemetry.providers import FlushOnExit, meter_provider, tracer_provider
 
 
-def observers_for(role: str, jobs: Sequence[BoundJob]) -> list[Observer]:
+def observers_for(role: str, jobs: Sequence[LoadedJob]) -> list[Observer]:
     """They stop in reverse, so the last export has every figure, and the last ping is under way during it."""
     observers: list[Observer] = []
     if any(job.declaration.monitor for job in jobs):
@@ -16,7 +16,7 @@ def observers_for(role: str, jobs: Sequence[BoundJob]) -> list[Observer]:
         observers.append(Pings(jobs))
     meters, tracers = meter_provider(role), tracer_provider(role)
     if meters or tracers:
-        observers.append(LastExport())
+        observers.append(FlushOnExit())
     if meters:
         from cronctl.runtime.telemetry.metrics import Metrics
 

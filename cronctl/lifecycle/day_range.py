@@ -5,24 +5,24 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from cronctl.errors import CronctlError
-from cronctl.lifecycle.position import Position, parse_day
+from cronctl.lifecycle.position import TenantPosition, parse_day
 
 WORDS = {"yesterday": "-1", "today": "+0", "tomorrow": "+1"}
 
 
 @dataclass(frozen=True)
-class Span:
+class DayRange:
     """Each end is a date, or a distance from the tenant's own today."""
 
     first: date | timedelta = timedelta()
     last: date | timedelta = timedelta()
 
     @classmethod
-    def parse(cls, first: str | None, last: str | None) -> "Span":
+    def parse(cls, first: str | None, last: str | None) -> "DayRange":
         return cls(_end("--from", first), _end("--to", last))
 
-    def within(self, at: Position) -> tuple[date, date]:
-        first, last = (end if isinstance(end, date) else at.today + end for end in (self.first, self.last))
+    def within(self, position: TenantPosition) -> tuple[date, date]:
+        first, last = (end if isinstance(end, date) else position.today + end for end in (self.first, self.last))
         return first, last
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Executable, Row, bindparam, case, delete, insert, select, update
 
-from cronctl.db.claims import VANISHED, Answers, Claims, Offer, Renewal, Report
-from cronctl.db.outcomes import Outcome, Verdict
+from cronctl.db.claims.contract import LOST_RUN_ERROR, ClaimRequest, ClaimResult, Claims, RenewalResult, RunReport
+from cronctl.db.outcomes import ClaimVerdict, Outcome
 from cronctl.db.scheduler_tables import job, process, run
 from cronctl.db.tables import lease, switch
 from cronctl.db.time import now, read_now
@@ -37,20 +37,22 @@ SUM_UP = (
 
 
 class SQLiteClaims(Claims):
-    def claim(self, offers: Sequence[Offer]) -> Answers:
+    def claim(self, offers: Sequence[ClaimRequest]) -> ClaimResult:
         with self.database.transaction() as connection:
             moment = read_now(connection)
             rows = {row.name: row for row in connection.execute(STATE, {"names": [offer.name for offer in offers]})}
             off = {(kind, name) for kind, name in connection.execute(select(switch.c.kind, switch.c.name))}
             judged = [(offer, _judge(offer, rows.get(offer.name), off, moment)) for offer in offers]
-            started = [(offer, rows[offer.name]) for offer, verdict in judged if verdict is Verdict.STARTED]
+            started = [(offer, rows[offer.name]) for offer, verdict in judged if verdict is ClaimVerdict.STARTED]
             _use_ticks(connection, judged)
             _close_vanished(connection, [row for _, row in started if row.owner])
             self._start(connection, started, moment)
         fences = {offer.name: row.fence + 1 for offer, row in started}
-        return Answers(moment.timestamp(), {offer.name: (verdict, fences.get(offer.name)) for offer, verdict in judged})
+        return ClaimResult(
+            moment.timestamp(), {offer.name: (verdict, fences.get(offer.name)) for offer, verdict in judged}
+        )
 
-    def _start(self, connection: Connection, started: list[tuple[Offer, JobState]], moment: datetime) -> None:
+    def _start(self, connection: Connection, started: list[tuple[ClaimRequest, JobState]], moment: datetime) -> None:
         take = insert(lease).prefix_with("OR REPLACE").values(acquired=moment, expires=self._expiry(moment))
         record = insert(run).values(process=self.process, started=moment, outcome=Outcome.RUNNING)
         fences = [{"key": offer.name, "fence": row.fence + 1, "owner": offer.owner} for offer, row in started]
@@ -59,7 +61,7 @@ class SQLiteClaims(Claims):
         _each(connection, update(job).where(THIS_JOB), fences)
         _each(connection, record, runs)
 
-    def renew(self, owners: Sequence[str]) -> Renewal:
+    def renew(self, owners: Sequence[str]) -> RenewalResult:
         with self.database.transaction() as connection:
             moment = read_now(connection)
             live = lease.c.owner.in_(owners) & (lease.c.expires > moment)
@@ -67,9 +69,9 @@ class SQLiteClaims(Claims):
             renewed = {row.owner: row.fence for row in connection.execute(fences.where(live))}
             connection.execute(update(lease).where(live).values(expires=self._expiry(moment)))
             alive = connection.execute(update(process).where(process.c.id == self.process).values(seen=moment))
-        return Renewal(moment.timestamp(), renewed, set(), alive.rowcount > 0)
+        return RenewalResult(moment.timestamp(), renewed, set(), alive.rowcount > 0)
 
-    def finish(self, reports: Sequence[Report]) -> set[str]:
+    def finish(self, reports: Sequence[RunReport]) -> set[str]:
         trimmed = [{"key": report.name, "number": report.fence - self.runs_kept} for report in reports]
         with self.database.transaction() as connection:
             _each(connection, RELEASE, [_holder(report) for report in reports if report.release])
@@ -82,45 +84,45 @@ class SQLiteClaims(Claims):
         return moment + timedelta(seconds=self.ttl)
 
 
-def _judge(offer: Offer, row: JobState | None, off: set[tuple[str, str]], moment: datetime) -> Verdict:
+def _judge(offer: ClaimRequest, row: JobState | None, off: set[tuple[str, str]], moment: datetime) -> ClaimVerdict:
     if row is None:
-        return Verdict.UNREGISTERED
+        return ClaimVerdict.UNREGISTERED
     if offer.tick is not None and row.last_tick and row.last_tick.timestamp() >= offer.tick:
-        return Verdict.TAKEN
+        return ClaimVerdict.TAKEN
     if offer.due > moment.timestamp():
-        return Verdict.EARLY
+        return ClaimVerdict.EARLY
     if offer.due < row.since.timestamp():
-        return Verdict.PAST
+        return ClaimVerdict.PAST
     if ("job", offer.name) in off or ("flag", offer.flag) in off:
-        return Verdict.DISABLED
-    return Verdict.STARTED if offer.can_start and not row.held else Verdict.HELD
+        return ClaimVerdict.DISABLED
+    return ClaimVerdict.STARTED if offer.can_start and not row.held else ClaimVerdict.HELD
 
 
-def _use_ticks(connection: Connection, judged: list[tuple[Offer, Verdict]]) -> None:
+def _use_ticks(connection: Connection, judged: list[tuple[ClaimRequest, ClaimVerdict]]) -> None:
     used = [
         {"key": offer.name, "last_tick": _time(offer.tick), "last_verdict": verdict}
         for offer, verdict in judged
-        if offer.tick is not None and verdict in (Verdict.STARTED, Verdict.DISABLED, Verdict.HELD)
+        if offer.tick is not None and verdict in (ClaimVerdict.STARTED, ClaimVerdict.DISABLED, ClaimVerdict.HELD)
     ]
     _each(connection, update(job).where(THIS_JOB), used)
 
 
 def _close_vanished(connection: Connection, rows: list[JobState]) -> None:
-    close = update(run).where(THIS_RUN).values(outcome=Outcome.LOST, error=VANISHED)
+    close = update(run).where(THIS_RUN).values(outcome=Outcome.LOST, error=LOST_RUN_ERROR)
     _each(connection, close, [{"key": row.name, "number": row.fence} for row in rows])
     _each(connection, MARK_LOST, [{"key": row.name} for row in rows])
 
 
-def _holder(report: Report) -> dict[str, Any]:
+def _holder(report: RunReport) -> dict[str, Any]:
     return {"key": report.name, "holder": report.owner}
 
 
-def _record(report: Report) -> dict[str, Any]:
+def _record(report: RunReport) -> dict[str, Any]:
     columns = ("outcome", "duration", "lag", "error", "failed_rows")
     return {"key": report.name, "number": report.fence} | {name: getattr(report, name) for name in columns}
 
 
-def _summary(report: Report) -> dict[str, Any]:
+def _summary(report: RunReport) -> dict[str, Any]:
     outcome = report.outcome
     return _holder(report) | {"last_outcome": outcome, "worked": outcome.did_its_work, "failed": +outcome.is_failure}
 

@@ -9,7 +9,7 @@ from typing import Any
 PROBE_SECONDS = 0.05
 
 
-class LoopWatch:
+class LoopMonitor:
     """Made and closed on the loop. `utilisation` may be read from any thread, even while the loop is blocked.
 
     asyncio's loop is idle exactly while it waits in its selector. Other loops, such as uvloop, show only their CPU
