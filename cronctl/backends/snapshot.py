@@ -21,6 +21,13 @@ class Part(Flag):
     ALL = SCHEDULES | SWITCHES | LEASES | RUNS | PROCESSES
 
 
+class ScheduleState(StrEnum):
+    SCHEDULED = "scheduled"
+    OVERDUE = "overdue"  # its time has passed, and no worker has taken the run
+    STALLED = "stalled"  # its time has passed, and there is no run to take
+    ENDED = "ended"  # by its limit or its end date
+
+
 @dataclass(frozen=True, kw_only=True)
 class StoredSchedule:
     """A job as its scheduler has it, which may differ from the source."""
@@ -40,6 +47,39 @@ class StoredSchedule:
     timeout_seconds: float | None = None
     by_exec: bool = False  # a crontab or timer starts it, through `cronctl exec`
     disabled_by_environment: bool = False  # in the process that registered it last
+    key: str | None = None  # the store's own id for it, which may be generated
+    task: str | None = None  # the name of what it starts
+    aliases: frozenset[str] = frozenset()  # what else the source may call it
+    state: ScheduleState | None = None  # where the store can tell
+    removal: str | None = None  # the call or statement that removes it
+
+
+@dataclass(frozen=True)
+class FailedJob:
+    id: str
+    name: str | None
+    at: datetime
+    error: str | None
+
+    @property
+    def summary(self) -> str:
+        """The error on one line of at most about 300 characters."""
+        line = " ".join((self.error or "no error was recorded").split())
+        return line if len(line) <= 300 else f"{line[:300]} ..."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Queue:
+    """A lane with schedules of its own, in a store that keeps them apart."""
+
+    name: str
+    location: str  # where it was looked for
+    exists: bool
+    paused: bool
+    waiting: int
+    active: int
+    failed: int
+    failures: list[FailedJob]  # the latest few, the latest first
 
 
 class SwitchKey(NamedTuple):
@@ -140,6 +180,10 @@ class Snapshot:
     leases: Sequence[Lease] | None = None
     runs: Sequence[LatestRun] | None = None
     processes: Sequence[StoredProcess] | None = None
+    queues: Sequence[Queue] | None = None  # they come with the schedules
+
+    def schedules_on(self, queue: Queue) -> list[StoredSchedule]:
+        return [stored for stored in self.schedules or () if stored.lane == queue.name]
 
 
 def merge(snapshots: Sequence[Snapshot]) -> Snapshot:
@@ -150,6 +194,7 @@ def merge(snapshots: Sequence[Snapshot]) -> Snapshot:
         leases=_join(snapshot.leases for snapshot in snapshots),
         runs=_join(snapshot.runs for snapshot in snapshots),
         processes=_join(snapshot.processes for snapshot in snapshots),
+        queues=_join(snapshot.queues for snapshot in snapshots),
     )
 
 

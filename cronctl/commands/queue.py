@@ -1,11 +1,10 @@
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from cronctl import rules
-from cronctl.bullmq.drift import drift
-from cronctl.bullmq.health import health
-from cronctl.bullmq.snapshot import BullMQ
+from cronctl.backends.bullmq import BullMQ
 from cronctl.commands.findings import report
 from cronctl.commands.options import (
     FindingsFormat,
@@ -18,6 +17,9 @@ from cronctl.commands.options import (
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.jobs import Job
+from cronctl.operate.drift import find_drift
+from cronctl.operate.queues import check_queues
 from cronctl.output.json import print_json
 from cronctl.output.queues import print_queues, queues_json
 from cronctl.output.terminal import complain
@@ -50,15 +52,16 @@ def list_command(
 ) -> None:
     """List each queue's schedules, their next runs and the latest failures."""
     project = Project(source, saved)
-    inventory = None if queues else project.inventory_at_hand  # the source is read only to find the queues
-    jobs = inventory.jobs if inventory else ()
+    jobs: Sequence[Job] = ()
+    if not queues and project.inventory_at_hand:  # the source is read only to find the queues
+        jobs = project.inventory_at_hand.jobs
     backend = BullMQ.configured(project.config, jobs, redis, prefix, queues or ())
     snapshot = backend.snapshot()
     if format is Format.JSON:
-        where = {"redis": snapshot.place, "prefix": backend.prefix, "now": snapshot.now}
+        where = {"redis": backend.location, "prefix": backend.prefix, "now": snapshot.at}
         print_json(where | {"queues": queues_json(snapshot)})
     else:
-        print_queues(snapshot, backend.prefix)
+        print_queues(snapshot, backend.location, backend.prefix)
 
 
 @app.command("check", epilog='Example: cronctl queue check --redis "$REDIS_URL" --source apps/api')
@@ -82,15 +85,17 @@ def check_command(
         complain(
             "warning", "No jobs were found, so Redis was not held against the source. Give --source or --inventory."
         )
+    findings = list(check_queues(snapshot, store="Redis"))
+    findings += find_drift(snapshot, jobs, backend.owns, store="Redis", all_read=complete)
     report(
-        [*health(snapshot), *drift(snapshot, jobs, backend.owns, all_read=complete)],
+        findings,
         rules.QUEUE,
         project.config,
         format,
         strict=strict,
         root=project.root,
         comments=inventory.comments if inventory else (),
-        checked=f"{plural(len(snapshot.queues), 'queue')} at {snapshot.place}",
+        checked=f"{plural(len(backend.queues), 'queue')} at {backend.location}",
         extra={"queues": queues_json(snapshot)},
         complete=complete,
     )

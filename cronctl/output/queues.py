@@ -1,7 +1,7 @@
 """`queue list` on a terminal, and the JSON of a queue."""
 
-from cronctl.bullmq.drift import schedule_words
-from cronctl.bullmq.stored import Queue, ScheduleState, Snapshot, StoredSchedule
+from cronctl.backends.snapshot import Queue, ScheduleState, Snapshot, StoredSchedule
+from cronctl.operate.drift import schedule_words
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Style, Styled, say
 from cronctl.text.words import plural
@@ -22,10 +22,10 @@ def queues_json(snapshot: Snapshot) -> list[dict[str, object]]:
             "waiting": queue.waiting,
             "active": queue.active,
             "failed": queue.failed,
-            "schedulers": [_schedule_json(stored) for stored in _schedules_on(queue, snapshot)],
+            "schedulers": [_schedule_json(stored) for stored in snapshot.schedules_on(queue)],
             "failures": queue.failures,
         }
-        for queue in snapshot.queues
+        for queue in snapshot.queues or ()
     ]
 
 
@@ -33,7 +33,7 @@ def _schedule_json(stored: StoredSchedule) -> dict[str, object]:
     return {
         "key": stored.key,
         "name": stored.task,
-        "legacy": stored.has_generated_key,
+        "legacy": stored.key != stored.name,
         "cron": stored.cron,
         "every_seconds": stored.every_seconds,
         "timezone": stored.timezone,
@@ -42,12 +42,12 @@ def _schedule_json(stored: StoredSchedule) -> dict[str, object]:
     }
 
 
-def print_queues(snapshot: Snapshot, prefix: str) -> None:
-    say(Styled(f"{snapshot.place} at {snapshot.now.isoformat()}", "dim"))
-    for queue in snapshot.queues:
+def print_queues(snapshot: Snapshot, location: str, prefix: str) -> None:
+    say(Styled(f"{location} at {snapshot.at.isoformat()}", "dim"))
+    for queue in snapshot.queues or ():
         print()
         if queue.exists:
-            _print_queue(queue, _schedules_on(queue, snapshot))
+            _print_queue(queue, snapshot.schedules_on(queue))
         else:
             say(Styled(queue.name, "bold"), ": ", Styled(f"not in this Redis under the prefix {prefix}", "yellow"))
 
@@ -64,13 +64,12 @@ def _print_queue(queue: Queue, schedules: list[StoredSchedule]) -> None:
         print_table(("FAILED JOB", "AT", "ERROR"), failures, prose=("ERROR",))
 
 
-def _row(stored: StoredSchedule) -> tuple[str, str, str, Styled | None]:
+def _row(stored: StoredSchedule) -> tuple[str, str, str | None, Styled | None]:
     words = schedule_words(stored)
     if stored.timezone:
         words += f" {stored.timezone}"
-    state = Styled(stored.state, STYLES[stored.state]) if stored.state in STYLES else None
-    return stored.name, words, stored.next_run.isoformat(), state
-
-
-def _schedules_on(queue: Queue, snapshot: Snapshot) -> list[StoredSchedule]:
-    return [stored for stored in snapshot.schedules if stored.queue == queue.name]
+    next_run = stored.next_run.isoformat() if stored.next_run else None
+    state = None
+    if stored.state in STYLES:
+        state = Styled(stored.state, STYLES[stored.state])
+    return stored.name, words, next_run, state

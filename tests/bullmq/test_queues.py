@@ -5,11 +5,11 @@ from functools import cache
 import pytest
 import redis
 
-from cronctl.bullmq.drift import drift
-from cronctl.bullmq.health import health
-from cronctl.bullmq.snapshot import BullMQ
-from cronctl.bullmq.stored import FailedJob
+from cronctl.backends.bullmq import BullMQ
+from cronctl.backends.snapshot import FailedJob
 from cronctl.errors import CronctlError
+from cronctl.operate.drift import find_drift
+from cronctl.operate.queues import check_queues
 from tests.support.bullmq import fill, redis_server
 from tests.support.schedules import job, utc
 
@@ -20,6 +20,10 @@ def declared(name, cron=None, lane="main", **fields):
 
 def read_queues(url, prefix, queues):
     return BullMQ(url, prefix, queues, grace=60).snapshot()
+
+
+def drift(snapshot, jobs, all_read=True):
+    return find_drift(snapshot, jobs, BullMQ.owns, store="Redis", all_read=all_read)
 
 
 DIGEST = declared("Digest.send", "0 8 1 1 *", timezone="Europe/Zurich")
@@ -52,7 +56,7 @@ def check(filled):
         snapshot = read_queues(filled(package), package, queues.split())
         return [
             f"{one.rule}: {one.message}"
-            for one in (*health(snapshot), *drift(snapshot, jobs, BullMQ.owns, all_read=all_read))
+            for one in (*check_queues(snapshot, store="Redis"), *drift(snapshot, jobs, all_read))
         ]
 
     return findings
@@ -143,14 +147,14 @@ def test_repeatable_jobs_are_known_by_name(check):
 
 def test_a_changed_pattern_leaves_the_old_repeatable_job_firing(filled):
     snapshot = read_queues(filled("bullmq5"), "bullmq5", ["edited"])
-    [finding] = drift(snapshot, [declared("cleanup", "0 0 1 1 *", "edited")], BullMQ.owns, all_read=True)
+    [finding] = drift(snapshot, [declared("cleanup", "0 0 1 1 *", "edited")])
     assert finding.rule == "undeclared-schedule"
     assert finding.detail.startswith("`0 0 1 6 *` (yearly on 1 Jun at 00:00)")
     assert "queue.remove" in finding.help
 
 
 def test_no_removal_is_advised_on_the_word_of_a_source_without_bullmq(filled):
-    [finding] = drift(read_queues(filled("bullmq6"), "bullmq6", ["billing"]), [], BullMQ.owns, all_read=True)
+    [finding] = drift(read_queues(filled("bullmq6"), "bullmq6", ["billing"]), [])
     assert finding.rule == "undeclared-schedule"
     assert "check --source" in finding.help
 
@@ -180,7 +184,7 @@ def test_after_a_worker_has_run_them_the_advice_removes_only_what_left_the_sourc
 
     def findings():
         snapshot = BullMQ(url, library, ["worked"], grace=3600).snapshot()
-        return [*health(snapshot), *drift(snapshot, jobs, BullMQ.owns, all_read=True)]
+        return [*check_queues(snapshot, store="Redis"), *drift(snapshot, jobs)]
 
     found = findings()
     assert {(one.rule, one.subject) for one in found} == {("undeclared-schedule", name) for name in left_behind}
@@ -204,9 +208,17 @@ def test_after_a_worker_has_run_them_the_advice_removes_only_what_left_the_sourc
 )
 def test_no_removal_is_advised_while_a_job_in_the_source_may_be_that_schedule(filled, other):
     snapshot = read_queues(filled("bullmq6"), "bullmq6", ["billing"])
-    found = drift(snapshot, [DIGEST, other], BullMQ.owns, all_read=True)
+    found = drift(snapshot, [DIGEST, other])
     assert {"undeclared-schedule", "changed-lane"} & {one.rule for one in found}
     assert not any("queue.remove" in (one.help or "") for one in found)
+
+
+def test_no_removal_is_advised_for_a_job_that_was_renamed_and_moved_and_is_not_deployed(filled):
+    snapshot = read_queues(filled("bullmq6"), "bullmq6", ["billing", "main"])
+    moved = replace(COLLECT, runs_as=("Billing.renamed",), lane="main")
+    missing, undeclared = drift(snapshot, [DIGEST, REPORT, RATES, moved])
+    assert (missing.rule, undeclared.rule) == ("missing-schedule", "undeclared-schedule")
+    assert undeclared.help.startswith("leave it for now")
 
 
 def test_utc_is_told_from_the_hosts_zone_by_the_next_run(check):
@@ -247,8 +259,8 @@ def test_it_only_reads_and_in_two_round_trips(filled, package, monkeypatch):
 
     monkeypatch.setattr(redis.connection.AbstractConnection, "send_packed_command", counting)
     snapshot = read_queues(url.replace("//", "//reader:pw@"), package, ["main", "billing", "failing"])
-    assert [stored.queue for stored in snapshot.schedules] == ["main", "main", "main", "billing"]
-    assert snapshot.place == url
+    assert [stored.lane for stored in snapshot.schedules] == ["main", "main", "main", "billing"]
+    assert "pw@" not in repr(snapshot)
     assert len([packet for packet in sent if package.encode() in packet]) == 2
 
 

@@ -20,8 +20,8 @@ from datetime import UTC, datetime
 from math import inf
 from typing import Any
 
-from cronctl.bullmq import redis
-from cronctl.bullmq.stored import FailedJob, Queue, ScheduleState, Snapshot, StoredSchedule
+from cronctl.backends import redis
+from cronctl.backends.snapshot import FailedJob, Part, Queue, ScheduleState, Snapshot, StoredSchedule
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.jobs import Job
@@ -29,10 +29,10 @@ from cronctl.schedule import load_zone, parse
 from cronctl.schedulers import BULLMQ
 from cronctl.text.secrets import hide_secrets
 
-DIALECT = "bullmq"
 LATEST_FAILURES = 5
 OPTION_NAMES = ("name", "pattern", "every", "tz", "ic", "limit", "endDate")  # `ic` counts the runs
 HASHED_KEY = re.compile(r"[0-9a-f]{32,}")
+# `digest:job-1:1893456000000:Europe/Zurich:0 7 * * *`, or `poll:::60000`, where Bull leaves out an interval's zone.
 KEY_WITH_OPTIONS = re.compile(
     r"(?P<name>.*?):[^:]*:(?P<endDate>\d*):(?:(?P<tz>[^:\d][^:]*)?:)?(?:(?P<every>\d+)|(?P<pattern>[^:]+))"
 )
@@ -42,12 +42,13 @@ Commands = dict[tuple[str, ...], redis.Command]
 Replies = dict[tuple[str, ...], Any]
 
 
-@dataclass(frozen=True)
+@dataclass
 class BullMQ:
     url: str = field(repr=False)  # it may hold a password
     prefix: str
     queues: Sequence[str]
     grace: float  # seconds that a run may be late
+    name: str = "bullmq"
 
     @classmethod
     def configured(
@@ -65,29 +66,35 @@ class BullMQ:
             raise CronctlError("The source names no BullMQ queue. Give --queue, or set queues.names in cronctl.yaml.")
         return cls(url, prefix or config.queues.prefix, names, config.queues.grace)
 
+    @property
+    def location(self) -> str:
+        return redis.without_credentials(self.url)
+
     @staticmethod
     def owns(job: Job) -> bool:
         return job.scheduler == BULLMQ.name
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, parts: Part = Part.ALL) -> Snapshot:
+        queues = self.queues if Part.SCHEDULES in parts else ()
         with redis.connect(self.url) as client:
             overview: Commands = {("time",): ("TIME",)}
-            for queue in self.queues:
+            for queue in queues:
                 overview |= self._overview_commands(queue)
             replies = redis.send(client, overview)
             details: Commands = {}
-            for queue in self.queues:
+            for queue in queues:
                 details |= self._detail_commands(queue, replies)
             replies |= redis.send(client, details)
 
-        seconds = int(replies["time",][0])
-        late_before = (seconds - self.grace) * 1000
+        seconds, _microseconds = replies["time",]
+        now = datetime.fromtimestamp(int(seconds), UTC)
+        if Part.SCHEDULES not in parts:
+            return Snapshot(now)
+        late_before = (now.timestamp() - self.grace) * 1000
         return Snapshot(
-            store="Redis",
-            place=redis.without_credentials(self.url),
-            now=datetime.fromtimestamp(seconds, UTC),
-            queues=[self._queue(queue, replies) for queue in self.queues],
-            schedules=[one for queue in self.queues for one in _schedules(queue, replies, late_before)],
+            now,
+            schedules=[stored for queue in queues for stored in _schedules(queue, replies, late_before)],
+            queues=[self._queue(queue, replies) for queue in queues],
         )
 
     def _overview_commands(self, queue: str) -> Commands:
@@ -126,7 +133,7 @@ class BullMQ:
             failures.append(FailedJob(job_id, name, _to_datetime(failed_at), error and hide_secrets(error)))
         return Queue(
             name=queue,
-            location=f"{self.prefix}:{queue} at {redis.without_credentials(self.url)}",
+            location=f"{self.prefix}:{queue} at {self.location}",
             exists=bool(replies[queue, "exists"]),
             paused=bool(replies[queue, "paused"] or replies[queue, "paused in Bull"]),
             waiting=_waiting(queue, replies),
@@ -145,6 +152,17 @@ class RepeatEntry:
     options: dict[str, str]
     job_options: str | None  # JSON, while the job for `next_run` is kept
     job_waits: bool
+
+    @property
+    def name(self) -> str:
+        """What the source calls it."""
+        return self.task if self.has_generated_key else self.key
+
+    @property
+    def every_seconds(self) -> float | None:
+        if "every" not in self.options:
+            return None
+        return float(self.options["every"]) / 1000
 
     @property
     def task(self) -> str:
@@ -184,32 +202,33 @@ class RepeatEntry:
             return self.next_run + float(self.options["every"])
         try:
             zone = load_zone(self.options.get("tz", "UTC"))
-            tick = parse(self.options.get("pattern", ""), DIALECT).next_tick(self.next_run / 1000, zone)
+            tick = parse(self.options.get("pattern", ""), "bullmq").next_tick(self.next_run / 1000, zone)
         except CronctlError:
             return inf
-        return inf if tick is None else tick * 1000
+        if tick is None:
+            return inf
+        return tick * 1000
 
 
 def _schedules(queue: str, replies: Replies, late_before: float) -> list[StoredSchedule]:
-    schedules = []
-    for entry in _entries(queue, replies):
-        every = entry.options.get("every")
-        schedule = StoredSchedule(
+    has_backlog = _has_backlog(queue, replies, late_before)
+    return [
+        StoredSchedule(
+            name=entry.name,
+            scheduler=BULLMQ.name,
+            cron=entry.options.get("pattern"),
+            every_seconds=entry.every_seconds,
+            timezone=entry.options.get("tz"),
+            lane=queue,
+            next_run=_to_datetime(entry.next_run),
             key=entry.key,
             task=entry.task,
-            has_generated_key=entry.has_generated_key,
             aliases=entry.aliases,
-            queue=queue,
-            dialect=DIALECT,
-            cron=entry.options.get("pattern"),
-            every_seconds=float(every) / 1000 if every else None,
-            timezone=entry.options.get("tz"),
-            next_run=_to_datetime(entry.next_run),
-            state=_state(entry, late_before, has_backlog=_has_backlog(queue, replies, late_before)),
+            state=_state(entry, late_before, has_backlog=has_backlog),
             removal=_removal(entry, replies[queue, "version"]),
         )
-        schedules.append(schedule)
-    return schedules
+        for entry in _entries(queue, replies)
+    ]
 
 
 def _entries(queue: str, replies: Replies) -> list[RepeatEntry]:
@@ -232,18 +251,22 @@ def _entries(queue: str, replies: Replies) -> list[RepeatEntry]:
 def _state(entry: RepeatEntry, late_before: float, *, has_backlog: bool) -> ScheduleState:
     if entry.next_run >= late_before:
         return ScheduleState.SCHEDULED
-    # Where the key holds the options, its job's id is a hash. The queue's backlog stands in for that job.
-    job_waits = has_backlog if entry.key_holds_options else entry.job_waits
+    job_waits = entry.job_waits
+    if entry.key_holds_options:  # its job's id is a hash, so the queue's backlog stands in for that job
+        job_waits = has_backlog
     if job_waits:
         return ScheduleState.OVERDUE
-    return ScheduleState.ENDED if entry.may_have_ended() else ScheduleState.STALLED
+    if entry.may_have_ended():
+        return ScheduleState.ENDED
+    return ScheduleState.STALLED
 
 
 def _removal(entry: RepeatEntry, version: str | None) -> str:
     """Bull and the first releases of 5 have only the older method, and 6 has only the newer."""
     has_job_schedulers = version is not None or "ic" in entry.options
-    method = "removeJobScheduler" if has_job_schedulers and not entry.key_holds_options else "removeRepeatableByKey"
-    return f"queue.{method}({json.dumps(entry.key)})"
+    if has_job_schedulers and not entry.key_holds_options:
+        return f"queue.removeJobScheduler({json.dumps(entry.key)})"
+    return f"queue.removeRepeatableByKey({json.dumps(entry.key)})"
 
 
 def _waiting(queue: str, replies: Replies) -> int:

@@ -1,1 +1,0 @@
-"""BullMQ's schedules in Redis, and the rules that judge them."""

@@ -1,0 +1,60 @@
+"""What is wrong with a store's queues and their schedules, whatever the source says."""
+
+from collections.abc import Iterator, Sequence
+
+from cronctl import rules
+from cronctl.backends.snapshot import Queue, ScheduleState, Snapshot, StoredSchedule
+from cronctl.findings import Finding
+from cronctl.text.words import plural
+
+
+def check_queues(snapshot: Snapshot, *, store: str) -> Iterator[Finding]:
+    for queue in snapshot.queues or ():
+        yield from _check_queue(queue, snapshot.schedules_on(queue), store)
+    for stored in snapshot.schedules or ():
+        if stored.state is ScheduleState.STALLED and stored.next_run:
+            yield rules.OVERDUE_SCHEDULE.finding(
+                f"{stored.name} on {stored.lane or store} has stopped",
+                detail=f"it was due at {stored.next_run.isoformat()}, and no job waits to schedule the next run",
+                help="restart the process that registers it",
+                subject=stored.name,
+            )
+
+
+def _check_queue(queue: Queue, schedules: Sequence[StoredSchedule], store: str) -> Iterator[Finding]:
+    overdue = [stored for stored in schedules if stored.state is ScheduleState.OVERDUE]
+    if not queue.exists:
+        yield rules.ABSENT_QUEUE.finding(
+            f"{store} has no queue {queue.name}",
+            detail=f"nothing is under {queue.location}",
+            help="check the queue's name, --prefix and the database number",
+            subject=queue.name,
+        )
+    if queue.paused:
+        yield rules.PAUSED_QUEUE.finding(
+            f"{queue.name} is paused, so none of its jobs run",
+            help="resume it in bull-board, or with Queue.resume()",
+            subject=queue.name,
+        )
+    elif overdue:
+        yield _overdue(queue, overdue)
+    if queue.failures:
+        yield rules.FAILED_JOBS.finding(
+            f"{queue.name} holds {plural(queue.failed, 'failed job')}",
+            detail="\n".join(f"{job.at.isoformat()} {job.name or job.id}: {job.summary}" for job in queue.failures),
+            subject=queue.name,
+        )
+
+
+def _overdue(queue: Queue, overdue: Sequence[StoredSchedule]) -> Finding:
+    if queue.active:
+        cause, help = "its workers are busy or stuck", f"look at its {plural(queue.active, 'active job')}"
+    else:
+        cause, help = "nothing consumes it", "start a worker for this queue"
+    lines = [f"{stored.name} was due at {stored.next_run.isoformat()}" for stored in overdue if stored.next_run]
+    return rules.OVERDUE_SCHEDULE.finding(
+        f"{queue.name} has {plural(len(overdue), 'schedule')} overdue: {cause}",
+        detail="\n".join(lines),
+        help=help,
+        subject=queue.name,
+    )
