@@ -1,129 +1,105 @@
 """Two inventories to the changes between them."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 
-from cronctl.document.listing import known
-from cronctl.jobs import Job
-from cronctl.schedule import Timing, duration_words
-from cronctl.schedulers import BULLMQ
+from cronctl.document.listing import or_unresolved, timeout_words
+from cronctl.jobs import Job, method_name
+from cronctl.schedule import Timing
+from cronctl.schedulers import BULLMQ, scheduler_named
 
 REGISTERED = {True: "yes", False: "never", None: "unknown"}
 
 
 @dataclass(frozen=True)
-class Change:
+class AspectChange:
     aspect: str
     before: str | None
     after: str | None
 
 
 @dataclass(frozen=True)
-class Pair:
+class JobPair:
     """One job, before and after."""
 
     before: Job
     after: Job
-    changes: tuple[Change, ...]
-    consequence: str | None  # of a change to its run-time names
+    changes: tuple[AspectChange, ...]
+    consequence: str | None  # of a change to its run-time names or its scheduler
 
 
 @dataclass(frozen=True)
-class Difference:
+class InventoryDiff:
     added: list[Job]
     removed: list[Job]
-    renamed: list[Pair]
-    changed: list[Pair]
+    renamed: list[JobPair]
+    changed: list[JobPair]
     unchanged: int
     uncompared: list[str]  # the jobs whose schedule is unresolved on both sides
-
-
-def aspects(job: Job) -> dict[str, str | None]:
-    """A schedule counts by its meaning: another spelling is no change, and another dialect may be one."""
-    timing = Timing(job)
-    timeout = duration_words(job.timeout_seconds) if job.timeout_seconds else None
-    return {
-        "schedule": timing.words + (" (an interval)" if job.every_seconds else ""),
-        "time zone": timing.zone_words if timing.zone else job.timezone or timing.zone_words,
-        "scope": known(job, "scope", job.scope) or None,
-        "flag": known(job, "flag", job.flag) or None,
-        "lane": known(job, "lane", job.lane) or None,
-        "timeout": known(job, "timeout", timeout) or None,
-    }
 
 
 def _settings(job: Job) -> Hashable:
     return job.via, job.cron, job.every_seconds, job.after_seconds, job.timezone, job.scope, job.flag, job.lane
 
 
-def _method(job: Job) -> str:
-    return re.split(r"\.|::", job.symbol or job.name)[-1]
-
-
-Key = Callable[[Job], Hashable]
+MatchKey = Callable[[Job], Hashable]  # None for a job that it does not apply to
 
 # From the surest sign that two declarations are one job to the weakest.
-SAME_NAME: tuple[Key, ...] = (
-    lambda job: (job.name, job.file, _settings(job)),
-    attrgetter("name", "file"),
-    lambda job: (job.name, _settings(job)),
-    attrgetter("name"),
+SAME_NAME: tuple[MatchKey, ...] = (
+    lambda job: (job.name, job.file, _settings(job)),  # untouched
+    lambda job: (job.name, job.file),  # a new schedule
+    lambda job: (job.name, _settings(job)),  # moved to another file
+    lambda job: job.name,  # both
 )
-OTHER_NAME: tuple[Key, ...] = (
-    lambda job: job.symbol and (job.symbol, job.file),
-    lambda job: (_method(job), _settings(job), job.file),
-    lambda job: (job.file, _settings(job)),
-    lambda job: job.flag and _settings(job),
-    lambda job: (_method(job), _settings(job)),
+OTHER_NAME: tuple[MatchKey, ...] = (
+    lambda job: job.symbol and (job.symbol, job.file),  # name: 'pay' became name: 'payouts' on the same method
+    lambda job: (method_name(job), _settings(job), job.file),  # Shop::pay became Store::pay
+    lambda job: (job.file, _settings(job)),  # Shop::pay became Shop::settle
+    lambda job: job.flag and _settings(job),  # renamed and moved, and known by its flag
+    lambda job: (method_name(job), _settings(job)),  # Shop::pay moved to Bank::pay in another file
 )
 
 
-def compare(before: Sequence[Job], after: Sequence[Job]) -> Difference:
+def compare(before: Sequence[Job], after: Sequence[Job]) -> InventoryDiff:
     old, new = dict(enumerate(before)), dict(enumerate(after))
-    matched = [pair for key in SAME_NAME for pair in _take_pairs(old, new, key, only_if_unique=False)]
-    matched += [pair for key in OTHER_NAME for pair in _take_pairs(old, new, key, only_if_unique=True)]
-    pairs = [_pair(*jobs) for jobs in sorted(matched, key=lambda jobs: (jobs[1].file, jobs[1].line))]
+    pairs = []
+    for key in SAME_NAME:
+        pairs += _take_pairs(old, new, key, only_if_unique=False)
+    for key in OTHER_NAME:
+        pairs += _take_pairs(old, new, key, only_if_unique=True)
+    pairs.sort(key=lambda pair: (pair.after.file, pair.after.line))
+
     renamed = [pair for pair in pairs if pair.before.name != pair.after.name]
     changed = [pair for pair in pairs if pair.before.name == pair.after.name and pair.changes]
-    return Difference(
+    uncompared = [pair for pair in pairs if "schedule" in pair.before.unread and "schedule" in pair.after.unread]
+    return InventoryDiff(
         added=list(new.values()),
         removed=list(old.values()),
         renamed=renamed,
         changed=changed,
         unchanged=len(pairs) - len(renamed) - len(changed),
-        uncompared=[p.after.name for p in pairs if "schedule" in p.before.unread and "schedule" in p.after.unread],
+        uncompared=[pair.after.name for pair in uncompared],
     )
 
 
-def _take_pairs(
-    old: dict[int, Job], new: dict[int, Job], key: Key, *, only_if_unique: bool
-) -> Iterator[tuple[Job, Job]]:
-    """Removes, from both sides, the jobs that have a key in common."""
-    groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-    for side, jobs in enumerate((old, new)):
-        for index, job in jobs.items():
-            groups[key(job)][side].append(index)
-    for shared, (olds, news) in groups.items():
-        if shared and (not only_if_unique or len(olds) == len(news) == 1):
-            yield from ((old.pop(left), new.pop(right)) for left, right in zip(olds, news, strict=False))
-
-
-def _pair(before: Job, after: Job) -> Pair:
-    if before == after:
-        return Pair(before, after, (), None)
-    old, new = aspects(before), aspects(after)
-    changes = [Change(aspect, old[aspect], new[aspect]) for aspect in old if old[aspect] != new[aspect]]
-    if (before.registered is False) != (after.registered is False):
-        changes.append(Change("registered", REGISTERED[before.registered], REGISTERED[after.registered]))
-    old_names, new_names = set(before.runs_as), set(after.runs_as)
-    rekeyed = bool(old_names and new_names) and old_names != new_names
-    if rekeyed and (old_names, new_names) != ({before.name}, {after.name}):
-        changes.append(Change("runs as", ", ".join(sorted(old_names)), ", ".join(sorted(new_names))))
-    lost_name = old_names - new_names if old_names and new_names else before.name != after.name
-    return Pair(before, after, tuple(changes), _consequence(before) if lost_name else None)
+def aspects(job: Job) -> dict[str, str | None]:
+    """A schedule counts by its meaning: another spelling is no change, and another dialect may be one."""
+    timing = Timing(job)
+    schedule = timing.words
+    if job.every_seconds:
+        schedule += " (an interval)"
+    zone = timing.zone_words
+    if job.timezone and not timing.zone:  # one that does not exist, such as PST, is compared as written
+        zone = job.timezone
+    return {
+        "schedule": schedule,
+        "time zone": zone,
+        "scope": or_unresolved(job, "scope", job.scope) or None,
+        "flag": or_unresolved(job, "flag", job.flag) or None,
+        "lane": or_unresolved(job, "lane", job.lane) or None,
+        "timeout": timeout_words(job) or None,
+    }
 
 
 def removal_consequence(job: Job) -> str | None:
@@ -132,7 +108,65 @@ def removal_consequence(job: Job) -> str | None:
     return None
 
 
-def _consequence(job: Job) -> str | None:
+def _take_pairs(old: dict[int, Job], new: dict[int, Job], key: MatchKey, *, only_if_unique: bool) -> list[JobPair]:
+    """Removes, from both sides, the jobs that have a key in common."""
+    pairs = []
+    new_by_key = _indexes_by_key(new, key)
+    for shared, old_indexes in _indexes_by_key(old, key).items():
+        new_indexes = new_by_key.get(shared, [])
+        if not shared or (only_if_unique and max(len(old_indexes), len(new_indexes)) > 1):
+            continue
+        for old_index, new_index in zip(old_indexes, new_indexes, strict=False):
+            pairs.append(_pair(old.pop(old_index), new.pop(new_index)))
+    return pairs
+
+
+def _indexes_by_key(jobs: dict[int, Job], key: MatchKey) -> dict[Hashable, list[int]]:
+    indexes = defaultdict(list)
+    for index, job in jobs.items():
+        indexes[key(job)].append(index)
+    return indexes
+
+
+def _pair(before: Job, after: Job) -> JobPair:
+    if before == after:
+        return JobPair(before, after, (), None)
+    old, new = aspects(before), aspects(after)
+    changes = [AspectChange(aspect, old[aspect], new[aspect]) for aspect in old if old[aspect] != new[aspect]]
+    if (before.registered is False) != (after.registered is False):
+        changes.append(AspectChange("registered", REGISTERED[before.registered], REGISTERED[after.registered]))
+    if _has_other_run_time_names(before, after):
+        changes.append(AspectChange("runs as", ", ".join(sorted(before.runs_as)), ", ".join(sorted(after.runs_as))))
+
+    consequence = None
+    if _has_other_scheduler(before, after):
+        changes.append(AspectChange("scheduler", before.scheduler, after.scheduler))
+        consequence = removal_consequence(before)
+    if not consequence and _loses_a_name(before, after):
+        consequence = _rename_consequence(before)
+    return JobPair(before, after, tuple(changes), consequence)
+
+
+def _has_other_scheduler(before: Job, after: Job) -> bool:
+    old, new = scheduler_named(before.scheduler), scheduler_named(after.scheduler)
+    return old.is_known and new.is_known and old != new
+
+
+def _has_other_run_time_names(before: Job, after: Job) -> bool:
+    """Beyond what a rename already says: Base::pay ran as Card::pay, and now runs as Wire::pay."""
+    old, new = set(before.runs_as), set(after.runs_as)
+    if not old or not new or old == new:
+        return False
+    return old != {before.name} or new != {after.name}
+
+
+def _loses_a_name(before: Job, after: Job) -> bool:
+    if before.runs_as and after.runs_as:
+        return not set(before.runs_as) <= set(after.runs_as)
+    return before.name != after.name
+
+
+def _rename_consequence(job: Job) -> str | None:
     if job.registered is False:
         return None
     if job.scheduler == BULLMQ.name:

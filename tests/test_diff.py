@@ -1,28 +1,34 @@
 import pytest
 
-from cronctl.diff import Change, compare
+from cronctl.diff import AspectChange, compare
 from tests.support.applications import job
 
 
 @pytest.mark.parametrize(
     ("after", "change"),
     [
-        ({"cron": "0 * * * *"}, Change("schedule", "every 5 minutes", "every hour")),
-        ({"timezone": "UTC"}, Change("time zone", "the host's zone", "UTC")),
-        ({"timezone": "PST"}, Change("time zone", "the host's zone", "PST")),
-        ({"scope": "api"}, Change("scope", None, "api")),
-        ({"flag": "PayIn"}, Change("flag", None, "PayIn")),
-        ({"unread": ("flag",)}, Change("flag", None, "unresolved")),
-        ({"lane": "billing"}, Change("lane", None, "billing")),
-        ({"timeout_seconds": 120}, Change("timeout", None, "2 minutes")),
-        ({"registered": False, "runs_as": ()}, Change("registered", "yes", "never")),
-        ({"runs_as": ("Card::pay",)}, Change("runs as", "Shop::pay", "Card::pay")),
+        ({"cron": "0 * * * *"}, AspectChange("schedule", "every 5 minutes", "every hour")),
+        ({"timezone": "UTC"}, AspectChange("time zone", "the host's zone", "UTC")),
+        ({"timezone": "PST"}, AspectChange("time zone", "the host's zone", "PST")),
+        ({"scope": "api"}, AspectChange("scope", None, "api")),
+        ({"flag": "PayIn"}, AspectChange("flag", None, "PayIn")),
+        ({"unread": ("flag",)}, AspectChange("flag", None, "unresolved")),
+        ({"lane": "billing"}, AspectChange("lane", None, "billing")),
+        ({"timeout_seconds": 120}, AspectChange("timeout", None, "2 minutes")),
+        ({"registered": False, "runs_as": ()}, AspectChange("registered", "yes", "never")),
+        ({"runs_as": ("Card::pay",)}, AspectChange("runs as", "Shop::pay", "Card::pay")),
     ],
 )
 def test_a_change(after, change):
     [pair] = compare([job()], [job(**after)]).changed
     assert pair.changes == (change,)
     assert bool(pair.consequence) == (change.aspect == "runs as")
+
+
+def test_a_job_that_leaves_bullmq_leaves_its_schedule_behind():
+    [pair] = compare([job(scheduler="bullmq")], [job(scheduler="@nestjs/schedule")]).changed
+    assert pair.changes == (AspectChange("scheduler", "bullmq", "@nestjs/schedule"),)
+    assert "stays in Redis" in pair.consequence
 
 
 @pytest.mark.parametrize("after", [{"line": 90}, {"file": "src/moved.ts"}, {"cron": "0 0-59/5 * * * *"}])
@@ -32,7 +38,7 @@ def test_what_is_no_change(after):
 
 def test_an_upgrade_that_reads_the_same_text_differently_is_a_change():
     [pair] = compare([job(cron="0 0 1 1 *", dialect="npm-cron-2")], [job(cron="0 0 1 1 *")]).changed
-    assert pair.changes == (Change("schedule", "yearly on 1 Feb at 00:00", "yearly on 1 Jan at 00:00"),)
+    assert pair.changes == (AspectChange("schedule", "yearly on 1 Feb at 00:00", "yearly on 1 Jan at 00:00"),)
 
 
 @pytest.mark.parametrize(
@@ -75,4 +81,4 @@ def test_unresolved_schedules_are_not_called_equal():
 
 def test_a_cron_schedule_that_becomes_an_interval_is_a_change_of_schedule():
     [pair] = compare([job()], [job(cron=None, every_seconds=300)]).changed
-    assert pair.changes[0] == Change("schedule", "every 5 minutes", "every 5 minutes (an interval)")
+    assert pair.changes[0] == AspectChange("schedule", "every 5 minutes", "every 5 minutes (an interval)")

@@ -30,15 +30,15 @@ def diff(
 ) -> None:
     """Show the jobs added, removed, renamed and changed since a git ref."""
     from cronctl.diff import compare
-    from cronctl.output.diff import difference_markdown, print_difference
+    from cronctl.output.diff import diff_markdown, print_diff
     from cronctl.source.git import split_range
     from cronctl.source.read import no_jobs
 
-    project = Project(source)
+    project = Project(source, jobs_only=True)
     if other is None:
         ref, other = split_range(ref, project.root)
-    before = _at(ref, project)
-    after = project.inventory if other is None else _at(other, project)
+    before = _read_at(ref, project)
+    after = _read_at(other, project)
     if not before.complete or not after.complete:
         raise CronctlError("A file that may hold a job was not read, so the changes are not known.")
     if not before.jobs and not after.jobs:
@@ -47,14 +47,17 @@ def diff(
     if format is DiffFormat.JSON:
         print_json({"from": ref, "to": other, **vars(difference)})
     elif format is DiffFormat.MARKDOWN:
-        print(difference_markdown(difference, ref, other or "the working tree"))
+        print(diff_markdown(difference, ref, other or "the working tree"))
     else:
-        print_difference(difference, ref, other or "the working tree")
+        print_diff(difference, ref, other or "the working tree")
 
 
-def _at(ref: str, project: Project) -> Inventory:
+def _read_at(ref: str | None, project: Project) -> Inventory:
+    """No ref is the working tree."""
     from cronctl.source.git import read_ref
 
+    if ref is None:
+        return project.inventory
     inventory = read_ref(ref, project.source or project.root, project.config)
     for problem in inventory.problems:
         complain("warning", f"{ref}:{problem.file}: {problem.reason}")

@@ -25,12 +25,13 @@ def init(
     """Write a short cronctl.yaml from what the source shows. Overwrites nothing."""
     from cronctl.config.starter import create, refuse_if_present, starter
 
-    project, file = Project(path), path / FILE_NAME
+    project = Project(path)
+    file = path / FILE_NAME
     if not path.is_dir():
         raise CronctlError(f"{path} is not a folder.")
     refuse_if_present(file)
     outer = project.config.file
-    project.config = Config(project.root)
+    project.config = Config(project.root)  # the source as it reads without the outer file
     inventory = project.inventory
     create(file, starter(inventory, sqlite=sqlite))
     if outer:

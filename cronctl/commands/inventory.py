@@ -9,12 +9,15 @@ import typer
 from cronctl.commands.options import InventoryOption, PathArgument, new_app
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
-from cronctl.jobs import Inventory, Role, Scope
+from cronctl.jobs import Role, Scope
 from cronctl.output.json import print_json
-from cronctl.output.terminal import Styled, complain, say
+from cronctl.output.terminal import Style, Styled, complain, say
+from cronctl.source.filters import Filters
 
 app = new_app()
-FILTERS, DOCUMENT = "Filters (each may be repeated)", "The generated document"
+FILTERS = "Filters (each may be repeated)"
+DOCUMENT = "The generated document"
+DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red"}
 
 
 class InventoryFormat(StrEnum):
@@ -42,45 +45,53 @@ def inventory(
     check: Annotated[bool, typer.Option("--check", help="Exit 1 if it is stale.", rich_help_panel=DOCUMENT)] = False,
 ) -> None:
     """List every scheduled job that the source declares."""
-    from cronctl.source.filters import Filters
     from cronctl.source.read import no_jobs
 
-    project, filters = Project(path, saved), Filters(scope or (), role or (), flag or (), name or ())
+    filters = Filters(scope or (), role or (), flag or (), name or ())
     if write or check:
         if filters.given or saved or format is not InventoryFormat.TABLE or (write and check):
             raise CronctlError("--write and --check take no other option: the document covers every job in the source.")
-        return _keep_document(project, write=write)
-    whole = project.inventory
-    if not whole.jobs:
+        _write_or_check_document(Project(path), write=write)
+        return
+    project = Project(path, saved, jobs_only=format in (InventoryFormat.TABLE, InventoryFormat.CSV))
+    if not project.inventory.jobs:
         complain("warning", no_jobs(saved or path or project.root))
-    shown = filters.apply(whole)
-    if format is InventoryFormat.JSON:
-        print_json(vars(shown) | ({"filters": filters.given} if filters.given else {}))
-    elif whole.jobs or format is InventoryFormat.CSV:
-        _print(project, shown, format, len(whole.jobs) if filters.given else None)
-    if not whole.complete:
+    _print(project, filters, format)
+    if not project.inventory.complete:
         raise CronctlError("A file that may hold a job was not read, so this list may be short.")
-    return None
 
 
-def _print(project: Project, shown: Inventory, format: InventoryFormat, out_of: int | None) -> None:
+def _print(project: Project, filters: Filters, format: InventoryFormat) -> None:
+    shown = filters.apply(project.inventory)
+    if format is InventoryFormat.JSON:
+        printed = dict(vars(shown))
+        if filters.given:
+            printed["filters"] = filters.given
+        print_json(printed)
+        return
+
     from cronctl.document.listing import Listing
     from cronctl.output.inventory import print_inventory, print_inventory_csv
 
     if format is InventoryFormat.CSV:
         print_inventory_csv(shown.jobs)
-    elif format is InventoryFormat.MARKDOWN:
-        from cronctl.document.content import render
-        from cronctl.lint import Application
-        from cronctl.lint.flags import excuses
-
-        application = Application(project.inventory, project.config, project.root)
-        print(render(Listing(shown.jobs), excuses(application), out_of))
-    else:
+        return
+    if not project.inventory.jobs:
+        return
+    out_of = len(project.inventory.jobs) if filters.given else None
+    if format is InventoryFormat.TABLE:
         print_inventory(Listing(shown.jobs), out_of)
+        return
+
+    from cronctl.document.content import render
+    from cronctl.lint import Application
+    from cronctl.lint.flags import excuses
+
+    application = Application(project.inventory, project.config, project.root)
+    print(render(Listing(shown.jobs), excuses(application), out_of))
 
 
-def _keep_document(project: Project, *, write: bool) -> None:
+def _write_or_check_document(project: Project, *, write: bool) -> None:
     from cronctl.lint import Application
     from cronctl.lint.stale_document import expected_region, read_document, require_whole
 
@@ -95,9 +106,11 @@ def _keep_document(project: Project, *, write: bool) -> None:
     elif write:
         document.holding(content).save()
         say(f"Wrote {name}.")
+    elif document.region is None:
+        say(f"{name} has not been generated. Run `cronctl inventory --write`.")
+        raise typer.Exit(1)
     else:
-        stale = document.region is not None
-        for line in document.difference(content) if stale else ():
-            say(Styled(line, "green" if line[0] == "+" else "red" if line[0] == "-" else None))
-        say(f"{name} {'is out of date' if stale else 'has not been generated'}. Run `cronctl inventory --write`.")
+        for line in document.difference(content):
+            say(Styled(line, DIFF_STYLES.get(line[0])))
+        say(f"{name} is out of date. Run `cronctl inventory --write`.")
         raise typer.Exit(1)

@@ -1,17 +1,29 @@
 """`cronctl show`."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 from cronctl.commands.options import DatabaseOption, Format, FormatOption, InventoryOption, SourceOption, new_app
 from cronctl.commands.project import Project
-from cronctl.jobs import find_jobs
+from cronctl.errors import CronctlError
+from cronctl.jobs import Job, find_jobs
 from cronctl.output.json import print_json
-from cronctl.output.terminal import say
+from cronctl.output.terminal import Styled, complain, say
+
+if TYPE_CHECKING:
+    from cronctl.output.job import Fields
 
 app = new_app()
+
+
+class _StoredState(NamedTuple):
+    """What a database adds to a job's lines and to its JSON."""
+
+    fields: "Fields"
+    json: dict[str, object]
 
 
 @app.command(epilog="Example: cronctl show PayoutService::processOrders")
@@ -24,20 +36,40 @@ def show(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show one job: its source, schedule, next runs, roles and flag, and its state where a database is named."""
-    from cronctl.commands.show_state import database_parts
-    from cronctl.output.job import Profile, print_fields
+    from cronctl.output.job import JobDetails, print_fields
 
     project = Project(source, inventory)
-    found = project.inventory
-    jobs = find_jobs(found.jobs, job)
-    profiles = [Profile.of(one, found, datetime.now(UTC), count) for one in jobs]
-    shown = zip(profiles, database_parts(project, db, jobs), strict=True)
+    jobs = find_jobs(project.inventory.jobs, job)
+    details = [JobDetails.of(one, project.inventory, datetime.now(UTC), count) for one in jobs]
+    states = _stored_states(project, db, jobs)
     if format is Format.JSON:
-        print_json({"jobs": [profile.json() | state for profile, (_, state) in shown]})
+        print_json({"jobs": [one.json() | state.json for one, state in zip(details, states, strict=True)]})
     else:
-        for index, (profile, (state_fields, _)) in enumerate(shown):
-            if index:
+        for one, state in zip(details, states, strict=True):
+            if one is not details[0]:
                 say()
-            print_fields(profile.job.name, {**profile.fields(), **state_fields})
-    if not found.complete:
+            print_fields(one.job.name, {**one.fields(), **state.fields})
+    if not project.inventory.complete:
         raise typer.Exit(2)
+
+
+def _stored_states(project: Project, db: str | None, jobs: Sequence[Job]) -> list[_StoredState]:
+    """The source's part stands without them, so a database that fails is an error only where --db names it."""
+    from cronctl.db.url import is_configured
+
+    if not is_configured(db, project.config):
+        return [_StoredState({}, {"state": None})] * len(jobs)
+
+    from cronctl.db.database import open_database
+    from cronctl.db.job_state import read_job_states
+    from cronctl.output.job_state import state_fields
+
+    try:
+        states = read_job_states(open_database(db, project.config), project.config, project.inventory, jobs)
+    except CronctlError as error:
+        if db is not None:
+            raise
+        complain("warning", str(error))
+        unread = Styled("not read, so the lease, switch and last runs are not known", "yellow")
+        return [_StoredState({"Database": [unread]}, {"state": None, "state_error": str(error)})] * len(jobs)
+    return [_StoredState(state_fields(state), {"state": state}) for state in states]

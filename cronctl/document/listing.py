@@ -5,41 +5,47 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cronctl.jobs import Job, Scope
-from cronctl.schedule import Timing
+from cronctl.schedule import Timing, duration_words
 from cronctl.text.words import plural
 
 
-def known(job: Job, aspect: str, value: str | None) -> str:
+def or_unresolved(job: Job, field: str, value: str | None) -> str:
     """A value for a cell. One that could not be read must not look like one that is absent."""
-    return value or ("unresolved" if aspect in job.unread else "")
+    if not value and field in job.unread:
+        return "unresolved"
+    return value or ""
+
+
+def timeout_words(job: Job) -> str:
+    if job.timeout_seconds:
+        return duration_words(job.timeout_seconds)
+    return or_unresolved(job, "timeout", None)
+
+
+def other_names(job: Job) -> tuple[str, ...]:
+    """Its run-time names, unless that is just its name."""
+    if job.runs_as == (job.name,):
+        return ()
+    return job.runs_as
 
 
 @dataclass(frozen=True)
-class Row:
+class JobRow:
     job: Job
     when: str
     period: float
 
     @property
     def scope(self) -> str:
-        return known(self.job, "scope", self.job.scope)
+        return or_unresolved(self.job, "scope", self.job.scope)
 
     @property
     def flag(self) -> str:
-        return known(self.job, "flag", self.job.flag)
+        return or_unresolved(self.job, "flag", self.job.flag)
 
     @property
     def lane(self) -> str:
-        return known(self.job, "lane", self.job.lane)
-
-    @property
-    def other_names(self) -> tuple[str, ...]:
-        """Its run-time names, unless that is just its name."""
-        return () if self.job.runs_as == (self.job.name,) else self.job.runs_as
-
-
-def _zone_that_matters(timing: Timing) -> str | None:
-    return None if timing.schedule and timing.schedule.same_in_every_zone else timing.zone_words
+        return or_unresolved(self.job, "lane", self.job.lane)
 
 
 class Listing:
@@ -48,50 +54,78 @@ class Listing:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.jobs = jobs
         timings = [Timing(job) for job in jobs]
-        self._zones = Counter(zone for timing in timings if (zone := _zone_that_matters(timing)))
-        self._zone = min(self._zones, key=lambda zone: (-self._zones[zone], zone), default=None)
-        rows = [Row(job, self._when(timing), timing.period) for job, timing in zip(jobs, timings, strict=True)]
+        self._zones = Counter(zone for zone in map(_zone_that_matters, timings) if zone)
+        self._common_zone = min(self._zones, key=lambda zone: (-self._zones[zone], zone), default=None)
+        rows = [JobRow(job, self._when(timing), timing.period) for job, timing in zip(jobs, timings, strict=True)]
         self.rows = sorted(rows, key=lambda row: (row.period, row.when, row.job.name, row.job.file))
 
     def _when(self, timing: Timing) -> str:
         zone = _zone_that_matters(timing)
-        return timing.words if zone in (None, self._zone) else f"{timing.words} ({zone})"
-
-    @property
-    def zone_note(self) -> str:
-        unless = ", unless another is named" if len(self._zones) > 1 else ""
-        return f"Times are in {self._zone}{unless}." if self._zone else ""
+        if zone in (None, self._common_zone):
+            return timing.words
+        return f"{timing.words} ({zone})"
 
     @property
     def scopes(self) -> dict[str, int]:
         """Empty for a project without scopes."""
+        if not any(row.scope for row in self.rows):
+            return {}
         counts = Counter(row.scope or "without a scope" for row in self.rows)
-        order = dict.fromkeys([*map(str, Scope), *sorted(counts)])
-        return {name: counts[name] for name in order if counts[name]} if any(row.scope for row in self.rows) else {}
+        order = [*map(str, Scope), *sorted(counts)]
+        return {name: counts[name] for name in order if counts[name]}
 
     @property
-    def unflagged(self) -> list[Row]:
+    def unflagged(self) -> list[JobRow]:
         """Empty for a project without flags."""
-        return [row for row in self.rows if not row.flag] if any(job.flag for job in self.jobs) else []
+        if not any(job.flag for job in self.jobs):
+            return []
+        return [row for row in self.rows if not row.flag]
 
     @property
-    def never_registered(self) -> list[Row]:
+    def never_registered(self) -> list[JobRow]:
         return [row for row in self.rows if row.job.registered is False]
 
     @property
-    def unresolved(self) -> list[Row]:
+    def unresolved(self) -> list[JobRow]:
         return [row for row in self.rows if row.job.unresolved]
 
     def totals(self, out_of: int | None = None) -> list[str]:
         """A few sentences. `out_of` is the number of jobs before any filter."""
-        jobs = f"{len(self.jobs):,} of {plural(out_of, 'job')}" if out_of else plural(len(self.jobs), "job")
-        scopes = ", ".join(f"{count:,} {scope}" for scope, count in self.scopes.items())
+        sentences = [self._size(out_of), self._counts(), self._zone_note()]
+        return [f"{sentence}." for sentence in sentences if sentence]
+
+    def _size(self, out_of: int | None) -> str:
+        """Such as "8 jobs in 5 files: 6 worker, 2 both"."""
+        jobs = plural(len(self.jobs), "job")
+        if out_of:
+            jobs = f"{len(self.jobs):,} of {plural(out_of, 'job')}"
+        files = plural(len({job.file for job in self.jobs}), "file")
+        if not self.scopes:
+            return f"{jobs} in {files}"
+        return f"{jobs} in {files}: {_join_counts(self.scopes)}"
+
+    def _counts(self) -> str:
         counts = {
             "with a flag": sum(job.flag is not None for job in self.jobs),
             "without": len(self.unflagged),
             "never registered": len(self.never_registered),
             "not fully resolved": len(self.unresolved),
         }
-        rest = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-        first = f"{jobs} in {plural(len({job.file for job in self.jobs}), 'file')}{f': {scopes}' if scopes else ''}."
-        return [sentence for sentence in (first, rest and f"{rest}.", self.zone_note) if sentence]
+        return _join_counts(counts)
+
+    def _zone_note(self) -> str:
+        if not self._common_zone:
+            return ""
+        if len(self._zones) > 1:
+            return f"Times are in {self._common_zone}, unless another is named"
+        return f"Times are in {self._common_zone}"
+
+
+def _zone_that_matters(timing: Timing) -> str | None:
+    if timing.schedule and timing.schedule.same_in_every_zone:  # every 5 minutes
+        return None
+    return timing.zone_words
+
+
+def _join_counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)

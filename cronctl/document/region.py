@@ -6,15 +6,23 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from cronctl.errors import CronctlError
 
 BEGIN, END = "<!-- cronctl:begin -->", "<!-- cronctl:end -->"
 MARKER = re.compile(r" {0,3}<!--\s*cronctl:(begin|end)\s*-->\s*")
-FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
-TABLE_RULE = re.compile(r"[|:\s-]*-[|:\s-]*")
+FENCE = re.compile(r" {0,3}(?P<fence>`{3,}(?=[^`]*$)|~{3,})(?P<language>.*)", re.DOTALL)  # ```md, ~~~
+TABLE_RULE = re.compile(r"[|:\s-]*-[|:\s-]*")  # | --- | ---: |
+LINE = re.compile(r"[^\n]*\n|[^\n]+")
 TITLE = "# Cron jobs\n"
 DIFF_LINES = 20
+
+
+class _Marker(NamedTuple):
+    kind: str  # begin or end
+    start: int  # of its line
+    end: int
 
 
 @dataclass(frozen=True)
@@ -35,12 +43,17 @@ class Document:
     @property
     def region(self) -> str | None:
         span = self._span()
-        return span and self.text[slice(*span)]
+        if span is None:
+            return None
+        return self.text[span]
 
     @property
     def line(self) -> int:
         """Of the first marker."""
-        return self.text.count("\n", 0, next((start for _, start, _ in self._markers()), 0)) + 1
+        first = next(self._markers(), None)
+        if first is None:
+            return 1
+        return self.text.count("\n", 0, first.start) + 1
 
     def holds(self, content: str) -> bool:
         """Line ends, padding, wrapping and escapes are a formatter's business."""
@@ -51,20 +64,25 @@ class Document:
         """The first lines that `content` would remove and add."""
         from difflib import unified_diff
 
-        changes = unified_diff(_plain_lines(self.region or ""), _plain_lines(content), n=0)
-        lines = [f"{line[0]} {line[1:]}" for line in list(changes)[2:] if not line.startswith("@@")]
-        more = [f"... and {len(lines) - DIFF_LINES:,} more lines"] if len(lines) > DIFF_LINES else []
-        return lines[:DIFF_LINES] + more
+        changes = list(unified_diff(_plain_lines(self.region or ""), _plain_lines(content), n=0))
+        del changes[:2]  # the --- and +++ headers
+        lines = [f"{line[0]} {line[1:]}" for line in changes if not line.startswith("@@")]
+        if len(lines) <= DIFF_LINES:
+            return lines
+        return [*lines[:DIFF_LINES], f"... and {len(lines) - DIFF_LINES:,} more lines"]
 
     def holding(self, content: str) -> "Document":
         """With `content` in its region, which is appended where there is none."""
-        newline = "\r\n" if self.text.partition("\n")[0].endswith("\r") else "\n"
+        first_line = self.text.partition("\n")[0]
+        newline = "\r\n" if first_line.endswith("\r") else "\n"
         body = f"\n{content}\n\n".replace("\n", newline)
-        if span := self._span():
-            return Document(self.file, self.text[: span[0]] + body + self.text[span[1] :])
+        span = self._span()
+        if span:
+            return Document(self.file, self.text[: span.start] + body + self.text[span.stop :])
         before = self.text or TITLE
-        gap = newline * (1 if before.endswith("\n") else 2)
-        appended = Document(self.file, f"{before}{gap}{BEGIN}{newline}{body}{END}{newline}")
+        if not before.endswith("\n"):
+            before += newline
+        appended = Document(self.file, f"{before}{newline}{BEGIN}{newline}{body}{END}{newline}")
         if appended.region is None:
             raise CronctlError(f"{self.file} ends inside a code block. Close it, so that the jobs can follow it.")
         return appended
@@ -73,40 +91,45 @@ class Document:
         """Atomically, through any symbolic link, and keeping the file's mode."""
         target = self.file.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+        temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
         try:
-            with draft.open("xb") as stream:
+            with temporary.open("xb") as stream:
                 stream.write(self.text.encode(errors="surrogateescape"))
                 stream.flush()
                 os.fsync(stream.fileno())
             if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
         except OSError as error:
             raise CronctlError(f"{self.file} could not be written, and is unchanged: {error.strerror}.") from None
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
-    def _span(self) -> tuple[int, int] | None:
-        match list(self._markers()):
-            case []:
-                return None
-            case [("begin", _, start), ("end", end, _)]:
-                return start, end
-        raise CronctlError(f"{self.file} must have one {BEGIN} line and, after it, one {END} line.")
+    def _span(self) -> slice | None:
+        """Of the text between the markers."""
+        markers = list(self._markers())
+        if not markers:
+            return None
+        if [marker.kind for marker in markers] != ["begin", "end"]:
+            raise CronctlError(f"{self.file} must have one {BEGIN} line and, after it, one {END} line.")
+        return slice(markers[0].end, markers[1].start)
 
-    def _markers(self) -> Iterator[tuple[str, int, int]]:
-        """Each marker outside a code block, with the start and end of its line."""
-        fence = ""
-        for found in re.finditer(r"[^\n]*\n|[^\n]+", self.text):
+    def _markers(self) -> Iterator[_Marker]:
+        """Those outside code blocks."""
+        open_fence = ""
+        for found in LINE.finditer(self.text):
             line = found[0].removeprefix("\ufeff")
-            if edge := FENCE.match(line):
-                closes = edge[1].startswith(fence) and not edge[2].strip()
-                fence = edge[1] if not fence else "" if closes else fence
-            elif not fence and (marker := MARKER.fullmatch(line)):
-                yield marker[1], *found.span()
+            fence, marker = FENCE.match(line), MARKER.fullmatch(line)
+            if open_fence:
+                if fence and fence["fence"].startswith(open_fence) and not fence["language"].strip():
+                    open_fence = ""
+            elif fence:
+                open_fence = fence["fence"]
+            elif marker:
+                yield _Marker(marker[1], found.start(), found.end())
 
 
 def _plain_lines(markdown: str) -> list[str]:
+    """Less what a formatter may change: blank lines, table rules, backslashes and padding."""
     lines = (line for line in markdown.split("\n") if line.strip() and not TABLE_RULE.fullmatch(line))
     return [" ".join(line.replace("\\", "").replace("|", " | ").split()) for line in lines]

@@ -22,4 +22,6 @@ def _cell(value: object) -> object:
         value = ", ".join(value)
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(FORMULA_STARTS) + visible(value)
+    if value.lstrip().startswith(FORMULA_STARTS):
+        return "'" + visible(value)
+    return visible(value)

@@ -1,85 +1,102 @@
 """The changes between two inventories, for a terminal and for a pull-request comment."""
 
-from cronctl.diff import Change, Difference, Pair, aspects, removal_consequence
+from collections.abc import Iterator
+
+from cronctl.diff import InventoryDiff, JobPair, aspects, removal_consequence
 from cronctl.document.markdown import code, table, text
 from cronctl.jobs import Job
 from cronctl.output.prose import say_wrapped
-from cronctl.output.terminal import Style, Styled, say
+from cronctl.output.terminal import Styled, say
 from cronctl.text.words import plural
 
 
-def summary(difference: Difference) -> str:
-    kinds = {kind: len(getattr(difference, kind)) for kind in ("added", "removed", "renamed", "changed")}
-    if not any(kinds.values()):
-        return f"No changes to {plural(difference.unchanged, 'job')}"
-    return ", ".join(f"{count:,} {kind}" for kind, count in (kinds | {"unchanged": difference.unchanged}).items())
+def print_diff(diff: InventoryDiff, before: str, after: str) -> None:
+    for job in diff.added:
+        _print_job(Styled("+ added   ", "green"), job.name, job, [_describe(job)])
+    for job in diff.removed:
+        _print_job(Styled("- removed ", "red"), job.name, job, _removal_lines(job))
+    for pair in diff.renamed:
+        title = f"{pair.before.name} -> {pair.after.name}"
+        _print_job(Styled("~ renamed ", "yellow"), title, pair.after, _change_lines(pair))
+    for pair in diff.changed:
+        _print_job(Styled("~ changed ", "yellow"), pair.after.name, pair.after, _change_lines(pair))
+    say_wrapped(f"{_summary(diff)}, from {before} to {after}.")
+    if diff.uncompared:
+        say(_uncompared(diff))
 
 
-def _uncompared(difference: Difference) -> str:
-    return f"{plural(len(difference.uncompared), 'unresolved schedule')} could not be compared."
+def diff_markdown(diff: InventoryDiff, before: str, after: str) -> str:
+    blocks = ["### Scheduled jobs", f"{_summary(diff)}, from {text(before)} to {text(after)}."]
+    rows = list(_markdown_rows(diff))
+    if rows:
+        blocks.append(table(["Change", "Job", "Details", "File"], rows))
+    if diff.uncompared:
+        blocks.append(text(_uncompared(diff)))
+    return "\n\n".join(blocks)
 
 
-def print_difference(difference: Difference, before: str, after: str) -> None:
-    for job in difference.added:
-        _print_job("+ added   ", "green", job.name, job, [_described(job)])
-    for job in difference.removed:
-        _print_job("- removed ", "red", job.name, job, _removal(job))
-    for pair in difference.renamed:
-        _print_job("~ renamed ", "yellow", f"{pair.before.name} -> {pair.after.name}", pair.after, _changes(pair))
-    for pair in difference.changed:
-        _print_job("~ changed ", "yellow", pair.after.name, pair.after, _changes(pair))
-    say_wrapped(f"{summary(difference)}, from {before} to {after}.")
-    if difference.uncompared:
-        say(_uncompared(difference))
+def _summary(diff: InventoryDiff) -> str:
+    if not (diff.added or diff.removed or diff.renamed or diff.changed):
+        return f"No changes to {plural(diff.unchanged, 'job')}"
+    return (
+        f"{len(diff.added):,} added, {len(diff.removed):,} removed, {len(diff.renamed):,} renamed, "
+        f"{len(diff.changed):,} changed, {diff.unchanged:,} unchanged"
+    )
 
 
-def _print_job(label: str, style: Style, title: str, job: Job, details: list[str]) -> None:
-    say_wrapped(title, "bold", label=Styled(label, style))
+def _uncompared(diff: InventoryDiff) -> str:
+    return f"{plural(len(diff.uncompared), 'unresolved schedule')} could not be compared."
+
+
+def _print_job(label: Styled, title: str, job: Job, details: list[str]) -> None:
+    say_wrapped(title, "bold", label=label)
     say("  ", Styled(f"{job.file}:{job.line}", "cyan"))
     for detail in details:
         say_wrapped(detail, indent=2, hanging=2)
     say()
 
 
-def _described(job: Job) -> str:
-    found = aspects(job)
-    parts = [found.pop("schedule") or ""]
-    found["time zone"] = job.timezone
-    parts += [f"{aspect} {value}" for aspect, value in found.items() if value]
-    parts += ["no flag"] if job.takes_flag and not found["flag"] else []
-    return ", ".join([*parts, *(["never registered"] if job.registered is False else [])])
+def _describe(job: Job) -> str:
+    """Such as "daily at 09:00, time zone UTC, scope worker, no flag"."""
+    values = aspects(job)
+    values["time zone"] = job.timezone  # only one that the job gives itself
+    parts = [values.pop("schedule") or ""]
+    parts += [f"{aspect} {value}" for aspect, value in values.items() if value]
+    if job.takes_flag and not values["flag"]:
+        parts.append("no flag")
+    if job.registered is False:
+        parts.append("never registered")
+    return ", ".join(parts)
 
 
-def _removal(job: Job) -> list[str]:
-    return [line for line in (_described(job), removal_consequence(job)) if line]
+def _removal_lines(job: Job) -> list[str]:
+    return [line for line in (_describe(job), removal_consequence(job)) if line]
 
 
-def _changes(pair: Pair) -> list[str]:
+def _change_lines(pair: JobPair) -> list[str]:
     lines = [f"{change.aspect}: {change.before or 'none'} -> {change.after or 'none'}" for change in pair.changes]
-    return [*lines, pair.consequence] if pair.consequence else lines
+    if pair.consequence:
+        lines.append(pair.consequence)
+    return lines
 
 
-def difference_markdown(difference: Difference, before: str, after: str) -> str:
-    blocks = ["### Scheduled jobs", f"{summary(difference)}, from {text(before)} to {text(after)}."]
-    rows = [
-        *(("Added", code(job.name), text(_described(job)), code(job.file)) for job in difference.added),
-        *(
-            ("**Removed**", code(job.name), "<br>".join(map(text, _removal(job))), code(job.file))
-            for job in difference.removed
-        ),
-        *(_pair_row("Renamed", pair) for pair in difference.renamed),
-        *(_pair_row("Changed", pair) for pair in difference.changed),
+def _markdown_rows(diff: InventoryDiff) -> Iterator[tuple[str, str, str, str]]:
+    for job in diff.added:
+        yield "Added", code(job.name), text(_describe(job)), code(job.file)
+    for job in diff.removed:
+        yield "**Removed**", code(job.name), "<br>".join(map(text, _removal_lines(job))), code(job.file)
+    for pair in diff.renamed:
+        names = f"{code(pair.before.name)} → {code(pair.after.name)}"
+        yield "Renamed", names, _markdown_changes(pair), code(pair.after.file)
+    for pair in diff.changed:
+        yield "Changed", code(pair.after.name), _markdown_changes(pair), code(pair.after.file)
+
+
+def _markdown_changes(pair: JobPair) -> str:
+    lines = [
+        f"{change.aspect}: {text(change.before or 'none')} → **{text(change.after or 'none')}**"
+        for change in pair.changes
     ]
-    blocks += [table(["Change", "Job", "Details", "File"], rows)] if rows else []
-    blocks += [text(_uncompared(difference))] if difference.uncompared else []
-    return "\n\n".join(blocks)
-
-
-def _pair_row(kind: str, pair: Pair) -> tuple[str, str, str, str]:
-    names = " → ".join(map(code, dict.fromkeys((pair.before.name, pair.after.name))))
-    details = [*map(_change_markdown, pair.changes), *([text(pair.consequence)] if pair.consequence else [])]
-    return kind, names, "<br>".join(details), code(pair.after.file)
-
-
-def _change_markdown(change: Change) -> str:
-    return f"{change.aspect}: {text(change.before or 'none')} → **{text(change.after or 'none')}**"
+    if pair.consequence:
+        lines.append(text(pair.consequence))
+    return "<br>".join(lines)

@@ -1,144 +1,200 @@
-"""The inventory as a table and as CSV. Nothing is ever cut, since people copy names out of it."""
+"""The inventory as a table and as CSV. No name is ever cut, since people copy them out of it."""
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby
-from math import ceil
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from cronctl.document.listing import Listing, Row
+from cronctl.document.listing import JobRow, Listing, other_names
 from cronctl.jobs import Job
 from cronctl.output import terminal
 from cronctl.output.csv import print_csv
+from cronctl.output.prose import say_wrapped
 from cronctl.output.table import GAP, INDENT, cell_width
-from cronctl.output.terminal import Style, Styled, line, visible, wrapped
+from cronctl.output.terminal import Style, Styled, say, visible
 from cronctl.schedule import Timing
 
-HEADERS = ("INTERVAL", "JOB", "SCOPE", "FLAG", "LANE", "FILE")
 CSV_FIELDS = (
     *("name", "runs_as", "file", "line", "via", "cron", "every_seconds", "dialect", "timezone"),
     *("scope", "flag", "timeout_seconds", "lane", "registered", "unresolved"),
 )
 SCOPE_STYLES: dict[str, Style | None] = {"worker": None, "api": "cyan", "both": "green"}
 
-Cells = Sequence[Styled]
+# What the table gives up as the terminal narrows: the file's folders, the file, and then the intervals' column.
+LAYOUTS = (
+    ("interval", "job", "scope", "flag", "lane", "path"),
+    ("interval", "job", "scope", "flag", "lane", "file"),
+    ("interval", "job", "scope", "flag", "lane"),
+    ("job", "scope", "flag", "lane", "path"),
+    ("job", "scope", "flag", "lane", "file"),
+    ("job", "scope", "flag", "lane"),
+)
+HEADERS = {
+    "interval": Styled("INTERVAL", "bold"),
+    "job": Styled("JOB", "bold"),
+    "scope": Styled("SCOPE", "bold"),
+    "flag": Styled("FLAG", "bold"),
+    "lane": Styled("LANE", "bold"),
+    "path": Styled("FILE", "bold"),
+    "file": Styled("FILE", "bold"),
+}
+
+Cells = dict[str, Styled]  # by column
 
 
-class Layout(NamedTuple):
-    headings: bool  # each interval is a heading, not a column
-    file_below: bool
-    # The share of its cells that each inner column holds, and the last. The few longer ones break the alignment.
-    shares: Sequence[tuple[float, float]]
+class _Layout(NamedTuple):
+    widths: dict[str, int]  # of the columns that are shown, in order
 
-    def columns(self, cells: Cells) -> Cells:
-        return cells[self.headings : len(cells) - self.file_below]
+    @property
+    def has_headings(self) -> bool:
+        """Each interval is a heading over its jobs."""
+        return "interval" not in self.widths
 
+    @property
+    def indent(self) -> int:
+        return GAP if self.has_headings else 0
 
-FLAT = Layout(False, False, [(1, 1)])
-FLAT_NARROW = Layout(False, True, [(1, 1)])
-GROUPED = Layout(True, False, [(1, 1), (1, 0.95), (0.97, 0.95), (0.9, 0.9)])
-GROUPED_NARROW = Layout(True, True, [(0.97, 0.95), (0.9, 0.9), (0.9, 0.75), (0.75, 0.75), (0.5, 0.5)])
+    def parts(self, cells: Cells) -> list[Styled]:
+        """A line's cells with the padding between them, and none at its end."""
+        parts = []
+        for column, width in self.widths.items():
+            cell = cells[column]
+            parts += [cell, Styled(" " * (width - cell_width(cell.text) + GAP))]
+        while parts and not parts[-1].text.strip():
+            parts.pop()
+        return parts
+
+    def fits(self, cells: Cells, terminal_width: int) -> bool:
+        is_aligned = cell_width(cells["job"].text) <= self.widths["job"]
+        return is_aligned and self.indent + _length(self.parts(cells)) <= terminal_width
 
 
 def print_inventory(listing: Listing, out_of: int | None) -> None:
-    lines = [*_table(listing, terminal.width()), ""] if listing.rows else []
-    lines += _remarks(listing)
-    lines += [part for sentence in listing.totals(out_of) for part in wrapped(sentence, terminal.width())]
-    print("\n".join(lines))
-
-
-def _table(listing: Listing, width: int) -> Iterator[str]:
-    flagged = bool(listing.unflagged)
-    every = [_cells(row, flagged=flagged) for row in listing.rows]
-    used = [index for index in range(len(HEADERS)) if any(cells[index].text for cells in every)]
-    header = [Styled(HEADERS[index], "bold") for index in used]
-    rows = [[cells[index] for index in used] for cells in every]
-    layout, starts = _choose_layout(header, rows, width)
-    if len(starts) > 1:
-        yield from _lines(layout.columns(header), starts, width)
-    for when, group in groupby(rows, key=lambda cells: cells[0]):
-        members = list(group)
-        if layout.headings:
-            yield ""
-            yield line(Styled(when.text, "bold"), Styled(f" ({len(members):,} jobs)", "dim") if members[1:] else "")
-        for cells in members:
-            yield from _lines(layout.columns(cells), starts, width)
-            if layout.file_below:
-                yield from _lines(cells[-1:], [INDENT if layout.headings else starts[1] + GAP], width)
-
-
-def _choose_layout(header: Cells, rows: Sequence[Cells], width: int) -> tuple[Layout, list[int]]:
-    """The first that fits, and where its columns start. Headings come sooner where jobs share their intervals."""
-    are_shared = len(rows) >= 3 * len({cells[0] for cells in rows})
-    for layout in (FLAT, *(() if are_shared else (FLAT_NARROW,)), GROUPED, GROUPED_NARROW):
-        table = [layout.columns(cells) for cells in (header, *rows)]
-        if starts := _starts(table, GAP if layout.headings else 0, width, layout.shares):
-            return layout, starts
-    return GROUPED_NARROW, [GAP, *[INDENT] * (len(header) - 3)]
-
-
-def _cells(row: Row, *, flagged: bool) -> Cells:
-    job = row.job
-    cells = (
-        Styled(row.when, "yellow" if "schedule" in job.unread else None),
-        Styled(f"{job.name} (never runs)", "red") if job.registered is False else Styled(job.name),
-        Styled(row.scope, SCOPE_STYLES.get(row.scope, "yellow")),
-        Styled(row.flag) if row.flag or not flagged else Styled("-", "dim"),
-        Styled(row.lane),
-        Styled(f"{job.file}:{job.line}", "dim"),
-    )
-    return [Styled(visible(cell.text), cell.style) for cell in cells]
-
-
-def _starts(rows: Sequence[Cells], indent: int, width: int, shares: Sequence[tuple[float, float]]) -> list[int] | None:
-    """Where each column starts, at the first shares for which they fit."""
-    *inner, last = [sorted(cell_width(cell.text) for cell in column) for column in zip(*rows, strict=True)]
-    for inner_share, last_share in shares:
-        starts = list(accumulate((_holding(sizes, inner_share) + GAP for sizes in inner), initial=indent))
-        if starts[-1] + _holding(last, last_share) <= width:
-            return starts
-    return None
-
-
-def _holding(sizes: list[int], share: float) -> int:
-    return sizes[ceil(share * (len(sizes) - 1))]
-
-
-def _lines(cells: Cells, starts: list[int], width: int) -> Iterator[str]:
-    """The cells that have a column. After an overlong one the rest are pushed along, or go to the next line."""
-    placed = [(cell, start, cell_width(cell.text)) for cell, start in zip(cells, starts, strict=False) if cell.text]
-    parts: list[str | Styled] = []
-    end = -GAP
-    for index, (cell, start, size) in enumerate(placed):
-        at = max(min(start, width - size), min(start, INDENT))
-        needed = sum(GAP + size for _, _, size in placed[index:])
-        if parts and at < end + GAP and end + needed > width:
-            yield line(*parts)
-            parts, end = [], -GAP
-        at = max(at, end + GAP)
-        parts += [" " * (at - max(end, 0)), cell]
-        end = at + size
-    yield line(*parts)
-
-
-def _remarks(listing: Listing) -> Iterator[str]:
-    sections: dict[Styled, list[tuple[str, str | None]]] = {
-        Styled("Never registered", "red"): [
-            (row.job.name, row.job.why_unregistered) for row in listing.never_registered
-        ],
-        Styled("Not fully resolved", "yellow"): [(row.job.name, row.job.unresolved) for row in listing.unresolved],
-        Styled("Run under another name", "bold"): [
-            (row.job.name, f"runs as {', '.join(row.other_names)}") for row in listing.rows if row.other_names
-        ],
-    }
-    for title, remarks in sections.items():
-        if remarks:
-            yield line(title)
-            for name, remark in remarks:
-                yield line(" " * GAP, name)
-                yield from (" " * INDENT + part for part in wrapped(remark or "", max(terminal.width() - INDENT, 1)))
-            yield ""
+    """`out_of` is the number of jobs before any filter."""
+    if listing.rows:
+        _print_table(listing)
+        say()
+    _print_remarks(listing)
+    for sentence in listing.totals(out_of):
+        say_wrapped(sentence)
 
 
 def print_inventory_csv(jobs: Sequence[Job]) -> None:
     rows = ([*(getattr(job, field) for field in CSV_FIELDS), Timing(job).words] for job in jobs)
     print_csv([*CSV_FIELDS, "description"], rows)
+
+
+def _print_table(listing: Listing) -> None:
+    width = terminal.width()
+    no_flag = Styled("-" if listing.unflagged else "", "dim")
+    rows = [_cells(row, no_flag) for row in listing.rows]
+    layout = _choose_layout(rows, width)
+    if len(layout.widths) > 1:
+        _print_row(HEADERS, layout, width)
+    for interval, group in groupby(rows, key=lambda cells: cells["interval"].text):
+        members = list(group)
+        if layout.has_headings:
+            count = f" ({len(members):,} jobs)" if len(members) > 1 else ""
+            say()
+            say(Styled(interval, "bold"), Styled(count, "dim"))
+        for cells in members:
+            _print_row(cells, layout, width)
+
+
+def _cells(row: JobRow, no_flag: Styled) -> Cells:
+    job = row.job
+    cells = {
+        "interval": Styled(row.when),
+        "job": Styled(job.name),
+        "scope": Styled(row.scope, SCOPE_STYLES.get(row.scope, "yellow")),
+        "flag": Styled(row.flag),
+        "lane": Styled(row.lane),
+        "path": Styled(f"{job.file}:{job.line}", "dim"),
+        "file": Styled(_short_place(job), "dim"),
+    }
+    if "schedule" in job.unread:
+        cells["interval"] = Styled(row.when, "yellow")
+    if job.registered is False:
+        cells["job"] = Styled(f"{job.name} (never runs)", "red")
+    if not row.flag:
+        cells["flag"] = no_flag
+    return {column: Styled(visible(cell.text), cell.style) for column, cell in cells.items()}
+
+
+def _short_place(job: Job) -> str:
+    return f"{posixpath.basename(job.file)}:{job.line}"
+
+
+def _choose_layout(rows: Sequence[Cells], terminal_width: int) -> _Layout:
+    """The first that gives each job one aligned line, or else the one that gives it to most."""
+    every = [HEADERS, *rows]
+    widths = {
+        column: max(cell_width(cells[column].text) for cells in every)
+        for column in HEADERS
+        if any(cells[column].text for cells in rows)
+    }
+    for columns in LAYOUTS:
+        layout = _Layout({column: widths[column] for column in columns if column in widths})
+        if all(layout.fits(cells, terminal_width) for cells in every):
+            return layout
+    name_widths = sorted({cell_width(cells["job"].text) for cells in every})
+    narrowed = [_Layout(layout.widths | {"job": name_width}) for name_width in name_widths]
+    return max(narrowed, key=lambda layout: sum(layout.fits(cells, terminal_width) for cells in every))
+
+
+def _print_row(cells: Cells, layout: _Layout, terminal_width: int) -> None:
+    """A job that does not fit has its name on one line and the rest below, as near to their columns as will fit."""
+    parts = layout.parts(cells)
+    if layout.fits(cells, terminal_width):
+        say(" " * layout.indent, *parts)
+        return
+    say(" " * layout.indent, cells["job"])
+    rest = parts[2:]  # after the name and its padding
+    if rest:
+        start = min(layout.indent + layout.widths["job"] + GAP, terminal_width - _length(rest))
+        say(" " * max(start, INDENT), *rest)
+
+
+def _length(parts: Iterable[Styled]) -> int:
+    return sum(cell_width(part.text) for part in parts)
+
+
+def _print_remarks(listing: Listing) -> None:
+    never_registered = [(row.job, row.job.why_unregistered or "") for row in listing.never_registered]
+    renamed = [(row.job, f"runs as {', '.join(row.job.runs_as)}") for row in listing.rows if other_names(row.job)]
+    _print_section(Styled("Never registered", "red"), never_registered, listing.jobs)
+    _print_section(Styled("Not fully resolved", "yellow"), list(_unresolved(listing)), listing.jobs)
+    _print_section(Styled("Run under another name", "bold"), renamed, listing.jobs)
+
+
+def _unresolved(listing: Listing) -> Iterator[tuple[Job, str]]:
+    for row in listing.unresolved:
+        for reason in row.job.reasons or [row.job.unresolved or ""]:  # 0.1.0 saved them joined
+            yield row.job, reason
+
+
+def _print_section(title: Styled, remarks: Sequence[tuple[Job, str]], listed: Sequence[Job]) -> None:
+    """Each remark once, under all the jobs that it concerns."""
+    if not remarks:
+        return
+    namesakes = Counter(job.name for job in listed)
+    names_by_remark = defaultdict(list)
+    for job, remark in remarks:
+        name = job.name
+        if namesakes[name] > 1:
+            name += f" ({_short_place(job)})"
+        names_by_remark[remark].append(name)
+    remarks_by_names = defaultdict(list)
+    for remark, names in names_by_remark.items():
+        remarks_by_names[tuple(names)].append(remark)
+
+    say(title)
+    for concerned, own_remarks in remarks_by_names.items():
+        if len(concerned) == len(listed) > 1:
+            say(" " * GAP, f"All {len(listed):,} jobs")
+        else:
+            say_wrapped(", ".join(concerned), indent=GAP)
+        for remark in own_remarks:
+            say_wrapped(remark, indent=INDENT)
+    say()

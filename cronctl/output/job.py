@@ -1,21 +1,24 @@
 """Everything that the source says of one job."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from cronctl.document.listing import known
+from cronctl.document.listing import or_unresolved, other_names, timeout_words
 from cronctl.jobs import Inventory, Job, Place
 from cronctl.output.prose import say_wrapped
+from cronctl.output.table import GAP, Cell, as_styled
 from cronctl.output.terminal import Styled, say
-from cronctl.schedule import Timing, duration_words
+from cronctl.schedule import Timing
+from cronctl.schedulers import scheduler_named
 from cronctl.text.words import plural
 
-Fields = Mapping[str, Sequence[str | Styled | None]]
+Fields = Mapping[str, Sequence[Cell]]  # each label with its lines
+REGISTERED = {True: Styled("yes"), False: Styled("never", "red"), None: Styled("unknown")}
 
 
 @dataclass(frozen=True)
-class Profile:
+class JobDetails:
     job: Job
     timing: Timing
     upcoming: list[datetime]
@@ -23,15 +26,16 @@ class Profile:
     flag_checks: list[Place]
 
     @classmethod
-    def of(cls, job: Job, inventory: Inventory, now: datetime, count: int) -> "Profile":
+    def of(cls, job: Job, inventory: Inventory, now: datetime, count: int) -> "JobDetails":
         timing = Timing(job)
-        return cls(
-            job,
-            timing,
-            timing.upcoming(now, count) if job.registered is not False else [],
-            [other.name for other in inventory.jobs if job.flag and other.flag == job.flag and other is not job],
-            [place for flag in inventory.flags if flag.value == job.flag for place in flag.checks],
-        )
+        upcoming = []
+        if job.registered is not False:
+            upcoming = timing.upcoming(now, count)
+        shares_flag = [
+            other.name for other in inventory.jobs if job.flag and other.flag == job.flag and other is not job
+        ]
+        flag_checks = [place for flag in inventory.flags if flag.value == job.flag for place in flag.checks]
+        return cls(job, timing, upcoming, shares_flag, flag_checks)
 
     @property
     def note(self) -> str | None:
@@ -51,48 +55,75 @@ class Profile:
         }
 
     def fields(self) -> Fields:
-        job, zone = self.job, self.timing.zone_words
-        dialect = job.dialect or " or ".join(job.candidate_dialects) or "unknown dialect"
-        timeout = duration_words(job.timeout_seconds) if job.timeout_seconds else None
-        note = self.note and Styled(self.note, "dim" if self.upcoming else None)
+        job = self.job
         return {
             "Source": [Styled(f"{job.file}:{job.line}", "cyan")],
-            "Declared by": [f"{job.via} on {job.symbol}" if job.symbol not in (None, job.name) else job.via],
-            "Schedule": [self.timing.words + (f", in {zone}" if zone else ""), job.cron and f"{job.cron}  ({dialect})"],
-            "Next runs": [*(time.isoformat() for time in self.upcoming), note],
+            "Declared by": [self._declared_by()],
+            "Scheduler": [job.scheduler if scheduler_named(job.scheduler).is_known else None],
+            "Schedule": self._schedule(),
+            "Next runs": self._next_runs(),
             "Unresolved": [job.unresolved and Styled(job.unresolved, "yellow")],
-            "Registered": list(self._registration()),
-            "Runs as": job.runs_as if job.runs_as != (job.name,) else (),
-            "Scope": [known(job, "scope", job.scope) or ("none" if job.takes_scope else None)],
+            "Registered": [REGISTERED[job.registered], job.why_unregistered],
+            "Runs as": other_names(job),
+            "Scope": [self._scope()],
             "Roles": [self._roles()],
-            "Lane": [known(job, "lane", job.lane)],
-            "Timeout": [known(job, "timeout", timeout)],
+            "Lane": [or_unresolved(job, "lane", job.lane)],
+            "Timeout": [timeout_words(job)],
             "Flag": [self._flag()],
             "Same flag": self.shares_flag,
         }
 
-    def _registration(self) -> Iterator[str | Styled | None]:
-        yield {True: Styled("yes"), False: Styled("never", "red"), None: Styled("unknown")}[self.job.registered]
-        yield self.job.why_unregistered
+    def _declared_by(self) -> str:
+        if self.job.symbol in (None, self.job.name):
+            return self.job.via
+        return f"{self.job.via} on {self.job.symbol}"
+
+    def _schedule(self) -> list[str]:
+        words = self.timing.words
+        if self.timing.zone_words:
+            words += f", in {self.timing.zone_words}"
+        if not self.job.cron:
+            return [words]
+        dialect = self.job.dialect or " or ".join(self.job.candidate_dialects) or "unknown dialect"
+        return [words, f"{self.job.cron}  ({dialect})"]
+
+    def _next_runs(self) -> list[Cell]:
+        if not self.upcoming:
+            return [self.note]
+        times = [time.isoformat() for time in self.upcoming]
+        return [*times, self.note and Styled(self.note, "dim")]
+
+    def _scope(self) -> str:
+        scope = or_unresolved(self.job, "scope", self.job.scope)
+        if not scope and self.job.takes_scope:
+            return "none"
+        return scope
 
     def _roles(self) -> str:
         if "scope" in self.job.unread:
             return "unknown"
-        roles = ", ".join(self.job.roles) or "none"
-        return roles if self.job.scope or self.job.registered is False else "any, since it has no scope"
+        if self.job.registered is False:
+            return "none"
+        if not self.job.scope:
+            return "any, since it has no scope"
+        return ", ".join(self.job.roles)
 
-    def _flag(self) -> str | None:
-        flag = known(self.job, "flag", self.job.flag) or ("none" if self.job.takes_flag else None)
-        return f"{flag}, also checked in {plural(len(self.flag_checks), 'place')}" if self.flag_checks else flag
+    def _flag(self) -> str:
+        flag = or_unresolved(self.job, "flag", self.job.flag)
+        if not flag and self.job.takes_flag:
+            return "none"
+        if self.flag_checks:
+            return f"{flag}, also checked in {plural(len(self.flag_checks), 'place')}"
+        return flag
 
 
 def print_fields(title: str, fields: Fields) -> None:
     """Each label with its lines, less the empty ones. Long lines wrap between words."""
     say(Styled(title, "bold"))
     filled = {label: [line for line in lines if line] for label, lines in fields.items() if any(lines)}
-    size = max(map(len, filled)) + 2
+    label_width = max(map(len, filled)) + GAP
     for label, lines in filled.items():
         for line in lines:
-            text, style = line if isinstance(line, Styled) else (line, None)
-            say_wrapped(text, style, label=Styled(label.ljust(size), "dim"), indent=2)
+            text, style = as_styled(line)
+            say_wrapped(text, style, label=Styled(label.ljust(label_width), "dim"), indent=GAP)
             label = ""

@@ -2,6 +2,8 @@
 
 from cronctl.output.terminal import Style, Styled, say, width, wrapped
 
+NARROWEST = 20
+
 
 def say_wrapped(
     text: str, style: Style | None = None, *, label: Styled | None = None, indent: int = 0, hanging: int | None = None
@@ -9,6 +11,11 @@ def say_wrapped(
     """Lines after the first start below the text, or `hanging` columns in."""
     label = label or Styled("")
     filler = "_" * len(label.text)  # wrapped in the label's place, so that the first line leaves room for it
-    lines = wrapped(filler + text, max(width() - indent, 20), len(filler) if hanging is None else hanging)
-    for number, line in enumerate(lines):
-        say(" " * indent, *((Styled(line, style),) if number else (label, Styled(line[len(filler) :], style))))
+    if hanging is None:
+        hanging = len(filler)
+    lines = wrapped(filler + text, max(width() - indent, NARROWEST), hanging)
+    if not lines:
+        return
+    say(" " * indent, label, Styled(lines[0].removeprefix(filler), style))
+    for line in lines[1:]:
+        say(" " * indent, Styled(line, style))

@@ -21,11 +21,11 @@ RANGE = re.compile(r"(?P<start>.*?)(?P<dots>\.\.\.?)(?P<end>.*)")
 
 
 def read_ref(ref: str, path: Path, config: Config) -> Inventory:
-    """Today's cronctl.yaml applies to the ref too, so that a difference is one of the source."""
+    """The ref's jobs. Today's cronctl.yaml applies to the ref too, so that a difference is one of the source."""
     paths = ProjectPaths.of(path, config)
     with ExitStack() as processes:
-        read_file = _files_at(paths.top, ref, processes)
-        return read_project(paths, config, Listed(read_file, lambda path: read_file[path]()))
+        files = _files_at(paths.top, ref, processes)
+        return read_project(paths, config, Listed(files, lambda path: files[path]()), jobs_only=True)
 
 
 def split_range(refs: str, folder: Path) -> tuple[str, str | None]:
@@ -75,7 +75,7 @@ def _files_at(folder: Path, ref: str, processes: ExitStack) -> dict[str, Callabl
     listing = _git(folder, "ls-tree", "-r", "-z", _commit(folder, ref))
     blobs = _Blobs(folder, processes)
     files: dict[str, Callable[[], bytes]] = {}
-    for entry in listing.split(b"\0")[:-1]:
+    for entry in listing.split(b"\0")[:-1]:  # 100644 blob ID<tab>src/app.ts
         header, _, raw_path = entry.partition(b"\t")
         mode, _, object_id = header.split()
         path = os.fsdecode(raw_path)

@@ -46,23 +46,28 @@ def test_the_table(write, cronctl):
     ]
 
 
-def test_narrower_terminals_get_headings_and_then_two_lines_a_job(saved):
-    command = saved(job(scope="api"), job("Shop::mail", scope="worker"), job("Shop::zip", scope="api"))
-    assert invoke(*command, columns=40).out.splitlines()[:5] == [
-        "  JOB         SCOPE   FILE",
-        "",
-        "every 5 minutes (3 jobs)",
-        "  Shop::mail  worker  src/shop.ts:1",
-        "  Shop::pay   api     src/shop.ts:1",
-    ]
-    assert invoke(*command, columns=30).out.splitlines()[3:5] == ["  Shop::mail  worker", "    src/shop.ts:1"]
+@pytest.mark.parametrize(
+    ("columns", "lines"),
+    [
+        (60, ["INTERVAL         JOB         SCOPE   FILE", "every 5 minutes  Shop::mail  worker  src/shop.ts:1"]),
+        (46, ["INTERVAL         JOB         SCOPE   FILE", "every 5 minutes  Shop::mail  worker  shop.ts:1"]),
+        (45, ["INTERVAL         JOB         SCOPE", "every 5 minutes  Shop::mail  worker"]),
+        (34, ["  JOB         SCOPE   FILE", "", "every 5 minutes (2 jobs)", "  Shop::mail  worker  shop.ts:1"]),
+        (25, ["  JOB         SCOPE", "", "every 5 minutes (2 jobs)", "  Shop::mail  worker"]),
+    ],
+)
+def test_the_folders_and_the_file_are_given_up_before_one_line_a_job(saved, columns, lines):
+    command = saved(job(scope="api"), job("Shop::mail", scope="worker"))
+    assert invoke(*command, columns=columns).out.splitlines()[: len(lines)] == lines
 
 
-def test_intervals_that_few_jobs_share_stay_a_column(saved):
-    assert invoke(*saved(job(scope="api")), columns=40).out.splitlines()[:3] == [
-        "INTERVAL         JOB        SCOPE",
-        "every 5 minutes  Shop::pay  api",
-        "                   src/shop.ts:1",
+def test_a_name_that_is_too_long_leaves_the_other_rows_aligned(saved):
+    command = saved(job(scope="api"), job("Shop::mail", scope="worker"), job("Shop::reconcileEveryPayout", scope="api"))
+    assert invoke(*command, columns=28).out.splitlines()[3:7] == [
+        "  Shop::mail  worker",
+        "  Shop::pay   api",
+        "  Shop::reconcileEveryPayout",
+        "              api",
     ]
 
 
@@ -70,7 +75,7 @@ def test_intervals_that_few_jobs_share_stay_a_column(saved):
 def test_no_width_cuts_a_name_or_overflows_without_need(saved, columns):
     jobs = [job(f"S::{'j' * n}", flag="F" * (50 - n), scope="both", file=f"{'d' * n}/a.ts") for n in range(1, 50)]
     table = invoke(*saved(*jobs), columns=columns).out
-    assert {text for one in jobs for text in (one.name, one.flag, f"{one.file}:1")} <= set(table.split())
+    assert {text for one in jobs for text in (one.name, one.flag)} <= set(table.split())
     assert columns < 60 or max(map(len, table.splitlines())) <= columns
 
 
@@ -82,6 +87,20 @@ def test_what_needs_a_person_is_explained_under_the_table(saved):
     assert "Never registered\n  A::dead\n    A is in no module\n" in table
     assert "Not fully resolved\n  A::odd\n    it comes from process.env.X\n" in table
     assert "Run under another name\n  Base::pay\n    runs as Card::pay\n" in table
+
+
+def test_a_note_is_given_once_for_all_the_jobs_that_it_concerns(saved):
+    zone, minute = "timezone: ZONE is not known", "schedule: MINUTE is not known"
+    jobs = [job("a", unresolved=zone, reasons=(zone,))]
+    jobs += [job(name, line=2, unresolved=f"{minute}; {zone}", reasons=(minute, zone)) for name in "ab"]
+    _, section, _ = invoke(*saved(*jobs)).out.split("\n\n")
+    assert section.splitlines() == [
+        "Not fully resolved",
+        "  All 3 jobs",
+        f"    {zone}",
+        "  a (shop.ts:2), b",
+        f"    {minute}",
+    ]
 
 
 @pytest.mark.parametrize("format", ["table", "markdown", "csv"])

@@ -45,7 +45,7 @@ def test_the_commonest_zone_is_stated_once_and_others_where_they_matter():
     listing = Listing([job(cron=cron, timezone=zone) for cron, zone in zones])
     whens = [row.when for row in listing.rows]
     assert whens == ["every minute", "daily at 03:00", "daily at 04:00", "daily at 05:00 (Asia/Tokyo)"]
-    assert listing.zone_note == "Times are in UTC, unless another is named."
+    assert listing.totals()[-1] == "Times are in UTC, unless another is named."
 
 
 def test_a_project_without_scopes_or_flags_hears_of_neither():
