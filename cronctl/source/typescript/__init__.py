@@ -6,18 +6,19 @@ from cronctl.config import Config
 from cronctl.jobs import Flag, Inventory, Problem
 from cronctl.source.files import Disk, FileTree
 from cronctl.source.forking import meanwhile
-from cronctl.source.typescript import bullmq, cron_calls, observations
-from cronctl.source.typescript.calls import call_jobs
-from cronctl.source.typescript.decorated import Decorated, Key, class_verdicts, described, drafts, finished
-from cronctl.source.typescript.decorators import JobDecorator, Setting
-from cronctl.source.typescript.discovery import DecoratorFinder
-from cronctl.source.typescript.evaluation import Evaluator
-from cronctl.source.typescript.flags import flags
-from cronctl.source.typescript.module_graph import ModuleGraph
-from cronctl.source.typescript.nest_schedule import Forwarding
+from cronctl.source.typescript import observations
+from cronctl.source.typescript.call_jobs import call_jobs
+from cronctl.source.typescript.decorators.discovery import DecoratorFinder
+from cronctl.source.typescript.decorators.flags import flags
+from cronctl.source.typescript.decorators.job_decorator import JobDecorator, Setting
+from cronctl.source.typescript.decorators.jobs import Decorated, Key, class_verdicts, described, drafts, finished
+from cronctl.source.typescript.frameworks import bullmq, cron
+from cronctl.source.typescript.frameworks.nest_schedule import Forwarding
+from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.program import Program
+from cronctl.source.typescript.nest.module_graph import ModuleGraph
+from cronctl.source.typescript.nest.registration import Registry, Verdict
 from cronctl.source.typescript.problems import syntax_problem
-from cronctl.source.typescript.program import Program
-from cronctl.source.typescript.registration import Registry, Verdict
 from cronctl.source.typescript.survey import Survey
 
 USES_WORTH_A_FORK = 30
@@ -27,7 +28,7 @@ def read(tree: FileTree, config: Config) -> Inventory:
     survey = Survey(list(config.decorators))
     program = Program(tree, survey.note)
     evaluator = Evaluator(program)
-    sites = [site for file in program.files(survey.cron_calls) for site in cron_calls.sites(evaluator, file)]
+    sites = [site for file in program.files(survey.cron_calls) for site in cron.sites(evaluator, file)]
     sites += [site for file in program.files(survey.queue_calls) for site in bullmq.sites(evaluator, file)]
     decorators = DecoratorFinder(Setting(evaluator, Forwarding(evaluator), sites, config.decorators)).find(survey)
 

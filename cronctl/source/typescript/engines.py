@@ -3,9 +3,9 @@
 from typing import Any
 
 from cronctl.source.typescript.fields import NPM_CRON, Values
-from cronctl.source.typescript.operators import as_text
-from cronctl.source.typescript.packages import FIRST_MAJOR_WITH_MONTHS_FROM_ONE, Packages
-from cronctl.source.typescript.values import Unknown
+from cronctl.source.typescript.lang.operators import as_text
+from cronctl.source.typescript.lang.packages import FIRST_MAJOR_WITH_MONTHS_FROM_ONE, Packages
+from cronctl.source.typescript.lang.values import Unknown
 
 NO_ENGINE = (*NPM_CRON, "bullmq")
 

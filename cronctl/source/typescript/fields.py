@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from cronctl.source.typescript.operators import as_text
-from cronctl.source.typescript.values import External, Instance, Unknown, Value, is_absent
+from cronctl.source.typescript.lang.operators import as_text
+from cronctl.source.typescript.lang.values import External, Instance, Unknown, Value, is_absent
 
 Values = dict[str, Value]  # by role, as in jobs.Decorator.arguments; `after` is a delay after boot
 TEXTS = {"schedule": "cron", "timezone": "timezone", "name": "name", "scope": "scope", "flag": "flag", "lane": "lane"}

@@ -7,10 +7,10 @@ from tree_sitter import Node
 
 from cronctl.findings import Comment
 from cronctl.jobs import Observation, Sign
-from cronctl.source.typescript.decorated import Decorated
-from cronctl.source.typescript.program import Program
-from cronctl.source.typescript.scopes import File
-from cronctl.source.typescript.syntax import FUNCTIONS, call_of, callee, excerpt, field, line, parts, text
+from cronctl.source.typescript.decorators.jobs import Decorated
+from cronctl.source.typescript.lang.program import Program
+from cronctl.source.typescript.lang.scopes import File
+from cronctl.source.typescript.lang.syntax import FUNCTIONS, call_of, callee, children, excerpt, field, line, text
 
 CRONS_ENABLED = re.compile(r"(?:cron|schedul)\w*?\W{0,3}(?:en|dis)abled|(?:en|dis)abled?_?(?:cron|schedul)")
 FRONT_END = re.compile(
@@ -41,8 +41,10 @@ def _tests_crons(node: Node) -> bool:
 def _guard(file: File, method: Node | None) -> Node | None:
     if not method or not _tests_crons(method):
         return None
-    first = next(iter(parts(file.body(method))), None)
-    condition = next(iter(parts(field(first, "condition"))), None) if first and first.type == "if_statement" else None
+    first = next(iter(children(file.body(method))), None)
+    condition = (
+        next(iter(children(field(first, "condition"))), None) if first and first.type == "if_statement" else None
+    )
     is_only_that = condition and not re.search(r"&&|\|\|", text(condition)) and _tests_crons(condition)
     return condition if is_only_that and "return" in text(field(first, "consequence")) else None
 
@@ -73,11 +75,11 @@ def _timer(file: str, at: int, subject: str, evidence: str) -> Observation:
 
 def _bare_intervals(file: File) -> Iterator[Node]:
     """A timer that its own function also clears lasts for one piece of work, like a poll or a lease's renewal."""
-    for node in file.words("setInterval"):
+    for node in file.occurrences("setInterval"):
         call = call_of(node)
         if call and text(callee(call)) in ("setInterval", "global.setInterval", "globalThis.setInterval"):
-            functions = [outer for outer in file.around(call) if outer.type in FUNCTIONS]
-            cleared = (clear for clear in file.words("clearInterval", functions[-1])) if functions else ()
+            functions = [outer for outer in file.ancestors(call) if outer.type in FUNCTIONS]
+            cleared = (clear for clear in file.occurrences("clearInterval", functions[-1])) if functions else ()
             if not file.lookup(node) and not any(clear.start_byte > call.start_byte for clear in cleared):
                 yield call
 
@@ -100,7 +102,7 @@ def _covered(file: File, comment: Node) -> tuple[int, int]:
     if neighbour and comment.parent and comment.parent.type == "class_body":
         return _member_lines(neighbour)
     if before.strip() or not neighbour:
-        starts = [outer for outer in file.around(comment)[:4] if outer.type in ("decorator", "call_expression")]
+        starts = [outer for outer in file.ancestors(comment)[:4] if outer.type in ("decorator", "call_expression")]
         return line(starts[0] if starts else comment), line(comment)
     if body := field(neighbour, "body") or field(field(neighbour, "declaration"), "body"):
         return line(neighbour), line(body) if body.type != "enum_body" else body.end_point[0] + 1

@@ -5,9 +5,9 @@ import re
 from tree_sitter import Node
 
 from cronctl.jobs import Problem
-from cronctl.source.typescript.scopes import File
-from cronctl.source.typescript.syntax import PROSE, line, offsets
-from cronctl.source.typescript.uses import target_of
+from cronctl.source.typescript.lang.decorator_uses import target_of
+from cronctl.source.typescript.lang.scopes import File
+from cronctl.source.typescript.lang.syntax import PROSE, line, offsets
 
 ENGINE_CALL = re.compile(rb"(?:new CronJob|CronJob\.from|upsertJobScheduler)\s*[(<]|repeat\s*:\s*\{")
 CONFLICT = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
@@ -37,7 +37,7 @@ def _is_lost(file: File, at_sign: Node, name: str) -> bool:
     if at_sign.type in PROSE:
         return file.is_code(at_sign)
     origin = file.top_level(name.partition(".")[0])
-    if not origin or any(outer.has_error for outer in file.around(origin.node)[:-1] if origin.kind == "imported"):
+    if not origin or any(outer.has_error for outer in file.ancestors(origin.node)[:-1] if origin.kind == "imported"):
         return True  # its import was not understood
     return not (at_sign.parent and at_sign.parent.type == "decorator" and target_of(at_sign.parent))
 

@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 
-from cronctl.source.typescript.module_graph import boots
-from cronctl.source.typescript.program import Program
-from cronctl.source.typescript.syntax import offsets
-from cronctl.source.typescript.values import Module
+from cronctl.source.typescript.lang.program import Program
+from cronctl.source.typescript.lang.syntax import offsets
+from cronctl.source.typescript.lang.values import Module
+from cronctl.source.typescript.nest.module_graph import boots
 
 DECORATOR = re.compile(rb"@([\w$.]++)(?=[(<\s])")
 JOB_LIKE = re.compile(rb"(?i)cron|schedul|interval|periodic|recurr|repeat|every|^(?:\w+\.)?timeout$")

@@ -1,0 +1,102 @@
+"""JavaScript's literals and operators, on values that are known. Each gives None where it cannot be sure."""
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+from cronctl.source.typescript.lang.values import Value
+
+MAX_TEXT = 10_000
+ESCAPE = re.compile(r"\\(?:u\{([\da-fA-F]{1,5})\}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|\r?\n|(.))")
+ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
+ARITHMETIC: dict[str, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "%": math.fmod,
+    "**": math.pow,
+}
+ORDER: dict[str, Callable[[float, float], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+NUMERIC: dict[str, Callable[..., float]] = {
+    "Math.floor": math.floor,
+    "Math.ceil": math.ceil,
+    "Math.round": lambda number: math.floor(number + 0.5),
+    "Math.min": lambda *numbers: min(numbers),
+    "Math.max": lambda *numbers: max(numbers),
+    "Number": float,
+}
+
+
+def number(written: str) -> float | None:
+    return _finite(lambda: int(written, 0) if written[:2].lower() in ("0x", "0o", "0b") else float(written))
+
+
+def unescape(written: str) -> str:
+    def character(match: re.Match[str]) -> str:
+        code = match[1] or match[2] or match[3]
+        return chr(int(code, 16)) if code else ESCAPED.get(match[4], match[4] or "")
+
+    return ESCAPE.sub(character, written).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def as_text(value: Value) -> str | None:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and (value == 0 or 1e-4 <= abs(value) < 2**53):
+        return str(int(value)) if value.is_integer() else repr(value)
+    return value if isinstance(value, str) else None
+
+
+def join(values: list[Value], separator: str = "") -> str | None:
+    texts = [written for value in values if (written := as_text(value)) is not None]
+    return separator.join(texts) if len(texts) == len(values) and sum(map(len, texts)) <= MAX_TEXT else None
+
+
+def is_true(value: Value) -> bool:
+    return bool(value) if isinstance(value, str | float | bool | None) else True
+
+
+def binary(sign: str, left: Value, right: Value) -> Value:
+    if sign == "+" and (isinstance(left, str) or isinstance(right, str)):
+        return join([left, right])
+    if isinstance(left, float) and isinstance(right, float):
+        if sign in ARITHMETIC:
+            return _finite(lambda: ARITHMETIC[sign](left, right))
+        if sign in ORDER:
+            return ORDER[sign](left, right)
+    if sign in ("===", "!==", "==", "!=") and all(isinstance(side, str | float | bool) for side in (left, right)):
+        alike = type(left) is type(right)
+        return (alike and left == right) == (sign[0] == "=") if alike or len(sign) == 3 else None
+    return None
+
+
+def unary(sign: str, value: Value) -> Value:
+    if sign == "!":
+        return not is_true(value)
+    if sign == "typeof":
+        return {str: "string", float: "number", bool: "boolean"}.get(type(value))
+    return (-value if sign == "-" else value) if sign in ("-", "+") and isinstance(value, float) else None
+
+
+def builtin(name: str, arguments: list[Value]) -> Value:
+    if name == "String" and arguments:
+        return as_text(arguments[0])
+    if name in NUMERIC and all(isinstance(argument, float) for argument in arguments):
+        return _finite(lambda: NUMERIC[name](*arguments))
+    return None
+
+
+def _finite(compute: Callable[[], Any]) -> float | None:
+    try:
+        result = float(compute())
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+    return result if math.isfinite(result) else None

@@ -1,0 +1,1 @@
+"""NestJS: which modules an application loads, and which classes they provide."""

@@ -1,0 +1,81 @@
+"""The ways in which code can reach a class without naming it in a file that was read. Any of them forbids "dead"."""
+
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.scopes import Binding
+from cronctl.source.typescript.lang.values import Module
+
+ENTRIES = ("index.ts", "index.js", "src/index.ts", "src/index.js", "src/public-api.ts")
+NAMESPACE = re.compile(rb"""\* as ([\w$]+) from ['"]([^'"]+)""")
+# One expression for each word, from a rare letter: an alternative at the start is ten times slower.
+LOADS = [
+    re.compile(word + rb"""(?:\(\s*(?:['"]([^'"]+)['"]\s*\)|[^\s)])|\.context|\.meta\.glob)""")
+    for word in (b"mport", b"quire(?<=require)")
+]
+LOOKS_FOR_CLASSES = re.compile(rb"glob|readdir|Module|[pP]rovider")
+GLOB = re.compile(rb"\*\.(?:service|provider|module|controller|job|task|cron)")
+RELATIVE = re.compile(rb"""from ['"](\.[^'"]*)""")
+
+
+class BlindSpots:
+    def __init__(self, evaluator: Evaluator, wiring: list[str], applications: set[str]) -> None:
+        self.evaluator, self.program, self.packages = evaluator, evaluator.program, evaluator.program.packages
+        self.wiring, self.applications = wiring, applications
+
+    def hiding(self, binding: Binding) -> str | None:
+        path, unit = binding.file.path, self.packages.unit(binding.file.path)
+        if unread := [problem.file for problem in self.program.tree.problems.values() if problem.may_hold_job]:
+            return f"{unread[0]} could not be read"
+        if unit not in self.applications and any(self._exports(unit + entry, binding) for entry in ENTRIES):
+            return "its package exports it"
+        for importer, module in self._taken_whole[unit]:
+            if self._exports(module, binding):
+                return f"{importer} takes every export of {module}"
+        return self._loaders.get(self.packages.area(path))
+
+    def _exports(self, path: str, binding: Binding) -> bool:
+        data = self.program.sources.get(path, b"")
+        if binding.name.encode() not in data and b"export *" not in data:
+            return False
+        own = self.evaluator.get(Module(binding.file.path), binding.name)
+        return self.evaluator.get(Module(path), binding.name) == own
+
+    @cached_property
+    def _loads(self) -> list[tuple[str, bytes]]:
+        """Each `import()` and `require()`, with its specifier, which is empty where it is computed."""
+        sources = self.program.sources.items()
+        return [(path, found) for load in LOADS for path, data in sources for found in load.findall(data)]
+
+    @cached_property
+    def _taken_whole(self) -> defaultdict[str, list[tuple[str, str]]]:
+        """By unit: each module that is loaded by a call, or used as in `Object.values(all)`, with its importer."""
+        taken = [(path, specifier) for path, specifier in self._loads if specifier]
+        for path, data in self.program.sources.items():
+            for name, specifier in NAMESPACE.findall(data):
+                is_passed = data.count(name) > data.count(name + b".") + specifier.count(name) + 1
+                if is_passed or b"export * as " + name in data:
+                    taken.append((path, specifier))
+        by_unit = defaultdict(list)
+        for path, specifier in taken:
+            if isinstance(module := self.program.module(path, specifier.decode(errors="replace")), Module):
+                by_unit[self.packages.unit(module.path)].append((path, module.path))
+        return by_unit
+
+    @cached_property
+    def _loaders(self) -> dict[str, str]:
+        """By area: a file that gets classes from where cronctl cannot follow."""
+        found = {}
+        for path in dict.fromkeys(path for path, specifier in self._loads if not specifier):
+            if LOOKS_FOR_CLASSES.search(self.program.sources[path]):
+                found[self.packages.area(path)] = f"{path} loads files by a computed path"
+        for path in self.wiring:
+            data = self.program.sources[path]
+            if GLOB.search(data):
+                found[self.packages.area(path)] = f"{path} loads files by a pattern"
+            for specifier in (written.decode(errors="replace") for written in RELATIVE.findall(data)):
+                if not self.program.specifiers.resolve(path, specifier):
+                    found[self.packages.area(path)] = f"{path} imports {specifier}, which was not found"
+        return found
