@@ -34,7 +34,7 @@ def _site(evaluator: Evaluator, call: Expression) -> Site | None:
     engine = evaluator.value(call.at(callee(call.node)))
     if not isinstance(engine, External):
         return None
-    given = dict(enumerate(map(call.to, children(field(call.node, "arguments")))))
+    given = dict(enumerate(map(call.at, children(field(call.node, "arguments")))))
     via = ("new " if call.node.type == "new_expression" else "") + (".".join(engine.names) or "Cron")
     if engine in CRON_JOB:
         slots = _cron_job_slots(evaluator, given, engine)
