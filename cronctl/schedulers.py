@@ -45,26 +45,7 @@ UNKNOWN_JAVASCRIPT = Scheduler("unknown-javascript", Processes.UNKNOWN, None, JA
 
 UNKNOWN = Scheduler("unknown", Processes.UNKNOWN, None, (*JAVASCRIPT_DIALECTS, *PYTHON_DIALECTS), is_known=False)
 
-SCHEDULERS = {
-    scheduler.name: scheduler
-    for scheduler in (
-        CRONCTL,
-        CELERY,
-        APSCHEDULER,
-        HUEY,
-        PROCRASTINATE,
-        UNKNOWN_PYTHON,
-        NEST_SCHEDULE,
-        NPM_CRON,
-        BULLMQ,
-        NODE_CRON,
-        CRONER,
-        NODE_SCHEDULE,
-        NODE_TIMER,
-        UNKNOWN_JAVASCRIPT,
-        UNKNOWN,
-    )
-}
+SCHEDULERS = {row.name: row for row in list(globals().values()) if isinstance(row, Scheduler)}
 
 
 def scheduler_named(name: str) -> Scheduler:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from cronctl.document.listing import JobRow, Listing, other_names
+from cronctl.document.listing import Listing, ListingRow, other_names
 from cronctl.document.markdown import code, table, text
 from cronctl.jobs import Job, Role
 
@@ -110,7 +110,7 @@ def _jobs(listing: Listing) -> str:
     return table(["Job", "Interval", "Scope", "Flag", "Lane", "File"], by_file)
 
 
-def _job_cells(row: JobRow) -> tuple[str, ...]:
+def _job_cells(row: ListingRow) -> tuple[str, ...]:
     name = code(row.job.name)
     runs_as = sorted(other_names(row.job))
     if runs_as:

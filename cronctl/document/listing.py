@@ -30,7 +30,7 @@ def other_names(job: Job) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class JobRow:
+class ListingRow:
     job: Job
     when: str
     period: float
@@ -56,7 +56,7 @@ class Listing:
         timings = [Timing(job) for job in jobs]
         self._zones = Counter(zone for zone in map(_zone_that_matters, timings) if zone)
         self._common_zone = min(self._zones, key=lambda zone: (-self._zones[zone], zone), default=None)
-        rows = [JobRow(job, self._when(timing), timing.period) for job, timing in zip(jobs, timings, strict=True)]
+        rows = [ListingRow(job, self._when(timing), timing.period) for job, timing in zip(jobs, timings, strict=True)]
         self.rows = sorted(rows, key=lambda row: (row.period, row.when, row.job.name, row.job.file))
 
     def _when(self, timing: Timing) -> str:
@@ -75,18 +75,18 @@ class Listing:
         return {name: counts[name] for name in order if counts[name]}
 
     @property
-    def unflagged(self) -> list[JobRow]:
+    def unflagged(self) -> list[ListingRow]:
         """Empty for a project without flags."""
         if not any(job.flag for job in self.jobs):
             return []
         return [row for row in self.rows if not row.flag]
 
     @property
-    def never_registered(self) -> list[JobRow]:
+    def never_registered(self) -> list[ListingRow]:
         return [row for row in self.rows if row.job.registered is False]
 
     @property
-    def unresolved(self) -> list[JobRow]:
+    def unresolved(self) -> list[ListingRow]:
         return [row for row in self.rows if row.job.unresolved]
 
     def totals(self, out_of: int | None = None) -> list[str]:

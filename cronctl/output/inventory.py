@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from cronctl.document.listing import JobRow, Listing, other_names
+from cronctl.document.listing import Listing, ListingRow, other_names
 from cronctl.jobs import Job
 from cronctl.output import terminal
 from cronctl.output.csv import print_csv
@@ -102,7 +102,7 @@ def _print_table(listing: Listing) -> None:
             _print_row(cells, layout, width)
 
 
-def _cells(row: JobRow, no_flag: Styled) -> Cells:
+def _cells(row: ListingRow, no_flag: Styled) -> Cells:
     job = row.job
     cells = {
         "interval": Styled(row.when),

@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from operator import attrgetter
@@ -21,6 +21,7 @@ ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta/"}
 OTHER_PACKAGE_MANAGERS = {"composer.json", "go.mod", "Gemfile"}
 OUTPUT_FOLDERS = {"dist/", "build/", "out/", "coverage/"}
 COMPILED = (".js", ".mjs", ".cjs", ".d.ts", ".d.mts", ".d.cts")
+CODE_FILE = re.compile(r".*\.(?:py|[cm]?[jt]sx?)")
 TEST_FOLDERS = {"test/", "tests/", "e2e/", "cypress/", "__tests__/", "__test__/", "__mocks__/", "__fixtures__/"}
 TEST_FILE = re.compile(
     r".*\.(?:(?:\w+-)?(?:spec|test)|e2e|cy|stories)\.[cm]?[jt]sx?"  # a.spec.ts, a.e2e-spec.ts, a.stories.tsx
@@ -144,13 +145,16 @@ class FileTree:
     def read(self, path: str) -> bytes:
         """The file's bytes, less a BOM. One that cannot be read is empty, and is named in `problems`."""
         try:
-            return self.storage.read(path).removeprefix(BOM_UTF8)
+            data = self.storage.read(path)
         except OSError as error:
-            self._add_problem(path, error)
+            self._add_problem(path, _describe(error))
             return b""
+        if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and CODE_FILE.fullmatch(path):  # no search would find a job
+            self._add_problem(path, "is UTF-16; save it as UTF-8")
+            return b""
+        return data.removeprefix(BOM_UTF8)
 
-    def _add_problem(self, path: str, error: OSError) -> None:
-        reason = f"could not be read: {error.strerror or error}"
+    def _add_problem(self, path: str, reason: str) -> None:
         self.problems[path] = Problem(file=path, reason=reason, may_hold_job=path not in self.tests)
 
     def _walk(self, folder: _Folder) -> list[_Folder]:
@@ -159,7 +163,7 @@ class FileTree:
             names = self.storage.names(folder.path)
         except OSError as error:
             if not folder.is_tests and not folder.is_excluded:
-                self._add_problem(folder.path, error)
+                self._add_problem(folder.path, _describe(error))
             return []
         siblings = set(names)
         if folder.path and _holds_installed_packages(siblings) and not self._holds_wanted(folder.path):
@@ -194,7 +198,9 @@ class FileTree:
         path = parent.path + name
         ignored = is_ignored(parent.ignores, parent.path, name)
         if self._holds_wanted(path):
-            return _Folder(path, () if ignored else parent.ignores)
+            if ignored:  # the user named it, so the patterns that hide it no longer apply
+                return _Folder(path, ignores=())
+            return _Folder(path, parent.ignores)
         if ignored or _is_never_source(parent, name, siblings):
             return None
         beside_manifest = not siblings.isdisjoint(MANIFESTS)
@@ -210,6 +216,10 @@ class FileTree:
 
     def _holds_wanted(self, folder: str) -> bool:
         return any(path.startswith(folder) for path in self._wanted)
+
+
+def _describe(error: OSError) -> str:
+    return f"could not be read: {error.strerror or error}"
 
 
 def _is_never_source(parent: _Folder, name: str, siblings: set[str]) -> bool:

@@ -22,8 +22,11 @@ class Patterns:
             regex = _translate(pattern)
             if regex is None:
                 continue  # git passes over a malformed pattern too
-            alternatives = on_path if "/" in pattern.removesuffix("/") else on_name
-            alternatives.append(f"{regex}(?P<line{number}>)")  # the empty group tells which one matched
+            regex += f"(?P<line{number}>)"  # the empty group tells which one matched
+            if "/" in pattern.removesuffix("/"):  # /dist, src/gen/
+                on_path.append(regex)
+            else:  # dist/, *.log: at any depth
+                on_name.append(regex)
         self._on_name = _last_first(on_name)
         self._on_path = _last_first(on_path)
 

@@ -15,7 +15,7 @@ from cronctl.source.files import MANIFESTS, FileTree, Storage
 from cronctl.source.gitignore import Patterns
 
 WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json", "turbo.json", "rush.json", "nest-cli.json")
-InFile = TypeVar("InFile", Job, Flag, Place, Decorator, Observation, Comment, Problem)
+Located = TypeVar("Located", Job, Flag, Place, Decorator, Observation, Comment, Problem)
 
 
 @dataclass(frozen=True)
@@ -67,23 +67,25 @@ class ProjectPaths:
         used_vias = {job.via for job in jobs}
         flags = [flag for flag in whole.flags if self.covers(flag.file) or flag.value in used_flags]
         decorators = [own for own in whole.decorators if self.covers(own.file) or f"@{own.name}" in used_vias]
+        jobs = [replace(job, handler=job.handler and self._rebased(job.handler)) for job in jobs]
+        flags = [replace(flag, checks=self._sorted_and_rebased(flag.checks)) for flag in flags]
         return Inventory(
-            jobs=self._listed(replace(job, handler=job.handler and self._rebased(job.handler)) for job in jobs),
-            flags=self._listed(replace(flag, checks=self._listed(flag.checks)) for flag in flags),
-            decorators=self._listed(decorators),
-            observations=self._listed(self._covered(whole.observations)),
-            comments=self._listed(self._covered(whole.comments)),
-            problems=self._listed(self._covered(whole.problems)),
+            jobs=self._sorted_and_rebased(jobs),
+            flags=self._sorted_and_rebased(flags),
+            decorators=self._sorted_and_rebased(decorators),
+            observations=self._sorted_and_rebased(self._covered(whole.observations)),
+            comments=self._sorted_and_rebased(self._covered(whole.comments)),
+            problems=self._sorted_and_rebased(self._covered(whole.problems)),
         )
 
-    def _covered(self, items: Iterable[InFile]) -> list[InFile]:
+    def _covered(self, items: Iterable[Located]) -> list[Located]:
         return [item for item in items if self.covers(item.file)]
 
-    def _listed(self, items: Iterable[InFile]) -> tuple[InFile, ...]:
+    def _sorted_and_rebased(self, items: Iterable[Located]) -> tuple[Located, ...]:
         in_order = sorted(items, key=lambda item: (item.file, getattr(item, "line", 0)))
         return tuple(self._rebased(item) for item in in_order)
 
-    def _rebased(self, item: InFile) -> InFile:
+    def _rebased(self, item: Located) -> Located:
         if not self.base:
             return item
         return replace(item, file=posixpath.relpath("/" + item.file, "/" + self.base))
@@ -107,7 +109,7 @@ def _project_top(folders: list[Path], config: Config) -> Path:
     nearest = next((folder for folder in folders if manifests[folder]), without_manifest)
 
     candidates = [nearest]
-    if config.file:
+    if config.file:  # cronctl.yaml above src/
         candidates.append(config.root)
     for folder in folders:
         has_same_manifest = bool(manifests[folder] & manifests[nearest])  # package.json above apps/api/package.json
@@ -162,4 +164,6 @@ def _relative(path: Path, top: Path) -> str:
     if path == top:
         return ""
     relative = path.relative_to(top).as_posix()
-    return f"{relative}/" if path.is_dir() else relative
+    if path.is_dir():
+        return f"{relative}/"
+    return relative

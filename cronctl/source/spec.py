@@ -1,7 +1,7 @@
 """The contract of the readers: what they offer, what they yield, and how that becomes a Job."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
@@ -125,7 +125,9 @@ def build_job(spec: JobSpec) -> Job:
     """The only place where a reader's findings become a Job, so that every language keeps the same promises."""
     schedule = spec.schedule
     is_timer = isinstance(schedule, Every | AfterBoot)
-    timezone = _known(spec.timezone) if is_timer else spec.timezone  # a timer's times do not depend on its zone
+    timezone = spec.timezone
+    if is_timer:  # its times do not depend on its zone, so an unknown one is no loss
+        timezone = _known(timezone)
     dialect, candidate_dialects = _dialects(spec, is_timer)
     name = _known(spec.name) or spec.symbol or spec.label or spec.via
     runs_as = _run_time_names(spec, name)
@@ -141,23 +143,20 @@ def build_job(spec: JobSpec) -> Job:
     }
     unread = {field: value for field, value in given.items() if isinstance(value, Unknown)}
     reasons = _reasons(unread, spec.caveat)
-    return Job(
+    job = Job(
         name=name,
         runs_as=runs_as,
         file=spec.file,
         line=spec.line,
         via=spec.via,
         scheduler=spec.scheduler.name,
-        cron=schedule if isinstance(schedule, str) else None,
-        every_seconds=_whole(schedule.seconds) if isinstance(schedule, Every) else None,
-        after_seconds=_whole(schedule.seconds) if isinstance(schedule, AfterBoot) else None,
         dialect=dialect,
         candidate_dialects=candidate_dialects,
         timezone=_known(timezone),
         scope=_known(spec.scope),
         flag=_known(spec.flag),
         lane=_known(spec.lane),
-        timeout_seconds=_whole(spec.timeout_seconds) if isinstance(spec.timeout_seconds, int | float) else None,
+        timeout_seconds=_known_seconds(spec.timeout_seconds),
         registered=spec.registered,
         why_unregistered=None if spec.registered else spec.why_unregistered,
         unresolved="; ".join(reasons) or None,
@@ -171,6 +170,17 @@ def build_job(spec: JobSpec) -> Job:
         spread=spec.spread is True,
         own_delay=spec.own_delay,
     )
+    return _with_schedule(job, schedule)
+
+
+def _with_schedule(job: Job, schedule: str | Every | AfterBoot | Unknown) -> Job:
+    if isinstance(schedule, str):
+        return replace(job, cron=schedule)
+    if isinstance(schedule, Every):
+        return replace(job, every_seconds=_whole(schedule.seconds))
+    if isinstance(schedule, AfterBoot):
+        return replace(job, after_seconds=_whole(schedule.seconds))
+    return job
 
 
 def _dialects(spec: JobSpec, is_timer: bool) -> tuple[str | None, tuple[str, ...]]:
@@ -213,9 +223,19 @@ def _reason_with_default(unknown: Unknown) -> str:
 
 
 def _known(value: str | Unknown | None) -> str | None:
-    return None if isinstance(value, Unknown) else value
+    if isinstance(value, Unknown):
+        return None
+    return value
+
+
+def _known_seconds(value: float | Unknown | None) -> float | None:
+    if isinstance(value, int | float):
+        return _whole(value)
+    return None
 
 
 def _whole(number: float) -> float:
     """60, and not 60.0, in the JSON."""
-    return int(number) if number % 1 == 0 else number
+    if number % 1 == 0:
+        return int(number)
+    return number
