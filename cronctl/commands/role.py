@@ -25,10 +25,13 @@ from cronctl.config.deployment import Roles
 from cronctl.errors import CronctlError
 from cronctl.jobs import Role
 from cronctl.output.json import print_json
+from cronctl.text.words import plural
 
 app = new_app("Check that every job runs in exactly the right process.", "cronctl role check compose.yaml")
 
-FILES, LOGS = "Reading a deployment", "Reading logs"
+# The headings of `cronctl role check --help`.
+FILES = "Reading a deployment"
+LOGS = "Reading logs"
 
 
 def _repeated(name: str, metavar: str, help: str) -> typer.models.OptionInfo:
@@ -81,37 +84,42 @@ def check(
 ) -> None:
     """Check each process's role: in a deployment's files, this environment, logs or the database."""
     from cronctl.commands import role_checks
-    from cronctl.deployment.request import Request
+    from cronctl.deployment.selection import DeploymentOptions
 
     project = Project(source, inventory)
     roles = _roles(project, variable, gate)
-    request = Request(
-        files or (), deployment or (), env_file or (), profile or (), _scales(scale or []), process or (), ignore or ()
+    options = DeploymentOptions(
+        files=files or (),
+        names=deployment or (),
+        env_files=env_file or (),
+        profiles=profile or (),
+        scale=_scales(scale or []),
+        processes=process or (),
+        ignore=ignore or (),
     )
-    if env + logs + live > 1 or ((env or live) and request != Request()):
+    if env + logs + live > 1 or ((env or live) and options != DeploymentOptions()):
         raise CronctlError("Check one thing at a time: a deployment's files, --env, --logs or --live.")
     if ((now or tz) and not logs) or (db and not live):
         raise CronctlError("--now and --tz go with --logs, and --db with --live.")
     if env:
-        outcome = role_checks.own_environment(project, roles)
+        result = role_checks.check_environment(project, roles)
     elif live:
-        outcome = role_checks.live(project, db)
+        result = role_checks.check_live(project, db)
     elif logs:
-        outcome = role_checks.logs(project, roles, request, tz, now)
+        result = role_checks.check_log_files(project, roles, options, tz, now)
     else:
-        outcome = role_checks.files(project, roles, request)
+        result = role_checks.check_files(project, roles, options)
     if format is FindingsFormat.TEXT:
-        outcome.print_tables()
-    count = len(outcome.processes)
+        result.print_tables()
     report(
-        outcome.findings,
+        result.findings,
         rules.ROLE,
         project.config,
         format,
         strict=strict,
-        comments=outcome.comments,
-        checked=f"{count:,} process{'' if count == 1 else 'es'}",
-        extra={"processes": outcome.processes, "files": outcome.files},
+        comments=result.comments,
+        checked=plural(len(result.processes), "process", "processes"),
+        extra={"processes": result.processes, "files": result.files},
     )
 
 
@@ -124,7 +132,7 @@ def _roles(project: Project, variable: str | None, gate: str | None) -> Roles:
 
 
 def _scales(written: list[str]) -> dict[str, int]:
-    pairs = [one.partition("=") for one in written]
+    pairs = [text.partition("=") for text in written]
     if not all(name and count.isdecimal() and len(count) < 10 for name, _, count in pairs):
         raise CronctlError("--scale takes a name and a number, as in --scale worker=2.")
     return {name: int(count) for name, _, count in pairs}
@@ -142,8 +150,12 @@ def show(
     from cronctl.output.roles import print_roles, roles_json
 
     project = Project(path or source, inventory)
-    possible = [Role.ALL, Role.WORKER, Role.API] if project.config.roles.role_variable else [Role.ALL]
-    roles = [role] if role else possible
+    if role:
+        roles = [role]
+    elif project.config.roles.role_variable:
+        roles = [Role.ALL, Role.WORKER, Role.API]
+    else:
+        roles = [Role.ALL]
     if format is Format.JSON:
         print_json(roles_json(project.inventory, roles))
     else:

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice
 
 from cronctl.config.deployment import Deployment
 from cronctl.deployment.processes import Container, Replicas
@@ -17,29 +16,48 @@ STOCK_IMAGES = re.compile(
     r"|opensearch|meilisearch|minio|nginx(?:-unprivileged)?|caddy|traefik|haproxy|envoy|cloudflared|cloud-sql-proxy"
     r"|fluent-bit|promtail|prometheus|grafana|opentelemetry-collector(?:-contrib)?|adminer|mailhog|mailpit)"
 )
-TAG = re.compile(r"(?::[^/@]*)?(?:@.*)?$")
+TAG = re.compile(r"(?::[^/@]*)?(?:@.*)?$")  # :1.4, @sha256:...
 
 
-def application(containers: list[Container], deciding: Sequence[str], deployment: Deployment) -> list[Container]:
-    """Those that set a deciding variable, those made like one of them, and those that the user names."""
-    known = {name for one in containers for name in _names(one)}
+def application_containers(
+    containers: list[Container], role_variables: Sequence[str], deployment: Deployment
+) -> list[Container]:
+    """Those that set a role variable, those made like one of them, and those that the user names."""
+    _check_names(containers, deployment)
+    candidates = [container for container in containers if _names(container).isdisjoint(deployment.ignore)]
+    not_stock = [container for container in candidates if not _is_stock(container)]
+    chosen = [container for container in not_stock if container.is_application or _sets_any(container, role_variables)]
+    chosen = _with_same_origin(chosen, candidates)
+
+    # A workload's name means the application's container in it, not its sidecars.
+    likeliest_first = [*chosen, *not_stock, *candidates]
+    for name in deployment.processes:
+        matching = [container for container in likeliest_first if name in _names(container)]
+        chosen += matching[:1]
+    chosen = _with_same_origin(chosen, candidates)
+
+    if not chosen:
+        # Nothing is seen to set it, so whatever may receive it from out of sight is unresolved rather than missing.
+        chosen = [container for container in not_stock if container.variables.keys() & set(role_variables)]
+    return _with_distinct_names([_scaled(container, deployment) for container in chosen])
+
+
+def _check_names(containers: list[Container], deployment: Deployment) -> None:
+    known = {name for container in containers for name in _names(container)}
     for name in (*deployment.processes, *deployment.ignore, *deployment.scale):
         if name not in known:
             raise CronctlError(f"This deployment has no {name}.{did_you_mean(name, known)}")
-    candidates = [one for one in containers if _names(one).isdisjoint(deployment.ignore)]
-    own = [one for one in candidates if one.build or not STOCK_IMAGES.fullmatch(_repository(one))]
-    setting = [one for one in own if one.certain or any(_sets(one, name) for name in deciding)]
-    chosen = _with_alike(setting, candidates)
-    chosen = _with_alike([*chosen, *_named(candidates, own, chosen, deployment.processes)], candidates)
-    # Where nothing is seen to set it, whatever may receive it from out of sight is unresolved rather than missing.
-    chosen = chosen or [one for one in own if any(name in one.settings for name in deciding)]
-    shared = Counter(one.name for one in chosen)
-    chosen = [_scaled(one, deployment) for one in chosen]
-    return [replace(one, name=f"{one.name}/{one.part}") if shared[one.name] > 1 else one for one in chosen]
 
 
 def _names(container: Container) -> set[str]:
-    return {container.name, f"{container.name}/{container.part}"} if container.part else {container.name}
+    """What a user may call it."""
+    if container.name_in_pod:
+        return {container.name, f"{container.name}/{container.name_in_pod}"}
+    return {container.name}
+
+
+def _is_stock(container: Container) -> bool:
+    return not container.build and bool(STOCK_IMAGES.fullmatch(_repository(container)))
 
 
 def _repository(container: Container) -> str:
@@ -47,34 +65,43 @@ def _repository(container: Container) -> str:
     return TAG.sub("", container.image or "", count=1).removeprefix("docker.io/")
 
 
-def _sets(container: Container, name: str) -> bool:
-    found = container.settings.get(name)
-    return found is not None and not found.guessed
+def _sets_any(container: Container, names: Sequence[str]) -> bool:
+    return any(name in names and not value.guessed for name, value in container.variables.items())
 
 
-def _named(
-    containers: list[Container], own: list[Container], chosen: list[Container], names: Iterable[str]
-) -> Iterable[Container]:
-    """A workload's name means the application's container in it, not its sidecars."""
-    for name in names:
-        yield from islice((one for one in chain(chosen, own, containers) if name in _names(one)), 1)
+def _with_same_origin(chosen: list[Container], containers: list[Container]) -> list[Container]:
+    """The chosen and whatever shares an image or a build with them, at any remove, in the order of `containers`."""
+    by_origin: dict[str, list[Container]] = {}
+    for container in containers:
+        for origin in _origins(container):
+            by_origin.setdefault(origin, []).append(container)
+    reached = set()
+    waiting = list(chosen)
+    while waiting:
+        container = waiting.pop()
+        reached.add(id(container))
+        for origin in _origins(container):
+            waiting += by_origin.pop(origin, [])
+    return [container for container in containers if id(container) in reached]
 
 
-def _with_alike(chosen: list[Container], containers: list[Container]) -> list[Container]:
-    """The chosen and whatever shares an image or a build with them, in the order of `containers`."""
-    origins = [{_repository(one), one.build or ""} - {""} for one in containers]
-    sharing: dict[str, list[int]] = {}
-    for index, own in enumerate(origins):
-        for origin in own:
-            sharing.setdefault(origin, []).append(index)
-    identities = set(map(id, chosen))
-    reached = [index for index, one in enumerate(containers) if id(one) in identities]
-    for index in reached:
-        reached += (other for origin in origins[index] for other in sharing.pop(origin, ()))
-    return [containers[index] for index in sorted(set(reached))]
+def _origins(container: Container) -> list[str]:
+    return [origin for origin in (_repository(container), container.build) if origin]
 
 
 def _scaled(container: Container, deployment: Deployment) -> Container:
-    if (count := deployment.scale.get(container.name)) is None:
+    if container.name not in deployment.scale:
         return container
+    count = deployment.scale[container.name]
     return replace(container, replicas=Replicas(count, count, why="scaled outside the files"))
+
+
+def _with_distinct_names(containers: list[Container]) -> list[Container]:
+    """Two containers of one pod become `shop/web` and `shop/jobs`."""
+    uses = Counter(container.name for container in containers)
+    renamed = []
+    for container in containers:
+        if uses[container.name] > 1:
+            container = replace(container, name=f"{container.name}/{container.name_in_pod}")
+        renamed.append(container)
+    return renamed

@@ -8,7 +8,7 @@ from functools import cached_property
 from cronctl.db.database import Database
 from cronctl.db.snapshot import ProcessRow, Records, take_records
 from cronctl.deployment.processes import Process
-from cronctl.deployment.rules import overlaps, replicated_api_jobs, uncovered_scopes
+from cronctl.deployment.rules.coverage import check_overlaps, replicated_api_jobs, scope_uncovered
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Problem, Role, Scope
@@ -94,9 +94,9 @@ class Fleet:
         )
         # A job that no process has ever registered has no row, so its scope is not known.
         gaps = (Problem(file="", reason="", may_hold_job=True),) if len(jobs) < len(names) else ()
-        uncovered = list(uncovered_scopes(processes, Inventory(jobs=jobs, problems=gaps), ()))
+        uncovered = list(scope_uncovered(processes, Inventory(jobs=jobs, problems=gaps), ()))
         yield from uncovered
-        yield from overlaps(processes, Inventory(jobs=jobs))
+        yield from check_overlaps(processes, Inventory(jobs=jobs))
         yield from replicated_api_jobs(processes, Inventory(jobs=jobs))
         yield from self._unserved({finding.subject for finding in uncovered})
 

@@ -4,30 +4,38 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cronctl.deployment.env_file import application_variables
-from cronctl.deployment.files import Files, shown
-from cronctl.deployment.processes import Container, Setting
-from cronctl.deployment.start_command import after_command
+from cronctl.deployment.files import DeploymentFiles, display_path
+from cronctl.deployment.processes import Container
+from cronctl.deployment.start_command import StartCommand
 from cronctl.errors import CronctlError
+from cronctl.formats.variables import Variables, look_up
 from cronctl.jobs import Place
 
-PROCESS_TYPE = re.compile(r"([\w-]+)\s*:\s*(.+)")
-RUNS_ONCE = ("release", "postdeploy")
+PROCESS_TYPE = re.compile(r"(?P<name>[\w-]+)\s*:\s*(?P<command>.+)")  # worker: node dist/main
+WHY_INACTIVE = dict.fromkeys(("release", "postdeploy"), "runs only at each release")
 
 
-def read_procfile(path: Path, env_files: Sequence[Path], names: Sequence[str], files: Files) -> list[Container]:
+def read_procfile(
+    path: Path, env_files: Sequence[Path], names: Sequence[str], files: DeploymentFiles
+) -> list[Container]:
     """Every process type gets the env files, or else the .env beside the Procfile."""
-    env_files = env_files or [one for one in [path.with_name(".env")] if one.is_file()]
-    variables = application_variables(env_files, files)
+    if not env_files and path.with_name(".env").is_file():
+        env_files = [path.with_name(".env")]
+    given = files.dotenv_variables(env_files)
     containers = {}
-    for number, line in enumerate(map(str.strip, files.text(path).split("\n")), 1):
-        if not line or line.startswith("#"):
-            continue
-        if not (match := PROCESS_TYPE.fullmatch(line)):
-            raise CronctlError(f"{shown(path)}:{number}: expected `name: command`.")
-        place, words = Place(shown(path), number), ["sh", "-c", match[2]]
-        found = {name: after_command(words, Setting("", place), name, variables.own(name)) for name in names}
-        settings = {name: setting for name, setting in found.items() if setting}
-        inactive = "runs only at each release" if match[1] in RUNS_ONCE else None
-        containers[match[1]] = Container(match[1], place, settings, inactive=inactive, certain=True)
+    for number, line in enumerate(files.text(path).split("\n"), 1):
+        line = line.strip()
+        if line and not line.startswith("#"):
+            container = _container(line, Place(display_path(path), number), names, given)
+            containers[container.name] = container
     return list(containers.values())
+
+
+def _container(line: str, place: Place, names: Sequence[str], given: Variables) -> Container:
+    match = PROCESS_TYPE.fullmatch(line)
+    if not match:
+        raise CronctlError(f"{place}: expected `name: command`.")
+    command = StartCommand(["sh", "-c", match["command"]], place)
+    variables = look_up(names, lambda name: command.passes_on(name, given(name)))
+    why_inactive = WHY_INACTIVE.get(match["name"])
+    return Container(match["name"], place, variables, why_inactive=why_inactive, is_application=True)

@@ -2,105 +2,139 @@
 
 import re
 import shlex
+from dataclasses import dataclass
 from itertools import groupby
 from posixpath import basename
+from typing import NamedTuple
 
-from cronctl.deployment.processes import Setting
+from cronctl.formats.variables import EnvValue
+from cronctl.jobs import Place
 
 SHELLS = {"sh", "bash", "ash", "dash", "zsh"}
-SETTERS = {"env", "cross-env"}
-PRINTERS = {"echo", "printf", "test", "["}
+ENV_PROGRAMS = {"env", "cross-env"}
+HARMLESS_PROGRAMS = {"echo", "printf", "test", "["}  # NAME=value is only text to them
+CONTROL_FLOW = {"if", "case", "for", "while", "until", "eval", "{"}
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-REDIRECTION = re.compile(r"\d?>&[\d-]|&(?=>)|\\\n")
-SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")
+COMMENT_LINE = re.compile(r"^\s*#.*", re.MULTILINE)
+FALSE_OPERATOR = re.compile(r"\d?>&[\d-]|&(?=>)|\\\n")  # 2>&1, &>log, and a continued line
+SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")  # -c, -ec
 OPERATORS = ";&|()\n"
+SEQUENTIAL = ("", ";", "&&")
 
 
-class Unclear(Exception):
-    """The value depends on what happens when the command runs."""
+@dataclass(frozen=True)
+class StartCommand:
+    words: list[str]
+    place: Place | None = None
+    private: bool = False  # a variable was copied into it, so it may hold a secret
+
+    def passes_on(self, name: str, given: EnvValue | None) -> EnvValue | None:
+        """The variable as the application receives it, where the container is `given` it."""
+        tracker = _VariableTracker(name, self)
+        if not tracker.change.search(" ".join(self.words)):
+            return given
+        try:
+            return tracker.after_program(self.words, given)
+        except (DependsOnRun, ValueError):  # shlex raises ValueError for an open quote
+            note = "its start command sets it in a way that depends on the run"
+            return EnvValue("", self.place, note, unknown=True, private=self.private)
 
 
-def after_command(words: list[str], command: Setting, name: str, given: Setting | None) -> Setting | None:
-    """The variable as the application receives it, where the container is `given` it and starts with these words."""
-    change = re.compile(rf"(?<![\w${{]){re.escape(name)}=|(?:unset|-u)[ =]?(?:\w+ )*{re.escape(name)}\b")
-    if not change.search(" ".join(words)):
-        return given
-    try:
-        return _Start(name, command, change).program(words, given)
-    except (Unclear, ValueError):
-        return command._replace(
-            value="", note="its start command sets it in a way that depends on the run", unknown=True
-        )
+class SimpleCommand(NamedTuple):
+    operator: str  # the one that leads to it; empty at the start of a line
+    words: list[str]
 
 
-class _Start:
-    def __init__(self, name: str, command: Setting, change: re.Pattern[str]) -> None:
-        self.name, self.command, self.change = name, command, change
-
-    def set(self, value: str | None) -> Setting:
-        if value and ("$" in value or "`" in value):
-            raise Unclear
-        note = "its start command unsets it" if value is None else "in its start command"
-        return Setting(value, self.command.place, note, private=self.command.private)
-
-    def changes(self, words: list[str]) -> bool:
-        return bool(words) and words[0] not in PRINTERS and bool(self.change.search(" ".join(words)))
-
-    def program(self, words: list[str], current: Setting | None) -> Setting | None:
-        """Follows an argument list through wrappers such as `tini --`, `env` and `sh -c`."""
-        setting = False
-        for index, word in enumerate(words):
-            previous = words[index - 1] if index else ""
-            if SCRIPT_OPTION.fullmatch(previous) and any(basename(one) in SHELLS for one in words[:index]):
-                return self.script(word, current)
-            if setting and word.startswith(f"{self.name}="):
-                current = self.set(word.partition("=")[2])
-            elif setting and previous in ("-u", "--unset"):
-                current = self.set(None) if word == self.name else current
-            elif self.change.search(word):
-                raise Unclear
-            else:
-                setting = basename(word) in SETTERS or (setting and bool(word[:1] == "-" or ASSIGNMENT.match(word)))
-        return current
-
-    def script(self, text: str, current: Setting | None) -> Setting | None:
-        """The last command is taken for the application, and those before it for preparation."""
-        commands = _commands(text)
-        while len(commands) > 1 and commands[-1][0] == "|" and not self.changes(commands[-1][1]):
-            commands.pop()
-        if not any(self.changes(words) for _, words in commands):
-            return current
-        if any(joint not in ("", ";", "&&") for joint, _ in commands) or any(_branches(words) for _, words in commands):
-            raise Unclear
-        for _, words in commands[:-1]:
-            current = self.preparation(words, current)
-        return self.program(["env", *(word for word in commands[-1][1] if word != "exec")], current)
-
-    def preparation(self, words: list[str], current: Setting | None) -> Setting | None:
-        if words[0] == "unset":
-            return self.set(None) if self.name in words else current
-        if words[0] == "export":
-            return self.program(["env", *(word for word in words if ASSIGNMENT.match(word))], current)
-        if not self.changes(words):
-            return current
-        # A plain assignment reaches the application only if the variable is already exported.
-        if all(map(ASSIGNMENT.match, words)) and current and current.value is not None and not current.unknown:
-            return self.program(["env", *words], current)
-        raise Unclear
-
-
-def _commands(script: str) -> list[tuple[str, list[str]]]:
-    """Each simple command, with the operator that leads to it."""
-    lexer = shlex.shlex(REDIRECTION.sub(" ", re.sub(r"(?m)^\s*#.*", "", script)), None, True, OPERATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    commands, joint = [], ""
-    for is_operator, tokens in groupby(lexer, lambda token: bool(token) and not token.strip(OPERATORS)):
+def split_script(script: str) -> list[SimpleCommand]:
+    script = FALSE_OPERATOR.sub(" ", COMMENT_LINE.sub("", script))
+    lexer = shlex.shlex(script, posix=True, punctuation_chars=OPERATORS)
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    commands = []
+    operator = ""
+    for is_operator, tokens in groupby(lexer, _is_operator):
         if is_operator:
-            joint = "".join(tokens).replace("\n", "")
+            operator = "".join(tokens).replace("\n", "")
         else:
-            commands.append((joint, list(tokens)))
+            commands.append(SimpleCommand(operator, list(tokens)))
     return commands
 
 
-def _branches(words: list[str]) -> bool:
-    return words[0] in ("if", "case", "for", "while", "until", "eval", "{")
+def _is_operator(token: str) -> bool:
+    return token != "" and not token.strip(OPERATORS)
+
+
+class DependsOnRun(Exception):
+    """The value depends on what happens when the command runs."""
+
+
+class _VariableTracker:
+    """Follows one variable through a command. Each step takes its current value, and returns the next."""
+
+    def __init__(self, name: str, command: StartCommand) -> None:
+        self.name = name
+        self.command = command
+        escaped = re.escape(name)
+        # NAME=..., unset NAME, env -u NAME
+        self.change = re.compile(rf"(?<![\w${{]){escaped}=|(?:unset|-u)[ =]?(?:\w+ )*{escaped}\b")
+
+    def assigned(self, value: str) -> EnvValue:
+        if "$" in value or "`" in value:  # NAME=$(cat role)
+            raise DependsOnRun
+        return EnvValue(value, self.command.place, "in its start command", private=self.command.private)
+
+    def unset(self) -> EnvValue:
+        return EnvValue(None, self.command.place, "its start command unsets it", private=self.command.private)
+
+    def is_changed_by(self, words: list[str]) -> bool:
+        return words[0] not in HARMLESS_PROGRAMS and bool(self.change.search(" ".join(words)))
+
+    def after_program(self, words: list[str], current: EnvValue | None) -> EnvValue | None:
+        """Follows an argument list through wrappers such as `tini --`, `env` and `sh -c`."""
+        within_env = False  # among the options and assignments of `env`
+        for index, (previous, word) in enumerate(zip(["", *words], words, strict=False)):
+            if SCRIPT_OPTION.fullmatch(previous) and any(basename(earlier) in SHELLS for earlier in words[:index]):
+                return self.after_script(word, current)  # sh -c SCRIPT
+            if within_env and word.startswith(f"{self.name}="):  # env NAME=worker app
+                current = self.assigned(word.partition("=")[2])
+            elif within_env and previous in ("-u", "--unset"):  # env -u NAME app
+                if word == self.name:
+                    current = self.unset()
+            elif self.change.search(word):  # start.sh NAME=worker
+                raise DependsOnRun
+            elif basename(word) in ENV_PROGRAMS:
+                within_env = True
+            elif not word.startswith("-") and not ASSIGNMENT.match(word):
+                within_env = False
+        return current
+
+    def after_script(self, script: str, current: EnvValue | None) -> EnvValue | None:
+        """The last command is taken for the application, and those before it for preparation."""
+        commands = split_script(script)
+        while len(commands) > 1 and commands[-1].operator == "|" and not self.is_changed_by(commands[-1].words):
+            commands.pop()  # app | tee log
+        if not any(self.is_changed_by(command.words) for command in commands):
+            return current
+        if any(command.operator not in SEQUENTIAL or command.words[0] in CONTROL_FLOW for command in commands):
+            raise DependsOnRun  # test -f a || export NAME=worker; app
+        *preparation, application = commands
+        for command in preparation:
+            current = self.after_preparation(command.words, current)
+        words = [word for word in application.words if word != "exec"]
+        return self.after_program(["env", *words], current)
+
+    def after_preparation(self, words: list[str], current: EnvValue | None) -> EnvValue | None:
+        if words[0] == "unset":
+            if self.name in words:
+                return self.unset()
+            return current
+        if words[0] == "export":
+            return self.after_program(["env", *filter(ASSIGNMENT.match, words)], current)
+        if not self.is_changed_by(words):
+            return current
+        # `NAME=worker; app` reaches the application only if the variable is already exported.
+        is_exported = current and current.value is not None and not current.unknown
+        if is_exported and all(map(ASSIGNMENT.match, words)):
+            return self.after_program(["env", *words], current)
+        raise DependsOnRun

@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 
 from cronctl.errors import CronctlError
 
-PATIENCE = 3  # seconds
+WAIT_SECONDS = 3
 
 
 def standard_input() -> BinaryIO:
@@ -28,11 +28,15 @@ def may_bring_input() -> bool:
         return os.fstat(0).st_size > 0
     watched = select.poll()
     watched.register(0, select.POLLIN)
+    # A pipe that is open and still empty has no events. One that was closed empty has only a hang-up.
     return all(events & select.POLLIN for _, events in watched.poll(0))
 
 
 def brings_input() -> bool:
     """Waits briefly, for a renderer that is slower to start than cronctl."""
-    if not (may_bring_input() and select.select([0], [], [], PATIENCE)[0]):
+    if not may_bring_input():
+        return False
+    readable, _, _ = select.select([0], [], [], WAIT_SECONDS)
+    if not readable:
         return False
     return bool(cast(BufferedReader, sys.stdin.buffer).peek(1))

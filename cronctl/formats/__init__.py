@@ -1,1 +1,1 @@
-"""File formats that more than one part reads."""
+"""File formats that more than one part reads. Nothing here opens a deployment or knows a job."""

@@ -18,14 +18,16 @@ MAX_CONFIG_SIZE = 4 * MEGABYTE
 MAX_SIZE = 64 * MEGABYTE
 MAX_DEPTH = 100
 
-WORDS = {
+KEYWORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-NUMBER = re.compile(r"([-+]?[0-9]{1,30})|(0o[0-7]{1,30}|0x[0-9a-fA-F]{1,30})|[-+]?(?:\.[0-9]+|[0-9]+\.[0-9]*)")
+DECIMAL = re.compile(r"[-+]?[0-9]{1,30}")
+OCTAL_OR_HEX = re.compile(r"0o[0-7]{1,30}|0x[0-9a-fA-F]{1,30}")
+FRACTION = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+\.[0-9]*)")
 NUMBER_STARTS = frozenset("+-.0123456789")
-NAME = re.compile(r"[\w./<-]+")  # anything else may be `NAME=value` in the wrong place
+PRINTABLE_KEY = re.compile(r"[\w./<-]+")  # anything else may be `NAME=value` in the wrong place
 CORE_TAG = "tag:yaml.org,2002:"
 MERGE = "<<"
 
@@ -36,15 +38,15 @@ class InvalidYaml(CronctlError):
         self.line = line
 
 
-class Mapping(dict[str, Any]):
+class YamlMapping(dict[str, Any]):
     """Keys are always text. `lines` has the line of each entry, which for an alias is its anchor's."""
 
     __slots__ = ("lines", "merged")
     lines: dict[str, int]
-    merged: tuple["Mapping", ...]  # what its `<<` names
+    merged: tuple["YamlMapping", ...]  # what its `<<` names
 
 
-class Sequence(list[Any]):
+class YamlList(list[Any]):
     __slots__ = ("lines",)
     lines: list[int]
 
@@ -63,7 +65,9 @@ def load_yaml(file: Path) -> Any:
         documents = parse_yaml(read_limited(stream, str(file), MAX_CONFIG_SIZE), str(file), limit=MAX_CONFIG_SIZE)
     if len(documents) > 1:
         raise CronctlError(f"{file} holds {len(documents)} YAML documents. Join them into one.")
-    return documents[0] if documents else None
+    if not documents:
+        return None
+    return documents[0]
 
 
 def read_limited(stream: BinaryIO, name: str, limit: int = MAX_SIZE) -> bytes:
@@ -90,7 +94,7 @@ def parse_yaml(
     try:
         documents = _Builder(content, file, tags, limit, repeats).documents()
     except yaml.MarkedYAMLError as error:
-        raise InvalidYaml(file, _line(error.problem_mark), f"{error.problem} {_context(error)}".strip()) from None
+        raise InvalidYaml(file, _line(error.problem_mark), _problem(error)) from None
     except yaml.reader.ReaderError as error:
         raise InvalidYaml(file, content.count(b"\n", 0, error.position) + 1, error.reason) from None
     return [document for document in documents if document is not None]
@@ -100,15 +104,26 @@ def _line(mark: Any) -> int:
     return int(mark.line) + 1
 
 
-def _context(error: yaml.MarkedYAMLError) -> str:
-    return f"{error.context} that starts on line {_line(error.context_mark)}" if error.context else ""
+def _problem(error: yaml.MarkedYAMLError) -> str:
+    if error.context:
+        return f"{error.problem} {error.context} that starts on line {_line(error.context_mark)}"
+    return str(error.problem)
 
 
-def _plain(text: str) -> Any:
-    if text in WORDS:
-        return WORDS[text]
-    if text[0] in NUMBER_STARTS and (number := NUMBER.fullmatch(text)):
-        return int(text) if number[1] else int(text, 0) if number[2] else float(text)
+def _scalar(event: Any) -> Any:
+    """Null, a boolean or a number where it is written as one without quotes, else text."""
+    text = event.value
+    if event.style:
+        return text
+    if text in KEYWORDS:
+        return KEYWORDS[text]
+    if text[0] in NUMBER_STARTS:
+        if DECIMAL.fullmatch(text):
+            return int(text)
+        if OCTAL_OR_HEX.fullmatch(text):
+            return int(text, 0)
+        if FRACTION.fullmatch(text):
+            return float(text)
     return text
 
 
@@ -121,11 +136,16 @@ class _Anchor:
 
 
 class _Builder:
+    """Turns the parser's events into values. Each method takes the event that starts its value."""
+
     def __init__(
         self, content: bytes, file: str, tags: tuple[str, ...], limit: int, repeats: list[InvalidYaml] | None
     ) -> None:
         self.next: Any = yaml.CBaseLoader(content).get_event
-        self.file, self.tags, self.limit, self.repeats = file, tags, limit, repeats
+        self.file = file
+        self.tags = tags
+        self.limit = limit
+        self.repeats = repeats
         self.size = len(content)  # grows by what each alias stands for
         self.deepest = 0  # within the anchor being read
         self.within_tag = False
@@ -144,38 +164,46 @@ class _Builder:
     def node(self, event: Any, depth: int, entry: Any) -> tuple[Any, int]:
         """The value that starts with this event, and the line of its entry."""
         if event.anchor is None:
-            if type(event) is yaml.ScalarEvent and event.tag is None:  # most of any file, so it skips two calls
-                return event.value if event.style else _plain(event.value), entry.start_mark.line + 1
+            if type(event) is yaml.ScalarEvent and event.tag is None:  # most of any file, so it takes a short cut
+                return _scalar(event), entry.start_mark.line + 1
             return self.value(event, depth)[0], entry.start_mark.line + 1
-        anchor = self.alias(event, depth) if type(event) is yaml.AliasEvent else self.anchor(event, depth)
+        if type(event) is yaml.AliasEvent:
+            anchor = self.alias(event, depth)
+        else:
+            anchor = self.anchor(event, depth)
         return anchor.value, anchor.line
 
     def anchor(self, event: Any, depth: int) -> _Anchor:
-        size, deepest, self.deepest = self.size, self.deepest, depth
+        size_before = self.size
+        deepest_before = self.deepest
+        self.deepest = depth
         value, last = self.value(event, depth)
         written = last.end_mark.index - event.start_mark.index
-        anchor = _Anchor(value, _line(event.start_mark), written + self.size - size, self.deepest - depth)
-        self.anchors[event.anchor], self.deepest = anchor, max(deepest, self.deepest)
+        anchor = _Anchor(value, _line(event.start_mark), written + self.size - size_before, self.deepest - depth)
+        self.anchors[event.anchor] = anchor
+        self.deepest = max(deepest_before, self.deepest)
         return anchor
 
     def alias(self, event: Any, depth: int) -> _Anchor:
-        if not (anchor := self.anchors.get(event.anchor)):
+        anchor = self.anchors.get(event.anchor)
+        if not anchor:
             raise self.invalid(event, "this alias has no finished anchor before it. Quote a value that starts with *")
         self.size += anchor.size
         if self.size > self.limit:
             place = f"{self.file}:{_line(event.start_mark)}"
             raise CronctlError(f"{place}: aliases expand this file past the limit of {self.limit // MEGABYTE} MB.")
-        self.reach(event, depth + anchor.height)
+        self.check_depth(event, depth + anchor.height)
         return anchor
 
-    def reach(self, event: Any, depth: int) -> None:
+    def check_depth(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise CronctlError(f"{self.file}:{_line(event.start_mark)}: nested past the limit of {MAX_DEPTH} levels.")
         self.deepest = max(self.deepest, depth)
 
     def value(self, event: Any, depth: int) -> tuple[Any, Any]:
         """The value, and its last event."""
-        if (tag := event.tag) is None:
+        tag = event.tag
+        if tag is None:
             return self.content(event, depth, typed=True)
         if tag.startswith(CORE_TAG):
             return self.content(event, depth, typed=tag.endswith((":int", ":float", ":bool", ":null")))
@@ -190,50 +218,64 @@ class _Builder:
 
     def content(self, event: Any, depth: int, *, typed: bool) -> tuple[Any, Any]:
         if type(event) is yaml.ScalarEvent:
-            return _plain(event.value) if typed and not event.style else event.value, event
-        self.reach(event, depth + 1)
-        return self.mapping(depth + 1) if type(event) is yaml.MappingStartEvent else self.sequence(depth + 1)
+            if typed:
+                return _scalar(event), event
+            return event.value, event
+        self.check_depth(event, depth + 1)
+        if type(event) is yaml.MappingStartEvent:
+            return self.mapping(depth + 1)
+        return self.sequence(depth + 1)
 
-    def sequence(self, depth: int) -> tuple[Sequence, Any]:
-        items = Sequence()
+    def sequence(self, depth: int) -> tuple[YamlList, Any]:
+        items = YamlList()
         items.lines = []
-        while type(event := self.next()) is not yaml.SequenceEndEvent:
+        event = self.next()
+        while type(event) is not yaml.SequenceEndEvent:
             value, line = self.node(event, depth, event)
             items.append(value)
             items.lines.append(line)
+            event = self.next()
         return items, event
 
-    def mapping(self, depth: int) -> tuple[Mapping, Any]:
-        items = Mapping()
+    def mapping(self, depth: int) -> tuple[YamlMapping, Any]:
+        items = YamlMapping()
         items.lines = lines = {}
         items.merged = ()
-        while type(event := self.next()) is not yaml.MappingEndEvent:
-            key = event.value if type(event) is yaml.ScalarEvent and not event.anchor else self.key(event, depth)
+        event = self.next()
+        while type(event) is not yaml.MappingEndEvent:
+            key = self.key(event, depth)
             if key in items:
                 self.repeated(event, key)
             items[key], lines[key] = self.node(self.next(), depth, event)
+            event = self.next()
         if MERGE in items:
             self.merge(items)
         return items, event
 
     def repeated(self, event: Any, key: str) -> None:
-        error = self.invalid(event, f"the key {key if NAME.fullmatch(key) else 'here'} is given twice")
+        name = key if PRINTABLE_KEY.fullmatch(key) else "here"
+        error = self.invalid(event, f"the key {name} is given twice")
         if self.repeats is None or key == MERGE:
             raise error
         self.repeats.append(error)
 
     def key(self, event: Any, depth: int) -> str:
+        if type(event) is yaml.ScalarEvent and not event.anchor:
+            return str(event.value)
         key, _ = self.node(event, depth, event)
         if isinstance(key, dict | list | Tagged):
             raise self.invalid(event, "a key must be text")
         return str(key)
 
-    def merge(self, items: Mapping) -> None:
+    def merge(self, items: YamlMapping) -> None:
         """A mapping's own keys win, and then those of the earlier source."""
-        sources, line = items.pop(MERGE), items.lines.pop(MERGE)
-        items.merged = tuple(sources) if isinstance(sources, list) else (sources,)
+        sources = items.pop(MERGE)
+        line = items.lines.pop(MERGE)
+        if not isinstance(sources, list):
+            sources = [sources]
+        items.merged = tuple(sources)
         for source in items.merged:
-            if not isinstance(source, Mapping):
+            if not isinstance(source, YamlMapping):
                 raise InvalidYaml(self.file, line, f"{MERGE} takes a mapping or a list of mappings")
             items.update(source | items)
             items.lines = source.lines | items.lines

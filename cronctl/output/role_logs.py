@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 
-from cronctl.deployment.logs import Running
-from cronctl.deployment.processes import at
+from cronctl.deployment.logs.read import LoggedProcess
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
 from cronctl.output.terminal import Styled, say
@@ -16,38 +15,43 @@ def log_progress() -> AbstractContextManager[Callable[[int], None]]:
     return counting(lambda size: f"Reading logs: {size // 10**6:,} MB")
 
 
-def running_json(running: Sequence[Running]) -> list[dict[str, object]]:
+def running_json(running: Sequence[LoggedProcess]) -> list[dict[str, object]]:
     return [
         {
-            "name": one.name,
-            "role": one.beat.role,
+            "name": logged.name,
+            "role": logged.report.role,
             "replicas": 1,
-            "source": at(one.place),
-            "jobs": one.beat.jobs,
-            "seen": one.logged and one.logged.time,
-            "assumed": one.logged and one.logged.assumed,
-            "lease": _lease(one),
+            "source": str(logged.place),
+            "jobs": logged.report.jobs,
+            "seen": logged.at and logged.at.time,
+            "assumed": logged.at and logged.at.assumed,
+            "lease": _lease_state(logged),
         }
-        for one in running
+        for logged in running
     ]
 
 
-def print_running(running: Sequence[Running], now: datetime, compared: Sequence[str]) -> None:
+def print_running(running: Sequence[LoggedProcess], now: datetime, compared: Sequence[str]) -> None:
     say_wrapped(f"Checked logs as of {now.isoformat(timespec='seconds')}", "bold")
-    print_table(["PROCESS", "ROLE", "JOBS", "LEASE", "LAST SEEN", "FROM"], [_row(one) for one in running])
-    say_wrapped(
-        f"Compared with {' and '.join(compared)}." if compared else "Compared with no deployment and no inventory.",
-        "dim",
-    )
+    print_table(["PROCESS", "ROLE", "JOBS", "LEASE", "LAST SEEN", "FROM"], [_row(logged) for logged in running])
+    say_wrapped(f"Compared with {' and '.join(compared) or 'no deployment and no inventory'}.", "dim")
     say()
 
 
-def _row(one: Running) -> list[Cell]:
-    lease = Styled("unusable", "red") if _lease(one) == "unusable" else _lease(one)
-    seen = one.logged.time.isoformat(timespec="seconds") if one.logged else "unknown"
-    return [one.name, one.beat.role, str(one.beat.jobs), lease, seen, at(one.place)]
+def _row(logged: LoggedProcess) -> list[Cell]:
+    lease: Cell = _lease_state(logged)
+    if logged.report.lease_failures is not None:
+        lease = Styled("unusable", "red")
+    seen = "unknown"
+    if logged.at:
+        seen = logged.at.time.isoformat(timespec="seconds")
+    return [logged.name, logged.report.role, str(logged.report.jobs), lease, seen, str(logged.place)]
 
 
-def _lease(one: Running) -> str | None:
+def _lease_state(logged: LoggedProcess) -> str | None:
     """A boot line says nothing of it."""
-    return None if one.beat.total is not None else "ok" if one.beat.failures is None else "unusable"
+    if logged.report.is_boot:
+        return None
+    if logged.report.lease_failures is None:
+        return "ok"
+    return "unusable"

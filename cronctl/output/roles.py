@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from cronctl.deployment.check import Checked
-from cronctl.deployment.processes import Lack, Process, at
+from cronctl.deployment.check import CheckedDeployment
+from cronctl.deployment.processes import NoRole, Process
 from cronctl.jobs import Inventory, Role, Scope, boot_line
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
@@ -18,49 +18,70 @@ def job_counts(inventory: Inventory | None) -> dict[Role | None, int]:
     return {role: len(inventory.registrations(role)) for role in Role}
 
 
-def processes_json(checked: Checked, counts: dict[Role | None, int]) -> list[dict[str, object]]:
+def processes_json(checked: CheckedDeployment, counts: dict[Role | None, int]) -> list[dict[str, object]]:
     return [
         {
             "name": process.name,
-            "role": process.role or (Lack.OFF if process.lack is Lack.OFF else process.value),
+            "role": _role_json(process),
             "replicas": process.replicas.most,
             "min_replicas": process.replicas.least,
-            "source": at(process.source) if process.source else None,
+            "source": process.source and str(process.source),
             "note": process.note,
-            "jobs": _jobs(process, counts),
+            "jobs": _job_count(process, counts),
             "deployment": checked.name,
         }
         for process in checked.processes
     ]
 
 
-def print_processes(checked: Checked, counts: dict[Role | None, int]) -> None:
+def _role_json(process: Process) -> str | None:
+    if process.no_role is NoRole.OFF:
+        return NoRole.OFF
+    return process.role or process.invalid_value
+
+
+def print_deployment(checked: CheckedDeployment, counts: dict[Role | None, int]) -> None:
     what = ", ".join(checked.files) or "this process's environment"
-    say_wrapped(f"Checked {checked.name}: {what}" if checked.name else f"Checked {what}", "bold")
+    if checked.name:
+        what = f"{checked.name}: {what}"
+    say_wrapped(f"Checked {what}", "bold")
     if checked.processes:
         rows = [_row(process, counts) for process in checked.processes]
         print_table(["PROCESS", "ROLE", "REPLICAS", "JOBS", "FROM"], rows, prose=["FROM"])
-    if checked.idle:
-        say_wrapped(f"Not started: {join_truncated(checked.idle)}.", "dim")
+    if checked.inactive:
+        say_wrapped(f"Not started: {join_truncated(checked.inactive)}.", "dim")
     if checked.others:
         say_wrapped(f"Not taken for the application: {join_truncated(checked.others)}.", "dim")
     say()
 
 
 def _row(process: Process, counts: dict[Role | None, int]) -> list[Cell]:
-    source = at(process.source) if process.source else None
-    origin = f"{source} ({process.note})" if source and process.note and process.role else source
-    jobs = _jobs(process, counts)
-    replicas = str(process.replicas) if process.place else None
-    return [process.name, _role(process), replicas, None if jobs is None else str(jobs), origin]
+    replicas = str(process.replicas) if process.place else None  # --env knows of no replicas
+    count = _job_count(process, counts)
+    jobs = None if count is None else str(count)
+    return [process.name, _role_cell(process), replicas, jobs, _source_cell(process)]
 
 
-def _role(process: Process) -> Cell:
-    return Styled(process.lack, "dim" if process.lack is Lack.OFF else "red") if process.lack else process.role
+def _role_cell(process: Process) -> Cell:
+    if process.no_role is NoRole.OFF:
+        return Styled(process.no_role, "dim")
+    if process.no_role:
+        return Styled(process.no_role, "red")
+    return process.role
 
 
-def _jobs(process: Process, counts: dict[Role | None, int]) -> int | None:
-    return 0 if process.lack is Lack.OFF and counts else counts.get(process.role)
+def _source_cell(process: Process) -> Cell:
+    if not process.source:
+        return None
+    if process.note and process.role:
+        return f"{process.source} ({process.note})"
+    return str(process.source)
+
+
+def _job_count(process: Process, counts: dict[Role | None, int]) -> int | None:
+    if process.no_role is NoRole.OFF and counts:
+        return 0
+    return counts.get(process.role)
 
 
 def roles_json(inventory: Inventory, roles: Sequence[Role]) -> dict[str, object]:
@@ -85,7 +106,8 @@ def print_roles(inventory: Inventory, roles: Sequence[Role], *, with_jobs: bool)
     every = inventory.registrations()
     for role in roles:
         say(boot_line(role, [job.scope for _, job in every]))
-        if with_jobs and (own := inventory.registrations(role)):
+        own = inventory.registrations(role)
+        if with_jobs and own:
             print_table(["JOB", "SCOPE", "FILE"], [[name, job.scope, f"{job.file}:{job.line}"] for name, job in own])
     caveats = {
         "Counted under every role, for want of a readable scope": [name for name, job in every if job.scope is None],

@@ -4,7 +4,7 @@ import pytest
 
 from cronctl.config.deployment import Deployment, Roles
 from cronctl.deployment.check import check_deployment
-from cronctl.deployment.request import Target
+from cronctl.deployment.selection import SelectedDeployment
 
 
 @pytest.fixture
@@ -15,8 +15,8 @@ def check(write, monkeypatch):
         monkeypatch.chdir(write(files))
         monkeypatch.setattr(os, "environ", {"PYTEST_CURRENT_TEST": ""} | (shell or {}))
         deployment = Deployment(named or (next(iter(files)),), **options)
-        checked = check_deployment(Target(deployment), roles or Roles(), inventory)
-        checked.roles = {one.name: one.role or one.value or one.lack for one in checked.processes}
+        checked = check_deployment(SelectedDeployment(deployment), roles or Roles(), inventory)
+        checked.roles = {one.name: one.role or one.invalid_value or one.no_role for one in checked.processes}
         checked.replicas = {one.name: str(one.replicas) for one in checked.processes}
         checked.rules = [finding.rule for finding in checked.findings]
         return checked

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cronctl.deployment import log_lines
-from cronctl.deployment.log_rules import check_logs
-from cronctl.deployment.log_times import time_in
-from cronctl.deployment.logs import read_logs
-from cronctl.deployment.processes import Lack, Process, Replicas
+from cronctl.deployment.logs import lines as log_lines
+from cronctl.deployment.logs.read import read_logs
+from cronctl.deployment.logs.times import find_time
+from cronctl.deployment.processes import NoRole, Process, Replicas
+from cronctl.deployment.rules.heartbeats import check_logs
 from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory, Job, Role
 
@@ -65,8 +65,8 @@ def read(write, monkeypatch):
 )
 def test_each_form_of_log_gives_the_writer_and_the_time(read, line, name):
     [one] = read("GET /health", "CronRole is mentioned", line)
-    assert (one.name, one.beat.role, one.beat.jobs, one.beat.failures) == (name, "worker", 2, None)
-    assert (one.logged.time, one.place.line) == (datetime.fromisoformat(TIME), 3)
+    assert (one.name, one.report.role, one.report.jobs, one.report.lease_failures) == (name, "worker", 2, None)
+    assert (one.at.time, one.place.line) == (datetime.fromisoformat(TIME), 3)
 
 
 @pytest.mark.parametrize(
@@ -80,13 +80,13 @@ def test_each_form_of_log_gives_the_writer_and_the_time(read, line, name):
     ],
 )
 def test_a_time_says_what_was_assumed(text, time, assumed):
-    logged = time_in(text, ZoneInfo("Europe/Zurich"))
+    logged = find_time(text, ZoneInfo("Europe/Zurich"))
     assert (logged.time.isoformat(), logged.assumed) == (time, assumed)
 
 
 def test_the_reason_never_decides(read):
     [one] = read(f"{TIME} {UNUSABLE}2030-01-01T00:00:00Z {OK.replace('worker', 'api')}", OK)
-    assert (one.beat.role, one.beat.failures, one.logged.time.year) == ("worker", 3, 2027)
+    assert (one.report.role, one.report.lease_failures, one.at.time.year) == ("worker", 3, 2027)
 
 
 def test_stdout_stderr_and_rotated_files_are_one_process(read):
@@ -96,7 +96,7 @@ def test_stdout_stderr_and_rotated_files_are_one_process(read):
         "worker.log.1.gz": gzip.compress(f"2027-01-02T10:10:00Z {OK}".encode()),
     }
     [one] = read(**files)
-    assert (one.name, one.beat.failures) == ("worker", 3)
+    assert (one.name, one.report.lease_failures) == ("worker", 3)
 
 
 @pytest.mark.parametrize(
@@ -145,8 +145,8 @@ CASES = {
     ),
     "unnamed, with a role that none has": ([beat("x", "all", jobs=3)], SPLIT, ["role-mismatch x"]),
     "unnamed, with a role that one has": ([beat("x")], SPLIT, []),
-    "configured off": ([beat("w")], [Process("w", None, lack=Lack.OFF)], ["role-mismatch w"]),
-    "configured out of sight": ([beat("w")], [Process("w", None, lack=Lack.UNRESOLVED)], []),
+    "configured off": ([beat("w")], [Process("w", None, no_role=NoRole.OFF)], ["role-mismatch w"]),
+    "configured out of sight": ([beat("w")], [Process("w", None, no_role=NoRole.UNRESOLVED)], []),
     "absent": ([API], SPLIT, ["heartbeat-missing api-worker"]),
 }
 

@@ -121,7 +121,7 @@ def test_the_application_is_what_sets_the_role_or_is_made_alike(check):
 )
 def test_an_invalid_value_is_printed_unless_it_may_be_another_variables(check, line, shown, evidence):
     checked = check({"a.env": line})
-    assert (checked.rules, checked.processes[0].value) == (["role-invalid"], shown)
+    assert (checked.rules, checked.processes[0].invalid_value) == (["role-invalid"], shown)
     assert evidence is None or evidence in checked.findings[0].detail
     assert "hunter2" not in repr(checked)
 

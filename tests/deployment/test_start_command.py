@@ -3,12 +3,12 @@ import subprocess
 
 import pytest
 
-from cronctl.deployment.processes import Setting
-from cronctl.deployment.start_command import after_command
+from cronctl.deployment.start_command import StartCommand
+from cronctl.formats.variables import EnvValue
 
 
 def received(command, given):
-    return after_command(shlex.split(command), Setting(""), "R", given and Setting(given))
+    return StartCommand(shlex.split(command)).passes_on("R", given and EnvValue(given))
 
 
 @pytest.mark.parametrize("given", ["api", None])

@@ -1,11 +1,11 @@
 import pytest
 
-from cronctl.deployment.env_file import EnvFile, EnvFiles
 from cronctl.errors import CronctlError
+from cronctl.formats.env_file import EnvFile, EnvFiles
 
 
 def value(text):
-    found = EnvFiles([EnvFile(text, ".env")], lambda name: None).own("R")
+    found = EnvFiles([EnvFile(text, ".env")], lambda name: None).get("R")
     return found and found.value
 
 

@@ -10,15 +10,15 @@ from cronctl.errors import CronctlError, did_you_mean
 
 
 @dataclass(frozen=True)
-class Target:
+class SelectedDeployment:
     deployment: Deployment
     name: str | None = None  # in cronctl.yaml
-    picked: bool = False  # by Compose's own search
+    found_by_search: bool = False  # as Compose searches when it is given no file
 
 
 @dataclass(frozen=True)
-class Request:
-    """What the command line says. It goes over what cronctl.yaml says of a deployment."""
+class DeploymentOptions:
+    """What the command line says. It overrides what cronctl.yaml says of a deployment."""
 
     files: Sequence[str] = ()
     names: Sequence[str] = ()
@@ -28,19 +28,23 @@ class Request:
     processes: Sequence[str] = ()
     ignore: Sequence[str] = ()
 
-    def targets(self, config: Config) -> list[Target]:
+    def select(self, config: Config) -> list[SelectedDeployment]:
         if self.files and self.names:
             raise CronctlError("Give files or --deployment, not both.")
         if self.files:
-            return [Target(self._over(Deployment(tuple(self.files))))]
-        if names := self.names or list(config.deployments):
-            return [Target(self._over(_configured(name, config)), name) for name in names]
-        from cronctl.deployment.compose_project import default_files
+            return [SelectedDeployment(self._override(Deployment(tuple(self.files))))]
+        names = self.names or list(config.deployments)
+        if names:
+            return [SelectedDeployment(self._override(_configured(name, config)), name) for name in names]
+        from cronctl.deployment.compose.project import default_files
 
-        paths = default_files([Path(one) for one in self.env_files])
-        return [Target(self._over(Deployment(tuple(map(str, paths)))), picked=True)] if paths else []
+        paths = default_files([Path(file) for file in self.env_files])
+        if not paths:
+            return []
+        deployment = Deployment(tuple(map(str, paths)))
+        return [SelectedDeployment(self._override(deployment), found_by_search=True)]
 
-    def _over(self, deployment: Deployment) -> Deployment:
+    def _override(self, deployment: Deployment) -> Deployment:
         return replace(
             deployment,
             env_files=tuple(self.env_files) or deployment.env_files,
@@ -52,9 +56,9 @@ class Request:
 
 
 def _configured(name: str, config: Config) -> Deployment:
-    if not (deployment := config.deployments.get(name)):
+    if name not in config.deployments:
         raise CronctlError(f"cronctl.yaml has no deployment {name}.{did_you_mean(name, config.deployments)}")
-    files, env_files = (
-        tuple(str(config.root / one) for one in paths) for paths in (deployment.files, deployment.env_files)
-    )
+    deployment = config.deployments[name]
+    files = tuple(str(config.root / file) for file in deployment.files)
+    env_files = tuple(str(config.root / file) for file in deployment.env_files)
     return replace(deployment, files=files, env_files=env_files)

@@ -1,0 +1,1 @@
+"""Compose files to containers: `project` loads the files, `service` merges definitions, `containers` reads them."""

@@ -1,0 +1,168 @@
+"""A Compose project's services as containers."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from cronctl.deployment.compose.context import ComposeContext, ComposeValue
+from cronctl.deployment.compose.environment import find_variable
+from cronctl.deployment.compose.project import ProjectLoader
+from cronctl.deployment.compose.service import Service
+from cronctl.deployment.files import DeploymentFiles, display_path
+from cronctl.deployment.processes import Container, Replicas
+from cronctl.deployment.start_command import StartCommand
+from cronctl.errors import CronctlError
+from cronctl.formats.env_file import EnvFile, EnvFiles
+from cronctl.formats.variables import EnvValue, Variables, look_up
+
+FALSE_WORDS = ("false", "no", "n", "off")
+
+
+def read_compose(
+    paths: Sequence[Path], variables: Variables, profiles: Sequence[str], names: Sequence[str], files: DeploymentFiles
+) -> list[Container]:
+    enabled = {*(profiles or _profiles_from(variables))}
+    context = ComposeContext(paths[0].parent, variables)
+    active_reader = _VariableReader(variables, names, files)
+    inactive_reader = _VariableReader(variables, names, DeploymentFiles())  # whose warnings nobody needs
+    containers = []
+    try:
+        for name, service in ProjectLoader(files).load(paths, context).items():
+            why_inactive = _why_inactive(service, enabled)
+            if why_inactive:
+                values = inactive_reader.read_if_possible(service)
+                replicas = Replicas(0, 0)
+            else:
+                values = active_reader.read(service)
+                replicas = _replicas(service)
+            image = _image(service)
+            build = _build(service, context.folder)
+            containers.append(
+                Container(name, service.node.place, values, replicas, image, build, why_inactive=why_inactive)
+            )
+    except RecursionError:
+        raise CronctlError(
+            f"{display_path(paths[0])}: a service is merged from too many definitions to follow."
+        ) from None
+    return containers
+
+
+def _profiles_from(variables: Variables) -> list[str]:
+    named = variables("COMPOSE_PROFILES")
+    if not named:
+        return []
+    return [profile.strip() for profile in (named.value or "").split(",")]
+
+
+def _why_inactive(service: Service, enabled: set[str]) -> str | None:
+    profiles = service.values("profiles")
+    if not profiles or "*" in enabled or any(profile.text in enabled for profile in profiles):
+        return None
+    return f"is behind the profile {' or '.join(profile.node.text for profile in profiles)}"
+
+
+def _image(service: Service) -> str | None:
+    """Services that take their image from one variable share it, whether or not the variable is set here."""
+    image = service.fields.get(("image",))
+    if not image:
+        return None
+    return image.text.strip("/:") or image.node.text
+
+
+def _build(service: Service, project_folder: Path) -> str | None:
+    if not service.values("build"):
+        return None
+    folder = project_folder
+    written = service.fields.get(("build", "context"))
+    if written:
+        folder = written.context.path(written.node)
+    dockerfile = os.path.abspath(folder / (service.text("build", "dockerfile") or "Dockerfile"))
+    return f"{os.path.abspath(folder)} {dockerfile} {service.text('build', 'target')}"
+
+
+def _replicas(service: Service) -> Replicas:
+    written = [service.fields[key] for key in (("scale",), ("deploy", "replicas")) if key in service.fields]
+    counts = [value.node.count(value.text) for value in written]
+    if len(set(counts)) > 1:
+        scale, replicas = written
+        raise scale.node.error(f"differs from deploy.replicas at {replicas.node.place}, which Compose refuses")
+    if service.text("deploy", "mode") == "global":
+        return Replicas(1, None, service.fields["deploy", "mode"].node.place, "one on each node")
+    if not written:
+        return Replicas()
+    return Replicas(counts[0], counts[0], written[0].node.place)
+
+
+class _VariableReader:
+    """Works out a service's variables: its env files, then `environment`, then its start command."""
+
+    def __init__(self, project: Variables, names: Sequence[str], files: DeploymentFiles) -> None:
+        self.project = project
+        self.names = names
+        self.files = files
+        self.env_files: dict[tuple[Path, str, bool, bool], EnvFile | EnvValue | None] = {}
+
+    def read(self, service: Service) -> dict[str, EnvValue]:
+        def in_environment(name: str) -> EnvValue | None:
+            return find_variable(service.environment, name, self.project, self.files.warnings)
+
+        def seen_by_env_files(name: str) -> EnvValue | None:
+            found = self.project(name) or in_environment(name)
+            if found and found.value is None:
+                return None
+            return found
+
+        def at_start(name: str) -> EnvValue | None:
+            return _after_start_command(service, name, in_environment(name) or env_files.get(name))
+
+        listed = map(self._env_file, service.values("env_file"))
+        env_files = EnvFiles([file for file in listed if file], seen_by_env_files)
+        return look_up(self.names, at_start)
+
+    def read_if_possible(self, service: Service) -> dict[str, EnvValue]:
+        """Compose never opens an inactive service's env files. Its variables only help to recognise the application."""
+        try:
+            return self.read(service)
+        except (CronctlError, OSError):
+            return {}
+
+    def _env_file(self, item: ComposeValue) -> EnvFile | EnvValue | None:
+        """An unknown value for a required file that is not here, and None for an optional one."""
+        entry, context = item
+        node = entry.long_form("path")
+        is_optional = "required" in entry and context.text(entry["required"]).lower() in FALSE_WORDS
+        is_raw = "format" in entry and context.text(entry["format"]) == "raw"
+        key = context.folder, context.text(node), is_raw, is_optional
+        if key not in self.env_files:
+            path = context.path(node)
+            if os.path.exists(path):
+                self.env_files[key] = self.files.compose_env_file(path, raw=is_raw)
+            elif is_optional:
+                self.env_files[key] = None
+            else:
+                self.files.warnings.append(f"{node.place}: the env file {node.text} is not here.")
+                note = f"it may come from the env file {node.text}, which is not here"
+                self.env_files[key] = EnvValue("", node.place, note, unknown=True, guessed=True)
+        return self.env_files[key]
+
+
+def _after_start_command(service: Service, name: str, given: EnvValue | None) -> EnvValue | None:
+    parts = [part for part in (*service.values("entrypoint"), *service.values("command")) if part.node]
+    mentions = [part for part in parts if name in str(part.node.value)]
+    if not mentions:
+        return given
+    words: list[str] = []
+    private = False
+    for part in parts:
+        for node in part.node.items():
+            expanded = part.context.interpolate(node)
+            private |= expanded.private
+            if part.node.is_list:
+                words.append(expanded.value or "")
+                continue
+            try:
+                words += shlex.split(expanded.value or "")
+            except ValueError:
+                raise node.error("has a quote that is not closed") from None
+    return StartCommand(words, mentions[-1].node.place, private).passes_on(name, given)

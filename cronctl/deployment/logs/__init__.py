@@ -1,0 +1,1 @@
+"""Logs to the processes that wrote them."""

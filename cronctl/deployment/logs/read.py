@@ -1,0 +1,131 @@
+"""Logs to the latest report of each process in them."""
+
+import gzip
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import tzinfo
+from io import BufferedIOBase
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from cronctl.deployment.logs.lines import LogWriter, RoleReport, marked_lines, parse_line
+from cronctl.deployment.logs.times import LogTime, find_time
+from cronctl.deployment.processes import Process
+from cronctl.deployment.stdin import standard_input
+from cronctl.errors import CronctlError
+from cronctl.jobs import Place, Role
+
+# A process's stdout, stderr and rotated logs are one log: worker.out.log, worker-error.log, worker.log.1.gz.
+LOG_SUFFIX = re.compile(r"(?:[._-](?:std)?(?:out|err|error))?(?:\.(?:log|txt|jsonl?|ndjson)(?:[.-][\d-]+)?)?(?:\.gz)?$")
+
+
+class LoggedProcess(NamedTuple):
+    """A process, as one boot line or heartbeat shows it."""
+
+    writer: LogWriter
+    report: RoleReport
+    at: LogTime | None
+    file: str
+    line: int
+    total_jobs: int | None  # from its boot line, where the log reaches back to it
+
+    @property
+    def name(self) -> str:
+        return self.writer.name
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
+
+    @property
+    def process(self) -> Process:
+        return Process(self.name, self.report.role, place=self.place, source=self.place)
+
+    def supersedes(self, other: "LoggedProcess") -> bool:
+        """By time, since stdout and stderr arrive out of order. A line with a time outranks one without."""
+        if not self.at or not other.at:
+            return not other.at
+        if self.at.time != other.at.time:
+            return self.at.time > other.at.time
+        # The first heartbeat comes within the boot line's second.
+        return other.report.is_boot or not self.report.is_boot
+
+
+def is_log(name: str) -> bool:
+    """A deployment's files may stand among the logs that are compared with it."""
+    path = Path(name)
+    return path.suffix not in (".yaml", ".yml", ".env") and not path.name.startswith(("Procfile", ".env"))
+
+
+def read_logs(
+    paths: Sequence[str], zone: tzinfo, advance: Callable[[int], None] = lambda size: None
+) -> list[LoggedProcess]:
+    """`advance` is told the size of each piece that is read."""
+    by_writer: dict[LogWriter, _LatestReports] = defaultdict(_LatestReports)
+    for path in dict.fromkeys(paths):
+        for logged in _read_log(path, zone, advance):
+            by_writer[logged.writer].add(logged)
+    if not by_writer:
+        raise CronctlError(
+            "Nothing to check: these logs have no `CronRole <role>:` boot line or heartbeat.\n"
+            "A running process writes one every 10 minutes, so fetch at least the last 12, with stderr, as UTF-8."
+        )
+    running = [logged for reports in by_writer.values() for logged in reports.current()]
+    return sorted(running, key=lambda logged: logged.name)
+
+
+def _read_log(path: str, zone: tzinfo, advance: Callable[[int], None]) -> Iterator[LoggedProcess]:
+    file = "stdin" if path == "-" else path
+    named_by_file = LogWriter(LOG_SUFFIX.sub("", file, count=1) or file)
+    with _open_log(path) as stream:
+        try:
+            for number, line in marked_lines(stream, advance):
+                parsed = parse_line(line)
+                if parsed:
+                    writer, report, time_text = parsed
+                    time = find_time(time_text, zone)
+                    yield LoggedProcess(writer or named_by_file, report, time, file, number, report.total_jobs)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise CronctlError(f"{file} is not a whole gzip file.") from None
+
+
+def _open_log(path: str) -> IO[bytes] | BufferedIOBase:
+    if path == "-":
+        return standard_input()
+    if path.endswith(".gz"):
+        return gzip.open(path, "rb")
+    return open(path, "rb")
+
+
+class _LatestReports:
+    """One writer's latest line in each role, and its latest boot."""
+
+    def __init__(self) -> None:
+        self.by_role: dict[Role, LoggedProcess] = {}
+        self.boot: LoggedProcess | None = None
+
+    def add(self, logged: LoggedProcess) -> None:
+        latest = self.by_role.get(logged.report.role)
+        if not latest or logged.supersedes(latest):
+            self.by_role[logged.report.role] = logged
+        if logged.report.is_boot and (not self.boot or logged.supersedes(self.boot)):
+            self.boot = logged
+
+    def current(self) -> list[LoggedProcess]:
+        """A role that fell silent before another booted was replaced. One that goes on is a second process."""
+        boot = self.boot
+        if not boot:
+            return list(self.by_role.values())
+        current = [self.by_role[boot.report.role]._replace(total_jobs=boot.total_jobs)]
+        for role, latest in self.by_role.items():
+            if role != boot.report.role and not _is_before(latest, boot):
+                current.append(latest)
+        return current
+
+
+def _is_before(logged: LoggedProcess, boot: LoggedProcess) -> bool:
+    if logged.at and boot.at and logged.at.time != boot.at.time:
+        return logged.at.time < boot.at.time
+    return logged.file == boot.file and logged.line < boot.line
