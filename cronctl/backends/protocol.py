@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Protocol, runtime_checkable
 
-from cronctl.audit import Audit, Change
+from cronctl.audit import Audit, AuditRecord, Change
 from cronctl.backends.snapshot import Lease, Part, Snapshot, SwitchKind, merge
 from cronctl.backends.switching import SwitchRequest
 from cronctl.errors import CronctlError, Refused
@@ -27,6 +28,15 @@ class Plan:
     apply: Callable[[Audit], Sequence[str]]
     notes: Sequence[str] = ()  # for the preview: what is particular to this write
     undo: Callable[[Sequence[Change]], Sequence[str]] = lambda committed: ()
+
+
+def combine(plans: Sequence[Plan]) -> Plan:
+    """One plan that applies these in order. It has no undo."""
+    return Plan(
+        changes=[change for plan in plans for change in plan.changes],
+        apply=lambda audit: [note for plan in plans for note in plan.apply(audit)],
+        notes=[note for plan in plans for note in plan.notes],
+    )
 
 
 class Backend(Protocol):
@@ -55,9 +65,13 @@ class SwitchTraits:
 @runtime_checkable
 class Switchable(Backend, Protocol):
     traits: SwitchTraits
+    is_set_up: bool  # false for a store that is only the default, and has not been created
 
-    def check_switches(self, flags: Collection[str]) -> None:
-        """Raises unless the switches in its snapshot can be relied on. `flags` are the application's."""
+    def check_switches(self, flags: Collection[str], *, may_create: bool = False) -> None:
+        """Raises unless the switches in its snapshot can be relied on.
+
+        `flags` are the application's. With `may_create`, the operator vouches for a place that is empty so far.
+        """
 
     def plan_switch(self, request: SwitchRequest) -> Plan: ...
 
@@ -73,10 +87,17 @@ class Releasable(Backend, Protocol):
 
 @runtime_checkable
 class KeepsHistory(Backend, Protocol):
-    def history(self, wanted: RunFilter) -> History: ...
+    def history(self, wanted: RunFilter) -> History | None:
+        """None where this store has not been set up to keep one."""
 
     def last_runs(self, job: Job, limit: int) -> list[PastRun] | None:
         """Oldest first, for each of its run-time names. None where this job leaves no records here."""
+
+
+@runtime_checkable
+class KeepsAudit(Backend, Protocol):
+    def audit_records(self, *, since: datetime | None, subject: str | None, limit: int) -> list[AuditRecord] | None:
+        """The latest `limit`, or all for 0, oldest first. None where this store has not been set up to keep them."""
 
 
 class UnusableSwitches(Refused):
@@ -104,9 +125,21 @@ class Stores:
         return [backend for backend in self.backends if isinstance(backend, Switchable)]
 
     @property
+    def flag_store(self) -> Switchable:
+        """Where flags are switched."""
+        for backend in self.switchable:
+            if "flag" in backend.traits.kinds:
+                return backend
+        raise self.not_found
+
+    @property
     def releasable(self) -> list[Releasable]:
         return [backend for backend in self.backends if isinstance(backend, Releasable)]
 
     @property
     def with_history(self) -> list[KeepsHistory]:
         return [backend for backend in self.backends if isinstance(backend, KeepsHistory)]
+
+    @property
+    def with_audit(self) -> list[KeepsAudit]:
+        return [backend for backend in self.backends if isinstance(backend, KeepsAudit)]

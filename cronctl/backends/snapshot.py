@@ -13,6 +13,7 @@ SwitchKind = Literal["flag", "job"]
 class Part(Flag):
     """What a command asks for, so that it needs no round trip and no grant for the rest."""
 
+    NONE = 0  # only the time
     SCHEDULES = auto()
     SWITCHES = auto()
     LEASES = auto()

@@ -44,18 +44,20 @@ def upgrade(
     config = Project(source).config
     database = open_database(db, config, create=True)
     found = schema.find_schema(database)
-    write = Write(database, "db upgrade", reason=reason, yes=yes, dry_run=dry_run, format=format, needs_reason=False)
+    write = Write(
+        database.name, "db upgrade", reason=reason, yes=yes, dry_run=dry_run, format=format, needs_reason=False
+    )
     notes = [f"Revision {revision.id}: {revision.summary}" for revision in found.pending]
     if found.adopts_leases:
         notes.append("The existing cron_lease is adopted, with its rows.")
-    after = []
+    next_steps = []
     if write.confirm(found.changes, notes or [f"The tables are up to date, at revision {found.revision}."]):
-        schema.upgrade_with_record(write.audit)
+        schema.upgrade_with_record(database, write.audit)
         if not database.is_sqlite:
-            after.append("Other database users need grants on the new tables; docs/database.md lists them.")
+            next_steps.append("Other database users need grants on the new tables; docs/database.md lists them.")
         if config.switches.setting:
-            after.append(f"Flags stay in the application's own list, in {config.switches.setting.table}.")
-    write.finish(after)
+            next_steps.append(f"Flags stay in the application's own list, in {config.switches.setting.table}.")
+    write.finish(next_steps)
 
 
 @app.command(epilog="Example: cronctl db status --format json")
@@ -71,14 +73,18 @@ def status(db: DatabaseOption = None, source: SourceOption = None, format: Forma
         print_json({"database": database.name, **vars(found)})
     else:
         say(Styled("Database: ", "bold"), database.name)
-        say(Styled("Revision: ", "bold"), found.revision or "none", "" if found.pending else ", up to date")
+        if found.pending:
+            say(Styled("Revision: ", "bold"), found.revision or "none")
+        else:
+            say(Styled("Revision: ", "bold"), f"{found.revision}, up to date")
         for revision in found.pending:
             say(Styled("Pending:  ", "yellow"), f"{revision.id} {revision.summary}")
         if found.adopts_leases:
             say("It has the application's own cron_lease, on which `cronctl lease` works without an upgrade.")
         if found.pending:
             say("`cronctl db upgrade` applies what is pending, and `cronctl db sql` prints it.")
-    raise typer.Exit(1 if found.pending else 0)
+    if found.pending:
+        raise typer.Exit(1)
 
 
 @app.command(epilog="Example: cronctl db sql > cronctl.sql")

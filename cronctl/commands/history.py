@@ -36,15 +36,19 @@ def history(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List runs with their outcome, duration, lag and error, and each job's success rate and durations."""
+    from cronctl.backends.registry import open_stores
     from cronctl.db.database import open_database
-    from cronctl.db.history import Filter, read_history
+    from cronctl.history import RunFilter
+    from cronctl.operate.records import read_history
     from cronctl.output.history import print_history
 
-    wanted = Filter(job, *_window(since, until), outcome or (), limit)
-    database = open_database(db, Project(source).config)
-    found = read_history(database, wanted)
+    wanted = RunFilter(job, *_window(since, until), outcome or (), limit)
+    config = Project(source).config
+    database = open_database(db, config)
+    with open_stores(database, config) as stores:
+        found = read_history(stores, wanted)
     if format is Format.JSON:
-        print_json({"database": database.name, **vars(found), "figures_cover_latest": wanted.latest})
+        print_json({"database": database.name, **vars(found), "figures_cover_latest": wanted.figures_cover_latest})
     else:
         print_history(found, wanted, database.name)
 

@@ -23,11 +23,6 @@ from cronctl.output.json import print_json
 
 app = new_app("See which jobs hold a lease, and release one safely.", "cronctl lease list --watch")
 
-FORCED = (
-    "This does not stop the run. A second run can start beside it at the next tick, and that cannot be undone.",
-    "Where the holder is the only worker, its own in-process lock may keep the job blocked until it restarts.",
-)
-
 
 @app.command("list", epilog="Example: cronctl lease list --watch")
 def list_leases(
@@ -38,8 +33,9 @@ def list_leases(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List the leases: live, stale (no longer renewed), overrun (past the job's timeout) or expired."""
+    from cronctl.backends.registry import open_stores
     from cronctl.db.database import open_database
-    from cronctl.db.leases import list_leases
+    from cronctl.operate.leases import list_leases
     from cronctl.output.leases import print_leases
 
     project = Project(source, inventory)
@@ -47,7 +43,8 @@ def list_leases(
     declared = project.inventory_at_hand
 
     def show() -> None:
-        leases = list_leases(database, project.config.lease, declared)
+        with open_stores(database, project.config) as stores:
+            leases = list_leases(stores, declared)
         if format is Format.JSON:
             print_json({"database": database.name, "leases": leases})
         else:
@@ -75,8 +72,9 @@ def release(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Delete an expired lease. One that has not expired is refused, unless it is forced."""
-    from cronctl.db import leases
+    from cronctl.backends.registry import open_stores
     from cronctl.db.database import open_database
+    from cronctl.operate.leases import plan_release, plan_release_expired
 
     if expired == (name is not None):
         raise CronctlError("Give either a lease's name or --expired.")
@@ -84,20 +82,9 @@ def release(
         raise CronctlError("--expired takes neither --force nor --owner. A lease is forced by name, one at a time.")
     config = Project(source).config
     database = open_database(db, config)
-    found = leases.list_leases(database, config.lease)
-    write = Write(database, "lease release", reason=reason, yes=yes, dry_run=dry_run, format=format)
-    notes = []
-    if name is None:
-        chosen = [lease for lease in found if lease.state is leases.State.EXPIRED]
-        if write.confirm([lease.change for lease in chosen], [] if chosen else ["No lease has expired."]):
-            leases.release_expired(write.audit, chosen)
-            if left := len(chosen) - len(write.audit.committed):
-                notes.append(f"Left alone, because renewed, taken over or released meanwhile: {left}.")
-    else:
-        lease = leases.choose_for_release(found, name, force=force, owner=owner)
-        forced = lease.state is not leases.State.EXPIRED
-        if write.confirm([lease.change], FORCED if forced else ["It has expired, so it blocks nothing."]):
-            leases.release(write.audit, lease, force=forced)
-            if not write.audit.committed:
-                notes.append(f"{name} was released meanwhile.")
-    write.finish(notes)
+    with open_stores(database, config) as stores:
+        if name is None:
+            plan = plan_release_expired(stores)
+        else:
+            plan = plan_release(stores, name, force=force, owner=owner)
+    Write(stores.name, "lease release", reason=reason, yes=yes, dry_run=dry_run, format=format).run(plan)

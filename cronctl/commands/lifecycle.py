@@ -90,12 +90,12 @@ def replay(
     day_range, project = DayRange.parse(first, last), Project(source, inventory)
     tenants_of(project.config.lifecycle)
     database = open_database(db, project.config, timeouts=PASS_TIMEOUTS if name else DEFAULT_TIMEOUTS)
-    write = Write(database, "lifecycle replay", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    write = Write(database.name, "lifecycle replay", reason=reason, yes=yes, dry_run=dry_run, format=format)
     ids = org or ()
     if not (
-        run_days(project, write, name, ids, day_range, force=force)
+        run_days(project, database, write, name, ids, day_range, force=force)
         if name
-        else rerun_today(project, write, ids, day_range)
+        else rerun_today(project, database, write, ids, day_range)
     ):
         raise typer.Exit(1)
 
@@ -121,7 +121,7 @@ def resend(
     config = Project(source).config
     database = open_database(db, config)
     plan = plan_resend(database, config.lifecycle, id, stage)
-    write = Write(database, "lifecycle resend", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    write = Write(database.name, "lifecycle resend", reason=reason, yes=yes, dry_run=dry_run, format=format)
     if write.confirm([plan.change], [WHAT_FOLLOWS]):
-        plan.apply(write.audit)
+        plan.apply(database, write.audit)
     write.finish(undo=database.client_command(plan.undo), undo_before="it is sent")

@@ -4,34 +4,37 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
+from cronctl.backends.registry import open_stores
 from cronctl.commands.options import Format
 from cronctl.commands.project import Project
 from cronctl.commands.writes import Write
+from cronctl.db.database import Database
 from cronctl.db.tenants import LOCK_SECONDS
 from cronctl.db.timeouts import Timeouts
 from cronctl.lifecycle.day_range import DayRange
-from cronctl.lifecycle.lookup import find_pass, refuse_if_switched_off
+from cronctl.lifecycle.lookup import find_pass
 from cronctl.lifecycle.replay import Replay
 from cronctl.lifecycle.rewind import Rewind
 from cronctl.lifecycle.selection import TenantSelection, select_tenants
 from cronctl.lifecycle.stamps import stamps, table_of
+from cronctl.operate.switches import refuse_if_switched_off
 from cronctl.output import replay as shown
 from cronctl.output.terminal import complain
 
 PASS_TIMEOUTS = Timeouts(lock=LOCK_SECONDS, statement=0)  # as in a tick
 
 
-def rerun_today(project: Project, write: Write, ids: Sequence[str], day_range: DayRange) -> bool:
+def rerun_today(project: Project, database: Database, write: Write, ids: Sequence[str], day_range: DayRange) -> bool:
     stamp = stamps(project.config.lifecycle, project.inventory_at_hand)[0]
-    table = table_of(project.config.lifecycle, stamp.column, write.database)
-    selection = select_tenants(write.database, table, ids)
+    table = table_of(project.config.lifecycle, stamp.column, database)
+    selection = select_tenants(database, table, ids)
     rewind = Rewind(table, stamp, selection, day_range)
     shown.print_invalid_tenants(selection)
     if write.confirm(rewind.changes(), shown.rewind_notes(rewind)):
-        rewind.apply(write.audit)
+        rewind.apply(database, write.audit)
     undo = []
     if len(rewind.done) <= shown.MAX_NAMED:
-        undo = write.database.client_command(" ".join(rewind.undo()))
+        undo = database.client_command(" ".join(rewind.undo()))
     write.finish(
         shown.rewound_notes(rewind),
         undo,
@@ -42,15 +45,23 @@ def rerun_today(project: Project, write: Write, ids: Sequence[str], day_range: D
 
 
 def run_days(
-    project: Project, write: Write, name: str, ids: Sequence[str], day_range: DayRange, *, force: bool
+    project: Project,
+    database: Database,
+    write: Write,
+    name: str,
+    ids: Sequence[str],
+    day_range: DayRange,
+    *,
+    force: bool,
 ) -> bool:
-    database, dry_run = write.database, write.dry_run
+    dry_run = write.dry_run
     with redirect_stdout(sys.stderr):  # what the application prints is no part of the result
         daily_pass, flag = find_pass(project.config, database, name)
     selection = select_tenants(database, daily_pass.tenants, ids)
     replay = Replay(daily_pass, selection, day_range, dry_run=dry_run)
     if not (dry_run or force):
-        refuse_if_switched_off(database, name, flag)
+        with open_stores(database, project.config) as stores:
+            refuse_if_switched_off(stores, name, flag)
     shown.print_invalid_tenants(selection)
     confirmed = write.confirm(replay.changes(), shown.replay_notes(replay, is_sqlite=database.is_sqlite))
     try:
@@ -58,7 +69,7 @@ def run_days(
             if dry_run:
                 replay.run_and_roll_back(database, advance)
             elif confirmed:
-                replay.run(write.audit, advance)
+                replay.run(database, write.audit, advance)
     except KeyboardInterrupt:
         complain("warning", "Interrupted. The days that were committed stay so, and the same command can be run again.")
         raise

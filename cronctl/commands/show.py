@@ -60,12 +60,14 @@ def _stored_states(project: Project, db: str | None, jobs: Sequence[Job]) -> lis
     if not is_configured(db, project.config):
         return [_StoredState({}, {"state": None})] * len(jobs)
 
+    from cronctl.backends.registry import open_stores
     from cronctl.db.database import open_database
-    from cronctl.db.job_state import read_job_states
+    from cronctl.operate.state import read_job_states
     from cronctl.output.job_state import state_fields
 
     try:
-        states = read_job_states(open_database(db, project.config), project.config, project.inventory, jobs)
+        with open_stores(open_database(db, project.config), project.config) as stores:
+            states = read_job_states(stores, project.inventory, jobs)
     except CronctlError as error:
         if db is not None:
             raise

@@ -28,11 +28,12 @@ def status(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show on one screen what is running, and what needs a person. Exits 1 if something does."""
+    from cronctl.backends.registry import open_stores
     from cronctl.commands.findings import check_rule_ids
     from cronctl.db.database import open_database
     from cronctl.findings import judge
-    from cronctl.output.status import print_status
-    from cronctl.status import read_status
+    from cronctl.operate.status import read_status
+    from cronctl.output.status import print_status, status_json
 
     project = Project(source, inventory)
     config = project.config
@@ -41,15 +42,12 @@ def status(
     declared = project.inventory_at_hand
 
     def show() -> bool:
-        found = read_status(database, config, declared)
+        with open_stores(database, config) as stores:
+            found = read_status(stores, declared)
         verdict = judge(found.findings, config.lint.suppressions((), config.root, config.root), config.lint.levels)
         fails = verdict.fails(strict=strict)
         if format is Format.JSON:
-            print_json(
-                {"ok": not fails, "findings": verdict.findings, "suppressed": [one for one, _ in verdict.suppressed]}
-                | {"processes": found.fleet and found.fleet.rows()}
-                | {name: value for name, value in vars(found).items() if name not in ("fleet", "findings")}
-            )
+            print_json(status_json(found, verdict, fails=fails))
         else:
             print_status(found, verdict, fails=fails)
         return fails

@@ -1,6 +1,5 @@
 """cronctl switch"""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,7 +24,8 @@ from cronctl.text.times import parse_duration
 from cronctl.text.words import join_truncated
 
 if TYPE_CHECKING:
-    from cronctl.db.switching import Request
+    from cronctl.operate.switch_plan import SwitchOptions
+    from cronctl.operate.switches import FlagExplanation
 
 app = new_app(
     "Stop jobs with kill switches, and start them again.", "cronctl switch disable PAY_IN --reason 'bank is down'"
@@ -49,18 +49,23 @@ def list_switches(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List what is switched off, with who, when and why."""
+    from cronctl.backends.registry import open_stores
     from cronctl.db.database import open_database
-    from cronctl.db.switch_list import list_switches
+    from cronctl.operate.job_index import JobIndex
+    from cronctl.operate.switches import list_switches
     from cronctl.output.switches import print_switches
 
     project = Project(source, inventory)
     database = open_database(db, project.config)
-    switches = list_switches(database, project.config.switches.setting, project.inventory_at_hand)
+    declared = project.inventory_at_hand
+    with open_stores(database, project.config) as stores:
+        switches = list_switches(stores, JobIndex.read(stores, declared))
     if format is Format.JSON:
         print_json({"database": database.name, "switches": [one for one in switches if every or one.state != "on"]})
     else:
-        print_switches(switches, database.name, project.config, every=every)
-    if check and (due := [switch.name for switch in switches if switch.review_due]):
+        print_switches(switches, stores, project.config, every=every)
+    due = [switch.name for switch in switches if switch.review_due]
+    if check and due:
         complain(
             "error", f"Past the review time: {join_truncated(due)}. Enable each, or disable it again with --review-in."
         )
@@ -76,28 +81,39 @@ def explain(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show the jobs that a flag stops, and every place where other code checks it."""
-    from cronctl.db.switch_list import explain_flag
-    from cronctl.output.switches import print_explanation, state_words
+    from cronctl.output.switches import explanation_json, print_explanation
 
-    project = Project(source, inventory)
-    value, catalogue, switch, failure = explain_flag(flag, db, project.config, project.inventory_at_hand)
-    if failure:
-        complain("warning", failure)
+    explanation, is_store_unread = _explain(flag, Project(source, inventory), db)
     if format is Format.JSON:
-        print_json(
-            {
-                "flag": value,
-                "key": catalogue.key(value),
-                "jobs": [
-                    {"name": job.name, "file": job.place and job.place.file, "line": job.place and job.place.line}
-                    for job in catalogue.stopped_by(value)
-                ],
-                "checks": catalogue.checks(value) if catalogue.inventory else None,
-                "switch": switch,
-            }
-        )
+        print_json(explanation_json(explanation))
     else:
-        print_explanation(value, catalogue, state_words(switch) if switch else failure and "not known")
+        print_explanation(explanation, is_store_unread=is_store_unread)
+
+
+def _explain(flag: str, project: Project, db: str | None) -> tuple["FlagExplanation", bool]:
+    """The explanation, and whether a database was named and could not be read. The source's part stands without it."""
+    from cronctl.db.url import is_configured
+    from cronctl.operate.job_index import JobIndex
+    from cronctl.operate.switches import explain_flag, list_switches
+
+    declared = project.inventory_at_hand
+    if not is_configured(db, project.config):
+        return explain_flag(flag, JobIndex(declared), switches=()), False
+
+    from cronctl.backends.registry import open_stores
+    from cronctl.db.database import open_database
+
+    index = JobIndex(declared)
+    try:
+        with open_stores(open_database(db, project.config), project.config) as stores:
+            index = JobIndex.read(stores, declared)
+            switches = list_switches(stores, index)
+    except CronctlError as error:
+        if declared is None:
+            raise
+        complain("warning", str(error))
+        return explain_flag(flag, index, switches=()), True
+    return explain_flag(flag, index, switches), False
 
 
 @app.command(epilog="Example: cronctl switch disable PAY_IN --reason 'bank is down' --review-in 2h")
@@ -121,13 +137,17 @@ def disable(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Stop the jobs of these flags from starting. Running jobs finish."""
-    from cronctl.db.switching import Request
+    from cronctl.operate.switch_plan import SwitchOptions
 
     if not (flags or job or every):
         raise CronctlError("Name a flag, or give --job NAME or --all.")
-    review = None if review_in is None else parse_duration(review_in, "--review-in")
-    request = Request(True, flags or (), job or (), every, review, create_row)
-    _switch(request, db, source, inventory, reason, yes, dry_run, format)
+    review = None
+    if review_in is not None:
+        review = parse_duration(review_in, "--review-in")
+    options = SwitchOptions(
+        off=True, names=flags or (), jobs=job or (), all_flags=every, review_in=review, create_row=create_row
+    )
+    _switch(options, Project(source, inventory), db, reason=reason, yes=yes, dry_run=dry_run, format=format)
 
 
 @app.command(epilog="Example: cronctl switch enable PAY_IN --reason 'bank is back'")
@@ -143,42 +163,38 @@ def enable(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Let the jobs of these flags start again. Skipped ticks are not caught up."""
-    from cronctl.db.switching import Request
+    from cronctl.operate.switch_plan import SwitchOptions
 
     if not (flags or job):
         raise CronctlError("Name a flag, or give --job NAME. `cronctl switch list` shows what is off.")
-    _switch(Request(False, flags or (), job or ()), db, source, inventory, reason, yes, dry_run, format)
+    options = SwitchOptions(off=False, names=flags or (), jobs=job or ())
+    _switch(options, Project(source, inventory), db, reason=reason, yes=yes, dry_run=dry_run, format=format)
 
 
 def _switch(
-    request: "Request",
+    options: "SwitchOptions",
+    project: Project,
     db: str | None,
-    source: Path | None,
-    inventory: Path | None,
+    *,
     reason: str | None,
     yes: bool,
     dry_run: bool,
     format: Format,
 ) -> None:
-    from cronctl.db import switching
+    from cronctl.backends.registry import open_stores
+    from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION
     from cronctl.db.database import open_database
-    from cronctl.db.switches import DISABLE, ENABLE
-    from cronctl.output.switches import preview_notes, result_notes
+    from cronctl.operate.switch_plan import SwitchWrite
 
-    project = Project(source, inventory)
     database = open_database(db, project.config)
-    plan = switching.plan(database, project.config.switches.setting, project.inventory_at_hand, request)
-    write = Write(database, DISABLE if request.off else ENABLE, reason=reason, yes=yes, dry_run=dry_run, format=format)
-    undo: list[str] = []
-    if write.confirm(list(plan.changes(plan.before).values()), preview_notes(plan)):
-        undo = plan.undo(switching.apply(write.audit, plan))
-    if undo:
-        undo = ["cronctl", *undo, "--reason", f"undo: {write.audit.reason}", "--db", database.address]
-        undo += [
-            part
-            for option, path in (("--source", source), ("--inventory", inventory))
-            if path
-            for part in (option, str(path.absolute()))
-        ]
-    changed, in_file = bool(write.audit.committed), bool(write.audit.file)
-    write.finish(result_notes(plan, project.config, changed=changed, in_file=in_file), undo)
+    declared = project.inventory_at_hand
+    with open_stores(database, project.config) as stores:
+        plan = SwitchWrite(stores, project.config, declared, options).plan()
+
+    undo_options = ["--db", database.address]
+    if project.source:
+        undo_options += ["--source", str(project.source.absolute())]
+    if project.saved:
+        undo_options += ["--inventory", str(project.saved.absolute())]
+    action = DISABLE_ACTION if options.off else ENABLE_ACTION
+    Write(stores.name, action, reason=reason, yes=yes, dry_run=dry_run, format=format).run(plan, undo_options)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
+from cronctl.audit import Audit, Change
 from cronctl.commands.options import Format
 from cronctl.errors import CronctlError, Refused
 from cronctl.output.json import print_json
@@ -15,18 +16,17 @@ from cronctl.output.terminal import Styled, complain, say
 from cronctl.text.words import plural
 
 if TYPE_CHECKING:
-    from cronctl.db.audit import Change
-    from cronctl.db.database import Database
+    from cronctl.backends.protocol import Plan
 
 PREVIEW_ROWS = 200
 
 
 class Write:
-    """`confirm`, then write through `audit.transaction()`, then `finish`, whatever `confirm` returned."""
+    """`run` a plan. Or `confirm`, write with `audit`, and `finish` whatever `confirm` returned."""
 
     def __init__(
         self,
-        database: "Database",
+        store: str,
         action: str,
         *,
         reason: str | None,
@@ -35,21 +35,36 @@ class Write:
         format: Format = Format.TABLE,
         needs_reason: bool = True,
     ) -> None:
-        from cronctl.db.audit import Audit
-
-        self.database, self.yes, self.dry_run, self.format = database, yes, dry_run, format
+        self.yes = yes
+        self.dry_run = dry_run
+        self.format = format
         self.needs_reason = needs_reason
-        self.audit = Audit(database, action, (reason or "").strip().encode(errors="replace").decode() or None)
+        storable_reason = (reason or "").strip().encode(errors="replace").decode()  # argv may not be UTF-8
+        self.audit = Audit(store, action, storable_reason or None)
         self.planned: Sequence[Change] = ()
         self.notes: list[str] = []
 
-    def confirm(self, changes: Sequence["Change"], notes: Sequence[str] = ()) -> bool:
+    def run(self, plan: "Plan", undo_options: Sequence[str] = ()) -> None:
+        """`undo_options` make the plan's undo act on this store from any shell. Without them, none is shown."""
+        notes: Sequence[str] = ()
+        if self.confirm(plan.changes, plan.notes):
+            notes = plan.apply(self.audit)
+        arguments = plan.undo(self.audit.committed)
+        undo = []
+        if arguments and undo_options:
+            undo = ["cronctl", *arguments, "--reason", f"undo: {self.audit.reason}", *undo_options]
+        self.finish(notes, undo)
+
+    def confirm(self, changes: Sequence[Change], notes: Sequence[str] = ()) -> bool:
         """Whether to go ahead. It is False for a dry run, and where there is nothing to change."""
-        self.planned, self.notes = changes, list(notes)
+        self.planned = changes
+        self.notes = list(notes)
         asks = bool(changes) and not self.dry_run and not self.yes
         # Whoever is asked must see the preview, also where stdout is piped.
-        on_stderr = self.format is Format.JSON or (asks and sys.stdin.isatty() and not sys.stdout.isatty())
-        with redirect_stdout(sys.stderr if on_stderr else sys.stdout):
+        stream = sys.stdout
+        if self.format is Format.JSON or (asks and sys.stdin.isatty() and not sys.stdout.isatty()):
+            stream = sys.stderr
+        with redirect_stdout(stream):
             self._preview()
             sys.stdout.flush()
         if self.dry_run or not changes:
@@ -57,7 +72,8 @@ class Write:
         if asks and not sys.stdin.isatty():
             raise CronctlError("Nothing was changed: there is no terminal to ask on. Repeat with --yes to go ahead.")
         if self.needs_reason and not self.audit.reason:
-            self.audit.reason = _ask("Reason, for the audit record: ") if asks else None
+            if asks:
+                self.audit.reason = _ask("Reason, for the audit record: ")
             if not self.audit.reason:
                 raise CronctlError("Nothing was changed: the audit record needs a reason. Repeat with --reason.")
         if asks and _ask("Go ahead? [y/N] ").lower() not in ("y", "yes"):
@@ -74,12 +90,14 @@ class Write:
     ) -> None:
         """`undo` is a command line that names the database. It is shown only where something changed."""
         done = self.audit.committed
-        command = shlex.join(undo) if undo and done else None
+        command = None
+        if undo and done:
+            command = shlex.join(undo)
         if self.audit.file:
             complain("note", f"This database has no cronctl_audit table, so the record went to {self.audit.file}.")
         if self.format is Format.JSON:
             result = {
-                "database": self.database.name,
+                "database": self.audit.store,
                 "action": self.audit.action,
                 "dry_run": self.dry_run,
                 "changes": self.planned if self.dry_run else done,
@@ -93,16 +111,19 @@ class Write:
             say_wrapped(summary)
         elif done:
             say(Styled("Done:", "green"), f" {plural(len(done), 'change')}.")
+        elif self.dry_run:
+            say("Dry run: nothing was changed.")
         else:
-            say("Dry run: nothing was changed." if self.dry_run else "Nothing was changed.")
+            say("Nothing was changed.")
         for note in notes:
             say_wrapped(note)
-        if command:
-            label = f"Undo, before {undo_before}: " if undo_before else "Undo: "
-            say(Styled(label, "bold"), command)
+        if command and undo_before:
+            say(Styled(f"Undo, before {undo_before}: ", "bold"), command)
+        elif command:
+            say(Styled("Undo: ", "bold"), command)
 
     def _preview(self) -> None:
-        say(Styled("Database: ", "bold"), self.database.name)
+        say(Styled("Database: ", "bold"), self.audit.store)
         if self.planned:
             rows = [(change.subject, change.before or "-", change.after or "-") for change in self.planned]
             print()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cronctl.db.postgresql import PostgreSQL
     from cronctl.db.sqlite import SQLite
 
-__all__ = ["Database", "Timeouts", "existing_tables", "find_tables", "open_database", "readable_tables", "take_turn"]
+__all__ = ["Database", "Timeouts", "advisory_lock", "existing_tables", "find_tables", "open_database"]
 
 DEFAULT_TIMEOUTS = Timeouts()
 POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://")
@@ -44,7 +44,8 @@ class Database:
     def __init__(
         self, url: str, *, create: bool = False, timeouts: Timeouts = DEFAULT_TIMEOUTS, pool_size: int = 5
     ) -> None:
-        self.url, self.is_sqlite = url, url.startswith(SQLITE)
+        self.url = url
+        self.is_sqlite = url.startswith(SQLITE)
         self._driver: PostgreSQL | SQLite
         if self.is_sqlite:
             from cronctl.db import sqlite
@@ -57,7 +58,9 @@ class Database:
             self._driver = postgresql.PostgreSQL(url, timeouts, pool_size)
         else:
             raise CronctlError("A database URL starts with postgresql://, postgres:// or sqlite:/// (three slashes).")
-        self.name, self.address, self.engine = self._driver.name, self._driver.address, self._driver.engine
+        self.name = self._driver.name
+        self.address = self._driver.address
+        self.engine = self._driver.engine
         self.has_password = self._driver.has_password
 
     def client_command(self, sql: str) -> list[str]:
@@ -128,17 +131,13 @@ def existing_tables(connection: Connection, *names: str) -> set[str]:
     return set(find_tables(connection, names))
 
 
-def readable_tables(connection: Connection, *names: str) -> set[str]:
-    """For what a command can do without, so that it asks for no grant that it does not need."""
-    return {name for name, readable in find_tables(connection, names).items() if readable}
-
-
 def find_tables(connection: Connection, names: Sequence[str]) -> dict[str, bool]:
+    """Each of these tables that exists, and whether this user may read it."""
     query = text(TABLES[connection.dialect.name]).bindparams(bindparam("names", names, expanding=True))
     return {row.name: row.readable for row in connection.execute(query)}
 
 
-def take_turn(connection: Connection, lock: int) -> None:
-    """Waits for other transactions that took this lock. On SQLite, writers take turns anyway."""
+def advisory_lock(connection: Connection, lock: int) -> None:
+    """Waits for other transactions that took this lock. SQLite has one writer at a time anyway."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(lock)))

@@ -13,8 +13,10 @@ class Unreachable(DatabaseError):
 
 class MissingTable(DatabaseError):
     def __init__(self, database: str, table: str) -> None:
-        own = table.startswith("cronctl_") or table == "cron_lease"
-        step = ", or create it with `cronctl db upgrade`" if own else ", and the name in cronctl.yaml"
+        if table.startswith("cronctl_") or table == "cron_lease":
+            step = ", or create it with `cronctl db upgrade`"
+        else:
+            step = ", and the name in cronctl.yaml"
         super().__init__(f"{database} has no table {table}.\nCheck the database and its search_path{step}.")
 
 

@@ -10,6 +10,7 @@ from typing import Any, cast
 from urllib.parse import quote, urlencode
 
 import psycopg
+from psycopg import errors
 from psycopg.abc import RV, PQGen
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, event
@@ -30,26 +31,28 @@ LOCATING_VARIABLES = {
 }
 # A statement without a timeout would otherwise wait hours on a dead line. These find it in about a minute.
 KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3, "tcp_user_timeout": 60_000}
+# SQLSTATE prefixes: a connection exception, a shutdown, and a transaction that stood idle for too long.
+CONNECTION_LOST = ("08", "57P", "25P03")
 
 
-class Session(psycopg.Connection[Any]):
+class TimedConnection(psycopg.Connection[Any]):
     """Gives up on a server that has gone silent, which no timeout on the server's side can do."""
 
-    patience = inf
+    answer_timeout = inf  # in seconds
     pooled = True
 
     def wait(self, gen: PQGen[RV], *args: Any, **options: Any) -> RV:
-        return super().wait(self._while_answered(gen), *args, **options)
+        return super().wait(self._with_deadline(gen), *args, **options)
 
-    def _while_answered(self, exchange: PQGen[RV]) -> PQGen[RV]:
-        deadline = monotonic() + self.patience
+    def _with_deadline(self, exchange: PQGen[RV]) -> PQGen[RV]:
+        deadline = monotonic() + self.answer_timeout
         try:
             wanted = next(exchange)
             while True:
                 ready = yield wanted
                 if not ready and monotonic() > deadline:
                     self.pgconn.finish()
-                    raise psycopg.OperationalError(f"no answer within {self.patience:g} s")
+                    raise psycopg.OperationalError(f"no answer within {self.answer_timeout:g} s")
                 wanted = exchange.send(ready)
         except StopIteration as done:
             return cast(RV, done.value)
@@ -74,12 +77,12 @@ class PostgreSQL:
         )
         event.listen(self.engine, "do_connect", self._connect)
 
-    def _connect(self, dialect: object, record: object, arguments: object, options: dict[str, Any]) -> Session:
+    def _connect(self, dialect: object, record: object, arguments: object, options: dict[str, Any]) -> TimedConnection:
         defaults = {"connect_timeout": ceil(self.timeouts.connect), "fallback_application_name": "cronctl"}
         parameters: dict[str, Any] = options | KEEPALIVES | defaults | self._parameters | {"client_encoding": "utf8"}
         # Prepared statements break behind a pooler, and their generic plans slow large claims.
-        session = Session.connect(**parameters, autocommit=True, prepare_threshold=None)
-        session.patience = self.timeouts.connect or inf
+        session = TimedConnection.connect(**parameters, autocommit=True, prepare_threshold=None)
+        session.answer_timeout = self.timeouts.connect or inf
         # A pooler reports a process id of its own. Its server sessions are shared, and must be left as they are.
         own_session = f"{_settings(self.timeouts, local=False)} WHERE pg_backend_pid() = {session.info.backend_pid}"
         session.pooled = session.execute(own_session).fetchone() is None
@@ -88,8 +91,8 @@ class PostgreSQL:
 
     @contextmanager
     def begin(self, connection: Connection, mode: str, timeouts: Timeouts) -> Iterator[None]:
-        session = cast(Session, connection.connection.dbapi_connection)
-        session.patience = timeouts.statement + timeouts.connect if timeouts.statement else inf
+        session = cast(TimedConnection, connection.connection.dbapi_connection)
+        session.answer_timeout = timeouts.statement + timeouts.connect if timeouts.statement else inf
         if mode == "read":
             connection.execution_options(postgresql_readonly=True, isolation_level="REPEATABLE READ")
         elif mode == "statement" and not session.pooled:
@@ -108,35 +111,38 @@ class PostgreSQL:
 
     def failure(self, error: BaseException, *, connected: bool) -> DatabaseError:
         diagnosis = cast(psycopg.Error, error).diag
-        code, said = diagnosis.sqlstate or "", diagnosis.message_primary or str(error).partition("\n")[0]
+        code = diagnosis.sqlstate or ""
+        message = diagnosis.message_primary or str(error).partition("\n")[0]
         if not connected:
-            return self._refusal(said)
-        if code == "42P01" and (table := re.search(r'"(.+)"', said)):
-            return MissingTable(self.name, table[1])
-        if code == "42501":
+            return self._connection_failure(message)
+        quoted_name = re.search(r'"(.+)"', message)  # relation "cron_lease" does not exist
+        if isinstance(error, errors.UndefinedTable) and quoted_name:
+            return MissingTable(self.name, quoted_name[1])
+        if isinstance(error, errors.InsufficientPrivilege):
             return MissingGrant(
-                f"{self.name} lacks a grant: {said}.\nAsk the database's owner for it; docs/database.md lists them."
+                f"{self.name} lacks a grant: {message}.\nAsk the database's owner for it; docs/database.md lists them."
             )
-        if code in ("55P03", "40P01"):
+        if isinstance(error, errors.LockNotAvailable | errors.DeadlockDetected):
             return Busy.locked(self.name, "Try again. If it lasts, find that transaction in pg_stat_activity.")
-        if code == "57014":
-            return Busy(f"{self.name} did not finish in time: {said}.\nTry again, and check the server's load.")
-        if code == "25006":
-            return DatabaseError(f"{self.name} is read-only: {said}.\nConnect to the primary.")
-        if code.startswith(("08", "57P", "25P03")) or (not code and isinstance(error, psycopg.OperationalError)):
+        if isinstance(error, errors.QueryCanceled):
+            return Busy(f"{self.name} did not finish in time: {message}.\nTry again, and check the server's load.")
+        if isinstance(error, errors.ReadOnlySqlTransaction):
+            return DatabaseError(f"{self.name} is read-only: {message}.\nConnect to the primary.")
+        if code.startswith(CONNECTION_LOST) or (not code and isinstance(error, psycopg.OperationalError)):
             return Unreachable(
-                f"The connection to {self.name} was lost: {said}.\n"
+                f"The connection to {self.name} was lost: {message}.\n"
                 "A write under way may or may not have been committed, so look before you repeat it."
             )
-        return DatabaseError(f"{self.name}: {said}.")
+        return DatabaseError(f"{self.name}: {message}.")
 
-    def _refusal(self, said: str) -> Unreachable:
-        cause = re.split(r"failed: +(?=\S)|FATAL: +", said)[-1].rstrip(".")
-        if "authentication failed" in said:
+    def _connection_failure(self, message: str) -> Unreachable:
+        """libpq gives no SQLSTATE for a failed connection, only `connection failed: ... FATAL:  the cause`."""
+        cause = re.split(r"failed: +(?=\S)|FATAL: +", message)[-1].rstrip(".")
+        if "authentication failed" in message:
             return Unreachable(f"{self.name} rejected the user or password.\nCheck them in the URL or ~/.pgpass.")
-        if "no password supplied" in said:
+        if "no password supplied" in message:
             return Unreachable(f"{self.name} needs a password.\nPut it in the URL, PGPASSWORD or ~/.pgpass.")
-        if "FATAL:" in said:
+        if "FATAL:" in message:
             return Unreachable(f"{self.name} turned the connection away: {cause}.")
         return Unreachable(f"Cannot reach {self.name}: {cause}.\nCheck the host and port, and that the server is up.")
 
@@ -157,7 +163,8 @@ def _parameters(url: str) -> dict[str, Any]:
     try:
         parameters = conninfo_to_dict("postgresql://" + url.partition("://")[2])
     except (psycopg.Error, ValueError) as error:
-        if unknown := re.search(r'invalid URI query parameter: "(\w+)"', str(error)):
+        unknown = re.search(r'invalid URI query parameter: "(\w+)"', str(error))
+        if unknown:
             raise CronctlError(f"The database URL has `{unknown[1]}=`, which PostgreSQL does not know.") from None
         parameters = None
     if (
@@ -183,7 +190,10 @@ def _pinned(location: dict[str, str]) -> dict[str, str]:
     """An empty parameter means libpq's default, where an absent one would be filled in from another shell's PGHOST."""
     if "service" in location:  # its file gives the rest, and outranks the environment
         return location
-    return location | {key: "" for key in ("host", "port", "dbname") if key not in location}
+    pinned = ["host", "port", "dbname"]
+    if "dbname" not in location:  # it is then named after the user
+        pinned.append("user")
+    return location | {key: "" for key in pinned if key not in location}
 
 
 def _url(location: dict[str, str]) -> str:

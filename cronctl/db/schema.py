@@ -9,8 +9,9 @@ from typing import Any
 
 from sqlalchemy import Connection, String, column, inspect, select, table
 
-from cronctl.db.audit import Audit, Change
-from cronctl.db.database import Database, Timeouts, existing_tables, take_turn
+from cronctl.audit import Audit, Change
+from cronctl.db.audit import audited
+from cronctl.db.database import Database, Timeouts, advisory_lock, existing_tables
 from cronctl.db.tables import lease
 from cronctl.errors import CronctlError, Refused
 
@@ -37,9 +38,8 @@ class Schema:
     def changes(self) -> list[Change]:
         if not self.pending:
             return []
-        return [
-            Change("cronctl's tables", self.revision and f"revision {self.revision}", f"revision {self.pending[-1].id}")
-        ]
+        before = f"revision {self.revision}" if self.revision else None
+        return [Change("cronctl's tables", before, f"revision {self.pending[-1].id}")]
 
 
 @cache
@@ -62,16 +62,17 @@ def find_schema(database: Database) -> Schema:
 
 def read_schema(connection: Connection) -> Schema:
     tables = existing_tables(connection, VERSION_TABLE, lease.name)
-    version = select(column("version_num", String)).select_from(table(VERSION_TABLE))
-    revision = connection.scalar(version) if VERSION_TABLE in tables else None
+    revision = None
+    if VERSION_TABLE in tables:
+        revision = connection.scalar(select(column("version_num", String)).select_from(table(VERSION_TABLE)))
     if lease.name in tables:
         _check_lease_shape(connection)
-    return Schema(revision, _after(revision), adopts_leases=revision is None and lease.name in tables)
+    return Schema(revision, _revisions_after(revision), adopts_leases=revision is None and lease.name in tables)
 
 
 def _apply_revisions(connection: Connection) -> Schema:
     """Upgrades within the caller's transaction, one upgrader at a time. Returns the schema as it was found."""
-    take_turn(connection, UPGRADE_LOCK)
+    advisory_lock(connection, UPGRADE_LOCK)
     found = read_schema(connection)
     if found.pending:
         _run_alembic("head", connection=connection)
@@ -83,14 +84,14 @@ def upgrade(database: Database) -> None:
         _apply_revisions(connection)
 
 
-def upgrade_with_record(audit: Audit) -> None:
-    with audit.transaction(UPGRADE_TIMEOUTS) as transaction:
+def upgrade_with_record(database: Database, audit: Audit) -> None:
+    with audited(database, audit, UPGRADE_TIMEOUTS) as transaction:
         transaction.record(_apply_revisions(transaction.connection).changes)
 
 
 def ddl(dialect: str, after: str | None) -> str:
     """The statements that `upgrade` would run on a database at that revision."""
-    if not _after(after):
+    if not _revisions_after(after):
         return ""
     output = io.StringIO()
     offline = {"dialect_name": dialect, "literal_binds": True, "output_buffer": output, "transactional_ddl": False}
@@ -98,13 +99,15 @@ def ddl(dialect: str, after: str | None) -> str:
     return output.getvalue()
 
 
-def _after(revision: str | None) -> tuple[Revision, ...]:
+def _revisions_after(revision: str | None) -> tuple[Revision, ...]:
+    if revision is None:
+        return revisions()
     known = [known.id for known in revisions()]
-    if revision is not None and revision not in known:
+    if revision not in known:
         raise CronctlError(
             f"Revision {revision} is not one of this cronctl's ({', '.join(known)}). If it is newer, upgrade cronctl."
         )
-    return revisions()[known.index(revision) + 1 :] if revision else revisions()
+    return revisions()[known.index(revision) + 1 :]
 
 
 def _check_lease_shape(connection: Connection) -> None:
@@ -114,9 +117,8 @@ def _check_lease_shape(connection: Connection) -> None:
     inspector = inspect(connection)
     found = {column["name"]: shape(column["type"], column["nullable"]) for column in inspector.get_columns(lease.name)}
     found["the primary key"] = ", ".join(inspector.get_pk_constraint(lease.name)["constrained_columns"]) or "missing"
-    wanted = {column.name: shape(column.type, column.nullable) for column in lease.columns} | {
-        "the primary key": "name"
-    }
+    wanted = {column.name: shape(column.type, column.nullable) for column in lease.columns}
+    wanted["the primary key"] = "name"
     differences = [
         f"{name} is {found.get(name, 'missing')}, expected {wanted.get(name, 'no such column')}"
         for name in wanted | found

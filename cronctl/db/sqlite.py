@@ -18,7 +18,8 @@ class SQLite:
     has_password = False
 
     def __init__(self, url: str, timeouts: Timeouts, pool_size: int, *, create: bool) -> None:
-        self.timeouts, self.create = timeouts, create
+        self.timeouts = timeouts
+        self.create = create
         self.path = sqlite_path(url, Path.cwd())
         self.name = self.address = f"{SQLITE}{self.path}"
         self.engine = create_engine(
@@ -62,13 +63,14 @@ class SQLite:
         return ["sqlite3", str(self.path), sql]
 
     def failure(self, error: BaseException, *, connected: bool) -> DatabaseError:
-        code, said = getattr(error, "sqlite_errorname", ""), str(error)
+        code = getattr(error, "sqlite_errorname", "")
+        message = str(error)
         if not connected and not self.path.exists():
             return Unreachable(f"{self.path} does not exist.\nCheck the path, or create it with `cronctl db upgrade`.")
-        if said.startswith("no such table: "):
-            return MissingTable(self.name, said.removeprefix("no such table: "))
+        if message.startswith("no such table: "):  # SQLite has no code for it
+            return MissingTable(self.name, message.removeprefix("no such table: "))
         if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             return Busy.locked(self.name, "Try again. If it lasts, find the process that is writing to the file.")
         if code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
-            return MissingGrant(f"{self.name}: {said}.\nCheck that this user may write to the file and its folder.")
-        return DatabaseError(f"{self.name}: {said}.")
+            return MissingGrant(f"{self.name}: {message}.\nCheck that this user may write to the file and its folder.")
+        return DatabaseError(f"{self.name}: {message}.")

@@ -19,14 +19,18 @@ class Timestamp(TypeDecorator[datetime]):
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        if value is not None and value.tzinfo is None:
+        if value is None:
+            return None
+        if value.tzinfo is None:
             raise ValueError("a stored time needs a time zone")
-        return value and value.astimezone(UTC)
+        return value.astimezone(UTC)
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         if value is None:
             return None
-        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+        if value.tzinfo is None:
+            return value.replace(tzinfo=UTC)
+        return value.astimezone(UTC)
 
 
 class Now(FunctionElement[datetime]):
@@ -39,13 +43,17 @@ class Now(FunctionElement[datetime]):
 @compiles(Now, "postgresql")
 def _on_postgresql(element: Now, compiler: SQLCompiler, **options: Any) -> str:
     seconds = compiler.process(element.clauses, **options)
-    return f"(statement_timestamp() + make_interval(secs => {seconds}))" if seconds else "statement_timestamp()"
+    if not seconds:
+        return "statement_timestamp()"
+    return f"(statement_timestamp() + make_interval(secs => {seconds}))"
 
 
 @compiles(Now, "sqlite")
 def _on_sqlite(element: Now, compiler: SQLCompiler, **options: Any) -> str:
     seconds = compiler.process(element.clauses, **options)
-    return f"strftime({SQLITE_FORMAT}, 'now'" + (f", {seconds} || ' seconds')" if seconds else ")")
+    if not seconds:
+        return f"strftime({SQLITE_FORMAT}, 'now')"
+    return f"strftime({SQLITE_FORMAT}, 'now', {seconds} || ' seconds')"
 
 
 def now() -> ColumnElement[datetime]:
@@ -58,7 +66,9 @@ def now_plus(seconds: float | ColumnElement[Any]) -> ColumnElement[datetime]:
 
 def sql_moment(moment: datetime | timedelta) -> datetime | ColumnElement[datetime]:
     """A time, or that long before the database's present."""
-    return moment if isinstance(moment, datetime) else now_plus(-moment.total_seconds())
+    if isinstance(moment, datetime):
+        return moment
+    return now_plus(-moment.total_seconds())
 
 
 def read_now(connection: Connection) -> datetime:

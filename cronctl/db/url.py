@@ -24,7 +24,9 @@ def choose_url(option: str | None, config: Config) -> str:
     if not configured:
         raise CronctlError(f"No database is named. Pass --db URL, set {VARIABLE}, or add `database:` to cronctl.yaml.")
     url = configured.strip()
-    return f"{SQLITE}{sqlite_path(url, config.root)}" if url.startswith(SQLITE) else url
+    if url.startswith(SQLITE):
+        return f"{SQLITE}{sqlite_path(url, config.root)}"
+    return url
 
 
 def is_configured(option: str | None, config: Config) -> bool:

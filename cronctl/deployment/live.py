@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import cached_property
 
-from cronctl.db.database import Database
-from cronctl.db.snapshot import ProcessRow, Records, take_records
+from cronctl.backends.protocol import Stores
+from cronctl.backends.snapshot import Part, Snapshot, StoredProcess
 from cronctl.deployment.processes import Process
 from cronctl.deployment.rules.coverage import check_overlaps, replicated_api_jobs, scope_uncovered
 from cronctl.errors import CronctlError
@@ -23,23 +23,26 @@ REPORTED_FOR = timedelta(minutes=5)
 class Fleet:
     """Which processes are alive, which are missing, and which jobs they should be running between them."""
 
-    def __init__(self, records: Records, source: Inventory | None) -> None:
-        self.records, self.source = records, source
+    def __init__(self, snapshot: Snapshot, source: Inventory | None) -> None:
+        self.at = snapshot.at
+        self.processes = snapshot.processes or ()
+        self.jobs = {job.name: job for job in snapshot.schedules or () if job.scheduler == CRONCTL.name}
+        self.source = source
         self.in_source = {
             name: job for name, job in (source.registrations() if source else ()) if job.scheduler == CRONCTL.name
         }
-        unstopped = [row for row in records.processes if not row.stopped]
+        unstopped = [row for row in self.processes if not row.stopped]
         self.alive = [row for row in unstopped if self.silence(row) <= timedelta(seconds=2 * row.renew + 5)]
         self.served = {name for row in self.alive for name in row.jobs}
 
-    def silence(self, row: ProcessRow) -> timedelta:
-        return self.records.at - row.seen
+    def silence(self, row: StoredProcess) -> timedelta:
+        return self.at - row.seen
 
     @cached_property
-    def missing(self) -> list[tuple[ProcessRow, list[str]]]:
+    def missing(self) -> list[tuple[StoredProcess, list[str]]]:
         """The silent processes that nothing has replaced, each with the jobs that it leaves behind."""
-        alive, waiting = {row.id for row in self.alive}, defaultdict[object, list[ProcessRow]](list)
-        for row in self.records.processes:
+        alive, waiting = {row.id for row in self.alive}, defaultdict[object, list[StoredProcess]](list)
+        for row in self.processes:
             alike = waiting[row.role, *sorted(row.lanes)]
             if replaced := next((earlier for earlier in alike if earlier.seen < row.started), None):
                 alike.remove(replaced)
@@ -48,7 +51,7 @@ class Fleet:
         silent = [(row, self._left_by(row)) for rows in waiting.values() for row in rows]
         return [(row, left) for row, left in silent if left or self.silence(row) <= REPORTED_FOR]
 
-    def _left_by(self, row: ProcessRow) -> list[str]:
+    def _left_by(self, row: StoredProcess) -> list[str]:
         """Its jobs that run nowhere now, less those that the code has dropped since."""
         leased = {name for name in row.jobs if self._scope(name) != Scope.BOTH}
         newer = [other for other in self.alive if other.started > row.started and not leased.isdisjoint(other.jobs)]
@@ -60,21 +63,21 @@ class Fleet:
         return name in self.in_source or not (self.in_source and self.source and self.source.complete)
 
     def _scope(self, name: str) -> str | None:
-        job = self.records.jobs.get(name) or self.in_source.get(name)
+        job = self.jobs.get(name) or self.in_source.get(name)
         return job.scope if job else None
 
     @cached_property
     def declared(self) -> set[str]:
         """The jobs of the code that is deployed. With no process alive, that is the code that ran last."""
         names = {name for row in self.alive for name in (*row.jobs, *row.other_jobs)}
-        if not self.alive and self.records.processes:
-            last = max(self.records.processes, key=lambda row: row.seen)
+        if not self.alive and self.processes:
+            last = max(self.processes, key=lambda row: row.seen)
             names = set(filter(self._may_be_in_source, (*last.jobs, *last.other_jobs)))
         return names.union(*(left for _, left in self.missing))
 
     @property
     def in_use(self) -> bool:
-        return bool(self.records.processes or self.in_source)
+        return bool(self.processes or self.in_source)
 
     def findings(self) -> Iterator[Finding]:
         for row, left in self.missing:
@@ -105,7 +108,7 @@ class Fleet:
         explained = self.served.union(*(left for _, left in self.missing))
         for name in sorted(self.declared - explained) if self.alive else ():
             if not uncovered or self._scope(name) not in (*uncovered, None):
-                job = self.records.jobs.get(name) or self.in_source.get(name)
+                job = self.jobs.get(name) or self.in_source.get(name)
                 lane = f"the lane {job.lane}" if job and job.lane else "its lane"
                 yield JOB_UNSERVED.finding(
                     f"{name} is registered by no live process",
@@ -124,12 +127,13 @@ class Fleet:
         ]
 
 
-def read_fleet(database: Database, inventory: Inventory | None) -> Fleet:
+def read_fleet(stores: Stores, inventory: Inventory | None) -> Fleet:
     """For the role part alone. An application with its own scheduler records no processes, which proves nothing."""
-    records = take_records(database)
-    if not records or not (fleet := Fleet(records, inventory)).in_use:
+    snapshot = stores.snapshot(Part.SCHEDULES | Part.PROCESSES)
+    fleet = Fleet(snapshot, inventory)
+    if snapshot.processes is None or not fleet.in_use:
         raise CronctlError(
-            f"{database.name} has no record of processes: only cronctl's scheduler keeps one.\n"
+            f"{stores.name} has no record of processes: only cronctl's scheduler keeps one.\n"
             "For an application with a scheduler of its own, use `cronctl role check --logs`."
         )
     return fleet

@@ -9,7 +9,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from cronctl.db.audit import Audit, Change
+from cronctl.audit import Audit, Change
+from cronctl.db.audit import audited
 from cronctl.db.database import Database
 from cronctl.db.failures import Unreachable
 from cronctl.errors import CronctlError, Refused
@@ -101,13 +102,13 @@ class Replay:
             for tenant in self.tenants
         ]
 
-    def run(self, audit: Audit, advance: Callable[[int], None]) -> None:
+    def run(self, database: Database, audit: Audit, advance: Callable[[int], None]) -> None:
         """Each day commits by itself, with its stamp and its audit record, so an interruption loses none."""
         for tenant in self.tenants:
             with self._isolated(tenant, advance):
                 for day in days(tenant.first, tenant.last):
                     self.daily_pass.tenants.yield_to_writers()
-                    with audit.transaction(translate=False) as transaction:
+                    with audited(database, audit, translate=False) as transaction:
                         position, result = self._run_day(transaction.connection, tenant, day)
                         transaction.record([self._record(tenant, position, day, result)])
                         tenant.step = "committing it with its audit record"

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from cronctl.audit import Audit, Change
 from cronctl.config.lifecycle import Lifecycle, Notices
-from cronctl.db.audit import Audit, Change
+from cronctl.db.audit import audited
 from cronctl.db.database import Database
 from cronctl.db.tenants import NoticeTable
 from cronctl.errors import CronctlError, Refused
@@ -29,8 +30,8 @@ class Resend:
     def undo(self) -> str:
         return NoticeTable(self.notices).undo_sql(self.id, self.after, self.before)
 
-    def apply(self, audit: Audit) -> None:
-        with audit.transaction() as transaction:
+    def apply(self, database: Database, audit: Audit) -> None:
+        with audited(database, audit) as transaction:
             if not NoticeTable(self.notices).set_stage(transaction.connection, self.id, self.before, self.after):
                 raise Refused(f"{self.change.subject} changed after the preview, so it was left alone. Look again.")
             transaction.record([self.change])

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from cronctl.db.audit import Audit, Change
+from cronctl.audit import Audit, Change
+from cronctl.db.audit import audited
+from cronctl.db.database import Database
 from cronctl.db.tenants import TenantRow, TenantTable
 from cronctl.errors import Refused
 from cronctl.lifecycle.day_range import DayRange
@@ -52,11 +54,11 @@ class Rewind:
             step.id for step in self.steps if own and tick.astimezone(step.position.zone).date() > step.position.today
         ]
 
-    def apply(self, audit: Audit) -> None:
+    def apply(self, database: Database, audit: Audit) -> None:
         alike: dict[tuple[str, date], list[Any]] = defaultdict(list)
         for step in self.steps:
             alike[step.before, step.after].append(step.id)
-        with audit.transaction() as transaction:
+        with audited(database, audit) as transaction:
             changed = {
                 id
                 for (before, after), ids in alike.items()

@@ -23,7 +23,7 @@ def print_processes(fleet: Fleet) -> None:
             row.role,
             row.version,
             f"{format_duration(int(fleet.silence(row).total_seconds()))} ago",
-            format_duration(int((fleet.records.at - row.started).total_seconds())) + " ago",
+            format_duration(int((fleet.at - row.started).total_seconds())) + " ago",
             f"{len(row.jobs):,}",
             ", ".join(row.lanes) if several_lanes else None,
         )

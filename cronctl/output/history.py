@@ -4,8 +4,8 @@ import sys
 from collections.abc import Sequence
 from math import floor
 
-from cronctl.db.history import SPARKLINE, Figures, Filter, History, Recent, Run
 from cronctl.db.outcomes import Outcome
+from cronctl.history import RECENT_RUNS, History, JobFigures, PastRun, RecentRun, RunFilter
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.table import print_table
@@ -16,24 +16,28 @@ FAILURES = frozenset(outcome.value for outcome in Outcome if outcome.is_failure)
 BARS, ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=+*#"
 
 
-def print_history(history: History, wanted: Filter, database: str) -> None:
+def print_history(history: History, wanted: RunFilter, database: str) -> None:
     if history.jobs:
         print_table(("JOB", "RUNS", "SUCCESS", "P50", "P95", "RECENT"), map(_figures_row, history.jobs))
-        covered = f"each job's latest {wanted.latest:,} runs at most" if wanted.latest else "every run in that time"
-        legend = f"RECENT is the durations of the last {SPARKLINE}; x did not succeed, ? has not ended."
+        covered = "every run in that time"
+        if wanted.figures_cover_latest:
+            covered = f"each job's latest {wanted.figures_cover_latest:,} runs at most"
+        legend = f"RECENT is the durations of the last {RECENT_RUNS}; x did not succeed, ? has not ended."
         say_wrapped(f"The figures cover {covered}. {legend}", "dim")
         say()
     if not history.runs:
-        filtered = wanted.since or wanted.until or wanted.outcomes
-        say_wrapped(f"No {'such ' if filtered else ''}runs are recorded in {database}.")
+        if wanted.since or wanted.until or wanted.outcomes:
+            say_wrapped(f"No such runs are recorded in {database}.")
+        else:
+            say_wrapped(f"No runs are recorded in {database}.")
         return
     rows = [
         (
             format_time(run.started),
             None if wanted.job else run.job,
             outcome_cell(run),
-            seconds(run.duration_seconds),
-            seconds(run.lag_seconds),
+            format_seconds(run.duration_seconds),
+            format_seconds(run.lag_seconds),
             error_words(run),
         )
         for run in history.runs
@@ -43,43 +47,65 @@ def print_history(history: History, wanted: Filter, database: str) -> None:
         say(Styled(f"These are the latest {wanted.limit:,}. --limit 0 lists all.", "dim"))
 
 
-def outcome_cell(run: Run) -> Styled:
-    good = run.outcome == Outcome.SUCCEEDED
-    return Styled(run.outcome, "red" if run.outcome in FAILURES else "green" if good else "yellow")
+def outcome_cell(run: PastRun) -> Styled:
+    if run.outcome in FAILURES:
+        return Styled(run.outcome, "red")
+    if run.outcome == Outcome.SUCCEEDED:
+        return Styled(run.outcome, "green")
+    return Styled(run.outcome, "yellow")
 
 
-def error_words(run: Run) -> str:
-    rows = plural(run.failed_rows, "failed row") if run.failed_rows else None
-    return ": ".join(filter(None, (rows, (run.error or "").partition("\n")[0])))
+def error_words(run: PastRun) -> str:
+    parts = []
+    if run.failed_rows:
+        parts.append(plural(run.failed_rows, "failed row"))
+    first_line = (run.error or "").partition("\n")[0]
+    if first_line:
+        parts.append(first_line)
+    return ": ".join(parts)
 
 
-def seconds(value: float | None) -> str:
+def format_seconds(value: float | None) -> str:
     if value is None:
         return "-"
-    return f"{value * 1000:.0f} ms" if value < 1 else f"{value:.1f} s" if value < 60 else format_duration(value)
+    if value < 1:
+        return f"{value * 1000:.0f} ms"
+    if value < 60:
+        return f"{value:.1f} s"
+    return format_duration(value)
 
 
-def _figures_row(figures: Figures) -> tuple[str | Styled, ...]:
-    rate = figures.success_rate
-    # Rounded down, so that one failure never reads as 100%.
-    percent = "-" if rate is None else f"{floor(rate * 1000 + 1e-9) / 10:g}%"
+def _figures_row(figures: JobFigures) -> tuple[str | Styled, ...]:
     return (
         figures.job,
         f"{figures.runs:,}",
-        Styled(percent, None if rate in (None, 1) else "red"),
-        seconds(figures.p50_seconds),
-        seconds(figures.p95_seconds),
+        _success_cell(figures.success_rate),
+        format_seconds(figures.p50_seconds),
+        format_seconds(figures.p95_seconds),
         sparkline(figures.recent),
     )
 
 
-def sparkline(recent: Sequence[Recent]) -> str:
-    bars = BARS if (sys.stdout.encoding or "").lower().startswith("utf") else ASCII_BARS
+def _success_cell(rate: float | None) -> Styled:
+    if rate is None:
+        return Styled("-")
+    if rate == 1:
+        return Styled("100%")
+    # Rounded down, so that one failure never reads as 100%.
+    return Styled(f"{floor(rate * 1000 + 1e-9) / 10:g}%", "red")
+
+
+def sparkline(recent: Sequence[RecentRun]) -> str:
+    bars = ASCII_BARS
+    if (sys.stdout.encoding or "").lower().startswith("utf"):
+        bars = BARS
     longest = max((run.duration_seconds or 0 for run in recent if run.outcome not in FAILURES), default=0) or 1
-
-    def mark(run: Recent) -> str:
+    marks = []
+    for run in recent:
         if run.outcome in FAILURES or run.outcome == Outcome.INTERRUPTED:
-            return "x"
-        return "?" if run.duration_seconds is None else bars[round(run.duration_seconds / longest * (len(bars) - 1))]
-
-    return "".join(map(mark, recent))
+            marks.append("x")
+        elif run.duration_seconds is None:
+            marks.append("?")
+        else:
+            marks.append(bars[round(run.duration_seconds / longest * (len(bars) - 1))])
+    return "".join(marks)

@@ -1,10 +1,10 @@
 """The lines that `cronctl show` adds from the database."""
 
-from cronctl.db.history import Run
-from cronctl.db.job_state import JobState
-from cronctl.db.leases import Lease
-from cronctl.db.switch_list import Listed
-from cronctl.output.history import error_words, outcome_cell, seconds
+from cronctl.backends.snapshot import Lease
+from cronctl.history import PastRun
+from cronctl.operate.state import JobState
+from cronctl.operate.switches import SwitchStatus
+from cronctl.output.history import error_words, format_seconds, outcome_cell
 from cronctl.output.job import Fields
 from cronctl.output.leases import STYLES, lease_note
 from cronctl.output.switches import state_words
@@ -13,28 +13,39 @@ from cronctl.text.words import format_duration, format_time
 
 
 def state_fields(state: JobState) -> Fields:
-    leases, switches, runs = state.leases, state.switches, state.last_runs
-    return {
-        "Database": [state.database],
-        "Lease": ["not known: there is no cron_lease table"] if leases is None else [*map(_lease, leases)] or ["none"],
-        "Switch": ["not known: see `cronctl switch list`"]
-        if switches is None
-        else [*map(_switch, switches)] or ["none is off in the database"],
-        "Last runs": ["not recorded"] if runs is None else [*map(_run, reversed(runs))] or ["none"],
-    }
+    leases = [Styled("not known: there is no cron_lease table")]
+    if state.leases is not None:
+        leases = [_lease(lease) for lease in state.leases] or [Styled("none")]
+    switches = [Styled("not known: see `cronctl switch list`")]
+    if state.switches is not None:
+        switches = [_switch(switch) for switch in state.switches] or [Styled("none is off in the database")]
+    runs = [Styled("not recorded")]
+    if state.last_runs is not None:
+        runs = [_run(run) for run in reversed(state.last_runs)] or [Styled("none")]
+    return {"Database": [state.database], "Lease": leases, "Switch": switches, "Last runs": runs}
 
 
 def _lease(lease: Lease) -> Styled:
-    held = f"{lease.state}, held for {format_duration(lease.held_seconds)} by {lease.owner}"
-    return Styled("; ".join(filter(None, (held, lease_note(lease)))), STYLES[lease.state])
+    line = f"{lease.state}, held for {format_duration(lease.held_seconds)} by {lease.owner}"
+    note = lease_note(lease)
+    if note:
+        line += f"; {note}"
+    return Styled(line, STYLES[lease.state])
 
 
-def _switch(switch: Listed) -> Styled:
+def _switch(switch: SwitchStatus) -> Styled:
     whose = "its own" if switch.kind == "job" else switch.name
-    return Styled(f"{whose} is {state_words(switch)}", "yellow" if switch.state == "off" else None)
+    line = f"{whose} is {state_words(switch)}"
+    if switch.state == "off":
+        return Styled(line, "yellow")
+    return Styled(line)
 
 
-def _run(run: Run) -> Styled:
-    took = "" if run.duration_seconds is None else f" in {seconds(run.duration_seconds)}"
+def _run(run: PastRun) -> Styled:
+    line = f"{format_time(run.started)} {run.outcome}"
+    if run.duration_seconds is not None:
+        line += f" in {format_seconds(run.duration_seconds)}"
     error = error_words(run)
-    return Styled(f"{format_time(run.started)} {run.outcome}{took}{error and f': {error}'}", outcome_cell(run).style)
+    if error:
+        line += f": {error}"
+    return Styled(line, outcome_cell(run).style)

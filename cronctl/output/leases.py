@@ -3,22 +3,28 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from cronctl.db.leases import Lease, State
+from cronctl.backends.snapshot import Lease, LeaseState
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.terminal import Style, Styled
 from cronctl.text.words import format_duration, plural
 
-STYLES: dict[State, Style] = {State.LIVE: "green", State.STALE: "yellow", State.OVERRUN: "red", State.EXPIRED: "dim"}
+STYLES: dict[LeaseState, Style] = {
+    LeaseState.LIVE: "green",
+    LeaseState.STALE: "yellow",
+    LeaseState.OVERRUN: "red",
+    LeaseState.EXPIRED: "dim",
+}
 
 
 def print_leases(leases: Sequence[Lease], database: str) -> None:
-    if leases:
-        _print_table(leases)
-        print()
-    counts = count_states(leases)
-    say_wrapped(f"{plural(len(leases), 'lease')} in {database}{counts and f': {counts}'}.")
-    if any(lease.declared is None and lease.state is State.LIVE for lease in leases):
+    if not leases:
+        say_wrapped(f"0 leases in {database}.")
+        return
+    _print_table(leases)
+    print()
+    say_wrapped(f"{plural(len(leases), 'lease')} in {database}: {count_states(leases)}.")
+    if any(lease.declared is None and lease.state is LeaseState.LIVE for lease in leases):
         say_wrapped(
             "Where a job's timeout is not known, a hung run shows as live. --source or --inventory gives it.", "dim"
         )
@@ -26,7 +32,7 @@ def print_leases(leases: Sequence[Lease], database: str) -> None:
 
 def count_states(leases: Sequence[Lease]) -> str:
     states = Counter(lease.state for lease in leases)
-    return ", ".join(f"{states[state]:,} {state}" for state in State if states[state])
+    return ", ".join(f"{states[state]:,} {state}" for state in LeaseState if states[state])
 
 
 def _print_table(leases: Sequence[Lease]) -> None:
@@ -36,7 +42,7 @@ def _print_table(leases: Sequence[Lease]) -> None:
             Styled(lease.state, STYLES[lease.state]),
             lease.role,
             format_duration(lease.held_seconds),
-            "-" if lease.state is State.EXPIRED else format_duration(max(lease.expires_in_seconds, 1)),
+            _expires_in(lease),
             lease.owner,
             lease_note(lease),
         )
@@ -45,15 +51,24 @@ def _print_table(leases: Sequence[Lease]) -> None:
     print_records(("JOB", "STATE", "ROLE", "HELD FOR", "EXPIRES IN", "OWNER", "NOTE"), rows, columns=6)
 
 
+def _expires_in(lease: Lease) -> str:
+    if lease.state is LeaseState.EXPIRED:
+        return "-"
+    return format_duration(max(lease.expires_in_seconds, 1))
+
+
 def lease_note(lease: Lease) -> str:
-    notes = ["matches no job"] if lease.declared is False else []
-    if lease.state is State.EXPIRED:
+    notes = []
+    if lease.declared is False:
+        notes.append("matches no job")
+    if lease.state is LeaseState.EXPIRED:
         notes.append(f"expired {format_duration(-lease.expires_in_seconds)} ago, blocks nothing")
     elif lease.renewed_seconds_ago is None:
         notes.append("lasts longer than lease.ttl, so its last renewal is not known")
-    elif lease.state is State.STALE:
-        frees = format_duration(max(lease.expires_in_seconds, 1))
-        notes.append(f"not renewed for {format_duration(lease.renewed_seconds_ago)}, frees itself in {frees}")
-    if lease.state is State.OVERRUN:
+    elif lease.state is LeaseState.STALE:
+        notes.append(
+            f"not renewed for {format_duration(lease.renewed_seconds_ago)}, frees itself in {_expires_in(lease)}"
+        )
+    if lease.state is LeaseState.OVERRUN:
         notes.append(f"past its timeout of {format_duration(lease.timeout_seconds or 0)}, may be hung")
     return "; ".join(notes)

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import inspect
 
 import cronctl.db.scheduler_tables  # noqa: F401  # declares its tables on the shared metadata
-from cronctl.db.audit import Audit
+from cronctl.audit import Audit
 from cronctl.db.database import Database
 from cronctl.db.schema import VERSION_TABLE, find_schema, revisions, upgrade_with_record
 from cronctl.db.tables import metadata
@@ -124,7 +124,7 @@ def test_of_several_upgrades_at_once_exactly_one_does_the_work(empty_database):
         with closing(Database(empty_database.url, create=True)) as database:
             assert find_schema(database).pending
             all_have_looked.wait()
-            upgrade_with_record(Audit(database, "db upgrade", None))
+            upgrade_with_record(database, Audit(database.name, "db upgrade", None))
 
     all_have_looked = Barrier(4, timeout=60)
     with ThreadPoolExecutor(4) as pool:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from sqlalchemy import text
 
-from cronctl.config import Config
 from cronctl.findings import Severity
-from cronctl.status import read_status
+from tests.support.operating import status_findings
 
 JOBS = """
 import time
@@ -59,7 +58,7 @@ class Site:
             return connection.scalar(text("SELECT 1 FROM cronctl_process WHERE pid = :pid"), {"pid": pid})
 
     def errors(self):
-        findings = read_status(self.database, Config(self.folder), None).findings
+        findings = status_findings(self.database, self.folder)
         return {finding.rule: finding.message for finding in findings if finding.severity is Severity.ERROR}
 
     def __enter__(self):

@@ -128,6 +128,16 @@ def hold(database, name, *, held=30, left=56, owner=OWNER):
         connection.execute(lease.insert().values(name=name, owner=owner, **times))
 
 
+def status_findings(database, folder):
+    """What `cronctl status` finds, without a source or a cronctl.yaml."""
+    from cronctl.backends.registry import open_stores
+    from cronctl.config import Config
+    from cronctl.operate.status import read_status
+
+    with open_stores(database, Config(folder)) as stores:
+        return read_status(stores, None).findings
+
+
 def store_list(database, value, key="disabledProcess"):
     from tests.support.databases import sql
 

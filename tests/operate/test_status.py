@@ -4,13 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cronctl.config import Config
-from cronctl.rules import ROLE
-from cronctl.status import RULES, read_status
+from cronctl.rules import STATUS
 from tests.support.cli import REPOSITORY
 from tests.support.databases import set_clock, sql
 from tests.support.incidents import INCIDENTS, Site
-from tests.support.operating import GO, NOON, declared, eventually, hold, store_list
+from tests.support.operating import GO, NOON, declared, eventually, hold, status_findings, store_list
 from tests.support.records import add_job, add_process, add_runs
 
 DAILY = "0 11 * * *"  # an hour before NOON
@@ -25,7 +23,7 @@ def store(database):
 @pytest.fixture
 def found(store, tmp_path):
     def read():
-        return sorted((one.rule, one.subject) for one in read_status(store, Config(tmp_path), None).findings)
+        return sorted((one.rule, one.subject) for one in status_findings(store, tmp_path))
 
     return read
 
@@ -74,7 +72,7 @@ def test_a_killed_process_is_reported_until_it_is_replaced(sqlite, tmp_path):
         sql(sqlite, "DELETE FROM cronctl_process")
         add_process(sqlite, 1, jobs=["pay", "dropped"], started=20_000, seen=silent)
         add_process(sqlite, 2, jobs=other_jobs, started=other_started)
-        rules = {one.rule for one in read_status(sqlite, Config(tmp_path), None).findings}
+        rules = {one.rule for one in status_findings(sqlite, tmp_path)}
         assert ("process-silent" in rules, bool(rules)) == (reported, reported), silent
 
 
@@ -284,7 +282,7 @@ def test_real_processes_turn_it_red_for_each_incident(postgres, tmp_path, monkey
         site.start("worker")
         eventually(lambda: sql(postgres, "SELECT 1 FROM cronctl_run WHERE outcome = 'succeeded'"))
         eventually(lambda: operate(postgres, "status").code == 0)
-        monkeypatch.setattr("cronctl.status.GRACE", timedelta(seconds=1))
+        monkeypatch.setattr("cronctl.operate.status.GRACE", timedelta(seconds=1))
         for name in ("a job past its timeout", "a job that silently stopped", "a second process on all"):
             cause, rule = INCIDENTS[name]
             cause(site)
@@ -298,4 +296,4 @@ def test_real_processes_turn_it_red_for_each_incident(postgres, tmp_path, monkey
 
 def test_every_rule_of_its_own_is_documented():
     page = (REPOSITORY / "docs/status.md").read_text("utf-8")
-    assert [rule.id for rule in set(RULES) - set(ROLE) if f"| `{rule.id}` | {rule.severity} |" not in page] == []
+    assert [rule.id for rule in STATUS if f"| `{rule.id}` | {rule.severity} |" not in page] == []

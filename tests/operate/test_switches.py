@@ -6,12 +6,12 @@ from threading import Barrier
 
 import pytest
 
-from cronctl.config.store import Setting
-from cronctl.db import switching
-from cronctl.db.audit import Audit
+from cronctl.audit import Audit
+from cronctl.backends.registry import open_stores
+from cronctl.config import load_config
 from cronctl.db.schema import upgrade
-from cronctl.db.switch_list import list_switches
 from cronctl.jobs import Inventory, Job
+from cronctl.operate.switch_plan import SwitchOptions, SwitchWrite
 from tests.support.databases import set_clock, sql
 from tests.support.operating import (
     GO,
@@ -283,41 +283,46 @@ def test_a_forgotten_switch_fails_the_check_and_stays_off(either, switch):
 
 
 def test_the_review_time_is_kept_without_any_table_of_cronctls(application, switch):
-    switch(application, "disable", "PAY_IN", "--review-in", "0.1s", *GO)
+    set_clock(application, NOON)
+    switch(application, "disable", "PAY_IN", "--review-in", "1h", *GO)
     hours = switch(application, "disable", "PAY_OUT", "--review-in", "2h", *GO)
     assert "for this user on this machine" in hours.out
+    set_clock(application, NOON + timedelta(hours=1))
     assert "Past the review time: PayIn." in switch(application, "list", "--check").err
 
 
 def test_a_switch_that_someone_sets_anew_during_the_prompt_is_not_enabled(either, switch):
     switch(either, "disable", "PAY_IN", *GO)
-    setting = Setting() if stored_list(either) else None
-    typed = [lambda: change(either, setting, "PayIn", review_in=timedelta(hours=1)), "y"]
+    typed = [lambda: change(either, "PayIn", review_in=timedelta(hours=1)), "y"]
     result = switch(either, "enable", "PAY_IN", "--reason", "over", typed=typed)
     assert (result.code, list(off(switch, either))) == (1, ["PayIn"])
 
 
-def change(database, setting, name, barrier=None, **options):
-    job = Job(name="job", file="f", line=1, via="v", flag=name, scheduler="cron" if setting else "cronctl")
-    plan = switching.plan(database, setting, Inventory(jobs=(job,)), switching.Request(True, [name], **options))
+def change(database, name, barrier=None, **options):
+    config = load_config(None)
+    job = Job(
+        name="job", file="f", line=1, via="v", flag=name, scheduler="cron" if config.switches.setting else "cronctl"
+    )
+    with open_stores(database, config) as stores:
+        plan = SwitchWrite(stores, config, Inventory(jobs=(job,)), SwitchOptions(True, [name], **options)).plan()
     if barrier:
         barrier.wait()
-    switching.apply(Audit(database, "switch disable", "at once"), plan)
+    plan.apply(Audit(database.name, "switch disable", "at once"))
 
 
 @pytest.mark.parametrize("place", ["an absent row", "a row", "the table"])
-def test_twenty_at_once_lose_none(empty_database, operate, place):
-    database, setting = create_application_tables(empty_database), None if place == "the table" else Setting()
+def test_twenty_at_once_lose_none(empty_database, operate, write, place):
+    database = create_application_tables(empty_database)
+    write({"cronctl.yaml": "" if place == "the table" else SETTING})
     if place == "a row":
         store_list(database, "[]")
     if place == "the table":
         upgrade(database)
     names, barrier = [f"Flag{number:02}" for number in range(20)], Barrier(20)
     with ThreadPoolExecutor(20) as pool:
-        list(pool.map(lambda name: change(database, setting, name, barrier), names))
-    assert sorted((one.name, one.reason) for one in list_switches(database, setting, None)) == [
-        (name, "at once") for name in names
-    ]
+        list(pool.map(lambda name: change(database, name, barrier), names))
+    listed = operate(database, "switch", "list", "--format", "json").json["switches"]
+    assert sorted((one["name"], one["reason"]) for one in listed) == [(name, "at once") for name in names]
 
 
 def test_explain_shows_jobs_and_inline_checks_without_a_database(switch, write):

@@ -6,7 +6,8 @@ import pytest
 from sqlalchemy import event
 from sqlalchemy.engine import Engine
 
-from cronctl.db.audit import Audit, Change, audit_file
+from cronctl.audit import Audit, Change, audit_file
+from cronctl.db.audit import audited
 from tests.support.databases import set_clock, sql
 from tests.support.operating import GO, hold, stored_list
 from tests.support.postgres import PASSWORD
@@ -20,7 +21,7 @@ def records(operate, database, *options):
 
 def test_a_record_says_who_when_what_and_why(database, operate):
     before, reason = datetime.now(UTC) - timedelta(seconds=1), 'it\'s 100% "über"\n\x1b[31m'
-    with Audit(database, "test", reason).transaction() as transaction:
+    with audited(database, Audit(database.name, "test", reason)) as transaction:
         transaction.record([Change("7", None, "ü\"'\\"), Change("b", "true", "[1]")])
     first, second = records(operate, database)
     assert before < datetime.fromisoformat(first.pop("at")) <= datetime.now(UTC)
@@ -78,7 +79,7 @@ def test_damaged_lines_and_other_databases_in_the_file_are_told_apart(applicatio
 def test_filters(database, operate):
     for hours, subject in ((30, "PayIn"), (3, "Pay_ut"), (1, "PayOut")):
         set_clock(database, datetime.now(UTC) - timedelta(hours=hours))
-        with Audit(database, "test", None).transaction() as transaction:
+        with audited(database, Audit(database.name, "test", None)) as transaction:
             transaction.record([Change(subject, None, None)])
     set_clock(database, datetime.now(UTC))
     for options, subjects in [

@@ -1,0 +1,217 @@
+"""The tables that `cronctl db upgrade` creates: the scheduler's jobs, runs and processes, switches, and the audit."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import fields
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any, Self
+
+from sqlalchemy import Connection, case, func, select, tuple_
+
+from cronctl.audit import Audit, AuditRecord
+from cronctl.backends.protocol import Plan, SwitchTraits
+from cronctl.backends.snapshot import LatestRun, Part, Snapshot, StoredProcess, StoredSchedule, Switch, SwitchKey
+from cronctl.backends.switching import SwitchRequest
+from cronctl.backends.target import Target
+from cronctl.db.audit import read_records
+from cronctl.db.database import advisory_lock, existing_tables
+from cronctl.db.failures import DatabaseError
+from cronctl.db.history import read_history, read_runs
+from cronctl.db.outcomes import Kind
+from cronctl.db.registry import mark_resumed
+from cronctl.db.scheduler_tables import job as job_table
+from cronctl.db.scheduler_tables import process as process_table
+from cronctl.db.scheduler_tables import run as run_table
+from cronctl.db.session import SqlSession
+from cronctl.db.tables import audit as audit_table
+from cronctl.db.tables import switch as switch_table
+from cronctl.db.time import read_now
+from cronctl.history import History, PastRun, RunFilter
+from cronctl.jobs import Job, Scope
+from cronctl.schedulers import CRONCTL
+
+MAX_PROCESSES = 1000  # a crash loop leaves a row each time
+SWITCH_LOCK = int.from_bytes(b"cronswch")
+HOW_TO_NAME_THE_LIST = (
+    "If the application keeps its own list, give its table and key as `switches.setting` in cronctl.yaml, such as\n"
+    "  switches: {setting: {table: setting, key: disabledProcess}}\n"
+    "With --source, the cronctl.yaml that counts is the one at or above that folder."
+)
+
+
+class CronctlTables:
+    name = "table"
+    tables = (job_table.name, run_table.name, switch_table.name, audit_table.name)
+    traits = SwitchTraits(
+        title="cronctl's table",
+        kinds=("flag", "job"),
+        read_inline=False,
+        why_unread="does not run on cronctl's scheduler, and does not read cronctl's table",
+        if_unread=HOW_TO_NAME_THE_LIST,
+    )
+
+    def __init__(self, session: SqlSession) -> None:
+        self.session = session
+        self.is_set_up = session.has_table(switch_table.name)
+
+    @classmethod
+    def find(cls, target: Target) -> Self | None:
+        """Also before its tables exist: it is where switches go by default, and it says how to create them."""
+        if target.sql is None:
+            return None
+        return cls(target.sql)
+
+    def owns(self, job: Job) -> bool:
+        return job.scheduler == CRONCTL.name
+
+    def snapshot(self, parts: Part = Part.ALL) -> Snapshot:
+        """An operator of an application's own tables may have no grant here, so schedules and switches are optional.
+
+        Runs and processes are not: whoever asks for those is judging the scheduler.
+        """
+        session = self.session
+        at = session.now
+        schedules = switches = runs = processes = None
+        judges_scheduler = bool(parts & (Part.RUNS | Part.PROCESSES))
+        if session.has_table(job_table.name) and (judges_scheduler or session.can_read(job_table.name)):
+            if parts & (Part.SCHEDULES | Part.RUNS):
+                rows = self._read_jobs(with_errors=Part.RUNS in parts)
+                if Part.SCHEDULES in parts:
+                    schedules = [_schedule(row) for row in rows]
+                if Part.RUNS in parts:
+                    runs = [_latest_run(row) for row in rows]
+            if Part.PROCESSES in parts:
+                processes = self._read_processes()
+        if Part.SWITCHES in parts and session.can_read(switch_table.name):
+            switches = self._switches
+        return Snapshot(at, schedules=schedules, switches=switches, runs=runs, processes=processes)
+
+    def _read_jobs(self, *, with_errors: bool) -> list[dict[str, Any]]:
+        job, run = job_table.c, run_table.c
+        query = select(job_table).order_by(job.name)
+        if with_errors:
+            last_finished_fence = job.fence - case((job.owner.is_(None), 0), else_=1)
+            error = select(run.error).where(run.job == job.name, run.fence == last_finished_fence).scalar_subquery()
+            query = query.add_columns(case((job.failures > 0, error)).label("error"))
+        result = self.session.connection.execute(query)
+        names = list(result.keys())
+        return [dict(zip(names, row, strict=True)) for row in result]
+
+    def _read_processes(self) -> list[StoredProcess]:
+        """The schedulers that never stopped in good order, and the last one that did. Oldest first."""
+        process = process_table.c
+        is_scheduler = process.kind == Kind.SCHEDULER
+        last_stop = select(func.max(process.stopped)).where(is_scheduler).correlate(None).scalar_subquery()
+        query = (
+            select(*(process[field.name] for field in fields(StoredProcess)))
+            .where(is_scheduler, process.stopped.is_(None) | (process.stopped == last_stop))
+            .order_by(process.seen.desc())
+            .limit(MAX_PROCESSES)
+        )
+        found = [StoredProcess(*row) for row in self.session.connection.execute(query)]
+        return sorted(found, key=lambda stored: stored.started)
+
+    @cached_property
+    def _switches(self) -> list[Switch]:
+        return self._read_switches(self.session.connection)
+
+    def _read_switches(self, connection: Connection) -> list[Switch]:
+        rows = connection.execute(select(switch_table).order_by(switch_table.c.kind, switch_table.c.name))
+        return [
+            Switch(
+                SwitchKey(row.kind, row.name, self.name), row.disabled_at, row.disabled_by, row.reason, row.review_at
+            )
+            for row in rows
+        ]
+
+    def check_switches(self, flags: Collection[str], *, may_create: bool = False) -> None:
+        if not self.is_set_up:
+            raise DatabaseError(
+                f"{self.session.database.name} has no table {switch_table.name}.\n{HOW_TO_NAME_THE_LIST}\n"
+                "For jobs on cronctl's scheduler, create the table with `cronctl db upgrade`."
+            )
+        if not self.session.can_read(switch_table.name):
+            self._read_switches(self.session.connection)  # fails, naming the grant that is missing
+
+    def plan_switch(self, request: SwitchRequest) -> Plan:
+        changes = request.changes(self._switches)
+        return Plan(list(changes.values()), partial(self._switch, request, self._switches))
+
+    def _switch(self, request: SwitchRequest, previewed: list[Switch], audit: Audit) -> list[str]:
+        with self.session.writing(audit) as transaction:
+            connection = transaction.connection
+            advisory_lock(connection, SWITCH_LOCK)
+            changes = request.changes_since(previewed, self._read_switches(connection))
+            if not changes:
+                return []
+            keys = list(changes)
+            is_changed = tuple_(switch_table.c.kind, switch_table.c.name).in_([(key.kind, key.name) for key in keys])
+            connection.execute(switch_table.delete().where(is_changed))
+            if request.off:
+                _insert_switches(connection, keys, audit, request.review_at)
+            else:
+                _skip_ticks_missed_while_off(connection, keys)
+            transaction.record(changes.values())
+        return ["It takes effect from the next tick, and within 5 s for jobs of scope `both`."]
+
+    def history(self, wanted: RunFilter) -> History | None:
+        if not self.session.has_table(run_table.name):
+            return None
+        return read_history(self.session.connection, wanted)
+
+    def last_runs(self, job: Job, limit: int) -> list[PastRun] | None:
+        if not self.session.has_table(run_table.name) or not self.owns(job) or job.scope == Scope.BOTH:
+            return None
+        runs = []
+        for name in job.runs_as or (job.name,):
+            runs += read_runs(self.session.connection, RunFilter(name), limit)
+        return runs
+
+    def audit_records(self, *, since: datetime | None, subject: str | None, limit: int) -> list[AuditRecord] | None:
+        if not self.session.has_table(audit_table.name):
+            return None
+        return read_records(self.session.connection, since=since, subject=subject, limit=limit)
+
+
+def _schedule(row: dict[str, Any]) -> StoredSchedule:
+    return StoredSchedule(
+        name=row["name"],
+        scheduler=CRONCTL.name,
+        cron=row["schedule"],
+        timezone=row["timezone"],
+        lane=row["lane"],
+        last_tick=row["last_tick"],
+        since=row["since"],
+        spread_seconds=row["spread"],
+        scope=row["scope"],
+        flag=row["flag"],
+        timeout_seconds=row["timeout"],
+        by_exec=row["kind"] == Kind.EXEC,
+        disabled_by_environment=row["disabled_by_environment"],
+    )
+
+
+def _latest_run(row: dict[str, Any]) -> LatestRun:
+    return LatestRun(
+        row["name"], row["last_outcome"], row["last_finished"], row["failures"], row["error"], row["owner"]
+    )
+
+
+def _insert_switches(
+    connection: Connection, keys: Sequence[SwitchKey], audit: Audit, review_at: datetime | None
+) -> None:
+    details = {
+        "disabled_at": read_now(connection),
+        "disabled_by": audit.actor,
+        "reason": audit.reason,
+        "review_at": review_at,
+    }
+    connection.execute(switch_table.insert().values([{"kind": key.kind, "name": key.name, **details} for key in keys]))
+
+
+def _skip_ticks_missed_while_off(connection: Connection, keys: Sequence[SwitchKey]) -> None:
+    """Otherwise a tick that no process saw, because all were down, would be caught up."""
+    if existing_tables(connection, job_table.name):
+        flags = [key.name for key in keys if key.kind == "flag"]
+        jobs = [key.name for key in keys if key.kind == "job"]
+        mark_resumed(connection, flags=flags, jobs=jobs)

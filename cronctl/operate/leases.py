@@ -1,0 +1,105 @@
+"""Leases held against what is known of their jobs, and when releasing one is safe."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from cronctl.backends.protocol import Plan, Releasable, Stores, combine
+from cronctl.backends.snapshot import Lease, LeaseState, Part
+from cronctl.errors import Refused, did_you_mean
+from cronctl.jobs import Inventory
+from cronctl.operate.job_index import JobIndex
+from cronctl.text.words import format_duration
+
+FORCED_NOTES = (
+    "This does not stop the run. A second run can start beside it at the next tick, and that cannot be undone.",
+    "Where the holder is the only worker, its own in-process lock may keep the job blocked until it restarts.",
+)
+
+
+def list_leases(stores: Stores, inventory: Inventory | None) -> list[Lease]:
+    snapshot = stores.snapshot(Part.SCHEDULES | Part.LEASES)
+    if snapshot.leases is None:
+        raise stores.not_found
+    return with_job_details(snapshot.leases, JobIndex(inventory, snapshot.schedules))
+
+
+def with_job_details(leases: Iterable[Lease], index: JobIndex) -> list[Lease]:
+    """Adds what a store cannot know: each job's timeout, whether the run is past it, and whether the job exists."""
+    knows_every_name = index.knows_every("name")
+    detailed = []
+    for lease in leases:
+        if lease.name in index.by_name:
+            timeout = index.timeout(lease.name)
+            state = lease.state
+            if state is LeaseState.LIVE and timeout and lease.held_seconds > timeout:
+                state = LeaseState.OVERRUN
+            detailed.append(replace(lease, state=state, timeout_seconds=timeout, declared=True))
+        elif knows_every_name:
+            detailed.append(replace(lease, declared=False))
+        else:
+            detailed.append(lease)
+    return detailed
+
+
+def plan_release(stores: Stores, name: str, *, force: bool, owner: str | None) -> Plan:
+    """Refuses if releasing it could start a second run that nobody asked for."""
+    held = {lease.name: (store, lease) for store, leases in _leases_by_store(stores) for lease in leases}
+    if name not in held:
+        hint = did_you_mean(name, held) or " `cronctl lease list` shows those there are."
+        raise Refused(f"There is no lease named {name}, so there is nothing to release.{hint}")
+    store, lease = held[name]
+    if owner is not None and owner != lease.owner:
+        raise Refused(
+            f"{name} is held by {lease.holder}, and --owner names someone else. It may have changed hands.\n"
+            "`cronctl lease list` shows the full owner."
+        )
+    if lease.state is LeaseState.EXPIRED:
+        plan = store.plan_release(lease, force=False)
+        return replace(plan, notes=["It has expired, so it blocks nothing.", *plan.notes])
+    if not (force and owner):
+        raise Refused(_why_release_is_unsafe(lease))
+    plan = store.plan_release(lease, force=True)
+    return replace(plan, notes=[*FORCED_NOTES, *plan.notes])
+
+
+def plan_release_expired(stores: Stores) -> Plan:
+    plans = []
+    for store, leases in _leases_by_store(stores):
+        expired = [lease for lease in leases if lease.state is LeaseState.EXPIRED]
+        if expired:
+            plans.append(store.plan_release_expired(expired))
+    if not plans:
+        return replace(combine([]), notes=["No lease has expired."])
+    return combine(plans)
+
+
+def _leases_by_store(stores: Stores) -> Sequence[tuple[Releasable, list[Lease]]]:
+    if not stores.releasable:
+        raise stores.not_found
+    index = JobIndex.read(stores, None)
+    return [(store, with_job_details(store.snapshot(Part.LEASES).leases or (), index)) for store in stores.releasable]
+
+
+def _why_release_is_unsafe(lease: Lease) -> str:
+    held = f"{lease.name} is held by {lease.holder}"
+    force = "--force --owner <the full owner, from `cronctl lease list`>"
+    expires_in = format_duration(lease.expires_in_seconds)
+    if lease.renewed_seconds_ago is None:
+        return (
+            f"{held} for another {expires_in}, longer than lease.ttl. It may still be running.\n"
+            "Releasing the lease would let a second run start beside it. Make sure that it has ended,\n"
+            f"then repeat with {force}."
+        )
+    renewed = format_duration(lease.renewed_seconds_ago)
+    if lease.state is LeaseState.STALE:
+        return (
+            f"{held}, last renewed {renewed} ago. That process may be dead, or only stalled.\n"
+            "Releasing the lease could let a second run start beside it. "
+            f"Wait instead: it frees itself in {expires_in}.\n"
+            f"Or repeat with {force}."
+        )
+    return (
+        f"{held}, renewed {renewed} ago. It is still running.\n"
+        "Releasing the lease would let a second run start beside it. Restart that process instead,\n"
+        f"or repeat with {force}."
+    )

@@ -1,0 +1,58 @@
+"""The past: runs, from the store that keeps them, and audit records, from that store and this user's file."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from cronctl.audit import AuditRecord, read_audit_file
+from cronctl.backends.protocol import Stores
+from cronctl.backends.snapshot import Part
+from cronctl.errors import CronctlError
+from cronctl.history import History, RunFilter
+
+
+@dataclass(frozen=True)
+class AuditTrail:
+    records: list[AuditRecord]  # oldest first
+    more: bool  # the limit left older ones out
+    is_shared: bool  # a store keeps records, so other users' writes are among them
+    other_stores: set[str]  # that the file has records of
+    damaged_lines: int
+
+
+def read_history(stores: Stores, wanted: RunFilter) -> History:
+    for store in stores.with_history:
+        history = store.history(wanted)
+        if history is not None:
+            return history
+    raise CronctlError(
+        f"{stores.name} has no run history: only `cronctl run` and `cronctl exec` keep one.\n"
+        "`cronctl lease list` shows what is running now."
+    )
+
+
+def read_audit_trail(
+    stores: Stores, *, since: datetime | timedelta | None, subject: str | None, limit: int
+) -> AuditTrail:
+    """The latest `limit` records, or all for 0. `subject` is looked for anywhere in a record's, in any case."""
+    if isinstance(since, timedelta):
+        since = stores.snapshot(Part.NONE).at - since
+    in_file = read_audit_file(stores.name)
+    records = in_file.records
+    if since:
+        records = [record for record in records if record.at >= since]
+    if subject:
+        records = [record for record in records if subject.lower() in record.subject.lower()]
+
+    is_shared = False
+    for store in stores.with_audit:
+        # One more than the limit shows whether it leaves any out.
+        in_store = store.audit_records(since=since, subject=subject, limit=limit + 1 if limit else 0)
+        if in_store is not None:
+            is_shared = True
+            records += in_store
+
+    records.sort(key=lambda record: record.at)
+    more = 0 < limit < len(records)
+    if more:
+        records = records[-limit:]
+    return AuditTrail(records, more, is_shared, in_file.other_stores, in_file.damaged_lines)

@@ -1,0 +1,317 @@
+"""What needs a person: the source and the stores, read together. Absence counts as much as failure."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from cronctl import rules
+from cronctl.backends.protocol import Stores
+from cronctl.backends.snapshot import LatestRun, Lease, LeaseState, Part, StoredSchedule
+from cronctl.db.outcomes import Outcome
+from cronctl.deployment.live import Fleet
+from cronctl.findings import Finding
+from cronctl.jobs import Inventory, Scope
+from cronctl.operate.job_index import obeys
+from cronctl.operate.state import StoreState, read_state
+from cronctl.operate.switches import SwitchStatus
+from cronctl.schedule import load_zone, parse
+from cronctl.schedulers import CRONCTL
+from cronctl.text.words import format_duration, format_time, join_truncated, plural
+
+# How late a start may be. `cronctl exec` can claim a tick up to a minute after it.
+GRACE = timedelta(seconds=30)
+EXEC_GRACE = timedelta(seconds=90)
+# Nothing says whether a command without a schedule is meant to run again.
+UNSCHEDULED_FAILURE_SHOWN = timedelta(days=1)
+# A run without a timeout is never called hung. After this long, the screen says that it cannot tell.
+LONG_RUN = timedelta(minutes=5)
+FAILURE_WORDS: dict[str | None, str] = {
+    Outcome.FAILED: "failed",
+    Outcome.TIMED_OUT: "was cancelled at its timeout",
+    Outcome.PARTIAL: "failed some rows",
+    Outcome.HELD_BACK: "held all its work back",
+    Outcome.LOST: "lost its lease or its process",
+    Outcome.INTERRUPTED: "was cut off by a shutdown",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    database: str
+    at: datetime
+    fleet: Fleet | None  # None where no scheduler of cronctl's is in use
+    leases: list[Lease] | None
+    switches: list[SwitchStatus] | None  # those that are off
+    off_by_environment: list[str]
+    jobs: int  # how many are watched for failed and missing runs
+    findings: list[Finding]
+    unknown: list[str]  # what these stores cannot tell
+
+
+def read_status(stores: Stores, inventory: Inventory | None) -> Status:
+    state = read_state(stores, inventory, Part.ALL)
+    switches_off = None
+    if state.switches is not None:
+        switches_off = [switch for switch in state.switches if switch.state == "off"]
+
+    fleet = None
+    watched: list[StoredSchedule] = []
+    off_by_environment: list[str] = []
+    findings: list[Finding] = []
+    if state.snapshot.processes is None:
+        findings += _lease_findings(state)
+    else:
+        recorded = Fleet(state.snapshot, inventory)
+        watched = _watched_jobs(recorded)
+        off_by_environment = _off_by_environment(recorded, watched)
+        if recorded.in_use:
+            fleet = recorded
+            findings += fleet.findings()
+        findings += _lease_findings(state)
+        enabled = _enabled_jobs(stores, watched, switches_off or (), off_by_environment)
+        findings += _job_findings(state, recorded, enabled)
+        findings += _undeployed(recorded)
+    findings += _switch_findings(state, switches_off or ())
+
+    has_history = fleet is not None or bool(watched)
+    has_own_list = any(store.traits.read_inline for store in stores.switchable)
+    unknown = [
+        *_unknown_of_runs(watched, inventory, has_history=has_history, has_own_list=has_own_list),
+        *_unknown_of_leases(state.leases),
+    ]
+    has_unread_flag = any(switch.state == "unknown" for switch in state.switches or ())
+    if has_unread_flag or not (has_history or has_own_list):
+        unknown.append(
+            "which flags are off: cronctl.yaml's `switches.setting` must say where these jobs read them, if anywhere."
+        )
+    return Status(
+        database=stores.name,
+        at=state.snapshot.at,
+        fleet=fleet,
+        leases=state.leases,
+        switches=switches_off,
+        off_by_environment=off_by_environment,
+        jobs=sum(job.scope != Scope.BOTH for job in watched),
+        findings=findings,
+        unknown=unknown,
+    )
+
+
+def _watched_jobs(fleet: Fleet) -> list[StoredSchedule]:
+    """A job that a deployment left out is still declared, if the source has it."""
+    declared = fleet.declared.union(name for name, job in fleet.in_source.items() if job.registered)
+    return [job for job in fleet.jobs.values() if job.name in declared or job.by_exec]
+
+
+def _off_by_environment(fleet: Fleet, watched: Sequence[StoredSchedule]) -> list[str]:
+    """Off in every live process that has the job. Where none has it, off in the one that registered it last."""
+    enabled_somewhere = {name for process in fleet.alive for name in set(process.jobs) - set(process.disabled_jobs)}
+    off = []
+    for job in watched:
+        if job.name in fleet.served:
+            is_off = job.name not in enabled_somewhere
+        else:
+            is_off = job.disabled_by_environment
+        if is_off:
+            off.append(job.name)
+    return off
+
+
+def _enabled_jobs(
+    stores: Stores,
+    watched: Sequence[StoredSchedule],
+    switches_off: Sequence[SwitchStatus],
+    off_by_environment: list[str],
+) -> list[StoredSchedule]:
+    """A switch counts only in a store that the job's scheduler reads."""
+    by_name = {store.name: store for store in stores.switchable}
+    off_in = {(switch.kind, switch.name, switch.stored_in) for switch in switches_off}
+    stopped = set(off_by_environment)
+    for name, store in by_name.items():
+        for job in watched:
+            is_off = ("job", job.name, name) in off_in or ("flag", job.flag, name) in off_in
+            if is_off and obeys(job, store):
+                stopped.add(job.name)
+    return [job for job in watched if job.name not in stopped]
+
+
+def _job_findings(state: StoreState, fleet: Fleet, jobs: Sequence[StoredSchedule]) -> Iterator[Finding]:
+    leases = {lease.name: lease for lease in state.leases or ()}
+    runs = {run.job: run for run in state.snapshot.runs or ()}
+    for job in jobs:
+        if job.scope != Scope.BOTH:  # those leave no records
+            run = runs.get(job.name) or LatestRun(job.name, outcome=None, finished=None)
+            yield from _overdue(job, run, leases.get(job.name), fleet)
+            yield from _failing(job, run, leases.get(job.name), fleet.at)
+
+
+def _first_tick_owed(job: StoredSchedule, run: LatestRun, lease: Lease | None) -> datetime | None:
+    """When it was due, or will be."""
+    if not job.cron:
+        return None
+    # A tick that fell while a run was going is owed to nobody, and a run by hand makes up for one that was missed.
+    excused_until = [job.since, run.finished]
+    if lease:
+        excused_until.append(lease.expires)
+    settled = [moment.timestamp() - job.spread_seconds for moment in excused_until if moment]
+    if job.last_tick:
+        settled.append(job.last_tick.timestamp())
+    if not settled:
+        return None
+    tick = parse(job.cron).next_tick(max(settled), load_zone(job.timezone or "UTC"))
+    if tick is None:
+        return None
+    return datetime.fromtimestamp(tick + job.spread_seconds, UTC)
+
+
+def _overdue(job: StoredSchedule, run: LatestRun, lease: Lease | None, fleet: Fleet) -> Iterator[Finding]:
+    if lease and lease.state is not LeaseState.EXPIRED:
+        return
+    due = _first_tick_owed(job, run, lease)
+    grace = EXEC_GRACE if job.by_exec else GRACE
+    if due is None or fleet.at - due <= grace:
+        return
+    cause, help = _why_overdue(job, due, fleet)
+    yield rules.JOB_OVERDUE.finding(
+        f"{job.name} was due {format_duration(fleet.at - due)} ago and no run started: {cause}",
+        detail=f"due at {format_time(due)}",
+        help=help,
+        subject=job.name,
+    )
+
+
+def _why_overdue(job: StoredSchedule, due: datetime, fleet: Fleet) -> tuple[str, str]:
+    """The cause, and the next step."""
+    if job.name in fleet.served:
+        served_since = min(process.started for process in fleet.alive if job.name in process.jobs)
+        if served_since <= due:
+            return "its process is alive", f"see whether the lane {job.lane} is full or the process is stuck"
+        return "its process started after that", "missed ticks are not replayed; `cronctl run --once JOB` runs it now"
+    if job.by_exec:
+        disable = f"cronctl switch disable --job {shlex.quote(job.name)}"
+        return "`cronctl exec` has not claimed it", f"check its crontab or timer; if it is retired: {disable}"
+    return "no live process registers it", "start a process that has it"
+
+
+def _failing(job: StoredSchedule, run: LatestRun, lease: Lease | None, at: datetime) -> Iterator[Finding]:
+    last_activity = run.finished or job.since or at
+    if not job.cron and at - last_activity > UNSCHEDULED_FAILURE_SHOWN:
+        return
+    latest = f"the latest run of {job.name}"
+    help = "`cronctl history JOB` shows its runs"
+    holds_lease = lease is not None and lease.owner == run.running_owner and lease.state is not LeaseState.EXPIRED
+    is_hung_now = lease is not None and lease.state is LeaseState.OVERRUN
+    if run.running_owner and not holds_lease:
+        yield rules.JOB_FAILING.finding(f"{latest} {FAILURE_WORDS[Outcome.LOST]}", help=help, subject=job.name)
+    elif run.failures:
+        message = f"{latest} {FAILURE_WORDS.get(run.outcome, 'failed')}"
+        if run.failures > 1:
+            message += f" ({run.failures:,} in a row without success)"
+        first_line = run.error and run.error.partition("\n")[0]
+        yield rules.JOB_FAILING.finding(message, detail=first_line, help=help, subject=job.name)
+    elif run.outcome == Outcome.OVERRUN and not is_hung_now:
+        yield rules.JOB_OVERRAN.finding(f"{latest} ended past its timeout", help=help, subject=job.name)
+
+
+def _undeployed(fleet: Fleet) -> Iterator[Finding]:
+    if not fleet.alive:
+        return
+    for name, job in fleet.in_source.items():
+        if job.registered and "name" not in job.unread and name not in fleet.declared:
+            yield rules.JOB_UNDEPLOYED.finding(
+                f"{name} is in the source, and in no live process's code",
+                help="unless this checkout differs from what is deployed, see whether its module is imported",
+                subject=name,
+            )
+
+
+def _lease_findings(state: StoreState) -> Iterator[Finding]:
+    recorded_jobs = {job.name for job in state.snapshot.schedules or ()}
+    holders = {process.id: f"process {process.name} ({process.role})" for process in state.snapshot.processes or ()}
+    for lease in state.leases or ():
+        holder = holders.get(lease.process or "", lease.holder)
+        if lease.state is LeaseState.OVERRUN:
+            held, timeout = format_duration(lease.held_seconds), format_duration(lease.timeout_seconds or 0)
+            yield rules.JOB_HUNG.finding(
+                f"{lease.name} has been running for {held}, past its timeout of {timeout}",
+                help=f"restart {holder}; releasing the lease would let a second run start beside it",
+                subject=lease.name,
+            )
+        elif lease.state is LeaseState.STALE:
+            silence, left = format_duration(lease.renewed_seconds_ago or 0), format_duration(lease.expires_in_seconds)
+            yield rules.LEASE_STALE.finding(
+                f"{holder} has not renewed the lease of {lease.name} for {silence}",
+                help=f"see whether that process is alive; the lease frees itself in {left}",
+                subject=lease.name,
+            )
+        elif lease.state is LeaseState.EXPIRED and lease.name not in recorded_jobs and lease.declared is not False:
+            age = format_duration(-lease.expires_in_seconds)
+            yield rules.LEASE_ABANDONED.finding(
+                f"the lease of {lease.name} expired {age} ago, and no run has taken it",
+                help="if a run was due meanwhile, see whether its worker is up. The row blocks nothing, "
+                "and `cronctl lease release --expired` clears it",
+                subject=lease.name,
+            )
+        elif lease.renewed_seconds_ago is None:
+            left = format_duration(lease.expires_in_seconds)
+            yield rules.LEASE_PINNED.finding(
+                f"the lease of {lease.name} lasts another {left}, longer than lease.ttl",
+                help="if it was not set by hand, give the application's own ttl and renew in cronctl.yaml",
+                subject=lease.name,
+            )
+
+
+def _switch_findings(state: StoreState, switches_off: Sequence[SwitchStatus]) -> Iterator[Finding]:
+    if state.switch_problem:
+        yield state.switch_problem
+    for switch in switches_off:
+        if switch.review_at and switch.review_due:
+            overdue = format_duration(state.snapshot.at - switch.review_at)
+            yield rules.SWITCH_FORGOTTEN.finding(
+                f"{switch.name} is still off, {overdue} after it was to be reviewed",
+                help="enable it, or disable it again with --review-in",
+                subject=switch.name,
+            )
+        if switch.problem:
+            message = f"the stored switch {switch.name}: {switch.problem}"
+            yield rules.SWITCH_INEFFECTIVE.finding(message, subject=switch.name)
+
+
+def _unknown_of_runs(
+    watched: Sequence[StoredSchedule], inventory: Inventory | None, *, has_history: bool, has_own_list: bool
+) -> Iterator[str]:
+    if not has_history:
+        yield (
+            "which processes are alive, and whether jobs fail or are overdue: this database has no run history. "
+            "`cronctl role check --logs` reads the heartbeats from logs."
+        )
+    elif inventory:
+        others = [job.name for job in inventory.jobs if job.scheduler != CRONCTL.name]
+        if others:
+            yield f"whether {join_truncated(others, 3)} fail or are overdue: they do not run on cronctl's scheduler."
+    elif has_own_list:
+        yield "whether the application's own jobs fail or are overdue: they do not run on cronctl's scheduler."
+
+    unrecorded = [job.name for job in watched if job.scope == Scope.BOTH]
+    if unrecorded:
+        names = join_truncated(unrecorded, 3)
+        yield f"how {names} went: jobs of scope `both` leave no records, so failures are only in the logs."
+
+
+def _unknown_of_leases(leases: Sequence[Lease] | None) -> Iterator[str]:
+    if leases is None:
+        yield "which jobs are running: this database has no cron_lease table."
+        return
+    untimed = [lease for lease in leases if lease.state is LeaseState.LIVE and not lease.timeout_seconds]
+    of_unknown_jobs = [lease for lease in untimed if lease.declared is None]
+    if of_unknown_jobs:
+        count = plural(len(of_unknown_jobs), "running job")
+        yield f"whether {count} may be hung: --source or --inventory gives the timeouts."
+    long_runs = [
+        f"{lease.name} (running for {format_duration(lease.held_seconds)})"
+        for lease in untimed
+        if lease.declared is not None and lease.held_seconds > LONG_RUN.total_seconds()
+    ]
+    if long_runs:
+        yield f"whether {join_truncated(long_runs, 3)} may be hung: no timeout is declared."

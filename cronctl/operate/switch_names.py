@@ -1,0 +1,110 @@
+"""Which switches an operator's words mean. One that its jobs would not notice is refused."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cronctl.backends.protocol import Stores, Switchable
+from cronctl.backends.snapshot import SwitchKey, SwitchKind
+from cronctl.errors import CronctlError, Refused, did_you_mean
+from cronctl.operate.job_index import NO_SOURCE, JobIndex, KnownJob, obeys
+from cronctl.text.words import join_truncated
+
+
+@dataclass(frozen=True)
+class SwitchResolver:
+    index: JobIndex
+    stores: Stores
+    off: bool  # whether the command disables
+    removable: Sequence[SwitchKey]  # stored switches, which can be named as they are even if they match nothing
+
+    def flag_or_job(self, given: str) -> list[SwitchKey]:
+        value = self.index.find_flag(given)
+        if value and value != given:  # `payout` is a loose spelling of PayOut, and may also be a job's name
+            namesakes = self.index.by_name.get(given, ())
+            if any(job.flag != value and job_switch_store(self.stores, job) for job in namesakes):
+                raise Refused(
+                    f"{given} could be the flag {value}, or a job without it. Give {value}, or --job {given}."
+                )
+        stored = self._stored("flag", value) or self._stored("flag", given)
+        if stored:
+            return stored
+        if value:
+            key = self._flag(value)
+            if self.off and not self.stores.flag_store.traits.read_inline:
+                self._check_stops_a_job(value)
+            return [key]
+        if given in self.index.by_name or self._stored("job", given):
+            return self.job(given)
+        raise self.index.unknown_flag(given, [*self.index.by_name, *(key.name for key in self.removable)])
+
+    def flags_on_jobs(self) -> list[SwitchKey]:
+        if self.index.is_empty:
+            raise CronctlError(f"Cannot tell which flags there are.\n{NO_SOURCE}")
+        if not self.index.by_flag:
+            raise Refused("No job has a flag, so --all would stop nothing.")
+        # The flag of one `cronctl exec` line must not keep --all from stopping the application.
+        applications_own = [value for value in self.index.by_flag if self._application_reads(value)]
+        return [self._flag(value) for value in applications_own or self.index.by_flag]
+
+    def job(self, given: str) -> list[SwitchKey]:
+        stored = self._stored("job", given)
+        if stored:
+            return stored
+        if given not in self.index.by_name:
+            raise self.index.refusal(f"No job is named {given}.{did_you_mean(given, self.index.by_name)}")
+        keys = []
+        for job in self.index.by_name[given]:
+            store = job_switch_store(self.stores, job)
+            if store is None:
+                raise _has_no_switch(given, job)
+            if given in job.runs_as:
+                keys.append(SwitchKey("job", given, store.name))
+            else:  # a base class's job, which runs under the name of each subclass
+                keys += [SwitchKey("job", name, store.name) for name in job.runs_as]
+        return keys
+
+    def _stored(self, kind: SwitchKind, name: str | None) -> list[SwitchKey]:
+        return [key for key in self.removable if key.kind == kind and key.name == name]
+
+    def _application_reads(self, value: str) -> bool:
+        """Whether flags are in the application's own store, and one of its jobs has this one."""
+        store = self.stores.flag_store
+        return store.traits.read_inline and any(obeys(job, store) for job in self.index.by_flag.get(value, ()))
+
+    def _flag(self, value: str) -> SwitchKey:
+        store = self.stores.flag_store
+        why_unread = self.index.why_unread(value, store)
+        if why_unread and not self._application_reads(value):
+            raise Refused(f"{value} cannot be switched here: {why_unread}.\n{store.traits.if_unread}")
+        return SwitchKey("flag", value, store.name)
+
+    def _check_stops_a_job(self, value: str) -> None:
+        """For a store that only a scheduler reads, which goes by the flags in the code that it runs."""
+        if self.index.stopped_by(value):
+            return
+        lacking = self.index.deployed_without(value)
+        if lacking:
+            raise Refused(
+                f"{value} would stop nothing: the source has it on {join_truncated(lacking)}, but "
+                "the deployed code does not.\nName each job with --job instead."
+            )
+        if self.index.knows_every("flag"):
+            raise Refused(
+                f"{value} would stop nothing: no job has it, and code that checks it inline does not read "
+                f"{self.stores.flag_store.traits.title}.\nName a job with --job instead."
+            )
+
+
+def job_switch_store(stores: Stores, job: KnownJob) -> Switchable | None:
+    """Where this job can be switched by its own name."""
+    for store in stores.switchable:
+        if "job" in store.traits.kinds and obeys(job, store):
+            return store
+    return None
+
+
+def _has_no_switch(given: str, job: KnownJob) -> Refused:
+    problem = f"{given} does not run on cronctl's scheduler, so it has no switch of its own."
+    if job.flag:
+        return Refused(f"{problem} Use its flag, {job.flag}.")
+    return Refused(f"{problem} It has no flag, so only its process can be stopped.")

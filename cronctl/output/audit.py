@@ -1,0 +1,37 @@
+"""Audit records, and what a list of them may lack."""
+
+from collections.abc import Sequence
+
+from cronctl.audit import AuditRecord, audit_file
+from cronctl.operate.records import AuditTrail
+from cronctl.output.records import print_records
+from cronctl.output.terminal import complain, say
+from cronctl.text.words import format_time, plural
+
+
+def print_audit_records(records: Sequence[AuditRecord], database: str, *, is_filtered: bool) -> None:
+    if records:
+        rows = [
+            (format_time(one.at), one.actor, one.action, one.subject, one.before or "-", one.after or "-", one.reason)
+            for one in records
+        ]
+        print_records(("WHEN", "WHO", "ACTION", "WHAT", "BEFORE", "AFTER", "WHY"), rows, columns=4)
+    elif is_filtered:
+        say(f"No matching audit records for {database}.")
+    else:
+        say(f"No audit records for {database}.")
+
+
+def warn_of_gaps(trail: AuditTrail) -> None:
+    if trail.more:
+        complain("note", f"These are the latest {len(trail.records)}. --limit 0 lists all.")
+    if not trail.is_shared:
+        complain(
+            "note",
+            f"This database has no cronctl_audit table, so only {audit_file()} was read.\n"
+            "Writes by other users, or from other machines, are not in it.",
+        )
+    if trail.other_stores:
+        complain("note", f"The audit file also has records for {', '.join(sorted(trail.other_stores))}.")
+    if trail.damaged_lines:
+        complain("warning", f"{plural(trail.damaged_lines, 'line')} of {audit_file()} could not be read.")
