@@ -21,9 +21,12 @@ def did_you_mean(given: str, known: Iterable[str]) -> str:
 
     by_folded = {name.casefold(): name for name in known}
     folded = given.casefold()
-    holding = sorted(name for name in by_folded if folded in name) if len(folded) > 3 else []
-    near = [by_folded[name] for name in get_close_matches(folded, by_folded, n=3) or holding[:3]]
-    return f" Did you mean {' or '.join(near)}?" if near else ""
+    near = get_close_matches(folded, by_folded, n=3)  # a typo
+    if not near and len(folded) > 3:  # `payout`, for PayoutService::processOrders
+        near = sorted(name for name in by_folded if folded in name)[:3]
+    if not near:
+        return ""
+    return f" Did you mean {' or '.join(by_folded[name] for name in near)}?"
 
 
 def missing_extra(extra: str) -> CronctlError:

@@ -8,6 +8,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from posixpath import normpath
 
+# cronctl: ignore[missing-flag, two-instances] - the reason
 DIRECTIVE = re.compile(r"cronctl:\s*ignore\b\s*(?:\[(?P<rules>[^\]]*)\])?[\s:\u2013\u2014-]*(?P<reason>.*)")
 OFF = "off"
 
@@ -59,7 +60,8 @@ class Comment:
 
     def suppressions(self) -> list["Suppression"]:
         """One for each rule that it names; one with an empty rule where it names none."""
-        if not (match := DIRECTIVE.match(self.text)):
+        match = DIRECTIVE.match(self.text)
+        if not match:
             return []
         rules = dict.fromkeys(rule.strip() for rule in (match["rules"] or "").split(","))
         return [Suppression(rule, match["reason"].strip(), comment=self) for rule in rules]
@@ -86,7 +88,8 @@ class Suppression:
             return False
         if not self.file:
             return True
-        path, pattern = finding.file and normpath(f"{self.base}/{finding.file}"), normpath(self.file)
+        path = finding.file and normpath(f"{self.base}/{finding.file}")
+        pattern = normpath(self.file)
         return pattern == "." or _matches(path, pattern) or _matches(path, f"{pattern}/*")
 
 
@@ -98,16 +101,18 @@ def _matches(text: str | None, pattern: str) -> bool:
 class Suppressions:
     def __init__(self, suppressions: Iterable[Suppression]) -> None:
         self.all = list(suppressions)
-        self._entries = [one for one in self.all if not one.comment]
+        self._from_config = [suppression for suppression in self.all if not suppression.comment]
         self._by_line: dict[tuple[str | None, int | None], list[Suppression]] = defaultdict(list)
-        for one in self.all:
-            if comment := one.comment:
-                for line in range(comment.covers[0], comment.covers[1] + 1):
-                    self._by_line[comment.file, line].append(one)
+        for suppression in self.all:
+            if suppression.comment:
+                first, last = suppression.comment.covers
+                for line in range(first, last + 1):
+                    self._by_line[suppression.comment.file, line].append(suppression)
 
     def covering(self, finding: Finding) -> list[Suppression]:
-        near = (*self._by_line.get((finding.file, finding.line), ()), *self._entries)
-        return [one for one in near if one.covers(finding)]
+        """The comments first, then the entries of cronctl.yaml."""
+        candidates = (*self._by_line.get((finding.file, finding.line), ()), *self._from_config)
+        return [suppression for suppression in candidates if suppression.covers(finding)]
 
 
 @dataclass(frozen=True)
@@ -119,17 +124,21 @@ class Verdict:
         return sum(finding.severity is severity for finding in self.findings)
 
     def fails(self, *, strict: bool) -> bool:
-        return bool(self.findings if strict else self.count(Severity.ERROR))
+        if strict:
+            return bool(self.findings)
+        return self.count(Severity.ERROR) > 0
 
 
 def judge(findings: Iterable[Finding], suppressions: Suppressions, levels: Mapping[str, str]) -> Verdict:
     """Gives each finding the project's level, and sets aside those that it suppresses."""
     verdict = Verdict([], [])
     for found in dict.fromkeys(findings):
-        if (level := levels.get(found.rule, found.severity)) == OFF:
+        level = levels.get(found.rule, found.severity)
+        if level == OFF:
             continue
         finding = replace(found, severity=Severity(level))
-        if covering := suppressions.covering(finding):
+        covering = suppressions.covering(finding)
+        if covering:
             verdict.suppressed.append((finding, covering[0]))
         else:
             verdict.findings.append(finding)

@@ -104,6 +104,7 @@ class Sign(StrEnum):
 
     UNMANAGED_TIMER = "unmanaged-timer"  # a timer beside a decorator that carries scopes or lanes
     TWO_INSTANCES = "two-instances"  # the job's class is both controller and provider
+    ON_CONTROLLER = "on-controller"  # the job's class is a controller, and only providers are searched for jobs
     REDUNDANT_GUARD = "redundant-guard"  # the job begins by testing whether crons are enabled
     UNKNOWN_TASK = "unknown-task"  # a beat entry names a task that provably does not exist
     REPEATED_KEY = "repeated-key"  # a later key of the same dict drops this entry

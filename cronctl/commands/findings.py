@@ -9,7 +9,7 @@ from cronctl.commands.options import FindingsFormat
 from cronctl.config import Config
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.findings import Comment, Finding, Rule, judge
-from cronctl.output.findings import RENDERERS, Report
+from cronctl.output.findings import RENDERERS, FindingsReport
 from cronctl.rules import BY_ID
 
 
@@ -34,7 +34,7 @@ def report(
     check_rule_ids(config)
     root = (root or Path.cwd()).resolve()
     verdict = judge(findings, config.lint.suppressions(comments, root, config.root), config.lint.levels)
-    RENDERERS[format](Report(verdict, rules, root, checked, extra or {}, complete))
+    RENDERERS[format](FindingsReport(verdict, rules, root, checked, extra or {}, complete))
     if not complete:
         raise typer.Exit(2)
     if verdict.fails(strict=strict or config.lint.strict):

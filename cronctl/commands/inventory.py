@@ -85,10 +85,10 @@ def _print(project: Project, filters: Filters, format: InventoryFormat) -> None:
 
     from cronctl.document.content import render
     from cronctl.lint import Application
-    from cronctl.lint.flags import excuses
+    from cronctl.lint.flags import reasons_for_no_flag
 
     application = Application(project.inventory, project.config, project.root)
-    print(render(Listing(shown.jobs), excuses(application), out_of))
+    print(render(Listing(shown.jobs), reasons_for_no_flag(application), out_of))
 
 
 def _write_or_check_document(project: Project, *, write: bool) -> None:

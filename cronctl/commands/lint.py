@@ -27,7 +27,10 @@ def lint(
         raise CronctlError(no_jobs(path or project.root))
     complete = not any(problem.may_hold_job for problem in application.own_problems)
     if complete and not application.sees_everything:
-        why = "a file elsewhere in the project was not read" if application.whole else f"the project leaves out {path}"
+        if application.whole:
+            why = "a file elsewhere in the project was not read"
+        else:
+            why = f"the project leaves out {path}"
         complain("note", f"unused-flag and the stale rules were skipped, since {why}.")
     report(
         check(application),

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cronctl.config.queue import Queues
     from cronctl.config.runtime import Scheduling
     from cronctl.config.source import DeclaredDecorator
-    from cronctl.config.store import LeaseTimes, Switches
+    from cronctl.config.store import LeaseTimes, SwitchStorage
 
 FILE_NAME = "cronctl.yaml"
 FORMAT_VERSION = 1
@@ -81,10 +81,10 @@ class Config:
         return self._read("lease", LeaseTimes, LeaseTimes())
 
     @cached_property
-    def switches(self) -> "Switches":
-        from cronctl.config.store import Switches
+    def switches(self) -> "SwitchStorage":
+        from cronctl.config.store import SwitchStorage
 
-        return self._read("switches", Switches, Switches())
+        return self._read("switches", SwitchStorage, SwitchStorage())
 
     @cached_property
     def scheduler(self) -> "Scheduling":

@@ -6,15 +6,23 @@ from dataclasses import dataclass, field
 from cronctl.errors import CronctlError
 from cronctl.jobs import Role
 
-ON, OFF = "true", "false"
+GATE_ON = "true"
+GATE_OFF = "false"
 
 
 class BadRole(CronctlError):
     """The role variable or the gate would abort the boot. `value` is None where it is not set."""
 
     def __init__(self, variable: str, value: str | None, allowed: tuple[str, ...]) -> None:
-        self.variable, self.value, self.allowed = variable, value, allowed
-        state = "not set" if value is None else repr(value) if value else "empty"
+        self.variable = variable
+        self.value = value
+        self.allowed = allowed
+        if value is None:
+            state = "not set"
+        elif value == "":
+            state = "empty"
+        else:
+            state = repr(value)
         self.expected = f"{', '.join(allowed[:-1])} or {allowed[-1]}"
         super().__init__(f"{variable} is {state}. Set it to {self.expected}.")
 
@@ -32,7 +40,9 @@ class Roles:
     @property
     def role_variable(self) -> str | None:
         """None for an application that has only a gate."""
-        return self.variable or (None if self.gate else "CRON_ROLE")
+        if self.variable or self.gate:
+            return self.variable
+        return "CRON_ROLE"
 
     @property
     def deciding(self) -> tuple[str, ...]:
@@ -46,10 +56,10 @@ class Roles:
     def role_in(self, environment: Mapping[str, str]) -> Role | None:
         """The role of a process with this environment; None where its gate is off. Raises BadRole."""
         if self.gate:
-            gate = environment.get(self.gate, OFF)
-            if gate not in (ON, OFF):
-                raise BadRole(self.gate, gate, (ON, OFF))
-            if gate == OFF:
+            gate = environment.get(self.gate, GATE_OFF)
+            if gate not in (GATE_ON, GATE_OFF):
+                raise BadRole(self.gate, gate, (GATE_ON, GATE_OFF))
+            if gate == GATE_OFF:
                 return None
         if not self.role_variable:
             return Role.ALL

@@ -34,5 +34,9 @@ class Lint:
     def suppressions(self, comments: Iterable[Comment], root: Path, config_root: Path) -> Suppressions:
         """The entries in their order, then the comments, for findings whose files are relative to `root`."""
         base = Path(os.path.relpath(root, config_root)).as_posix()
-        entries = [Suppression(one.rule, one.reason, name=one.name, file=one.file, base=base) for one in self.ignore]
-        return Suppressions([*entries, *(one for comment in comments for one in comment.suppressions())])
+        suppressions = [
+            Suppression(entry.rule, entry.reason, name=entry.name, file=entry.file, base=base) for entry in self.ignore
+        ]
+        for comment in comments:
+            suppressions += comment.suppressions()
+        return Suppressions(suppressions)

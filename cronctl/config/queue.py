@@ -1,3 +1,5 @@
+"""The `queues` section."""
+
 from dataclasses import dataclass
 
 

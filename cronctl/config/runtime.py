@@ -7,7 +7,7 @@ DEFAULT_CAPACITY = 200
 
 
 @dataclass(frozen=True)
-class History:
+class HistoryRetention:
     days: float = 30
     runs: int = 10_000  # of each job
 
@@ -22,7 +22,7 @@ class Scheduling:
     modules: tuple[str, ...] = ()  # imported besides those with jobs, for the instances that they make
     grace: float = 10  # seconds that a shutdown waits for runs
     connections: int = 10  # runs of one lane that may be inside run.transaction() at once
-    history: History = History()
+    history: HistoryRetention = HistoryRetention()
 
     def __post_init__(self) -> None:
         for lane, capacity in self.lanes.items():

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-ROLES = ("schedule", "every", "name", "scope", "flag", "timeout", "timeout_ms", "lane", "timezone")
-ARGUMENT = re.compile(r"[\w$]+(\.[\w$]+)*")
+FIELDS = ("schedule", "every", "name", "scope", "flag", "timeout", "timeout_ms", "lane", "timezone")
+ARGUMENT = re.compile(r"[\w$]+(\.[\w$]+)*")  # 0, 1.scope, cron
 NONE = "none"
 
 
@@ -25,16 +25,19 @@ class DeclaredDecorator:
     default_timezone: str | None = None  # the zone of the jobs that give none
 
     def __post_init__(self) -> None:
-        for role, argument in self._written().items():
+        for field, argument in self._written().items():
             if not ARGUMENT.fullmatch(argument):
-                hint = " For a zone's name, use default_timezone." if role == "timezone" else ""
-                raise ValueError(f"{role} must say which argument holds it, as 0 or 1.{role}, not {argument!r}.{hint}")
+                problem = f"{field} must say which argument holds it, as 0 or 1.{field}, not {argument!r}."
+                if field == "timezone":
+                    problem += " For a zone's name, use default_timezone."
+                raise ValueError(problem)
 
     def _written(self) -> dict[str, str]:
-        return {role: str(argument) for role in ROLES if (argument := getattr(self, role)) is not None}
+        arguments = {field: getattr(self, field) for field in FIELDS}
+        return {field: str(argument) for field, argument in arguments.items() if argument is not None}
 
     def over(self, inferred: dict[str, str]) -> dict[str, str]:
-        """The inferred arguments, corrected. An argument that is given a role here loses its inferred one."""
+        """The inferred arguments, corrected. An argument that is given to a field here loses its inferred one."""
         written = self._written()
-        kept = {role: argument for role, argument in inferred.items() if argument not in written.values()}
-        return {role: argument for role, argument in (kept | written).items() if argument != NONE}
+        kept = {field: argument for field, argument in inferred.items() if argument not in written.values()}
+        return {field: argument for field, argument in (kept | written).items() if argument != NONE}

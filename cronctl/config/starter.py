@@ -8,13 +8,14 @@ from pathlib import Path
 from cronctl.errors import Refused
 from cronctl.jobs import Decorator, Inventory
 
-PLAIN = re.compile(r"\d+|[A-Za-z_][\w./-]*|\d+\.[A-Za-z_][\w.]*", re.ASCII)
+NEEDS_NO_QUOTES = re.compile(r"\d+|[A-Za-z_][\w./-]*|\d+\.[A-Za-z_][\w.]*", re.ASCII)  # 0, src/jobs, 1.scope
 SQLITE_FILE = "cronctl.db"
 
 
 def starter(inventory: Inventory, *, sqlite: bool) -> str:
     blocks = [["version: 1"], _database(sqlite=sqlite), _sources(inventory), _decorators(inventory), _lint(inventory)]
-    return "\n\n".join("\n".join(lines) for block in blocks if (lines := list(block))) + "\n"
+    paragraphs = ["\n".join(block) for block in blocks]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
 def refuse_if_present(file: Path) -> None:
@@ -31,13 +32,16 @@ def _database(*, sqlite: bool) -> Iterator[str]:
     yield "# Where leases and switches are kept. Reading source needs no database."
     if sqlite:
         yield "# An embedded file serves one machine. Use PostgreSQL once jobs run on several."
-    yield f"database: sqlite:///{SQLITE_FILE}" if sqlite else "database: ${DATABASE_URL}"
+        yield f"database: sqlite:///{SQLITE_FILE}"
+    else:
+        yield "database: ${DATABASE_URL}"
 
 
 def _sources(inventory: Inventory) -> Iterator[str]:
-    if tops := sorted({job.file.partition("/")[0] for job in inventory.jobs}):
+    top_folders = sorted({job.file.partition("/")[0] for job in inventory.jobs})
+    if top_folders:
         yield "# The whole folder is searched. To search only where the jobs are today:"
-        yield f"# sources: [{', '.join(map(_scalar, tops))}]"
+        yield f"# sources: [{', '.join(map(_scalar, top_folders))}]"
 
 
 def _decorators(inventory: Inventory) -> Iterator[str]:
@@ -62,4 +66,6 @@ def _lint(inventory: Inventory) -> Iterator[str]:
 
 def _scalar(text: str) -> str:
     """JSON's strings are YAML's too, and keep a strange name on one line."""
-    return text if PLAIN.fullmatch(text) else json.dumps(text)
+    if NEEDS_NO_QUOTES.fullmatch(text):
+        return text
+    return json.dumps(text)

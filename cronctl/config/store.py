@@ -26,5 +26,5 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Switches:
+class SwitchStorage:
     setting: Setting | None = None

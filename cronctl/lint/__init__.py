@@ -1,4 +1,6 @@
-"""Inventory to findings. A family of rules is a module with `check(application)`, listed in FAMILIES."""
+"""Inventory to findings. A rule is an id in rules.py, and a function of the same name that CHECKS lists."""
+
+from collections.abc import Callable, Iterator
 
 from cronctl import rules
 from cronctl.config import FILE_NAME
@@ -8,15 +10,31 @@ from cronctl.lint.application import Application
 
 __all__ = ["Application", "check"]
 
-FAMILIES = (schedules, names, registration, scopes, flags, stale_document)
+CHECKS: list[Callable[[Application], Iterator[Finding]]] = [
+    schedules.invalid_schedule,
+    schedules.unresolved_schedule,
+    schedules.surprising_schedule,
+    names.duplicate_name,
+    names.unknown_task,
+    names.name_mismatch,
+    registration.never_registered,
+    registration.two_instances,
+    registration.multiple_registrations,
+    scopes.missing_scope,
+    scopes.unmanaged_timer,
+    scopes.redundant_guard,
+    flags.missing_flag,
+    flags.unused_flag,
+    stale_document.stale_doc,
+]
 
 
 def check(application: Application) -> list[Finding]:
-    """Those in the part that was asked about, the document and cronctl.yaml, before levels and suppression."""
-    findings: list[Finding] = [finding for family in FAMILIES for finding in family.check(application)]
-    findings += ignores.check(application, findings)
+    """The findings in the part that was asked about, the document and cronctl.yaml, before levels and suppression."""
+    findings = [finding for find in CHECKS for finding in find(application)]
+    findings += ignores.stale_ignore(application, findings)  # last, since it judges by the others
     config = application.config
-    shared = {application.relative(config.root / name) for name in (FILE_NAME, config.document)}
-    findings = [finding for finding in findings if finding.file in shared or application.covers(finding.file or "")]
+    project_files = {application.relative(config.root / name) for name in (FILE_NAME, config.document)}
+    asked = [finding for finding in findings if finding.file in project_files or application.covers(finding.file or "")]
     order = {rule.id: index for index, rule in enumerate(rules.LINT)}
-    return sorted(findings, key=lambda finding: (order[finding.rule], finding.file or "", finding.line or 0))
+    return sorted(asked, key=lambda finding: (order[finding.rule], finding.file or "", finding.line or 0))

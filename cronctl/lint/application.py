@@ -1,7 +1,6 @@
 """What the rules judge."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from cronctl.config import Config
 from cronctl.findings import Finding, Rule, Suppressions
 from cronctl.jobs import Inventory, Job, Observation, Problem, Sign
+from cronctl.schedule import Timing
 from cronctl.source.files import MANIFESTS
 from cronctl.source.project import ProjectPaths
 from cronctl.source.read import read_inventory, read_project
@@ -25,10 +25,13 @@ class Application:
     def read(cls, path: Path, config: Config) -> "Application":
         """The whole project around `path`, unless `path` is something that the project leaves out, such as a test."""
         path = path.resolve()
-        config = config if config.file else Config(_project_folder(path, config))
+        if not config.file:
+            config = Config(_project_folder(path, config))
         paths = ProjectPaths.of(config.root, config).relative_to(_folder(path))
         project = cls(read_project(paths, config), config, path, whole=True)
-        return project if project.own_jobs or path == config.root else cls(read_inventory(path, config), config, path)
+        if project.own_jobs or path == config.root:
+            return project
+        return cls(read_inventory(path, config), config, path)
 
     @cached_property
     def root(self) -> Path:
@@ -41,7 +44,9 @@ class Application:
 
     def covers(self, file: str) -> bool:
         """Whether this file was asked about."""
-        return not file.startswith("../") if self.path == self.root else file == self.path.name
+        if self.path == self.root:
+            return not file.startswith("../")
+        return file == self.path.name
 
     @cached_property
     def own_jobs(self) -> list[Job]:
@@ -58,24 +63,37 @@ class Application:
     def suppressions(self) -> Suppressions:
         return self.config.lint.suppressions(self.inventory.comments, self.root, self.config.root)
 
-    def observed(self, sign: Sign) -> Iterator[Observation]:
-        return (seen for seen in self.inventory.observations if seen.sign is sign)
+    @cached_property
+    def timings(self) -> list[tuple[Job, Timing]]:
+        return [(job, Timing(job)) for job in self.inventory.jobs]
+
+    def observed(self, sign: Sign) -> list[Observation]:
+        return [observation for observation in self.inventory.observations if observation.sign is sign]
+
+    def observed_at(self, sign: Sign) -> set[tuple[str, int]]:
+        """The file and line of each."""
+        return {(observation.file, observation.line) for observation in self.observed(sign)}
 
 
 def _folder(path: Path) -> Path:
-    return path.parent if path.is_file() else path
+    if path.is_file():
+        return path.parent
+    return path
 
 
 def _project_folder(path: Path, config: Config) -> Path:
     """Where cronctl.yaml would be: beside the nearest manifest."""
     top = ProjectPaths.of(path, config).top
-    folders = (folder for folder in (path, *path.parents) if folder.is_relative_to(top))
-    return next((folder for folder in folders if any((folder / name).exists() for name in MANIFESTS)), top)
+    for folder in (path, *path.parents):
+        if folder.is_relative_to(top) and any((folder / name).exists() for name in MANIFESTS):
+            return folder
+    return top
 
 
-def about(
-    what: Job | Observation, rule: Rule, message: str, *, detail: str | None = None, help: str | None = None
-) -> Finding:
-    """A finding at a job, or at what a reader observed, with the reader's evidence."""
-    subject, detail = (what.name, detail) if isinstance(what, Job) else (what.subject, what.evidence)
-    return rule.finding(message, what.file, what.line, detail=detail, help=help, subject=subject)
+def at_job(job: Job, rule: Rule, message: str, *, detail: str | None = None, help: str) -> Finding:
+    return rule.finding(message, job.file, job.line, detail=detail, help=help, subject=job.name)
+
+
+def at_observation(seen: Observation, rule: Rule, message: str, *, help: str) -> Finding:
+    """A finding with the reader's evidence."""
+    return rule.finding(message, seen.file, seen.line, detail=seen.evidence, help=help, subject=seen.subject)

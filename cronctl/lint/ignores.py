@@ -9,28 +9,45 @@ from cronctl.lint.application import Application
 FORM = "write it as `cronctl: ignore[RULE] REASON`"
 
 
-def check(application: Application, findings: list[Finding]) -> list[Finding]:
-    """Another command's rule is never stale here: what it matches depends on the deployment or the queue."""
-    used = {one for finding in findings for one in application.suppressions.covering(finding)}
+def stale_ignore(application: Application, findings: list[Finding]) -> list[Finding]:
+    used = {suppression for finding in findings for suppression in application.suppressions.covering(finding)}
     stale = []
-    for index, one in enumerate(application.suppressions.all):
-        if not one.rule:
-            message, help = "this comment names no rule, so it suppresses nothing", FORM
-        elif one.rule not in rules.BY_ID:
-            message, help = f"no rule is named {one.rule}", did_you_mean(one.rule, rules.BY_ID).strip() or FORM
-        elif not one.reason:
-            message, help = f"ignore[{one.rule}] gives no reason, so it suppresses nothing", FORM
-        elif rules.BY_ID[one.rule] in rules.LINT and one not in used and application.sees_everything:
-            named = f" for {one.name or one.file}" if one.name or one.file else ""
-            message, help = f"ignore[{one.rule}]{named} matches nothing", "remove it"
-        else:
-            continue
-        stale.append(rules.STALE_IGNORE.finding(message, *_place(one, index, application), help=help))
+    for index, suppression in enumerate(application.suppressions.all):
+        fault = _malformed(suppression)
+        if not fault and suppression not in used and application.sees_everything:
+            fault = _unused(suppression)
+        if fault:
+            message, help = fault
+            file, line = _place(suppression, index, application)
+            stale.append(rules.STALE_IGNORE.finding(message, file, line, help=help))
     return stale
 
 
-def _place(one: Suppression, index: int, application: Application) -> tuple[str, int]:
-    if one.comment:
-        return one.comment.file, one.comment.line
+def _malformed(suppression: Suppression) -> tuple[str, str] | None:
+    """A message and its help."""
+    rule = suppression.rule
+    if not rule:  # cronctl: ignore it is the watchdog
+        return "this comment names no rule, so it suppresses nothing", FORM
+    if rule not in rules.BY_ID:  # cronctl: ignore[mising-flag] it is the watchdog
+        return f"no rule is named {rule}", did_you_mean(rule, rules.BY_ID).strip() or FORM
+    if not suppression.reason:  # cronctl: ignore[missing-flag]
+        return f"ignore[{rule}] gives no reason, so it suppresses nothing", FORM
+    return None
+
+
+def _unused(suppression: Suppression) -> tuple[str, str] | None:
+    """Another command's rule is never stale here: what it matches depends on the deployment or the queue."""
+    if rules.BY_ID[suppression.rule] not in rules.LINT:
+        return None
+    what = f"ignore[{suppression.rule}]"
+    if suppression.name or suppression.file:
+        what += f" for {suppression.name or suppression.file}"
+    return f"{what} matches nothing", "remove it"
+
+
+def _place(suppression: Suppression, index: int, application: Application) -> tuple[str, int]:
+    """cronctl.yaml's entries come first among the suppressions, so `index` is also the entry's."""
+    if suppression.comment:
+        return suppression.comment.file, suppression.comment.line
     config = application.config
     return application.relative(config.root / FILE_NAME), config.written["lint"]["ignore"].lines[index]

@@ -4,33 +4,32 @@ from collections.abc import Iterator
 
 from cronctl import rules
 from cronctl.findings import Finding
-from cronctl.jobs import Job, Sign
-from cronctl.lint.application import Application, about
+from cronctl.jobs import Sign
+from cronctl.lint.application import Application, at_job, at_observation
 
 
-def check(application: Application) -> Iterator[Finding]:
-    # A dropped entry is reported once, as duplicate-name.
-    dropped = {(seen.file, seen.line) for seen in application.observed(Sign.REPEATED_KEY)}
+def never_registered(application: Application) -> Iterator[Finding]:
+    dropped = application.observed_at(Sign.REPEATED_KEY)  # reported once, as duplicate-name
+    on_controller = {(j.file, j.line) for j in application.inventory.jobs if "`controllers`" in str(j.why_unregistered)}
     for job in application.inventory.jobs:
-        if job.registered is False and (job.file, job.line) not in dropped:
-            yield about(
-                job, rules.NEVER_REGISTERED, f"{job.name} never runs", detail=job.why_unregistered, help=_remedy(job)
-            )
+        if job.registered is not False or (job.file, job.line) in dropped:
+            continue
+        help = "register the job, or remove it"
+        if (job.file, job.line) in on_controller:
+            help = "move the job to a provider"
+        yield at_job(job, rules.NEVER_REGISTERED, f"{job.name} never runs", detail=job.why_unregistered, help=help)
+
+
+def two_instances(application: Application) -> Iterator[Finding]:
+    for seen in application.observed(Sign.TWO_INSTANCES):
+        message = f"{seen.subject} runs on another object than its class's routes"
+        yield at_observation(seen, rules.TWO_INSTANCES, message, help="move the job and its state to a provider")
+
+
+def multiple_registrations(application: Application) -> Iterator[Finding]:
+    for job in application.inventory.jobs:
         if len(job.runs_as) > 1:
             message = f"{job.name} is registered {len(job.runs_as)} times"
             detail = f"it runs once for each provided subclass: {', '.join(job.runs_as)}"
-            yield about(
-                job,
-                rules.MULTIPLE_REGISTRATIONS,
-                message,
-                detail=detail,
-                help="if it should run once, move it to one provider",
-            )
-    for seen in application.observed(Sign.TWO_INSTANCES):
-        message = f"{seen.subject} runs on another object than its class's routes"
-        yield about(seen, rules.TWO_INSTANCES, message, help="move the job and its state to a provider")
-
-
-def _remedy(job: Job) -> str:
-    is_on_controller = "`controllers`" in (job.why_unregistered or "")
-    return "move the job to a provider" if is_on_controller else "register the job, or remove it"
+            help = "if it should run once, move it to one provider"
+            yield at_job(job, rules.MULTIPLE_REGISTRATIONS, message, detail=detail, help=help)

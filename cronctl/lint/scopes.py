@@ -5,24 +5,30 @@ from collections.abc import Iterator
 from cronctl import rules
 from cronctl.findings import Finding
 from cronctl.jobs import Scope, Sign
-from cronctl.lint.application import Application, about
+from cronctl.lint.application import Application, at_job, at_observation
 
 
-def check(application: Application) -> Iterator[Finding]:
+def missing_scope(application: Application) -> Iterator[Finding]:
     for job in application.inventory.jobs:
-        if job.takes_scope and job.scope not in tuple(Scope) and "scope" not in job.unread:
-            problem = "no scope" if job.scope is None else f"the unknown scope {job.scope!r}"
-            detail = f"{job.via} takes a scope, which decides the processes that run the job"
-            help = f"give it one of {', '.join(Scope)}"
-            yield about(job, rules.MISSING_SCOPE, f"{job.name} has {problem}", detail=detail, help=help)
+        if not job.takes_scope or job.scope in tuple(Scope) or "scope" in job.unread:
+            continue
+        if job.scope is None:
+            message = f"{job.name} has no scope"
+        else:
+            message = f"{job.name} has the unknown scope {job.scope!r}"
+        detail = f"{job.via} takes a scope, which decides the processes that run the job"
+        yield at_job(job, rules.MISSING_SCOPE, message, detail=detail, help=f"give it one of {', '.join(Scope)}")
+
+
+def unmanaged_timer(application: Application) -> Iterator[Finding]:
     for seen in application.observed(Sign.UNMANAGED_TIMER):
         message = f"{seen.subject} runs in every process that loads it"
-        yield about(seen, rules.UNMANAGED_TIMER, message, help="declare it with the project's own job decorator")
+        help = "declare it with the project's own job decorator"
+        yield at_observation(seen, rules.UNMANAGED_TIMER, message, help=help)
+
+
+def redundant_guard(application: Application) -> Iterator[Finding]:
     for seen in application.observed(Sign.REDUNDANT_GUARD):
         message = f"{seen.subject} tests whether crons are enabled"
-        yield about(
-            seen,
-            rules.REDUNDANT_GUARD,
-            message,
-            help="remove the test: the scheduler decides whether this process runs jobs",
-        )
+        help = "remove the test: the scheduler decides whether this process runs jobs"
+        yield at_observation(seen, rules.REDUNDANT_GUARD, message, help=help)

@@ -11,17 +11,21 @@ from cronctl.errors import CronctlError
 from cronctl.findings import Finding
 from cronctl.jobs import Job
 from cronctl.lint.application import Application
-from cronctl.lint.flags import excuses
+from cronctl.lint.flags import reasons_for_no_flag
 from cronctl.source.read import no_jobs
 
 
-def check(application: Application) -> Iterator[Finding]:
+def stale_doc(application: Application) -> Iterator[Finding]:
     if not application.sees_everything:
         return
     current = read_document(application)
-    name, file = application.config.document, application.relative(current.file)
+    name = application.config.document
+    file = application.relative(current.file)
     try:
-        if current.region is None or current.holds(content := expected_region(application)):
+        if current.region is None:
+            return
+        content = expected_region(application)
+        if current.holds(content):
             return
     except CronctlError as error:
         yield rules.STALE_DOC.finding(f"{name} has broken markers", file, current.line, detail=str(error))
@@ -53,7 +57,7 @@ def expected_region(application: Application) -> str:
     base = application.root.relative_to(application.config.root).as_posix()
 
     def from_top(job: Job) -> Job:
-        return job if base == "." else replace(job, file=posixpath.normpath(f"{base}/{job.file}"))
+        return replace(job, file=posixpath.normpath(f"{base}/{job.file}"))
 
-    reasons = {from_top(job): reason for job, reason in excuses(application).items()}
+    reasons = {from_top(job): reason for job, reason in reasons_for_no_flag(application).items()}
     return region([from_top(job) for job in application.inventory.jobs], reasons)

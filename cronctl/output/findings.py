@@ -21,7 +21,7 @@ SARIF_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
 @dataclass(frozen=True)
-class Report:
+class FindingsReport:
     verdict: Verdict
     rules: Sequence[Rule]
     root: Path  # what the findings' files are relative to
@@ -43,7 +43,9 @@ class Report:
     @cached_property
     def working_folder(self) -> Path:
         """What a person's paths start from, so that a terminal or an editor can open them."""
-        return Path.cwd() if self.root.is_relative_to(Path.cwd()) else self.root
+        if self.root.is_relative_to(Path.cwd()):
+            return Path.cwd()
+        return self.root
 
     @cached_property
     def repository(self) -> Path:
@@ -53,15 +55,18 @@ class Report:
 
     def path(self, file: str, start: Path) -> str:
         path = Path(os.path.normpath(self.root / file))
-        return path.relative_to(start).as_posix() if path.is_relative_to(start) else file
+        if path.is_relative_to(start):
+            return path.relative_to(start).as_posix()
+        return file
 
 
-def print_text(report: Report) -> None:
+def print_text(report: FindingsReport) -> None:
     for finding in report.verdict.findings:
         location = None
         if finding.file:
-            path = report.path(finding.file, report.working_folder)
-            location = f"{path}:{finding.line}" if finding.line else path
+            location = report.path(finding.file, report.working_folder)
+            if finding.line:
+                location += f":{finding.line}"
         print_finding(finding, location)
         say()
     say_wrapped(report.summary)
@@ -72,9 +77,11 @@ def print_finding(finding: Finding, location: str | None = None, *, with_help: b
     say_wrapped(finding.message, "bold", label=label, hanging=2)
     if location:
         say("  ", Styled(location, "cyan"))
-    evidence = finding.detail.split("\n") if finding.detail else []
-    for line in evidence:
-        say_wrapped(line, indent=2, hanging=2 if len(evidence) > 1 else 0)
+    if finding.detail:
+        evidence = finding.detail.split("\n")
+        hanging = 2 if len(evidence) > 1 else 0  # so that a list's items stay apart when they wrap
+        for line in evidence:
+            say_wrapped(line, indent=2, hanging=hanging)
     if finding.help and with_help:
         say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
 
@@ -84,14 +91,14 @@ def count_in_words(verdict: Verdict) -> str:
     return " and ".join(plural(verdict.count(level), level) for level in Severity if verdict.count(level))
 
 
-def print_findings_json(report: Report) -> None:
+def print_findings_json(report: FindingsReport) -> None:
     suppressed = [vars(finding) | {"reason": by.reason} for finding, by in report.verdict.suppressed]
     print_json(
         {**report.extra, "findings": report.verdict.findings, "suppressed": suppressed, "complete": report.complete}
     )
 
 
-def print_github(report: Report) -> None:
+def print_github(report: FindingsReport) -> None:
     """Workflow commands, escaped as GitHub's own toolkit escapes them."""
     for finding in report.verdict.findings:
         file = finding.file and report.path(finding.file, report.repository)
@@ -119,7 +126,7 @@ def _paragraph(finding: Finding) -> str:
     return "\n".join(lines)
 
 
-def print_sarif(report: Report) -> None:
+def print_sarif(report: FindingsReport) -> None:
     # Suppressed findings are left out, since GitHub would open an alert for each.
     run = {
         "tool": {"driver": {"name": "cronctl", "version": __version__, "rules": list(map(_sarif_rule, report.rules))}},
@@ -134,7 +141,7 @@ def _sarif_rule(rule: Rule) -> dict[str, object]:
     return {"id": rule.id, **texts, "defaultConfiguration": {"level": rule.severity}}
 
 
-def _sarif_result(finding: Finding, report: Report) -> dict[str, object]:
+def _sarif_result(finding: Finding, report: FindingsReport) -> dict[str, object]:
     text = _paragraph(finding).translate(SARIF_ESCAPES)
     result: dict[str, object] = {"ruleId": finding.rule, "level": finding.severity, "message": {"text": text}}
     # GitHub rejects a whole upload for one result without a location.
@@ -143,7 +150,7 @@ def _sarif_result(finding: Finding, report: Report) -> dict[str, object]:
     return result | {"locations": [{"physicalLocation": place}]}
 
 
-RENDERERS: dict[str, Callable[[Report], None]] = {
+RENDERERS: dict[str, Callable[[FindingsReport], None]] = {
     "text": print_text,
     "json": print_findings_json,
     "github": print_github,

@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple, TextIO
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+LABEL_STYLES: dict[str, Style] = {"error": "red", "refused": "red", "warning": "yellow", "note": "dim"}
+# Control characters, line separators, and the marks that reverse the direction of text.
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -27,18 +29,24 @@ def has_colour(stream: TextIO) -> bool:
 
 
 def paint(part: str | Styled, colour: bool) -> str:
-    text, style = (part, None) if isinstance(part, str) else part
-    return f"\x1b[{CODES[style]}m{visible(text)}\x1b[0m" if colour and style else visible(text)
+    if isinstance(part, str):
+        return visible(part)
+    if colour and part.style:
+        return f"\x1b[{CODES[part.style]}m{visible(part.text)}\x1b[0m"
+    return visible(part.text)
 
 
 def width() -> int:
     """The columns to fit. A pipe has no limit, so that each record stays on one line for grep."""
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() or "COLUMNS" in os.environ else sys.maxsize
+    if sys.stdout.isatty() or "COLUMNS" in os.environ:
+        return shutil.get_terminal_size().columns
+    return sys.maxsize
 
 
 def wrapped(text: str, columns: int, hanging: int = 0) -> list[str]:
     """Prose in lines that break only at spaces, so that names stay whole."""
-    if len(text := visible(text)) <= columns and text.strip():
+    text = visible(text)
+    if len(text) <= columns and text.strip():
         return [text.rstrip()]
     return wrap(text, columns, subsequent_indent=" " * hanging, break_long_words=False, break_on_hyphens=False)
 
@@ -55,7 +63,10 @@ def say(*parts: str | Styled) -> None:
 
 def complain(label: Literal["error", "refused", "warning", "note"], message: str) -> None:
     """A labelled message on stderr."""
-    style: Style = "dim" if label == "note" else "yellow" if label == "warning" else "red"
-    columns = shutil.get_terminal_size().columns - 2 if sys.stderr.isatty() else sys.maxsize
-    text = "\n  ".join(part for whole in f"{label}: {message}".split("\n") for part in wrapped(whole, columns))
-    print(paint(Styled(f"{label}:", style), has_colour(sys.stderr)) + text.removeprefix(f"{label}:"), file=sys.stderr)
+    columns = sys.maxsize
+    if sys.stderr.isatty():
+        columns = shutil.get_terminal_size().columns - 2
+    prefix = f"{label}:"
+    lines = [part for paragraph in f"{prefix} {message}".split("\n") for part in wrapped(paragraph, columns)]
+    text = "\n  ".join(lines).removeprefix(prefix)
+    print(paint(Styled(prefix, LABEL_STYLES[label]), has_colour(sys.stderr)) + text, file=sys.stderr)

@@ -6,8 +6,9 @@ from datetime import UTC, datetime, time, timedelta, tzinfo
 from cronctl.errors import CronctlError
 
 SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
-PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy]) ?")
-OFFSET = re.compile(rf"([+-]?)((?:{PART.pattern})+)")
+PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy]) ?")  # 90s, 1.5 h
+OFFSET = re.compile(rf"([+-]?)((?:{PART.pattern})+)")  # 2h, -1h30m
+CLOCK_TIME = re.compile(r"(?P<hour>\d?\d)(?P<rest>:\d\d(:\d\d)?)")  # 9:30, 14:00:05
 LONGEST = timedelta(days=36_500)
 YEARS = range(1971, 3000)
 
@@ -24,8 +25,9 @@ def parse_time(text: str, option: str, zone: tzinfo | None, base: datetime, *, p
 
     `HH:MM` and an offset without a sign lie after `base`, or before it for an option that looks at the `past`.
     """
+    direction = -1 if past else 1
     try:
-        moment = _read(text.strip(), zone, base, -1 if past else 1).astimezone(UTC).astimezone(zone)
+        moment = _read(text.strip(), zone, base, direction).astimezone(UTC).astimezone(zone)
     except (ValueError, OverflowError):
         raise CronctlError(f"{option} takes a time such as 2030-01-15T14:00, 14:00, 2h or now, not '{text}'.") from None
     if moment.year not in YEARS:
@@ -38,7 +40,9 @@ def parse_past_time(text: str | None, option: str, now: datetime) -> datetime | 
     if text is None:
         return None
     moment = parse_time(text, option, None, now, past=True)
-    return now - moment if OFFSET.fullmatch(text.strip()) else moment
+    if OFFSET.fullmatch(text.strip()):
+        return now - moment
+    return moment
 
 
 def _seconds(text: str) -> float:
@@ -48,13 +52,16 @@ def _seconds(text: str) -> float:
 def _read(text: str, zone: tzinfo | None, base: datetime, direction: int) -> datetime:
     if text == "now":
         return datetime.now(UTC)
-    if offset := OFFSET.fullmatch(text):
+    offset = OFFSET.fullmatch(text)
+    if offset:
         sign = {"+": 1, "-": -1, "": direction}[offset[1]]
         return base.astimezone(UTC) + timedelta(seconds=sign * _seconds(offset[2]))
-    if re.fullmatch(r"\d?\d:\d\d(:\d\d)?", text):
-        clock = time.fromisoformat(text if text[2] == ":" else f"0{text}")
-        today = datetime.combine(base.astimezone(zone).date(), clock, zone)
-        is_ahead = (today.timestamp() - base.timestamp()) * direction >= 0
-        return today if is_ahead else today + timedelta(days=direction)
+    clock = CLOCK_TIME.fullmatch(text)
+    if clock:
+        time_of_day = time.fromisoformat(clock["hour"].zfill(2) + clock["rest"])
+        today = datetime.combine(base.astimezone(zone).date(), time_of_day, zone)
+        if (today.timestamp() - base.timestamp()) * direction >= 0:
+            return today
+        return today + timedelta(days=direction)
     written = datetime.fromisoformat(text)
-    return written if written.tzinfo else written.replace(tzinfo=zone)
+    return written.replace(tzinfo=written.tzinfo or zone)

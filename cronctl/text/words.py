@@ -13,15 +13,26 @@ def plural(count: int, noun: str, many: str | None = None) -> str:
 
 def format_duration(length: timedelta | float) -> str:
     """In its two largest units: `250 ms`, `4 s`, `2 min 5 s`, `3 d 12 h`."""
-    seconds = length.total_seconds() if isinstance(length, timedelta) else length
-    if 0 < seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    whole = max(int(seconds), 0)
-    for size, unit, smaller, smaller_unit in ((86_400, "d", 3_600, "h"), (3_600, "h", 60, "min"), (60, "min", 1, "s")):
-        if whole >= size:
-            rest = whole % size // smaller
-            return f"{whole // size} {unit}" + (f" {rest} {smaller_unit}" if rest else "")
-    return f"{whole} s"
+    if isinstance(length, timedelta):
+        length = length.total_seconds()
+    if 0 < length < 1:
+        return f"{length * 1000:.0f} ms"
+    minutes, seconds = divmod(max(int(length), 0), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return _two_units(days, "d", hours, "h")
+    if hours:
+        return _two_units(hours, "h", minutes, "min")
+    if minutes:
+        return _two_units(minutes, "min", seconds, "s")
+    return f"{seconds} s"
+
+
+def _two_units(large: int, large_unit: str, small: int, small_unit: str) -> str:
+    if small:
+        return f"{large} {large_unit} {small} {small_unit}"
+    return f"{large} {large_unit}"
 
 
 def format_time(moment: datetime) -> str:
@@ -30,4 +41,8 @@ def format_time(moment: datetime) -> str:
 
 
 def join_truncated(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    """`a, b and 3 more`."""
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text

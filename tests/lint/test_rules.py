@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from cronctl.lint import CHECKS
 from cronctl.rules import LINT
 from tests.support.applications import SCHEDULING, invoke, nest
 from tests.support.cli import REPOSITORY
@@ -229,8 +230,9 @@ def test_no_false_alarm(write, files):
     assert (result.code, result.out[:20]) == (0, "No findings in 1 job"), result.out + result.err
 
 
-def test_every_rule_has_a_case_and_a_section_of_the_manual():
+def test_every_rule_has_a_function_a_case_and_a_section_of_the_manual():
     ids = {rule.id for rule in LINT}
+    assert {check.__name__.replace("_", "-") for check in CHECKS} == ids - {"stale-ignore"}
     assert {re.split(r"[][]", headline)[1] for _, headline, _ in FAULTS} == ids
     manual = (REPOSITORY / "docs/lint.md").read_text()
     assert set(re.findall(r"(?m)^### `(.+)`$", manual)) == ids

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from cronctl.findings import Rule, Severity, Verdict
-from cronctl.output.findings import RENDERERS, Report
+from cronctl.output.findings import RENDERERS, FindingsReport
 from tests.support.npm import node_modules
 
 RULE = Rule("odd", Severity.WARNING, "It is odd.")
@@ -17,7 +17,9 @@ def render(tmp_path, capsys):
 
     def run(format, file="a, b:é.ts"):
         finding = RULE.finding("100% [odd]\x1b", file, file and 3, detail="one\n::error::two", help="fix it")
-        RENDERERS[format](Report(Verdict([finding], []), [RULE], tmp_path / "api", None, {"processes": []}, True))
+        RENDERERS[format](
+            FindingsReport(Verdict([finding], []), [RULE], tmp_path / "api", None, {"processes": []}, True)
+        )
         return capsys.readouterr().out
 
     return run
@@ -55,7 +57,7 @@ def test_sarif(render):
 
 
 def test_sarif_has_no_placeholder(tmp_path, capsys):
-    RENDERERS["sarif"](Report(Verdict([RULE.finding("`${0}`")], []), [RULE], tmp_path, None, {}, True))
+    RENDERERS["sarif"](FindingsReport(Verdict([RULE.finding("`${0}`")], []), [RULE], tmp_path, None, {}, True))
     assert json.loads(capsys.readouterr().out)["runs"][0]["results"][0]["message"] == {"text": "`${{0}}`"}
 
 
