@@ -340,3 +340,13 @@ def test_explain_gives_the_state_or_says_that_it_is_not_known(application, switc
     switch(application, "disable", "PAY_IN", *GO)
     assert "by ops@bastion: an incident" in switch(application, "explain", "PAY_IN").out
     assert "State: not known" in switch(f"sqlite:///{tmp_path}/absent.db", "explain", "PAY_IN").out
+
+
+def test_switches_in_two_stores_change_together_or_not_at_all(application, switch):
+    upgrade(application)
+    add_job(application, "backup", kind="exec")
+    switch(application, "disable", "PAY_IN", *GO)
+    typed = [lambda: sql(application, "DROP TABLE cronctl_switch"), "y"]
+    result = switch(application, "disable", "PAY_OUT", "--job", "backup", "--reason", "both", typed=typed)
+    assert (result.code, stored_list(application)) == (2, '["PayIn"]')
+    assert sql(application, "SELECT subject FROM cronctl_audit") == [("PayIn",)]

@@ -1,0 +1,130 @@
+"""Each store under the contract: how to fill it as its own scheduler would, open it, look inside it and break it."""
+
+import json
+from contextlib import contextmanager
+
+from sqlalchemy import event, inspect
+
+from cronctl.backends.cronctl_tables import CronctlTables
+from cronctl.backends.lease_table import LeaseTable
+from cronctl.backends.registry import open_stores
+from cronctl.backends.setting_list import SettingList
+from cronctl.backends.snapshot import Part
+from cronctl.config import load_config
+from cronctl.db.schema import upgrade
+from cronctl.jobs import Job
+from tests.support.databases import ENGINES, sql
+from tests.support.operating import SETTING, create_application_tables, hold, store_list
+from tests.support.records import add_job, add_process
+
+
+def job(**fields):
+    return Job(name="job", file="jobs.py", line=1, via="job", **fields)
+
+
+class SqlStore:
+    """A store of another kind has the same attributes and methods. `variant` is one of `variants`."""
+
+    variants = ENGINES
+    backend = None  # its class in the registry
+    keeps = Part.NONE
+    owned_job = other_job = None
+    config = ""
+
+    def __init__(self, request, variant):
+        self.database = request.getfixturevalue(f"empty_{variant}")
+        self.folder = request.getfixturevalue("write")({"cronctl.yaml": self.config})
+        self.location = self.database.name
+        self.create()
+
+    def create(self):
+        create_application_tables(self.database)
+
+    def fill(self, names):
+        """Adds each name to every part that it keeps. A switch is a flag that is off, and a lease has expired."""
+        raise NotImplementedError
+
+    def damage(self):
+        """Makes it unreadable."""
+        raise NotImplementedError
+
+    @contextmanager
+    def open(self):
+        with open_stores(self.database, load_config(self.folder)) as stores:
+            yield next(backend for backend in stores.backends if isinstance(backend, self.backend))
+
+    def contents(self):
+        with self.database.reading() as connection:
+            tables = inspect(connection).get_table_names()
+        return {table: sql(self.database, f"SELECT * FROM {table}") for table in tables}
+
+    @contextmanager
+    def round_trips(self):
+        trips = []
+
+        def count(connection, cursor, statement, parameters, context, many):
+            trips.extend([statement] * (len(parameters) if many else 1))
+
+        event.listen(self.database.engine, "before_cursor_execute", count)
+        yield trips
+        event.remove(self.database.engine, "before_cursor_execute", count)
+
+
+class CronctlTablesStore(SqlStore):
+    backend = CronctlTables
+    keeps = Part.SCHEDULES | Part.SWITCHES | Part.RUNS | Part.PROCESSES
+    owned_job = job(scheduler="cronctl")
+    other_job = job(scheduler="celery")
+
+    def create(self):
+        upgrade(self.database)
+
+    def fill(self, names):
+        insert = "INSERT INTO cronctl_switch (kind, name, disabled_at, disabled_by) VALUES ('flag', :name, :at, 'ops')"
+        for name in names:
+            add_job(self.database, name)
+            add_process(self.database, 1, id=name)
+            sql(self.database, insert, name=name, at="2020-01-01 00:00:00.000000")
+
+    def damage(self):
+        sql(self.database, "ALTER TABLE cronctl_job DROP COLUMN timeout")
+
+
+class LeaseTableStore(SqlStore):
+    backend = LeaseTable
+    keeps = Part.LEASES
+    owned_job = job(scope="worker")
+    other_job = job(scope="both")
+
+    def fill(self, names):
+        for name in names:
+            hold(self.database, name, left=-5)
+
+    def renew(self, name):
+        """For a store whose leases can be released."""
+        hold(self.database, name)
+
+    def take_over(self, name):
+        hold(self.database, name, owner="worker:another:run")
+
+    def damage(self):
+        sql(self.database, "ALTER TABLE cron_lease DROP COLUMN owner")
+
+
+class SettingListStore(SqlStore):
+    backend = SettingList
+    keeps = Part.SWITCHES
+    owned_job = job(scheduler="@nestjs/schedule")
+    other_job = job(scheduler="cronctl")
+    config = SETTING
+    entries = ()
+
+    def fill(self, names):
+        self.entries = [*self.entries, *names]
+        store_list(self.database, json.dumps(self.entries))
+
+    def damage(self):
+        store_list(self.database, '["cut')
+
+
+STORES = [CronctlTablesStore, LeaseTableStore, SettingListStore]
