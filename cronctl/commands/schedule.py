@@ -1,3 +1,4 @@
+from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated
 
@@ -72,14 +73,16 @@ def list_command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List what fires in a window, the rare jobs first."""
-    window, host_zone = Window.read(start, end, load_zone(tz)), load_zone(host_tz) if host_tz else None
+    window = Window.read(start, end, load_zone(tz))
+    host_zone = _host_zone(host_tz)
     inventory = _inventory(path, saved)
     result = agenda(inventory, role or Role.ALL, window, host_zone)
     if format is Format.JSON:
         print_json(result)
     else:
         print_agenda(result, every_name=every_name)
-    raise typer.Exit(0 if inventory.complete else 2)
+    if not inventory.complete:
+        raise typer.Exit(2)
 
 
 @app.command("load", epilog="Example: cronctl schedule load --role worker --to +1y")
@@ -95,14 +98,20 @@ def load_command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Chart job starts by second, minute and hour, and name the worst peak."""
-    window, host_zone = Window.read(start, end, load_zone(tz)), load_zone(host_tz) if host_tz else None
+    window = Window.read(start, end, load_zone(tz))
+    host_zone = _host_zone(host_tz)
     inventory = _inventory(path, saved)
     result = load(inventory, role, window, host_zone)
     if format is Format.JSON:
         print_json(result)
     else:
         print_load(result, every_name=every_name)
-    raise typer.Exit(0 if inventory.complete else 2)
+    if not inventory.complete:
+        raise typer.Exit(2)
+
+
+def _host_zone(name: str | None) -> tzinfo | None:
+    return load_zone(name) if name else None
 
 
 def _inventory(path: Path | None, saved: Path | None) -> Inventory:

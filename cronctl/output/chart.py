@@ -4,64 +4,91 @@ from collections.abc import Sequence
 from math import ceil
 
 from cronctl.output import terminal
-from cronctl.output.terminal import Styled
+from cronctl.output.terminal import Style, Styled
 
 Row = list[Styled]
+Chart = list[Row]
 HEIGHT = 5
-BLOCKS = " ▁▂▃▄▅▆▇█"
-GUTTER = 8
+BLOCKS = " ▁▂▃▄▅▆▇█"  # by eighths of a row
+GUTTER = 8  # for the figures on the axis
 GAP = 1
 PIPE_WIDTH = 80
+FLAT_WITHIN = 0.01  # of the highest value
 
 
-def bar_chart(title: str, values: Sequence[float], *, bar_width: int, label_every: int) -> list[Row]:
-    """Where a constant load would flatten the differences, the axis starts at that load, and the title says so."""
-    top, least = max(values), min(values)
-    base = least if top > least > top / 2 else 0
-    eighths = [ceil((value - base) / (top - base) * HEIGHT * 8) if top else 0 for value in values]
-    has_peak = values.count(top) <= len(values) / 2
-    rows = [[Styled(" " * (GUTTER + 1) + title, "bold"), Styled(f" (from {_figure(base)} up)" if base else "", "dim")]]
-    for level in reversed(range(HEIGHT)):
-        axis = f"{_figure(top):>{GUTTER - 1}} ┤" if level == HEIGHT - 1 else f"{'':{GUTTER}}│"
-        bars = [
-            Styled(
-                BLOCKS[min(max(size - level * 8, 0), 8)] * bar_width, "yellow" if has_peak and value == top else "cyan"
-            )
-            for size, value in zip(eighths, values, strict=True)
-        ]
-        rows.append([Styled(axis, "dim"), *bars])
-    span, marks = label_every * bar_width, range(0, len(values), label_every)
-    rows.append([Styled(f"{_figure(base):>{GUTTER - 1}} └" + "┬".ljust(span, "─") * len(marks), "dim")])
-    rows.append([Styled(" " * (GUTTER + 1) + "".join(f"{mark:02}".ljust(span) for mark in marks), "dim")])
-    return rows
+def bar_chart(title: str, values: Sequence[float], *, bar_width: int, label_every: int) -> Chart:
+    top = max(values)
+    least = min(values)
+    is_flat = top - least <= top * FLAT_WITHIN
+    base = 0.0
+    note = ""
+    if is_flat:  # 23,749 to 23,752: an axis from the least would draw a peak that is none
+        note = " (the load is flat)"
+    elif least > top / 2:  # 900 to 1,000: an axis from zero would hide the differences
+        base = least
+        note = f" (from {_figure(base)} up)"
+
+    has_peak = not is_flat and values.count(top) <= len(values) / 2
+    columns = []
+    for value in values:
+        share = (value - base) / ((top - base) or 1)
+        style: Style = "yellow" if has_peak and value == top else "cyan"
+        columns.append([Styled(block * bar_width, style) for block in _blocks(share)])
+
+    margin = " " * GUTTER
+    axis = [f"{_figure(top):>{GUTTER - 1}} ┤"] + [f"{margin}│"] * (HEIGHT - 1)
+    marks = range(0, len(values), label_every)
+    mark_width = label_every * bar_width
+    return [
+        [Styled(f"{margin} {title}", "bold"), Styled(note, "dim")],
+        *([Styled(axis[row], "dim"), *(column[row] for column in columns)] for row in range(HEIGHT)),
+        [Styled(f"{_figure(base):>{GUTTER - 1}} └" + "┬".ljust(mark_width, "─") * len(marks), "dim")],
+        [Styled(f"{margin} " + "".join(f"{mark:02}".ljust(mark_width) for mark in marks), "dim")],
+    ]
 
 
-def print_charts(charts: Sequence[list[Row]]) -> None:
+def print_charts(charts: Sequence[Chart]) -> None:
     """Side by side as far as they fit."""
-    room = terminal.width() if terminal.width() < 10_000 else PIPE_WIDTH
-    shelves: list[list[list[Row]]] = [[]]
+    room = terminal.width()
+    if room >= 10_000:  # a pipe has no width
+        room = PIPE_WIDTH
+    side_by_side: list[Chart] = []
     for chart in charts:
-        if shelves[-1] and sum(_width(other) + GAP for other in shelves[-1]) + _width(chart) > room:
-            shelves.append([])
-        shelves[-1].append(chart)
-    for shelf in shelves:
-        print()
-        for rows in zip(*shelf, strict=True):
-            padded = [
-                (*row, " " * (_width(chart) - _length(row) + GAP)) for chart, row in zip(shelf, rows, strict=True)
-            ]
-            print("".join(terminal.line(*parts) for parts in padded).rstrip())
+        used = sum(_width(other) + GAP for other in side_by_side)
+        if side_by_side and used + _width(chart) > room:
+            _print_side_by_side(side_by_side)
+            side_by_side = []
+        side_by_side.append(chart)
+    _print_side_by_side(side_by_side)
+
+
+def _print_side_by_side(charts: Sequence[Chart]) -> None:
+    print()
+    for rows in zip(*charts, strict=True):
+        line = ""
+        for chart, row in zip(charts, rows, strict=True):
+            padding = " " * (_width(chart) - _length(row) + GAP)
+            line += terminal.line(*row, padding)
+        print(line.rstrip())
+
+
+def _blocks(share: float) -> list[str]:
+    """One bar from the top down, for a share of the full height."""
+    eighths = ceil(share * HEIGHT * 8)
+    return [BLOCKS[min(max(eighths - row * 8, 0), 8)] for row in reversed(range(HEIGHT))]
 
 
 def _figure(value: float) -> str:
     if value >= 1_000_000:
         return f"{value / 1_000_000:.4g}M"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    if value >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
 
 
 def _length(row: Row) -> int:
     return sum(len(part.text) for part in row)
 
 
-def _width(chart: list[Row]) -> int:
+def _width(chart: Chart) -> int:
     return max(map(_length, chart))

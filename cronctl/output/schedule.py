@@ -9,7 +9,7 @@ from cronctl.output.chart import bar_chart, print_charts
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
-from cronctl.schedule.agenda import Agenda, Entry
+from cronctl.schedule.agenda import Agenda, AgendaEntry
 from cronctl.schedule.explanation import Explanation, reading_sentences
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
 from cronctl.schedule.load import Load, Peak, RoleLoad
@@ -43,21 +43,23 @@ def print_agenda(agenda: Agenda, *, every_name: bool) -> None:
     for (starts, words), jobs in groupby(named, key=lambda job: (_starts(job), job.schedule)):
         say_wrapped(f"{starts}  {words}", "cyan")
         for job in jobs:
-            say(f"  {job.name}", Styled(f"  {job.scope}" if job.scope else "", "dim"))
-    if frequent := [job for job in agenda.jobs if job.frequent and not every_name]:
+            scope = f"  {job.scope}" if job.scope else ""
+            say(f"  {job.name}", Styled(scope, "dim"))
+    frequent = [job for job in agenda.jobs if job.frequent]
+    if frequent and not every_name:
         print()
         _print_frequent(frequent)
     _print_limits(agenda.limits)
 
 
-def _starts(job: Entry) -> str:
-    if job.frequent:
-        return f"{job.times[0].isoformat()}{f' and {job.starts - 1:,} more' if job.starts > 1 else ''}"
+def _starts(job: AgendaEntry) -> str:
+    if job.frequent and job.starts > 1:
+        return f"{job.times[0].isoformat()} and {job.starts - 1:,} more"
     return ", ".join(time.isoformat() for time in job.times)
 
 
-def _print_frequent(jobs: list[Entry]) -> None:
-    groups: dict[str, list[Entry]] = {}
+def _print_frequent(jobs: list[AgendaEntry]) -> None:
+    groups: dict[str, list[AgendaEntry]] = {}
     for job in jobs:
         groups.setdefault(job.schedule, []).append(job)
     rows = [
@@ -97,8 +99,10 @@ def _print_peak(peak: Peak, *, every_name: bool) -> None:
     if len(peak.jobs) == 1:
         say("No two jobs start in the same second.")
         return
-    again = f", and as many in {plural(peak.occurrences - 1, 'other second')}" if peak.occurrences > 1 else ""
-    say_wrapped(f"Worst peak: {len(peak.jobs)} jobs start at {peak.at.isoformat()}{again}", "yellow")
+    headline = f"Worst peak: {len(peak.jobs)} jobs start at {peak.at.isoformat()}"
+    if peak.occurrences > 1:
+        headline += f", and as many in {plural(peak.occurrences - 1, 'other second')}"
+    say_wrapped(headline, "yellow")
     for words, group in groupby(peak.jobs, key=lambda job: job.schedule):
         names = [job.name for job in group]
         say(f"{len(names):>5}  ", Styled(words, "cyan"))

@@ -12,7 +12,7 @@ MOST_TIMES = 3
 
 
 @dataclass(frozen=True)
-class Entry:
+class AgendaEntry:
     name: str
     schedule: str
     scope: str | None
@@ -26,24 +26,25 @@ class Entry:
 class Agenda:
     start: datetime
     end: datetime
-    jobs: list[Entry]  # the rarest first
+    jobs: list[AgendaEntry]  # the rarest first
     quiet: int  # placed jobs that do not start in the window
     limits: Limits
 
 
 def agenda(inventory: Inventory, role: Role, window: Window, host_zone: tzinfo | None) -> Agenda:
     cohorts, limits = place(inventory.registrations(role), window, host_zone)
-    ranked, quiet = [], 0
+    ranked = []
+    quiet = 0
     for cohort in cohorts:
-        starts = sum(day.bit_count() * count for day, count in cohort.weighted_days())
+        starts = sum(bitmap.bit_count() * days for bitmap, days in cohort.starts.counted())
         if not starts:
             quiet += len(cohort.jobs)
             continue
-        schedule, times = cohort.schedule, cohort.first_starts(window, min(starts, MOST_TIMES))
+        schedule = cohort.schedule
+        times = cohort.first_starts(window, min(starts, MOST_TIMES))
         frequent = starts > MOST_TIMES or schedule.period < HOUR
         for name, job in cohort.jobs:
-            entry = Entry(name, schedule.words, job.scope, job.flag, starts, times, frequent)
-            ranked.append(((frequent, -schedule.period, times[0].timestamp(), schedule.words, name), entry))
-    return Agenda(
-        window.start, window.end, [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])], quiet, limits
-    )
+            rank = (frequent, -schedule.period, times[0].timestamp(), schedule.words, name)
+            ranked.append((rank, AgendaEntry(name, schedule.words, job.scope, job.flag, starts, times, frequent)))
+    ranked.sort(key=lambda pair: pair[0])
+    return Agenda(window.start, window.end, [entry for _, entry in ranked], quiet, limits)

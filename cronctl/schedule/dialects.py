@@ -21,7 +21,7 @@ class NotModelled(CronctlError):
     """The engine may accept the expression, but what it then does is not known."""
 
 
-class Days(Enum):
+class DayRule(Enum):
     """When a match of either day field is enough. Otherwise both must match."""
 
     BOTH = auto()
@@ -30,7 +30,7 @@ class Days(Enum):
     EITHER_UNLESS_STARRED = auto()  # unless one starts with `*`
 
 
-class Impossible(Enum):
+class ImpossibleDate(Enum):
     """What comes of 30 February."""
 
     REJECTED = auto()
@@ -38,7 +38,7 @@ class Impossible(Enum):
     CARRIED = auto()  # it becomes the 1st of the same month
 
 
-class Skipped(Enum):
+class SkippedTime(Enum):
     """What comes of 02:30 when the clock goes from 02:00 to 03:00."""
 
     LOST = auto()
@@ -47,7 +47,7 @@ class Skipped(Enum):
     SHIFTED = auto()  # 03:30
 
 
-class Repeated(Enum):
+class RepeatedHour(Enum):
     """Which schedules run again when the clock repeats an hour."""
 
     NONE = auto()
@@ -60,21 +60,17 @@ class Repeated(Enum):
 class Quirk(Enum):
     NAMES_ANYWHERE = auto()  # a month's or weekday's name is a number in any field
     RANGES_WRAP = auto()  # 22-2
-    EQUAL_ENDS_MEAN_ALL = auto()  # 5-5 is *
     NO_OPEN_STEP = auto()  # rejects 5/15
     NO_WIDE_STEP = auto()  # rejects a step that is wider than its range
     NO_DUPLICATES = auto()  # its latest release rejects 1-5,3
     NO_WEEKDAY_STAR_STEP = auto()  # rejects */2 as a weekday
     DROPS_UNKNOWN_ITEMS = auto()  # and has no names
-    SEVEN_IS_ZERO_FIRST = auto()  # so that 5-7 is a range that wraps
     NTH_STANDS_ALONE = auto()  # rejects 1#1,5#3
-    NTH_NEEDS_BOTH = auto()  # with 5#2 the day must match too, and no plain weekday may stand beside it
     FORGETS_FIRST_PASS = auto()  # started in a repeated hour, it runs what has run already
     MISREADS_DATE_AT_GAP = auto()  # it makes up a skipped time by the wrong month, and needs both day fields
 
 
-FIVE = ("minute", "hour", "day", "month", "weekday")
-SECONDS_FIRST = ("second", *FIVE)
+FIELD_NAMES = ("second", "minute", "hour", "day", "month", "weekday")
 SUNDAY_FIRST = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
@@ -93,122 +89,126 @@ NPM_PRESETS = COMMON_PRESETS | {
 }
 
 
+class Rewrite(NamedTuple):
+    """How an engine reads an odd list item, which is in lower case by then."""
+
+    pattern: str
+    replacement: str
+    fields: tuple[str, ...] = FIELD_NAMES
+
+
 class Dialect(NamedTuple):
     name: str
-    days: Days
-    skipped: Skipped
-    repeated: Repeated
-    layouts: tuple[tuple[str, ...], ...] = (FIVE, SECONDS_FIRST)
+    day_rule: DayRule
+    skipped_time: SkippedTime
+    repeated_hour: RepeatedHour
+    field_counts: tuple[int, ...] = (5, 6)  # it is the first fields that may be left out
     presets: Mapping[str, str] = {}
     ignores_case: bool = True  # in more than the names of months and weekdays
     first_month: int = 1
     weekdays: tuple[str, ...] = (*SUNDAY_FIRST, "sun")  # by number
-    impossible: Impossible = Impossible.REJECTED
+    impossible_date: ImpossibleDate = ImpossibleDate.REJECTED
     quirks: tuple[Quirk, ...] = ()
     forms: tuple[str, ...] = ()  # which of L, LW, 5L and 5#2 it has
-    rewrites: tuple[tuple[str, str, str], ...] = ()  # fields, pattern, replacement: how it reads an odd list item
+    rewrites: tuple[Rewrite, ...] = ()
     unmodelled: str | None = None  # a pattern for expressions that it may accept, and whose times we cannot give
     keywords: tuple[str, ...] = ()  # in positional order
     default_zone: str | None = None  # None: the host's
     takes_zone: bool = True
+    uses_croniter: bool = False  # it reads and steps the expression, and this row only words its warnings
 
 
 NPM_CRON = Dialect(
     "npm-cron",
-    Days.EITHER_UNLESS_FULL,
-    Skipped.AT_CHANGE,
-    Repeated.CONTINUING,
+    DayRule.EITHER_UNLESS_FULL,
+    SkippedTime.AT_CHANGE,
+    RepeatedHour.CONTINUING,
     presets=NPM_PRESETS,
     quirks=(Quirk.NAMES_ANYWHERE, Quirk.FORGETS_FIRST_PASS),
 )
 NPM_CRON_2 = NPM_CRON._replace(
     name="npm-cron-2",
-    repeated=Repeated.NONE,
+    repeated_hour=RepeatedHour.NONE,
     first_month=0,
     weekdays=SUNDAY_FIRST,
-    impossible=Impossible.CARRIED,
+    impossible_date=ImpossibleDate.CARRIED,
     quirks=(*NPM_CRON.quirks, Quirk.MISREADS_DATE_AT_GAP),
-    rewrites=(("any", r"^(\w+)-(0+|sun|jan)\b", r"\1"),),  # an end of zero counts as no end
+    rewrites=(Rewrite(r"^(\w+)-(0+|sun|jan)\b", r"\1"),),  # `fri-sun` is `fri`: an end of zero counts as no end
 )
 BULLMQ = Dialect(
     "bullmq",
-    Days.EITHER_UNLESS_STAR,
-    Skipped.SHIFTED,
-    Repeated.HOURLY,
-    layouts=tuple(SECONDS_FIRST[start:] for start in range(7)),
+    DayRule.EITHER_UNLESS_STAR,
+    SkippedTime.SHIFTED,
+    RepeatedHour.HOURLY,
+    field_counts=(0, 1, 2, 3, 4, 5, 6),
     presets=NPM_PRESETS | {"@annually": "0 0 1 1 *"},
     ignores_case=False,
     quirks=(Quirk.NO_DUPLICATES, Quirk.NTH_STANDS_ALONE, Quirk.FORGETS_FIRST_PASS),
     forms=("L", "5L", "5#2"),
-    rewrites=(("any", r"^\?", "*"),),
-    unmodelled=r"(?<![A-Za-z])H|\*[#L]|[-/]\w*L\b(?<!JUL)",
+    rewrites=(Rewrite(r"^\?", "*"),),
+    unmodelled=r"(?<![A-Za-z])H|\*[#L]|[-/]\w*L\b(?<!JUL)",  # `H/5`, `*#2`, `1-5L`
 )
 CELERY = Dialect(
     "celery",
-    Days.BOTH,
-    Skipped.SHIFTED,
-    Repeated.NONE,
-    layouts=(FIVE,),
+    DayRule.BOTH,
+    SkippedTime.SHIFTED,
+    RepeatedHour.NONE,
+    field_counts=(5,),
     weekdays=SUNDAY_FIRST,
     quirks=(Quirk.NAMES_ANYWHERE, Quirk.RANGES_WRAP, Quirk.NO_OPEN_STEP),
-    rewrites=(  # three letters make a name, and what follows a name or a range is ignored
-        ("any", r"^\+(\d+)$", r"\1"),
-        ("any", r"^([a-z]{3})(?!\w*-\w).*", r"\1"),
-        ("any", r"([a-z]{3})\w+", r"\1"),
-        ("any", r"^(\w+-\w+(?![\w/])|(?:\w+-\w+|\*)/\w+).*", r"\1"),
+    rewrites=(
+        Rewrite(r"^\+(\d+)$", r"\1"),  # `+5` is `5`
+        Rewrite(r"^([a-z]{3})(?!\w*-\w).*", r"\1"),  # `monday/2` is `mon`
+        Rewrite(r"([a-z]{3})\w+", r"\1"),  # `monday-friday` is `mon-fri`
+        Rewrite(r"^(\w+-\w+(?![\w/])|(?:\w+-\w+|\*)/\w+).*", r"\1"),  # `1-5#2` is `1-5`, and `*/2/3` is `*/2`
     ),
     keywords=("minute", "hour", "day_of_week", "day_of_month", "month_of_year"),
     default_zone="UTC",
 )
 APSCHEDULER = Dialect(
     "apscheduler",
-    Days.BOTH,
-    Skipped.SHIFTED,
-    Repeated.ALL,
+    DayRule.BOTH,
+    SkippedTime.SHIFTED,
+    RepeatedHour.ALL,
     weekdays=(*SUNDAY_FIRST[1:], "sun"),
-    impossible=Impossible.NEVER,
+    impossible_date=ImpossibleDate.NEVER,
     quirks=(Quirk.NO_WIDE_STEP,),
     forms=("L",),
     rewrites=(
-        ("day", r"^l(?!ast)", "?"),
-        ("day", r"^last.*", "l"),
-        ("month weekday", r"^([a-z]+(?:-[a-z]+)?).*", r"\1"),  # what follows a name is ignored, even a step
-        ("month weekday", r"^(\d+-)[a-z]", r"\1?"),
+        Rewrite(r"^l(?!ast)", "?", ("day",)),  # `L` is rejected
+        Rewrite(r"^last.*", "l", ("day",)),  # `last` is what others call `L`
+        Rewrite(r"^([a-z]+(?:-[a-z]+)?).*", r"\1", ("month", "weekday")),  # `mon-fri/2` is `mon-fri`
+        Rewrite(r"^(\d+-)[a-z]", r"\1?", ("month", "weekday")),  # `1-fri` is rejected
     ),
     keywords=("year", "month", "day", "week", "day_of_week", "hour", "minute", "second"),
 )
 # CronTrigger.from_crontab has no seconds, where a trigger given by keywords has.
-APSCHEDULER_CRONTAB = APSCHEDULER._replace(name="apscheduler-crontab", layouts=(FIVE,), keywords=())
+APSCHEDULER_CRONTAB = APSCHEDULER._replace(name="apscheduler-crontab", field_counts=(5,), keywords=())
 HUEY = Dialect(
     "huey",
-    Days.BOTH,
-    Skipped.LOST,
-    Repeated.ALL,
-    layouts=(FIVE,),
-    impossible=Impossible.NEVER,
+    DayRule.BOTH,
+    SkippedTime.LOST,
+    RepeatedHour.ALL,
+    field_counts=(5,),
+    impossible_date=ImpossibleDate.NEVER,
     quirks=(Quirk.RANGES_WRAP, Quirk.NO_WEEKDAY_STAR_STEP, Quirk.DROPS_UNKNOWN_ITEMS),
     keywords=("minute", "hour", "day", "month", "day_of_week", "strict"),
     default_zone="UTC",
 )
 PROCRASTINATE = Dialect(
     "procrastinate",
-    Days.EITHER_UNLESS_STAR,
-    Skipped.AT_CHANGE,
-    Repeated.ALL,
-    layouts=(FIVE, (*FIVE, "second"), (*FIVE, "second", "year")),
-    presets=COMMON_PRESETS | {"@annually": "0 0 1 1 *", "@midnight": "0 0 * * *"},
-    quirks=(Quirk.RANGES_WRAP, Quirk.EQUAL_ENDS_MEAN_ALL, Quirk.SEVEN_IS_ZERO_FIRST, Quirk.NTH_NEEDS_BOTH),
-    forms=("L", "5#2"),
-    rewrites=(("day weekday", r"^\?$", "*"), ("day", r"^(\d+)-l$", r"\1-31"), ("weekday", r"^l(\d)$", r"\1#-1")),
-    unmodelled=r"\dw|w\d|(?<![a-z])r(?![a-z])|-\w+#|-l/|\?,|,\?|^(\S+\s+){6}\S+$",
+    DayRule.EITHER_UNLESS_STAR,
+    SkippedTime.AT_CHANGE,
+    RepeatedHour.ALL,
+    uses_croniter=True,
     default_zone="UTC",
     takes_zone=False,
 )
 CRONCTL = Dialect(
     "cronctl",
-    Days.EITHER_UNLESS_STARRED,
-    Skipped.FIXED_AT_CHANGE,
-    Repeated.STARRED,
+    DayRule.EITHER_UNLESS_STARRED,
+    SkippedTime.FIXED_AT_CHANGE,
+    RepeatedHour.STARRED,
     forms=("L", "LW", "5L", "5#2"),
     default_zone="UTC",
 )

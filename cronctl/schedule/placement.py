@@ -1,6 +1,5 @@
 """Which of an application's jobs start when in a window, and which cannot be placed in it."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
@@ -9,7 +8,7 @@ from cronctl.jobs import Job
 from cronctl.schedule.dialects import NotModelled
 from cronctl.schedule.ticks import Schedule
 from cronctl.schedule.timing import Timing
-from cronctl.schedule.window import Window
+from cronctl.schedule.window import DailyStarts, Window
 
 
 @dataclass(eq=False)
@@ -19,19 +18,18 @@ class Cohort:
     schedule: Schedule
     zone: tzinfo
     delay: int
-    distinct_days: list[int]  # each has a bit for each second of the day
-    indexes: list[int]  # into those, for each day of the window
-    jobs: list[tuple[str, Job]] = field(default_factory=list)
-
-    def weighted_days(self) -> list[tuple[int, int]]:
-        """Each distinct day, and how often it comes."""
-        return [(self.distinct_days[index], count) for index, count in Counter(self.indexes).items()]
+    starts: DailyStarts
+    jobs: list[tuple[str, Job]] = field(default_factory=list)  # each under one of its run-time names
 
     def first_starts(self, window: Window, count: int) -> list[datetime]:
-        starts: list[datetime] = []
-        tick: int | None = window.first - self.delay - 1
-        while len(starts) < count and tick is not None and (tick := self.schedule.next_tick(tick, self.zone)):
+        starts = []
+        after = window.first - self.delay - 1
+        for _ in range(count):
+            tick = self.schedule.next_tick(after, self.zone)
+            if tick is None:
+                break
             starts.append(datetime.fromtimestamp(tick + self.delay, window.zone))
+            after = tick
         return starts
 
 
@@ -58,7 +56,8 @@ def place(jobs: Iterable[tuple[str, Job]], window: Window, host_zone: tzinfo | N
     for name, job in jobs:
         timing = Timing(job)
         try:
-            zone, delay = _zone(timing, host_zone), timing.offset_of(name)
+            zone = _zone(timing, host_zone)
+            delay = timing.offset_of(name)
             key = tuple(timing.readings), zone, delay
             if key not in cohorts:
                 cohorts[key] = _cohort(timing.readings, zone, delay, window)
@@ -66,14 +65,12 @@ def place(jobs: Iterable[tuple[str, Job]], window: Window, host_zone: tzinfo | N
             limits.unplaced.append(Unplaced(name, timing.words, str(reason)))
             continue
         cohorts[key].jobs.append((name, job))
-        assumed = not timing.ticks and not host_zone
-        for names, applies in (
-            (limits.assumed_utc, assumed),
-            (limits.own_delay, job.own_delay),
-            (limits.spread, delay),
-        ):
-            if applies:
-                names.append(name)
+        if not timing.ticks and not host_zone:
+            limits.assumed_utc.append(name)
+        if job.own_delay:
+            limits.own_delay.append(name)
+        if delay:
+            limits.spread.append(name)
     return list(cohorts.values()), limits
 
 
@@ -91,4 +88,4 @@ def _cohort(readings: list[Schedule], zone: tzinfo, delay: int, window: Window) 
     first, *others = (window.starts(reading, zone, delay) for reading in readings)
     if any(other != first for other in others):
         raise NotModelled("Its engine is not known, and the candidates differ at a clock change.")
-    return Cohort(readings[0], zone, delay, *first)
+    return Cohort(readings[0], zone, delay, first)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from typing import Literal, NamedTuple
 
-from cronctl.schedule.dialects import Skipped
-from cronctl.schedule.fields import DAY
+from cronctl.schedule.dialects import SkippedTime
+from cronctl.schedule.fields import DAY, HOUR, MINUTE
 from cronctl.schedule.ticks import Schedule
-from cronctl.schedule.words import clock, duration_words
-from cronctl.schedule.zones import Change, changes
+from cronctl.schedule.words import clock_time, duration_words
+from cronctl.schedule.zones import ClockChange, clock_changes
 
 
 class Surprise(NamedTuple):
@@ -23,9 +23,8 @@ def surprises(schedule: Schedule, zone: tzinfo | None, now: datetime) -> list[Su
     found = [*_open_fields(schedule), *_uneven_steps(schedule)]
     if zone and len(schedule.fields.hours) < 24:
         start = int(now.timestamp())
-        effects = [
-            effect for change in changes(zone, start, start + 365 * DAY) if (effect := _effect(schedule, change))
-        ]
+        changes = clock_changes(zone, start, start + 365 * DAY)
+        effects = [effect for change in changes for effect in _effects(schedule, change)]
         if effects:
             message = f"meets a clock change in {zone}: {'; '.join(effects)}"
             found.append(Surprise("clock-change", message, "move it out of that hour, or schedule it in UTC"))
@@ -34,10 +33,10 @@ def surprises(schedule: Schedule, zone: tzinfo | None, now: datetime) -> list[Su
 
 def _open_fields(schedule: Schedule) -> Iterator[Surprise]:
     seconds, minutes, hours, _ = schedule.fields
-    if len(minutes) == 60 and not _is_window(hours):
+    if len(minutes) == 60 and not _is_window(hours):  # `* 21 * * *`
         message = f"fires {60 * len(seconds):,} times in each hour that it names: {schedule.words}"
         yield Surprise("open-minute", message, "to run once in that hour, set the minute")
-    if len(seconds) == 60 and not _is_window(minutes):
+    if len(seconds) == 60 and not _is_window(minutes):  # `* */5 * * * *`
         message = f"fires 60 times in each minute that it names: {schedule.words}"
         yield Surprise("open-second", message, "to run once in that minute, set the second")
 
@@ -49,34 +48,50 @@ def _is_window(values: tuple[int, ...]) -> bool:
 
 def _uneven_steps(schedule: Schedule) -> Iterator[Surprise]:
     fields = schedule.fields
-    for name, values, size, unit in (
+    for name, values, cycle, unit in (
         ("second", fields.seconds, 60, 1),
-        ("minute", fields.minutes, 60, 60),
-        ("hour", fields.hours, 24, 3600),
+        ("minute", fields.minutes, 60, MINUTE),
+        ("hour", fields.hours, 24, HOUR),
     ):
         text = schedule.texts[name]
-        whole = re.fullmatch(rf"(?:\*|\d+|0-{size - 1})/(\d+)", text)
-        if whole and size % (step := int(whole[1])):
-            gap = duration_words((size - values[-1] + values[0]) * unit)
-            gaps = f"its last gap is {gap}" if len(values) > 1 else f"every gap is {gap}"
-            message = f"does not run every {duration_words(step * unit)}: `{text}` starts over at {size}, so {gaps}"
-            yield Surprise("uneven-step", message, f"use a step that divides {size}, or list the {name}s")
-    for name, size, restart in (("day", 1, "on each 1st"), ("month", 12, "in January")):
-        whole = re.fullmatch(r"\*/(\d+)", schedule.texts[name])
-        if whole and size % (step := int(whole[1])):
-            message = f"does not run every {step} {name}s: `{whole[0]}` starts over {restart}"
+        step = _step(text, over=rf"\*|\d+|0-{cycle - 1}")  # `*/45`, `5/45` or `0-59/45`
+        if cycle % step:
+            gap = duration_words((cycle - values[-1] + values[0]) * unit)
+            which = "its last gap" if len(values) > 1 else "every gap"
+            every = duration_words(step * unit)
+            message = f"does not run every {every}: `{text}` starts over at {cycle}, so {which} is {gap}"
+            yield Surprise("uneven-step", message, f"use a step that divides {cycle}, or list the {name}s")
+
+    # Months differ in length, so the only even step for the day is 1.
+    for name, cycle, restart in (("day", 1, "on each 1st"), ("month", 12, "in January")):
+        text = schedule.texts[name]
+        step = _step(text, over=r"\*")
+        if cycle % step:
+            message = f"does not run every {step} {name}s: `{text}` starts over {restart}"
             yield Surprise("uneven-step", message, f"list the {name}s, so that the gaps are plain")
 
 
-def _effect(schedule: Schedule, change: Change) -> str | None:
+def _step(text: str, over: str) -> int:
+    """1, unless the whole field is a step over this pattern."""
+    match = re.fullmatch(rf"(?:{over})/(\d+)", text)
+    return int(match[1]) if match else 1
+
+
+def _effects(schedule: Schedule, change: ClockChange) -> Iterator[str]:
+    """What comes of its first time in the hour that is skipped or repeated, if it has one."""
     offset = min(change.before, change.after)
-    tick = schedule.at_offset(change.at, offset)
+    tick = schedule.next_tick_at_offset(change.at, offset)
     if tick is None or tick >= change.end:
-        return None
+        return
     wall = datetime.fromtimestamp(tick + offset, UTC)
-    time = clock(wall.hour, wall.minute, wall.second)
-    if change.after < change.before:
-        return f"{time} comes twice on {wall:%Y-%m-%d}, and it runs {'twice' if schedule.repeats(change) else 'once'}"
-    moved = datetime.fromtimestamp((change.at if schedule.skipped is Skipped.AT_CHANGE else tick) + change.after, UTC)
-    outcome = "that run is lost" if schedule.skipped is Skipped.LOST else f"it runs at {moved:%H:%M}"
-    return f"{time} does not exist on {wall:%Y-%m-%d}, and {outcome}"
+    time = clock_time(wall.hour, wall.minute, wall.second)
+    if change.goes_back:
+        how_often = "twice" if schedule.repeats(change) else "once"
+        yield f"{time} comes twice on {wall:%Y-%m-%d}, and it runs {how_often}"
+    elif schedule.skipped_time is SkippedTime.LOST:
+        yield f"{time} does not exist on {wall:%Y-%m-%d}, and that run is lost"
+    else:
+        if schedule.skipped_time is SkippedTime.AT_CHANGE:
+            tick = change.at
+        moved = datetime.fromtimestamp(tick + change.after, UTC)
+        yield f"{time} does not exist on {wall:%Y-%m-%d}, and it runs at {moved:%H:%M}"

@@ -1,16 +1,19 @@
 """When a job runs, as far as its declaration tells."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
+from itertools import islice
 from math import inf
 
 from cronctl.errors import CronctlError
 from cronctl.jobs import Job
 from cronctl.schedule.dialects import DIALECTS, InvalidSchedule, NotModelled
+from cronctl.schedule.parser import parse
 from cronctl.schedule.surprises import Surprise, surprises
-from cronctl.schedule.ticks import Schedule, parse, spread_seconds
-from cronctl.schedule.words import duration_words, interval_words, listed
+from cronctl.schedule.ticks import Schedule, spread_seconds
+from cronctl.schedule.words import duration_words, interval_words, join_words
 from cronctl.schedule.zones import load_zone, zone_mistake
 from cronctl.schedulers import UNKNOWN, Scheduler, scheduler_named
 
@@ -26,7 +29,10 @@ class Timing:
         self.invalid: str | None = None
         self.why_no_times: str | None = None
         self.period = inf
-        self.words = self._read_cron(job.cron) if job.cron is not None else self._read_timer()
+        if job.cron is None:
+            self.words = self._read_timer()
+        else:
+            self.words = self._read_cron(job.cron)
 
     def _read_timer(self) -> str:
         job = self.job
@@ -46,19 +52,24 @@ class Timing:
         return "unresolved"
 
     def _read_cron(self, cron: str) -> str:
-        outcomes = [_attempt(cron, dialect) for dialect in self.dialects]
+        outcomes = [_parse_or_error(cron, dialect) for dialect in self.dialects]
         readings = [outcome for outcome in outcomes if isinstance(outcome, Schedule)]
-        if all(type(outcome) is InvalidSchedule for outcome in outcomes):
+        if all(type(outcome) is InvalidSchedule for outcome in outcomes):  # and not merely RejectedByLatest
             self.invalid = self.why_no_times = str(outcomes[0])
             return f"invalid: {cron}"
         if len(readings) < len(outcomes) or len({reading.fields for reading in readings}) > 1:
-            differ = f"Its engine is not known, and {listed(self.dialects)} read `{cron}` differently."
-            self.why_no_times = differ if len(outcomes) > 1 else str(outcomes[0])
+            if len(outcomes) == 1:
+                self.why_no_times = str(outcomes[0])
+            else:
+                engines = join_words(self.dialects)
+                self.why_no_times = f"Its engine is not known, and {engines} read `{cron}` differently."
             return cron
-        self.readings, self.period = readings, readings[0].period
+        self.readings = readings
+        self.period = readings[0].period
         if readings[0].never_fires:
             self.invalid = self.why_no_times = f"`{cron}` never fires: no date matches it."
-        if mistake := zone_mistake(self.job.timezone):
+        mistake = zone_mistake(self.job.timezone)
+        if mistake:
             self.invalid = self.why_no_times = mistake
         return readings[0].words
 
@@ -71,9 +82,11 @@ class Timing:
         """None where it is the host's, or could not be read."""
         if "timezone" in self.job.unread:
             return None
-        name = self.job.timezone or ("UTC" if self._default_zones == {"UTC"} else None)
-        with suppress(CronctlError):
-            return load_zone(name) if name else None
+        if self.job.timezone:
+            with suppress(CronctlError):
+                return load_zone(self.job.timezone)
+        elif self._default_zones == {"UTC"}:
+            return UTC
         return None
 
     @property
@@ -82,7 +95,9 @@ class Timing:
             return None
         if self.zone:
             return str(self.zone)
-        return "the host's zone" if self.in_host_zone else "an unknown zone"
+        if self.in_host_zone:
+            return "the host's zone"
+        return "an unknown zone"
 
     @property
     def in_host_zone(self) -> bool:
@@ -92,7 +107,9 @@ class Timing:
     def _default_zones(self) -> set[str | None]:
         if self.scheduler.is_known:
             return {self.scheduler.default_zone}
-        return {DIALECTS[name].default_zone if name in DIALECTS else "" for name in self.dialects}
+        if not all(name in DIALECTS for name in self.dialects):  # a later cronctl saved this job
+            return set()
+        return {DIALECTS[name].default_zone for name in self.dialects}
 
     @property
     def known_zone(self) -> tzinfo:
@@ -101,15 +118,20 @@ class Timing:
     @property
     def ticks(self) -> Schedule | None:
         """The schedule, only where its ticks in `known_zone` are the real ones."""
-        return self.schedule if self.schedule and (self.zone or self.schedule.same_in_every_zone) else None
+        if self.schedule and (self.zone or self.schedule.same_in_every_zone):
+            return self.schedule
+        return None
 
     @property
     def offset(self) -> int:
-        return self.offset_of(self.job.runs_as[0] if self.job.runs_as else self.job.name)
+        names = self.job.runs_as or (self.job.name,)
+        return self.offset_of(names[0])
 
     def offset_of(self, name: str) -> int:
         """cronctl's spread, for one of the job's run-time names."""
-        return spread_seconds(name, self.schedule) if self.job.spread and self.schedule else 0
+        if self.job.spread and self.schedule:
+            return spread_seconds(name, self.schedule)
+        return 0
 
     @property
     def caveat(self) -> str | None:
@@ -127,20 +149,28 @@ class Timing:
 
     def upcoming(self, after: datetime, count: int) -> list[datetime]:
         """The next starts, up to any clock change that is not modelled or on which the engines differ."""
-        starts: list[datetime] = []
+        if self.why_no_times:
+            return []
         offset = self.offset
-        tick: float | None = after.timestamp() - offset
-        with suppress(NotModelled):
-            while not self.why_no_times and tick is not None and len(starts) < count:
-                ticks = {reading.next_tick(tick, self.known_zone) for reading in self.readings}
-                tick = ticks.pop() if len(ticks) == 1 else None
-                if tick is not None:
-                    starts.append(datetime.fromtimestamp(tick + offset, self.known_zone))
-        return starts
+        ticks = islice(self._agreed_ticks(after.timestamp() - offset), count)
+        return [datetime.fromtimestamp(tick + offset, self.known_zone) for tick in ticks]
+
+    def _agreed_ticks(self, after: float) -> Iterator[int]:
+        while True:
+            try:
+                tick, *others = {reading.next_tick(after, self.known_zone) for reading in self.readings}
+            except NotModelled:
+                return
+            if tick is None or others:
+                return
+            yield tick
+            after = tick
 
     def surprises(self, now: datetime | None = None) -> list[Surprise]:
         """Those that hold on every engine that the job may run on."""
-        first, *others = [surprises(reading, self.zone, now or datetime.now(UTC)) for reading in self.readings] or [[]]
+        if not self.readings:
+            return []
+        first, *others = [surprises(reading, self.zone, now or datetime.now(UTC)) for reading in self.readings]
         return [surprise for surprise in first if all(surprise in other for other in others)]
 
 
@@ -152,7 +182,7 @@ def _possible_dialects(job: Job, scheduler: Scheduler) -> tuple[str, ...]:
     return job.candidate_dialects or scheduler.candidate_dialects or UNKNOWN.candidate_dialects
 
 
-def _attempt(cron: str, dialect: str) -> Schedule | CronctlError:
+def _parse_or_error(cron: str, dialect: str) -> Schedule | CronctlError:
     try:
         return parse(cron, dialect)
     except CronctlError as error:

@@ -9,13 +9,18 @@ from typing import NamedTuple
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.schedule.fields import DAY
 
-BLOCK = 128 * DAY
+CACHE_BLOCK = 128 * DAY  # clock changes are looked for, and remembered, this much time at once
+FIXED_OFFSET = re.compile(r"(?:UTC)?(?P<sign>[+-])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?", re.IGNORECASE)
 
 
-class Change(NamedTuple):
+class ClockChange(NamedTuple):
     at: int
     before: int  # the offset from UTC, in seconds
     after: int
+
+    @property
+    def goes_back(self) -> bool:
+        return self.after < self.before
 
     @property
     def end(self) -> int:
@@ -28,8 +33,11 @@ def load_zone(name: str) -> tzinfo:
     """An IANA zone in any letter case, as JavaScript takes it, or a fixed offset such as UTC+2 or +05:30."""
     if name.upper() == "UTC":
         return UTC
-    if fixed := re.fullmatch(r"(?:UTC)?([+-])([01]?\d)(?::?([0-5]\d))?", name, re.IGNORECASE):
-        return timezone(timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0)) * int(f"{fixed[1]}1"))
+    fixed = FIXED_OFFSET.fullmatch(name)
+    if fixed:
+        offset = timedelta(hours=int(fixed["hours"]), minutes=int(fixed["minutes"] or 0))
+        return timezone(-offset if fixed["sign"] == "-" else offset)
+
     from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
     try:
@@ -60,35 +68,39 @@ def _zones_by_lower_case() -> dict[str, str]:
 
 
 def offset_at(moment: int, zone: tzinfo) -> int:
-    offset = zone.utcoffset(None) if isinstance(zone, timezone) else datetime.fromtimestamp(moment, zone).utcoffset()
-    return int(offset.total_seconds()) if offset else 0
+    if isinstance(zone, timezone):
+        return int(zone.utcoffset(None).total_seconds())
+    offset = datetime.fromtimestamp(moment, zone).utcoffset() or timedelta()
+    return int(offset.total_seconds())
 
 
 @lru_cache(maxsize=1024)
 def steady_offset(zone: tzinfo, day: int) -> int | None:
     """The offset throughout this day since 1970, unless a clock change has a bearing on it."""
-    return None if changes(zone, day * DAY, (day + 1) * DAY) else offset_at(day * DAY, zone)
+    if clock_changes(zone, day * DAY, (day + 1) * DAY):
+        return None
+    return offset_at(day * DAY, zone)
 
 
-def changes(zone: tzinfo, start: int, end: int) -> list[Change]:
+def clock_changes(zone: tzinfo, start: int, end: int) -> list[ClockChange]:
     """Those that have a bearing on some moment from `start` to `end`."""
     if isinstance(zone, timezone):
         return []
-    blocks = range((start - DAY) // BLOCK, end // BLOCK + 1)
+    blocks = range((start - DAY) // CACHE_BLOCK, end // CACHE_BLOCK + 1)
     return [
         change for block in blocks for change in _changes_in(zone, block) if change.end > start and change.at <= end
     ]
 
 
 @lru_cache(maxsize=1024)
-def _changes_in(zone: tzinfo, block: int) -> list[Change]:
+def _changes_in(zone: tzinfo, block: int) -> list[ClockChange]:
     found = []
-    for day in range(block * BLOCK, (block + 1) * BLOCK, DAY):
+    for day in range(block * CACHE_BLOCK, (block + 1) * CACHE_BLOCK, DAY):
         before, after = offset_at(day - 1, zone), offset_at(day + DAY - 1, zone)
         if before != after:
-            found.append(Change(_first_with(after, range(day, day + DAY), zone), before, after))
+            found.append(ClockChange(_first_moment_with(after, range(day, day + DAY), zone), before, after))
     return found
 
 
-def _first_with(offset: int, moments: range, zone: tzinfo) -> int:
+def _first_moment_with(offset: int, moments: range, zone: tzinfo) -> int:
     return moments[bisect_left(moments, True, key=lambda moment: offset_at(moment, zone) == offset)]

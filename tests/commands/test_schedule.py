@@ -53,7 +53,7 @@ def test_explain_does_not_take_this_machine_for_the_host(cronctl):
     [
         (("0 9 * * 7", "--dialect", "celery"), 1, "celery rejects `0 9 * * 7`: the weekday 7 is outside 0-6."),
         (("@daily",), 1, "In npm-cron, npm-cron-2, bullmq and procrastinate it means: daily at 00:00."),
-        (("0 0 15W * *", "--dialect", "procrastinate"), 2, "does not model"),
+        (("H 0 * * *", "--dialect", "bullmq"), 2, "does not model"),
         (("0 0 * * *", "--dialect", "procrastinate", "--tz", "Asia/Tokyo"), 2, "always runs in UTC"),
     ],
 )
@@ -109,6 +109,18 @@ def test_the_charts_fit_the_terminal(schedule, columns, axes):
     assert "│█" + "         █" * 5 in out
     assert "Worst peak: 5 jobs start at 2027-02-01T00:00:00+00:00" in out
     assert "    2  every minute\n       Payout::send, Payout::check\n" in out
+
+
+@pytest.mark.parametrize(
+    ("every_second", "title", "base"),
+    [(100, "(the load is flat)", "0"), (1, "(from 3,600 up)", "3,600")],
+)
+def test_a_small_difference_is_not_drawn_as_a_peak(cronctl, write, every_second, title, base):
+    jobs = [job("* * * * * *", name=f"poll{number}") for number in range(every_second)] + [job("*/30 * 7 * * *")]
+    write({"jobs.json": json.dumps({"jobs": [asdict(one) for one in jobs]})})
+    out = cronctl("schedule", "load", "--inventory", "jobs.json", "--from", "2027-01-01").out
+    assert f"By hour of an average day {title}" in out
+    assert [line.split()[0] for line in out.splitlines() if "└" in line][-1] == base
 
 
 def test_no_jobs_is_not_a_quiet_window(cronctl):

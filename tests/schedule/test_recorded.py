@@ -21,7 +21,7 @@ KEYWORDS = {
     "huey": ("minute", "hour", "day", "month", "day_of_week"),
     "apscheduler": ("second", "minute", "hour", "day", "month", "day_of_week"),
 }
-NOT_MODELLED = {"npm-cron-2": 1, "apscheduler": 7, "procrastinate": 2}
+NOT_MODELLED = {"npm-cron-2": 1, "apscheduler": 7}
 
 
 def answer(expression, dialect, zone, after):

@@ -73,7 +73,7 @@ def test_a_restart_in_the_repeated_hour_does_not_run_a_fixed_time_again():
 def test_a_running_engine_differs_from_one_that_is_started_after_the_change():
     schedule, now = parse("30 2 * * *", "bullmq"), utc("2027-03-28T01:10").timestamp()
     assert schedule.next_tick(now, ZURICH) == utc("2027-03-28T01:30").timestamp()
-    assert schedule.next_tick(now, ZURICH, fresh=True) == utc("2027-03-29T00:30").timestamp()
+    assert schedule.next_tick(now, ZURICH, just_started=True) == utc("2027-03-29T00:30").timestamp()
 
 
 def test_half_an_hour_is_not_modelled_for_other_engines_but_only_where_it_matters():

@@ -15,10 +15,15 @@ from cronctl.schedule.load import load
 from cronctl.schedule.window import Window
 from tests.support.schedules import job, moments, schedules, utc
 
-DIALECTS = ["cronctl", "npm-cron", "npm-cron-2", "bullmq", "apscheduler"]
+DIALECTS = ["cronctl", "npm-cron", "npm-cron-2", "bullmq", "apscheduler", "procrastinate"]
 DECLARATIONS = st.tuples(
     schedules(seconds=st.sampled_from(["0", "0", "59", "20,50"])), st.sampled_from(DIALECTS), st.integers(1, 3)
 )
+
+
+def written(schedule, dialect):
+    seconds, rest = schedule.expression.split(maxsplit=1)
+    return f"{rest} {seconds}" if dialect == "procrastinate" else schedule.expression
 
 
 def stepped(declared, window):
@@ -35,7 +40,7 @@ def test_counts_and_the_peak_equal_stepping(declarations, moment, length, shown_
     shown_in = shown_in or zone
     window = Window(datetime.fromtimestamp(start, shown_in), datetime.fromtimestamp(start + length, shown_in))
     jobs = [
-        job(schedule.expression, name=f"{index}.{copy}", dialect=dialect, timezone=str(zone), spread=index == 1)
+        job(written(schedule, dialect), name=f"{index}.{copy}", dialect=dialect, timezone=str(zone), spread=index == 1)
         for index, (schedule, dialect, copies) in enumerate(declarations)
         for copy in range(copies)
     ]
