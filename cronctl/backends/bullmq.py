@@ -12,24 +12,22 @@ Only the key tells them apart: a worker gives a repeatable job a job scheduler's
 """
 
 import json
-import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import inf
-from typing import Any
+from typing import Any, Self
 
 from cronctl.backends import redis
 from cronctl.backends.snapshot import FailedJob, Part, Queue, ScheduleState, Snapshot, StoredSchedule
-from cronctl.config import Config
+from cronctl.backends.target import RedisTarget, Target
 from cronctl.errors import CronctlError
 from cronctl.jobs import Job
-from cronctl.schedule import load_zone, parse
 from cronctl.schedulers import BULLMQ
 from cronctl.text.secrets import hide_secrets
 
 LATEST_FAILURES = 5
+NAMELESS = "__default__"  # what Bull calls a job that was added without a name
 OPTION_NAMES = ("name", "pattern", "every", "tz", "ic", "limit", "endDate")  # `ic` counts the runs
 HASHED_KEY = re.compile(r"[0-9a-f]{32,}")
 # `digest:job-1:1893456000000:Europe/Zurich:0 7 * * *`, or `poll:::60000`, where Bull leaves out an interval's zone.
@@ -42,29 +40,21 @@ Commands = dict[tuple[str, ...], redis.Command]
 Replies = dict[tuple[str, ...], Any]
 
 
-@dataclass
 class BullMQ:
-    url: str = field(repr=False)  # it may hold a password
-    prefix: str
-    queues: Sequence[str]
-    grace: float  # seconds that a run may be late
-    name: str = "bullmq"
+    name = "bullmq"
+    tables = ()
+
+    def __init__(self, target: RedisTarget, grace: float) -> None:
+        self.url = target.url
+        self.prefix = target.prefix
+        self.queues = target.queues
+        self.grace = grace  # seconds that a run may be late
 
     @classmethod
-    def configured(
-        cls, config: Config, jobs: Sequence[Job], url: str | None, prefix: str | None, queues: Sequence[str]
-    ) -> "BullMQ":
-        """The options come first, then the environment, cronctl.yaml and the source."""
-        url = url or os.environ.get("CRONCTL_REDIS_URL") or config.queues.redis
-        if not url:
-            raise CronctlError(
-                "No Redis is named. Give --redis, or set CRONCTL_REDIS_URL or queues.redis in cronctl.yaml."
-            )
-        in_source = [job.lane for job in jobs if job.lane and job.registered is not False and cls.owns(job)]
-        names = sorted(set(queues or [*config.queues.names, *in_source]))
-        if not names:
-            raise CronctlError("The source names no BullMQ queue. Give --queue, or set queues.names in cronctl.yaml.")
-        return cls(url, prefix or config.queues.prefix, names, config.queues.grace)
+    def find(cls, target: Target) -> Self | None:
+        if target.redis is None:
+            return None
+        return cls(target.redis, target.config.queues.grace)
 
     @property
     def location(self) -> str:
@@ -166,6 +156,8 @@ class RepeatEntry:
 
     @property
     def task(self) -> str:
+        if self.key.startswith(f"{NAMELESS}:"):  # in `__default__:a:b::500`, all of `a:b` is the job's id
+            return NAMELESS
         return self.options.get("name", self.key)
 
     @property
@@ -198,6 +190,8 @@ class RepeatEntry:
         return self.has_generated_key or "ic" not in self.options
 
     def _run_after_next(self) -> float:
+        from cronctl.schedule import load_zone, parse
+
         if "every" in self.options:
             return self.next_run + float(self.options["every"])
         try:

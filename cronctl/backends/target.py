@@ -1,6 +1,7 @@
 """What a command was pointed at. Each backend looks here for its store."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from cronctl.config import Config
@@ -10,6 +11,14 @@ if TYPE_CHECKING:  # a command that only reads Redis does not wait for SQLAlchem
 
 
 @dataclass(frozen=True)
+class RedisTarget:
+    url: str = field(repr=False)  # it may hold a password
+    prefix: str
+    queues: Sequence[str]  # they are named, since looking for them would scan every key
+
+
+@dataclass(frozen=True)
 class Target:
     config: Config
     sql: "SqlSession | None" = None
+    redis: RedisTarget | None = None

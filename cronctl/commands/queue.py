@@ -1,3 +1,4 @@
+import os
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -5,6 +6,7 @@ import typer
 
 from cronctl import rules
 from cronctl.backends.bullmq import BullMQ
+from cronctl.backends.target import RedisTarget
 from cronctl.commands.findings import report
 from cronctl.commands.options import (
     FindingsFormat,
@@ -17,6 +19,8 @@ from cronctl.commands.options import (
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.config import Config
+from cronctl.errors import CronctlError
 from cronctl.jobs import Job
 from cronctl.operate.drift import find_drift
 from cronctl.operate.queues import check_queues
@@ -55,7 +59,7 @@ def list_command(
     jobs: Sequence[Job] = ()
     if not queues and project.inventory_at_hand:  # the source is read only to find the queues
         jobs = project.inventory_at_hand.jobs
-    backend = BullMQ.configured(project.config, jobs, redis, prefix, queues or ())
+    backend = _backend(project.config, jobs, redis, prefix, queues or ())
     snapshot = backend.snapshot()
     if format is Format.JSON:
         where = {"redis": backend.location, "prefix": backend.prefix, "now": snapshot.at}
@@ -79,7 +83,7 @@ def check_command(
     inventory = project.inventory_at_hand
     jobs = inventory.jobs if inventory else ()
     complete = inventory is not None and inventory.complete
-    backend = BullMQ.configured(project.config, jobs, redis, prefix, queues or ())
+    backend = _backend(project.config, jobs, redis, prefix, queues or ())
     snapshot = backend.snapshot()
     if not inventory:
         complain(
@@ -99,3 +103,15 @@ def check_command(
         extra={"queues": queues_json(snapshot)},
         complete=complete,
     )
+
+
+def _backend(config: Config, jobs: Sequence[Job], url: str | None, prefix: str | None, queues: Sequence[str]) -> BullMQ:
+    """The options come first, then the environment, cronctl.yaml and the source."""
+    url = url or os.environ.get("CRONCTL_REDIS_URL") or config.queues.redis
+    if not url:
+        raise CronctlError("No Redis is named. Give --redis, or set CRONCTL_REDIS_URL or queues.redis in cronctl.yaml.")
+    in_source = [job.lane for job in jobs if job.lane and job.registered is not False and BullMQ.owns(job)]
+    names = sorted(set(queues or [*config.queues.names, *in_source]))
+    if not names:
+        raise CronctlError("The source names no BullMQ queue. Give --queue, or set queues.names in cronctl.yaml.")
+    return BullMQ(RedisTarget(url, prefix or config.queues.prefix, names), config.queues.grace)

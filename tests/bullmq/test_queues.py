@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import asdict, replace
 from functools import cache
 
@@ -7,6 +9,7 @@ import redis
 
 from cronctl.backends.bullmq import BullMQ
 from cronctl.backends.snapshot import FailedJob
+from cronctl.backends.target import RedisTarget
 from cronctl.errors import CronctlError
 from cronctl.operate.drift import find_drift
 from cronctl.operate.queues import check_queues
@@ -19,7 +22,7 @@ def declared(name, cron=None, lane="main", **fields):
 
 
 def read_queues(url, prefix, queues):
-    return BullMQ(url, prefix, queues, grace=60).snapshot()
+    return BullMQ(RedisTarget(url, prefix, queues), grace=60).snapshot()
 
 
 def drift(snapshot, jobs, all_read=True):
@@ -183,7 +186,7 @@ def test_after_a_worker_has_run_them_the_advice_removes_only_what_left_the_sourc
     jobs, left_behind = worked_jobs(library)
 
     def findings():
-        snapshot = BullMQ(url, library, ["worked"], grace=3600).snapshot()
+        snapshot = BullMQ(RedisTarget(url, library, ["worked"]), grace=3600).snapshot()
         return [*check_queues(snapshot, store="Redis"), *drift(snapshot, jobs)]
 
     found = findings()
@@ -232,12 +235,13 @@ def test_a_repeatable_job_that_stopped_short_of_a_limit_has_not_ended(check):
     assert found == ["overdue-schedule: tick on legacy-stalled has stopped"]
 
 
-def test_bull_keeps_the_options_in_the_key(check):
+def test_bull_keeps_the_options_in_the_key(check, filled):
     jobs = [
         declared("mail:digest", "0 0 1 1 *", "legacy", timezone="Asia/Tokyo"),
         declared("__default__", lane="legacy", every_seconds=31_536_000),
     ]
     assert check("bull", "legacy", jobs) == []
+    assert "__default__" in [stored.name for stored in read_queues(filled("bull"), "bull", ["legacy"]).schedules]
     assert "paused-queue: paused is paused, so none of its jobs run" in check("bull", "paused", [])
 
 
@@ -337,6 +341,16 @@ def test_the_json_of_list(cronctl, filled):
         "timezone": None,
         "state": "scheduled",
     }
+
+
+@pytest.mark.parametrize("command", ["list", "check"])
+def test_it_does_not_wait_for_sqlalchemy_to_load(filled, tmp_path, command):
+    arguments = ["queue", command, "--redis", filled("bullmq6"), "--prefix", "bullmq6", "--queue", "failing"]
+    python = [sys.executable, "-X", "importtime", "-m", "cronctl"]
+    result = subprocess.run([*python, *arguments], cwd=tmp_path, capture_output=True, text=True)
+    assert "charge7" in result.stdout
+    assert "redis.connection" in result.stderr
+    assert "sqlalchemy" not in result.stderr
 
 
 def test_a_long_error_without_spaces_keeps_its_start():

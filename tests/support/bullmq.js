@@ -70,7 +70,7 @@ async function bullmq() {
 
 async function bull() {
   await queue("legacy").add("mail:digest", {}, { repeat: { cron: "0 0 1 1 *", tz: "Asia/Tokyo" } });
-  await queue("legacy").add({}, { repeat: { every: 31_536_000_000 }, jobId: "one" });
+  await queue("legacy").add({}, { repeat: { every: 31_536_000_000 }, jobId: "a:b" });
   await anHourAgo(() => queue("legacy-idle").add("tick", {}, { repeat: { every: 60_000 } }));
   await queue("paused").pause();
 }
