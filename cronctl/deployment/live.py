@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import Part, Snapshot, StoredProcess
@@ -20,6 +21,11 @@ from cronctl.text.words import format_duration, join_truncated, plural
 REPORTED_FOR = timedelta(minutes=5)
 
 
+class SilentProcess(NamedTuple):
+    process: StoredProcess
+    left_jobs: list[str]  # that run nowhere now
+
+
 class Fleet:
     """Which processes are alive, which are missing, and which jobs they should be running between them."""
 
@@ -28,103 +34,147 @@ class Fleet:
         self.processes = snapshot.processes or ()
         self.jobs = {job.name: job for job in snapshot.schedules or () if job.scheduler == CRONCTL.name}
         self.source = source
-        self.in_source = {
-            name: job for name, job in (source.registrations() if source else ()) if job.scheduler == CRONCTL.name
-        }
-        unstopped = [row for row in self.processes if not row.stopped]
-        self.alive = [row for row in unstopped if self.silence(row) <= timedelta(seconds=2 * row.renew + 5)]
-        self.served = {name for row in self.alive for name in row.jobs}
+        self.in_source: dict[str, Job] = {}
+        if source:
+            self.in_source = {name: job for name, job in source.registrations() if job.scheduler == CRONCTL.name}
+        self.alive = [process for process in self.processes if self._is_alive(process)]
+        self.served = {name for process in self.alive for name in process.jobs}
 
-    def silence(self, row: StoredProcess) -> timedelta:
-        return self.at - row.seen
+    def silence(self, process: StoredProcess) -> timedelta:
+        return self.at - process.seen
+
+    def _is_alive(self, process: StoredProcess) -> bool:
+        """It may miss one heartbeat, and be a little late with the next."""
+        return not process.stopped and self.silence(process) <= timedelta(seconds=2 * process.renew + 5)
 
     @cached_property
-    def missing(self) -> list[tuple[StoredProcess, list[str]]]:
-        """The silent processes that nothing has replaced, each with the jobs that it leaves behind."""
-        alive, waiting = {row.id for row in self.alive}, defaultdict[object, list[StoredProcess]](list)
-        for row in self.processes:
-            alike = waiting[row.role, *sorted(row.lanes)]
-            if replaced := next((earlier for earlier in alike if earlier.seen < row.started), None):
-                alike.remove(replaced)
-            if not row.stopped and row.id not in alive:
-                alike.append(row)
-        silent = [(row, self._left_by(row)) for rows in waiting.values() for row in rows]
-        return [(row, left) for row, left in silent if left or self.silence(row) <= REPORTED_FOR]
+    def missing(self) -> list[SilentProcess]:
+        """The silent processes that nothing has replaced, and that still matter."""
+        missing = []
+        for process in self._unreplaced():
+            left_jobs = self._left_by(process)
+            if left_jobs or self.silence(process) <= REPORTED_FOR:
+                missing.append(SilentProcess(process, left_jobs))
+        return missing
 
-    def _left_by(self, row: StoredProcess) -> list[str]:
+    def _unreplaced(self) -> list[StoredProcess]:
+        """A process replaces one with the same role and lanes that was last seen before it started."""
+        silent_by_kind: dict[tuple[str, ...], list[StoredProcess]] = defaultdict(list)
+        for process in self.processes:
+            silent = silent_by_kind[process.role, *sorted(process.lanes)]
+            replaced = next((earlier for earlier in silent if earlier.seen < process.started), None)
+            if replaced:
+                silent.remove(replaced)
+            if not process.stopped and not self._is_alive(process):
+                silent.append(process)
+        return [process for silent in silent_by_kind.values() for process in silent]
+
+    def _left_by(self, process: StoredProcess) -> list[str]:
         """Its jobs that run nowhere now, less those that the code has dropped since."""
-        leased = {name for name in row.jobs if self._scope(name) != Scope.BOTH}
-        newer = [other for other in self.alive if other.started > row.started and not leased.isdisjoint(other.jobs)]
+        leased = {name for name in process.jobs if self._scope(name) != Scope.BOTH}
+        newer = [other for other in self.alive if other.started > process.started and not leased.isdisjoint(other.jobs)]
         if newer:
             leased &= {name for other in newer for name in other.other_jobs}
         return sorted(name for name in leased - self.served if self._may_be_in_source(name))
 
+    @property
+    def _left_jobs(self) -> set[str]:
+        return {name for silent in self.missing for name in silent.left_jobs}
+
     def _may_be_in_source(self, name: str) -> bool:
-        return name in self.in_source or not (self.in_source and self.source and self.source.complete)
+        knows_every_job = self.in_source and self.source and self.source.complete
+        return name in self.in_source or not knows_every_job
 
     def _scope(self, name: str) -> str | None:
         job = self.jobs.get(name) or self.in_source.get(name)
-        return job.scope if job else None
+        if not job:
+            return None
+        return job.scope
 
     @cached_property
     def declared(self) -> set[str]:
         """The jobs of the code that is deployed. With no process alive, that is the code that ran last."""
-        names = {name for row in self.alive for name in (*row.jobs, *row.other_jobs)}
+        names = {name for process in self.alive for name in (*process.jobs, *process.other_jobs)}
         if not self.alive and self.processes:
-            last = max(self.processes, key=lambda row: row.seen)
+            last = max(self.processes, key=lambda process: process.seen)
             names = set(filter(self._may_be_in_source, (*last.jobs, *last.other_jobs)))
-        return names.union(*(left for _, left in self.missing))
+        return names | self._left_jobs
 
     @property
     def in_use(self) -> bool:
         return bool(self.processes or self.in_source)
 
     def findings(self) -> Iterator[Finding]:
-        for row, left in self.missing:
-            yield PROCESS_SILENT.finding(
-                f"{row.role} process {row.name} has been silent for "
-                f"{format_duration(self.silence(row))} and did not shut down",
-                detail=f"it leaves {plural(len(left), 'job')} behind: {join_truncated(left)}" if left else None,
-                help="it was killed, is frozen or cannot reach the database: restart it",
-                subject=row.name,
-            )
-        processes = [Process(row.name, Role(row.role)) for row in self.alive]
-        names = sorted(self.declared | self.in_source.keys())
-        jobs = tuple(
-            Job(name=name, file="", line=0, via="job", scheduler=CRONCTL.name, dialect=CRONCTL.dialect, scope=scope)
-            for name in names
-            if (scope := self._scope(name))
-        )
-        # A job that no process has ever registered has no row, so its scope is not known.
-        gaps = (Problem(file="", reason="", may_hold_job=True),) if len(jobs) < len(names) else ()
-        uncovered = list(scope_uncovered(processes, Inventory(jobs=jobs, problems=gaps), ()))
+        yield from self._process_silent()
+        processes = [Process(process.name, Role(process.role)) for process in self.alive]
+        inventory = self._inventory()
+        uncovered = list(scope_uncovered(processes, inventory))
         yield from uncovered
-        yield from check_overlaps(processes, Inventory(jobs=jobs))
-        yield from replicated_api_jobs(processes, Inventory(jobs=jobs))
-        yield from self._unserved({finding.subject for finding in uncovered})
+        # Every job here shares its ticks, whether or not its scope is known.
+        known = Inventory(jobs=inventory.jobs)
+        yield from check_overlaps(processes, known)
+        yield from replicated_api_jobs(processes, known)
+        yield from self._job_unserved({finding.subject for finding in uncovered})
 
-    def _unserved(self, uncovered: set[str | None]) -> Iterator[Finding]:
+    def _inventory(self) -> Inventory:
+        """The deployed jobs, as the role rules take them."""
+        jobs = []
+        problems = []
+        for name in sorted(self.declared | self.in_source.keys()):
+            scope = self._scope(name)
+            if scope:
+                jobs.append(Job(name=name, file="", line=0, via="job", scheduler=CRONCTL.name, scope=scope))
+            else:  # no process has ever registered it, so it has no row
+                problems.append(Problem(file="", reason=f"the scope of {name} is not known", may_hold_job=True))
+        return Inventory(jobs=tuple(jobs), problems=tuple(problems))
+
+    def _process_silent(self) -> Iterator[Finding]:
+        for process, left_jobs in self.missing:
+            detail = None
+            if left_jobs:
+                detail = f"it leaves {plural(len(left_jobs), 'job')} behind: {join_truncated(left_jobs)}"
+            yield PROCESS_SILENT.finding(
+                f"{process.role} process {process.name} has been silent for "
+                f"{format_duration(self.silence(process))} and did not shut down",
+                detail=detail,
+                help="it was killed, is frozen or cannot reach the database: restart it",
+                subject=process.name,
+            )
+
+    def _job_unserved(self, uncovered_scopes: set[str | None]) -> Iterator[Finding]:
         """What the rules for roles cannot see: a lane that no process serves."""
-        explained = self.served.union(*(left for _, left in self.missing))
-        for name in sorted(self.declared - explained) if self.alive else ():
-            if not uncovered or self._scope(name) not in (*uncovered, None):
-                job = self.jobs.get(name) or self.in_source.get(name)
-                lane = f"the lane {job.lane}" if job and job.lane else "its lane"
-                yield JOB_UNSERVED.finding(
-                    f"{name} is registered by no live process",
-                    help=f"start a process that serves {lane}",
-                    subject=name,
-                )
+        if not self.alive:
+            return
+        for name in sorted(self.declared - self.served - self._left_jobs):
+            if uncovered_scopes and self._scope(name) in (*uncovered_scopes, None):
+                continue  # scope-uncovered explains it, or may
+            job = self.jobs.get(name) or self.in_source.get(name)
+            lane = f"the lane {job.lane}" if job and job.lane else "its lane"
+            help = f"start a process that serves {lane}"
+            yield JOB_UNSERVED.finding(f"{name} is registered by no live process", help=help, subject=name)
 
     def rows(self) -> list[dict[str, object]]:
         """For JSON, in the shape of `role check`'s processes."""
-        states = [*((row, "alive") for row in self.alive), *((row, "silent") for row, _ in self.missing)]
-        return [
-            {"name": row.name, "role": row.role, "replicas": 1, "source": None, "state": state, "jobs": len(row.jobs)}
-            | {name: getattr(row, name) for name in ("id", "host", "pid", "version", "lanes", "started", "seen")}
-            | {"heartbeat_age_seconds": max(self.silence(row).total_seconds(), 0)}
-            for row, state in states
-        ]
+        alive = [self._row(process, "alive") for process in self.alive]
+        return alive + [self._row(silent.process, "silent") for silent in self.missing]
+
+    def _row(self, process: StoredProcess, state: str) -> dict[str, object]:
+        return {
+            "name": process.name,
+            "role": process.role,
+            "replicas": 1,
+            "source": None,
+            "state": state,
+            "jobs": len(process.jobs),
+            "id": process.id,
+            "host": process.host,
+            "pid": process.pid,
+            "version": process.version,
+            "lanes": process.lanes,
+            "started": process.started,
+            "seen": process.seen,
+            "heartbeat_age_seconds": max(self.silence(process).total_seconds(), 0),
+        }
 
 
 def read_fleet(stores: Stores, inventory: Inventory | None) -> Fleet:

@@ -1,5 +1,7 @@
 """The processes that the database has a record of."""
 
+from datetime import datetime
+
 from cronctl.deployment.live import Fleet
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
@@ -13,23 +15,28 @@ def print_fleet(fleet: Fleet, database: str) -> None:
 
 
 def print_processes(fleet: Fleet) -> None:
-    states = [(row, Styled("silent", "red")) for row, _ in fleet.missing]
-    states += [(row, Styled("alive", "green")) for row in fleet.alive]
-    several_lanes = len({lane for row, _ in states for lane in row.lanes}) > 1
+    states = [(silent.process, Styled("silent", "red")) for silent in fleet.missing]
+    states += [(process, Styled("alive", "green")) for process in fleet.alive]
+    if not states:
+        say(Styled("Processes: ", "bold"), "none is alive")
+        return
+    several_lanes = len({lane for process, _ in states for lane in process.lanes}) > 1
     rows = [
         (
-            row.name,
+            process.name,
             state,
-            row.role,
-            row.version,
-            f"{format_duration(int(fleet.silence(row).total_seconds()))} ago",
-            format_duration(int((fleet.at - row.started).total_seconds())) + " ago",
-            f"{len(row.jobs):,}",
-            ", ".join(row.lanes) if several_lanes else None,
+            process.role,
+            process.version,
+            _ago(process.seen, fleet.at),
+            _ago(process.started, fleet.at),
+            f"{len(process.jobs):,}",
+            ", ".join(process.lanes) if several_lanes else None,
         )
-        for row, state in states
+        for process, state in states
     ]
-    if rows:
-        print_table(("PROCESS", "STATE", "ROLE", "VERSION", "HEARTBEAT", "STARTED", "JOBS", "LANES"), rows)
-    else:
-        say(Styled("Processes: ", "bold"), "none is alive")
+    print_table(("PROCESS", "STATE", "ROLE", "VERSION", "HEARTBEAT", "STARTED", "JOBS", "LANES"), rows)
+
+
+def _ago(moment: datetime, now: datetime) -> str:
+    whole_seconds = int((now - moment).total_seconds())
+    return f"{format_duration(whole_seconds)} ago"
