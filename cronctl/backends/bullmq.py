@@ -146,7 +146,9 @@ class RepeatEntry:
     @property
     def name(self) -> str:
         """What the source calls it."""
-        return self.task if self.has_generated_key else self.key
+        if self.has_generated_key:
+            return self.task
+        return self.key
 
     @property
     def every_seconds(self) -> float | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
+from cronctl.backends.bullmq import BullMQ
 from cronctl.backends.cronctl_tables import CronctlTables
 from cronctl.backends.lease_table import LeaseTable
 from cronctl.backends.protocol import Backend, Stores
@@ -30,6 +31,7 @@ BACKENDS: tuple[BackendClass, ...] = (
     SettingList,
     CronctlTables,
     LeaseTable,
+    BullMQ,
 )
 
 

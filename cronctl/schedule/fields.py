@@ -34,7 +34,9 @@ class Dates(NamedTuple):
         if self.either and (has_every_day or self.weekdays == EVERY_WEEKDAY):
             return Dates(self.months, EVERY_DAY, EVERY_WEEKDAY, years=self.years)
         nth_weekdays = frozenset((day, position) for day, position in self.nth_weekdays if day not in self.weekdays)
-        return self._replace(days=EVERY_DAY if has_every_day else self.days, nth_weekdays=nth_weekdays)
+        if has_every_day:
+            return self._replace(days=EVERY_DAY, nth_weekdays=nth_weekdays)
+        return self._replace(nth_weekdays=nth_weekdays)
 
     def in_month(self, year: int, month: int) -> tuple[int, ...]:
         if month not in self.months:

@@ -74,7 +74,9 @@ def _uneven_steps(schedule: Schedule) -> Iterator[Surprise]:
 def _step(text: str, over: str) -> int:
     """1, unless the whole field is a step over this pattern."""
     match = re.fullmatch(rf"(?:{over})/(\d+)", text)
-    return int(match[1]) if match else 1
+    if not match:
+        return 1
+    return int(match[1])
 
 
 def _effects(schedule: Schedule, change: ClockChange) -> Iterator[str]:

@@ -25,7 +25,9 @@ class Schedule:
 
     @cached_property
     def words(self) -> str:
-        return "never" if self.never_fires else describe(self.fields)
+        if self.never_fires:
+            return "never"
+        return describe(self.fields)
 
     @cached_property
     def never_fires(self) -> bool:

@@ -1,18 +1,22 @@
 """Each store under the contract: how to fill it as its own scheduler would, open it, look inside it and break it."""
 
 import json
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+import redis
 from sqlalchemy import event, inspect
 
+from cronctl.backends.bullmq import BullMQ
 from cronctl.backends.cronctl_tables import CronctlTables
 from cronctl.backends.lease_table import LeaseTable
-from cronctl.backends.registry import open_stores
+from cronctl.backends.registry import find_backends, open_stores
 from cronctl.backends.setting_list import SettingList
 from cronctl.backends.snapshot import Part
+from cronctl.backends.target import RedisTarget, Target
 from cronctl.config import load_config
 from cronctl.db.schema import upgrade
 from cronctl.jobs import Job
+from tests.support import bullmq
 from tests.support.databases import ENGINES, sql
 from tests.support.operating import SETTING, create_application_tables, hold, store_list
 from tests.support.records import add_job, add_process
@@ -127,4 +131,39 @@ class SettingListStore(SqlStore):
         store_list(self.database, '["cut')
 
 
-STORES = [CronctlTablesStore, LeaseTableStore, SettingListStore]
+class BullMQStore:
+    variants = ("bullmq5", "bullmq6")
+    backend = BullMQ
+    keeps = Part.SCHEDULES
+    owned_job = job(scheduler="bullmq")
+    other_job = job(scheduler="@nestjs/schedule")
+
+    def __init__(self, request, variant):
+        stack = ExitStack()
+        request.addfinalizer(stack.close)
+        self.package = variant
+        self.socket = stack.enter_context(bullmq.redis_server())
+        self.location = f"unix://{self.socket}"
+        self.client = stack.enter_context(redis.Redis.from_url(self.location))
+        self.config = load_config(request.getfixturevalue("write")({"cronctl.yaml": ""}))
+
+    def fill(self, names):
+        upserts = f"{json.dumps(names)}.map((id) => queue.upsertJobScheduler(id, {{ pattern: '0 0 1 1 *' }}))"
+        bullmq.fill(self.socket, self.package, "evaluate", "main", f"Promise.all({upserts})")
+
+    def damage(self):
+        self.client.set(f"{self.package}:main:repeat", "no sorted set")
+
+    @contextmanager
+    def open(self):
+        [backend] = find_backends(Target(self.config, redis=RedisTarget(self.location, self.package, ["main"])))
+        yield backend
+
+    def contents(self):
+        return {key: self.client.dump(key) for key in self.client.scan_iter()}
+
+    def round_trips(self):
+        return bullmq.packets_sent()
+
+
+STORES = [CronctlTablesStore, LeaseTableStore, SettingListStore, BullMQStore]

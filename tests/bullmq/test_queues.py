@@ -13,7 +13,8 @@ from cronctl.backends.target import RedisTarget
 from cronctl.errors import CronctlError
 from cronctl.operate.drift import find_drift
 from cronctl.operate.queues import check_queues
-from tests.support.bullmq import fill, redis_server
+from tests.support.bullmq import PACKAGES, fill, packets_sent, redis_server
+from tests.support.npm import node_modules
 from tests.support.schedules import job, utc
 
 
@@ -251,18 +252,12 @@ def test_an_overdue_repeatable_job(check, library):
     assert finding.endswith("nothing consumes it")
 
 
-def test_it_only_reads_and_in_two_round_trips(filled, package, monkeypatch):
+def test_it_only_reads_and_in_two_round_trips(filled, package):
     url = filled(package)
     with redis.Redis.from_url(url) as admin:
         admin.execute_command("ACL", "SETUSER", "reader", "on", ">pw", "~*", "+@read", "-keys", "-scan", "+time")
-    sent, send = [], redis.connection.AbstractConnection.send_packed_command
-
-    def counting(self, command, *arguments, **options):
-        sent.append(b"".join(command))
-        send(self, command, *arguments, **options)
-
-    monkeypatch.setattr(redis.connection.AbstractConnection, "send_packed_command", counting)
-    snapshot = read_queues(url.replace("//", "//reader:pw@"), package, ["main", "billing", "failing"])
+    with packets_sent() as sent:
+        snapshot = read_queues(url.replace("//", "//reader:pw@"), package, ["main", "billing", "failing"])
     assert [stored.lane for stored in snapshot.schedules] == ["main", "main", "main", "billing"]
     assert "pw@" not in repr(snapshot)
     assert len([packet for packet in sent if package.encode() in packet]) == 2
@@ -289,6 +284,23 @@ def test_check_from_source(cronctl, write, filled, package):
     ) in result.out
     assert "charge7: no route to postgres://app:***@db/app \\x1b[2J(7)" in result.out
     assert "charge2" not in result.out
+
+
+def test_check_passes_on_a_repeatable_job_that_has_run(cronctl, write):
+    source = """
+        const { Queue, Worker } = require('bullmq');
+        const connection = { path: process.argv[2] };
+        new Queue('mail', { connection }).add('digest', {}, { repeat: { pattern: '* * * * * *' } });
+        new Worker('mail', async () => {}, { connection }).on('completed', () => process.exit());
+    """
+    folder = write({"jobs.js": source, "package.json": '{"dependencies": {"bullmq": "^5.81.6"}}'})
+    (folder / "node_modules").mkdir()
+    (folder / "node_modules/bullmq").symlink_to(node_modules("bullmq", PACKAGES) / "bullmq5")
+    with redis_server() as socket:
+        subprocess.run(["node", folder / "jobs.js", socket], check=True, timeout=60)
+        result = cronctl("queue", "check", "--redis", f"unix://{socket}", "--format", "json")
+    assert (result.code, result.json["findings"]) == (0, [])
+    assert [(one["name"], one["legacy"]) for one in result.json["queues"][0]["schedulers"]] == [("digest", True)]
 
 
 def test_check_passes_against_a_saved_inventory(cronctl, write, filled, package):

@@ -6,6 +6,9 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
+
+from redis.connection import AbstractConnection
 
 from tests.support.npm import node_modules, require
 
@@ -34,6 +37,20 @@ def redis_server():
                 yield socket
             finally:
                 server.terminate()
+
+
+@contextmanager
+def packets_sent():
+    """Yields a list of what this process sends to Redis, with an item for each round trip."""
+    packets = []
+    send = AbstractConnection.send_packed_command
+
+    def record(self, command, *arguments, **options):
+        packets.append(b"".join(command))
+        send(self, command, *arguments, **options)
+
+    with patch.object(AbstractConnection, "send_packed_command", record):
+        yield packets
 
 
 def fill(socket, package, *step):
