@@ -36,8 +36,7 @@ def surprising_schedule(application: Application) -> Iterator[Finding]:
         for surprise in timing.surprises():
             if surprise.kind == "open-minute" and skip_open_minute:
                 continue
-            message, _, detail = surprise.message.partition(": ")
-            yield at_job(job, rule, f"{job.name} {message}", detail=detail or None, help=surprise.help)
+            yield at_job(job, rule, f"{job.name} {surprise.message}", detail=surprise.detail, help=surprise.help)
     for seen in application.observed(Sign.OMITTED_MINUTE):
         help = 'give the minute, or minute="*" if every minute is meant'
         yield at_observation(seen, rule, f"{seen.subject} fires 60 times an hour", help=help)

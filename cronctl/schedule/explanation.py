@@ -46,7 +46,7 @@ def explain(expression: str, dialect: str | None, zone_name: str | None, after: 
         description=schedule.words,
         timezone=str(zone) if zone else None,
         next=list(islice(schedule.times(start, zone or UTC), count)),
-        warnings=[f"It {surprise.message}." for surprise in surprises(schedule, zone, start)],
+        warnings=[f"It {surprise.message}: {surprise.detail}." for surprise in surprises(schedule, zone, start)],
         other_readings=other_readings,
     )
 

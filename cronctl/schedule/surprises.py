@@ -15,6 +15,7 @@ from cronctl.schedule.zones import ClockChange, clock_changes
 class Surprise(NamedTuple):
     kind: Literal["open-second", "open-minute", "uneven-step", "clock-change"]
     message: str  # follows the job's name
+    detail: str
     help: str
 
 
@@ -26,19 +27,19 @@ def surprises(schedule: Schedule, zone: tzinfo | None, now: datetime) -> list[Su
         changes = clock_changes(zone, start, start + 365 * DAY)
         effects = [effect for change in changes for effect in _effects(schedule, change)]
         if effects:
-            message = f"meets a clock change in {zone}: {'; '.join(effects)}"
-            found.append(Surprise("clock-change", message, "move it out of that hour, or schedule it in UTC"))
+            help = "move it out of that hour, or schedule it in UTC"
+            found.append(Surprise("clock-change", f"meets a clock change in {zone}", "; ".join(effects), help))
     return found
 
 
 def _open_fields(schedule: Schedule) -> Iterator[Surprise]:
     seconds, minutes, hours, _ = schedule.fields
     if len(minutes) == 60 and not _is_window(hours):  # `* 21 * * *`
-        message = f"fires {60 * len(seconds):,} times in each hour that it names: {schedule.words}"
-        yield Surprise("open-minute", message, "to run once in that hour, set the minute")
+        message = f"fires {60 * len(seconds):,} times in each hour that it names"
+        yield Surprise("open-minute", message, schedule.words, "to run once in that hour, set the minute")
     if len(seconds) == 60 and not _is_window(minutes):  # `* */5 * * * *`
-        message = f"fires 60 times in each minute that it names: {schedule.words}"
-        yield Surprise("open-second", message, "to run once in that minute, set the second")
+        message = "fires 60 times in each minute that it names"
+        yield Surprise("open-second", message, schedule.words, "to run once in that minute, set the second")
 
 
 def _is_window(values: tuple[int, ...]) -> bool:
@@ -58,17 +59,18 @@ def _uneven_steps(schedule: Schedule) -> Iterator[Surprise]:
         if cycle % step:
             gap = duration_words((cycle - values[-1] + values[0]) * unit)
             which = "its last gap" if len(values) > 1 else "every gap"
-            every = duration_words(step * unit)
-            message = f"does not run every {every}: `{text}` starts over at {cycle}, so {which} is {gap}"
-            yield Surprise("uneven-step", message, f"use a step that divides {cycle}, or list the {name}s")
+            message = f"does not run every {duration_words(step * unit)}"
+            detail = f"`{text}` starts over at {cycle}, so {which} is {gap}"
+            yield Surprise("uneven-step", message, detail, f"use a step that divides {cycle}, or list the {name}s")
 
     # Months differ in length, so the only even step for the day is 1.
     for name, cycle, restart in (("day", 1, "on each 1st"), ("month", 12, "in January")):
         text = schedule.texts[name]
         step = _step(text, over=r"\*")
         if cycle % step:
-            message = f"does not run every {step} {name}s: `{text}` starts over {restart}"
-            yield Surprise("uneven-step", message, f"list the {name}s, so that the gaps are plain")
+            message = f"does not run every {step} {name}s"
+            detail = f"`{text}` starts over {restart}"
+            yield Surprise("uneven-step", message, detail, f"list the {name}s, so that the gaps are plain")
 
 
 def _step(text: str, over: str) -> int:

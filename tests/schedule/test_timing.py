@@ -98,7 +98,7 @@ def test_an_unread_spread_is_admitted():
 )
 def test_surprises(cron, fields, message):
     [surprise] = Timing(job(cron, **fields)).surprises(NOW)
-    assert message in surprise.message
+    assert message in f"{surprise.message}: {surprise.detail}"
 
 
 @pytest.mark.parametrize(
