@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from cronctl.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from cronctl.db.database import Database
     from cronctl.jobs import Scope
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
     from cronctl.runtime.run_state import LeaseLost
     from cronctl.runtime.scheduler import Scheduler
 
-__version__ = "0.1.0"
 __all__ = ["Database", "LeaseLost", "Run", "Scheduler", "Scope", "Skipped", "Tenant", "daily_pass", "job"]
 
 _MODULES = {

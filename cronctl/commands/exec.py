@@ -50,18 +50,17 @@ def exec_command(
 
     Where the database cannot be reached, it exits 2 without running the command.
     """
-    from cronctl.runtime.declaration import Declaration
+    from cronctl.runtime.declaration import JobDeclaration
     from cronctl.runtime.exec.child import Child
 
     if "--" not in sys.argv or command != sys.argv[sys.argv.index("--") + 1 :] or not command[0]:
         raise CronctlError("Put the name and options before `--`, and the command after: cronctl exec NAME -- COMMAND")
-    seconds = None if timeout is None else _seconds(timeout)
-    declaration = Declaration(
+    declaration = JobDeclaration(
         name=name,
         schedule=schedule,
         scope=Scope.WORKER,
         flag=flag,
-        timeout=seconds,
+        timeout=_timeout_seconds(timeout),
         timezone="UTC" if tz is None else tz,
         spread=False,
         monitor=monitor,
@@ -74,15 +73,15 @@ def exec_command(
 
         gc.freeze()
         gc.enable()
-        ended = run_command(declaration, child, config, db)
-    if ended.skip:
-        _tell("note", ended.skip)
-    elif ended.error:
-        _tell("error", ended.error)
-    _exit_as(ended.status)
+        result = run_command(declaration, child, config, db)
+    if result.skip:
+        _print_message("note", result.skip)
+    elif result.error:
+        _print_message("error", result.error)
+    _exit_as(result.status)
 
 
-def _tell(label: Literal["error", "warning", "note"], message: str) -> None:
+def _print_message(label: Literal["error", "warning", "note"], message: str) -> None:
     """A closed stderr must not replace the command's exit code."""
     from cronctl.text.secrets import hide_secrets
 
@@ -98,17 +97,26 @@ def _exit_as(status: int) -> NoReturn:
     if -status in REPEATED_SIGNALS:
         signal.signal(-status, signal.SIG_DFL)
         signal.raise_signal(-status)
-    os._exit(status if status >= 0 else 128 - status)
+    if status < 0:
+        os._exit(128 - status)  # as a shell reports a signal
+    os._exit(status)
 
 
-def _seconds(text: str) -> float:
-    return parse_duration(f"{text}s" if text.replace(".", "", 1).isdecimal() else text, "--timeout").total_seconds()
+def _timeout_seconds(text: str | None) -> float | None:
+    if text is None:
+        return None
+    if text.replace(".", "", 1).isdecimal():  # 90, or 1.5
+        text += "s"
+    return parse_duration(text, "--timeout").total_seconds()
 
 
 class WarningHandler(logging.Handler):
     """Cron mails whatever is printed. The exit code tells of the run itself, and one line of a failed export."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        is_retry = record.name.startswith("opentelemetry.exporter.") and "retrying" in record.getMessage()
-        if not hasattr(record, "fence") and not is_retry:
-            _tell("warning", record.getMessage())
+        is_about_the_run = hasattr(record, "fence")
+        # An exporter warns before each retry, and logs an error when it gives up.
+        is_exporting = record.name.startswith("opentelemetry.exporter.") and record.funcName in ("export", "_export")
+        is_retry = is_exporting and record.levelno == logging.WARNING
+        if not is_about_the_run and not is_retry:
+            _print_message("warning", record.getMessage())

@@ -42,7 +42,7 @@ def status(
 ) -> None:
     """Show each organisation's local day and stamp. Exit 1 if one is late, or its row cannot be read."""
     from cronctl.db.database import open_database
-    from cronctl.lifecycle.stamps import stamp_named, stamps, tenants_of
+    from cronctl.lifecycle.stamps import stamp_columns, stamp_named, tenants_of
     from cronctl.lifecycle.status import read_status
     from cronctl.output.lifecycle import print_statuses, status_json
 
@@ -50,9 +50,10 @@ def status(
     lifecycle = project.config.lifecycle
     tenants_of(lifecycle)
     database = open_database(db, project.config)
-    known = stamps(lifecycle, project.inventory_at_hand)
-    chosen = [stamp_named(known, name)] if name else known
-    statuses = [read_status(database, lifecycle, stamp, org or (), behind_only=behind) for stamp in chosen]
+    stamps = stamp_columns(lifecycle, project.inventory_at_hand)
+    if name:
+        stamps = [stamp_named(stamps, name)]
+    statuses = [read_status(database, lifecycle, stamp, org or (), behind_only=behind) for stamp in stamps]
     if format is Format.JSON:
         print_json({"database": database.name, **status_json(statuses)})
     else:
@@ -82,21 +83,22 @@ def replay(
     """Run days of PASS here and now. Without PASS, set stamps back so that the application reruns today."""
     from cronctl.commands.replays import PASS_TIMEOUTS, rerun_today, run_days
     from cronctl.db.database import DEFAULT_TIMEOUTS, open_database
-    from cronctl.lifecycle.day_range import DayRange
+    from cronctl.lifecycle.selection import DayRange
     from cronctl.lifecycle.stamps import tenants_of
 
     if every == bool(org):
         raise CronctlError("Give either --org ID, which can be repeated, or --all.")
-    day_range, project = DayRange.parse(first, last), Project(source, inventory)
+    day_range = DayRange.parse(first, last)
+    project = Project(source, inventory)
     tenants_of(project.config.lifecycle)
     database = open_database(db, project.config, timeouts=PASS_TIMEOUTS if name else DEFAULT_TIMEOUTS)
     write = Write(database.name, "lifecycle replay", reason=reason, yes=yes, dry_run=dry_run, format=format)
     ids = org or ()
-    if not (
-        run_days(project, database, write, name, ids, day_range, force=force)
-        if name
-        else rerun_today(project, database, write, ids, day_range)
-    ):
+    if name:
+        is_complete = run_days(project, database, write, name, ids, day_range, force=force)
+    else:
+        is_complete = rerun_today(project, database, write, ids, day_range)
+    if not is_complete:
         raise typer.Exit(1)
 
 

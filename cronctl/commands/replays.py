@@ -11,32 +11,30 @@ from cronctl.commands.writes import Write
 from cronctl.db.database import Database
 from cronctl.db.tenants import LOCK_SECONDS
 from cronctl.db.timeouts import Timeouts
-from cronctl.lifecycle.day_range import DayRange
-from cronctl.lifecycle.lookup import find_pass
-from cronctl.lifecycle.replay import Replay
+from cronctl.lifecycle.replay import Replay, find_pass
 from cronctl.lifecycle.rewind import Rewind
-from cronctl.lifecycle.selection import TenantSelection, select_tenants
-from cronctl.lifecycle.stamps import stamps, table_of
+from cronctl.lifecycle.selection import DayRange, TenantSelection, select_tenants
+from cronctl.lifecycle.stamps import stamp_columns, table_of
 from cronctl.operate.switches import refuse_if_switched_off
-from cronctl.output import replay as shown
+from cronctl.output import replay as output
 from cronctl.output.terminal import complain
 
 PASS_TIMEOUTS = Timeouts(lock=LOCK_SECONDS, statement=0)  # as in a tick
 
 
 def rerun_today(project: Project, database: Database, write: Write, ids: Sequence[str], day_range: DayRange) -> bool:
-    stamp = stamps(project.config.lifecycle, project.inventory_at_hand)[0]
+    stamp = stamp_columns(project.config.lifecycle, project.inventory_at_hand)[0]
     table = table_of(project.config.lifecycle, stamp.column, database)
     selection = select_tenants(database, table, ids)
     rewind = Rewind(table, stamp, selection, day_range)
-    shown.print_invalid_tenants(selection)
-    if write.confirm(rewind.changes(), shown.rewind_notes(rewind)):
+    output.print_invalid_tenants(selection)
+    if write.confirm(rewind.changes(), output.rewind_notes(rewind)):
         rewind.apply(database, write.audit)
     undo = []
-    if len(rewind.done) <= shown.MAX_NAMED:
+    if len(rewind.done) <= output.MAX_NAMED:
         undo = database.client_command(" ".join(rewind.undo()))
     write.finish(
-        shown.rewound_notes(rewind),
+        output.rewound_notes(rewind),
         undo,
         undo_before="that tick",
         extra={"next_tick": stamp.next_tick(selection.now), **_left_out(selection)},
@@ -62,10 +60,10 @@ def run_days(
     if not (dry_run or force):
         with open_stores(database, project.config) as stores:
             refuse_if_switched_off(stores, name, flag)
-    shown.print_invalid_tenants(selection)
-    confirmed = write.confirm(replay.changes(), shown.replay_notes(replay, is_sqlite=database.is_sqlite))
+    output.print_invalid_tenants(selection)
+    confirmed = write.confirm(replay.changes(), output.replay_notes(replay, is_sqlite=database.is_sqlite))
     try:
-        with shown.progress(replay) as advance, redirect_stdout(sys.stderr):
+        with output.progress(replay) as advance, redirect_stdout(sys.stderr):
             if dry_run:
                 replay.run_and_roll_back(database, advance)
             elif confirmed:
@@ -75,9 +73,9 @@ def run_days(
         raise
     finally:
         if write.format is Format.TABLE:
-            shown.print_days(replay)
-        shown.print_failures(replay)
-        write.finish(summary=shown.summary(replay), extra=shown.replay_json(replay) | _left_out(selection))
+            output.print_days(replay)
+        output.print_failures(replay)
+        write.finish(summary=output.summary(replay), extra=output.replay_json(replay) | _left_out(selection))
     return not selection.invalid and not replay.failures
 
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import nullcontext, redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from enum import StrEnum
 from typing import Annotated
 
@@ -68,15 +68,22 @@ def run(
         config.roles.role_in(os.environ)  # before any of the application's code runs
     elif lanes:
         raise CronctlError("--once runs one job, whatever its lane. Leave --lane out.")
-    with redirect_stdout(sys.stderr) if once and format is Format.JSON else nullcontext():  # what the job prints
+    with ExitStack() as stack:
+        if once and format is Format.JSON:
+            stack.enter_context(redirect_stdout(sys.stderr))  # what the job prints is no part of the result
         scheduler = application(config, modules or (), database=db, serve=lanes)
         log_to_stderr(as_json=log_format is LogFormat.JSON)
         if once is None:
-            return serve(scheduler)
-        ending = run_one(scheduler, once)
+            serve(scheduler)
+            return
+        result = run_one(scheduler, once)
     if format is Format.JSON:
-        print_json({"job": once} | ending._asdict())
+        print_json({"job": once} | result._asdict())
     else:
-        outcome = Styled(ending.outcome.replace("_", " "), "green" if ending.outcome.did_its_work else "red")
-        say(f"{once}: ", outcome, f" after {ending.duration:.3f} s", f". {ending.error}" if ending.error else "")
-    raise typer.Exit(0 if ending.outcome.did_its_work else 1)
+        outcome = Styled(result.outcome.replace("_", " "), "green" if result.outcome.did_its_work else "red")
+        details = f" after {result.duration:.3f} s"
+        if result.error:
+            details += f". {result.error}"
+        say(f"{once}: ", outcome, details)
+    if not result.outcome.did_its_work:
+        raise typer.Exit(1)

@@ -69,12 +69,14 @@ def _add_jobs(database: Database, connection: Connection, jobs: list[JobRecord],
 
 
 def _change_jobs(connection: Connection, jobs: list[tuple[JobRecord, Row[Any]]], moment: datetime) -> None:
-    changes = [
-        vars(declared) | {"job": declared.name, "since": moment if _starts_afresh(declared, row) else row.since}
-        for declared, row in jobs
-        if (declared.schedule or not row.schedule)  # an exec without a schedule is a run by hand too
-        and any(getattr(row, name) != value for name, value in vars(declared).items())
-    ]
+    changes = []
+    for declared, row in jobs:
+        if row.schedule and not declared.schedule:  # an exec without a schedule is a run by hand too
+            continue
+        if all(getattr(row, name) == value for name, value in vars(declared).items()):
+            continue
+        since = moment if _starts_afresh(declared, row) else row.since
+        changes.append(vars(declared) | {"job": declared.name, "since": since})
     if changes:
         connection.execute(update(job).where(job.c.name == bindparam("job")), changes)
 

@@ -14,8 +14,9 @@ from cronctl.config.lifecycle import Notices, Tenants, table_parts
 
 IDS_PER_STATEMENT = 30_000  # SQLite takes 32,766 parameters
 LOCK_SECONDS = 10
-LOCK_TIMEOUT = "55P03"
-SQLITE_PAUSE_EVERY, SQLITE_PAUSE = 1.0, 0.11  # seconds. A waiting writer looks at the lock every 0.1 s
+LOCK_TIMEOUT = "55P03"  # PostgreSQL's SQLSTATE
+SQLITE_PAUSE_EVERY = 1.0  # seconds
+SQLITE_PAUSE = 0.11  # a waiting writer looks at the lock every 0.1 s
 
 
 class TenantRow(NamedTuple):
@@ -37,7 +38,9 @@ class TenantTable:
 
     def rows(self, connection: sa.Connection, ids: Sequence[str] = ()) -> list[TenantRow]:
         """Every tenant, or those with these ids, in one statement."""
-        query = self._all.where(_text(self._id).in_(ids)) if ids else self._all
+        query = self._all
+        if ids:
+            query = query.where(_text(self._id).in_(ids))
         return list(map(TenantRow._make, connection.execute(query).all()))
 
     def zones_and_stamps(self, connection: sa.Connection) -> Sequence[sa.Row[Any, Any]]:
@@ -47,7 +50,9 @@ class TenantTable:
     def row(self, connection: sa.Connection, id: Any) -> TenantRow | None:
         """With the id in its own type: an int, a UUID or a str."""
         found = connection.execute(self._one, {"tenant": id}).one_or_none()
-        return TenantRow._make(found) if found else None
+        if found is None:
+            return None
+        return TenantRow._make(found)
 
     def lock(self, connection: sa.Connection, id: Any) -> bool:
         """Whether it got the tenant's lock in time. It ends with the transaction, which on SQLite is the lock.
@@ -115,7 +120,7 @@ class NoticeTable:
 def _table(name: str, *columns: str) -> sa.TableClause:
     *schema, table = (quoted_name(part, quote=True) for part in table_parts(name))
     named: list[sa.ColumnClause[Any]] = [sa.column(quoted_name(column, quote=True)) for column in columns]
-    return sa.table(table, *named, schema=schema[0] if schema else None)
+    return sa.table(table, *named, schema=next(iter(schema), None))
 
 
 def _text(column: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
@@ -128,7 +133,9 @@ def _untyped(value: object) -> sa.BindParameter[Any]:
 
 
 def _equals(column: sa.ColumnElement[Any], value: str | None) -> sa.ColumnElement[bool]:
-    return column.is_(None) if value is None else column == _untyped(value)
+    if value is None:
+        return column.is_(None)
+    return column == _untyped(value)
 
 
 def _update_sql(

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
@@ -24,17 +24,19 @@ class TenantLocked(CronctlError):
 
 @dataclass(frozen=True)
 class DayResult:
-    transitions: Counter[str] = field(default_factory=Counter)
-    failures: list[PassFailure] = field(default_factory=list)
-    effects: list[Callable[[], object]] = field(default_factory=list)
-    stamped: bool = False
+    transitions: Counter[str]
+    failures: list[PassFailure]
+    effects: list[Callable[[], object]]
+    stamped: bool
+    stamp: date | None  # as the day has left it
 
     def fire_effects(self) -> list[PassFailure]:
         """For after the commit. An effect that fails is not retried, and does not keep the others from running."""
         failures = []
         for effect in self.effects:
             try:
-                if asyncio.iscoroutine(result := effect()):
+                result = effect()
+                if asyncio.iscoroutine(result):
                     asyncio.run(result)
             except Exception as error:
                 failures.append(PassFailure("an after-commit effect", error))
@@ -51,9 +53,11 @@ class DailyPass:
         """Takes the tenant's lock, whose last holder may have moved the stamp. Gives its typed id and its position."""
         if not self.tenants.lock(connection, id):
             raise TenantLocked("a tick or a replay kept this organisation's lock. Try again.")
-        if (row := self.tenants.row(connection, id)) is None:
+        row = self.tenants.row(connection, id)
+        if row is None:
             raise CronctlError("its row was deleted")
-        if isinstance(position := locate(row.zone, row.stamp, now), InvalidTenant):
+        position = locate(row.zone, row.stamp, now)
+        if isinstance(position, InvalidTenant):
             raise CronctlError(position.reason)
         return row.id, position
 
@@ -64,14 +68,14 @@ class DailyPass:
             self.function(Tenant(id, position.zone, connection, work), day)
         stamped = False
         if not work.failures and position.may_stamp(day):
-            stamped = bool(
-                self.tenants.set_stamp(connection, [id], position.stamp.isoformat() if position.stamp else None, day)
-            )
+            seen = position.stamp.isoformat() if position.stamp else None
+            stamped = bool(self.tenants.set_stamp(connection, [id], seen, day))
             if not stamped:
                 work.failures.append(
                     PassFailure("stamping", CronctlError("something else changed the stamp meanwhile"))
                 )
-        return DayResult(work.counts(), work.failures, work.effects, stamped)
+        stamp = day if stamped else position.stamp
+        return DayResult(work.counts(), work.failures, work.effects, stamped, stamp)
 
 
 @contextmanager

@@ -46,9 +46,9 @@ def _tick(function: Callable[..., Any], run: "Run") -> None:
 
 
 def _check(passes: Mapping[str, Callable[..., Any]], config: "Config") -> None:
-    from cronctl.lifecycle.stamps import stamp_columns
+    from cronctl.lifecycle.stamps import columns_by_pass
 
-    stamp_columns(config.lifecycle, list(passes))
+    columns_by_pass(config.lifecycle, list(passes))
     for name, function in passes.items():
         try:
             inspect.signature(function).bind("tenant", "day")

@@ -20,7 +20,9 @@ class TenantPosition:
     @property
     def days_due(self) -> int:
         """Negative where the stamp is ahead. A tenant that was never stamped begins with today."""
-        return (self.today - self.stamp).days if self.stamp else 1
+        if self.stamp is None:
+            return 1
+        return (self.today - self.stamp).days
 
     @property
     def first_due(self) -> date:
@@ -61,7 +63,9 @@ def parse_day(text: str) -> date | None:
         day = date.fromisoformat(text)
     except ValueError:
         return None
-    return day if day.isoformat() == text else None
+    if day.isoformat() != text:  # 20260302
+        return None
+    return day
 
 
 def midnight(day: date, zone: tzinfo) -> datetime:

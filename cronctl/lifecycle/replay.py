@@ -10,14 +10,15 @@ from typing import Any
 from sqlalchemy import Connection
 
 from cronctl.audit import Audit, Change
+from cronctl.config import Config
 from cronctl.db.audit import audited
 from cronctl.db.database import Database
 from cronctl.db.failures import Unreachable
 from cronctl.errors import CronctlError, Refused
 from cronctl.lifecycle.day import DailyPass, DayResult, format_transitions
-from cronctl.lifecycle.day_range import DayRange
 from cronctl.lifecycle.position import DAY, TenantPosition, days
-from cronctl.lifecycle.selection import TenantSelection
+from cronctl.lifecycle.selection import DayRange, TenantSelection
+from cronctl.lifecycle.stamps import columns_by_pass, no_such_pass, table_of
 from cronctl.lifecycle.tenant import PassFailure
 
 MAX_DAYS = timedelta(days=3660)
@@ -41,20 +42,22 @@ class TenantReplay:
 
     @property
     def stopped_at(self) -> date | None:
-        return self.first + self.days_run * DAY if self.days_run < self.length else None
+        if self.days_run >= self.length:
+            return None
+        return self.first + self.days_run * DAY
 
     @property
     def leaves_gap(self) -> bool:
+        """Whether days between its stamp and its first day have not run."""
         return not (self.position.has_run(self.first) or self.position.may_stamp(self.first))
 
     @property
     def final_stamp(self) -> date:
         """If every day succeeds."""
-        return (
-            self.position.stamp
-            if self.position.stamp and (self.leaves_gap or self.position.has_run(self.last))
-            else self.last
-        )
+        stamp = self.position.stamp
+        if stamp and (self.leaves_gap or self.position.has_run(self.last)):
+            return stamp
+        return self.last
 
 
 @dataclass
@@ -78,13 +81,15 @@ class Replay:
     def __init__(
         self, daily_pass: DailyPass, selection: TenantSelection, day_range: DayRange, *, dry_run: bool
     ) -> None:
-        self.daily_pass, self.now, self.dry_run = daily_pass, selection.now, dry_run
-        self.tenants = [
-            TenantReplay(row.id, position, *day_range.within(position), position.stamp)
-            for row, position in selection.valid
-        ]
-        for tenant in self.tenants:
-            _check(tenant, may_look_ahead=dry_run)
+        self.daily_pass = daily_pass
+        self.now = selection.now
+        self.dry_run = dry_run
+        self.tenants: list[TenantReplay] = []
+        for row, position in selection.valid:
+            first, last = day_range.dates_for(position)
+            tenant = TenantReplay(row.id, position, first, last, position.stamp)
+            _check_range(tenant, may_look_ahead=dry_run)
+            self.tenants.append(tenant)
         self.failures: list[ReplayFailure] = []
         self._totals: dict[date, DayTotal] = {}
 
@@ -110,10 +115,10 @@ class Replay:
                     self.daily_pass.tenants.yield_to_writers()
                     with audited(database, audit, translate=False) as transaction:
                         position, result = self._run_day(transaction.connection, tenant, day)
-                        transaction.record([self._record(tenant, position, day, result)])
+                        transaction.record([self._audit_change(tenant, position, day, result)])
                         tenant.step = "committing it with its audit record"
                     tenant.step = "the pass"
-                    tenant.stamp = day if result.stamped else position.stamp
+                    tenant.stamp = result.stamp
                     self._count_day(tenant, day, result, advance)
                     self._add_failures(tenant, day, result.fire_effects())
                     if result.failures:
@@ -163,14 +168,14 @@ class Replay:
     def _total(self, day: date) -> DayTotal:
         return self._totals.setdefault(day, DayTotal(day))
 
-    def _record(self, tenant: TenantReplay, position: TenantPosition, day: date, result: DayResult) -> Change:
-        facts = [_format_stamp(day if result.stamped else position.stamp), format_transitions(result.transitions)]
+    def _audit_change(self, tenant: TenantReplay, position: TenantPosition, day: date, result: DayResult) -> Change:
+        facts = [_format_stamp(result.stamp), format_transitions(result.transitions)]
         facts += [f"{part} failed" for part, _ in result.failures]
         subject = f"{self.daily_pass.tenants.name} {tenant.id}: {self.daily_pass.name} for {day}"
         return Change(subject, _format_stamp(position.stamp), "; ".join(filter(None, facts)))
 
 
-def _check(tenant: TenantReplay, *, may_look_ahead: bool) -> None:
+def _check_range(tenant: TenantReplay, *, may_look_ahead: bool) -> None:
     whose = f"organisation {tenant.id}, where it is {tenant.position.today}"
     if tenant.first > tenant.last:
         raise CronctlError(f"--from {tenant.first} is after --to {tenant.last}. Each defaults to today, for {whose}.")
@@ -181,8 +186,23 @@ def _check(tenant: TenantReplay, *, may_look_ahead: bool) -> None:
 
 
 def _format_days(tenant: TenantReplay) -> str:
-    return f"{tenant.first} to {tenant.last}" if tenant.length > 1 else str(tenant.first)
+    if tenant.length > 1:
+        return f"{tenant.first} to {tenant.last}"
+    return str(tenant.first)
 
 
 def _format_stamp(stamp: date | None) -> str:
     return f"stamp {stamp}" if stamp else "no stamp"
+
+
+def find_pass(config: Config, database: Database, name: str) -> tuple[DailyPass, str | None]:
+    """The pass and its flag, from importing the application as `cronctl run` does."""
+    from cronctl.lifecycle.declaration import daily_passes_in
+    from cronctl.runtime.scheduler import application
+
+    passes = daily_passes_in(application(config).jobs())
+    if name not in passes:
+        raise no_such_pass(name, list(passes))
+    column = columns_by_pass(config.lifecycle, list(passes))[name]
+    table = table_of(config.lifecycle, column, database)
+    return DailyPass(name, passes[name].function, table), passes[name].declaration.flag

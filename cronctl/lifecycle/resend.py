@@ -38,7 +38,8 @@ class Resend:
 
 
 def plan_resend(database: Database, lifecycle: Lifecycle, id: str, expected: str | None) -> Resend:
-    if (notices := lifecycle.notices) is None:
+    notices = lifecycle.notices
+    if notices is None:
         raise CronctlError(
             "cronctl.yaml does not say where the notice stages are. Add, with your own names:\n"
             "lifecycle: {notices: {table: subscriptions, column: debt_notice_stage, stages: [null, opened, last_day]}}"
@@ -49,7 +50,8 @@ def plan_resend(database: Database, lifecycle: Lifecycle, id: str, expected: str
         rows = "several rows" if found else "no row"
         raise CronctlError(f"{notices.table} in {database.name} has {rows} whose {notices.id} is {id}.")
     stage, stages = found[0], notices.stages_as_text
-    is_at = f"{notices.table} {id} is at the stage {stage if stage is not None else 'NULL'}"
+    stage_name = "NULL" if stage is None else stage
+    is_at = f"{notices.table} {id} is at the stage {stage_name}"
     if expected is not None and stage != expected:
         raise Refused(f"{is_at}, not {expected}, so it was left alone.")
     if stage is None:

@@ -1,7 +1,6 @@
 """Making an application run today's pass again, by setting its stamp back to yesterday."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -11,9 +10,8 @@ from cronctl.db.audit import audited
 from cronctl.db.database import Database
 from cronctl.db.tenants import TenantRow, TenantTable
 from cronctl.errors import Refused
-from cronctl.lifecycle.day_range import DayRange
 from cronctl.lifecycle.position import DAY, TenantPosition
-from cronctl.lifecycle.selection import TenantSelection
+from cronctl.lifecycle.selection import DayRange, TenantSelection
 from cronctl.lifecycle.stamps import StampColumn
 
 
@@ -27,7 +25,9 @@ class StampChange:
 
 class Rewind:
     def __init__(self, table: TenantTable, stamp: StampColumn, selection: TenantSelection, day_range: DayRange) -> None:
-        self.table, self.stamp, self.now = table, stamp, selection.now
+        self.table = table
+        self.stamp = stamp
+        self.now = selection.now
         valid = selection.valid
         for row, position in valid:
             _refuse_other_days(row, position, day_range, stamp)
@@ -40,32 +40,29 @@ class Rewind:
         self.changed_meanwhile: list[Any] = []
         self.done: list[StampChange] = []
 
-    def changes(self, steps: Iterable[StampChange] | None = None) -> list[Change]:
-        return [
-            Change(f"{self.table.name} {step.id}: {self.table.stamp_column}", step.before, step.after.isoformat())
-            for step in (self.steps if steps is None else steps)
-        ]
+    def changes(self) -> list[Change]:
+        return [self._change(step) for step in self.steps]
+
+    def _change(self, step: StampChange) -> Change:
+        return Change(f"{self.table.name} {step.id}: {self.table.stamp_column}", step.before, step.after.isoformat())
 
     def past_midnight(self) -> list[Any]:
         """The tenants whose day may be over by the next tick. An application's own pass then runs the new day only."""
+        if self.stamp.pass_name is not None:
+            return []
         tick = self.stamp.tick_after(self.now)
-        own = self.stamp.pass_name is None
-        return [
-            step.id for step in self.steps if own and tick.astimezone(step.position.zone).date() > step.position.today
-        ]
+        return [step.id for step in self.steps if tick.astimezone(step.position.zone).date() > step.position.today]
 
     def apply(self, database: Database, audit: Audit) -> None:
-        alike: dict[tuple[str, date], list[Any]] = defaultdict(list)
+        ids_by_change: dict[tuple[str, date], list[Any]] = defaultdict(list)
         for step in self.steps:
-            alike[step.before, step.after].append(step.id)
+            ids_by_change[step.before, step.after].append(step.id)
         with audited(database, audit) as transaction:
-            changed = {
-                id
-                for (before, after), ids in alike.items()
-                for id in self.table.set_stamp(transaction.connection, ids, before, after)
-            }
+            changed = set()
+            for (before, after), ids in ids_by_change.items():
+                changed.update(self.table.set_stamp(transaction.connection, ids, before, after))
             self.done = [step for step in self.steps if step.id in changed]
-            transaction.record(self.changes(self.done))
+            transaction.record([self._change(step) for step in self.done])
         self.changed_meanwhile = [step.id for step in self.steps if step.id not in changed]
 
     def undo(self) -> list[str]:
@@ -73,9 +70,13 @@ class Rewind:
 
 
 def _refuse_other_days(row: TenantRow, position: TenantPosition, day_range: DayRange, stamp: StampColumn) -> None:
-    if other := next((day for day in day_range.within(position) if day != position.today), None):
-        step = f"`cronctl lifecycle replay {stamp.pass_name}` runs other days." if stamp.pass_name else ""
-        raise Refused(
-            f"Setting the stamp back can only rerun today, which is {position.today} for organisation {row.id}.\n"
-            f"The application works the day out from its clock, so it cannot be made to run {other}. {step}".rstrip()
-        )
+    other_days = [day for day in day_range.dates_for(position) if day != position.today]
+    if not other_days:
+        return
+    message = (
+        f"Setting the stamp back can only rerun today, which is {position.today} for organisation {row.id}.\n"
+        f"The application works the day out from its clock, so it cannot be made to run {other_days[0]}."
+    )
+    if stamp.pass_name:
+        message += f" `cronctl lifecycle replay {stamp.pass_name}` runs other days."
+    raise Refused(message)

@@ -24,10 +24,14 @@ class StampColumn:
 
     def tick_after(self, moment: datetime, count: int = 1) -> datetime:
         """The `count`th tick from that moment. Without a schedule, the latest that an hourly one could be."""
-        return self.timing.upcoming(moment, count)[-1] if self.timing else moment + count * ASSUMED_PERIOD
+        if not self.timing:
+            return moment + count * ASSUMED_PERIOD
+        return self.timing.upcoming(moment, count)[-1]
 
     def next_tick(self, moment: datetime) -> datetime | None:
-        return self.tick_after(moment) if self.timing else None
+        if not self.timing:
+            return None
+        return self.tick_after(moment)
 
     @property
     def caveat(self) -> str | None:
@@ -47,7 +51,7 @@ def column_of(lifecycle: Lifecycle, pass_name: str) -> str:
     return lifecycle.passes.get(pass_name, tenants_of(lifecycle).day)
 
 
-def stamp_columns(lifecycle: Lifecycle, pass_names: list[str]) -> dict[str, str]:
+def columns_by_pass(lifecycle: Lifecycle, pass_names: list[str]) -> dict[str, str]:
     """Each pass's column. Of two passes that shared one, the first would stamp the day and the second never run."""
     owners: dict[str, str] = {}
     for name in pass_names:
@@ -65,21 +69,25 @@ def table_of(lifecycle: Lifecycle, column: str, database: Database) -> TenantTab
 
 
 def daily_passes(inventory: Inventory | None) -> list[Job]:
-    return [job for job in (inventory.jobs if inventory else ()) if job.via.endswith("daily_pass")]
+    if not inventory:
+        return []
+    return [job for job in inventory.jobs if job.via.endswith("daily_pass")]
 
 
-def stamps(lifecycle: Lifecycle, inventory: Inventory | None) -> list[StampColumn]:
+def stamp_columns(lifecycle: Lifecycle, inventory: Inventory | None) -> list[StampColumn]:
     """That of `tenants.day`, then those of `passes`."""
-    found = {tenants_of(lifecycle).day: StampColumn(tenants_of(lifecycle).day, None, _configured(lifecycle))}
-    found |= {
-        column: StampColumn(column, name, None) for name, column in lifecycle.passes.items() if column not in found
-    }
+    default = tenants_of(lifecycle).day
+    found = {default: StampColumn(default, None, _configured_timing(lifecycle))}
+    for name, column in lifecycle.passes.items():
+        if column != default:
+            found[column] = StampColumn(column, name, None)
     timings = {job.name: Timing(job) for job in daily_passes(inventory)}
-    for name, column in stamp_columns(lifecycle, list(timings)).items():
+    for name, column in columns_by_pass(lifecycle, list(timings)).items():
         timing = timings[name]
-        found[column] = StampColumn(
-            column, name, timing if timing.ticks and not timing.invalid else found[column].timing
-        )
+        if timing.ticks and not timing.invalid:
+            found[column] = StampColumn(column, name, timing)
+        else:
+            found[column] = StampColumn(column, name, found[column].timing)
     return list(found.values())
 
 
@@ -91,11 +99,13 @@ def stamp_named(known: list[StampColumn], name: str) -> StampColumn:
 
 
 def no_such_pass(name: str, known: list[str]) -> CronctlError:
-    hint = f" The passes are {', '.join(known)}." if known else " For an application's own pass, leave the name out."
+    hint = " For an application's own pass, leave the name out."
+    if known:
+        hint = f" The passes are {', '.join(known)}."
     return CronctlError(f"No daily pass is named {name}.{did_you_mean(name, known) or hint}")
 
 
-def _configured(lifecycle: Lifecycle) -> Timing | None:
+def _configured_timing(lifecycle: Lifecycle) -> Timing | None:
     if lifecycle.schedule is None:
         return None
     timing = Timing(Job(name="", file="", line=0, via="", cron=lifecycle.schedule, dialect="cronctl", timezone="UTC"))

@@ -14,7 +14,7 @@ from cronctl.lifecycle.selection import select_tenants
 from cronctl.lifecycle.stamps import StampColumn, table_of
 
 TICKS_OF_GRACE = 2
-MAX_DAYS_AHEAD = 2  # days: the world's zones are up to 26 hours apart
+MAX_DAYS_AHEAD = 2  # the world's zones are up to 26 hours apart
 
 
 class StampState(StrEnum):
@@ -55,34 +55,33 @@ def read_status(
     selection = select_tenants(database, table_of(lifecycle, stamp.column, database), ids)
 
     @cache
-    def tenant_status(zone: str | None, stamped: str | None) -> TenantStatus:
-        position = locate(zone, stamped, selection.now)
-        if isinstance(position, InvalidTenant):
-            return TenantStatus(zone, None, stamped, None, StampState.INVALID, position.reason)
-        if position.days_due < -MAX_DAYS_AHEAD:
-            return TenantStatus(
-                zone, str(position.today), stamped, position.days_due, StampState.INVALID, "future stamp"
-            )
-        return TenantStatus(
-            zone,
-            str(position.today),
-            stamped,
-            position.days_due if stamped else None,
-            _state(position, stamp, selection.now),
-        )
+    def status_of(zone: str | None, stamped: str | None) -> TenantStatus:
+        return _tenant_status(zone, stamped, stamp, selection.now)
 
-    tenants = [(str(id), tenant_status(zone, stamped)) for id, zone, stamped in selection.rows]
-    counts = Counter(tenant_status.state for _, tenant_status in tenants)
+    tenants = [(str(id), status_of(zone, stamped)) for id, zone, stamped in selection.rows]
+    counts = Counter(status.state for _, status in tenants)
     if behind_only:
-        tenants = [tenant for tenant in tenants if tenant[1].state is not StampState.CURRENT]
+        tenants = [(id, status) for id, status in tenants if status.state is not StampState.CURRENT]
     return PassStatus(stamp, selection.now, counts, tenants)
 
 
+def _tenant_status(zone: str | None, stamped: str | None, stamp: StampColumn, now: datetime) -> TenantStatus:
+    position = locate(zone, stamped, now)
+    if isinstance(position, InvalidTenant):
+        return TenantStatus(zone, None, stamped, None, StampState.INVALID, position.reason)
+    today = str(position.today)
+    if position.days_due < -MAX_DAYS_AHEAD:
+        return TenantStatus(zone, today, stamped, position.days_due, StampState.INVALID, "future stamp")
+    days_behind = position.days_due if stamped else None
+    return TenantStatus(zone, today, stamped, days_behind, _state(position, stamp, now))
+
+
 def _state(position: TenantPosition, stamp: StampColumn, now: datetime) -> StampState:
-    if position.days_due <= 0:
-        return StampState.AHEAD if position.days_due else StampState.CURRENT
-    return (
-        StampState.LATE
-        if now >= stamp.tick_after(midnight(position.first_due, position.zone), TICKS_OF_GRACE)
-        else StampState.DUE
-    )
+    if position.days_due < 0:
+        return StampState.AHEAD
+    if position.days_due == 0:
+        return StampState.CURRENT
+    due_since = midnight(position.first_due, position.zone)
+    if now >= stamp.tick_after(due_since, TICKS_OF_GRACE):
+        return StampState.LATE
+    return StampState.DUE

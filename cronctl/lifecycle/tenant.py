@@ -24,8 +24,11 @@ class PassFailure(NamedTuple):
     @property
     def message(self) -> str:
         """One line, without the statement and its values that a database error carries."""
-        said = describe_error(str(getattr(self.error, "orig", None) or self.error)).partition("\n")[0]
-        return said if isinstance(self.error, CronctlError) else f"{type(self.error).__name__}: {said}"
+        cause = getattr(self.error, "orig", None) or self.error
+        text = describe_error(str(cause)).partition("\n")[0]
+        if isinstance(self.error, CronctlError):
+            return text
+        return f"{type(self.error).__name__}: {text}"
 
 
 @dataclass
@@ -40,7 +43,7 @@ class DayWork:
         counts = Counter[str]()
         for transition, rows in self.transitions:
             counts[transition] += rows
-        return +counts
+        return +counts  # without those that came to zero
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ class Tenant:
     def row(self, id: object) -> Iterator[None]:
         """Isolates one row's work. If it raises, it alone is undone, the pass goes on, and the day is not stamped."""
         work = self._work
-        transitions, effects = len(work.transitions), len(work.effects)
+        transitions_before = len(work.transitions)
+        effects_before = len(work.effects)
         with self.db.begin_nested() as savepoint:
             try:
                 yield
@@ -64,7 +68,8 @@ class Tenant:
                 if self.db.invalidated or not savepoint.is_active:
                     raise  # the whole transaction is lost
                 savepoint.rollback()
-                del work.transitions[transitions:], work.effects[effects:]
+                del work.transitions[transitions_before:]
+                del work.effects[effects_before:]
                 work.failures.append(PassFailure(f"row {id}", error))
 
     def count(self, transition: str, rows: int = 1) -> None:

@@ -16,7 +16,7 @@ from cronctl.runtime.log import log
 from cronctl.runtime.run import Run
 from cronctl.runtime.run_state import LeaseLost
 
-MAX_BACKLOG_DAYS = 366  # days. An older stamp is more likely a placeholder, such as 1970-01-01, than an outage
+MAX_BACKLOG_DAYS = 366  # an older stamp is more likely a placeholder, such as 1970-01-01, than an outage
 TOO_FAR_BEHIND = "A tick makes up a year at most: replay the days, or set the stamp to NULL to begin with today."
 
 
@@ -33,72 +33,71 @@ def tick(function: Callable[..., Any], run: Run) -> None:
 
 class PassTick:
     def __init__(self, daily_pass: DailyPass, run: Run) -> None:
-        self.daily_pass, self.run = daily_pass, run
+        self.daily_pass = daily_pass
+        self.run = run
         self.transitions = Counter[str]()
-        self.days_stamped = self.failures = self.held = 0
+        self.days_stamped = self.failures = self.locked = 0
 
     def sweep(self, selection: TenantSelection) -> None:
         for row, invalid in selection.invalid:
             self._fail(row.id, None, PassFailure("the pass", CronctlError(invalid.reason)))
         # Those with the fewest days first, so that one tenant's long backlog makes nobody else late.
-        due = sorted(
-            ((row, position) for row, position in selection.valid if position.days_due > 0),
-            key=lambda due: due[1].days_due,
-        )
-        for row, position in due:
+        due = [(row, position) for row, position in selection.valid if position.days_due > 0]
+        for row, position in sorted(due, key=lambda pair: pair[1].days_due):
             if self.run.stopping:
                 break
             self._catch_up(row.id, position)
         if due:
             self._summarise(len(due))
 
-    def _catch_up(self, id: Any, position: TenantPosition) -> None:
+    def _catch_up(self, tenant_id: Any, position: TenantPosition) -> None:
         """The days after a failed row still run, unstamped: that row must not hold up its tenant's other rows."""
         if position.days_due > MAX_BACKLOG_DAYS:
-            self._fail(
-                id, None, PassFailure("the pass", CronctlError(f"the stamp is {position.stamp}. {TOO_FAR_BEHIND}"))
-            )
+            too_old = CronctlError(f"the stamp is {position.stamp}. {TOO_FAR_BEHIND}")
+            self._fail(tenant_id, None, PassFailure("the pass", too_old))
             return
         for day in days(position.first_due, position.today):
             if self.run.stopping:
                 return
             try:
                 if position.stamp is None:
-                    self._set_first_stamp(id, day)
-                self._run_day(id, day)
+                    self._set_first_stamp(tenant_id, day)
+                self._run_day(tenant_id, day)
             except TenantLocked:
-                self.held += 1
+                self.locked += 1
                 return
             except (LeaseLost, Unreachable):
                 raise
             except Exception as error:
-                self._fail(id, day, PassFailure("the pass", error))
+                self._fail(tenant_id, day, PassFailure("the pass", error))
                 return
 
-    def _set_first_stamp(self, id: Any, day: date) -> None:
+    def _set_first_stamp(self, tenant_id: Any, day: date) -> None:
         """NULL means "today", so a first day that kept failing would be passed over tomorrow. This keeps it due."""
         with self.run.transaction() as connection:
-            self.daily_pass.lock_tenant(connection, id, self.run.tick)
-            self.daily_pass.tenants.set_stamp(connection, [id], None, day - DAY)
+            self.daily_pass.lock_tenant(connection, tenant_id, self.run.tick)
+            self.daily_pass.tenants.set_stamp(connection, [tenant_id], None, day - DAY)
 
-    def _run_day(self, id: Any, day: date) -> None:
+    def _run_day(self, tenant_id: Any, day: date) -> None:
         self.daily_pass.tenants.yield_to_writers()
         with self.run.transaction() as connection:
-            tenant, position = self.daily_pass.lock_tenant(connection, id, self.run.tick)
+            typed_id, position = self.daily_pass.lock_tenant(connection, tenant_id, self.run.tick)
             if position.has_run(day) or day > position.today:
                 return
-            result = self.daily_pass.run(connection, tenant, position, day)
+            result = self.daily_pass.run(connection, typed_id, position, day)
         self.transitions += result.transitions
         self.days_stamped += result.stamped
         if result.transitions:
-            log.info("%s: tenant %s, %s: %s", self.run.name, id, day, format_transitions(result.transitions))
+            log.info("%s: tenant %s, %s: %s", self.run.name, tenant_id, day, format_transitions(result.transitions))
         for failure in (*result.failures, *result.fire_effects()):
-            self._fail(id, day, failure)
+            self._fail(tenant_id, day, failure)
 
-    def _fail(self, id: Any, day: date | None, failure: PassFailure) -> None:
+    def _fail(self, tenant_id: Any, day: date | None, failure: PassFailure) -> None:
         part, error = failure
         self.failures += 1
-        where = f"tenant {id}, {day}" if day else f"tenant {id}"
+        where = f"tenant {tenant_id}"
+        if day:
+            where += f", {day}"
         trace = None if isinstance(error, CronctlError) else error
         log.error("%s: %s: %s failed: %s", self.run.name, where, part, failure.message, exc_info=trace)
         self.run.row_failed(f"{where}, {part}: {failure.message}")
@@ -106,10 +105,14 @@ class PassTick:
     def _summarise(self, due: int) -> None:
         if self.run.stopping:
             self.run.hold_back("the process stopped first; the next tick takes the tenants that are still due")
-        elif self.held == due:
+        elif self.locked == due:
             self.run.hold_back("every tenant that was due stayed locked by a replay or another pass")
         log.info(
             "%s: tenants due %d, days stamped %d, locked %d, failures %d; %s",
-            *(self.run.name, due, self.days_stamped, self.held, self.failures),
+            self.run.name,
+            due,
+            self.days_stamped,
+            self.locked,
+            self.failures,
             format_transitions(self.transitions) or "no transitions",
         )

@@ -30,7 +30,7 @@ def status_json(statuses: Sequence[PassStatus]) -> dict[str, object]:
             "column": status.stamp.column,
             "next_tick": status.stamp.next_tick(status.now),
             "counts": {state: status.counts[state] for state in StampState},
-            "tenants": [{"id": id, **vars(tenant_status)} for id, tenant_status in status.tenants],
+            "tenants": [{"id": id, **vars(tenant)} for id, tenant in status.tenants],
         }
         for status in statuses
     ]
@@ -47,40 +47,44 @@ def print_statuses(statuses: Sequence[PassStatus], database: str) -> None:
 def _print_status(status: PassStatus) -> None:
     """Those that need a person come last, where a long list leaves them on the screen."""
     say(Styled(status.stamp.pass_name or "The daily pass", "bold"), f", stamped in {status.stamp.column}")
-    place = {state: place for place, state in enumerate(StampState)}
-    if tenants := sorted(status.tenants, key=lambda tenant: place[tenant[1].state]):
-        print("\n".join(_lines(tenants)))
+    rank = {state: number for number, state in enumerate(StampState)}
+    tenants = sorted(status.tenants, key=lambda pair: rank[pair[1].state])
+    if tenants:
+        print("\n".join(_table_lines(tenants)))
+    total = plural(status.counts.total(), "organisation")
     states = ", ".join(f"{status.counts[state]:,} {state}" for state in StampState if status.counts[state])
-    say(plural(status.counts.total(), "organisation"), f": {states}." if states else ".")
+    say(f"{total}: {states}." if states else f"{total}.")
     if status.counts[StampState.LATE]:
         say_wrapped(LATE_ADVICE)
     if status.stamp.caveat and status.counts[StampState.LATE] + status.counts[StampState.DUE]:
         say_wrapped(status.stamp.caveat, "dim")
 
 
-def _lines(tenants: Sequence[tuple[str, TenantStatus]]) -> list[str]:
+def _table_lines(tenants: Sequence[tuple[str, TenantStatus]]) -> list[str]:
     """Tenants share a few hundred statuses, so each is laid out once, unless a row is too wide for one line."""
-    distinct = list({tenant_status for _, tenant_status in tenants})
+    distinct = list({tenant for _, tenant in tenants})
     header, *lines = table(HEADERS[1:], map(_cells, distinct))
     ids = [HEADERS[0], *(id for id, _ in tenants)]
-    size, joined = max(map(len, ids)) + GAP, "".join(ids)
-    fits = len(lines) == len(distinct) and size + max(map(cell_width, [header, *lines])) <= width()
-    if not (fits and joined.isascii() and joined.isprintable()):
-        return table(HEADERS, [(id, *_cells(tenant_status)) for id, tenant_status in tenants])
+    id_width = max(map(len, ids)) + GAP
+    all_ids = "".join(ids)
+    are_ids_plain = all_ids.isascii() and all_ids.isprintable()  # so that their length is their width
+    fits = len(lines) == len(distinct) and id_width + max(map(cell_width, [header, *lines])) <= width()
+    if not (fits and are_ids_plain):
+        return table(HEADERS, [(id, *_cells(tenant)) for id, tenant in tenants])
     line_of = dict(zip(distinct, lines, strict=True))
     return [
-        line(Styled(HEADERS[0].ljust(size), "bold")) + header,
-        *(id.ljust(size) + line_of[tenant_status] for id, tenant_status in tenants),
+        line(Styled(HEADERS[0].ljust(id_width), "bold")) + header,
+        *(id.ljust(id_width) + line_of[tenant] for id, tenant in tenants),
     ]
 
 
 @cache
-def _cells(tenant_status: TenantStatus) -> tuple[Cell, ...]:
-    behind = tenant_status.days_behind or 0
+def _cells(tenant: TenantStatus) -> tuple[Cell, ...]:
+    behind = tenant.days_behind or 0
     return (
-        tenant_status.timezone or "-",
-        tenant_status.local_day or "-",
-        "never" if tenant_status.stamped_day is None else tenant_status.stamped_day,
+        tenant.timezone or "-",
+        tenant.local_day or "-",
+        "never" if tenant.stamped_day is None else tenant.stamped_day,
         plural(behind, "day") if behind > 0 else "-",
-        Styled(tenant_status.problem or tenant_status.state, STYLES[tenant_status.state]),
+        Styled(tenant.problem or tenant.state, STYLES[tenant.state]),
     )

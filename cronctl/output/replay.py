@@ -20,32 +20,37 @@ MAX_NAMED = 5
 def rewind_notes(rewind: Rewind) -> list[str]:
     notes = []
     if rewind.already_behind:
-        notes.append(f"Already behind, and so left alone: {_named(rewind.already_behind)}.")
+        notes.append(f"Already behind, and so left alone: {_organisations(rewind.already_behind)}.")
     if rewind.steps or rewind.already_behind:
         tick = rewind.stamp.tick_after(rewind.now).astimezone(UTC).isoformat(timespec="seconds")
         when = f"{'at' if rewind.stamp.timing else 'by'} {tick}"
         notes.append(f"If the application is running, it runs today's pass at its next tick, {when}.")
-        notes += filter(None, [rewind.stamp.caveat])
-    if too_late := rewind.past_midnight():
-        notes.append(f"That can be past midnight for {_named(too_late)}, where the new day would run instead.")
+        if rewind.stamp.caveat:
+            notes.append(rewind.stamp.caveat)
+    too_late = rewind.past_midnight()
+    if too_late:
+        notes.append(f"That can be past midnight for {_organisations(too_late)}, where the new day would run instead.")
     if rewind.steps:
         notes.append("Notices that were sent are not sent again; `cronctl lifecycle resend` does that.")
     return notes
 
 
 def rewound_notes(rewind: Rewind) -> list[str]:
+    notes = []
     changed = rewind.changed_meanwhile
-    notes = [f"Left alone, because the stamp changed after the preview: {_named(changed)}."] if changed else []
+    if changed:
+        notes.append(f"Left alone, because the stamp changed after the preview: {_organisations(changed)}.")
     if len(rewind.done) > MAX_NAMED:
-        return [*notes, "To undo it before that tick, put back the stamps that `cronctl audit` lists."]
+        notes.append("To undo it before that tick, put back the stamps that `cronctl audit` lists.")
     return notes
 
 
 def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:
     notes = [f"The days of {replay.daily_pass.name} run in order, stamped or not, against the rows as they are now."]
-    if gaps := {tenant.id: tenant.position.first_due for tenant in replay.tenants if tenant.leaves_gap}:
+    gaps = {tenant.id: tenant.position.first_due for tenant in replay.tenants if tenant.leaves_gap}
+    if gaps:
         notes.append(
-            f"Earlier days have not run yet, so the stamp stays where it is for {_named(list(gaps))}. "
+            f"Earlier days have not run yet, so the stamp stays where it is for {_organisations(list(gaps))}. "
             f"--from {min(gaps.values())} would include them."
         )
     if replay.dry_run:
@@ -55,8 +60,9 @@ def replay_notes(replay: Replay, *, is_sqlite: bool) -> list[str]:
             "This dry run really runs them, then rolls them back and drops their after-commit effects. "
             f"Meanwhile it holds {locks} one organisation at a time.",
         ]
-    if behind := [tenant.id for tenant in replay.tenants if tenant.final_stamp < tenant.position.today]:
-        notes.append(f"The next tick goes on from the stamp, up to today, for {_named(behind)}.")
+    behind = [tenant.id for tenant in replay.tenants if tenant.final_stamp < tenant.position.today]
+    if behind:
+        notes.append(f"The next tick goes on from the stamp, up to today, for {_organisations(behind)}.")
     return [*notes, "What the days write and send cannot be undone. --dry-run shows it first."]
 
 
@@ -84,13 +90,19 @@ def print_days(replay: Replay) -> None:
 
 
 def summary(replay: Replay) -> str:
-    run, wanted = sum(tenant.days_run for tenant in replay.tenants), sum(tenant.length for tenant in replay.tenants)
-    days = plural(wanted, "day") if run == wanted else f"{run:,} of {plural(wanted, 'day')}"
+    days_run = sum(tenant.days_run for tenant in replay.tenants)
+    days_wanted = sum(tenant.length for tenant in replay.tenants)
+    days = plural(days_wanted, "day")
+    if days_run != days_wanted:
+        days = f"{days_run:,} of {days}"
     transitions = plural(sum(total.transitions.total() for total in replay.totals), "transition")
-    ran = f"Ran {days} in {plural(len(replay.tenants), 'organisation')}: {transitions}."
-    if stopped := [tenant.id for tenant in replay.tenants if tenant.stopped_at]:
-        ran += f" Not finished: {_named(stopped)}."
-    return f"{ran} Dry run: nothing was changed." if replay.dry_run else ran
+    text = f"Ran {days} in {plural(len(replay.tenants), 'organisation')}: {transitions}."
+    stopped = [tenant.id for tenant in replay.tenants if tenant.stopped_at]
+    if stopped:
+        text += f" Not finished: {_organisations(stopped)}."
+    if replay.dry_run:
+        text += " Dry run: nothing was changed."
+    return text
 
 
 def replay_json(replay: Replay) -> dict[str, object]:
@@ -109,7 +121,7 @@ def replay_json(replay: Replay) -> dict[str, object]:
 
 
 def print_failures(replay: Replay) -> None:
-    _complain([f"organisation {t.tenant}, {t.day}: {t.part} failed: {t.error}" for t in replay.failures])
+    _complain([f"organisation {each.tenant}, {each.day}: {each.part} failed: {each.error}" for each in replay.failures])
 
 
 def print_invalid_tenants(selection: TenantSelection) -> None:
@@ -123,7 +135,9 @@ def _complain(errors: Sequence[str]) -> None:
         complain("note", f"There are {len(errors) - MAX_LISTED:,} more, which --format json lists.")
 
 
-def _named(ids: Sequence[object]) -> str:
+def _organisations(ids: Sequence[object]) -> str:
     if len(ids) > MAX_NAMED:
         return plural(len(ids), "organisation")
-    return f"organisation{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"
+    if len(ids) == 1:
+        return f"organisation {ids[0]}"
+    return f"organisations {', '.join(map(str, ids))}"

@@ -22,8 +22,8 @@ class PendingTick:
     job: LoadedJob
     time: int
     due: int
-    overlaps: bool  # it came while the job was running here, and is only to be skipped
     expires: float  # never, for one that waits for room in its lane
+    overlaps: bool = False  # it came while the job was running here, and is only to be skipped
     tries: int = 0
     not_before: float = NOW
 
@@ -42,7 +42,9 @@ class TickCalendar:
 
     @property
     def next_due(self) -> float:
-        return self._heap[0][0] if self._heap else NEVER
+        if not self._heap:
+            return NEVER
+        return self._heap[0][0]
 
     def pop(self, now: float) -> Iterator[tuple[LoadedJob, int]]:
         """The jobs that have come due, each with its latest tick only."""
@@ -54,7 +56,7 @@ class TickCalendar:
             (schedule, zone, spread), jobs = self._groups[index]
             tick = due - spread
             self._push(index, now)
-            if now - due >= 1:
+            if now - due >= 1:  # late enough for a newer tick to have come
                 tick = schedule.previous_tick(now - spread, zone) or tick
             yield from ((job, tick) for job in jobs)
 
@@ -65,67 +67,83 @@ class TickCalendar:
 
     def _push(self, index: int, after: float) -> None:
         (schedule, zone, spread), _ = self._groups[index]
-        if (tick := schedule.next_tick(after - spread, zone)) is not None:
+        tick = schedule.next_tick(after - spread, zone)
+        if tick is not None:
             heapq.heappush(self._heap, (tick + spread, index))
 
 
 class Backlog:
-    """One tick a job. A newer one takes the older one's place in line, so that in a full lane no job starves."""
+    """One tick a job. A newer one takes the older one's place in the queue, so that in a full lane no job starves."""
 
     def __init__(self, jobs: Sequence[LoadedJob], clock: Clock, lanes: Lanes, *, catch_up_seconds: float = 0) -> None:
         self._clock, self._lanes = clock, lanes
-        self._agenda = TickCalendar(jobs, clock.now() - catch_up_seconds)
-        self._lines: dict[str, dict[str, PendingTick]] = {job.lane: {} for job in jobs}
+        self._calendar = TickCalendar(jobs, clock.now() - catch_up_seconds)
+        self._queues: dict[str, dict[str, PendingTick]] = {job.lane: {} for job in jobs}  # by lane, then by job
         self._overlapping: dict[str, PendingTick] = {}  # they need no room
 
     @property
     def waits_for_room(self) -> bool:
-        return any(self._lines.values())
+        return any(self._queues.values())
 
     def next_due(self) -> float:
         self._admit()
-        soonest = self._clock.to_monotonic(self._agenda.next_due)
-        for line, room in self._with_room():
-            for tick in line.values() if room > 0 else ():
-                if (soonest := min(soonest, tick.not_before)) == NOW:
+        soonest = self._clock.to_monotonic(self._calendar.next_due)
+        for queue, _ in self._queues_with_room():
+            for tick in queue.values():
+                if tick.not_before == NOW:
                     return NOW
+                soonest = min(soonest, tick.not_before)
         return soonest
 
     def ready(self) -> list[PendingTick]:
         """As many of the oldest as there is room for. They stay here until they are settled."""
         self._admit()
         monotonic, now = self._clock.monotonic(), self._clock.now()
-        ready: list[PendingTick] = []
-        for line, room in self._with_room():
-            ready += islice((tick for tick in line.values() if tick.not_before <= monotonic), max(room, 0))
-        for tick in (expired := [tick for tick in ready if tick.expires <= now]):
-            self.remove(tick)
-        return [tick for tick in ready if tick.expires > now] if expired else ready
+        oldest: list[PendingTick] = []
+        for queue, room in self._queues_with_room():
+            oldest += islice((tick for tick in queue.values() if tick.not_before <= monotonic), room)
+        ready = []
+        for tick in oldest:
+            if tick.expires > now:
+                ready.append(tick)
+            else:
+                self.remove(tick)
+        return ready
 
     def remove(self, tick: PendingTick) -> None:
-        line = self._overlapping if tick.overlaps else self._lines[tick.job.lane]
-        if line.get(tick.job.name) is tick:
-            del line[tick.job.name]
+        queue = self._overlapping if tick.overlaps else self._queues[tick.job.lane]
+        if queue.get(tick.job.name) is tick:
+            del queue[tick.job.name]
 
     def postpone(self, tick: PendingTick, seconds: float | None = None) -> None:
         tick.not_before = self._clock.monotonic() + (seconds or backoff(tick.tries))
         tick.tries += 1
 
-    def _with_room(self) -> Iterator[tuple[dict[str, PendingTick], int]]:
+    def _queues_with_room(self) -> Iterator[tuple[dict[str, PendingTick], int]]:
         yield self._overlapping, MAX_BATCH
-        for lane, line in self._lines.items():
-            yield line, min(self._lanes.room[lane], MAX_BATCH)
+        for lane, queue in self._queues.items():
+            room = self._lanes.room[lane]
+            if room > 0:
+                yield queue, min(room, MAX_BATCH)
 
     def _admit(self) -> None:
+        """Moves the ticks that have come due from the calendar to the queues."""
         now = self._clock.now()
-        for job, time in self._agenda.pop(now):
-            line, due, running = self._lines[job.lane], time + job.spread, self._lanes.running.get(job.name)
+        for job, time in self._calendar.pop(now):
+            queue = self._queues[job.lane]
+            running = self._lanes.running.get(job.name)
+            due = time + job.spread
+            expires: float = due + CATCH_UP_SECONDS
             self._overlapping.pop(job.name, None)
-            if now >= due + CATCH_UP_SECONDS or (running and running.run.lost):
-                line.pop(job.name, None)  # beside a run that lost its lease, the tick is left to other processes
+            if now >= expires or (running and running.run.lost):
+                queue.pop(job.name, None)  # beside a run that lost its lease, the tick is left to other processes
             elif running:
-                line.pop(job.name, None)
-                self._overlapping[job.name] = PendingTick(job, time, due, True, due + CATCH_UP_SECONDS)
+                queue.pop(job.name, None)
+                self._overlapping[job.name] = PendingTick(job, time, due, expires, overlaps=True)
             else:
-                queues = len(line) - (job.name in line) >= self._lanes.room[job.lane]
-                line[job.name] = PendingTick(job, time, due, False, NEVER if queues else due + CATCH_UP_SECONDS)
+                others_waiting = len(queue)
+                if job.name in queue:
+                    others_waiting -= 1
+                if others_waiting >= self._lanes.room[job.lane]:
+                    expires = NEVER
+                queue[job.name] = PendingTick(job, time, due, expires)

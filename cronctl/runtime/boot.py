@@ -13,7 +13,9 @@ from cronctl.runtime.log import first_line, log
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.task_loop import LoopTask
 
-FIRST_PRUNE_SECONDS, PRUNE_SECONDS, BACKLOG_PRUNE_SECONDS = 90, 600, 0.5
+FIRST_PRUNE_SECONDS = 90
+PRUNE_SECONDS = 600
+NEXT_BATCH_SECONDS = 0.5
 
 
 class PruningTask(LoopTask):
@@ -25,11 +27,13 @@ class PruningTask(LoopTask):
         return self._next
 
     def run(self) -> None:
-        more = prune_history(self._process)
-        self._next = self._process.clock.monotonic() + (BACKLOG_PRUNE_SECONDS if more else PRUNE_SECONDS)
+        has_more = prune_history(self._process)
+        pause = NEXT_BATCH_SECONDS if has_more else PRUNE_SECONDS
+        self._next = self._process.clock.monotonic() + pause
 
 
 def prune_history(process: SchedulerProcess) -> bool:
+    """Deletes one batch, and says whether there may be more."""
     try:
         return prune(process.database, process.config.scheduler.history.days)
     except DatabaseError as error:
@@ -41,16 +45,17 @@ def boot(engine: RunEngine) -> None:
     """Tries the database once, and gives the engine its tasks. It blocks, and does not fail for the database."""
     process = engine.process
     enabled = [job for job in process.jobs if job.name not in process.disabled]
-    local, switches = [job for job in enabled if not job.is_leased], SwitchPoller(process)
+    both_jobs = [job for job in enabled if not job.is_leased]
+    switches = SwitchPoller(process)
     with suppress(DatabaseError):  # the heartbeat reports it
         engine.leases.register()
-        if local:
+        if both_jobs:
             switches.run()
     dispatcher = LeasedJobDispatcher(engine, [job for job in enabled if job.is_leased])
     engine.database_loop.tasks += [RegistrationTask(engine.leases), dispatcher, PruningTask(process)]
-    if local:
+    if both_jobs:
         engine.database_loop.tasks.append(switches)
-        engine.watchdog.tasks.append(BothJobDispatcher(engine, local, switches))
+        engine.watchdog.tasks.append(BothJobDispatcher(engine, both_jobs, switches))
     heartbeat = HeartbeatTask(process, engine.health)
     heartbeat.run()
     engine.watchdog.tasks.append(heartbeat)

@@ -47,15 +47,19 @@ class BothJobDispatcher(LoopTask):
     def __init__(self, engine: RunEngine, jobs: Sequence[LoadedJob], switches: SwitchPoller) -> None:
         self._engine, self._switches = engine, switches
         self._backlog = Backlog(jobs, engine.process.clock, engine.lanes)
-        engine.waiting.append((self._backlog, engine.watchdog))
+        engine.backlogs.append((self._backlog, engine.watchdog))
 
     def next_due(self) -> float:
-        return NEVER if self._engine.process.stopping else self._backlog.next_due()
+        if self._engine.process.stopping:
+            return NEVER
+        return self._backlog.next_due()
 
     def run(self) -> None:
         for tick in self._backlog.ready():
-            if tick.overlaps or self._switches.is_off(tick.job):
-                self._skip(tick, ClaimVerdict.HELD if tick.overlaps else ClaimVerdict.DISABLED)
+            if tick.overlaps:
+                self._skip(tick, ClaimVerdict.HELD)
+            elif self._switches.is_off(tick.job):
+                self._skip(tick, ClaimVerdict.DISABLED)
             elif self._engine.lanes.reserve(tick.job):
                 self._backlog.remove(tick)
                 self._engine.start([self._engine.new_execution(tick.job, tick.time, tick.due)])

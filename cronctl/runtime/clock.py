@@ -20,6 +20,7 @@ class Clock:
 
     def sync(self, database_now: float, asked_at: float) -> None:
         """Corrects an estimate that this answer rules out, to the earliest time that it allows."""
-        earliest, latest = database_now - self.monotonic(), database_now - asked_at
+        earliest = database_now - self.monotonic()
+        latest = database_now - asked_at
         if not earliest <= self._offset <= latest:
             self._offset = earliest

@@ -35,7 +35,7 @@ class JobOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Declaration:
+class JobDeclaration:
     name: str
     schedule: str | None
     scope: Scope
@@ -87,32 +87,36 @@ def declare(
         if isinstance(decorated, MethodType):  # a note on its function would count for every instance
             decorated = cast(Function, update_wrapper(partial(decorated), decorated, updated=()))
         function = getattr(decorated, "__func__", decorated)  # a static or class method
-        given: dict[str, Any] = {**options, **_plain(**options)}
-        given["name"] = function.__qualname__ if given.get("name") is None else given["name"]
-        declaration = Declaration(schedule=schedule, runner=runner, check=check, **given)
+        given: dict[str, Any] = {**options, **_normalise(**options)}
+        if given.get("name") is None:
+            given["name"] = function.__qualname__
+        declaration = JobDeclaration(schedule=schedule, runner=runner, check=check, **given)
         setattr(function, JOBS_ATTRIBUTE, (*declarations_on(function), declaration))
         caller = sys._getframe(1)
         if caller.f_code.co_name == "<module>":  # which may be declaring another module's function
             caller.f_globals.setdefault(JOBS_ATTRIBUTE, {})[declaration] = function
-        elif module := sys.modules.get(function.__module__):
-            vars(module).setdefault(JOBS_ATTRIBUTE, {})[declaration] = function
+        elif function.__module__ in sys.modules:
+            vars(sys.modules[function.__module__]).setdefault(JOBS_ATTRIBUTE, {})[declaration] = function
         return decorated
 
     return decorate
 
 
-def _plain(**options: Unpack[JobOptions]) -> dict[str, object]:
+def _normalise(**options: Unpack[JobOptions]) -> dict[str, object]:
     if options.get("scope") not in tuple(Scope):
         raise TypeError(f"A job needs scope=Scope.WORKER, Scope.API or Scope.BOTH, got {options.get('scope')!r}.")
     values = {key: value.value for key, value in options.items() if isinstance(value, Enum)}
-    if isinstance(timeout := options.get("timeout"), timedelta):
+    timeout = options.get("timeout")
+    if isinstance(timeout, timedelta):
         values["timeout"] = timeout.total_seconds()
     return values | {"scope": Scope(options["scope"])}
 
 
-def declarations_on(value: object) -> tuple[Declaration, ...]:
+def declarations_on(value: object) -> tuple[JobDeclaration, ...]:
     """Reads the note without `getattr`, which would wake an application's lazy proxies."""
     if issubclass(type(value), (staticmethod, classmethod, MethodType)):
         value = value.__func__  # type: ignore[attr-defined]
     found = getattr_static(value, JOBS_ATTRIBUTE, ())
-    return found if isinstance(found, tuple) else ()
+    if not isinstance(found, tuple):  # a module's note is a dict
+        return ()
+    return found

@@ -1,7 +1,7 @@
 """What keeps runs going and ends them, whoever starts them.
 
-Two threads work beside the event loop, so a job that blocks the loop stops neither. The keeper makes every call to
-the database. The watch makes none, so it can tell runs to stop while the keeper waits for an answer.
+Two threads work beside the event loop, so a job that blocks the loop stops neither. The database thread makes every
+call to the database. The watchdog makes none, so it can tell runs to stop while the other waits for an answer.
 """
 
 import asyncio
@@ -34,6 +34,8 @@ CLEAN_UP_SECONDS = 1  # for cancelled jobs to unwind
 
 
 class DeadlineTask(LoopTask):
+    """Tells a run to stop at its timeout, and when its lease can no longer be trusted."""
+
     def __init__(self, process: SchedulerProcess, lanes: Lanes) -> None:
         self._clock, self._lanes = process.clock, lanes
 
@@ -57,7 +59,9 @@ class ShutdownTask(LoopTask):
     def next_due(self) -> float:
         if self.is_over:
             return NEVER
-        return NOW if self._process.stopping and self._lanes.idle else self.grace_ends
+        if self._process.stopping and self._lanes.idle:
+            return NOW
+        return self.grace_ends
 
     def run(self) -> None:
         for execution in self._lanes.executions():
@@ -76,12 +80,12 @@ class RunEngine:
         self.reports = ReportTask(process, self.leases)
         self.shutdown = ShutdownTask(process, self.lanes)
         self.event_loop_probe = EventLoopProbe(process.clock, loop)
-        self.database_loop, self.watchdog = (
-            TaskLoop(process.clock, min(process.config.lease.renew / 4, 1)) for _ in range(2)
-        )
+        max_sleep = min(process.config.lease.renew / 4, 1)
+        self.database_loop = TaskLoop(process.clock, max_sleep)
+        self.watchdog = TaskLoop(process.clock, max_sleep)
         self.database_loop.tasks += [RenewalTask(process, self.leases, self.lanes), self.reports]
         self.watchdog.tasks += [DeadlineTask(process, self.lanes), self.event_loop_probe, self.shutdown]
-        self.waiting: list[tuple[Backlog, TaskLoop]] = []  # whom a free place may concern
+        self.backlogs: list[tuple[Backlog, TaskLoop]] = []  # each with the loop to wake when a lane has room again
         self.on_finish: Callable[[RunResult], None] | None = None
         self.has_cancelled_a_run = False  # whose work on another thread may still be going
         self.closed: Future[None] = Future()
@@ -107,9 +111,9 @@ class RunEngine:
             self.watchdog.wake()
 
     def notify_room_freed(self) -> None:
-        for backlog, routine in self.waiting:
+        for backlog, loop in self.backlogs:
             if backlog.waits_for_room:
-                routine.wake()
+                loop.wake()
         if self.process.stopping:
             self.watchdog.wake()
 
@@ -117,7 +121,8 @@ class RunEngine:
         """The report is queued before the place is given up, so that neither a claim nor a shutdown can miss it."""
         if execution.job.is_async and result.outcome in (Outcome.TIMED_OUT, Outcome.LOST):
             self.has_cancelled_a_run = True
-        if owner := execution.state.owner:
+        owner = execution.state.owner
+        if owner:
             self.reports.add(_report(execution, owner, result))
             self.database_loop.wake()
         self.observers.notify(lambda observer: observer.finished(execution.run, result))
@@ -128,16 +133,18 @@ class RunEngine:
 
     def stop(self, grace: float | None = None) -> None:
         """Claims nothing more. Takes no lock, so a signal handler may call it."""
-        ends = self.process.clock.monotonic() + (self.process.config.scheduler.grace if grace is None else grace)
+        if grace is None:
+            grace = self.process.config.scheduler.grace
+        ends = self.process.clock.monotonic() + grace
         self.shutdown.grace_ends = min(self.shutdown.grace_ends, ends)
         self.process.stopping = True
         self.watchdog.wake()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        keeper = Thread(target=self._keep, name="cronctl-keeper", daemon=True)
-        keeper.start()
-        Thread(target=self._watch, args=(keeper,), name="cronctl-watch", daemon=True).start()
+        database_thread = Thread(target=self._run_database_loop, name="cronctl-database", daemon=True)
+        database_thread.start()
+        Thread(target=self._run_watchdog, args=(database_thread,), name="cronctl-watchdog", daemon=True).start()
         try:
             yield
         finally:
@@ -149,23 +156,24 @@ class RunEngine:
     async def until_closed(self) -> None:
         await asyncio.shield(asyncio.wrap_future(self.closed))
 
-    def _keep(self) -> None:
+    def _run_database_loop(self) -> None:
         self.database_loop.run_until(lambda: self.shutdown.is_over)
         self.record_stop()
 
-    def _watch(self, keeper: Thread) -> None:
+    def _run_watchdog(self, database_thread: Thread) -> None:
         try:
             self.watchdog.run_until(lambda: self.shutdown.is_over)
             self.database_loop.wake()
-            keeper.join(FINAL_WRITES_SECONDS)
+            database_thread.join(FINAL_WRITES_SECONDS)
             self.lanes.close()
         finally:
             self.closed.set_result(None)
 
     def record_stop(self) -> None:
         """Sends the last reports, and records a clean stop."""
-        failure = None
-        for tries in range(FINAL_WRITE_TRIES if self.leases.was_registered else 0):
+        if not self.leases.was_registered:
+            return
+        for tries in range(FINAL_WRITE_TRIES):
             try:
                 if self.reports.unsent():
                     self.reports.run()
@@ -176,8 +184,7 @@ class RunEngine:
             except DatabaseError as error:
                 failure = first_line(error)
             sleep(backoff(tries))
-        if failure:
-            log.warning("This process's stop was not recorded, and any leases of its are left to expire: %s", failure)
+        log.warning("This process's stop was not recorded, and any leases of its are left to expire: %s", failure)
 
 
 def _report(execution: Execution, owner: str, result: RunResult) -> RunReport:

@@ -15,7 +15,9 @@ class EventLoopProbe(LoopTask):
     """A process whose loop is blocked must not claim async jobs, which it would keep from the other processes."""
 
     def __init__(self, clock: Clock, loop: asyncio.AbstractEventLoop) -> None:
-        self._clock, self._loop, self._next = clock, loop, NOW
+        self._clock = clock
+        self._loop = loop
+        self._next = NOW
         self.unanswered_since = self._log_at = NEVER
 
     @property
@@ -29,7 +31,8 @@ class EventLoopProbe(LoopTask):
         now = self._clock.monotonic()
         self._next = now + PROBE_SECONDS
         if self.unanswered_since == NEVER:
-            self.unanswered_since, self._log_at = now, now + HUNG_SECONDS
+            self.unanswered_since = now
+            self._log_at = now + HUNG_SECONDS
             with suppress(RuntimeError):  # a closed loop never answers either
                 self._loop.call_soon_threadsafe(self._answer)
         elif now >= self._log_at:

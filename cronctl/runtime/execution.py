@@ -17,7 +17,7 @@ from cronctl.runtime.run_state import LeaseLost, RunState
 
 SHUT_DOWN = "its process has shut down"
 SUPERSEDED = "its process was not free to start it before the job's next tick"
-FIRST_TIME = Lock()
+EVENTS_LOCK = Lock()
 
 
 class Event(Enum):
@@ -49,7 +49,8 @@ class Execution:
         try:
             self._begin()
             with self._observers.around(self.run):
-                if inspect.iscoroutine(result := self.job.call(self.run)):
+                result = self.job.call(self.run)
+                if inspect.iscoroutine(result):
                     result.close()
                     raise TypeError("The job returned a coroutine, so nothing ran. Declare it with `async def`.")
         except BaseException as error:
@@ -71,8 +72,8 @@ class Execution:
             self._end(None)
 
     def _begin(self) -> None:
-        if not self._first(Event.LEFT_QUEUE):
-            self.state.stop_reason = self.state.stop_reason or SUPERSEDED
+        if not self._record_once(Event.LEFT_QUEUE):
+            self.state.stop(SUPERSEDED)
         self.run.check()  # the process may have been frozen, or its loop blocked, since the claim
         clock = self.state.process.clock
         self._started = clock.monotonic()
@@ -80,23 +81,33 @@ class Execution:
         self.state.times_out_at = self._started + (self.job.declaration.timeout or inf)
 
     def next_deadline(self, now: float) -> float:
-        lapses = inf if Event.LOST in self._events else now if self.state.stop_reason else self.state.trusted_until
-        if Event.OVERRUN in self._events or not (timeout := self.job.declaration.timeout):
-            return lapses
-        return min(lapses, now + timeout if self._started is None else self.state.times_out_at)
+        """When `enforce_deadlines` may next have something to do."""
+        if Event.LOST in self._events:
+            lease_deadline = inf
+        elif self.state.stop_reason:
+            lease_deadline = now
+        else:
+            lease_deadline = self.state.trusted_until
+        timeout = self.job.declaration.timeout
+        if not timeout or Event.OVERRUN in self._events:
+            return lease_deadline
+        if self._started is None:
+            return min(lease_deadline, now + timeout)
+        return min(lease_deadline, self.state.times_out_at)
 
     def enforce_deadlines(self) -> None:
-        if reason := self.state.lost_reason():
+        reason = self.state.lost_reason()
+        if reason:
             self.lose(reason)
-        if self.run.overrun and self._first(Event.OVERRUN):
+        if self.run.overrun and self._record_once(Event.OVERRUN):
             self._cancel()
             if not self.job.is_async:
                 timeout = self.job.declaration.timeout
                 self._log(logging.ERROR, f"is past its timeout of {timeout:g} s, and still running")
 
     def lose(self, reason: str) -> None:
-        self.state.stop_reason = self.state.stop_reason or reason
-        if self._first(Event.LOST):
+        self.state.stop(reason)
+        if self._record_once(Event.LOST):
             self._cancel()
             self._log(logging.ERROR, f"was told to stop: {self.state.stop_reason}")
             self._observers.notify(lambda observer: observer.lease_lost(self.run))
@@ -108,13 +119,13 @@ class Execution:
             return
         next_tick = job.schedule.next_tick(self.state.due - job.spread, job.zone) or inf
         waits_until = max(next_tick + job.spread, self.state.due + process.config.lease.renew)
-        if process.clock.now() >= waits_until and self._first(Event.LEFT_QUEUE):
-            self.state.stop_reason = self.state.stop_reason or SUPERSEDED
+        if process.clock.now() >= waits_until and self._record_once(Event.LEFT_QUEUE):
+            self.state.stop(SUPERSEDED)
             self._end(LeaseLost())
 
     def abandon(self) -> None:
         """Records it as interrupted. It may still be working, so its lease is left to expire."""
-        if self._first(Event.ENDED):
+        if self._record_once(Event.ENDED):
             self.state.stop_reason = SHUT_DOWN
             self._cancel()
             self._log(logging.WARNING, "was still running at shutdown; any lease of its is left to expire")
@@ -124,20 +135,20 @@ class Execution:
         outcome, summary = self._judge(error)
         if outcome is Outcome.LOST and self.state.stop_reason:
             self.lose(self.state.stop_reason)
-        if not self._first(Event.ENDED):
+        if not self._record_once(Event.ENDED):
             return
         self._task = None
         try:
             self._log_end(outcome, summary, error)
         finally:
             self._on_finish(self, self._result(outcome, summary))
-            self.state.stop_reason = self.state.stop_reason or "it has ended"  # for a thread that it left behind
+            self.state.stop("it has ended")  # for a thread that it left behind
 
     def _judge(self, error: BaseException | None) -> tuple[Outcome, str | None]:
         state, timeout = self.state, self.job.declaration.timeout
-        if reason := state.lost_reason():
-            stage = "never began" if self._started is None else "was told to stop"
-            return Outcome.LOST, f"It {stage}: {reason}." + (" It then returned." if error is None else "")
+        reason = state.lost_reason()
+        if reason:
+            return Outcome.LOST, self._describe_loss(reason, has_returned=error is None)
         if isinstance(error, asyncio.CancelledError) and Event.OVERRUN in self._events:
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s."
         if error is not None:  # an exception can be falsy
@@ -148,10 +159,21 @@ class Execution:
             return Outcome.HELD_BACK, state.error_text
         if Event.OVERRUN in self._events and self._task and self._task.cancelling():
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s, and then returned."
-        return (Outcome.OVERRUN if self.run.overrun else Outcome.SUCCEEDED), None
+        if self.run.overrun:
+            return Outcome.OVERRUN, None
+        return Outcome.SUCCEEDED, None
+
+    def _describe_loss(self, reason: str, *, has_returned: bool) -> str:
+        if self._started is None:
+            return f"It never began: {reason}."
+        if has_returned:
+            return f"It was told to stop: {reason}. It then returned."
+        return f"It was told to stop: {reason}."
 
     def _result(self, outcome: Outcome, summary: str | None) -> RunResult:
-        duration = 0.0 if self._started is None else self.state.process.clock.monotonic() - self._started
+        duration = 0.0
+        if self._started is not None:
+            duration = self.state.process.clock.monotonic() - self._started
         return RunResult(outcome, duration, self._lag, summary, self.state.failed_rows)
 
     def _log_end(self, outcome: Outcome, summary: str | None, error: BaseException | None) -> None:
@@ -163,27 +185,35 @@ class Execution:
         elif outcome is Outcome.TIMED_OUT:
             self._log(logging.ERROR, f"was cancelled at its timeout of {self.job.declaration.timeout:g} s", error)
         elif outcome is Outcome.PARTIAL:
-            self._log(logging.WARNING, f"failed {self.state.failed_rows} row(s){f': {summary}' if summary else ''}")
+            message = f"failed {self.state.failed_rows} row(s)"
+            if summary:
+                message += f": {summary}"
+            self._log(logging.WARNING, message)
         elif outcome is Outcome.HELD_BACK:
             self._log(logging.WARNING, f"held everything back: {summary}")
+        elif outcome is Outcome.SUCCEEDED:
+            self._log(logging.DEBUG, "ended: succeeded")
         else:
-            self._log(logging.DEBUG if outcome is Outcome.SUCCEEDED else logging.WARNING, f"ended: {outcome}")
+            self._log(logging.WARNING, f"ended: {outcome}")
 
     def _log(self, level: int, message: str, error: BaseException | None = None) -> None:
         if log.isEnabledFor(level):
             extra = {"job": self.job.name, "fence": self.run.fence, "tick": self.run.tick.isoformat()}
-            raised = None if error is None else (type(error), error, error.__traceback__)
-            log.log(level, "%s %s", self.job.name, message, exc_info=raised, extra=extra)
+            exc_info = None
+            if error is not None:  # logging would pass over an exception that is falsy
+                exc_info = (type(error), error, error.__traceback__)
+            log.log(level, "%s %s", self.job.name, message, exc_info=exc_info, extra=extra)
 
-    def _first(self, event: Event) -> bool:
-        """Each event counts once, and none after the end."""
-        with FIRST_TIME:
+    def _record_once(self, event: Event) -> bool:
+        """Whether the event is new. Each counts once, and none after the end."""
+        with EVENTS_LOCK:
             if event in self._events or Event.ENDED in self._events:
                 return False
             self._events += (event,)
             return True
 
     def _cancel(self) -> None:
-        if task := self._task:
+        task = self._task  # another thread may clear it
+        if task:
             with suppress(RuntimeError):  # the loop has closed
                 task.get_loop().call_soon_threadsafe(task.cancel)

@@ -25,27 +25,27 @@ EXIT_SECONDS = 3
 def serve(scheduler: Scheduler) -> None:
     """Until SIGTERM or SIGINT. With the gate off it idles, since a process that exits is restarted in a loop."""
 
-    async def main(signals: Signals) -> None:
+    async def main(signals: SignalHandler) -> None:
         async with scheduler.serving() as engine:
             if engine:
-                signals.hand_to(engine)
+                signals.attach(engine)
             await signals.received.wait()
             if engine and engine.lanes.running:
                 log.info("Stopping: waiting up to %g s for the runs", scheduler.config.scheduler.grace)
 
-    _run(main, stuck_code=0)
+    _run(main, forced_exit_code=0)
 
 
 def run_one(scheduler: Scheduler, name: str) -> RunResult:
-    return _run(lambda signals: scheduler.run_once(name, on_start=signals.hand_to), stuck_code=1)
+    return _run(lambda signals: scheduler.run_once(name, on_start=signals.attach), forced_exit_code=1)
 
 
-class Signals:
+class SignalHandler:
     """A plain handler, since the event loop's own would wait for a job that blocks the loop."""
 
-    def __init__(self, stuck_code: int) -> None:
+    def __init__(self, forced_exit_code: int) -> None:
         self.received = asyncio.Event()
-        self._loop, self._stuck_code = asyncio.get_running_loop(), stuck_code
+        self._loop, self._forced_exit_code = asyncio.get_running_loop(), forced_exit_code
         self._engine: RunEngine | None = None
         self._first_at: float | None = None
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -53,7 +53,7 @@ class Signals:
             signal.signal(number, self._handle)
         os.register_at_fork(after_in_child=_restore_signals)
 
-    def hand_to(self, engine: RunEngine) -> None:
+    def attach(self, engine: RunEngine) -> None:
         self._engine = engine
         engine.closed.add_done_callback(lambda _: self._exit_if_stuck())
         if self._first_at:
@@ -62,8 +62,12 @@ class Signals:
     def _handle(self, *signal_and_frame: object) -> None:
         """A later signal ends the grace period. Wrappers such as `timeout` deliver one signal twice at once."""
         self._first_at = self._first_at or monotonic()
-        if self._engine:
-            self._engine.stop(grace=0 if monotonic() > self._first_at + DUPLICATE_SIGNAL_SECONDS else None)
+        if not self._engine:
+            return
+        if monotonic() > self._first_at + DUPLICATE_SIGNAL_SECONDS:
+            self._engine.stop(grace=0)
+        else:
+            self._engine.stop()
 
     def _exit_if_stuck(self) -> None:
         """An abandoned job can block the loop, or ignore its cancellation, and must not outlive its lease."""
@@ -77,14 +81,14 @@ class Signals:
             self._exit_soon()
 
     def _exit_soon(self) -> None:
-        timer = Timer(EXIT_SECONDS, _exit_now, [self._stuck_code])
+        timer = Timer(EXIT_SECONDS, _exit_now, [self._forced_exit_code])
         timer.daemon = True
         timer.start()
 
 
-def _run(main: Callable[[Signals], Coroutine[Any, Any, T]], stuck_code: int) -> T:
+def _run(main: Callable[[SignalHandler], Coroutine[Any, Any, T]], forced_exit_code: int) -> T:
     async def with_signals() -> T:
-        signals = Signals(stuck_code)
+        signals = SignalHandler(forced_exit_code)
         try:
             return await main(signals)
         finally:

@@ -36,29 +36,37 @@ class LeaseHealth:
 
     def _failed(self, error: Exception) -> None:
         with self._lock:
-            was_usable, self.error = not self.error, first_line(error)
+            was_usable = not self.error
+            self.error = first_line(error)
             self._failures += 1
         if was_usable and self._has_logged_heartbeat:
             log.error("No leased job can start until the lease table is usable: %s", self.error)
         self._observers.notify(lambda observer: observer.lease_failed(error))
 
-    def beat(self) -> None:
+    def log_heartbeat(self) -> None:
         with self._lock:
-            failures, error, self._failures, self._has_logged_heartbeat = self._failures, self.error, 0, True
-        lease = f"unusable: {failures} failure(s) since the last heartbeat, last error: {error}" if error else "ok"
+            failures, error = self._failures, self.error
+            self._failures = 0
+            self._has_logged_heartbeat = True
+        level, lease = logging.INFO, "ok"
+        if error:
+            level = logging.ERROR
+            lease = f"unusable: {failures} failure(s) since the last heartbeat, last error: {error}"
         line = "CronRole %s: heartbeat, %d jobs registered, lease %s"
-        log.log(logging.ERROR if error else logging.INFO, line, self._process.role, len(self._process.jobs), lease)
+        log.log(level, line, self._process.role, len(self._process.jobs), lease)
 
 
 class HeartbeatTask(LoopTask):
     """It is no job, so no switch, role or full lane can silence it."""
 
     def __init__(self, process: SchedulerProcess, health: LeaseHealth) -> None:
-        self._clock, self._health, self._next = process.clock, health, NOW
+        self._clock = process.clock
+        self._health = health
+        self._next = NOW
 
     def next_due(self) -> float:
         return self._next
 
     def run(self) -> None:
         self._next = self._clock.monotonic() + HEARTBEAT_SECONDS
-        self._health.beat()
+        self._health.log_heartbeat()

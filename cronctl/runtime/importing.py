@@ -24,7 +24,7 @@ def import_named(name: str, config: Config) -> ModuleType:
     try:
         return import_module(name)
     except Exception as error:
-        raise CronctlError(f"Importing {name} failed{_place(error)}: {describe_error(error)}") from error
+        raise CronctlError(f"Importing {name} failed{_failing_line(error)}: {describe_error(error)}") from error
 
 
 def import_inventoried(config: Config) -> list[ModuleType]:
@@ -37,7 +37,7 @@ def import_inventoried(config: Config) -> list[ModuleType]:
             raise CronctlError(f"{problem.file} may hold a job, and could not be read: {problem.reason}")
     jobs = [job for job in inventory.jobs if job.scheduler == CRONCTL.name]
     files = [(config.root / name).resolve() for name in sorted({job.file for job in jobs})]
-    loaded = _loaded({file.name for file in files})
+    loaded = _modules_by_file({file.name for file in files})
     modules = [loaded.get(file) or _import_file(file, config) for file in files]
     declared = {declaration.name for module in modules for declaration in vars(module).get(JOBS_ATTRIBUTE, ())}
     for job in jobs:
@@ -48,7 +48,7 @@ def import_inventoried(config: Config) -> list[ModuleType]:
     return modules
 
 
-def _loaded(names: set[str]) -> dict[Path, ModuleType]:
+def _modules_by_file(names: set[str]) -> dict[Path, ModuleType]:
     """A file that is loaded under any name, such as `__main__`, must not run a second time."""
     files = ((vars(module).get("__file__"), module) for module in loaded_modules().values())
     return {Path(file).resolve(): module for file, module in files if file and Path(file).name in names}
@@ -76,14 +76,24 @@ def _module_name(file: Path, root: Path) -> str:
         top = top.parent
     on_path = {Path(entry).resolve() for entry in sys.path}
     base = next((folder for folder in top.parents if folder in on_path), None)
-    between = top.parent.relative_to(base).parts if base else ()
-    if base is None or not all(map(str.isidentifier, between)) or (between and base == root and top != file):
+    if base is None or not _can_import_from(base, top, root):
         base = top.parent
         sys.path.insert(0, str(base))
     return ".".join(file.relative_to(base).with_suffix("").parts).removesuffix(".__init__")
 
 
-def _place(error: Exception) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = next((frame for frame in reversed(frames) if frame.name == "<module>"), None)
-    return f" at {frame.filename}:{frame.lineno}" if frame else ""
+def _can_import_from(base: Path, top: Path, root: Path) -> bool:
+    """`top` is the file's outermost package, or else the file. The folders above it would be namespace packages."""
+    between = top.parent.relative_to(base).parts
+    if not all(folder.isidentifier() for folder in between):  # my-service/jobs.py
+        return False
+    # backend/shop/__init__.py: its own imports say `shop`, so `backend.shop` would load it a second time.
+    is_nested_package = bool(between) and base == root and top.is_dir()
+    return not is_nested_package
+
+
+def _failing_line(error: Exception) -> str:
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.name == "<module>":
+            return f" at {frame.filename}:{frame.lineno}"
+    return ""

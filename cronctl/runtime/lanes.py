@@ -36,12 +36,12 @@ class JobThreadPool:
                 self._idle += 1
 
     def _work(self) -> None:
-        while call := self._calls.get():
+        for call in iter(self._calls.get, None):
             self._keep_one_idle(taken=1)
             call()
             with self._lock:
                 self._idle += 1
-        self.close()
+        self.close()  # for the next thread
 
 
 class Lanes:
@@ -80,7 +80,8 @@ class Lanes:
         """Each takes the place that was reserved for it."""
         with self._lock:
             self.running.update((execution.job.name, execution) for execution in executions)
-        if awaited := [execution for execution in executions if execution.job.is_async]:
+        awaited = [execution for execution in executions if execution.job.is_async]
+        if awaited:
             self._loop.call_soon_threadsafe(self._create_tasks, awaited)
         for execution in executions:
             if not execution.job.is_async:

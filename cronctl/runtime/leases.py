@@ -20,7 +20,9 @@ class LeaseClient:
     """The store's claims. Every call also sets the clock, and counts towards the heartbeat."""
 
     def __init__(self, process: SchedulerProcess, health: LeaseHealth) -> None:
-        self._process, self._health, config = process, health, process.config
+        self._process = process
+        self._health = health
+        config = process.config
         self._claims = open_claims(process.database, process.id, config.lease.ttl, config.scheduler.history.runs)
         self.registered = self.was_registered = False
 
@@ -30,13 +32,13 @@ class LeaseClient:
         self.was_registered = True
         self.renew([])
 
-    def claim(self, offers: Sequence[ClaimRequest]) -> tuple[ClaimResult, float]:
+    def claim(self, requests: Sequence[ClaimRequest]) -> tuple[ClaimResult, float]:
         """Also returns until when the leases can be trusted, counted from before the database began them."""
         asked_at = self._process.clock.monotonic()
         with self._health.tracking():
-            answers = self._claims.claim(offers)
-        self._process.clock.sync(answers.now, asked_at)
-        return answers, asked_at + self._process.trust_seconds
+            result = self._claims.claim(requests)
+        self._process.clock.sync(result.now, asked_at)
+        return result, asked_at + self._process.trust_seconds
 
     def renew(self, owners: Sequence[str]) -> tuple[RenewalResult, float]:
         asked_at = self._process.clock.monotonic()
@@ -58,7 +60,9 @@ class RegistrationTask(LoopTask):
         self._leases = leases
 
     def next_due(self) -> float:
-        return NEVER if self._leases.registered else NOW
+        if self._leases.registered:
+            return NEVER
+        return NOW
 
     def run(self) -> None:
         self._leases.register()
@@ -68,9 +72,12 @@ class RenewalTask(LoopTask):
     """A round covers every run. A run that was told to stop is renewed too, since it may not have stopped."""
 
     def __init__(self, process: SchedulerProcess, leases: LeaseClient, lanes: Lanes) -> None:
-        self._clock, self._every, self._leases, self._lanes = process.clock, process.config.lease.renew, leases, lanes
-        self._next_round = self._clock.monotonic() + self._every
-        self._busy: set[str] = set()
+        self._clock = process.clock
+        self._interval = process.config.lease.renew
+        self._leases = leases
+        self._lanes = lanes
+        self._next_round = self._clock.monotonic() + self._interval
+        self._busy: set[str] = set()  # owners whose lease was locked, and is tried again before the next round
         self._retry_at = NEVER
 
     def next_due(self) -> float:
@@ -78,14 +85,20 @@ class RenewalTask(LoopTask):
 
     def run(self) -> None:
         began = self._clock.monotonic()
-        is_round = began >= self._next_round
-        for execution in self._lanes.executions() if is_round else ():
-            execution.drop_if_superseded()
-        held = {owner: each for each in self._lanes.executions() if (owner := each.state.owner)}
-        self._renew(held if is_round else {owner: held[owner] for owner in self._busy & held.keys()})
-        if is_round:
-            self._next_round = began + self._every
-        self._retry_at = self._clock.monotonic() + self._every / 100 if self._busy else NEVER
+        if began >= self._next_round:
+            for execution in self._lanes.executions():
+                execution.drop_if_superseded()
+            self._renew(self._held())
+            self._next_round = began + self._interval
+        else:
+            held = self._held()
+            self._renew({owner: held[owner] for owner in self._busy if owner in held})
+        self._retry_at = NEVER
+        if self._busy:
+            self._retry_at = self._clock.monotonic() + self._interval / 100
+
+    def _held(self) -> dict[str, Execution]:
+        return {execution.state.owner: execution for execution in self._lanes.executions() if execution.state.owner}
 
     def _renew(self, held: dict[str, Execution]) -> None:
         renewal, trusted_until = self._leases.renew(list(held))
@@ -105,7 +118,8 @@ class ReportTask(LoopTask):
         self._clock, self._leases = process.clock, leases
         self._arriving: deque[tuple[float, RunReport]] = deque()  # the only part that other threads touch
         self._unsent: dict[str, RunReport] = {}
-        self._tries, self._retry_at = 0, NEVER
+        self._tries = 0
+        self._retry_at = NEVER
 
     def add(self, report: RunReport) -> None:
         self._arriving.append((self._clock.monotonic(), report))
@@ -114,7 +128,10 @@ class ReportTask(LoopTask):
         return self._unsent.keys() | {report.name for _, report in self._arriving.copy()}
 
     def next_due(self) -> float:
-        return min(self._arriving[0][0] + BATCH_SECONDS if self._arriving else NEVER, self._retry_at)
+        if not self._arriving:
+            return self._retry_at
+        first_ended_at, _ = self._arriving[0]
+        return min(first_ended_at + BATCH_SECONDS, self._retry_at)
 
     def run(self) -> None:
         while self._arriving:
@@ -123,8 +140,12 @@ class ReportTask(LoopTask):
         self._retry_at = NOW  # stays so if the database fails
         busy = self._finish(list(self._unsent.values()))
         self._unsent = {name: report for name, report in self._unsent.items() if report.owner in busy}
-        self._tries = self._tries + 1 if busy else 0
-        self._retry_at = self._clock.monotonic() + backoff(self._tries) if busy else NEVER
+        if busy:
+            self._tries += 1
+            self._retry_at = self._clock.monotonic() + backoff(self._tries)
+        else:
+            self._tries = 0
+            self._retry_at = NEVER
 
     def _finish(self, reports: list[RunReport]) -> set[str]:
         """A database that is not in UTF-8 may refuse an error's text, so the next try is in ASCII."""
@@ -134,5 +155,6 @@ class ReportTask(LoopTask):
             raise
         except DatabaseError:
             for report in reports:
-                report.error = report.error and report.error.encode("ascii", "backslashreplace").decode()
+                if report.error:
+                    report.error = report.error.encode("ascii", "backslashreplace").decode()
             raise

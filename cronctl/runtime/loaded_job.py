@@ -12,7 +12,7 @@ from typing import Any
 from cronctl.config.runtime import DEFAULT_LANE
 from cronctl.errors import CronctlError
 from cronctl.jobs import Scope
-from cronctl.runtime.declaration import Declaration
+from cronctl.runtime.declaration import JobDeclaration
 from cronctl.schedule import Schedule, load_zone, parse, spread_seconds
 
 MAX_NAME_LENGTH = 256  # cron_lease's limit
@@ -23,7 +23,7 @@ RUN_TYPE = re.compile(r"(Optional\[)?(\w+\.)*Run\]?( \| None)?")
 @dataclass(frozen=True, eq=False, slots=True)
 class LoadedJob:
     name: str
-    declaration: Declaration
+    declaration: JobDeclaration
     function: Callable[..., Any]
     call: Callable[[Any], Any]  # is given the Run
     is_async: bool
@@ -34,27 +34,37 @@ class LoadedJob:
     spread: int  # seconds from a tick to when it is due
 
     @classmethod
-    def load(cls, declaration: Declaration, function: Callable[..., Any]) -> "LoadedJob":
+    def load(cls, declaration: JobDeclaration, function: Callable[..., Any]) -> "LoadedJob":
         try:
             _check_options(declaration)
-            schedule, runner = _schedule(declaration), declaration.runner
+            schedule = _parse_schedule(declaration)
+            spread = 0
+            if schedule and declaration.spread:
+                spread = spread_seconds(declaration.name, schedule)
+            call: Callable[[Any], Any]
+            if declaration.runner:
+                call = partial(declaration.runner, function)
+                is_async = False
+            else:
+                call = _caller(function)
+                is_async = _is_kind(inspect.iscoroutinefunction, function)
             return cls(
                 name=declaration.name,
                 declaration=declaration,
                 function=function,
-                call=partial(runner, function) if runner else _caller(function),
-                is_async=not runner and _is(inspect.iscoroutinefunction, function),
+                call=call,
+                is_async=is_async,
                 is_leased=declaration.scope is not Scope.BOTH,
                 lane=declaration.lane or DEFAULT_LANE,
                 schedule=schedule,
                 zone=load_zone(declaration.timezone),
-                spread=spread_seconds(declaration.name, schedule) if schedule and declaration.spread else 0,
+                spread=spread,
             )
         except CronctlError as error:
             raise CronctlError(f"Job {declaration.name}: {error}") from None
 
 
-def _check_options(declaration: Declaration) -> None:
+def _check_options(declaration: JobDeclaration) -> None:
     for option in ("name", "schedule", "flag", "lane", "timezone", "monitor"):
         value = getattr(declaration, option)
         if value is not None and not (type(value) is str and value):
@@ -68,7 +78,7 @@ def _check_options(declaration: Declaration) -> None:
         raise CronctlError(f"`timeout` must be a positive number of seconds or a timedelta, got {timeout!r}.")
 
 
-def _schedule(declaration: Declaration) -> Schedule | None:
+def _parse_schedule(declaration: JobDeclaration) -> Schedule | None:
     if declaration.schedule is None:
         return None
     schedule = parse(declaration.schedule)
@@ -77,13 +87,14 @@ def _schedule(declaration: Declaration) -> Schedule | None:
     return schedule
 
 
-def _is(kind: Callable[[object], bool], function: Callable[..., Any]) -> bool:
+def _is_kind(kind: Callable[[object], bool], function: Callable[..., Any]) -> bool:
     """Looks through decorators, and into callable objects."""
     return kind(function) or kind(inspect.unwrap(function)) or kind(type(function).__call__)
 
 
 def _caller(function: Callable[..., Any]) -> Callable[[Any], Any]:
-    if _is(inspect.isgeneratorfunction, function) or _is(inspect.isasyncgenfunction, function):
+    """Calls the function with its Run, in the way that its signature asks for."""
+    if _is_kind(inspect.isgeneratorfunction, function) or _is_kind(inspect.isasyncgenfunction, function):
         raise CronctlError("it is a generator, so calling it would run nothing.")
     parameters, passed_on = _parameters(function)
     named = [parameter for parameter in parameters if parameter.kind not in VARIADIC]
@@ -92,11 +103,11 @@ def _caller(function: Callable[..., Any]) -> Callable[[Any], Any]:
         wanted = [parameter for parameter in wanted if _may_be_run(parameter)]
     if len(wanted) > 1 or not all(map(_may_be_run, wanted)):
         raise CronctlError(f"it needs {' and '.join(each.name for each in wanted)}, and a job is given only its Run.")
-    if not wanted:
+    if not wanted:  # def payout()
         return lambda run: function()
-    if wanted[0] is named[0] and wanted[0].kind is not Parameter.KEYWORD_ONLY:
+    if wanted[0] is named[0] and wanted[0].kind is not Parameter.KEYWORD_ONLY:  # def payout(run)
         return function
-    return lambda run: function(**{wanted[0].name: run})
+    return lambda run: function(**{wanted[0].name: run})  # def payout(limit=10, *, run)
 
 
 def _parameters(function: Callable[..., Any]) -> tuple[Iterable[Parameter], bool]:
@@ -109,10 +120,12 @@ def _parameters(function: Callable[..., Any]) -> tuple[Iterable[Parameter], bool
 
 
 def _is_run(parameter: Parameter) -> bool:
+    """Even with a default: `run=None`, or `context: Run | None = None`."""
     return parameter.name == "run" or bool(RUN_TYPE.fullmatch(_type_of(parameter)))
 
 
 def _may_be_run(parameter: Parameter) -> bool:
+    """`context` and `context: Any` may be, and `session: Session` is not."""
     untyped = parameter.annotation is parameter.empty or _type_of(parameter) in ("Any", "typing.Any", "object")
     return untyped or parameter.name == "run" or "Run" in _type_of(parameter)
 

@@ -62,7 +62,9 @@ class Observers:
                 log.exception("%s failed", type(member).__name__)
 
     def around(self, run: Run) -> AbstractContextManager[object]:
-        return self._around(run) if self._wrapping else nullcontext()
+        if not self._wrapping:
+            return nullcontext()
+        return self._around(run)
 
     @contextmanager
     def _around(self, run: Run) -> Iterator[None]:

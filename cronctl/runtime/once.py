@@ -66,7 +66,10 @@ async def run_once(
     async with observers.serving(), engine.running():
         if on_start:
             on_start(engine)
-        fence = await _start(engine, job, choose_tick(process.clock.now()) if choose_tick else None)
+        tick = None
+        if choose_tick:
+            tick = choose_tick(process.clock.now())
+        fence = await _start(engine, job, tick)
         result = await asyncio.shield(asyncio.wrap_future(ended))
     if fence % PRUNE_EVERY == PRUNE_EVERY - 1:
         await asyncio.to_thread(prune_history, process)
@@ -76,9 +79,10 @@ async def run_once(
 async def _start(engine: RunEngine, job: LoadedJob, tick: float | None) -> int:
     clock = engine.process.clock
     for tries in range(CLAIM_TRIES):
-        while tick is not None and (early := tick - clock.now()) > 0:
-            await asyncio.sleep(early)
-        if execution := await asyncio.to_thread(_try_to_start, engine, job, tick):
+        while tick is not None and clock.now() < tick:
+            await asyncio.sleep(tick - clock.now())
+        execution = await asyncio.to_thread(_try_to_start, engine, job, tick)
+        if execution:
             return execution.state.fence
         await asyncio.sleep(backoff(tries, longest=2))
     raise Busy(f"{job.name} did not run: another open transaction has its row or its lease locked.")
@@ -90,7 +94,10 @@ def _try_to_start(engine: RunEngine, job: LoadedJob, tick: float | None) -> Exec
         raise Refused(f"{job.name} did not run: the process was told to stop.")
     execution = None
     try:
-        execution = _claim(engine, job, tick) if job.is_leased else _without_lease(engine, job, tick)
+        if job.is_leased:
+            execution = _claim(engine, job, tick)
+        else:
+            execution = _without_lease(engine, job, tick)
     finally:
         if execution:
             engine.start([execution])
@@ -102,12 +109,14 @@ def _try_to_start(engine: RunEngine, job: LoadedJob, tick: float | None) -> Exec
 
 def _claim(engine: RunEngine, job: LoadedJob, tick: float | None) -> Execution | None:
     """It is due when it is asked for, so even a job's first call gets its tick."""
-    owner, now = engine.process.new_owner(), engine.process.clock.now()
-    offer = ClaimRequest(job.name, owner, job.declaration.flag, tick, now if tick is None else max(now, tick))
-    answers, trusted_until = engine.leases.claim([offer])
-    verdict, fence = answers.verdicts[job.name]
+    owner = engine.process.new_owner()
+    now = engine.process.clock.now()
+    moment = tick or now
+    request = ClaimRequest(job.name, owner, job.declaration.flag, tick, due=max(now, moment))
+    result, trusted_until = engine.leases.claim([request])
+    verdict, fence = result.verdicts[job.name]
     if fence is not None:
-        return engine.new_execution(job, tick or now, tick or now, owner, fence, trusted_until)
+        return engine.new_execution(job, moment, moment, owner, fence, trusted_until)
     if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD):
         engine.observers.notify(lambda observer: observer.skipped(job, verdict))
     if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD, ClaimVerdict.TAKEN):

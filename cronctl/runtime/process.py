@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from threading import Semaphore
 from uuid import uuid4
 
-from cronctl import __version__
 from cronctl.config import Config
 from cronctl.db.database import Database, Timeouts
 from cronctl.db.outcomes import Kind
@@ -15,12 +14,15 @@ from cronctl.db.registry import JobRecord, ProcessRecord, register
 from cronctl.db.url import SQLITE, choose_url
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.version import __version__
 
 
-def open_store(option: str | None, config: Config) -> Database:
+def open_scheduler_database(option: str | None, config: Config) -> Database:
     """With timeouts that leave room for another try at a renewal. On SQLite, waiting for the lock is routine."""
-    url, patience = choose_url(option, config), min(max(config.lease.renew / 2, 5), 15)
-    timeouts = Timeouts(lock=patience if url.startswith(SQLITE) else 0.5, statement=patience, idle=patience)
+    url = choose_url(option, config)
+    timeout = min(max(config.lease.renew / 2, 5), 15)
+    lock_timeout = timeout if url.startswith(SQLITE) else 0.5
+    timeouts = Timeouts(lock=lock_timeout, statement=timeout, idle=timeout)
     return Database(url, timeouts=timeouts, pool_size=config.scheduler.connections + 1)
 
 
@@ -42,8 +44,9 @@ class SchedulerProcess:
     stopping: bool = False
 
     def __post_init__(self) -> None:
-        off = disabled_flags(self.config)
-        self.disabled = {job.name for job in self.jobs if job.declaration.flag and {"*", job.declaration.flag} & off}
+        flags_off = disabled_flags(self.config)
+        flagged = [job for job in self.jobs if job.declaration.flag]
+        self.disabled = {job.name for job in flagged if "*" in flags_off or job.declaration.flag in flags_off}
         self.connections = {lane: Semaphore(self.config.scheduler.connections) for lane in self.capacities}
         # A healthy lease never has less than `slack` left. A run is told to stop with a quarter of that to go, and a
         # transaction of a frozen run ends within half of it.

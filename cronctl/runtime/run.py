@@ -18,10 +18,10 @@ MAX_FAILED_ROWS = 2**40
 class Run:
     """One run of a job."""
 
-    __slots__ = ("_state", "job")
+    __slots__ = ("job", "state")
 
     def __init__(self, state: RunState) -> None:
-        self._state = state
+        self.state = state  # the scheduler's own, and no part of the API
         self.job = state.job
 
     def __repr__(self) -> str:
@@ -34,40 +34,40 @@ class Run:
     @property
     def tick(self) -> datetime:
         """The scheduled time, in the job's zone and without its spread. For a run by hand, when it was asked for."""
-        return datetime.fromtimestamp(self._state.tick, self.job.zone)
+        return datetime.fromtimestamp(self.state.tick, self.job.zone)
 
     @property
     def fence(self) -> int:
         """Higher than that of every earlier run of this job. A `both` job has no lease, and gets 0."""
-        return self._state.fence
+        return self.state.fence
 
     @property
     def lost(self) -> bool:
         """Whether the run must stop, because its lease cannot be relied on. False is no proof of holding it."""
-        return self._state.lost_reason() is not None
+        return self.state.lost_reason() is not None
 
     @property
     def overrun(self) -> bool:
         """Whether it is past its timeout."""
-        return self._state.process.clock.monotonic() >= self._state.times_out_at
+        return self.state.process.clock.monotonic() >= self.state.times_out_at
 
     @property
     def stopping(self) -> bool:
         """Whether the process is shutting down, and will wait only for its grace period."""
-        return self._state.process.stopping
+        return self.state.process.stopping
 
     @property
     def config(self) -> "Config":
-        return self._state.process.config
+        return self.state.process.config
 
     @property
     def database(self) -> "Database":
         """The scheduler's store. Only what goes through `transaction()` is fenced."""
-        return self._state.process.database
+        return self.state.process.database
 
     def check(self) -> None:
         """Raises LeaseLost if the run is `lost`. It asks no database, so call it as often as you like."""
-        self._state.check()
+        self.state.check()
 
     def transaction(self) -> "FencedTransaction":
         """A transaction on the scheduler's database that commits only while this run holds its lease.
@@ -76,18 +76,18 @@ class Run:
         """
         from cronctl.runtime.transaction import FencedTransaction
 
-        return FencedTransaction(self._state)
+        return FencedTransaction(self.state)
 
     def row_failed(self, error: BaseException | str | None = None, count: int = 1) -> None:
         """Says that some of the work failed. The run is recorded as `partial`, with the first error."""
         count = index(count)
         if not 0 <= count < MAX_FAILED_ROWS:
             raise ValueError(f"{count} is no number of rows.")
-        self._state.failed_rows += count
+        self.state.failed_rows += count
         if count and error is not None:
-            self._state.error_text = self._state.error_text or describe_error(error)
+            self.state.error_text = self.state.error_text or describe_error(error)
 
     def hold_back(self, reason: str) -> None:
         """Says that there was work, and none of it was done. The run is recorded as `held_back`."""
-        self._state.held_back = True
-        self._state.error_text = self._state.error_text or describe_error(reason)
+        self.state.held_back = True
+        self.state.error_text = self.state.error_text or describe_error(reason)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing, nullcontext
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
@@ -25,7 +25,7 @@ from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
 from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.once import run_once
-from cronctl.runtime.process import SchedulerProcess, disabled_flags, open_store
+from cronctl.runtime.process import SchedulerProcess, disabled_flags, open_scheduler_database
 from cronctl.runtime.telemetry.logs import ensure_info_logging
 from cronctl.runtime.telemetry.setup import observers_for
 
@@ -55,20 +55,24 @@ class Scheduler:
         database: str | None = None,
         config: Config | Path | str | None = None,
     ) -> None:
-        self._sources: list[Source] | None = None if jobs is None else _listed(jobs)
-        self._instances, self._lanes = list(instances), dict(lanes or {})
-        self._serve: list[str] | None = None if serve is None else _listed(serve)
-        self._database, self._config = database, config
+        self._sources: list[Source] | None = _as_list(jobs)
+        self._instances = list(instances)
+        self._lanes = dict(lanes or {})
+        self._serve: list[str] | None = _as_list(serve)
+        self._database = database
+        self._config = config
         self._entered: AsyncExitStack | None = None
 
     @cached_property
     def config(self) -> Config:
-        return self._config if isinstance(self._config, Config) else load_config(Path(self._config or "."))
+        if isinstance(self._config, Config):
+            return self._config
+        return load_config(Path(self._config or "."))
 
     @cached_property
     def database(self) -> Database:
         """The store, for an application that keeps its own tables there. It connects on first use."""
-        return open_store(self._database, self.config)
+        return open_scheduler_database(self._database, self.config)
 
     def jobs(self) -> list[LoadedJob]:
         """The application's jobs, of every role. Raises CronctlError for a declaration that would fail the boot."""
@@ -104,15 +108,18 @@ class Scheduler:
         With `tick`, a time that has passed, the run uses that tick up as a scheduled one would.
         """
         job = self._job_set.named(name)
-        choose_tick = partial(_passed, tick) if tick else None
-        with nullcontext() if self._entered else closing(self.database):
+        choose_tick = partial(_require_past, tick) if tick else None
+        with ExitStack() as stack:
+            if not self._entered:  # a running scheduler still needs its connections
+                stack.callback(self.database.close)
             return await run_once(job, self.config, self.database, choose_tick=choose_tick, on_start=on_start)
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[RunEngine | None]:
         """Yields nothing where the gate is off."""
         ensure_info_logging()
-        if (role := self.config.roles.role_in(os.environ)) is None:
+        role = self.config.roles.role_in(os.environ)
+        if role is None:
             log.info("%s is off, so no job is registered in this process", self.config.roles.gate)
             yield None
             return
@@ -126,8 +133,9 @@ class Scheduler:
                     yield engine
 
     def _process(self, role: Role) -> SchedulerProcess:
-        served, everything = self._served(), [*self._job_set.jobs, *self._job_set.unbound]
-        own = [job for job in everything if role.runs(job.declaration.scope) and job.lane in served]
+        served = self._served()
+        all_jobs = self._job_set.all_jobs
+        own = [job for job in all_jobs if role.runs(job.declaration.scope) and job.lane in served]
         self._job_set.require_instances(own)
         process = SchedulerProcess(
             kind=Kind.SCHEDULER,
@@ -136,10 +144,12 @@ class Scheduler:
             database=self.database,
             jobs=own,
             capacities=served,
-            other_jobs={job.name for job in everything} - {job.name for job in own},
+            other_jobs={job.name for job in all_jobs} - {job.name for job in own},
         )
-        log.info(boot_line(role, *([job.declaration.scope for job in jobs] for jobs in (everything, own))))
-        _report_disabled(process, everything)
+        all_scopes = [job.declaration.scope for job in all_jobs]
+        own_scopes = [job.declaration.scope for job in own]
+        log.info(boot_line(role, all_scopes, own_scopes))
+        _report_disabled(process, all_jobs)
         return process
 
     @cached_property
@@ -158,13 +168,21 @@ class Scheduler:
 
     @cached_property
     def _job_set(self) -> JobSet:
-        given: Sequence[Source] = _discover(self.config) if self._sources is None else self._sources
-        sources = [import_named(source, self.config) if isinstance(source, str) else source for source in given]
-        modules = _with_submodules([source for source in sources if isinstance(source, ModuleType)])
+        sources: Sequence[Source] | None = self._sources
+        if sources is None:
+            sources = _discover(self.config)
+        modules: list[ModuleType] = []
+        functions: list[Callable[..., Any]] = []
         for source in sources:
-            if not callable(source) and not isinstance(source, ModuleType):
+            if isinstance(source, str):
+                modules.append(import_named(source, self.config))
+            elif isinstance(source, ModuleType):
+                modules.append(source)
+            elif callable(source):
+                functions.append(source)
+            else:
                 raise CronctlError(f"{source!r} is no module or job function. Objects go in `instances=[...]`.")
-        job_set = collect(modules, [source for source in sources if callable(source)], self._instances)
+        job_set = collect(_with_submodules(modules), functions, self._instances)
         job_set.check(self._capacities, self.config)
         return job_set
 
@@ -176,34 +194,59 @@ def application(
 
     A Scheduler at the top of one of them gives its instances and lanes, so that both ways to run it agree.
     """
-    before = loaded_modules()
-    if modules:
-        sys.path.append(os.getcwd())
-    named = [import_named(name, config) for name in (*modules, *config.scheduler.modules)]
-    named += [] if modules else _discover(config)
-    imported = list(dict.fromkeys(named + [each for name, each in loaded_modules().items() if name not in before]))
-    held = {value: None for module in imported for value in vars(module).values() if issubclass(type(value), Scheduler)}
-    if len(held) > 1:
-        raise CronctlError(f"The imported modules hold {len(held)} Schedulers. Name the one module to run.")
-    own = next(iter(held), Scheduler([]))
+    imported = _import_application(config, modules)
+    own = _scheduler_in(imported)
+    sources: list[Source] = [*imported]
+    if own._sources is not None:
+        sources += own._sources
+    elif modules:  # its Scheduler() takes the inventory's jobs, which the named modules need not have imported
+        sources += _discover(config)
+    if database is None:
+        database = own._database
     return Scheduler(
-        [*imported, *(_discover(config) if own._sources is None and modules else own._sources or ())],
+        sources,
         instances=own._instances,
         lanes=own._lanes,
         serve=serve or own._serve,
-        database=own._database if database is None else database,
+        database=database,
         config=own._config or config,
     )
 
 
-def _listed(given: Iterable[T] | T) -> list[T]:
+def _import_application(config: Config, names: Sequence[str]) -> list[ModuleType]:
+    """Returns those modules, and every module that was loaded with them."""
+    loaded_before = loaded_modules()
+    if names:
+        sys.path.append(os.getcwd())
+        modules = [import_named(name, config) for name in (*names, *config.scheduler.modules)]
+    else:
+        modules = _discover(config)
+    modules += [module for name, module in loaded_modules().items() if name not in loaded_before]
+    return list(dict.fromkeys(modules))
+
+
+def _scheduler_in(modules: Sequence[ModuleType]) -> Scheduler:
+    """The application's own, or else an empty one. `isinstance` would wake the application's lazy proxies."""
+    found = {value for module in modules for value in vars(module).values() if issubclass(type(value), Scheduler)}
+    if len(found) > 1:
+        raise CronctlError(f"The imported modules hold {len(found)} Schedulers. Name the one module to run.")
+    return next(iter(found), Scheduler([]))
+
+
+def _as_list(given: Iterable[T] | T | None) -> list[T] | None:
     """One name, given in place of a list, must not be read letter by letter."""
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if given is None:
+        return None
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [given]
 
 
-def _passed(tick: datetime, now: float) -> float:
-    if tick.tzinfo is None or tick.timestamp() > now:
-        raise CronctlError(f"The tick {tick.isoformat()} has {'not come yet' if tick.tzinfo else 'no time zone'}.")
+def _require_past(tick: datetime, now: float) -> float:
+    if tick.tzinfo is None:
+        raise CronctlError(f"The tick {tick.isoformat()} has no time zone.")
+    if tick.timestamp() > now:
+        raise CronctlError(f"The tick {tick.isoformat()} has not come yet.")
     return tick.timestamp()
 
 
@@ -213,11 +256,13 @@ def _discover(config: Config) -> list[ModuleType]:
 
 def _with_submodules(modules: list[ModuleType]) -> list[ModuleType]:
     packages = tuple(f"{module.__name__}." for module in modules if "__path__" in vars(module))
-    return list(dict.fromkeys(modules + [each for name, each in loaded_modules().items() if name.startswith(packages)]))
+    submodules = [module for name, module in loaded_modules().items() if name.startswith(packages)]
+    return list(dict.fromkeys(modules + submodules))
 
 
-def _report_disabled(process: SchedulerProcess, everything: Sequence[LoadedJob]) -> None:
-    variable, flags = process.config.roles.disabled, {job.declaration.flag or "*" for job in everything} | {"*"}
+def _report_disabled(process: SchedulerProcess, all_jobs: Sequence[LoadedJob]) -> None:
+    variable = process.config.roles.disabled
+    flags = {"*"} | {job.declaration.flag for job in all_jobs if job.declaration.flag}
     if process.disabled:
         log.warning("%s switches off %d job(s) in this process", variable, len(process.disabled))
     for entry in sorted(disabled_flags(process.config) - flags):

@@ -45,19 +45,20 @@ class TaskLoop:
 
     def step(self) -> bool:
         """Whether any task was due."""
-        done = False
+        any_due = False
         for task in self.tasks:
             if max(task.next_due(), task.retry_at) <= self._clock.monotonic():
                 self._attempt(task)
-                done = True
-        return done
+                any_due = True
+        return any_due
 
     def run_until(self, finished: Callable[[], bool]) -> None:
         while not finished():
             if not self.step():
                 next_due = min(max(task.next_due(), task.retry_at) for task in self.tasks)
+                seconds = max(next_due - self._clock.monotonic(), 0)
                 with suppress(Empty):
-                    self._wakes.get(timeout=min(max(next_due - self._clock.monotonic(), 0), self._max_sleep))
+                    self._wakes.get(timeout=min(seconds, self._max_sleep))
 
     def _attempt(self, task: LoopTask) -> None:
         try:

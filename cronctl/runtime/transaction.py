@@ -20,7 +20,8 @@ Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
 # Writers poll for SQLite's lock, ten times a second. A job that took it again at once would shut out renewals,
 # claims and an operator's switch.
-SQLITE_REST_SHARE, SQLITE_LONGEST_REST = 0.25, 0.15
+SQLITE_PAUSE_SHARE = 0.25  # of the transaction's own time
+SQLITE_MAX_PAUSE_SECONDS = 0.15
 
 
 class AsyncConnection:
@@ -54,7 +55,7 @@ class AsyncConnection:
     async def _close(self, leave: Callable[[], object]) -> None:
         """The transaction ends even if this is cancelled. A statement that a cancelled job left behind is cut off."""
         try:
-            if self._still_calling():
+            if self._cancel_queued_calls():
                 interrupter = ThreadPoolExecutor(1)  # the application may have filled the loop's own
                 interrupted = interrupter.submit(self._interrupt)
                 interrupter.shutdown(wait=False)
@@ -64,17 +65,30 @@ class AsyncConnection:
             self._thread.shutdown(wait=False)
         await asyncio.shield(asyncio.wrap_future(left))
 
-    def _still_calling(self) -> bool:
-        """Drops the calls that have not begun."""
-        return bool([call for call in self._calls if not (call.cancel() or call.done())])
+    def _cancel_queued_calls(self) -> bool:
+        """Returns whether a call is still running."""
+        for call in self._calls:
+            call.cancel()
+        return not all(call.done() for call in self._calls)
 
     def _interrupt(self) -> None:
         """Repeats, since an interrupt that comes between two statements does nothing."""
-        while self._still_calling():
+        while self._cancel_queued_calls():
             with suppress(Exception):  # the statement then runs to its end, and is rolled back all the same
                 driver: Any = self._connection.connection.dbapi_connection
-                driver.interrupt() if self._connection.dialect.name == "sqlite" else driver.cancel_safe(timeout=5)
+                if self._connection.dialect.name == "sqlite":
+                    driver.interrupt()
+                else:
+                    driver.cancel_safe(timeout=5)
             wait(self._calls, timeout=0.25)
+
+
+def _require_lease(state: RunState, connection: Connection) -> None:
+    """Raises LeaseLost, or else locks the run's lease until this connection's transaction ends."""
+    state.check()
+    if state.owner and not pin_lease(connection, state.job.name, state.owner):
+        state.stop_reason = LEASE_GONE
+        state.check()
 
 
 class FencedTransaction:
@@ -110,31 +124,28 @@ class FencedTransaction:
         while self._state.renewal_is_blocked and not self._state.lost_reason():
             sleep(0.01)  # commits that overlap without a break would keep the lease pinned until it ran out
         self._state.check()
-        with self._admitted(), process.database.transaction(process.job_timeouts, translate=False) as connection:
+        with self._connection_slot(), process.database.transaction(process.job_timeouts, translate=False) as connection:
             began = monotonic()
-            event.listen(connection, "commit", self._guard)  # also meets a commit() by the job itself
+            event.listen(connection, "commit", self._before_commit)  # also meets a commit() by the job itself
             yield connection
         if process.database.is_sqlite:
-            sleep(min((monotonic() - began) * SQLITE_REST_SHARE, SQLITE_LONGEST_REST))
+            sleep(min((monotonic() - began) * SQLITE_PAUSE_SHARE, SQLITE_MAX_PAUSE_SECONDS))
 
-    def _guard(self, connection: Connection) -> None:
+    def _before_commit(self, connection: Connection) -> None:
         """The lease is pinned only from here to the commit, so a long transaction does not hold up its renewal."""
         try:
-            self._state.check()
-            if self._state.owner and not pin_lease(connection, self._state.job.name, self._state.owner):
-                self._state.stop_reason = LEASE_GONE
-                self._state.check()
+            _require_lease(self._state, connection)
         except BaseException:
             connection.invalidate()  # SQLAlchemy takes a failed commit for an ended transaction, and would pool it
             raise
 
     @contextmanager
-    def _admitted(self) -> Iterator[None]:
+    def _connection_slot(self) -> Iterator[None]:
         """Counts runs, not transactions, so that a run which nests them cannot wait for itself."""
         state = self._state
-        places = state.process.connections[state.job.lane]
+        slots = state.process.connections[state.job.lane]
         with state.transactions_lock:
-            while not state.open_transactions and not places.acquire(timeout=1):
+            while not state.open_transactions and not slots.acquire(timeout=1):
                 self._state.check()
             state.open_transactions += 1
         try:
@@ -143,4 +154,4 @@ class FencedTransaction:
             with state.transactions_lock:
                 state.open_transactions -= 1
                 if not state.open_transactions:
-                    places.release()
+                    slots.release()

@@ -151,11 +151,11 @@ def test_a_wrong_name_is_an_error_and_never_an_empty_list(status, empty_database
 
 def test_it_takes_the_same_statements_for_any_number_of_organisations(empty_database):
     from cronctl.config.lifecycle import Lifecycle, Tenants
-    from cronctl.lifecycle.stamps import stamps
+    from cronctl.lifecycle.stamps import stamp_columns
     from cronctl.lifecycle.status import read_status
 
     make_orgs(empty_database, *((id, "UTC", None) for id in range(50)))
     lifecycle, seen = Lifecycle(Tenants("orgs", "stamp", timezone="zone")), []
     event.listen(empty_database.engine, "before_cursor_execute", lambda *call: seen.append(call[2]))
-    assert len(read_status(empty_database, lifecycle, stamps(lifecycle, None)[0]).tenants) == 50
+    assert len(read_status(empty_database, lifecycle, stamp_columns(lifecycle, None)[0]).tenants) == 50
     assert len([statement for statement in seen if statement != "BEGIN"]) == 2

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from cronctl.config import Config
-from cronctl.runtime.process import open_store
+from cronctl.runtime.process import open_scheduler_database
 from tests.support.proxy import Proxy
 from tests.support.rig import Rig
 
@@ -47,5 +47,5 @@ def postgres_rig(postgres, loop, tmp_path):
 def line(postgres_rig, postgres_server, tmp_path):
     """A connection to the rig's database that the test can cut. `line.database` goes through it."""
     with closing(Proxy(postgres_server.port)) as proxy:
-        proxy.database = open_store(proxy.url(postgres_rig.database.url), Config(tmp_path))
+        proxy.database = open_scheduler_database(proxy.url(postgres_rig.database.url), Config(tmp_path))
         yield proxy

@@ -1,12 +1,15 @@
 import asyncio
 import socket
+import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from cronctl import Scheduler, Scope, job
+from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError
-from cronctl.runtime.declaration import Declaration
-from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.observer import RunResult
 from cronctl.runtime.telemetry import pings
 from tests.support.databases import sql
 from tests.support.operating import eventually
@@ -71,16 +74,28 @@ def test_a_dead_monitor_fails_no_job(run, monitor, monkeypatch, caplog):
     assert "Connection refused" in caplog.text
 
 
-def test_a_process_that_exits_between_tries_says_why_the_first_failed(monitor, monkeypatch, caplog):
+def test_a_process_that_exits_between_tries_says_why_the_first_failed(sqlite, tmp_path, monitor, monkeypatch, caplog):
+    between_tries = threading.Event()
+
+    def pause(seconds):
+        if seconds:
+            between_tries.set()
+            time.sleep(seconds)
+
+    monkeypatch.setattr(pings, "sleep", pause)
     monkeypatch.setattr(pings, "RETRY_DELAYS", (3600,))
     monkeypatch.setattr(pings, "EXIT_WAIT_SECONDS", 0)
     monitor.answers = [503]
-    observer = pings.Pings(
-        [LoadedJob.load(Declaration(name="a", schedule=None, scope=Scope.WORKER, monitor="HEARTBEAT"), lambda: None)]
-    )
-    observer._monitors["HEARTBEAT"].ping()
-    eventually(lambda: observer._monitors["HEARTBEAT"].failure)
-    observer._wait_for_the_last()
+    declared = job("* * * * *", scope=Scope.WORKER, name="payout", monitor="HEARTBEAT")(lambda: None)
+    (payout,) = Scheduler([declared], database=sqlite.url, config=tmp_path).jobs()
+
+    async def serve():
+        observer = pings.Pings([payout])
+        async with observer.serving():
+            observer.finished(SimpleNamespace(job=payout), RunResult(Outcome.SUCCEEDED, 0, 0, None, 0))
+            assert between_tries.wait(60)
+
+    asyncio.run(serve())
     assert caplog.messages == ["The monitor in HEARTBEAT did not confirm its ping in 0 s: it answered 503"]
 
 

@@ -25,12 +25,12 @@ def claims(postgres):
     return open_claims(postgres, "process", 600, 1000)
 
 
-def offer(name, owner, tick=60):
+def request(name, owner, tick=60):
     return ClaimRequest(name, f"{owner}:{name}:{tick}", None, tick, tick)
 
 
-def report(offer, fence):
-    return RunReport(offer.name, offer.owner, fence, Outcome.SUCCEEDED, 0, 0, None, None, release=True)
+def report(request, fence):
+    return RunReport(request.name, request.owner, fence, Outcome.SUCCEEDED, 0, 0, None, None, release=True)
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def paused_claim(claims):
     verdicts = {}
     with psycopg.connect(claims.database.url) as other, ThreadPoolExecutor() as thread:
         other.execute("INSERT INTO cron_lease VALUES ('a', 'obstacle', now(), now())")
-        claim = thread.submit(claims.claim, [offer("a", "slow"), offer("payout", "slow")])
+        claim = thread.submit(claims.claim, [request("a", "slow"), request("payout", "slow")])
         until(lambda: sql(claims.database, "SELECT FROM pg_locks WHERE NOT granted AND locktype = 'transactionid'"))
         yield verdicts
         other.rollback()
@@ -48,7 +48,7 @@ def paused_claim(claims):
 
 def test_a_tick_that_another_process_claimed_and_finished_meanwhile_is_not_started_again(claims):
     with paused_claim(claims) as verdicts:
-        quick = offer("payout", "quick")
+        quick = request("payout", "quick")
         assert claims.claim([quick]).verdicts == {"payout": (ClaimVerdict.STARTED, 1)}
         assert claims.finish([report(quick, 1)]) == set()
     assert verdicts == {"a": "started", "payout": "taken"}
@@ -74,7 +74,7 @@ def test_batches_in_any_order_start_each_tick_once_and_never_deadlock(claims):
         shuffle, started = random.Random(seed).sample, []
         for tick in range(1, 16):
             together.wait(60)
-            waiting = {name: offer(name, seed, tick) for name in shuffle(NAMES, len(NAMES))}
+            waiting = {name: request(name, seed, tick) for name in shuffle(NAMES, len(NAMES))}
             while waiting:
                 answers = claims.claim(list(waiting.values())[:12]).verdicts
                 settled = [

@@ -1,14 +1,18 @@
 """Real processes export to a real OTLP receiver, since providers and OTEL_* belong to the whole process."""
 
 import asyncio
+import importlib
 import json
 import os
+import selectors
 import subprocess
 import sys
 import time
 from itertools import product
 
 import pytest
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.trace import TracerProvider
 
 from cronctl.db.outcomes import Outcome
 from cronctl.runtime.telemetry import providers
@@ -178,18 +182,23 @@ def test_nothing_is_imported_unless_an_export_is_asked_for(sqlite, tmp_path, env
 
 @pytest.fixture
 def asked(monkeypatch, receiver):
-    """Which signals a process with these OTEL_* variables exports."""
+    """By signal, the providers with which a new process with these OTEL_* variables exports."""
+    exporting = {}
 
-    def ask(**variables):
+    def ask(role="worker", **variables):
         for name, value in variables.items():
             monkeypatch.setenv(f"OTEL_{name}", value.format(receiver.url))
-        providers.meter_provider("worker"), providers.tracer_provider("worker")
-        return set(providers._ours)
+        chosen = {"metrics": providers.meter_provider(role), "traces": providers.tracer_provider(role)}
+        for signal, provider in chosen.items():
+            if isinstance(provider, MeterProvider | TracerProvider):
+                exporting[signal] = provider
+        return exporting
 
-    monkeypatch.setattr(providers, "_ours", {})
+    importlib.reload(providers)
     yield ask
-    for provider in providers._ours.values():
+    for provider in exporting.values():
         provider.shutdown()
+    importlib.reload(providers)
 
 
 @pytest.mark.parametrize(
@@ -207,7 +216,7 @@ def asked(monkeypatch, receiver):
     ],
 )
 def test_the_standard_variables_decide_what_is_exported(asked, caplog, variables, signals, warning):
-    assert asked(**variables) == signals
+    assert asked(**variables).keys() == signals
     assert warning in caplog.text if warning else not caplog.text
 
 
@@ -217,21 +226,18 @@ def test_a_header_that_cannot_be_read_is_not_quoted(asked, caplog):
 
 
 @pytest.mark.parametrize("temporality", ["cumulative", "delta"])
-def test_the_tally_exports_what_the_sdk_would(receiver, monkeypatch, temporality):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url)
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", temporality)
+def test_the_tally_exports_what_the_sdk_would(asked, receiver, temporality):
     pytest.importorskip("opentelemetry.sdk.version", minversion="1.46", reason="the tally needs metric producers")
-    provider = providers._build_meters([providers._exporter("metrics", "otlp")], providers._resource("api"))
+    provider = asked(EXPORTER_OTLP_ENDPOINT="{}", EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE=temporality)["metrics"]
     histograms = [
         maker.create_histogram(name, "s", "", explicit_bucket_boundaries_advisory=(0.5, 1))
-        for name, maker in (("ours", providers.tallies[provider]), ("theirs", provider.get_meter("test")))
+        for name, maker in (("ours", providers.tally_of(provider)), ("theirs", provider.get_meter("test")))
     ]
     for batch in ({"a": (0, 0.5, 0.75), "b": (9,)}, {}, {"a": (1, 2)}):
         for histogram, (job, values) in product(histograms, batch.items()):
             for value in values:
                 histogram.record(value, {"job": job})
         provider.force_flush()
-    provider.shutdown()
 
     def figures(name):
         return [
@@ -245,8 +251,7 @@ def test_the_tally_exports_what_the_sdk_would(receiver, monkeypatch, temporality
 
 
 def test_each_outcome_of_a_thousand_jobs_has_its_series(asked, receiver):
-    asked(EXPORTER_OTLP_METRICS_ENDPOINT="{}/v1/metrics")
-    provider = providers._ours["metrics"]
+    provider = asked(EXPORTER_OTLP_METRICS_ENDPOINT="{}/v1/metrics")["metrics"]
     Instruments(provider).runs.update(
         (f"job_{number}", outcome) for number in range(1000) for outcome in (*PRESET_OUTCOMES, Outcome.LOST)
     )
@@ -256,8 +261,8 @@ def test_each_outcome_of_a_thousand_jobs_has_its_series(asked, receiver):
 
 def test_exponential_histograms_are_left_to_the_sdk(asked):
     wanted = {"EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION": "base2_exponential_bucket_histogram"}
-    assert "metrics" in asked(EXPORTER_OTLP_ENDPOINT="{}", **wanted)
-    assert providers._ours["metrics"] not in providers.tallies
+    provider = asked(EXPORTER_OTLP_ENDPOINT="{}", **wanted)["metrics"]
+    assert providers.tally_of(provider) is None
 
 
 def test_a_missing_extra_gives_the_install_line(asked, caplog, monkeypatch):
@@ -270,17 +275,18 @@ def test_a_missing_extra_gives_the_install_line(asked, caplog, monkeypatch):
     ("role", "given", "name"),
     [("worker", "", "cronctl-worker"), ("worker", "shop-worker", "shop-worker"), ("api", "shop", "shop")],
 )
-def test_service_names(monkeypatch, role, given, name):
-    monkeypatch.setenv("OTEL_SERVICE_NAME", given)
-    assert providers._resource(role).attributes["service.name"] == name
+def test_service_names(asked, role, given, name):
+    provider = asked(role, EXPORTER_OTLP_ENDPOINT="{}", SERVICE_NAME=given)["traces"]
+    assert provider.resource.attributes["service.name"] == name
 
 
 def test_utilisation_is_the_time_outside_the_loops_wait(monkeypatch):
     now = [100.0]
     monkeypatch.setattr("cronctl.runtime.telemetry.loop_monitor.monotonic", lambda: now[0])
 
+    selector = selectors.DefaultSelector()
+
     async def main():
-        selector = asyncio.get_running_loop()._selector
         select, waits = selector.select, [3.0]
         selector.select = lambda timeout: (now.__setitem__(0, now[0] + sum(waits)), waits.clear(), select(timeout))[2]
         watch = LoopMonitor(time.sleep)
@@ -292,4 +298,5 @@ def test_utilisation_is_the_time_outside_the_loops_wait(monkeypatch):
         watch.close()
         return mixed, blocked
 
-    assert asyncio.run(main()) == (0.25, 1)
+    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
+        assert runner.run(main()) == (0.25, 1)

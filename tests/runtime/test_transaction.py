@@ -185,7 +185,7 @@ def test_a_lanes_runs_share_its_connections_and_one_run_may_nest(postgres_rig):
     waiting = threading.Thread(target=pay, args=[second])
     with first.transaction():
         waiting.start()
-        until(second._state.transactions_lock.locked)
+        until(second.state.transactions_lock.locked)
         pay(first)
         pay(other.runs[0])
         assert paid(rig) == 2

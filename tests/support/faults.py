@@ -134,7 +134,7 @@ class FaultRun:
 
     def lose_answer(self, victim):
         for worker in self.workers:
-            worker.proxy.drop_answer_to = b"WITH offered"
+            worker.proxy.drop_answer_to = b"INSERT INTO cron_lease"
         self.wait_for(lambda: not any(worker.proxy.drop_answer_to for worker in self.workers))
         return time.time()
 

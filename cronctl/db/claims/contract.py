@@ -64,8 +64,8 @@ class Claims(ABC):
     runs_kept: int
 
     @abstractmethod
-    def claim(self, offers: Sequence[ClaimRequest]) -> ClaimResult:
-        """Judges each offer. One that starts gets the lease, the next fence and a record, or none of them."""
+    def claim(self, requests: Sequence[ClaimRequest]) -> ClaimResult:
+        """Judges each request. One that starts gets the lease, the next fence and a record, or none of them."""
 
     @abstractmethod
     def renew(self, owners: Sequence[str]) -> RenewalResult:

@@ -16,30 +16,30 @@ from cronctl.db.outcomes import ClaimVerdict, Outcome
 # The tests against the statement's snapshot only ever say no. A start rests on the two that see the latest row:
 # the lock on the job, and the condition of the upsert.
 CLAIM = """
-WITH offered AS (
+WITH requested AS (
     SELECT name, owner, flag, to_timestamp(tick) AS tick, to_timestamp(due) AS due, can_start
-    FROM json_to_recordset(%(offers)s::json)
+    FROM json_to_recordset(%(requests)s::json)
         AS (name text, owner text, flag text, tick float8, due float8, can_start boolean)
     ORDER BY name COLLATE "C"
 ), judged AS MATERIALIZED (
-    SELECT offered.*, job.fence + 1 AS fence, job.owner IS NOT NULL AS vanished, CASE
+    SELECT requested.*, job.fence + 1 AS fence, job.owner IS NOT NULL AS vanished, CASE
         WHEN seen.name IS NULL THEN 'unregistered'
         WHEN seen.last_tick >= tick OR job.last_tick >= tick THEN 'taken'
         WHEN job.fence IS NULL THEN 'busy'
         WHEN due > statement_timestamp() THEN 'early'
         WHEN due < job.since THEN 'past'
-        WHEN offered.name IN (SELECT name FROM cronctl_switch WHERE kind = 'job')
-            OR offered.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag') THEN 'disabled'
-        WHEN NOT can_start OR offered.name IN (SELECT name FROM cron_lease WHERE expires > statement_timestamp())
+        WHEN requested.name IN (SELECT name FROM cronctl_switch WHERE kind = 'job')
+            OR requested.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag') THEN 'disabled'
+        WHEN NOT can_start OR requested.name IN (SELECT name FROM cron_lease WHERE expires > statement_timestamp())
             THEN 'held'
-        WHEN offered.name NOT IN (SELECT name FROM cron_lease) THEN 'free'
-        ELSE coalesce((SELECT 'free' FROM cron_lease WHERE name = offered.name FOR UPDATE SKIP LOCKED), 'busy')
+        WHEN requested.name NOT IN (SELECT name FROM cron_lease) THEN 'free'
+        ELSE coalesce((SELECT 'free' FROM cron_lease WHERE name = requested.name FOR UPDATE SKIP LOCKED), 'busy')
     END AS verdict
-    FROM offered
-    LEFT JOIN LATERAL (SELECT name, last_tick FROM cronctl_job WHERE name = offered.name LIMIT 1) seen ON true
+    FROM requested
+    LEFT JOIN LATERAL (SELECT name, last_tick FROM cronctl_job WHERE name = requested.name LIMIT 1) seen ON true
     LEFT JOIN LATERAL (
         SELECT last_tick, since, fence, owner FROM cronctl_job
-        WHERE name = offered.name AND (seen.last_tick >= tick) IS NOT TRUE
+        WHERE name = requested.name AND (seen.last_tick >= tick) IS NOT TRUE
         FOR NO KEY UPDATE SKIP LOCKED
     ) job ON true
 ), leased AS (
@@ -64,7 +64,7 @@ WITH offered AS (
         failures = failures + (verdict = 'started' AND vanished)::int
     FROM decided WHERE job.name = decided.name AND verdict IN ('started', 'disabled', 'held')
 ), closed AS (
-    UPDATE cronctl_run AS run SET outcome = 'lost', error = %(vanished)s
+    UPDATE cronctl_run AS run SET outcome = 'lost', error = %(lost_error)s
     FROM decided WHERE verdict = 'started' AND vanished AND run.job = decided.name AND run.fence = decided.fence - 1
 ), recorded AS (
     INSERT INTO cronctl_run (job, fence, tick, process, started, outcome)
@@ -139,9 +139,9 @@ SUCCESSES = [outcome.value for outcome in Outcome if outcome.did_its_work]
 
 
 class PostgreSQLClaims(Claims):
-    def claim(self, offers: Sequence[ClaimRequest]) -> ClaimResult:
+    def claim(self, requests: Sequence[ClaimRequest]) -> ClaimResult:
         verdicts, now = self._run(
-            CLAIM, offers=_json(offers), ttl=self.ttl, process=self.process, vanished=LOST_RUN_ERROR
+            CLAIM, requests=_json(requests), ttl=self.ttl, process=self.process, lost_error=LOST_RUN_ERROR
         )
         return ClaimResult(now, VERDICTS.decode(verdicts))
 

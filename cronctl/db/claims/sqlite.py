@@ -37,29 +37,31 @@ SUM_UP = (
 
 
 class SQLiteClaims(Claims):
-    def claim(self, offers: Sequence[ClaimRequest]) -> ClaimResult:
+    def claim(self, requests: Sequence[ClaimRequest]) -> ClaimResult:
         with self.database.transaction() as connection:
             moment = read_now(connection)
-            rows = {row.name: row for row in connection.execute(STATE, {"names": [offer.name for offer in offers]})}
+            rows = {
+                row.name: row for row in connection.execute(STATE, {"names": [request.name for request in requests]})
+            }
             off = {(kind, name) for kind, name in connection.execute(select(switch.c.kind, switch.c.name))}
-            judged = [(offer, _judge(offer, rows.get(offer.name), off, moment)) for offer in offers]
-            started = [(offer, rows[offer.name]) for offer, verdict in judged if verdict is ClaimVerdict.STARTED]
+            judged = [(request, _judge(request, rows.get(request.name), off, moment)) for request in requests]
+            started = [(request, rows[request.name]) for request, verdict in judged if verdict is ClaimVerdict.STARTED]
             _use_ticks(connection, judged)
             _close_vanished(connection, [row for _, row in started if row.owner])
             self._start(connection, started, moment)
-        fences = {offer.name: row.fence + 1 for offer, row in started}
+        fences = {request.name: row.fence + 1 for request, row in started}
         return ClaimResult(
-            moment.timestamp(), {offer.name: (verdict, fences.get(offer.name)) for offer, verdict in judged}
+            moment.timestamp(), {request.name: (verdict, fences.get(request.name)) for request, verdict in judged}
         )
 
     def _start(self, connection: Connection, started: list[tuple[ClaimRequest, JobState]], moment: datetime) -> None:
         take = insert(lease).prefix_with("OR REPLACE").values(acquired=moment, expires=self._expiry(moment))
         record = insert(run).values(process=self.process, started=moment, outcome=Outcome.RUNNING)
-        fences = [{"key": offer.name, "fence": row.fence + 1, "owner": offer.owner} for offer, row in started]
-        runs = [{"job": offer.name, "fence": row.fence + 1, "tick": _time(offer.tick)} for offer, row in started]
-        _each(connection, take, [{"name": offer.name, "owner": offer.owner} for offer, _ in started])
-        _each(connection, update(job).where(THIS_JOB), fences)
-        _each(connection, record, runs)
+        fences = [{"key": request.name, "fence": row.fence + 1, "owner": request.owner} for request, row in started]
+        runs = [{"job": request.name, "fence": row.fence + 1, "tick": _time(request.tick)} for request, row in started]
+        _execute_many(connection, take, [{"name": request.name, "owner": request.owner} for request, _ in started])
+        _execute_many(connection, update(job).where(THIS_JOB), fences)
+        _execute_many(connection, record, runs)
 
     def renew(self, owners: Sequence[str]) -> RenewalResult:
         with self.database.transaction() as connection:
@@ -74,43 +76,46 @@ class SQLiteClaims(Claims):
     def finish(self, reports: Sequence[RunReport]) -> set[str]:
         trimmed = [{"key": report.name, "number": report.fence - self.runs_kept} for report in reports]
         with self.database.transaction() as connection:
-            _each(connection, RELEASE, [_holder(report) for report in reports if report.release])
-            _each(connection, update(run).where(THIS_RUN), [_record(report) for report in reports])
-            _each(connection, SUM_UP, [_summary(report) for report in reports])
-            _each(connection, delete(run).where(THIS_RUN), trimmed)
+            _execute_many(connection, RELEASE, [_holder(report) for report in reports if report.release])
+            _execute_many(connection, update(run).where(THIS_RUN), [_record(report) for report in reports])
+            _execute_many(connection, SUM_UP, [_summary(report) for report in reports])
+            _execute_many(connection, delete(run).where(THIS_RUN), trimmed)
         return set()
 
     def _expiry(self, moment: datetime) -> datetime:
         return moment + timedelta(seconds=self.ttl)
 
 
-def _judge(offer: ClaimRequest, row: JobState | None, off: set[tuple[str, str]], moment: datetime) -> ClaimVerdict:
+def _judge(request: ClaimRequest, row: JobState | None, off: set[tuple[str, str]], moment: datetime) -> ClaimVerdict:
     if row is None:
         return ClaimVerdict.UNREGISTERED
-    if offer.tick is not None and row.last_tick and row.last_tick.timestamp() >= offer.tick:
+    if request.tick is not None and row.last_tick and row.last_tick.timestamp() >= request.tick:
         return ClaimVerdict.TAKEN
-    if offer.due > moment.timestamp():
+    if request.due > moment.timestamp():
         return ClaimVerdict.EARLY
-    if offer.due < row.since.timestamp():
+    if request.due < row.since.timestamp():
         return ClaimVerdict.PAST
-    if ("job", offer.name) in off or ("flag", offer.flag) in off:
+    if ("job", request.name) in off or ("flag", request.flag) in off:
         return ClaimVerdict.DISABLED
-    return ClaimVerdict.STARTED if offer.can_start and not row.held else ClaimVerdict.HELD
+    if row.held or not request.can_start:
+        return ClaimVerdict.HELD
+    return ClaimVerdict.STARTED
 
 
 def _use_ticks(connection: Connection, judged: list[tuple[ClaimRequest, ClaimVerdict]]) -> None:
     used = [
-        {"key": offer.name, "last_tick": _time(offer.tick), "last_verdict": verdict}
-        for offer, verdict in judged
-        if offer.tick is not None and verdict in (ClaimVerdict.STARTED, ClaimVerdict.DISABLED, ClaimVerdict.HELD)
+        {"key": request.name, "last_tick": _time(request.tick), "last_verdict": verdict}
+        for request, verdict in judged
+        if request.tick is not None and verdict in (ClaimVerdict.STARTED, ClaimVerdict.DISABLED, ClaimVerdict.HELD)
     ]
-    _each(connection, update(job).where(THIS_JOB), used)
+    _execute_many(connection, update(job).where(THIS_JOB), used)
 
 
 def _close_vanished(connection: Connection, rows: list[JobState]) -> None:
+    """Records as lost the runs whose process never said how they ended."""
     close = update(run).where(THIS_RUN).values(outcome=Outcome.LOST, error=LOST_RUN_ERROR)
-    _each(connection, close, [{"key": row.name, "number": row.fence} for row in rows])
-    _each(connection, MARK_LOST, [{"key": row.name} for row in rows])
+    _execute_many(connection, close, [{"key": row.name, "number": row.fence} for row in rows])
+    _execute_many(connection, MARK_LOST, [{"key": row.name} for row in rows])
 
 
 def _holder(report: RunReport) -> dict[str, Any]:
@@ -124,13 +129,19 @@ def _record(report: RunReport) -> dict[str, Any]:
 
 def _summary(report: RunReport) -> dict[str, Any]:
     outcome = report.outcome
-    return _holder(report) | {"last_outcome": outcome, "worked": outcome.did_its_work, "failed": +outcome.is_failure}
+    return _holder(report) | {
+        "last_outcome": outcome,
+        "worked": outcome.did_its_work,
+        "failed": int(outcome.is_failure),
+    }
 
 
 def _time(tick: float | None) -> datetime | None:
-    return None if tick is None else datetime.fromtimestamp(tick, UTC)
+    if tick is None:
+        return None
+    return datetime.fromtimestamp(tick, UTC)
 
 
-def _each(connection: Connection, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
+def _execute_many(connection: Connection, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
     if rows:
         connection.execute(statement, rows)

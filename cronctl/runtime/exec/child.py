@@ -29,7 +29,7 @@ class Child:
         self.status: int | None = None  # its exit code, or minus the signal that ended it
         _prctl(PR_SET_CHILD_SUBREAPER, 1)  # orphans come to us, since an unreaped one counts as a member of the group
         self._failure, failure = os.pipe()
-        self.pid, self._go = _fork(partial(_become, command, os.getpid(), failure))
+        self.pid, self._go = _fork(partial(_become_command, command, os.getpid(), failure))
         os.close(failure)
         os.setpgid(self.pid, self.pid)
         self._guard, self._deadlines = _fork(partial(_guard, self.pid))
@@ -39,7 +39,8 @@ class Child:
     def start(self, variables: Mapping[str, str]) -> None:
         """Raises OSError if the program cannot be run."""
         os.write(self._go, json.dumps(variables).encode() + b"\n")
-        if number := os.read(self._failure, 16):  # a successful exec closes the pipe
+        number = os.read(self._failure, 16)  # a successful exec closes the pipe
+        if number:
             raise OSError(int(number), os.strerror(int(number)))
 
     def kill_at(self, deadline: float) -> None:
@@ -60,8 +61,10 @@ class Child:
         """Collects whatever has ended. Returns the signal that has just suspended the command, if one has."""
         suspended_by = None
         with suppress(ChildProcessError):
-            while (changed := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
-                pid, status = changed
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED)
+                if not pid:
+                    break
                 if pid == self.pid and os.WIFSTOPPED(status):
                     suspended_by = os.WSTOPSIG(status)
                 elif pid == self.pid:
@@ -83,7 +86,8 @@ class Child:
 def _fork(work: Callable[[int], None]) -> tuple[int, int]:
     """Returns the new process's id, and a pipe to it. `work` is given the other end."""
     theirs, ours = os.pipe()
-    if (pid := os.fork()) == 0:
+    pid = os.fork()
+    if pid == 0:
         try:
             os.close(ours)
             work(theirs)
@@ -93,7 +97,7 @@ def _fork(work: Callable[[int], None]) -> tuple[int, int]:
     return pid, ours
 
 
-def _become(command: Sequence[str], parent: int, failure: int, go: int) -> None:
+def _become_command(command: Sequence[str], parent: int, failure: int, go: int) -> None:
     _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # for when the guard is killed along with cronctl
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a program would inherit that
         signal.signal(number, signal.SIG_DFL)
@@ -132,11 +136,17 @@ def _guard(group: int, deadlines: int) -> None:
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_IGN)
     os.closerange(0, deadlines)
-    patience = None
-    while select.select([deadlines], [], [], patience)[0] and (message := os.read(deadlines, len(DISMISSED))):
+    timeout = None
+    while True:
+        readable, _, _ = select.select([deadlines], [], [], timeout)
+        if not readable:  # the deadline has passed
+            break
+        message = os.read(deadlines, len(DISMISSED))
+        if not message:  # cronctl has died
+            break
         if message == DISMISSED:
             return
-        patience = max(float(message) - time.monotonic(), 0)
+        timeout = max(float(message) - time.monotonic(), 0)
     os.killpg(group, signal.SIGKILL)
 
 

@@ -12,55 +12,66 @@ from cronctl.db.database import Database
 from cronctl.db.outcomes import Kind, Outcome
 from cronctl.db.registry import stored_flag
 from cronctl.errors import CronctlError
-from cronctl.runtime.declaration import Declaration
+from cronctl.runtime.declaration import JobDeclaration
 from cronctl.runtime.exec.child import Child
 from cronctl.runtime.exec.supervisor import Supervisor
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import RunResult
 from cronctl.runtime.once import Skipped, run_once
-from cronctl.runtime.process import open_store
+from cronctl.runtime.process import open_scheduler_database
 
 MAX_TICK_DISTANCE = 60
 TIMED_OUT, LEASE_LOST = 124, 125
 
 
-class Exit(NamedTuple):
+class CommandResult(NamedTuple):
     status: int  # a code, or minus a signal
     error: str | None = None  # only what the command cannot have said itself
     skip: str | None = None
 
 
-def run_command(declaration: Declaration, child: Child, config: Config, database_option: str | None) -> Exit:
+def run_command(
+    declaration: JobDeclaration, child: Child, config: Config, database_option: str | None
+) -> CommandResult:
     """Raises CronctlError only if the command has not run."""
     supervisor = Supervisor(child)
     job = LoadedJob.load(declaration, supervisor)
-    with closing(open_store(database_option, config)) as database:
+    with closing(open_scheduler_database(database_option, config)) as database:
         if not declaration.schedule and not declaration.flag:  # a call by hand obeys the crontab line's flag
             job = replace(job, declaration=replace(declaration, flag=stored_flag(database, job.name)))
         try:
-            return _exit(job, supervisor, asyncio.run(_run(job, supervisor, config, database, child.created)))
+            result = asyncio.run(_run(job, supervisor, config, database, child.created))
+            return _command_result(job, supervisor, result)
         except Skipped as skipped:
-            return Exit(0, skip=str(skipped))
+            return CommandResult(0, skip=str(skipped))
         except asyncio.CancelledError:
             if supervisor.status is None:
                 raise
-            return Exit(supervisor.status)
+            return CommandResult(supervisor.status)
 
 
 async def _run(job: LoadedJob, supervisor: Supervisor, config: Config, database: Database, called: float) -> RunResult:
     """The tick is the one nearest to the call, so that a slow start or connection does not take the next."""
-    choose_tick = (lambda now: _nearest_tick(job, now - (monotonic() - called))) if job.schedule else None
+
+    def tick_of_call(now: float) -> int:
+        return _nearest_tick(job, now - (monotonic() - called))
+
+    choose_tick = tick_of_call if job.schedule else None
     running = asyncio.create_task(run_once(job, config, database, kind=Kind.EXEC, choose_tick=choose_tick))
     supervisor.listen(cancel=running.cancel)
     return await running
 
 
 def _nearest_tick(job: LoadedJob, now: float) -> int:
-    tick = job.schedule.nearest_tick(now, job.zone) if job.schedule else None
+    assert job.schedule
+    tick = job.schedule.nearest_tick(now, job.zone)
     if tick is not None and abs(tick - now) <= MAX_TICK_DISTANCE:
         return tick
-    declared, present = job.declaration, datetime.fromtimestamp(int(now), job.zone).isoformat()
-    nearest = "" if tick is None else f"The nearest is {datetime.fromtimestamp(tick, job.zone).isoformat()}. "
+    declared = job.declaration
+    present = datetime.fromtimestamp(int(now), job.zone).isoformat()
+    nearest = ""
+    if tick is not None:
+        nearest = f"The nearest is {datetime.fromtimestamp(tick, job.zone).isoformat()}. "
     raise CronctlError(
         f"{job.name} did not run: `{declared.schedule}` in {declared.timezone} has no tick within "
         f"{MAX_TICK_DISTANCE} s of the database's time, {present}.\n"
@@ -68,11 +79,13 @@ def _nearest_tick(job: LoadedJob, now: float) -> int:
     )
 
 
-def _exit(job: LoadedJob, supervisor: Supervisor, result: RunResult) -> Exit:
+def _command_result(job: LoadedJob, supervisor: Supervisor, result: RunResult) -> CommandResult:
     if result.outcome is Outcome.TIMED_OUT:
-        return Exit(TIMED_OUT, f"{job.name} was ended at its timeout of {job.declaration.timeout:g} s.")
+        return CommandResult(TIMED_OUT, f"{job.name} was ended at its timeout of {job.declaration.timeout:g} s.")
     if result.outcome is Outcome.LOST:
-        return Exit(LEASE_LOST, f"{job.name} lost its lease. {result.error}")
+        return CommandResult(LEASE_LOST, f"{job.name} lost its lease. {result.error}")
     if supervisor.status is None:
-        return Exit(LEASE_LOST, f"{job.name} could not be supervised: {result.error}")
-    return Exit(supervisor.status, supervisor.start_error and f"{supervisor.start_error}.")
+        return CommandResult(LEASE_LOST, f"{job.name} could not be supervised: {result.error}")
+    if supervisor.start_error:
+        return CommandResult(supervisor.status, f"{supervisor.start_error}.")
+    return CommandResult(supervisor.status)

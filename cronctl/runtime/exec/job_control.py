@@ -20,10 +20,10 @@ class Terminal:
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # or taking it back would suspend cronctl
 
     def lend(self) -> bool:
-        return self._is_wanted and self._pass(os.getpgrp(), self._group)
+        return self._is_wanted and self._hand_over(os.getpgrp(), self._group)
 
     def take_back(self) -> bool:
-        return self._pass(self._group, os.getpgrp())
+        return self._hand_over(self._group, os.getpgrp())
 
     def follow_suspension(self, number: int) -> bool:
         """Suspends cronctl with the command, for the shell to see. Returns once the command should go on, or False."""
@@ -34,12 +34,15 @@ class Terminal:
         elif not self.take_back() and number == signal.SIGSTOP:
             return False  # aimed at the command alone, by somebody who will continue it
         handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-        os.kill(os.getpid() if self._descriptor is None else 0, signal.SIGTSTP)
+        if self._descriptor is None:
+            os.kill(os.getpid(), signal.SIGTSTP)
+        else:
+            os.killpg(os.getpgrp(), signal.SIGTSTP)  # as Ctrl-Z would
         signal.signal(signal.SIGTSTP, handler)
         self.lend()
         return True
 
-    def _pass(self, holder: int, to: int) -> bool:
+    def _hand_over(self, holder: int, to: int) -> bool:
         with suppress(OSError):  # it has hung up
             if self._descriptor is not None and os.tcgetpgrp(self._descriptor) == holder:
                 os.tcsetpgrp(self._descriptor, to)

@@ -12,12 +12,12 @@ from cronctl.runtime.exec.child import Child
 from cronctl.runtime.exec.job_control import Terminal
 from cronctl.runtime.run import Run
 
-ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
-FOR_THE_GROUP = (*ENDING, signal.SIGTSTP, signal.SIGWINCH)
+TERMINATING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+FOR_THE_GROUP = (*TERMINATING, signal.SIGTSTP, signal.SIGWINCH)
 FOR_THE_COMMAND = (signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)  # they would kill its helpers
 NOT_RUNNABLE, NOT_FOUND = 126, 127
 POLL_SECONDS = 0.02
-DYING_SECONDS = 1
+DYING_SECONDS = 1  # after SIGKILL, for the rest of the group to go
 
 
 class Supervisor:
@@ -39,13 +39,13 @@ class Supervisor:
 
     def _pass_on(self, number: int, cancel: Callable[[], object]) -> None:
         if not self._began:
-            if number in ENDING and self.status is None:
+            if number in TERMINATING and self.status is None:
                 self.status = -number
                 cancel()
         elif self.status is None and number in FOR_THE_GROUP:
             self._received.add(number)
             self._child.signal_group(number)
-            if number in ENDING:
+            if number in TERMINATING:
                 self._child.signal_group(signal.SIGCONT)
         elif self._child.status is None:
             with suppress(PermissionError):
@@ -58,7 +58,7 @@ class Supervisor:
         try:
             self._start(run)
             await self._wait(run)
-            if (self._child.status or 0) < 0 or self._received.intersection(ENDING):
+            if (self._child.status or 0) < 0 or self._received.intersection(TERMINATING):
                 await self._end_group(run)  # a shell dies at once, while what it started may still be working
         except asyncio.CancelledError:
             await self._end_group(run)
@@ -66,9 +66,10 @@ class Supervisor:
         finally:
             self._terminal.take_back()
         self.status = status = self._child.status
+        if status and status > 0:
+            raise ChildProcessError(f"the command exited with code {status}")
         if status:
-            ending = f"exited with code {status}" if status > 0 else f"was ended by {_signal_name(-status)}"
-            raise ChildProcessError(f"the command {ending}")
+            raise ChildProcessError(f"the command was ended by {_signal_name(-status)}")
 
     def _start(self, run: Run) -> None:
         variables = {"CRONCTL_JOB": run.name, "CRONCTL_FENCE": str(run.fence), "CRONCTL_TICK": run.tick.isoformat()}
@@ -104,7 +105,9 @@ class Supervisor:
         self._child.signal_group(signal.SIGCONT)
         began, grace = monotonic(), run.config.scheduler.grace
         while self._is_alive():
-            late = monotonic() - began - (min(grace, _margin(run) / 2) if run.lost else grace)
+            if run.lost:
+                grace = min(grace, _margin(run) / 2)
+            late = monotonic() - began - grace
             if late > DYING_SECONDS and self._child.status is not None:
                 return
             if late >= 0:
@@ -125,13 +128,15 @@ class Supervisor:
 
     def _update_guard(self, run: Run) -> None:
         """The guard acts after cronctl would have, and before the lease expires."""
-        self._child.kill_at(run._state.trusted_until + _margin(run) * 0.75)
+        self._child.kill_at(run.state.trusted_until + _margin(run) * 0.75)
 
 
 def _margin(run: Run) -> float:
     """Seconds from when an unconfirmed run is told to stop, to when its lease expires."""
-    return run.config.lease.ttl - run._state.process.trust_seconds
+    return run.config.lease.ttl - run.state.process.trust_seconds
 
 
 def _signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+    if number in set(signal.Signals):
+        return signal.Signals(number).name
+    return f"signal {number}"

@@ -40,30 +40,31 @@ class JsonFormatter(TextFormatter):
             fields["exception"] = record.exc_text or self.formatException(record.exc_info)
         if record.stack_info:
             fields["stack"] = record.stack_info
-        if (trace := sys.modules.get("opentelemetry.trace")) and hasattr(trace, "get_current_span"):
+        trace = sys.modules.get("opentelemetry.trace")
+        if trace and hasattr(trace, "get_current_span"):  # it may be half imported
             span = trace.get_current_span().get_span_context()
             if span.is_valid:
                 fields |= {"trace_id": f"{span.trace_id:032x}", "span_id": f"{span.span_id:016x}"}
         taken = RECORD_FIELDS | fields.keys()
         fields |= {name: value for name, value in vars(record).items() if name not in taken}
-        return json.dumps(_plain(fields))
+        return json.dumps(_jsonable(fields))
 
 
-def _plain(value: object, depth: int = 8) -> object:
+def _jsonable(value: object, depth: int = 8) -> object:
     """What strict JSON can hold, since a line that cannot be written is lost."""
     if value is None or isinstance(value, int) or (isinstance(value, float) and isfinite(value)):
         return value
     if depth and isinstance(value, dict):
         return {str(key): _field(str(key), each, depth - 1) for key, each in value.items()}
     if depth and isinstance(value, list | tuple):
-        return [_plain(each, depth - 1) for each in value]
+        return [_jsonable(each, depth - 1) for each in value]
     return hide_secrets(str(value))
 
 
 def _field(name: str, value: object, depth: int) -> object:
     if value and is_secret_name(name):
         return HIDDEN
-    return _plain(value, depth)
+    return _jsonable(value, depth)
 
 
 def log_to_stderr(*, as_json: bool = False) -> None:
@@ -71,12 +72,12 @@ def log_to_stderr(*, as_json: bool = False) -> None:
 
     Logging that its imports set up is left alone, except that JSON is given to the handlers that print.
     """
-    logging.basicConfig(level=logging.INFO, handlers=[_stderr()])
+    logging.basicConfig(level=logging.INFO, handlers=[_stderr_handler()])
     if as_json:
         logging.captureWarnings(True)
         root = logging.getLogger()
         if not any(map(_prints, root.handlers)):
-            root.addHandler(_stderr())
+            root.addHandler(_stderr_handler())
         for logger in (root, *root.manager.loggerDict.values()):
             for handler in filter(_prints, getattr(logger, "handlers", ())):
                 handler.setFormatter(JsonFormatter())
@@ -87,14 +88,14 @@ def ensure_info_logging() -> None:
     if log.level == logging.NOTSET and not log.isEnabledFor(logging.INFO):
         log.setLevel(logging.INFO)
     if not log.hasHandlers():
-        log.addHandler(_stderr())
+        log.addHandler(_stderr_handler())
 
 
 def _prints(handler: logging.Handler) -> bool:
     return isinstance(handler, logging.StreamHandler) and handler.stream in (sys.stderr, sys.stdout)
 
 
-def _stderr() -> logging.Handler:
+def _stderr_handler() -> logging.Handler:
     handler = logging.StreamHandler()
     handler.setFormatter(TextFormatter())
     return handler

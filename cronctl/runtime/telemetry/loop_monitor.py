@@ -18,11 +18,13 @@ class LoopMonitor:
 
     def __init__(self, on_delay: Callable[[float], None]) -> None:
         self._loop, self._on_delay = asyncio.get_running_loop(), on_delay
-        self._busy: tuple[float, float | None] = (0.0, monotonic())  # seconds so far, and since when it is busy again
+        # Seconds so far, and since when it is busy again. One value, so that another thread reads a matching pair.
+        self._busy: tuple[float, float | None] = (0.0, monotonic())
         self._last_reading = (monotonic(), 0.0)
         selector = getattr(self._loop, "_selector", None)
-        self._selector = selector if isinstance(selector, BaseSelector) else None
-        if self._selector:
+        self._selector: BaseSelector | None = None
+        if isinstance(selector, BaseSelector):
+            self._selector = selector
             self._select = self._selector.select
             vars(self._selector)["select"] = self._timed_select
         self._schedule()
@@ -34,14 +36,21 @@ class LoopMonitor:
 
     def utilisation(self) -> float:
         """From 0 to 1, since the last reading."""
-        (busy, since), now = self._busy, monotonic()
-        busy += max(now - since, 0) if since else 0
-        (then, busy_then), self._last_reading = self._last_reading, (now, busy)
+        busy = self._busy_seconds()
+        now = monotonic()
+        then, busy_then = self._last_reading
+        self._last_reading = now, busy
         return min(max((busy - busy_then) / (now - then), 0), 1)
 
-    def _timed_select(self, timeout: float | None = None) -> Any:
+    def _busy_seconds(self) -> float:
         busy, since = self._busy
-        self._busy = (busy := busy + monotonic() - since if since else busy), None
+        if since is None:
+            return busy
+        return busy + max(monotonic() - since, 0)
+
+    def _timed_select(self, timeout: float | None = None) -> Any:
+        busy = self._busy_seconds()
+        self._busy = busy, None
         try:
             return self._select(timeout)
         finally:

@@ -8,13 +8,13 @@ from threading import Lock
 
 from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
 
-from cronctl import __version__
 from cronctl.db.outcomes import ClaimVerdict, Outcome
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import Observer, RunResult
 from cronctl.runtime.run import Run
 from cronctl.runtime.telemetry.loop_monitor import LoopMonitor
-from cronctl.runtime.telemetry.providers import SINGLE_RUN_ROLES, tallies
+from cronctl.runtime.telemetry.providers import SINGLE_RUN_ROLES, tally_of
+from cronctl.version import __version__
 
 # The SDK's default buckets are meant for milliseconds.
 DURATIONS = (0.01, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14_400)
@@ -31,16 +31,19 @@ class Instruments:
         self.runs: Counter[tuple[str, Outcome]] = Counter()  # far cheaper than the SDK's counter
         self.lock = Lock()
         self.loops: dict[LoopMonitor, str] = {}  # with the role
-        meter.create_observable_counter("cronctl.runs", [self._runs], "{run}", "Runs that have ended")
+        meter.create_observable_counter("cronctl.runs", [self._observe_runs], "{run}", "Runs that have ended")
         meter.create_observable_gauge(
-            "cronctl.event_loop.utilization", [self._loops], "1", "The share of the time that the event loop was busy"
+            "cronctl.event_loop.utilization",
+            [self._observe_loops],
+            "1",
+            "The share of the time that the event loop was busy",
         )
         self.skips = meter.create_counter("cronctl.skips", "{tick}", "Ticks that were used up without a run")
         self.failures = meter.create_counter("cronctl.lease.failures", "{call}", "Failed calls to the lease table")
         self.losses = meter.create_counter("cronctl.lease.losses", "{run}", "Runs that lost their lease")
-        maker = tallies.get(provider) or meter
+        histogram_factory = tally_of(provider) or meter
         self.duration, self.lag, self.delay = (
-            maker.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=buckets)
+            histogram_factory.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=buckets)
             for name, description, buckets in (
                 ("cronctl.run.duration", "How long a run took", DURATIONS),
                 ("cronctl.run.lag", "From when a run was due to when it began", DELAYS),
@@ -48,15 +51,15 @@ class Instruments:
             )
         )
 
-    def _runs(self, options: CallbackOptions) -> Iterator[Observation]:
+    def _observe_runs(self, options: CallbackOptions) -> Iterator[Observation]:
         with self.lock:
             counts = list(self.runs.items())
         for (name, outcome), count in counts:
             yield Observation(count, {"cronctl.job": name, "cronctl.outcome": outcome.value})
 
-    def _loops(self, options: CallbackOptions) -> Iterator[Observation]:
-        for watch, role in self.loops.copy().items():
-            yield Observation(watch.utilisation(), {"cronctl.role": role})
+    def _observe_loops(self, options: CallbackOptions) -> Iterator[Observation]:
+        for monitor, role in self.loops.copy().items():
+            yield Observation(monitor.utilisation(), {"cronctl.role": role})
 
 
 instruments_of = cache(Instruments)
@@ -74,16 +77,17 @@ class Metrics(Observer):
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        watch = None if self._role in SINGLE_RUN_ROLES else LoopMonitor(self._on_probe)
-        if watch:
-            self._instruments.loops[watch] = self._role
+        monitor = None
+        if self._role not in SINGLE_RUN_ROLES:
+            monitor = LoopMonitor(self._on_probe)
+            self._instruments.loops[monitor] = self._role
         try:
             yield
         finally:
             self._record_times()
-            if watch:
-                del self._instruments.loops[watch]
-                watch.close()
+            if monitor:
+                del self._instruments.loops[monitor]
+                monitor.close()
 
     def _on_probe(self, delay: float) -> None:
         self._instruments.delay.record(delay, {"cronctl.role": self._role})

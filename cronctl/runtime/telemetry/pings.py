@@ -11,12 +11,12 @@ from threading import Event, Lock, Thread
 from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
-from cronctl import __version__
 from cronctl.errors import CronctlError
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
 from cronctl.runtime.observer import Observer, RunResult
 from cronctl.runtime.run import Run
+from cronctl.version import __version__
 
 if TYPE_CHECKING:
     from urllib.request import OpenerDirector
@@ -39,7 +39,7 @@ class Monitor:
     def __init__(self, variable: str, url: str) -> None:
         self.variable, self._url = variable, url
         self._lock = Lock()
-        self._is_owed = self._is_failing = False
+        self._is_pending = self._is_failing = False
         self.pinged_at = 0.0
         self.failure: str | None = None  # of the latest try
         self.idle = Event()
@@ -47,14 +47,15 @@ class Monitor:
 
     def ping(self) -> None:
         with self._lock:
-            self._is_owed, self.pinged_at = True, monotonic()
+            self._is_pending = True
+            self.pinged_at = monotonic()
             if self.idle.is_set():
                 Thread(target=self._work, name="cronctl-ping", daemon=True).start()
                 self.idle.clear()
 
     def _work(self) -> None:
         _keep_out_of_traces()
-        while self._take():
+        while self._take_pending():
             self._deliver()
             if self.failure and not self._is_failing:
                 log.warning("The monitor in %s was not pinged: %s", self.variable, self.failure)
@@ -62,12 +63,13 @@ class Monitor:
                 log.info("The monitor in %s answers again", self.variable)
             self._is_failing = self.failure is not None
 
-    def _take(self) -> bool:
+    def _take_pending(self) -> bool:
         with self._lock:
-            was_owed, self._is_owed = self._is_owed, False
-            if not was_owed:
+            was_pending = self._is_pending
+            self._is_pending = False
+            if not was_pending:
                 self.idle.set()
-            return was_owed
+            return was_pending
 
     def _deliver(self) -> None:
         for pause in (0, *RETRY_DELAYS):
@@ -77,19 +79,24 @@ class Monitor:
                 self.failure = None
                 return
             except Exception as error:
+                self.failure = _cause(error)
                 code = getattr(error, "code", None)
-                self.failure = f"it answered {code}" if code else _cause(error)
-                if code and code < 500 and code != 429:
+                if code and code < 500 and code != 429:  # another try would get the same answer
                     return
 
 
 class Pings(Observer):
     def __init__(self, jobs: Sequence[LoadedJob]) -> None:
         variables = dict.fromkeys(_variable(job) for job in jobs if job.declaration.monitor)
-        self._monitors = {variable: Monitor(variable, url) for variable in variables if (url := _url_in(variable))}
+        self._monitors: dict[str, Monitor] = {}
+        for variable in variables:
+            url = _url_in(variable)
+            if url:
+                self._monitors[variable] = Monitor(variable, url)
 
     def finished(self, run: Run, result: RunResult) -> None:
-        if result.outcome.did_its_work and (monitor := self._monitors.get(run.job.declaration.monitor or "")):
+        monitor = self._monitors.get(run.job.declaration.monitor or "")
+        if monitor and result.outcome.did_its_work:
             monitor.ping()
 
     @asynccontextmanager
@@ -97,9 +104,9 @@ class Pings(Observer):
         try:
             yield
         finally:
-            await asyncio.to_thread(self._wait_for_the_last)
+            await asyncio.to_thread(self._wait_for_last_pings)
 
-    def _wait_for_the_last(self) -> None:
+    def _wait_for_last_pings(self) -> None:
         """The runs are recorded and their leases given back by now."""
         for monitor in self._monitors.values():
             if not monitor.idle.wait(monitor.pinged_at + EXIT_WAIT_SECONDS - monotonic()):
@@ -109,14 +116,16 @@ class Pings(Observer):
 
 
 def _variable(job: LoadedJob) -> str:
-    if not VARIABLE.fullmatch(variable := job.declaration.monitor or ""):
+    variable = job.declaration.monitor or ""
+    if not VARIABLE.fullmatch(variable):
         raise CronctlError(f"Job {job.name}: `monitor` takes the name of an environment variable, not the URL itself.")
     return variable
 
 
 def _url_in(variable: str) -> str | None:
     """A monitor that is not set up must not stop the job. It will alert for the missing pings."""
-    if URL.fullmatch(url := os.environ.get(variable, "").strip()):
+    url = os.environ.get(variable, "").strip()
+    if URL.fullmatch(url):
         return url
     problem = "does not hold a plain http:// or https:// URL" if url else "is not set"
     log.warning("%s %s, so its monitor is not pinged", variable, problem)
@@ -133,7 +142,12 @@ def _opener() -> "OpenerDirector":
 
 
 def _cause(error: Exception) -> str:
-    cause = reason if isinstance(reason := getattr(error, "reason", None), Exception) else error
+    code = getattr(error, "code", None)
+    if code:
+        return f"it answered {code}"
+    cause = getattr(error, "reason", None)  # urllib wraps the socket's error
+    if not isinstance(cause, Exception):
+        cause = error
     if isinstance(cause, ConnectionError) and cause.errno:
         return os.strerror(cause.errno)
     return CAUSES.get(type(cause).__name__, type(cause).__name__)
@@ -141,5 +155,6 @@ def _cause(error: Exception) -> str:
 
 def _keep_out_of_traces() -> None:
     """An application that instruments urllib would put the URL in a span. Its exporters opt out in the same way."""
-    if context := sys.modules.get("opentelemetry.context"):
+    context = sys.modules.get("opentelemetry.context")
+    if context:
         context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))

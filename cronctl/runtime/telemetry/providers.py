@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 SINGLE_RUN_ROLES = ("exec", "once")  # the roles of processes that live for one run
 FLUSH_SECONDS = 3
-_ours: dict[str, Any] = {}  # by signal; one a process, so that a run by hand adds to its scheduler's series
-tallies: dict["MeterProvider", "Tally"] = {}
+_own_providers: dict[str, Any] = {}  # by signal; one a process, so that a run by hand adds to its scheduler's series
+_tallies: dict["MeterProvider", "Tally"] = {}
 
 
 def meter_provider(role: str) -> "MeterProvider | None":
@@ -44,23 +44,34 @@ def tracer_provider(role: str) -> "TracerProvider | None":
     return _choose("traces", api and api.get_tracer_provider(), role, _build_tracers)  # type: ignore[no-any-return]
 
 
+def tally_of(provider: "MeterProvider") -> "Tally | None":
+    return _tallies.get(provider)
+
+
 def _choose(signal: str, current: Any, role: str, build: Callable[[list[Any], "Resource"], Any]) -> Any:
     """Until the application sets a provider, the current one is a proxy that will pass on to it."""
     if _setting("OTEL_SDK_DISABLED").lower() == "true":
         return None
     if current and "Proxy" not in type(current).__name__:
         return current
-    if signal not in _ours and (names := _exporters_asked_for(signal)):
+    names = _exporters_asked_for(signal)
+    if names and signal not in _own_providers:
         try:
-            _ours[signal] = build([_exporter(signal, name) for name in names], _resource(role))
+            _own_providers[signal] = build([_exporter(signal, name) for name in names], _resource(role))
         except Exception as error:  # a platform may set these variables for everything, and must not stop the jobs
             log.warning("No %s are exported: %s", signal, error)
-    return _ours.get(signal) if _ours else current
+    if _own_providers:
+        return _own_providers.get(signal)
+    return current
 
 
 def _setting(*names: str) -> str:
     """The first that is set. To OpenTelemetry, an empty variable is an unset one."""
-    return next((value for name in names if (value := os.environ.get(name, "").strip())), "")
+    for name in names:
+        value = os.environ.get(name, "").strip()
+        if value:
+            return value
+    return ""
 
 
 def _otlp_setting(signal: str, name: str) -> str:
@@ -68,8 +79,11 @@ def _otlp_setting(signal: str, name: str) -> str:
 
 
 def _exporters_asked_for(signal: str) -> list[str]:
-    names = _setting(f"OTEL_{signal.upper()}_EXPORTER") or ("otlp" if _otlp_setting(signal, "ENDPOINT") else "")
-    return [name for each in names.lower().split(",") if (name := each.strip()) not in ("", "none")]
+    setting = _setting(f"OTEL_{signal.upper()}_EXPORTER")
+    if not setting and _otlp_setting(signal, "ENDPOINT"):
+        return ["otlp"]
+    names = [name.strip() for name in setting.lower().split(",")]
+    return [name for name in names if name not in ("", "none")]
 
 
 def _exporter(signal: str, name: str) -> Any:
@@ -100,9 +114,11 @@ def _resource(role: str) -> "Resource":
 
     given = OTELResourceDetector().detect()
     service = str(given.attributes.get("service.name") or "cronctl")
-    service += "-worker" if role == "worker" and "worker" not in service.lower() else ""
-    # An id for each process would give a crontab line new series every minute.
-    instance = socket.gethostname() + ("" if role in SINGLE_RUN_ROLES else f":{os.getpid()}")
+    if role == "worker" and "worker" not in service.lower():
+        service += "-worker"
+    instance = socket.gethostname()
+    if role not in SINGLE_RUN_ROLES:  # an id for each process would give a crontab line new series every minute
+        instance += f":{os.getpid()}"
     return Resource.create({"service.instance.id": instance, **given.attributes, "service.name": service})
 
 
@@ -114,9 +130,15 @@ def _build_meters(exporters: list[Any], resource: "Resource") -> "MeterProvider"
         from cronctl.runtime.telemetry.tally import tallying_reader
 
         reader, tally = tallying_reader(exporters[0])
-        tallies[provider := MeterProvider([reader], resource, shutdown_on_exit=False)] = tally
+        provider = MeterProvider([reader], resource, shutdown_on_exit=False)
+        _tallies[provider] = tally
         return provider
-    readers = [each if isinstance(each, MetricReader) else PeriodicExportingMetricReader(each) for each in exporters]
+    readers = []
+    for exporter in exporters:
+        if isinstance(exporter, MetricReader):  # Prometheus's, which is scraped
+            readers.append(exporter)
+        else:
+            readers.append(PeriodicExportingMetricReader(exporter))
     return MeterProvider(readers, resource, shutdown_on_exit=False)
 
 
@@ -150,13 +172,13 @@ class FlushOnExit(Observer):
         try:
             yield
         finally:
-            if _ours:
+            if _own_providers:
                 await asyncio.to_thread(_flush)
 
 
 def _flush() -> None:
     deadline = monotonic() + FLUSH_SECONDS
-    threads = {signal: Thread(target=provider.force_flush, daemon=True) for signal, provider in _ours.items()}
+    threads = {signal: Thread(target=provider.force_flush, daemon=True) for signal, provider in _own_providers.items()}
     for thread in threads.values():
         thread.start()
     for signal, thread in threads.items():

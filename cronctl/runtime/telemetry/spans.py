@@ -6,9 +6,9 @@ from opentelemetry import propagate
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, TracerProvider, use_span
 
-from cronctl import __version__
 from cronctl.runtime.observer import Observer, RunResult
 from cronctl.runtime.run import Run
+from cronctl.version import __version__
 
 
 class Spans(Observer):
@@ -30,7 +30,8 @@ class Spans(Observer):
 
     def finished(self, run: Run, result: RunResult) -> None:
         """It gets the error as history does, with passwords hidden, and not the exception."""
-        if span := self._open.pop(run, None):
+        span = self._open.pop(run, None)
+        if span:
             span.set_attribute("cronctl.outcome", result.outcome.value)
             span.set_attribute("cronctl.lag", result.lag or 0.0)
             span.set_attribute("cronctl.failed_rows", result.failed_rows)

@@ -1,4 +1,4 @@
-"""Histograms that are added up here and handed to the SDK at each export, since it spends 10 us on every value."""
+"""Histograms that are added up here and handed to the SDK at each export, which costs less than recording there."""
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
@@ -12,9 +12,9 @@ from opentelemetry.sdk import metrics
 from opentelemetry.sdk.metrics import export
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
-from cronctl import __version__
+from cronctl.version import __version__
 
-MOST_SERIES = 100_000
+MAX_SERIES = 100_000
 SCOPE = InstrumentationScope("cronctl.tally", __version__)  # of two equal scopes, the OTLP encoder keeps only one
 
 
@@ -22,8 +22,8 @@ SCOPE = InstrumentationScope("cronctl.tally", __version__)  # of two equal scope
 class Series:
     counts: list[int]  # by bucket
     total: float = 0
-    least: float = inf
-    most: float = -inf
+    minimum: float = inf
+    maximum: float = -inf
 
 
 class Histogram:
@@ -36,27 +36,32 @@ class Histogram:
     def record(self, value: float, attributes: Mapping[str, str]) -> None:
         key = tuple(attributes.items())
         with self._lock:
-            if not (series := self._series.get(key)):
+            series = self._series.get(key)
+            if series is None:
                 series = self._series[key] = Series([0] * (len(self._bounds) + 1))
             series.counts[bisect_left(self._bounds, value)] += 1
             series.total += value
-            if value < series.least:
-                series.least = value
-            if value > series.most:
-                series.most = value
+            if value < series.minimum:
+                series.minimum = value
+            if value > series.maximum:
+                series.maximum = value
 
     def collect(self, temporality: export.AggregationTemporality) -> export.Metric | None:
         with self._lock:
             began, now = self._began, time_ns()
-            taken = [(key, tuple(each.counts), each.total, each.least, each.most) for key, each in self._series.items()]
+            taken = [
+                (key, tuple(series.counts), series.total, series.minimum, series.maximum)
+                for key, series in self._series.items()
+            ]
             if temporality is export.AggregationTemporality.DELTA:
                 self._series, self._began = {}, now
         points = [
-            export.HistogramDataPoint(dict(key), began, now, sum(counts), total, counts, self._bounds, least, most)
-            for key, counts, total, least, most in taken
+            export.HistogramDataPoint(dict(key), began, now, sum(counts), total, counts, self._bounds, minimum, maximum)
+            for key, counts, total, minimum, maximum in taken
         ]
-        data = export.Histogram(points, temporality)
-        return export.Metric(self._name, self._description, self._unit, data) if points else None
+        if not points:
+            return None
+        return export.Metric(self._name, self._description, self._unit, export.Histogram(points, temporality))
 
 
 class Tally(export.MetricProducer):
@@ -73,13 +78,16 @@ class Tally(export.MetricProducer):
         return self._histograms[-1]
 
     def produce(self, timeout_millis: float = 10_000) -> list[export.ScopeMetrics]:
-        found = [metric for each in self._histograms if (metric := each.collect(self._temporality))]
-        return [export.ScopeMetrics(SCOPE, found, "")] if found else []
+        collected = [histogram.collect(self._temporality) for histogram in self._histograms]
+        found = [metric for metric in collected if metric]
+        if not found:
+            return []
+        return [export.ScopeMetrics(SCOPE, found, "")]
 
 
 def tallying_reader(exporter: export.MetricExporter) -> tuple[export.MetricReader, Tally]:
     """It also lifts the SDK's limit of 2,000 series, which the outcomes of 1,000 jobs would pass."""
     cumulative = export.AggregationTemporality.CUMULATIVE
     tally = Tally((exporter._preferred_temporality or {}).get(metrics.Histogram, cumulative))
-    limits: Any = {metrics.ObservableCounter: MOST_SERIES, metrics.Counter: MOST_SERIES}
+    limits: Any = {metrics.ObservableCounter: MAX_SERIES, metrics.Counter: MAX_SERIES}
     return export.PeriodicExportingMetricReader(exporter, metric_producers=[tally], cardinality_limits=limits), tally
