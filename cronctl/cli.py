@@ -11,9 +11,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from cronctl import __version__
 from cronctl.errors import CronctlError, Refused
 from cronctl.output.terminal import complain
+from cronctl.version import __version__
 
 # The headings of `cronctl --help`.
 DECLARED = "What is declared"

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from cronctl import __version__
 from cronctl.findings import Finding, Rule, Severity, Verdict
 from cronctl.output.json import print_json
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say, visible
 from cronctl.text.words import plural
+from cronctl.version import __version__
 
 STYLES: dict[Severity, Style] = {Severity.ERROR: "red", Severity.WARNING: "yellow"}
 SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
