@@ -10,7 +10,7 @@ from cronctl.lint.application import Application, at_job, at_observation
 
 def never_registered(application: Application) -> Iterator[Finding]:
     dropped = application.observed_at(Sign.REPEATED_KEY)  # reported once, as duplicate-name
-    on_controller = {(j.file, j.line) for j in application.inventory.jobs if "`controllers`" in str(j.why_unregistered)}
+    on_controller = application.observed_at(Sign.ON_CONTROLLER)
     for job in application.inventory.jobs:
         if job.registered is not False or (job.file, job.line) in dropped:
             continue

@@ -13,6 +13,7 @@ from cronctl.source.files import Disk, FileTree, Storage
 from cronctl.source.project import ProjectPaths
 from cronctl.source.saved import with_scheduler
 from cronctl.source.spec import Found, Framework, JobSpec, Reader, build_job
+from cronctl.source.typescript import TypeScriptReader
 
 
 class _ModuleReader:
@@ -34,9 +35,8 @@ class _ModuleReader:
         return (*jobs, *part.flags, *part.decorators, *part.observations, *part.comments, *part.problems)
 
 
-JAVASCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 READERS: tuple[Reader, ...] = (
-    _ModuleReader("TypeScript and JavaScript", "cronctl.source.typescript", JAVASCRIPT, "@Cron", "CronJob", "BullMQ"),
+    TypeScriptReader(),
     # Python is listed second.
     _ModuleReader("Python", "cronctl.source.python", (".py",), "@job", "Celery beat", "APScheduler", "Huey"),
 )

@@ -5,8 +5,9 @@ from pathlib import Path
 from textwrap import dedent
 
 from cronctl.config import Config
-from cronctl.source import typescript
-from cronctl.source.files import FileTree, Listed
+from cronctl.source.files import Listed
+from cronctl.source.project import ProjectPaths
+from cronctl.source.read import read_project
 
 PACKAGE = json.dumps({"dependencies": {"@nestjs/schedule": "^4.0.0", "bullmq": "^5.0.0", "cron": "^3.1.0"}})
 NEST = "import { Cron, CronExpression, Interval, SchedulerRegistry, Timeout } from '@nestjs/schedule';\n"
@@ -15,7 +16,8 @@ MAIN = "import { AppModule } from './app.module';\nNestFactory.create(AppModule)
 
 def read(files, **written):
     data = {path: dedent(code).lstrip("\n").encode() for path, code in ({"package.json": PACKAGE} | files).items()}
-    return typescript.read(FileTree(Listed(data, data.__getitem__)), Config(Path(), written=written))
+    paths = ProjectPaths(top=Path(), base="", reported=("",), ignores=(), excludes=())
+    return read_project(paths, Config(Path(), written=written), Listed(data, data.__getitem__))
 
 
 def jobs(files, **written):

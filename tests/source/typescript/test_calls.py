@@ -65,6 +65,7 @@ def test_scheduler_registry_gives_the_name_and_nest_the_boot():
         "await queue.add<Data>('digest', {}, { repeat: { pattern: '0 3 * * *', utc: true } });",
         "queue.add('digest', {}, { repeat: { cron: '0 3 * * *', tz: 'UTC' } });",
         "queue.add('digest', {}, { 'repeat': { cron: '0 3 * * *', tz: 'UTC' } });",
+        "queue.add('digest', {}, { repeat: { key: 'ignored by Bull', cron: '0 3 * * *', tz: 'UTC' } });",
         "queue.add('other', {}, { repeat: { key: 'digest', pattern: '0 3 * * *', tz: 'UTC' } });",
         "const repeat = { pattern: '0 3 * * *', tz: 'UTC' }; queue.add('digest', {}, { repeat });",
         "const o = { repeat: { pattern: '0 3 * * *', tz: 'UTC' } }; queue.add('digest', {}, { ...o }); "
@@ -179,3 +180,36 @@ def test_a_member_that_a_subclass_overrides_is_unresolved():
     assert one_job(files).cron == "0 3 * * *"
     files["src/late.ts"] = "import { Tasks } from './tasks'; export class Late extends Tasks { at = '0 23 * * *'; }"
     assert one_job(files).unread == ("schedule",)
+
+
+@pytest.mark.parametrize(
+    ("dependency", "options", "zone", "unread"),
+    [
+        ('"bullmq": "^5.81.6"', "utc: true", "UTC", ()),
+        ('"bullmq": "^5.81.6"', "utc: true, tz: 'Asia/Tokyo'", "UTC", ()),
+        ('"bullmq": "^5.81.6"', "utc: process.env.UTC", None, ("timezone",)),
+        ('"bull": "^4.16.5"', "utc: true", "UTC", ()),
+        ('"bullmq": "^6.9.0"', "utc: true", None, ()),
+        ('"bullmq": "^6.0.0"', "utc: true, tz: 'Asia/Tokyo'", "Asia/Tokyo", ()),
+        ('"bullmq": "latest"', "utc: true", None, ("timezone",)),
+    ],
+)
+def test_the_version_decides_what_utc_means(dependency, options, zone, unread):
+    code = f"import {{ Queue }} from 'bullmq'; new Queue('q').add('a', 1, {{ repeat: {{ pattern: AT, {options} }} }});"
+    job = one_job({"package.json": f'{{"dependencies": {{{dependency}}}}}', "a.ts": "const AT = '0 7 * * *';" + code})
+    assert (job.timezone, job.unread) == (zone, unread)
+
+
+@pytest.mark.parametrize(
+    ("code", "scheduler"),
+    [
+        (CRON + "new CronJob('0 3 * * *', run);", "cron"),
+        (CRON + "CronJob.from({ cronTime: '0 3 * * *', onTick: run });", "cron"),
+        ("import cron from 'node-cron'; cron.schedule('0 3 * * *', run);", "node-cron"),
+        ("import { Cron } from 'croner'; new Cron('0 3 * * *', run);", "croner"),
+        ("import { scheduleJob } from 'node-schedule'; scheduleJob('a', '0 3 * * *', run);", "node-schedule"),
+    ],
+)
+def test_a_job_has_its_scheduler_and_its_handler(code, scheduler):
+    job = one_job({"a.ts": "import { run } from './run';" + code, "run.ts": "export function run() {}"})
+    assert (job.scheduler, job.handler.file, job.handler.line) == (scheduler, "run.ts", 1)

@@ -258,8 +258,8 @@ def test_unmanaged_timers():
         "web/src/a.ts": bare,
     }
     assert [(seen.file, seen.subject) for seen in read(files).observations] == [
-        ("src/tasks.ts", "Tasks::native"),
         ("src/bare.ts", "setInterval"),
+        ("src/tasks.ts", "Tasks::native"),
     ]
     assert (
         read(application() | {"src/tasks.ts": service("@Interval(5) a() {}"), "src/bare.ts": bare}).observations == ()

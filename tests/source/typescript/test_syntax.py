@@ -1,5 +1,6 @@
 import pytest
 
+from cronctl.source.typescript.lang.scopes import File
 from tests.support.typescript import NEST, application, jobs, read, service
 
 JOB = "@Cron('0 3 * * *')\nrun() {}"
@@ -75,6 +76,7 @@ BROKEN = {
     },
     "import": {"src/tasks.ts": service("@Timeout(9) a() {}", head="import { Timeout from '@nestjs/schedule';\n")},
     "only use of its decorator": {"src/tasks.ts": service("a( {\n@AppCron(AT, { run() {}")},
+    "call": {"src/a.ts": "queue.upsertJobScheduler('a' ]]( =, { pattern: '0 3 * * *' });"},
     "neutral name": {"src/tasks.ts": service("a( {\n@Task('0 3 * * *', { run() {}")},
 }
 
@@ -84,3 +86,10 @@ def test_broken_syntax_is_never_silent_and_proves_nothing_dead(case):
     inventory = read(application() | BROKEN[case])
     assert not inventory.complete
     assert all(job.registered is not False for job in inventory.jobs)
+
+
+def test_a_walk_sees_the_calls_in_long_bodies():
+    file = File("a.ts", f"class Tasks {{\n  a() {{\n{FILLER}  }}\n  b() {{\n{FILLER}  }}\n}}\n".encode())
+    calls = list(file.descendants(file.root, {"call_expression"}))
+    assert len(calls) == 60
+    assert file.enclosing(calls[-1], {"method_definition"}).child_by_field_name("name").text == b"b"

@@ -3,65 +3,70 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
+
+from tree_sitter import Node
 
 from cronctl.jobs import Flag, Place
 from cronctl.source.typescript.decorators.job_decorator import JobDecorator
+from cronctl.source.typescript.lang import operators
 from cronctl.source.typescript.lang.evaluation import Evaluator
-from cronctl.source.typescript.lang.operators import as_text
-from cronctl.source.typescript.lang.program import WordIndex
+from cronctl.source.typescript.lang.program import Program, WordIndex
 from cronctl.source.typescript.lang.references import references
 from cronctl.source.typescript.lang.scopes import Binding
-from cronctl.source.typescript.lang.syntax import children, field, line, name_of, text, unwrap
-from cronctl.source.typescript.lang.values import Expression, Record
-from cronctl.source.typescript.lang.variables import value_of
+from cronctl.source.typescript.lang.syntax import children, field, key_of, line, text, unwrap
+from cronctl.source.typescript.lang.values import EnumMember, Record
 
 
-def flags(evaluator: Evaluator, decorators: list[JobDecorator]) -> Iterator[Flag]:
-    uses = [(decorator, use) for decorator in decorators for use in decorator.uses]
-    enums = dict.fromkeys(flag.owner for decorator, use in uses if (flag := decorator.flag(use)))
-    declarations = {use.node.id for _, use in uses}
-    takers = {name: _takers(evaluator, name) for name in {enum.name for enum in enums}}
+def flags(evaluator: Evaluator, decorators: list[JobDecorator], *, with_checks: bool) -> Iterator[Flag]:
+    given = [decorator.given(use, "flag") for decorator in decorators for use in decorator.uses]
+    enums = dict.fromkeys(flag.owner for flag in given if isinstance(flag, EnumMember))
+    job_decorators = {use.node.id for decorator in decorators for use in decorator.uses}
+    files_using = cache(lambda name: _files_using_members(evaluator.program, name))
     for enum in enums:
-        members = value_of(evaluator, enum, {})
-        checks = _checks(evaluator, enum, takers[enum.name], declarations)
+        members = evaluator.value_of(enum)
+        if not isinstance(members, Record):
+            continue
+        checks: dict[str, list[Place]] = {}
+        if with_checks:
+            checks = _checks(evaluator, enum, files_using(enum.name), job_decorators)
         lines = _lines(enum)
-        for key in members.fields if isinstance(members, Record) else ():
-            if (value := as_text(evaluator.resolve(evaluator.get(members, key)))) is not None:
-                places = tuple(dict.fromkeys(checks[key]))
+        for key in members.fields:
+            value = operators.as_text(evaluator.resolve(members, key))
+            if value is not None:
                 yield Flag(
                     key=key,
                     value=value,
                     enum=enum.name,
                     file=enum.file.path,
                     line=lines.get(key, line(enum.node)),
-                    checks=places,
+                    checks=tuple(dict.fromkeys(checks.get(key, ()))),
                 )
 
 
 def _lines(enum: Binding) -> dict[str, int]:
-    items = children(field(enum.node, "body") or unwrap(field(enum.node, "value")))
-    return {(name_of(item) or text(field(item, "key") or item)).strip("'\""): line(item) for item in items}
+    """Of the members of an enum, or of a constant object that stands for one."""
+    members = children(field(enum.node, "body") or unwrap(field(enum.node, "value")))
+    return {key_of(member): line(member) for member in members}
 
 
-def _takers(evaluator: Evaluator, name: str) -> WordIndex:
-    """The files that may take a member from an enum. One that only names the type is not worth parsing."""
-    takes = re.compile(re.escape(name.encode()) + rb"""(?:\s*\.\s*[\w$]|\[['"]| as |;)""")
-    return WordIndex({path: data for path, data in evaluator.program.words.files.items() if takes.search(data)})
+def _files_using_members(program: Program, name: str) -> WordIndex:
+    """`Process.PAY`, `Process['PAY']`, `Process as P` or `= Process;`. One that only names the type is not parsed."""
+    use = re.compile(re.escape(name.encode()) + rb"""(?:\s*\.\s*[\w$]|\[['"]| as |;)""")
+    return WordIndex({path: data for path, data in program.words.files.items() if use.search(data)})
 
 
-def _checks(
-    evaluator: Evaluator, enum: Binding, words: WordIndex, declarations: set[int]
-) -> defaultdict[str, list[Place]]:
+def _checks(evaluator: Evaluator, enum: Binding, words: WordIndex, job_decorators: set[int]) -> dict[str, list[Place]]:
     checks = defaultdict(list)
     for at, is_sure in references(evaluator, enum, words):
-        outers = at.file.ancestors(at.node)
-        if is_sure and not any(outer.id in declarations for outer in outers):
-            for key in _keys_taken(at._replace(node=outers[0])):
-                checks[key].append(Place(at.file.path, line(at.node)))
+        ancestors = at.file.ancestors(at.node)
+        if is_sure and not any(outer.id in job_decorators for outer in ancestors):
+            for key in _keys_taken(ancestors[0]):
+                checks[key].append(at.place)
     return checks
 
 
-def _keys_taken(at: Expression) -> list[str]:
-    if pattern := field(at.node, "name") if at.node.type == "variable_declarator" else None:
-        return [text(field(item, "key") or item) for item in children(pattern)]
-    return [text(field(at.node, "property") or field(at.node, "index")).strip("'\"")]
+def _keys_taken(use: Node) -> list[str]:
+    if use.type == "variable_declarator":  # const { PAY } = Process
+        return [key_of(item) for item in children(field(use, "name"))]
+    return [text(field(use, "property") or field(use, "index")).strip("'\"")]

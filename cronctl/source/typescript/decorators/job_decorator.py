@@ -2,36 +2,36 @@
 
 import re
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from cronctl import schedulers
 from cronctl.config.source import DeclaredDecorator
-from cronctl.source.typescript.decorators.inference import (
-    Arguments,
-    Inference,
-    argument,
-    arguments_of,
-    as_scope,
-    role_of,
-)
+from cronctl.schedulers import Scheduler, scheduler_for_dialect
+from cronctl.source.spec import Unknown
+from cronctl.source.typescript.decorators.forwarding import Forwarding
+from cronctl.source.typescript.decorators.inference import Arguments, Inference, arguments_of, as_scope, option_labelled
 from cronctl.source.typescript.decorators.scanner import Scanner
-from cronctl.source.typescript.engines import dialect_fields, with_zone
-from cronctl.source.typescript.fields import Values, looks_like_cron, schedule_of
-from cronctl.source.typescript.frameworks.nest_schedule import Forwarding, is_native
-from cronctl.source.typescript.lang.calls import Site
+from cronctl.source.typescript.frameworks.cron import cron_dialect
+from cronctl.source.typescript.frameworks.nest_schedule import NEST_SCHEDULE, is_native
 from cronctl.source.typescript.lang.decorator_uses import Use
 from cronctl.source.typescript.lang.evaluation import Evaluator
-from cronctl.source.typescript.lang.members import NEST_SCHEDULE
 from cronctl.source.typescript.lang.scopes import Binding
-from cronctl.source.typescript.lang.values import EnumMember, External, Unknown, Value
-from cronctl.source.typescript.nest.registration import Discovery
+from cronctl.source.typescript.lang.values import External, Value
+from cronctl.source.typescript.nest.registration import Explorer
+from cronctl.source.typescript.options import JobOptions, given_only, looks_like_cron, schedule_of
+from cronctl.source.typescript.sites import Site
+from cronctl.source.typescript.survey import Survey
 
 NAMED_FOR_JOBS = re.compile(r"(?i)cron|schedul")
-MONITORS = re.compile(r"(?i)sentry|monitor|check-?in")
-SCHEDULE_ROLES = ("schedule", "every")
+MONITORS = re.compile(r"(?i)sentry|monitor|check-?in")  # @SentryCron
+TIMING_OPTIONS = ("schedule", "every")
 
 
-class Setting(NamedTuple):
+class Project(NamedTuple):
+    """What is known before any decorator is read."""
+
     evaluator: Evaluator
+    survey: Survey
     forwarding: Forwarding
     sites: list[Site]
     declared: dict[str, DeclaredDecorator]
@@ -40,141 +40,200 @@ class Setting(NamedTuple):
 class JobDecorator:
     """One decorator, with every use of it that was found."""
 
-    def __init__(self, setting: Setting, uses: list[Use], declaration: Binding | None) -> None:
-        self.setting, self.evaluator = setting, setting.evaluator
-        self.uses, self.declaration = uses, declaration
-        outside = uses[0].decorator if isinstance(uses[0].decorator, External) else None
-        self.name = declaration.name if declaration and declaration.name != "default" else uses[0].name
-        self.name = outside.names[-1] if outside and outside.names and not declaration else self.name
-        self.declared = setting.declared.get(self.name) or setting.declared.get(f"@{self.name}")
-        self.is_native = is_native(outside)
-        self.forwards = setting.forwarding.values(uses[0].decorator, uses[0].arguments) is not None
+    def __init__(self, project: Project, uses: list[Use], declaration: Binding | None) -> None:
+        self.project = project
+        self.evaluator = project.evaluator
+        self.uses = uses
+        self.declaration = declaration  # None for another package's
+        self.function = uses[0].decorator
+        self.name = _decorator_name(uses[0], declaration)
+        self.declared = project.declared.get(self.name) or project.declared.get(f"@{self.name}")
+        self.is_native = is_native(self.function)
+        self.forwards = self.forwarded(uses[0]) is not None  # it is, or applies, one of @nestjs/schedule's
         self._arguments: dict[int, Arguments] = {}
 
+    def forwarded(self, use: Use) -> JobOptions | None:
+        return self.project.forwarding.options(use.decorator, use.arguments)
+
     def arguments(self, use: Use) -> Arguments:
+        if self.is_native:
+            return {}
         if use.node.id not in self._arguments:
-            self._arguments[use.node.id] = {} if self.is_native else arguments_of(self.evaluator, use)
+            self._arguments[use.node.id] = arguments_of(self.evaluator, use)
         return self._arguments[use.node.id]
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner(self.evaluator, None if self.is_native else self.declaration, self.setting.sites)
+        return Scanner(self.evaluator, None if self.is_native else self.declaration, self.project.sites)
 
     @cached_property
     def inference(self) -> Inference:
-        return Inference(self.uses[0].decorator, [self.arguments(use) for use in self.uses])
+        return Inference(self.function, [self.arguments(use) for use in self.uses])
+
+    @property
+    def declares_jobs(self) -> bool:
+        if self.declared and self.declared.schedule == "none" and not self.declared.every:
+            return False
+        return self.forwards or self._first_use_has_schedule or bool(self.argument_paths)
 
     @cached_property
-    def roles(self) -> dict[str, str]:
-        """Empty for a decorator that declares no jobs, unless it forwards to @nestjs/schedule."""
-        inferred: dict[str, str] = {}
+    def _first_use_has_schedule(self) -> bool:
+        """That usually settles it, before the others are evaluated."""
+        if self.declared or not self.declaration:
+            return False
+        return bool(Inference(self.function, [self.arguments(self.uses[0])]).schedules())
+
+    @cached_property
+    def argument_paths(self) -> dict[str, str]:
+        """Which argument holds each option, as in `{"scope": "1.scope"}`. Empty if it declares no jobs."""
+        paths = self._inferred_paths()
+        if self.declared:
+            paths = self.declared.over(paths)
+        if self.forwards or any(option in paths for option in TIMING_OPTIONS):
+            return paths
+        return {}
+
+    def _inferred_paths(self) -> dict[str, str]:
         if self.forwards or self.declared or self._may_declare_jobs():
-            has_timer = bool(self.scanner.sites or (self.lookup.looks_in and b"setInterval(" in self.scanner.data))
-            has_queues = self.engine in ("bullmq", None)
-            trusted = self.forwards or has_timer or bool(NAMED_FOR_JOBS.search(self.name))
-            inferred = self.inference.infer(trusts_labels=trusted, has_queues=has_queues)
-        elif role := self._outside_role():
-            inferred = {role: "0"}
-        roles = self.declared.over(inferred) if self.declared else inferred
-        return roles if self.forwards or any(role in roles for role in SCHEDULE_ROLES) else {}
+            has_timer = bool(self.scanner.sites or (self.explorer.looks_in and b"setInterval(" in self.scanner.data))
+            return self.inference.infer(
+                trusts_labels=self.forwards or has_timer or bool(NAMED_FOR_JOBS.search(self.name)),
+                has_queues=self.engine in (schedulers.BULLMQ, None),
+            )
+        # Another package's `@LockedCron(process.env.AT)` is listed as unresolved, rather than missed.
+        if not self.declaration and self._is_named_for_jobs():
+            if self.name.endswith("Cron"):
+                return {"schedule": "0"}
+            if self.name.endswith("Interval"):
+                return {"every": "0"}
+        return {}
 
     def _may_declare_jobs(self) -> bool:
-        if not self.declaration:  # another package's
+        if not self.declaration:
             return bool(self.inference.schedules()) and self._is_named_for_jobs()
         return bool(self.inference.schedules()) or self.inference.names_a_schedule()
 
     def _is_named_for_jobs(self) -> bool:
-        made_by = self.uses[0].decorator
-        label = f"{made_by.package} {self.name}" if isinstance(made_by, External) else self.name
+        label = self.name
+        if isinstance(self.function, External):
+            label += f" {self.function.package}"
         return bool(NAMED_FOR_JOBS.search(label) and not MONITORS.search(label))
 
-    def _outside_role(self) -> str | None:
-        """Another package's `@LockedCron(process.env.AT)` is listed as unresolved, rather than missed."""
-        if self.declaration or not self._is_named_for_jobs():
-            return None
-        return "schedule" if self.name.endswith("Cron") else "every" if self.name.endswith("Interval") else None
-
-    @property
-    def declares_jobs(self) -> bool:
-        is_refused = self.declared is not None and self.declared.schedule == "none" and not self.declared.every
-        return not is_refused and (self.forwards or self._starts_with_a_schedule or bool(self.roles))
+    @cached_property
+    def engine(self) -> Scheduler | None:
+        """What the source shows to run its jobs."""
+        if self.forwards:
+            return schedulers.NEST_SCHEDULE
+        found = {site.scheduler for site in self.scanner.cron_sites}
+        if len(found) == 1:
+            return found.pop()
+        return None
 
     @cached_property
-    def _starts_with_a_schedule(self) -> bool:
-        """The first use usually settles it, before the others are evaluated."""
-        if self.declared or not self.declaration:
-            return False
-        return bool(Inference(self.uses[0].decorator, [self.arguments(self.uses[0])]).schedules())
+    def scheduler(self) -> Scheduler:
+        if self.engine:
+            return self.engine
+        if self.declared:
+            return scheduler_for_dialect(self.declared.dialect, schedulers.UNKNOWN_JAVASCRIPT)
+        return schedulers.UNKNOWN_JAVASCRIPT
 
-    @cached_property
-    def engine(self) -> str | None:
-        engines = {site.engine for site in self.scanner.sites if site.engine}
-        return NEST_SCHEDULE if self.forwards else engines.pop() if len(engines) == 1 else None
-
-    def dialect(self, use: Use) -> dict[str, Any]:
+    def dialect(self, use: Use) -> str | None:
         if self.declared and self.declared.dialect:
-            return {"dialect": self.declared.dialect, "candidate_dialects": ()}
-        file = self.declaration.file if self.declaration else use.file
-        file = self.scanner.sites[0].call.file if self.scanner.sites and not self.forwards else file
-        return dialect_fields(self.evaluator.program.packages, file.path, self.engine)
+            return self.declared.dialect
+        if self.forwards:
+            file = (self.declaration or use).file
+            return cron_dialect(self.evaluator.program.packages, file.path, NEST_SCHEDULE)
+        if self.engine:
+            return self.scanner.cron_sites[0].dialect() or self.engine.dialect
+        return None
 
     @cached_property
-    def lookup(self) -> Discovery:
-        return Discovery(f"@{self.name}") if self.forwards else self.scanner.finder(f"@{self.name}")
+    def explorer(self) -> Explorer:
+        if self.forwards:
+            return Explorer(f"@{self.name}")
+        return self.scanner.explorer(f"@{self.name}")
 
-    def given(self, use: Use, role: str) -> Value:
-        """As written, so a EnumMember where it is an enum's."""
-        return argument(self.evaluator, use, self.arguments(use), self.roles[role]) if role in self.roles else None
+    def given(self, use: Use, option: str) -> Value:
+        """As written, so an EnumMember where it is an enum's."""
+        if option not in self.argument_paths:
+            return None
+        path = self.argument_paths[option]
+        value = self.arguments(use).get(path)
+        if value is None:  # it may still be unknown, as in `{ ...options }`
+            return self.evaluator.get(use.arguments, *path.split("."))
+        return value
 
-    def values(self, use: Use) -> Values | None:
+    def options(self, use: Use) -> JobOptions | None:
         """None for a use that passes no schedule, which is no job."""
-        given = {role: self.given(use, role) for role in self.roles}
-        own = self._overloaded(use, {role: self._read(role, value) for role, value in given.items()})
-        forwarded = self.setting.forwarding.values(use.decorator, use.arguments) if self.forwards else None
-        if forwarded is None:
-            return None if schedule_of(own) is None else self._with_defaults(own)
-        if "schedule" not in forwarded and own.get("timeout") == schedule_of(forwarded):
-            own.pop("timeout")  # @Interval's and @Timeout's own word for their period
+        own = {option: self._resolve(option, self.given(use, option)) for option in self.argument_paths}
+        own = self._with_overload(use, own)
+        forwarded = self.forwarded(use) if self.forwards else None
+        if forwarded is not None:
+            return self.defaults | given_only(self._merge(own, forwarded))
+        if schedule_of(own) is None:
+            return None
+        return self.defaults | given_only(own)
+
+    def _merge(self, own: JobOptions, forwarded: JobOptions) -> JobOptions:
+        """What @nestjs/schedule gets wins over the wrapper's own arguments, except where cronctl.yaml names them."""
+        if "schedule" not in forwarded and "timeout" in own and own["timeout"] == schedule_of(forwarded):
+            del own["timeout"]  # @Interval's and @Timeout's own word for their period
         corrected = self.declared.over({}) if self.declared else {}
-        kept = {role: own[role] for role in own if role in corrected or role not in SCHEDULE_ROLES}
-        passed = {role: value for role, value in forwarded.items() if value is not None and role not in corrected}
-        return self._with_defaults(kept | passed)
+        kept = {option: value for option, value in own.items() if option in corrected or option not in TIMING_OPTIONS}
+        return kept | {option: value for option, value in given_only(forwarded).items() if option not in corrected}
 
-    def _read(self, role: str, value: Value) -> Value:
-        return self.evaluator.resolve(as_scope(value) if role == "scope" else value)
+    def _resolve(self, option: str, value: Value) -> Value:
+        if option == "scope":
+            value = as_scope(value)
+        return self.evaluator.resolve(value)
 
-    def _overloaded(self, use: Use, values: Values) -> Values:
+    def _with_overload(self, use: Use, options: JobOptions) -> JobOptions:
         """`@Job(pattern)` beside `@Job(name, pattern)`, or beside `@Job({ cron })`."""
-        if not looks_like_cron(values.get("schedule")):
-            for path in self.inference.schedules()[1:] if not self.declared else ():
-                if looks_like_cron(other := self.evaluator.resolve(self.arguments(use).get(path))):
-                    return {role: value for role, value in values.items() if value != other} | {"schedule": other}
-        return values
-
-    def _with_defaults(self, values: Values) -> Values:
-        return with_zone(self.defaults | {role: value for role, value in values.items() if value is not None})
+        if self.declared or looks_like_cron(options.get("schedule")):
+            return options
+        for path in self.inference.schedules()[1:]:
+            schedule = self.evaluator.resolve(self.arguments(use).get(path))
+            if looks_like_cron(schedule):
+                others = {option: value for option, value in options.items() if value != schedule}
+                return others | {"schedule": schedule}
+        return options
 
     @cached_property
-    def defaults(self) -> Values:
-        """What a job gets that does not say. Where the scanner passes on a job's own value, that is its fallback."""
-        defaults = {} if self.forwards else with_zone(self.scanner.given)
-        for role, value in defaults.items():
-            if isinstance(value, Unknown) and value.needs and (value.fallback or role in self.roles):
-                defaults[role] = value.fallback
-        if isinstance(defaults.get("lane"), Unknown):
-            del defaults["lane"]  # the default lane, whatever its queue is called
+    def defaults(self) -> JobOptions:
+        """What a job gets that does not say."""
+        defaults: JobOptions = {}
         if not self.forwards:
-            defaults |= self._stored_defaults()
+            defaults = self._engine_defaults() | self._metadata_defaults()
         if self.declared and self.declared.default_timezone:
             defaults["timezone"] = self.declared.default_timezone
         return defaults
 
-    def _stored_defaults(self) -> Values:
-        stored = {role_of(key): value for key, value in self.scanner.stored()}
-        roles = [role for role in self.roles if role in stored and role not in (*SCHEDULE_ROLES, "name")]
-        values = {role: v.fallback if isinstance(v := stored[role], Unknown) else v for role in roles}
-        return {role: self._read(role, value) for role, value in values.items() if value is not None}
+    def _engine_defaults(self) -> JobOptions:
+        defaults = self.scanner.common_options()
+        for option, value in defaults.items():
+            is_jobs_own = isinstance(value, Unknown) and value.needs
+            if isinstance(value, Unknown) and is_jobs_own and (value.default or option in self.argument_paths):
+                defaults[option] = value.default  # { tz: job.tz ?? 'UTC' }
+        if isinstance(defaults.get("lane"), Unknown):
+            del defaults["lane"]  # the default lane, whatever its queue is called
+        return defaults
 
-    def flag(self, use: Use) -> EnumMember | None:
-        flag = self.given(use, "flag")
-        return flag if isinstance(flag, EnumMember) else None
+    def _metadata_defaults(self) -> JobOptions:
+        """As in `SetMetadata(KEY, { lane: lane ?? SHARED })`."""
+        defaults: JobOptions = {}
+        for key, value in self.scanner.metadata():
+            option = option_labelled(key)
+            if option and option in self.argument_paths and option not in (*TIMING_OPTIONS, "name"):
+                if isinstance(value, Unknown):
+                    value = value.default
+                defaults[option] = self._resolve(option, value)
+        return given_only(defaults)
+
+
+def _decorator_name(use: Use, declaration: Binding | None) -> str:
+    """As it is declared, whatever a file imports it as."""
+    if declaration and declaration.name != "default":
+        return declaration.name
+    if not declaration and isinstance(use.decorator, External) and use.decorator.names:
+        return use.decorator.names[-1]
+    return use.name

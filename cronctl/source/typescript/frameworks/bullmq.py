@@ -5,128 +5,241 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from cronctl.source.typescript.lang.calls import Site, Slot, callers
+from cronctl import schedulers
+from cronctl.source.spec import JobSpec, Unknown, UnknownKind
+from cronctl.source.typescript.lang.calls import callers
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.references import uses
-from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import (
+    CHOICES,
     FUNCTIONS,
     TRANSPARENT,
+    argument_nodes,
     call_of,
+    call_taking,
     called_name,
-    callee,
-    children,
+    excerpt,
     field,
     offsets,
+    receiver,
     text,
 )
-from cronctl.source.typescript.lang.values import Expression, External, Instance, Record, Unknown
+from cronctl.source.typescript.lang.values import (
+    NO_FRAMES,
+    Expression,
+    External,
+    Frames,
+    Instance,
+    Record,
+    Value,
+    derived_from,
+    object_if_set,
+)
+from cronctl.source.typescript.options import JobOptions
+from cronctl.source.typescript.sites import Library, Site, Slot, Source
 
-KEYS = {"schedule": "pattern", "schedule:bull": "cron", "every": "every", "timezone": "tz", "utc": "utc"}
-REPEAT_OPTIONS = {
-    *KEYS.values(),
+PACKAGES = ("bullmq", "bull", "@nestjs/bullmq", "@nestjs/bull", "@taskforcesh/bullmq-pro")
+REPEAT_KEYS = {"schedule": "pattern", "bull_schedule": "cron", "every": "every", "timezone": "tz", "utc": "utc"}
+ALL_REPEAT_KEYS = {
+    *REPEAT_KEYS.values(),
     *("key", "jobId", "limit", "count", "immediately", "offset", "prevMillis", "nthDayOfWeek"),
     *("startDate", "endDate", "currentDate"),
 }
-PACKAGES = ("bullmq", "bull", "@nestjs/bullmq", "@nestjs/bull", "@taskforcesh/bullmq-pro")
-OPTIONS = {*TRANSPARENT, "object", "pair", "array", "spread_element", "ternary_expression", "binary_expression"}
+CONTAINERS = {*TRANSPARENT, *CHOICES, "object", "pair", "array", "spread_element"}
 ADDS_NOTHING = re.compile(r"(?i)remove|delete|^get|^find|^(?:log|debug|info|warn|error|verbose|stringify)$")
-MAX_HOPS = 3
+NAMELESS = "__default__"  # what Bull calls a job that is added without a name
+FIRST_MAJOR_WITHOUT_UTC = 6
+MAX_ALIAS_DEPTH = 3
 
 
-def sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
+class QueueSite(Site):
+    def options(self, frames: Frames = NO_FRAMES) -> JobOptions:
+        options = super().options(frames)
+        bull_schedule = options.pop("bull_schedule")
+        pattern = options["schedule"]
+        if pattern is None or (isinstance(pattern, Unknown) and isinstance(bull_schedule, str)):
+            options["schedule"] = bull_schedule
+        options["timezone"] = self._zone(options["timezone"], options.pop("utc"))
+        options["lane"] = self._queue_name(options["lane"])
+        return options
+
+    def key_space(self, spec: JobSpec) -> str | None:
+        if self.via == "upsertJobScheduler" and isinstance(spec.lane, str):
+            return f"queue {spec.lane}"
+        return None
+
+    def runs_as(self, spec: JobSpec) -> tuple[str, ...] | None:
+        if spec.name is not None:
+            return None
+        if self.via == "add" and isinstance(spec.lane, str):
+            return (NAMELESS,)
+        return ()
+
+    def _zone(self, zone: Value, utc: Value) -> Value:
+        """`utc: true` wins over `tz` in Bull and up to BullMQ 5. BullMQ 6 ignores it."""
+        if not utc or zone == "UTC":
+            return zone
+        packages = self.evaluator.program.packages
+        majors = packages.majors(self.call.file.path, "bullmq")
+        if majors and min(majors) >= FIRST_MAJOR_WITHOUT_UTC:
+            return zone
+        if isinstance(utc, Unknown):
+            return zone or derived_from(utc)
+        is_bull = not majors and packages.majors(self.call.file.path, "bull")
+        if is_bull or (majors and max(majors) < FIRST_MAJOR_WITHOUT_UTC):
+            return "UTC"
+        return Unknown(UnknownKind.EXTERNAL, "`utc: true` is ignored from BullMQ 6 on, and the version is not known")
+
+    def _queue_name(self, queue: Value) -> Value:
+        made = object_if_set(queue)
+        if isinstance(made, Instance) and isinstance(made.of, External):  # new Queue('mail')
+            name = self.evaluator.resolve(made.arguments, "0")
+            return "default" if name is None else name
+        reason = f"the queue behind {excerpt(receiver(self.call.node))} was not found"
+        if isinstance(queue, Unknown):
+            return Unknown(queue.kind, reason, needs=queue.needs)
+        return Unknown(UnknownKind.COMPUTED, reason)
+
+
+def _find(source: Source) -> Iterator[Site]:
+    yield from _job_schedulers(source)
+    evaluator, file = source
+    for offset in offsets(file.data, b"repeat"):
+        key = file.at(offset)
+        if key.type == "string_fragment" and text(key) == "repeat":  # { 'repeat': ... }
+            key = key.parent or key
+        yield from _repeatable_jobs(evaluator, Expression(file, key))
+
+
+def _site(evaluator: Evaluator, call: Expression, via: str, repeat: Expression, name: Slot) -> Site:
+    slots = {option: Slot(repeat, key) for option, key in REPEAT_KEYS.items()}
+    slots |= {"name": name, "lane": Slot(call.at(receiver(call.node)))}
+    return QueueSite(evaluator, call, via, schedulers.BULLMQ, slots)
+
+
+def _job_schedulers(source: Source) -> Iterator[Site]:
+    evaluator, file = source
     for node in file.occurrences("upsertJobScheduler"):
         call = call_of(node)
-        given = children(field(call, "arguments"))
-        given += [spread for spread in given if spread.type == "spread_element"]  # it stands for the rest too
-        if call and len(given) > 1:
-            at = Expression(file, call)
-            slots = _slots(at, Expression(file, given[1])) | {"name": Slot(at.at(given[0]))}
-            yield Site(at, "upsertJobScheduler", "bullmq", slots, name_is_key=True)
-    for node in map(file.at, offsets(file.data, b"repeat")):
-        key = node.parent if node.type == "string_fragment" and text(node) == "repeat" else node
-        yield from _repeated(evaluator, Expression(file, key or node))
-
-
-def _slots(call: Expression, repeat: Expression) -> dict[str, Slot]:
-    slots = {role: Slot(repeat, (key,)) for role, key in KEYS.items()}
-    return slots | {"lane": Slot(call.at(field(callee(call.node), "object")))}
-
-
-def _repeated(evaluator: Evaluator, key: Expression) -> Iterator[Site]:
-    """`repeat` is also an option of animations and calendars, so it must hold a schedule or go to a queue."""
-    holder, value = _option(key.node)
-    if not holder or not value:
-        return
-    repeat = Expression(key.file, value)
-    known = evaluator.resolve(repeat)
-    has_schedule = isinstance(known, Record) and not known.fields.keys().isdisjoint(("pattern", "cron", "every"))
-    if not (has_schedule or isinstance(known, Unknown) or (isinstance(known, Record) and known.rest)):
-        return
-    has_bull = any(evaluator.program.packages.wanted_range(key.file.path, name) for name in PACKAGES)
-    is_sure = has_schedule and has_bull and isinstance(known, Record) and known.fields.keys() <= REPEAT_OPTIONS
-    calls = list(_receivers(evaluator, key._replace(node=holder)))
-    for call in calls or [key] * is_sure:
-        name = called_name(call.node)
-        if ADDS_NOTHING.search(name) or _is_data(evaluator, call, holder):
+        if call is None:
             continue
-        if is_sure or (name.startswith("add") and _is_queue(evaluator, call)):
-            yield Site(call, name or "repeat", "bullmq", _slots(call, repeat) | _names(evaluator, call, repeat, key))
+        at = Expression(file, call)
+        name, repeat = at.argument(0), at.argument(1)
+        if name and not repeat and name.node.type == "spread_element":  # upsertJobScheduler(...given)
+            repeat = name
+        if repeat:
+            yield _site(evaluator, at, "upsertJobScheduler", repeat, Slot(name))
 
 
-def _option(key: Node) -> tuple[Node | None, Node | None]:
-    """The object that gets a `repeat`, and its value: `{ repeat }`, `{ repeat: x }` or `options.repeat = x`."""
+def _repeatable_jobs(evaluator: Evaluator, key: Expression) -> Iterator[Site]:
+    """`repeat` is also an option of animations and calendars, so it must hold a schedule or go to a queue."""
+    holder, repeat = map(key.at, _holder_and_value(key.node))
+    if not holder or not repeat:
+        return
+    value = evaluator.resolve(repeat)
+    is_sure = False
+    if isinstance(value, Record) and not value.fields.keys().isdisjoint(("pattern", "cron", "every")):
+        has_library = any(evaluator.program.packages.wanted_range(key.file.path, name) for name in PACKAGES)
+        is_sure = has_library and value.fields.keys() <= ALL_REPEAT_KEYS
+    elif not (isinstance(value, Unknown) or (isinstance(value, Record) and value.rest)):  # { repeat: 3 }
+        return
+    calls = list(_calls_taking(evaluator, holder))
+    if is_sure and not calls:  # the options go where they cannot be followed, so the job is listed at its key
+        calls = [key]
+    for call in calls:
+        method = called_name(call.node)
+        if ADDS_NOTHING.search(method) or _is_job_data(evaluator, call, holder.node):
+            continue
+        if is_sure or (method.startswith("add") and _may_be_queue(evaluator, call)):
+            yield _site(evaluator, call, method or "repeat", repeat, _name_slot(evaluator, call, repeat, key))
+
+
+def _holder_and_value(key: Node) -> tuple[Node | None, Node | None]:
+    """The object that gets a `repeat`, and its value."""
     parent = key.parent
-    if key.type == "shorthand_property_identifier":
+    if key.type == "shorthand_property_identifier":  # { repeat }
         return parent, key
-    if parent and parent.type == "pair" and field(parent, "key") == key:
+    if parent and parent.type == "pair" and field(parent, "key") == key:  # { repeat: x }
         return parent.parent, field(parent, "value")
-    if parent and parent.type == "member_expression" and field(parent.parent, "left") == parent:
+    if parent and parent.type == "member_expression" and field(parent.parent, "left") == parent:  # options.repeat = x
         return field(parent, "object"), field(parent.parent, "right")
     return None, None
 
 
-def _receivers(evaluator: Evaluator, options: Expression, hops: int = 0) -> Iterator[Expression]:
+def _calls_taking(evaluator: Evaluator, options: Expression, depth: int = 0) -> Iterator[Expression]:
     """The calls that an object ends up in, through variables and return values."""
     file = options.file
-    outer = next(outer for outer in file.ancestors(options.node) if outer.type not in OPTIONS)
-    onward: list[Expression] = []
-    if outer.type == "arguments" and outer.parent:
+    outer = next(outer for outer in file.ancestors(options.node) if outer.type not in CONTAINERS)
+    if outer.type == "arguments" and outer.parent:  # queue.add(name, data, { repeat })
         yield Expression(file, outer.parent)
-    elif outer.type in ("return_statement", "arrow_function"):
-        function = outer if outer.type == "arrow_function" else file.enclosing(outer, FUNCTIONS) or outer
-        is_mapped = function.parent and function.parent.type == "arguments" and function.parent.parent
-        onward = [Expression(file, is_mapped)] if is_mapped else list(callers(evaluator, Expression(file, function)))
-    elif outer.type == "variable_declarator" or (hops == 0 and options.node.type == "identifier"):
-        binding = file.binding_of(outer) or file.lookup(options.node)
-        onward = uses(evaluator, binding) if binding else []
-    for use in onward if hops < MAX_HOPS else ():
-        yield from _receivers(evaluator, use, hops + 1)
+        return
+    if depth >= MAX_ALIAS_DEPTH:
+        return
+    onward: list[Expression] = []
+    if outer.type == "arrow_function":  # () => ({ repeat })
+        onward = _results_of(evaluator, Expression(file, outer))
+    elif outer.type == "return_statement":  # return { repeat }
+        onward = _results_of(evaluator, Expression(file, file.enclosing(outer, FUNCTIONS) or outer))
+    elif outer.type == "variable_declarator" or (depth == 0 and options.node.type == "identifier"):
+        variable = file.binding_of(outer) or file.lookup(options.node)  # const o = { repeat }, or o.repeat = x
+        if variable:
+            onward = uses(evaluator, variable)
+    for use in onward:
+        yield from _calls_taking(evaluator, use, depth + 1)
 
 
-def _is_data(evaluator: Evaluator, call: Expression, holder: Node) -> bool:
-    """`add(name, data)`. Only Bull's nameless `add(data, options)` has its options second."""
-    given = children(field(call.node, "arguments"))
-    is_second = called_name(call.node) == "add" and given[1:2] == [holder]
-    return is_second and isinstance(evaluator.resolve(call.at(given[0])), str) and _is_made_queue(evaluator, call)
+def _results_of(evaluator: Evaluator, function: Expression) -> list[Expression]:
+    """The expressions that get what a function returns."""
+    mapping = call_taking(function.node)  # jobs.map((job) => ({ repeat }))
+    if mapping:
+        return [Expression(function.file, mapping)]
+    return list(callers(evaluator, function))
 
 
-def _is_made_queue(evaluator: Evaluator, call: Expression) -> bool:
-    queue = evaluator.value(call.at(field(callee(call.node), "object")))
-    return isinstance(queue, Instance) and isinstance(queue.of, External) and queue.of.package in PACKAGES
+def _is_job_data(evaluator: Evaluator, call: Expression, holder: Node) -> bool:
+    """`add('name', { repeat })`. Only Bull's nameless `add(data, options)` has its options second."""
+    is_second = called_name(call.node) == "add" and argument_nodes(call.node)[1:2] == [holder]
+    return is_second and isinstance(evaluator.resolve(call.argument(0)), str) and _is_queue(evaluator, call)
 
 
 def _is_queue(evaluator: Evaluator, call: Expression) -> bool:
-    is_named = "queue" in text(field(callee(call.node), "object")).lower()
-    return is_named or b"bull" in call.file.data or _is_made_queue(evaluator, call)
+    queue = evaluator.value(call.at(receiver(call.node)))
+    return isinstance(queue, Instance) and isinstance(queue.of, External) and queue.of.package in PACKAGES
 
 
-def _names(evaluator: Evaluator, call: Expression, repeat: Expression, key: Expression) -> dict[str, Slot]:
-    """`repeat.key` is the scheduler's id. Without one, Redis knows it by the job's name, which Bull may omit."""
-    if isinstance(known := evaluator.resolve(repeat), Record) and "key" in known.fields:
-        return {"name": Slot(repeat, ("key",))}
-    given = children(field(call.node, "arguments"))
-    if given and (len(given) > 2 or isinstance(evaluator.resolve(call.at(given[0])), str)):
-        return {"name": Slot(call.at(given[0]))}
-    entries = [outer for outer in key.file.ancestors(key.node) if outer.type == "object"]  # as in addBulk
-    return {"name": Slot(key.at(entries[1]), ("name",))} if len(entries) > 1 else {}
+def _is_bull(evaluator: Evaluator, call: Expression, repeat: Record) -> bool:
+    """Bull, and not BullMQ: its option is `cron`, or the project depends on it alone."""
+    packages = evaluator.program.packages
+    path = call.file.path
+    return "cron" in repeat.fields or bool(
+        packages.wanted_range(path, "bull") and not packages.wanted_range(path, "bullmq")
+    )
+
+
+def _may_be_queue(evaluator: Evaluator, call: Expression) -> bool:
+    is_named_queue = "queue" in text(receiver(call.node)).lower()  # this.mailQueue.add(...)
+    return is_named_queue or b"bull" in call.file.data or _is_queue(evaluator, call)
+
+
+def _name_slot(evaluator: Evaluator, call: Expression, repeat: Expression, key: Expression) -> Slot:
+    """In BullMQ `repeat.key` is the id. Otherwise Redis knows the job by its name, which Bull may omit."""
+    value = evaluator.resolve(repeat)
+    if isinstance(value, Record) and "key" in value.fields and not _is_bull(evaluator, call, value):
+        return Slot(repeat, "key")
+    if call.argument(2) or isinstance(evaluator.resolve(call.argument(0)), str):  # add('name', data, { repeat })
+        return Slot(call.argument(0))
+    objects = [outer for outer in key.file.ancestors(key.node) if outer.type == "object"]
+    if len(objects) > 1:  # addBulk([{ name, opts: { repeat } }])
+        return Slot(key.at(objects[1]), "name")
+    return Slot(None)
+
+
+LIBRARY = Library(
+    title="BullMQ",
+    packages=PACKAGES,
+    trigger_words=(b"Job", b"repeat"),
+    pattern=re.compile(rb"""upsertJobScheduler|repeat['"]?(?:\s*[:,}]|\s*=[^=])"""),
+    declaration=re.compile(rb"upsertJobScheduler\s*[(<]|repeat\s*:\s*\{"),
+    injectors={"InjectQueue": External("bullmq", ("Queue",))},
+    find=_find,
+)

@@ -35,4 +35,6 @@ EVERY_YEAR = {"npm-cron-2": "0 0 1 0 *", "npm-cron": "0 0 1 1 *"}
 
 
 def cron_expression(key: str, dialect: str | None) -> str | None:
-    return EVERY_YEAR.get(dialect or "") if key == "EVERY_YEAR" else VALUES.get(key)
+    if key == "EVERY_YEAR":
+        return EVERY_YEAR.get(dialect or "")
+    return VALUES.get(key)

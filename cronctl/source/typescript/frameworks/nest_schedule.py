@@ -1,93 +1,124 @@
-"""@nestjs/schedule's three decorators, used directly or through a project's wrapper."""
+"""@nestjs/schedule: what its three decorators take, its ScheduleModule, and `SchedulerRegistry.addInterval`."""
 
+import re
 from collections.abc import Iterator
-from functools import cache
 
 from tree_sitter import Node
 
-from cronctl.source.typescript.fields import Values, schedule_of
+from cronctl import schedulers
+from cronctl.source.spec import JobSpec, Unknown, UnknownKind
+from cronctl.source.typescript.frameworks.cron import cron_dialect, with_offset_as_zone
+from cronctl.source.typescript.frameworks.nest_cron_expression import cron_expression
 from cronctl.source.typescript.lang.evaluation import Evaluator
-from cronctl.source.typescript.lang.members import NEST_SCHEDULE
+from cronctl.source.typescript.lang.packages import Packages
+from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import called_name, callee, descendants, field, text
-from cronctl.source.typescript.lang.values import (
-    Declaration,
-    Expression,
-    External,
-    Record,
-    Unknown,
-    Value,
-    array,
-    computed,
+from cronctl.source.typescript.lang.syntax import (
+    argument_nodes,
+    call_of,
+    called_name,
+    excerpt,
+    field,
+    first_child,
+    unwrap,
 )
+from cronctl.source.typescript.lang.values import Expression, External, Record, Value
+from cronctl.source.typescript.nest.module_graph import wiring_condition
+from cronctl.source.typescript.options import JobOptions
+from cronctl.source.typescript.sites import Library, Site, Slot, Source
 
-ROLES = {
-    External(NEST_SCHEDULE, ("Cron",)): "schedule",
-    External(NEST_SCHEDULE, ("Interval",)): "every",
-    External(NEST_SCHEDULE, ("Timeout",)): "after",
-}
-CRON_OPTIONS = {"name": "name", "timezone": "timeZone", "offset": "utcOffset", "disabled": "disabled"}
-MAX_WRAPPERS = 4
+NEST_SCHEDULE = "@nestjs/schedule"
+CRON_DECORATOR = External(NEST_SCHEDULE, ("Cron",))
+TIMER_DECORATORS = {External(NEST_SCHEDULE, ("Interval",)): "every", External(NEST_SCHEDULE, ("Timeout",)): "after"}
+CRON_KEYS = {"name": "name", "timezone": "timeZone", "offset": "utcOffset", "disabled": "disabled"}
 
 
 def is_native(decorator: Value) -> bool:
-    return isinstance(decorator, External) and decorator in ROLES
+    return isinstance(decorator, External) and (decorator == CRON_DECORATOR or decorator in TIMER_DECORATORS)
 
 
-class Forwarding:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self.evaluator = evaluator
-        self._calls = cache(self._find_calls)
-
-    def values(self, decorator: Value, arguments: Record) -> Values | None:
-        """What @nestjs/schedule is given by one use; None if the decorator does not lead to it."""
-        found = [self._native(inner, given) for inner, given in self.reached(decorator, arguments) if is_native(inner)]
-        # A wrapper may choose @Cron for a string and @Interval for a number.
-        fitting = [values for values in found if _fits(values)] or found
-        if len(fitting) < 2:
-            return fitting[0] if fitting else None
-        unsure = Unknown("its decorator chooses between several at run time")
-        roles = {role: value for values in fitting for role, value in values.items() if value is not None}
-        return {role: value if all(v.get(role) == value for v in fitting) else unsure for role, value in roles.items()}
-
-    def reached(self, decorator: Value, arguments: Record, depth: int = 0) -> Iterator[tuple[Value, Record]]:
-        """The decorator, and each that it applies in turn, with the arguments that they get."""
-        yield decorator, arguments
-        if isinstance(decorator, Declaration) and depth < MAX_WRAPPERS:
-            frames = {**decorator.frames, decorator.node.id: arguments}
-            for call, inner in self._calls(decorator.file, decorator.node):
-                given = self._arguments(Expression(decorator.file, call, frames))
-                yield from self.reached(inner, given, depth + 1)
-
-    def _arguments(self, call: Expression) -> Record:
-        given = self.evaluator.arguments(call)
-        if called_name(call.node) == "apply":
-            listed = self.evaluator.resolve(self.evaluator.get(given, "1"))
-            return listed if isinstance(listed, Record) else array([], computed(call.node))
-        return array(list(given.fields.values())[1:], given.rest) if called_name(call.node) == "call" else given
-
-    def _find_calls(self, file: File, function: Node) -> list[tuple[Node, Value]]:
-        """Decorators are capitalised, which keeps the search out of the helpers that a wrapper imports."""
-        found = []
-        body = file.body(function) or function
-        for call in descendants(body if body.type == "statement_block" else function, {"call_expression"}):
-            name = field(callee(call), "object") if called_name(call) in ("call", "apply") else callee(call)
-            if name and name.type in ("identifier", "member_expression"):
-                word = text(name).rpartition(".")[2]
-                is_local = bool((binding := file.top_level(word)) and binding.kind == "declared")
-                if is_local or word[:1].isupper() or "cron" in word.lower() or "decorator" in word.lower():
-                    found.append((call, self.evaluator.value(Expression(file, name))))
-        return [(call, inner) for call, inner in found if is_native(inner) or isinstance(inner, Declaration)]
-
-    def _native(self, decorator: Value, arguments: Record) -> Values:
-        def given(*keys: str) -> Value:
-            return self.evaluator.resolve(self.evaluator.get(arguments, *keys))
-
-        role = ROLES[decorator] if isinstance(decorator, External) else ""
-        if role == "schedule":
-            return {role: given("0")} | {role: given("1", key) for role, key in CRON_OPTIONS.items()}
-        return {role: given("0")} if given("1") is None else {"name": given("0"), role: given("1")}
+def native_options(evaluator: Evaluator, decorator: External, arguments: Record) -> JobOptions:
+    first = evaluator.resolve(arguments, "0")
+    if decorator == CRON_DECORATOR:  # @Cron('0 3 * * *', { name })
+        options = {option: evaluator.resolve(arguments, "1", key) for option, key in CRON_KEYS.items()}
+        return with_offset_as_zone({"schedule": first} | options)
+    period = TIMER_DECORATORS[decorator]
+    second = evaluator.resolve(arguments, "1")
+    if second is None:  # @Interval(1000)
+        return {period: first}
+    return {"name": first, period: second}  # @Interval('name', 1000)
 
 
-def _fits(values: Values) -> bool:
-    return isinstance(schedule_of(values), Unknown | (str if "schedule" in values else float))
+def native_key_space(options: JobOptions) -> str | None:
+    """SchedulerRegistry has a map for each kind, and gives a job without a name a random one."""
+    if not isinstance(options.get("name"), str):
+        return None
+    if "every" in options:
+        return "intervals"
+    if "after" in options:
+        return "timeouts"
+    return "cron jobs"
+
+
+def why_schedule_module_may_be_off(program: Program) -> str | None:
+    """Without `ScheduleModule.forRoot()` nothing looks for the decorators."""
+    reason = "no module imports ScheduleModule.forRoot(), unless a package does"
+    for path in program.words.paths("ScheduleModule"):
+        file = program.file(path)
+        for name in file.occurrences("ScheduleModule"):
+            if field(name.parent, "alias"):  # import { ScheduleModule as Other }
+                return None
+            call = call_of(field(name.parent, "property") or name)
+            if call:
+                options = first_child(field(call, "arguments"))  # forRoot({ cronJobs: false })
+                condition = wiring_condition(Expression(file, call)) or options
+                if condition is None:
+                    return None
+                reason = f"ScheduleModule is set up depending on {excerpt(condition)}"
+    return reason
+
+
+class IntervalSite(Site):
+    def key_space(self, spec: JobSpec) -> str | None:
+        return "intervals"
+
+
+def _find(source: Source) -> Iterator[Site]:
+    evaluator, file = source
+    if b"SchedulerRegistry" not in file.data:
+        return
+    for node in file.occurrences("addInterval"):
+        call = call_of(node)
+        if call and len(argument_nodes(call)) == 2:
+            at = Expression(file, call)
+            period = _period(file, argument_nodes(call)[1])
+            slots = {"name": Slot(at.argument(0)), "every": Slot(at.at(period))}
+            yield IntervalSite(evaluator, at, "addInterval", schedulers.NODE_TIMER, slots)
+
+
+def _period(file: File, timer: Node) -> Node:
+    """`1000` for `setInterval(run, 1000)`, or for a variable that holds it. Any other timer stands for its period."""
+    made_by = unwrap(timer)
+    if made_by and made_by.type == "identifier":
+        variable = file.lookup(made_by)
+        if variable:
+            made_by = unwrap(field(variable.node, "value"))
+    if made_by and called_name(made_by) == "setInterval" and len(argument_nodes(made_by)) > 1:
+        return argument_nodes(made_by)[1]
+    return timer
+
+
+def _cron_expression(packages: Packages, path: str, key: str) -> Value:
+    expression = cron_expression(key, cron_dialect(packages, path, NEST_SCHEDULE))
+    reason = f"`CronExpression.{key}` depends on the version of {NEST_SCHEDULE}, which is not known"
+    return expression or Unknown(UnknownKind.EXTERNAL, reason)
+
+
+LIBRARY = Library(
+    title="addInterval",
+    packages=(NEST_SCHEDULE,),
+    trigger_words=(b"addInterval",),
+    pattern=re.compile(rb"addInterval"),
+    constants={External(NEST_SCHEDULE, ("CronExpression",)): _cron_expression},
+    find=_find,
+)

@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from cronctl.source.typescript.lang.syntax import BRANCHES, called_name, children, descendants, field
+from cronctl.source.typescript.lang.syntax import BRANCHES, children, field
 from cronctl.source.typescript.lang.values import Expression
 
 LEAVES = {"return_statement", "continue_statement", "break_statement"}
@@ -14,21 +14,17 @@ def condition_of(at: Expression) -> Node | None:
 
 def branch_around(at: Expression) -> Node | None:
     """The test of the branch that it is in."""
-    for outer in at.file.ancestors(at.node):
-        if outer.type in BRANCHES:
-            return field(outer, "condition") or field(outer, "value") or field(outer, "left") or outer
-        if outer.type == "call_expression" and called_name(outer) == "registerWhen":  # Nest's ConditionalModule
-            return outer
-    return None
+    branch = at.file.enclosing(at.node, BRANCHES)
+    return field(branch, "condition") or field(branch, "value") or field(branch, "left") or branch
 
 
 def guard_before(at: Expression) -> Node | None:
-    """The test of an earlier `if` that leaves a block around it."""
-    blocks = [outer for outer in at.file.ancestors(at.node) if outer.type == "statement_block"]
-    tests = (statement for block in blocks for statement in children(block) if statement.type == "if_statement")
-    guards = (test for test in tests if test.end_byte <= at.node.start_byte and _leaves(test))
-    return field(next(guards, None), "condition")
-
-
-def _leaves(statement: Node) -> bool:
-    return any(descendants(statement, LEAVES, into_functions=False))
+    """The test of an earlier `if` that leaves a block around it, as in `if (!enabled) return;`."""
+    for block in at.file.ancestors(at.node):
+        if block.type != "statement_block":
+            continue
+        for statement in children(block):
+            is_earlier_if = statement.type == "if_statement" and statement.end_byte <= at.node.start_byte
+            if is_earlier_if and any(at.file.descendants(statement, LEAVES, into_functions=False)):
+                return field(statement, "condition")
+    return None

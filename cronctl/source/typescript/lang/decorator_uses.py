@@ -7,7 +7,17 @@ from tree_sitter import Node
 
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.scopes import Binding, File
-from cronctl.source.typescript.lang.syntax import CLASSES, callee, children, field, name_of, offsets, text
+from cronctl.source.typescript.lang.syntax import (
+    CLASSES,
+    callee,
+    children,
+    field,
+    is_a,
+    name_of,
+    offsets,
+    parent_of,
+    text,
+)
 from cronctl.source.typescript.lang.values import Expression, Record, Value
 
 
@@ -26,40 +36,55 @@ class Use(NamedTuple):
 
     @property
     def symbol(self) -> str:
-        cls = name_of(self.cls) or name_of(self.cls.parent) or "default"
-        return f"{cls}::{name_of(self.method)}" if self.method else cls
+        if self.method:
+            return f"{self.class_name}::{name_of(self.method)}"
+        return self.class_name
+
+    @property
+    def class_name(self) -> str:
+        return name_of(self.cls) or name_of(self.cls.parent) or "default"
 
 
 def uses_in(evaluator: Evaluator, file: File, name: str) -> Iterator[Use]:
     for offset in offsets(file.data, b"@" + name.encode()):
         node = file.at(offset).parent
-        if node and node.type == "decorator" and (target := target_of(node)):
-            call = Expression(file, children(node)[0])
-            written = callee(call.node) or call.node
-            if text(written) == name:
-                yield Use(file, node, name, evaluator.value(call.at(written)), evaluator.arguments(call), *target)
+        target = target_of(node)
+        if node is None or target is None:
+            continue
+        call = Expression(file, children(node)[0])
+        written = callee(call.node) or call.node
+        if text(written) == name:
+            yield Use(file, node, name, evaluator.value(call.at(written)), evaluator.arguments(call), *target)
 
 
-def target_of(decorator: Node) -> tuple[Node, Node | None] | None:
+def target_of(decorator: Node | None) -> tuple[Node, Node | None] | None:
     """The class and the member that a decorator is on; None on a parameter, or in broken syntax."""
-    cls, method = decorator.parent, None
-    if cls and cls.type == "class_body":
-        cls, method = cls.parent, decorator.next_named_sibling
-        while method and method.type in ("decorator", "comment"):
-            method = method.next_named_sibling
-        if not method or method.type != "method_definition":
+    if decorator is None or decorator.type != "decorator" or decorator.has_error or decorator.parent is None:
+        return None
+    parent = decorator.parent
+    cls: Node | None = parent
+    member = None
+    if parent.type == "class_body":  # a method's decorators are its siblings
+        cls = parent.parent
+        member = decorator.next_named_sibling
+        while member and member.type in ("decorator", "comment"):
+            member = member.next_named_sibling
+        if not is_a(member, "method_definition"):
             return None
-    elif cls and cls.type == "public_field_definition" and cls.parent and not cls.has_error and not _is_torn(cls):
-        cls, method = cls.parent.parent, cls
-    elif cls and cls.type == "export_statement":
-        cls = field(cls, "declaration") or field(cls, "value")
-    return (cls, method) if cls and cls.type in CLASSES and not decorator.has_error else None
+    elif parent.type == "public_field_definition" and not _is_damaged(parent):
+        cls = parent_of(parent.parent)
+        member = parent
+    elif parent.type == "export_statement":
+        cls = field(parent, "declaration") or field(parent, "value")
+    if cls and cls.type in CLASSES:
+        return cls, member
+    return None
 
 
-def _is_torn(member: Node) -> bool:
-    """Beside an error, what the parser took for a property may be the wreck of a method."""
+def _is_damaged(member: Node) -> bool:
+    """Beside an error, what the parser took for a property may be what is left of a method."""
     after = member.next_sibling
-    return bool(after and (after.is_error or after.is_missing))
+    return member.has_error or bool(after and (after.is_error or after.is_missing))
 
 
 def definition(evaluator: Evaluator, use: Use) -> Binding | None:

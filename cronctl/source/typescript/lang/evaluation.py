@@ -1,224 +1,674 @@
 """The value of an expression, through constants, enums, imports and small functions. Nothing is run or guessed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
-from cronctl.source.typescript.lang import containers, members, operators, variables
+from tree_sitter import Node
+
+from cronctl.source.spec import Unknown, UnknownKind
+from cronctl.source.typescript.lang import operators
+from cronctl.source.typescript.lang.classes import (
+    declares,
+    is_meant_to_be_set,
+    is_parameter_property,
+    members_of,
+    parameter_named,
+    superclass,
+    visibility,
+)
+from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.program import Program
-from cronctl.source.typescript.lang.scopes import Binding
+from cronctl.source.typescript.lang.scopes import Binding, File
 from cronctl.source.typescript.lang.syntax import (
     CLASSES,
     FUNCTIONS,
+    argument_nodes,
+    called_name,
     callee,
     children,
-    descendants,
+    decorators_of,
     excerpt,
     field,
+    first_child,
+    has_keyword,
+    is_a,
+    key_of,
+    name_of,
+    parent_of,
+    receiver,
     text,
     unwrap,
 )
 from cronctl.source.typescript.lang.values import (
+    NO_FRAMES,
     Declaration,
+    EnumMember,
     Expression,
     External,
+    Frames,
     Instance,
     Lazy,
     Module,
     Record,
-    Unknown,
     Value,
     array,
     computed,
+    derived_from,
+    object_if_set,
+    or_null,
     plain,
 )
+from cronctl.source.typescript.lang.writes import Change, Changes, assignments
 
-CONFIGURATION = re.compile(r"(?i)[\w.]*(?:config|env)\w*\.get(?:OrThrow)?")
+SETTING_GETTER = re.compile(r"(?i)[\w.]*(?:config|env)\w*\.get(?:OrThrow)?")  # this.configService.get
+ENVIRONMENTS = (("process", "env"), ("Bun", "env"))
+KEYWORDS: dict[str, Value] = {"true": True, "false": False, "null": None, "undefined": None}
+DECLARATIONS = {*CLASSES, *FUNCTIONS, "internal_module"}
 MAX_DEPTH = 100
 MAX_STEPS = 20_000
-KEYWORDS: dict[str, Value] = {"true": True, "false": False, "null": None, "undefined": None}
-LAZY = {*CLASSES, *FUNCTIONS, "internal_module"}
+MAX_ITEMS = 10_000
+MAX_SUPERCLASSES = 20
+
+# Gives the member of a library's object, from the packages, the path of the file that asks, and the key.
+LibraryConstant = Callable[[Packages, str, str], Value]
 
 
 class Evaluator:
-    def __init__(self, program: Program) -> None:
+    """All that it knows of libraries is given to it.
+
+    `constants` has their objects whose members are known. `injectors` has, by the name of a decorator, the class that
+    is injected for it.
+    """
+
+    def __init__(
+        self, program: Program, constants: Mapping[External, LibraryConstant], injectors: Mapping[str, External]
+    ) -> None:
         self.program = program
-        self.constants: dict[Binding, Value] = {}
-        self._depth = self._steps = 0
+        self._library_constants = constants
+        self._injectors = injectors
+        self._changes = Changes(program, self.value)
+        self._top_level_values: dict[Binding, Value] = {}
+        self._depth = 0
+        self._steps = 0
 
     def value(self, lazy: Lazy) -> Value:
-        """A platform's or package's value stays External, and an enum's stays a EnumMember."""
+        """A platform's or package's value stays External, and an enum's stays an EnumMember."""
         if not isinstance(lazy, Expression):
             return lazy
         node = unwrap(lazy.node) or lazy.node
         if node.type in KEYWORDS:
             return KEYWORDS[node.type]
-        if node.type in LAZY:
+        if node.type in DECLARATIONS:
             return Declaration(lazy.file, node, lazy.frames)
-        self._steps = self._steps + 1 if self._depth else 0
+        if self._depth == 0:
+            self._steps = 0
+        self._steps += 1
         if self._depth >= MAX_DEPTH or self._steps > MAX_STEPS:
-            return Unknown(f"{excerpt(node)} is circular, or nested more than {MAX_DEPTH} deep")
+            return Unknown(UnknownKind.TOO_DEEP, f"{excerpt(node)} is circular, or nested more than {MAX_DEPTH} deep")
+        if node.type not in FORMS or node.has_error:
+            return computed(node)
         self._depth += 1
         try:
-            at = Expression(lazy.file, node, lazy.frames)
-            return FORMS[node.type](self, at) if node.type in FORMS and not node.has_error else computed(node)
+            return FORMS[node.type](self, Expression(lazy.file, node, lazy.frames))
         except RecursionError:  # a long chain of imports uses the stack without nesting any expression
-            return Unknown("its imports are nested too deep")
+            return Unknown(UnknownKind.TOO_DEEP, "its imports are nested too deep")
         finally:
             self._depth -= 1
 
-    def resolve(self, lazy: Lazy) -> Value:
-        """A plain value. What comes from outside the project is unknown."""
-        value = plain(self.value(lazy))
+    def resolve(self, lazy: Lazy, *keys: str) -> Value:
+        """The plain value of `lazy.key.key`. What comes from outside the project is unknown."""
+        value = plain(self.get(lazy, *keys))
         if not isinstance(value, External):
             return value
         name = ".".join(value.names)
-        if name.startswith(("process.env", "Bun.env")):
-            return Unknown(f"`{name}` is read from the environment")
-        return Unknown(f"`{name}` comes from {value.package or 'the platform'}, which was not read")
+        if value.names[:2] in ENVIRONMENTS:
+            variable = next(iter(value.names[2:]), None)
+            return Unknown(UnknownKind.ENVIRONMENT, f"`{name}` is read from the environment", variable)
+        origin = value.package or "the platform"
+        return Unknown(UnknownKind.EXTERNAL, f"`{name}` comes from {origin}, which was not read")
 
     def get(self, owner: Lazy, *keys: str) -> Value:
         value = self.value(owner)
         for key in keys:
-            value = members.member(self, value, key)
+            value = self._member(value, key)
         return value
 
     def arguments(self, call: Expression) -> Record:
-        return containers.items(self, call, children(field(call.node, "arguments")))
+        return self._items(call, argument_nodes(call.node))
+
+    def value_of(self, binding: Binding, frames: Frames = NO_FRAMES) -> Value:
+        """The value behind a name."""
+        if binding in self._top_level_values:
+            return self._top_level_values[binding]
+        is_local = binding.kind == "parameter" or (binding.kind == "declared" and binding.scope != binding.file.root)
+        if is_local:
+            return self._binding(binding, frames)
+        circular = Unknown(UnknownKind.TOO_DEEP, f"`{binding.name}` is circular, or nested too deep")
+        self._top_level_values[binding] = circular
+        self._top_level_values[binding] = self._binding(binding, NO_FRAMES)
+        return self._top_level_values[binding]
+
+    def lineage(self, cls: Declaration) -> Iterator[Declaration]:
+        """A class, and then those of its ancestors that are in the project."""
+        current: Value = cls
+        for _ in range(MAX_SUPERCLASSES):
+            if not isinstance(current, Declaration) or current.node.type not in CLASSES:
+                return
+            yield current
+            current = self.value(Expression(current.file, current.node).at(superclass(current.node)))
+
+    # Literals and operators
 
     def _string(self, at: Expression) -> Value:
+        data = at.file.data
         pieces: list[Value] = []
-        start, data = at.node.start_byte + 1, at.file.data
+        start = at.node.start_byte + 1
         for part in at.node.named_children:
             if part.type == "template_substitution":
                 pieces.append(operators.unescape(data[start : part.start_byte].decode(errors="replace")))
-                pieces.append(self.resolve(at.at(next(iter(children(part)), None))))
+                pieces.append(self.resolve(at.at(first_child(part))))
                 start = part.end_byte
         pieces.append(operators.unescape(data[start : at.node.end_byte - 1].decode(errors="replace")))
-        return _result(at, pieces, lambda: operators.join(pieces))
+        return _compute(at, pieces, lambda: operators.join(pieces))
 
     def _number(self, at: Expression) -> Value:
-        return _result(at, [], lambda: operators.number(text(at.node)))
+        return _compute(at, [], lambda: operators.number(text(at.node)))
 
     def _unary(self, at: Expression) -> Value:
-        value = self.resolve(at.at(field(at.node, "argument")))
-        return _result(at, [value], lambda: operators.unary(text(field(at.node, "operator")), value))
+        value = self.resolve(at.field("argument"))
+        return _compute(at, [value], lambda: operators.unary(text(field(at.node, "operator")), value))
 
     def _binary(self, at: Expression) -> Value:
-        sign, other = text(field(at.node, "operator")), at.at(field(at.node, "right"))
-        chosen = self.value(at.at(field(at.node, "left")))
-        left = self.resolve(chosen)
-        if sign not in ("??", "||", "&&"):
-            right = self.resolve(other)
-            return _result(at, [left, right], lambda: operators.binary(sign, left, right))
-        if isinstance(left, Unknown):
-            return left._replace(fallback=None if sign == "&&" else self.resolve(other))
-        is_final = left is not None if sign == "??" else operators.is_true(left) == (sign == "||")
-        return chosen if is_final else self.value(other)
+        sign = text(field(at.node, "operator"))
+        if sign in ("??", "||", "&&"):
+            return self._short_circuit(at, sign)
+        left = self.resolve(at.field("left"))
+        right = self.resolve(at.field("right"))
+        return _compute(at, [left, right], lambda: operators.binary(sign, left, right))
+
+    def _short_circuit(self, at: Expression, sign: str) -> Value:
+        left = self.value(at.field("left"))
+        test = self.resolve(left)
+        if isinstance(test, Unknown):
+            if sign == "&&":
+                return replace(test, default=None)
+            return replace(test, default=self.resolve(at.field("right")))  # process.env.AT ?? '0 3 * * *'
+        stops_at_left = {"??": test is not None, "||": operators.is_true(test), "&&": not operators.is_true(test)}
+        if stops_at_left[sign]:
+            return left
+        return self.value(at.field("right"))
 
     def _ternary(self, at: Expression) -> Value:
-        yes, no = (at.at(field(at.node, name)) for name in ("consequence", "alternative"))
-        test = self.resolve(at.at(field(at.node, "condition")))
+        test = self.resolve(at.field("condition"))
         if not isinstance(test, Unknown):
-            return self.value(yes if operators.is_true(test) else no)
-        one, other = self.resolve(yes), self.resolve(no)
-        if isinstance(one, str | float) and repr(one) == repr(other):
-            return one
-        made = variables.made_object(one or other) if one is None or other is None else None
-        return Unknown(f"it depends on {excerpt(field(at.node, 'condition'))}", test.needs, if_set=made)
+            return self.value(at.field("consequence" if operators.is_true(test) else "alternative"))
+        yes = self.resolve(at.field("consequence"))
+        no = self.resolve(at.field("alternative"))
+        if isinstance(yes, str | float) and repr(yes) == repr(no):
+            return yes
+        reason = f"it depends on {excerpt(field(at.node, 'condition'))}"
+        unknown = Unknown(UnknownKind.CONDITIONAL, reason, needs=test.needs)
+        if yes is None or no is None:  # enabled ? new Queue('a') : null
+            return or_null(unknown, yes or no)
+        return unknown
 
-    def _name(self, at: Expression) -> Value:
-        binding = at.file.lookup(at.node)
-        return variables.value_of(self, binding, at.frames) if binding else External("", (text(at.node),))
+    # Arrays and objects
 
-    def _member(self, at: Expression) -> Value:
-        index = at.at(field(at.node, "index"))
-        key = self.resolve(index) if index else text(field(at.node, "property"))
-        if (name := operators.as_text(key)) is None:
-            return _result(at, [key], lambda: None)
-        return members.member(self, self.value(at.at(field(at.node, "object"))), name, at)
+    def _array(self, at: Expression) -> Value:
+        return self._items(at, children(at.node))
 
-    def _this(self, at: Expression) -> Value:
-        return members.this(at)
+    def _items(self, at: Expression, nodes: list[Node]) -> Record:
+        """After a spread that cannot be read, an item's position is unknown, so it is only a possible item."""
+        certain: list[Lazy] = []
+        possible: list[Lazy] = []
+        rest = None
+        for node in nodes:
+            if node.type != "spread_element":
+                if rest:
+                    possible.append(at.at(node))
+                else:
+                    certain.append(at.at(node))
+                continue
+            if len(certain) + len(possible) > MAX_ITEMS:
+                return array([], computed(at.node))
+            choices, unknown = self._spread(at, node)
+            if unknown and not choices:
+                possible.append(unknown)
+            for choice in choices:
+                if rest or unknown:
+                    possible += choice.items
+                else:
+                    certain += choice.fields.values()
+                    possible += choice.uncertain_items
+                    rest = choice.rest
+            rest = rest or unknown
+        return array(certain, rest, possible)
+
+    def _object(self, at: Expression) -> Value:
+        fields: dict[str, Lazy] = {}
+        rest = None
+        for item in children(at.node):
+            if item.type != "spread_element":
+                key = self._key(at, item)
+                if key is None:
+                    rest = computed(item)
+                else:
+                    fields[key] = at.at(field(item, "value") or item)
+                continue
+            choices, unknown = self._spread(at, item)
+            any_key = unknown
+            if choices:
+                any_key = next((choice.rest for choice in choices if choice.rest), None)
+            if any_key:  # in `{ at: '0 3 * * *', ...overrides }`, what came before is only a default
+                fields = {key: replace(any_key, default=self.value(value)) for key, value in fields.items()}
+                rest = any_key
+            for choice in choices:
+                fields |= {key: unknown or value for key, value in choice.fields.items()}
+        return Record(fields, rest)
+
+    def _key(self, at: Expression, item: Node) -> str | None:
+        key = field(item, "key") or field(item, "name")
+        if is_a(key, "computed_property_name"):
+            return operators.as_text(self.resolve(at.at(first_child(key))))
+        return key_of(item)
+
+    def _spread(self, at: Expression, element: Node) -> tuple[list[Record], Unknown | None]:
+        """What is spread; or each thing that it may be, and why that is unknown."""
+        node = unwrap(first_child(element))
+        value = self.resolve(at.at(node))
+        if isinstance(value, Record):
+            return [value], None
+        if not value:  # ...null, ...false
+            return [], None
+        if not isinstance(value, Unknown):
+            return [], computed(element)
+        branches = [field(node, "consequence"), field(node, "alternative")]  # ...(test ? { a } : { b })
+        if text(field(node, "operator")) == "&&":  # ...(test && { a })
+            branches = [field(node, "right")]
+        sides = [self.resolve(at.at(branch)) for branch in branches if branch]
+        choices = [side for side in sides if isinstance(side, Record)]
+        if len(choices) < len(sides):
+            return [], value
+        return choices, value
+
+    # Calls
 
     def _new(self, at: Expression) -> Value:
-        made = self.value(at.at(callee(at.node)))
-        return Instance(made, self.arguments(at)) if isinstance(made, External | Declaration) else computed(at.node)
+        cls = self.value(at.at(callee(at.node)))
+        if isinstance(cls, External | Declaration):
+            return Instance(cls, self.arguments(at))
+        return computed(at.node)
 
     def _call(self, at: Expression) -> Value:
         target = callee(at.node)
-        given = self.arguments(at)
-        if text(target) in ("require", "import") and isinstance(specifier := self.resolve(self.get(given, "0")), str):
-            module = self.program.module(at.file.path, specifier)
-            whole = self.program.exported(module.path, "=") if isinstance(module, Module) else None
-            return variables.value_of(self, whole, {}) if isinstance(whole, Binding) else module
-        if CONFIGURATION.fullmatch(text(target)) and isinstance(key := self.resolve(self.get(given, "0")), str):
-            return Unknown(f"`{key}` is read from the configuration", fallback=self.resolve(self.get(given, "1")))
+        arguments = self.arguments(at)
+        if text(target) in ("require", "import"):
+            specifier = self.resolve(arguments, "0")
+            if isinstance(specifier, str):
+                return self._require(at.file, specifier)
+        if SETTING_GETTER.fullmatch(text(target)):
+            key = self.resolve(arguments, "0")
+            if isinstance(key, str):
+                default = self.resolve(arguments, "1")
+                return Unknown(UnknownKind.SETTING, f"`{key}` is read from the configuration", key, default)
         function = self.value(at.at(target))
         if isinstance(function, Declaration) and function.node.type in FUNCTIONS:
-            return self.result(function, given)
+            return self._return_value(function, arguments)
         if isinstance(function, External) and not function.package:
-            return self._platform_call(at, ".".join(function.names), given)
-        if (method := text(field(target, "property"))) in ("join", "filter"):
-            items = self.resolve(at.at(field(target, "object")))
-            if isinstance(items, Record) and items.is_array:
-                return self._join(at, items, given) if method == "join" else array([], computed(at.node), items.items)
-        return computed(at.node)
+            return self._platform_call(at, ".".join(function.names), arguments)
+        return self._array_method(at, text(field(target, "property")), arguments)
 
-    def _join(self, at: Expression, items: Record, given: Record) -> Value:
-        values, separator = (
-            [self.resolve(item) for item in items.fields.values()],
-            self.resolve(given.fields.get("0", ",")),
-        )
-        return _result(
-            at,
-            [*values, items.rest, separator],
-            lambda: operators.join(values, separator) if isinstance(separator, str) else None,
-        )
+    def _require(self, file: File, specifier: str) -> Value:
+        module = self.program.module(file.path, specifier)
+        if isinstance(module, Module):
+            whole = self.program.exported(module.path, "=")
+            if isinstance(whole, Binding):
+                return self.value_of(whole)
+        return module
 
-    def _platform_call(self, at: Expression, name: str, given: Record) -> Value:
+    def _array_method(self, at: Expression, method: str, arguments: Record) -> Value:
+        if method not in ("join", "filter"):
+            return computed(at.node)
+        items = self.resolve(at.at(receiver(at.node)))
+        if not isinstance(items, Record) or not items.is_array:
+            return computed(at.node)
+        if method == "filter":
+            return array([], computed(at.node), items.items)
+        values = [self.resolve(item) for item in items.fields.values()]
+        separator = self.resolve(arguments.fields.get("0", ","))
+        if not isinstance(separator, str):
+            return _compute(at, [separator], lambda: None)
+        return _compute(at, [*values, items.rest], lambda: operators.join(values, separator))
+
+    def _platform_call(self, at: Expression, name: str, arguments: Record) -> Value:
         if name == "Object.freeze":
-            return self.get(given, "0")
-        values = [self.resolve(item) for item in given.fields.values()]
-        if values and isinstance(record := values[0], Record) and not record.rest:
+            return self.get(arguments, "0")
+        values = [self.resolve(item) for item in arguments.fields.values()]
+        first = next(iter(values), None)
+        if isinstance(first, Record) and not first.rest:
             if name == "Object.values":
-                return array(list(record.fields.values()))
+                return array(list(first.fields.values()))
             if name == "Object.entries":
-                return array([array([key, value]) for key, value in record.fields.items()])
-        return _result(at, [*values, given.rest], lambda: operators.builtin(name, values))
+                return array([array([key, value]) for key, value in first.fields.items()])
+        return _compute(at, [*values, arguments.rest], lambda: operators.builtin(name, values))
 
-    def result(self, function: Declaration, given: Record) -> Value:
+    def _return_value(self, function: Declaration, arguments: Record) -> Value:
         """What a function returns, where every way through it returns the same."""
-        body = Expression(function.file, function.file.body(function.node) or function.node, function.frames)
-        body = body._replace(frames={**body.frames, function.node.id: given})
-        if body.node.type != "statement_block":
+        file = function.file
+        frames = {**function.frames, function.node.id: arguments}
+        body = Expression(file, file.body(function.node) or function.node, frames)
+        if body.node.type != "statement_block":  # (hour) => `0 ${hour} * * *`
             return self.value(body)
-        returns = list(descendants(body.node, {"return_statement"}, into_functions=False))
-        values = [self.value(body.at(next(iter(children(statement)), None))) for statement in returns]
-        if returns and returns[-1].parent == body.node and all(value == values[0] for value in values[1:]):
+        returns = list(file.descendants(body.node, {"return_statement"}, into_functions=False))
+        values = [self.value(body.at(first_child(statement))) for statement in returns]
+        always_returns = returns and returns[-1].parent == body.node
+        if always_returns and all(value == values[0] for value in values[1:]):
             return values[0]
-        return Unknown(f"{excerpt(field(function.node, 'name') or function.node)} decides it at run time")
+        name = excerpt(field(function.node, "name") or function.node)
+        return Unknown(UnknownKind.CONDITIONAL, f"{name} decides it at run time")
+
+    # Names
+
+    def _name(self, at: Expression) -> Value:
+        binding = at.file.lookup(at.node)
+        if binding is None:
+            return External("", (text(at.node),))
+        return self.value_of(binding, at.frames)
+
+    def _binding(self, binding: Binding, frames: Frames) -> Value:
+        node = binding.node
+        at = Expression(binding.file, node, frames)
+        if binding.kind == "imported":
+            return self._destructure(self.program.module(binding.file.path, binding.specifier), binding, at)
+        if node.type == "enum_declaration":
+            return self._enum(binding)
+        if binding.kind == "parameter":
+            value = self._parameter(binding, at)
+        elif node.type == "variable_declarator":
+            value = self._destructure(self.value(at.field("value")), binding, at)
+            if isinstance(value, Record) and not value.is_array and not value.owner and binding.is_top_level:
+                value = value._replace(owner=binding)
+        else:  # a class, a function, or what follows `export default`
+            return self._after_changes(binding, at, self.value(at))
+
+        value = self._after_changes(binding, at, value)
+        if binding.kind == "declared" and text(field(node.parent, "kind")) == "const":
+            return value
+        assigned = [
+            assignment
+            for target, assignment in assignments(binding.file, binding.name, binding.scope)
+            if target.type == "identifier" and binding.file.lookup(target) == binding
+        ]
+        return self._after_assignments(at, binding.name, value, assigned)
+
+    def _parameter(self, binding: Binding, function: Expression) -> Value:
+        if function.node.id in function.frames:
+            return self._destructure(function.frames[function.node.id], binding, function)
+        injected = None
+        if name_of(function.node) == "constructor":
+            injected = self._injected(function.at(parameter_named(function.node, binding.name)))
+        return injected or Unknown(UnknownKind.PARAMETER, f"`{binding.name}` is given at run time", needs=function)
+
+    def _destructure(self, value: Value, binding: Binding, at: Expression) -> Value:
+        for key, default in binding.steps:
+            if key.startswith("...") and isinstance(value, Record):
+                start = int(key.removeprefix("..."))
+                value = array(list(value.fields.values())[start:], value.rest)
+            else:
+                value = self._member(value, key)
+            if value is None:
+                value = self.value(at.at(default))
+        return value
+
+    def _enum(self, binding: Binding) -> Record:
+        fields: dict[str, Lazy] = {}
+        value: Value = -1.0
+        for item in children(field(binding.node, "body")):
+            written = field(item, "value")
+            sibling = text(written).removeprefix(binding.name + ".")
+            if sibling in fields:  # B = A, or B = Enum.A
+                value = self.value(fields[sibling])
+            elif written:
+                value = plain(self.value(Expression(binding.file, written)))
+            elif isinstance(value, float):
+                value += 1
+            else:
+                value = Unknown(UnknownKind.COMPUTED, f"`{text(item)}` follows an unknown value")
+            fields[key_of(item)] = value
+        return Record(fields, owner=binding)
+
+    def _after_changes(self, binding: Binding, at: Expression, value: Value) -> Value:
+        """What is still known of an object, given that any code may have changed it before it is read."""
+        is_own_instance = isinstance(value, Instance) and isinstance(value.of, Declaration)
+        if not (isinstance(value, Record) or is_own_instance):
+            return value
+        changes = list(self._changes.to_object(binding))
+        if not changes:
+            return value
+        name = binding.name
+        if name in ("default", "="):
+            name = binding.file.path
+        unknown = Unknown(UnknownKind.CHANGED, f"`{name}` is changed at run time")
+        if not isinstance(value, Record):
+            return unknown
+        changed = {change.key: unknown for change in changes if change.key}
+        has_keys = all(change.key for change in changes)
+        if has_keys and all(change.is_in_items for change in changes):
+            items: dict[str, Lazy] = {key: self._with_fields(item, changed) for key, item in value.fields.items()}
+            possible = tuple(self._with_fields(item, changed) for item in value.possible)
+            return value._replace(fields=items, possible=possible)
+        if value.is_array:
+            return self._after_pushes(at, value, changes, unknown)
+        if has_keys and not any(change.is_in_items for change in changes):
+            return self._with_fields(value, changed)
+        return unknown
+
+    def _with_fields(self, lazy: Lazy, fields: Mapping[str, Value]) -> Value:
+        value = self.value(lazy)
+        if not isinstance(value, Record):
+            return value
+        if isinstance(lazy, Expression):
+            value = value._replace(written_at=lazy)
+        return value._replace(fields={**value.fields, **fields})
+
+    def _after_pushes(self, at: Expression, items: Record, changes: list[Change], unknown: Unknown) -> Value:
+        """An array that is only pushed to holds no more than it began with and was given."""
+        possible = items.uncertain_items
+        for change in changes:
+            file, name, _ = change.at
+            call = file.enclosing(name, {"call_expression"})
+            if not call or called_name(call) != "push" or receiver(call) != name or change.is_in_items:
+                return unknown
+            possible += self.arguments(Expression(file, call, at.frames)).items
+        return array(list(items.fields.values()), unknown, possible)
+
+    def _after_assignments(self, at: Expression, name: str, initial: Value, assigned: list[Node]) -> Value:
+        """A variable is known if it is never assigned. An object that is made late, in one way, is known if set."""
+        if not assigned:
+            return initial
+        unknown = Unknown(UnknownKind.CHANGED, f"`{name}` is assigned at run time")
+        sources = {text(field(assignment, "right")): field(assignment, "right") for assignment in assigned}
+        objects = [source for code, source in sources.items() if code not in ("", "null", "undefined")]
+        if initial is None and len(objects) == 1:
+            return or_null(unknown, self.value(at.at(objects[0])))
+        return unknown
+
+    # Members of objects, modules and classes
+
+    def _member_expression(self, at: Expression) -> Value:
+        key: Value = text(field(at.node, "property"))
+        if at.field("index"):
+            key = self.resolve(at.field("index"))
+        name = operators.as_text(key)
+        if name is None:
+            return _compute(at, [key], lambda: None)
+        return self._member(self.value(at.field("object")), name, at)
+
+    def _member(self, owner: Value, key: str, at: Expression | None = None) -> Value:
+        owner = plain(owner)
+        if owner is None:
+            return None
+        if isinstance(owner, Unknown):
+            return or_null(derived_from(owner), self._member(object_if_set(owner), key))
+        if isinstance(owner, Record):
+            if key in owner.fields:
+                return self._field(owner, key)
+            if key.isdigit() or not owner.is_array:
+                return owner.rest
+        elif isinstance(owner, External):
+            return self._external_member(owner, key, at)
+        elif isinstance(owner, Module):
+            return self._export(owner, key)
+        elif isinstance(owner, Declaration):
+            return self._static_member(owner, key)
+        elif isinstance(owner, Instance) and isinstance(owner.of, Declaration):
+            return self._class_member(owner.of, key, static=False)
+        if at:
+            return computed(at.node)
+        return Unknown(UnknownKind.COMPUTED, f"`{key}` is computed at run time")
+
+    def _field(self, record: Record, key: str) -> Value:
+        value = self.value(record.fields[key])
+        if record.owner and isinstance(value, str | float):
+            return EnumMember(value, key, record.owner)
+        return value
+
+    def _external_member(self, owner: External, key: str, at: Expression | None) -> Value:
+        if owner in self._library_constants:
+            path = at.file.path if at else ""
+            return self._library_constants[owner](self.program.packages, path, key)
+        if key == "default":
+            return owner
+        return External(owner.package, (*owner.names, key))
+
+    def _export(self, module: Module, key: str) -> Value:
+        found = self.program.exported(module.path, key)
+        if isinstance(found, Binding):
+            return self.value_of(found)
+        if found:
+            return found
+        exports = self.program.file(module.path).exports
+        whole = exports.get("default" if module.path.endswith(".json") else "=")
+        if whole and key == "default":
+            return self.value_of(whole)
+        if whole:
+            return self._member(self.value_of(whole), key)
+        if key == "default":
+            return module
+        return Unknown(UnknownKind.UNDEFINED, f"{module.path} does not export `{key}`")
+
+    def _this(self, at: Expression) -> Value:
+        for outer in at.file.ancestors(at.node):
+            cls = parent_of(outer.parent)
+            if cls and is_a(outer.parent, "class_body"):
+                if has_keyword(outer, "static"):
+                    return Declaration(at.file, cls)
+                return Instance(Declaration(at.file, cls), array([]))
+            if outer.type in FUNCTIONS and outer.type != "arrow_function":
+                break
+        return Unknown(UnknownKind.COMPUTED, "`this` is given at run time")
+
+    def _static_member(self, owner: Declaration, key: str) -> Value:
+        body = field(owner.node, "body")
+        if owner.node.type == "internal_module":  # a namespace
+            if body and key in owner.file.scope(body):
+                return self.value_of(owner.file.scope(body)[key])
+        elif key == "name" and name_of(owner.node):
+            return name_of(owner.node)
+        return self._class_member(owner, key, static=True)
+
+    def _class_member(self, cls: Declaration, key: str, *, static: bool) -> Value:
+        for owner in self.lineage(cls):
+            for member in members_of(owner.node):
+                if name_of(member) == "constructor" and not static:
+                    parameter = parameter_named(member, key)
+                    if parameter and is_parameter_property(parameter):
+                        injected = self._injected(Expression(owner.file, parameter))
+                        return injected or Unknown(UnknownKind.COMPUTED, f"`this.{key}` is given at run time")
+                elif name_of(member) == key and has_keyword(member, "static") == static:
+                    if not static and self._is_overridden(cls, key):
+                        reason = f"a subclass of {name_of(cls.node)} has its own `{key}`"
+                        return Unknown(UnknownKind.CONDITIONAL, reason)
+                    if member.type == "public_field_definition":
+                        return self._property(owner, member, key)
+                    if member.type == "method_definition" and has_keyword(member, "get"):
+                        return self._return_value(Declaration(owner.file, member), array([]))
+                    if member.type == "method_definition":
+                        return Declaration(owner.file, member)
+        return self._property(cls, None, key)
+
+    def _is_overridden(self, cls: Declaration, key: str) -> bool:
+        for file in self.program.may_extend(cls.file.path, name_of(cls.node)):
+            for other in file.classes():
+                if other.node != cls.node and declares(other.node, key):
+                    ancestors = self.lineage(Declaration(file, other.node))
+                    if any(ancestor.node == cls.node for ancestor in ancestors):
+                        return True
+        return False
+
+    def _property(self, cls: Declaration, member: Node | None, key: str) -> Value:
+        """`member` is None for one that is only assigned, as in plain JavaScript."""
+        at = Expression(cls.file, member or cls.node)
+        name = f"{name_of(cls.node)}.{key}"
+        set_elsewhere = Unknown(UnknownKind.CHANGED, f"`{name}` may be set elsewhere")
+        value = self.value(at.at(field(member, "value")))
+        if member and value is None and has_keyword(member, "decorator"):
+            value = self._injected(at)
+        found = assignments(cls.file, key, cls.node)
+        assigned = [assignment for target, assignment in found if target.type != "identifier"]
+        if assigned:
+            return self._after_assignments(at, name, value, assigned)
+        if value is None or member is None:
+            return set_elsewhere
+        if isinstance(value, Instance):
+            return value
+        if is_meant_to_be_set(cls.node, member):
+            return set_elsewhere
+        is_assignable = visibility(member) != "private" and not has_keyword(member, "readonly")
+        may_change = is_assignable or isinstance(value, Record)
+        if may_change and self._changes.is_property_set(cls, key, is_assignable=is_assignable):
+            return set_elsewhere
+        return value
+
+    def _injected(self, at: Expression | None) -> Instance | None:
+        """What a constructor's parameter or a property is given, going by its decorators and its declared type."""
+        if at is None:
+            return None
+        for decorator in decorators_of(at.node):
+            call = at._replace(node=children(decorator)[0])
+            if called_name(call.node) in self._injectors:
+                return Instance(self._injectors[called_name(call.node)], self.arguments(call))
+        annotation = first_child(field(at.node, "type"))
+        cls = self.value(at.at(field(annotation, "name") or annotation))
+        if isinstance(cls, Declaration) and cls.node.type in CLASSES:
+            return Instance(cls, array([]))
+        return None
 
 
-def _result(at: Expression, operands: list[Value], compute: Callable[[], Value]) -> Value:
+def _compute(at: Expression, operands: list[Value], operation: Callable[[], Value]) -> Value:
+    """The operation's result, unless an operand is unknown or the operation cannot be sure."""
     for operand in operands:
         if isinstance(operand, Unknown):
-            return Unknown(operand.reason, operand.needs)
-    value = compute()
-    return computed(at.node) if value is None else value
+            return derived_from(operand)
+    value = operation()
+    if value is None:
+        return computed(at.node)
+    return value
 
 
 FORMS: dict[str, Callable[[Evaluator, Expression], Value]] = {
-    "array": containers.array_literal,
+    "array": Evaluator._array,
     "binary_expression": Evaluator._binary,
     "call_expression": Evaluator._call,
     "identifier": Evaluator._name,
-    "member_expression": Evaluator._member,
+    "member_expression": Evaluator._member_expression,
     "new_expression": Evaluator._new,
     "number": Evaluator._number,
-    "object": containers.object_literal,
+    "object": Evaluator._object,
     "shorthand_property_identifier": Evaluator._name,
     "string": Evaluator._string,
-    "subscript_expression": Evaluator._member,
+    "subscript_expression": Evaluator._member_expression,
     "template_string": Evaluator._string,
     "ternary_expression": Evaluator._ternary,
     "this": Evaluator._this,

@@ -36,32 +36,47 @@ NUMERIC: dict[str, Callable[..., float]] = {
 
 
 def number(written: str) -> float | None:
-    return _finite(lambda: int(written, 0) if written[:2].lower() in ("0x", "0o", "0b") else float(written))
+    if written[:2].lower() in ("0x", "0o", "0b"):
+        return _finite(lambda: int(written, 0))
+    return _finite(lambda: float(written))
 
 
 def unescape(written: str) -> str:
     def character(match: re.Match[str]) -> str:
         code = match[1] or match[2] or match[3]
-        return chr(int(code, 16)) if code else ESCAPED.get(match[4], match[4] or "")
+        if code:
+            return chr(int(code, 16))
+        return ESCAPED.get(match[4], match[4] or "")
 
+    # The round trip joins two escaped surrogates into one character.
     return ESCAPE.sub(character, written).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def as_text(value: Value) -> str | None:
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, float) and (value == 0 or 1e-4 <= abs(value) < 2**53):
-        return str(int(value)) if value.is_integer() else repr(value)
-    return value if isinstance(value, str) else None
+    if isinstance(value, float) and (value == 0 or 1e-4 <= abs(value) < 2**53):  # beyond, Python spells it otherwise
+        return repr(value + 0.0).removesuffix(".0")  # adding zero turns -0 into 0
+    return None
 
 
 def join(values: list[Value], separator: str = "") -> str | None:
-    texts = [written for value in values if (written := as_text(value)) is not None]
-    return separator.join(texts) if len(texts) == len(values) and sum(map(len, texts)) <= MAX_TEXT else None
+    texts = []
+    for value in values:
+        written = as_text(value)
+        if written is None:
+            return None
+        texts.append(written)
+    if sum(map(len, texts)) > MAX_TEXT:
+        return None
+    return separator.join(texts)
 
 
 def is_true(value: Value) -> bool:
-    return bool(value) if isinstance(value, str | float | bool | None) else True
+    is_object = not isinstance(value, str | float | bool | None)
+    return is_object or bool(value)
 
 
 def binary(sign: str, left: Value, right: Value) -> Value:
@@ -73,8 +88,11 @@ def binary(sign: str, left: Value, right: Value) -> Value:
         if sign in ORDER:
             return ORDER[sign](left, right)
     if sign in ("===", "!==", "==", "!=") and all(isinstance(side, str | float | bool) for side in (left, right)):
-        alike = type(left) is type(right)
-        return (alike and left == right) == (sign[0] == "=") if alike or len(sign) == 3 else None
+        same_type = type(left) is type(right)
+        if sign in ("==", "!=") and not same_type:  # '1' == 1
+            return None
+        is_equal = same_type and left == right
+        return is_equal == sign.startswith("=")
     return None
 
 
@@ -83,7 +101,11 @@ def unary(sign: str, value: Value) -> Value:
         return not is_true(value)
     if sign == "typeof":
         return {str: "string", float: "number", bool: "boolean"}.get(type(value))
-    return (-value if sign == "-" else value) if sign in ("-", "+") and isinstance(value, float) else None
+    if sign == "-" and isinstance(value, float):
+        return -value
+    if sign == "+" and isinstance(value, float):
+        return value
+    return None
 
 
 def builtin(name: str, arguments: list[Value]) -> Value:
@@ -99,4 +121,6 @@ def _finite(compute: Callable[[], Any]) -> float | None:
         result = float(compute())
     except (ArithmeticError, TypeError, ValueError):
         return None
-    return result if math.isfinite(result) else None
+    if not math.isfinite(result):
+        return None
+    return result

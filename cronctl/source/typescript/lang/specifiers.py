@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
+from cronctl.source.typescript import ENDINGS
 from cronctl.source.typescript.lang.packages import Packages, folders_above, table
 
-ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 CONFIGS = ("tsconfig.json", "jsconfig.json", "tsconfig.app.json", "tsconfig.base.json")
 OUTPUT = re.compile(r"^(?:\./)?(?:dist|build|out|lib)/(?:(?:esm|cjs|types|src)/)?")
 ENDING = re.compile(r"(?:\.d)?\.[cm]?[jt]sx?$")
@@ -21,13 +21,18 @@ class Options(NamedTuple):
 
 
 def package_of(specifier: str) -> str:
-    return "/".join(specifier.split("/")[: 2 if specifier.startswith("@") else 1])
+    """`@scope/name` for `@scope/name/dist/a`, and `name` for `name/a`."""
+    segments = specifier.split("/")
+    if specifier.startswith("@"):
+        return "/".join(segments[:2])
+    return segments[0]
 
 
 class Specifiers:
     def __init__(self, packages: Packages) -> None:
         self.packages = packages
-        self._options, self._named = cache(self._read_options), cache(self._find_named)
+        self._options = cache(self._read_options)
+        self._named = cache(self._find_named)
         self._file = cache(self._find_file)
 
     def resolve(self, importer: str, specifier: str) -> str | None:
@@ -49,23 +54,39 @@ class Specifiers:
         return None
 
     def _find_named(self, folder: str, specifier: str) -> str | None:
-        return next(filter(None, (self._file(*place) for place in self._places(folder, specifier))), None)
+        for base, relative in self._candidates(folder, specifier):
+            path = self._file(base, relative)
+            if path:
+                return path
+        return None
 
-    def _places(self, start: str, specifier: str) -> Iterator[tuple[str, str]]:
-        for folder in folders_above(start + "file"):
-            for config in (folder + name for name in CONFIGS if folder + name in self.packages.paths):
-                base_url, paths, paths_folder = self._options(config, ())
-                yield from ((paths_folder if base_url is None else base_url, t) for t in _mapped(paths, specifier))
-                if base_url is not None:
-                    yield base_url, specifier
-        own = self.packages.nearest(start + "file", "package.json")
-        if specifier.startswith("#"):
-            targets = _mapped(table(self.packages.json(own + "package.json").get("imports")), specifier)
-            yield from ((own, source) for target in targets for source in _before_build(target))
-        elif specifier.startswith("$lib"):  # SvelteKit's alias, whose tsconfig is generated
+    def _candidates(self, start: str, specifier: str) -> Iterator[tuple[str, str]]:
+        """Where a specifier that is not relative may lead: a folder, and a path from there."""
+        importer = start + "package.json"
+        for folder in folders_above(importer):
+            for name in CONFIGS:
+                if folder + name in self.packages.paths:
+                    yield from self._candidates_by_config(folder + name, specifier)
+        own = self.packages.nearest(importer, "package.json")
+        package = package_of(specifier)
+        if specifier.startswith("#"):  # package.json's `imports`
+            imports = table(self.packages.json(own + "package.json").get("imports"))
+            for target in _mapped(imports, specifier):
+                yield from ((own, source) for source in _before_build(target))
+        elif specifier.startswith("$lib"):  # a common alias whose tsconfig is generated, and so not checked in
             yield own, "src/" + specifier[1:]
-        elif (home := self.packages.by_name.get(package := package_of(specifier))) is not None:
+        elif package in self.packages.by_name:  # a package of the workspace
+            home = self.packages.by_name[package]
             yield from ((home, source) for source in self._entries(home, "." + specifier.removeprefix(package)))
+
+    def _candidates_by_config(self, config: str, specifier: str) -> Iterator[tuple[str, str]]:
+        base_url, paths, folder = self._options(config, ())
+        if base_url is not None:
+            folder = base_url
+        for target in _mapped(paths, specifier):
+            yield folder, target
+        if base_url is not None:
+            yield base_url, specifier
 
     def _entries(self, folder: str, subpath: str) -> Iterator[str]:
         manifest = self.packages.json(folder + "package.json")
@@ -76,18 +97,25 @@ class Specifiers:
             yield from _before_build(target)
 
     def _read_options(self, config: str, seen: tuple[str, ...]) -> Options:
-        folder, written = posixpath.dirname(config), self.packages.json(config)
+        """A tsconfig's own options, over those that it extends."""
+        folder = posixpath.dirname(config)
+        written = self.packages.json(config)
         options = Options(None, {}, folder)
         for parent in _leaves(written.get("extends")):
             path = self._extended(folder, parent)
-            if path != config and path not in seen:
-                inherited = self._options(path, (*seen, config))
-                base_url = options.base_url if inherited.base_url is None else inherited.base_url
-                options = (inherited if inherited.paths else options)._replace(base_url=base_url)
+            if path == config or path in seen:
+                continue
+            inherited = self._options(path, (*seen, config))
+            if inherited.paths:
+                options = options._replace(paths=inherited.paths, paths_folder=inherited.paths_folder)
+            if inherited.base_url is not None:
+                options = options._replace(base_url=inherited.base_url)
         own = table(written.get("compilerOptions"))
         if isinstance(own.get("baseUrl"), str):
             options = options._replace(base_url=posixpath.join(folder, own["baseUrl"]))
-        return options._replace(paths=table(own["paths"]), paths_folder=folder) if "paths" in own else options
+        if "paths" in own:
+            options = options._replace(paths=table(own["paths"]), paths_folder=folder)
+        return options
 
     def _extended(self, folder: str, parent: str) -> str:
         if not parent.startswith("."):
@@ -108,12 +136,25 @@ def _mapped(patterns: dict[str, Any], specifier: str) -> Iterator[str]:
 
 
 def _leaves(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(item)]
-    return [value] if isinstance(value, str) else []
+    """Every string in a JSON value."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, dict):
+        return _leaves(list(value.values()))
+    if isinstance(value, list):
+        return [leaf for item in value for leaf in _leaves(item)]
+    return []
 
 
 def _before_build(target: str) -> tuple[str, ...]:
     """A manifest names compiled files, which a checkout lacks."""
     inside = OUTPUT.sub("", target)
     return f"src/{inside}", target, inside
+
+
+def import_stem(path: str) -> bytes:
+    """What every import of a file must spell: `times` for `src/times.ts` and for `src/times/index.ts`."""
+    folder, name = posixpath.split(posixpath.splitext(path)[0])
+    if name == "index":
+        return posixpath.basename(folder).encode()
+    return name.encode()

@@ -26,6 +26,7 @@ TRANSPARENT = {
     "type_assertion",
 }
 CHOICES = {"ternary_expression", "binary_expression"}
+RENAMINGS = {"import_specifier", "export_specifier", "pair_pattern"}  # { a as b }, and { a: b } = ...
 BRANCHES = {*CHOICES, "if_statement", "switch_statement", "catch_clause"}
 PROSE = {"comment", "string_fragment", "regex_pattern", "jsx_text"}
 BYTES_THAT_RELEASE_THE_GIL = 16 * 1024  # in py-tree-sitter 0.27
@@ -34,7 +35,9 @@ WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012
 
 @cache
 def _language(with_jsx: bool) -> Language:
-    return Language(tree_sitter_typescript.language_tsx() if with_jsx else tree_sitter_typescript.language_typescript())
+    if with_jsx:
+        return Language(tree_sitter_typescript.language_tsx())
+    return Language(tree_sitter_typescript.language_typescript())
 
 
 def parse(path: str, data: bytes, ranges: list[Range]) -> Node:
@@ -44,21 +47,31 @@ def parse(path: str, data: bytes, ranges: list[Range]) -> Node:
 
 
 def text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
+    if node is None or node.text is None:
+        return ""
+    return node.text.decode(errors="replace")
 
 
 def excerpt(node: Node | None) -> str:
     """A node's text, fit for a sentence."""
     words = re.sub(r"\s+", " ", text(unwrap(node))[:200])
-    return f"`{words if len(words) <= 60 else words[:57] + '...'}`"
+    if len(words) > 60:
+        words = words[:57] + "..."
+    return f"`{words}`"
 
 
 def line(node: Node) -> int:
     return node.start_point[0] + 1
 
 
+def last_line(node: Node) -> int:
+    return node.end_point[0] + 1
+
+
 def field(node: Node | None, name: str) -> Node | None:
-    return node.child_by_field_name(name) if node else None
+    if node is None:
+        return None
+    return node.child_by_field_name(name)
 
 
 def name_of(node: Node | None) -> str:
@@ -67,7 +80,28 @@ def name_of(node: Node | None) -> str:
 
 def children(node: Node | None) -> list[Node]:
     """The named children, less comments."""
-    return [child for child in node.named_children if not child.is_extra] if node else []
+    if node is None:
+        return []
+    return [child for child in node.named_children if not child.is_extra]
+
+
+def first_child(node: Node | None) -> Node | None:
+    return next(iter(children(node)), None)
+
+
+def is_a(node: Node | None, *kinds: str) -> bool:
+    return node is not None and node.type in kinds
+
+
+def parent_of(node: Node | None) -> Node | None:
+    if node is None:
+        return None
+    return node.parent
+
+
+def key_of(member: Node) -> str:
+    """`a` for each of `a: 1`, `'a': 1`, `a = 1` and `a`, in an object or an enum."""
+    return text(field(member, "key") or field(member, "name") or member).strip("'\"")
 
 
 def has_keyword(node: Node, keyword: str) -> bool:
@@ -76,13 +110,30 @@ def has_keyword(node: Node, keyword: str) -> bool:
 
 def unwrap(node: Node | None) -> Node | None:
     """An expression without its parentheses, casts and `await`."""
-    while node and node.type in TRANSPARENT and (inner := children(node)):
-        node = inner[-1 if node.type == "type_assertion" else 0]
+    while node and node.type in TRANSPARENT and children(node):
+        position = -1 if node.type == "type_assertion" else 0  # `<string>value` has its type first
+        node = children(node)[position]
     return node
 
 
 def callee(call: Node) -> Node | None:
     return unwrap(field(call, "function") or field(call, "constructor"))
+
+
+def receiver(call: Node) -> Node | None:
+    """`this.queue` for `this.queue.add(...)`."""
+    return field(callee(call), "object")
+
+
+def argument_nodes(call: Node | None) -> list[Node]:
+    return children(field(call, "arguments"))
+
+
+def call_taking(argument: Node) -> Node | None:
+    """The call to which this node is a direct argument."""
+    if is_a(argument.parent, "arguments"):
+        return parent_of(argument.parent)
+    return None
 
 
 def called_name(call: Node) -> str:
@@ -98,7 +149,9 @@ def call_of(name: Node) -> Node | None:
         name, parent = parent, parent.parent
     while parent and parent.type in TRANSPARENT:
         parent = parent.parent
-    return parent if parent and parent.type in CALLS and callee(parent) == name else None
+    if parent and parent.type in CALLS and callee(parent) == name:
+        return parent
+    return None
 
 
 def ancestors_within(root: Node, node: Node) -> list[Node]:
@@ -109,16 +162,6 @@ def ancestors_within(root: Node, node: Node) -> list[Node]:
         chain.append(current)
         current = current.child_with_descendant(node)
     return chain[::-1]
-
-
-def descendants(node: Node, kinds: set[str], *, into_functions: bool = True) -> Iterator[Node]:
-    pending = node.named_children[::-1]
-    while pending:
-        current = pending.pop()
-        if current.type in kinds:
-            yield current
-        if into_functions or current.type not in FUNCTIONS:
-            pending += current.named_children[::-1]
 
 
 def decorators_of(node: Node) -> list[Node]:
@@ -133,7 +176,13 @@ def decorators_of(node: Node) -> list[Node]:
 
 def offsets(data: bytes, word: bytes, start: int = 0, end: int | None = None) -> Iterator[int]:
     """Where the bytes occur as a whole word."""
-    while word and (at := data.find(word, start, end)) >= 0:
-        start = at + len(word)
-        if (at == 0 or data[at - 1] not in WORD_BYTES) and (start == len(data) or data[start] not in WORD_BYTES):
-            yield at
+    if not word:
+        return
+    offset = data.find(word, start, end)
+    while offset >= 0:
+        after = offset + len(word)
+        starts_word = offset == 0 or data[offset - 1] not in WORD_BYTES
+        ends_word = after == len(data) or data[after] not in WORD_BYTES
+        if starts_word and ends_word:
+            yield offset
+        offset = data.find(word, after, end)

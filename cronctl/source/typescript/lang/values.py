@@ -1,12 +1,15 @@
 """What an expression can be found to be without running it."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from tree_sitter import Node
 
+from cronctl.jobs import Place
+from cronctl.source.spec import Unknown, UnknownKind
 from cronctl.source.typescript.lang.scopes import Binding, File
-from cronctl.source.typescript.lang.syntax import excerpt
+from cronctl.source.typescript.lang.syntax import argument_nodes, excerpt, line
 
 Frames: TypeAlias = "Mapping[int, Record]"  # by node id: what each function or loop being followed was given
 
@@ -22,14 +25,24 @@ class Expression(NamedTuple):
     frames: Frames = NO_FRAMES
 
     def at(self, node: Node | None) -> "Expression | None":
-        return Expression(self.file, node, self.frames) if node else None
+        """Another node of the same file, in the same call."""
+        if node is None:
+            return None
+        return Expression(self.file, node, self.frames)
 
+    def field(self, name: str) -> "Expression | None":
+        return self.at(self.node.child_by_field_name(name))
 
-class Unknown(NamedTuple):
-    reason: str
-    needs: Expression | None = None  # the function or loop whose arguments would tell
-    fallback: "Value" = None  # the right side of `??` or `||`
-    if_set: "Value" = None  # the one object that it is, unless it is null
+    def argument(self, position: int) -> "Expression | None":
+        """As written in this call, so a spread counts as one."""
+        arguments = argument_nodes(self.node)
+        if position >= len(arguments):
+            return None
+        return self.at(arguments[position])
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file.path, line(self.node))
 
 
 class Record(NamedTuple):
@@ -40,11 +53,18 @@ class Record(NamedTuple):
     is_array: bool = False
     owner: Binding | None = None  # the enum, or the constant object, that this is
     possible: "tuple[Lazy, ...]" = ()  # in an array with a `rest`: what may follow its certain items
+    written_at: Expression | None = None  # for an array's item that had to be evaluated early
 
     @property
     def items(self) -> "list[Lazy]":
         """All that an array may hold."""
-        return [*self.fields.values(), *(self.possible or ([self.rest] if self.rest else []))]
+        return [*self.fields.values(), *self.uncertain_items]
+
+    @property
+    def uncertain_items(self) -> "list[Lazy]":
+        if self.rest and not self.possible:
+            return [self.rest]
+        return list(self.possible)
 
 
 class EnumMember(NamedTuple):
@@ -91,8 +111,30 @@ def array(items: list[Lazy], rest: Unknown | None = None, possible: Iterable[Laz
     return Record({str(index): item for index, item in enumerate(items)}, rest, True, possible=tuple(possible))
 
 
-def computed(node: Node) -> Unknown:
-    return Unknown(f"{excerpt(node)} is computed at run time")
+def computed(node: Node | None) -> Unknown:
+    return Unknown(UnknownKind.COMPUTED, f"{excerpt(node)} is computed at run time")
+
+
+def derived_from(unknown: Unknown) -> Unknown:
+    """What is computed from an unknown is unknown for the same reason, but has another default."""
+    return replace(unknown, default=None, options=())
+
+
+def or_null(unknown: Unknown, value: Value) -> Unknown:
+    """Notes that an unknown is either null or this object, as `let queue; ... queue = new Queue('a')` is."""
+    found = object_if_set(value)
+    if found is None:
+        return unknown
+    return replace(unknown, options=(found, None))
+
+
+def object_if_set(value: Value) -> Instance | Record | None:
+    """The one object that a value is, unless it is null."""
+    if isinstance(value, Unknown) and value.options:
+        value = value.options[0]
+    if isinstance(value, Instance | Record):
+        return value
+    return None
 
 
 def plain(value: Value) -> Value:

@@ -22,19 +22,24 @@ RELATIVE = re.compile(rb"""from ['"](\.[^'"]*)""")
 
 class BlindSpots:
     def __init__(self, evaluator: Evaluator, wiring: list[str], applications: set[str]) -> None:
-        self.evaluator, self.program, self.packages = evaluator, evaluator.program, evaluator.program.packages
-        self.wiring, self.applications = wiring, applications
+        self.evaluator = evaluator
+        self.program = evaluator.program
+        self.packages = evaluator.program.packages
+        self.wiring = wiring
+        self.applications = applications
 
     def hiding(self, binding: Binding) -> str | None:
-        path, unit = binding.file.path, self.packages.unit(binding.file.path)
-        if unread := [problem.file for problem in self.program.tree.problems.values() if problem.may_hold_job]:
-            return f"{unread[0]} could not be read"
+        """How code may reach this class or module unseen, if it can."""
+        for problem in self.program.tree.problems.values():
+            if problem.may_hold_job:
+                return f"{problem.file} could not be read"
+        unit = self.packages.unit(binding.file.path)
         if unit not in self.applications and any(self._exports(unit + entry, binding) for entry in ENTRIES):
             return "its package exports it"
         for importer, module in self._taken_whole[unit]:
             if self._exports(module, binding):
                 return f"{importer} takes every export of {module}"
-        return self._loaders.get(self.packages.area(path))
+        return self._loaders.get(self.packages.source_root(binding.file.path))
 
     def _exports(self, path: str, binding: Binding) -> bool:
         data = self.program.sources.get(path, b"")
@@ -55,27 +60,29 @@ class BlindSpots:
         taken = [(path, specifier) for path, specifier in self._loads if specifier]
         for path, data in self.program.sources.items():
             for name, specifier in NAMESPACE.findall(data):
-                is_passed = data.count(name) > data.count(name + b".") + specifier.count(name) + 1
-                if is_passed or b"export * as " + name in data:
+                in_import = 1 + specifier.count(name)
+                is_used_whole = data.count(name) > data.count(name + b".") + in_import
+                if is_used_whole or b"export * as " + name in data:
                     taken.append((path, specifier))
         by_unit = defaultdict(list)
         for path, specifier in taken:
-            if isinstance(module := self.program.module(path, specifier.decode(errors="replace")), Module):
+            module = self.program.module(path, specifier.decode(errors="replace"))
+            if isinstance(module, Module):
                 by_unit[self.packages.unit(module.path)].append((path, module.path))
         return by_unit
 
     @cached_property
     def _loaders(self) -> dict[str, str]:
-        """By area: a file that gets classes from where cronctl cannot follow."""
+        """By source root: a file that gets classes from where cronctl cannot follow."""
         found = {}
         for path in dict.fromkeys(path for path, specifier in self._loads if not specifier):
             if LOOKS_FOR_CLASSES.search(self.program.sources[path]):
-                found[self.packages.area(path)] = f"{path} loads files by a computed path"
+                found[self.packages.source_root(path)] = f"{path} loads files by a computed path"
         for path in self.wiring:
             data = self.program.sources[path]
             if GLOB.search(data):
-                found[self.packages.area(path)] = f"{path} loads files by a pattern"
+                found[self.packages.source_root(path)] = f"{path} loads files by a pattern"
             for specifier in (written.decode(errors="replace") for written in RELATIVE.findall(data)):
                 if not self.program.specifiers.resolve(path, specifier):
-                    found[self.packages.area(path)] = f"{path} imports {specifier}, which was not found"
+                    found[self.packages.source_root(path)] = f"{path} imports {specifier}, which was not found"
         return found

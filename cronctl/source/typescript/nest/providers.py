@@ -1,16 +1,15 @@
-"""What one use of a class does with it: provides it, extends it, or hands it to code that may."""
+"""What one use of a class does with it: provides it, extends it, or lets it escape to code that may."""
 
 import re
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from cronctl.source.typescript.lang.conditions import condition_of
+from cronctl.source.typescript.lang.classes import members_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.program import WordIndex
 from cronctl.source.typescript.lang.references import references
-from cronctl.source.typescript.lang.scopes import Binding
+from cronctl.source.typescript.lang.scopes import Binding, File
 from cronctl.source.typescript.lang.syntax import (
     CHOICES,
     CLASSES,
@@ -20,103 +19,133 @@ from cronctl.source.typescript.lang.syntax import (
     children,
     field,
     has_keyword,
+    key_of,
+    receiver,
     text,
 )
 from cronctl.source.typescript.lang.values import Expression
+from cronctl.source.typescript.nest.module_graph import wiring_condition
 
-LISTS = {*TRANSPARENT, "array", "spread_element"}
-ONLY_NAME_IT = {"exports", "inject", "useExisting"}
-ASK_FOR_IT = re.compile(r"Inject|\w*Logger|get|resolve|select|setContext")
+PASS_THROUGH = {*TRANSPARENT, *CHOICES, "array", "spread_element"}
+NAMING_KEYS = {"exports", "inject", "useExisting"}
+LOOKUP_CALLS = re.compile(r"Inject|\w*Logger|get|resolve|select|setContext")
 COMMONJS_EXPORT = re.compile(r"(?:module\.)?exports\b")
+OTHER_PROVIDER = re.compile(r"\buse(?:Factory|Value)\b")
 
 
 class Placement(NamedTuple):
-    kind: Literal["providers", "controllers", "subclass", "handed on"]
+    kind: Literal["providers", "controllers", "subclass", "escapes"]
     at: Expression  # the subclass, else the use
     is_conditional: bool = False
 
 
-def placements(evaluator: Evaluator, binding: Binding, words: WordIndex | None) -> list[Placement]:
+class Holder(NamedTuple):
+    """A variable that holds the class, as `JOBS` does after `const JOBS = [Tasks]`."""
+
+    variable: Binding
+    is_conditional: bool
+
+
+def placements(evaluator: Evaluator, cls: Binding, words: WordIndex | None) -> list[Placement]:
     """Follows the class through the arrays and constants that hold it."""
     found: list[Placement] = []
-    pending, seen = [(binding, False)], {binding}
-    for holder, is_conditional in pending:
-        for at, is_sure in references(evaluator, holder, words):
-            if _is_in_own_instance(at, binding):
+    holders = [Holder(cls, False)]
+    seen = {cls}
+    for holder in holders:  # it grows
+        for at, is_sure in references(evaluator, holder.variable, words):
+            if _is_in_own_instance(at, cls):
                 continue
-            for outcome in _outcomes(at, is_class=holder is binding) if is_sure else [Placement("handed on", at)]:
-                if isinstance(outcome, Placement):
-                    found.append(outcome._replace(is_conditional=outcome.is_conditional or is_conditional))
-                elif outcome[0] not in seen:
-                    seen.add(outcome[0])
-                    pending.append((outcome[0], outcome[1] or is_conditional))
+            outcome: Placement | Holder | None = Placement("escapes", at)
+            if is_sure:
+                outcome = _outcome(at, is_class=holder.variable is cls)
+            if outcome and holder.is_conditional:
+                outcome = outcome._replace(is_conditional=True)
+            if isinstance(outcome, Placement):
+                found.append(outcome)
+            elif outcome and outcome.variable not in seen:
+                seen.add(outcome.variable)
+                holders.append(outcome)
     return found
 
 
 def _is_in_own_instance(at: Expression, cls: Binding) -> bool:
     """Code that only runs on an instance cannot be what makes the first one."""
-    outers, body = at.file.ancestors(at.node) if at.file is cls.file else [], field(cls.node, "body")
-    item = outers[outers.index(body) - 1] if body and body in outers else None
-    return bool(item and item.type != "decorator" and not has_keyword(item, "static"))
+    if at.file is not cls.file:
+        return False
+    for member in members_of(cls.node):
+        if member.start_byte <= at.node.start_byte < member.end_byte:
+            return member.type != "decorator" and not has_keyword(member, "static")
+    return False
 
 
-def _outcomes(at: Expression, *, is_class: bool) -> Iterator[Placement | tuple[Binding, bool]]:
-    """A placement, or a variable that now holds the class and whether it does so only on a condition."""
-    is_conditional = bool(condition_of(at))
-    outers = at.file.ancestors(at.node)
+def _outcome(at: Expression, *, is_class: bool) -> Placement | Holder | None:
+    """Goes up from a use, past what only carries the class along, to what takes it."""
+    is_conditional = bool(wiring_condition(at))
+    chain = at.file.ancestors(at.node)
     if at.node.type == "shorthand_property_identifier" and text(at.node) in ("providers", "controllers"):
-        outers = [at.node, *outers]
-    for index, outer in enumerate(outers):
-        key = text(field(outer, "key") or (outer if outer == at.node else None)).strip("'\"")
-        if (
-            outer.type in LISTS
-            or outer.type in CHOICES
-            or key == "useClass"
-            or _keeps_list(outer, is_class and not index)
-        ):
+        chain = [at.node, *chain]  # @Module({ providers })
+    for index, outer in enumerate(chain):
+        key = ""
+        if outer.type == "pair" or outer == at.node:
+            key = key_of(outer)
+        if outer.type in PASS_THROUGH or key == "useClass" or _carries(outer, is_class and index == 0):
             continue
-        if key in ("providers", "controllers"):
-            yield Placement("providers" if key == "providers" else "controllers", at, is_conditional)
-        elif outer.type == "variable_declarator" and (variable := at.file.binding_of(outer)):
-            yield variable, is_conditional
-        elif variable := _pushed_to(at._replace(node=outer)):
-            yield variable, True
-        elif outer.type == "extends_clause" and outers[index + 2].type in CLASSES:
-            yield Placement("subclass", at._replace(node=outers[index + 2]))
-        elif key == "provide":
-            if len(children(outers[index + 1])) == 1 or re.search(r"\buse(?:Factory|Value)\b", text(outers[index + 1])):
-                yield Placement("handed on", at)
-        elif not (key in ONLY_NAME_IT or _is_only_named(at.node, outer, is_class)):
-            yield Placement("handed on", at)
-        return
-
-
-def _pushed_to(arguments: Expression) -> Binding | None:
-    call = arguments.node.parent
-    if arguments.node.type == "arguments" and call and called_name(call) in ("push", "unshift"):
-        receiver = field(callee(call), "object")
-        variable = arguments.file.lookup(receiver) if receiver else None
-        return variable if variable and variable.kind == "declared" else None
+        if key == "providers":
+            return Placement("providers", at, is_conditional)
+        if key == "controllers":
+            return Placement("controllers", at, is_conditional)
+        if outer.type == "variable_declarator":  # const JOBS = [Tasks]
+            variable = at.file.binding_of(outer)
+            if variable:
+                return Holder(variable, is_conditional)
+        pushed_to = _pushed_to(at.file, outer)
+        if pushed_to:  # JOBS.push(Tasks)
+            return Holder(pushed_to, True)
+        if outer.type == "extends_clause":
+            _heritage, subclass = chain[index + 1 : index + 3]
+            if subclass.type in CLASSES:
+                return Placement("subclass", at._replace(node=subclass))
+        if key == "provide":
+            provider = chain[index + 1]
+            if len(children(provider)) > 1 and not OTHER_PROVIDER.search(text(provider)):
+                return None  # { provide: Tasks, useClass: Other } makes no Tasks
+        elif key in NAMING_KEYS or _is_only_named(at.node, outer, is_class):
+            return None
+        return Placement("escapes", at)
     return None
 
 
-def _keeps_list(node: Node, holds_class_itself: bool) -> bool:
-    """`{ provide, useClass }`, `[...].concat(...)`, and CommonJS's `exports = {...}` hand a class on unchanged."""
+def _pushed_to(file: File, arguments: Node) -> Binding | None:
+    call = arguments.parent
+    if arguments.type != "arguments" or call is None or called_name(call) not in ("push", "unshift"):
+        return None
+    variable = file.lookup(receiver(call) or call)
+    if variable and variable.kind == "declared":
+        return variable
+    return None
+
+
+def _carries(node: Node, holds_class_itself: bool) -> bool:
+    """`{ provide, useClass: Tasks }` and `[Tasks].concat(more)` pass a class on unchanged."""
     if node.type == "object":
         return any(text(field(pair, "key")) == "useClass" for pair in children(node))
-    call = node.parent if node.type in ("arguments", "member_expression") else node
+    call: Node | None = node
+    if node.type in ("arguments", "member_expression"):
+        call = node.parent
     return not holds_class_itself and bool(call and call.type == "call_expression" and called_name(call) == "concat")
 
 
 def _is_only_named(node: Node, outer: Node, is_class: bool) -> bool:
-    """`Job.name`, `@Inject(Job)`, `forwardRef(() => Job)` and the like register nothing."""
-    around = outer.parent or outer
+    """Whether a use registers nothing."""
+    above = outer.parent or outer
     if outer.type == "member_expression":
-        if text(field(outer, "property")) in ("push", "unshift"):
+        if text(field(outer, "property")) in ("push", "unshift"):  # JOBS.push(Other)
             return True
-        return is_class and not (around.type == "call_expression" and callee(around) == outer)
-    if outer.type == "arguments":
-        return is_class and bool(ASK_FOR_IT.fullmatch(called_name(around)))
-    if outer.type == "arrow_function" and field(outer, "body") == node and around.parent:
-        return called_name(around.parent) == "forwardRef"
-    return bool(COMMONJS_EXPORT.match(text(field(around if outer.type == "object" else outer, "left"))))
+        is_called = above.type == "call_expression" and callee(above) == outer
+        return is_class and not is_called  # Tasks.name, but not Tasks.register()
+    if outer.type == "arguments":  # @Inject(Tasks), app.get(Tasks)
+        return is_class and bool(LOOKUP_CALLS.fullmatch(called_name(above)))
+    if outer.type == "arrow_function" and field(outer, "body") == node and above.parent:  # forwardRef(() => Tasks)
+        return called_name(above.parent) == "forwardRef"
+    assignment = above if outer.type == "object" else outer  # module.exports = { Tasks }, or exports.Tasks = Tasks
+    return bool(COMMONJS_EXPORT.match(text(field(assignment, "left"))))

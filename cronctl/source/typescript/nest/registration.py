@@ -1,144 +1,155 @@
 """Whether a decorated method is registered, and on which classes, from the module graph."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from cronctl.source.typescript.lang.members import lineage
+from cronctl.source.typescript.lang.classes import declares, superclass
 from cronctl.source.typescript.lang.scopes import Binding
-from cronctl.source.typescript.lang.syntax import (
-    CLASSES,
-    callee,
-    children,
-    decorators_of,
-    descendants,
-    field,
-    line,
-    name_of,
-    text,
-)
+from cronctl.source.typescript.lang.syntax import CLASSES, callee, children, decorators_of, line, name_of, text
 from cronctl.source.typescript.lang.values import Declaration, Expression, External
-from cronctl.source.typescript.nest.module_graph import ModuleGraph
+from cronctl.source.typescript.nest.module_graph import Loading, ModuleGraph
 from cronctl.source.typescript.nest.providers import Placement, placements
 
 PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST|^@Inject\(REQUEST\)")
-BOTH = frozenset({"providers", "controllers"})
+MODULE_LISTS = frozenset({"providers", "controllers"})
 
 
-class Discovery(NamedTuple):
+class Explorer(NamedTuple):
     """The code that looks for a decorator on Nest's instances."""
 
     via: str
-    looks_in: frozenset[str] = BOTH  # empty where that is not known
+    looks_in: frozenset[str] = MODULE_LISTS  # empty where that is not known
     skips_per_request: bool = True
 
 
 class Verdict(NamedTuple):
     registered: bool | None
     why: str | None = None
-    classes: tuple[str, ...] = ()
-    application: str | None = None
-    two_instances: str | None = None
+    classes: tuple[str, ...] = ()  # those whose instances run the job
+    application: str | None = None  # the file that boots it
+    two_instances: str | None = None  # the evidence, where its class is both a controller and a provider
+    is_on_controller: bool = False  # it never registers, because only providers are searched
 
 
 class Registry:
     def __init__(self, graph: ModuleGraph) -> None:
-        self.graph, self.evaluator, self.program = graph, graph.evaluator, graph.program
-        self._placements, self._own = cache(self._find_placements), cache(self._own_verdict)
+        self.graph = graph
+        self.evaluator = graph.evaluator
+        self.program = graph.program
+        self._placements = cache(self._find_placements)
+        self._class_verdict = cache(self._judge_class)
         self._subclasses = cache(self._find_subclasses)
 
-    def verdict(self, cls: Declaration, method: str | None, finder: Discovery) -> Verdict:
+    def verdict(self, cls: Declaration, method: str | None, explorer: Explorer) -> Verdict:
         """A job on a base class registers once for each provided subclass that does not override it."""
         binding = cls.file.binding_of(cls.node)
         if not binding or not binding.is_top_level:
             return Verdict(None, f"{name_of(cls.node) or 'its class'} is made at run time")
-        verdicts = [self._own(member, finder) for member in self._family(binding, method)]
+        verdicts = [self._class_verdict(each, explorer) for each in self._classes_keeping(binding, method)]
         live = [verdict for verdict in verdicts if verdict.registered]
         unsure = [verdict for verdict in verdicts if verdict.registered is None]
         classes = tuple(name for verdict in live or unsure for name in verdict.classes)
         return (live or unsure or verdicts)[0]._replace(classes=classes)
 
-    def _family(self, base: Binding, method: str | None) -> Iterator[Binding]:
-        family = [base]
-        for member in family:
-            yield member
-            for subclass in self._subclasses(member):
-                overrides = any(name_of(item) == method for item in children(field(subclass.node, "body")))
-                if subclass not in family and not overrides:
-                    family.append(subclass)
+    def _classes_keeping(self, base: Binding, method: str | None) -> list[Binding]:
+        """A class, and its descendants that do not override the method."""
+        classes = [base]
+        for cls in classes:  # it grows
+            for subclass in self._subclasses(cls):
+                if subclass not in classes and not declares(subclass.node, method):
+                    classes.append(subclass)
+        return classes
 
     def _find_subclasses(self, base: Binding) -> list[Binding]:
-        nodes = [place.at for place in self._placements(base) if place.kind == "subclass"]
+        found = [
+            place.at.file.binding_of(place.at.node) for place in self._placements(base) if place.kind == "subclass"
+        ]
         for file in self.program.may_extend(base.file.path, base.name):
-            for declared in file.scope(file.root).values():
-                if declared.node.type in CLASSES:
-                    parents = lineage(self.evaluator, Declaration(file, declared.node))
-                    if next(parents) and next(parents, None) == Declaration(base.file, base.node):
-                        nodes.append(Expression(file, declared.node))
-        return [subclass for at in nodes if (subclass := at.file.binding_of(at.node))]
+            for cls in file.classes():
+                parent = self.evaluator.value(Expression(file, cls.node).at(superclass(cls.node)))
+                if parent == Declaration(base.file, base.node):
+                    found.append(file.binding_of(cls.node))
+        return [subclass for subclass in found if subclass]
 
     def _find_placements(self, cls: Binding) -> list[Placement]:
         """Most classes are named in a module's own file, which spares a search of all the others."""
-        near = placements(self.evaluator, cls, self.graph.wiring)
-        if any(place.kind == "providers" and self._loading(place)[0] for place in near):
-            return near
+        in_wiring = placements(self.evaluator, cls, self.graph.wiring)
+        if any(place.kind == "providers" and self._loading(place).is_loaded for place in in_wiring):
+            return in_wiring
         return placements(self.evaluator, cls, None)
 
-    def _loading(self, place: Placement) -> tuple[bool | None, str | None]:
+    def _loading(self, place: Placement) -> Loading:
         owner = self.graph.owner(place.at)
-        return self.graph.loading(owner) if owner else (None, None)
+        if owner is None:
+            return Loading(None)
+        return self.graph.loading(owner)
 
-    def _own_verdict(self, cls: Binding, finder: Discovery) -> Verdict:
-        name, places = cls.name, self._placements(cls)
-        listed = [place for place in places if place.kind in (finder.looks_in or BOTH)]
-        loaded = [place for place in listed if self._loading(place)[0]]
-        if listed and finder.skips_per_request and _is_per_request(cls):
-            return Verdict(False, f"{name} is request-scoped, and {finder.via} is only looked for on singletons")
-        if not finder.looks_in:
-            return Verdict(None, f"the code that looks for {finder.via} on Nest's classes was not found", (name,))
-        if sure := [place for place in loaded if not place.is_conditional and not self._is_unasked(place)]:
-            return Verdict(True, None, (name,), self._loading(sure[0])[1], self._two_instances(name, places))
-        if why := self._doubt(cls, places, listed):
+    def _judge_class(self, cls: Binding, explorer: Explorer) -> Verdict:
+        name = cls.name
+        places = self._placements(cls)
+        listed = [place for place in places if place.kind in (explorer.looks_in or MODULE_LISTS)]
+        if listed and explorer.skips_per_request and _is_per_request(cls):
+            return Verdict(False, f"{name} is request-scoped, and {explorer.via} is only looked for on singletons")
+        if not explorer.looks_in:
+            return Verdict(None, f"the code that looks for {explorer.via} on Nest's classes was not found", (name,))
+        for place in listed:
+            loading = self._loading(place)
+            if loading.is_loaded and not place.is_conditional and not self._is_in_uncalled_method(place):
+                return Verdict(True, None, (name,), loading.application, self._two_instances(name, places))
+        why = self._why_it_may_be_provided(cls, places, listed)
+        if why:
             return Verdict(None, why, (name,))
-        if listed:
-            return Verdict(False, f"{name} is in {self._module(listed[0])}, which no application imports")
-        if other := next((place for place in places if place.kind in BOTH), None):
-            where = f"under `{other.kind}` in {self._module(other)}"
-            return Verdict(False, f"{name} is {where}, and {finder.via} is only looked for on {min(finder.looks_in)}")
-        heirs = ", nor is a subclass that keeps this method" if any(p.kind == "subclass" for p in places) else ""
-        return Verdict(False, f"{name} is in no module's `providers`{heirs}")
+        why = self._why_it_is_not_provided(name, places, listed, explorer)
+        is_on_controller = not listed and any(place.kind == "controllers" for place in places)
+        return Verdict(False, why, is_on_controller=is_on_controller)
 
-    def _is_unasked(self, place: Placement) -> bool:
-        """A dynamic module's method lists it, and no module calls a method of that name."""
+    def _is_in_uncalled_method(self, place: Placement) -> bool:
+        """A dynamic module's `forRoot()` lists the class, and no module calls a method of that name."""
         method = place.at.file.enclosing(place.at.node, {"method_definition"})
         call = f".{name_of(method)}".encode()
         return bool(method) and not any(call in data for data in self.graph.wiring.files.values())
 
-    def _doubt(self, cls: Binding, places: list[Placement], listed: list[Placement]) -> str | None:
+    def _why_it_may_be_provided(self, cls: Binding, places: list[Placement], listed: list[Placement]) -> str | None:
         for place in listed:
-            if (is_loaded := self._loading(place)[0]) is not False:
-                how = "only on a condition" if is_loaded else "which may or may not be loaded"
-                return f"{cls.name} is listed in {self._module(place)}, {how}"
+            is_loaded = self._loading(place).is_loaded
+            if is_loaded:
+                return f"{cls.name} is listed in {self._module(place)}, only on a condition"
+            if is_loaded is None:
+                return f"{cls.name} is listed in {self._module(place)}, which may or may not be loaded"
         for place in places:
-            if place.kind == "handed on" or (place.kind == "subclass" and not place.at.file.binding_of(place.at.node)):
+            is_anonymous_subclass = place.kind == "subclass" and not place.at.file.binding_of(place.at.node)
+            if place.kind == "escapes" or is_anonymous_subclass:
                 return f"{cls.name} is used at {_where(place)}, which may provide it"
         if not self.graph.wiring.files:
             return "no Nest module was found"
-        for decorator in decorators_of(cls.node):
-            made_by = self.evaluator.value(
-                Expression(cls.file, callee(children(decorator)[0]) or children(decorator)[0])
-            )
-            if not (isinstance(made_by, External) and made_by.package.startswith("@nestjs/")):
+        for decorator in decorators_of(cls.node):  # @RegisterJob() class Tasks {}
+            written = children(decorator)[0]
+            function = self.evaluator.value(Expression(cls.file, callee(written) or written))
+            if not (isinstance(function, External) and function.package.startswith("@nestjs/")):
                 return f"{text(decorator).partition('(')[0]} on {cls.name} may provide it"
-        unseen = self.graph.blind_spots.hiding(cls)
-        return unseen and f"no module names {cls.name}, but {unseen}"
+        blind_spot = self.graph.blind_spots.hiding(cls)
+        if blind_spot:
+            return f"no module names {cls.name}, but {blind_spot}"
+        return None
+
+    def _why_it_is_not_provided(
+        self, name: str, places: list[Placement], listed: list[Placement], explorer: Explorer
+    ) -> str:
+        if listed:
+            return f"{name} is in {self._module(listed[0])}, which no application imports"
+        for place in places:
+            if place.kind in MODULE_LISTS:
+                where = f"under `{place.kind}` in {self._module(place)}"
+                return f"{name} is {where}, and {explorer.via} is only looked for on {min(explorer.looks_in)}"
+        if any(place.kind == "subclass" for place in places):
+            return f"{name} is in no module's `providers`, nor is a subclass that keeps this method"
+        return f"{name} is in no module's `providers`"
 
     def _two_instances(self, name: str, places: list[Placement]) -> str | None:
-        modules = {
-            place.kind: self._module(place) for place in places if place.kind in BOTH and self._loading(place)[0]
-        }
-        if len(modules) < len(BOTH):
+        loaded = [place for place in places if place.kind in MODULE_LISTS and self._loading(place).is_loaded]
+        modules = {place.kind: self._module(place) for place in loaded}
+        if len(modules) < len(MODULE_LISTS):
             return None
         return (
             f"{name} is under `controllers` in {modules['controllers']} and under `providers` in {modules['providers']}"
@@ -146,14 +157,16 @@ class Registry:
 
     def _module(self, place: Placement) -> str:
         owner = self.graph.owner(place.at)
-        return owner.name if owner and owner.node.type in CLASSES else _where(place)
+        if owner and owner.node.type in CLASSES:
+            return owner.name
+        return _where(place)
 
 
 def _is_per_request(cls: Binding) -> bool:
-    """It says so, or is given the request."""
+    """`@Injectable({ scope: Scope.REQUEST })`, or `@Inject(REQUEST)` on a parameter."""
     if b"(REQUEST)" not in cls.file.data and b"Scope.REQUEST" not in cls.file.data:
         return False
-    decorators = decorators_of(cls.node) + list(descendants(cls.node, {"decorator"}))
+    decorators = [*decorators_of(cls.node), *cls.file.descendants(cls.node, {"decorator"})]
     return any(PER_REQUEST.search(text(decorator)) for decorator in decorators)
 
 

@@ -1,0 +1,60 @@
+"""What the syntax of a class says of its members."""
+
+from tree_sitter import Node
+
+from cronctl.source.typescript.lang.scopes import File
+from cronctl.source.typescript.lang.syntax import children, field, first_child, has_keyword, name_of, text
+
+
+def members_of(cls: Node) -> list[Node]:
+    return children(field(cls, "body"))
+
+
+def declares(cls: Node, name: str | None) -> bool:
+    return any(name_of(member) == name for member in members_of(cls))
+
+
+def superclass(cls: Node) -> Node | None:
+    """The expression after `extends`."""
+    for child in children(cls):
+        if child.type == "class_heritage":
+            return field(first_child(child), "value")
+    return None
+
+
+def member_holding(file: File, node: Node) -> tuple[Node, Node] | None:
+    """The innermost class around a node, and the member of it that holds the node."""
+    chain = [node, *file.ancestors(node)]
+    for member, body, cls in zip(chain, chain[1:], chain[2:], strict=False):
+        if body.type == "class_body":
+            return cls, member
+    return None
+
+
+def parameter_named(function: Node, name: str) -> Node | None:
+    for parameter in children(field(function, "parameters")):
+        if text(field(parameter, "pattern")) == name:
+            return parameter
+    return None
+
+
+def is_parameter_property(parameter: Node) -> bool:
+    """As in `constructor(private readonly queue: Queue)`."""
+    return has_keyword(parameter, "accessibility_modifier") or has_keyword(parameter, "readonly")
+
+
+def visibility(member: Node) -> str:
+    if name_of(member).startswith("#"):
+        return "private"
+    for child in children(member):
+        if child.type == "accessibility_modifier":
+            return text(child)
+    return "public"
+
+
+def is_meant_to_be_set(cls: Node, member: Node) -> bool:
+    """Whether a property's initial value is only a default, which code that cronctl cannot see may replace."""
+    if has_keyword(member, "static") or visibility(member) == "private":
+        return False
+    is_for_subclasses = visibility(member) == "protected" or cls.type == "abstract_class_declaration"
+    return is_for_subclasses or has_keyword(member, "decorator")  # @Column() cron = '...'

@@ -1,0 +1,230 @@
+"""Where a variable is assigned, and where an object is changed: in any file, and under any of its names."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from cronctl.source.typescript.lang.program import Program
+from cronctl.source.typescript.lang.scopes import BLOCKS, Binding, File
+from cronctl.source.typescript.lang.specifiers import import_stem
+from cronctl.source.typescript.lang.syntax import (
+    CLASSES,
+    FUNCTIONS,
+    RENAMINGS,
+    TRANSPARENT,
+    called_name,
+    callee,
+    children,
+    field,
+    first_child,
+    is_a,
+    name_of,
+    offsets,
+    text,
+)
+from cronctl.source.typescript.lang.values import Declaration, Expression, External, Lazy, Module, Value
+
+OPERATOR = rb"\s*(?:(?:[-+*/%]|\?\?|\|\||&&)?=(?![=>])|\+\+|--)"
+ACCESS = rb"(?:!?\.[\w$]+|!?\[[^\]\n]*\])"
+ARRAY_CHANGE = rb"\.(?:push|unshift|splice|pop|shift)\("
+# What follows a name: ` = 1`, ` += 1`, `++`
+ASSIGNED = re.compile(OPERATOR)
+# `.a.b = 1`, `[key] = 1`, `.a.push(`, also after ` as any)`
+CHANGED = re.compile(rb"(?: as [^()\n]+\))?(?:%b+%b|%b*%b)" % (ACCESS, OPERATOR, ACCESS, ARRAY_CHANGE))
+FIRST_KEY = re.compile(rb"!?\.([\w$]+)(?![\w$(])")
+# What comes before a name: `delete `, `Object.assign(`, `merge(`
+CHANGING = re.compile(
+    rb"\b(?:delete "
+    rb"|(?:(?:assign|assignIn|merge)(?:With)?|extend|defaults(?:Deep)?|defineProperty|(?:_|Reflect)\.set)\()"
+    rb"\s*(?:[\w$]+\.)?\Z"
+)
+# `const alias = `, `const { a } = `, `for (const item of `, or an argument's `(` or `, `
+PASSED_ON = re.compile(rb"(?:[^=!<>]=|\bof|[(,])\s*(?:[\w$]+\.)?\Z")
+# `TIMES as LOCAL` in an import or export, and `TIMES: LOCAL` before a `require`
+RENAMED = re.compile(rb"(?: as|:) ([\w$]+)\s*[,}]")
+WHOLE_IMPORT = re.compile(
+    rb"""import (?:\* as )?([\w$]+)[^'";]*from\s*['"]([^'"]+)|(?:const|let|var) ([\w$]+) = require\(['"]([^'"]+)"""
+)
+ASSIGNMENTS = {"assignment_expression", "augmented_assignment_expression", "update_expression"}
+MEMBERS = {*TRANSPARENT, "member_expression", "subscript_expression"}
+LOOK_BEHIND_BYTES = 80
+MAX_ALIAS_DEPTH = 4
+
+
+class Change(NamedTuple):
+    at: Expression  # the object's name, where it is changed
+    key: str | None  # `a` for `object.a.b = 1`; None where any key may change
+    is_in_items: bool = False  # the key is each item's, as in `for (const job of JOBS) job.a = 1`
+
+
+def assignments(file: File, name: str, scope: Node) -> Iterator[tuple[Node, Node]]:
+    """Each assignment to a variable or a property of this name: the name's node, and the assignment."""
+    for node in file.occurrences(name, scope):
+        if ASSIGNED.match(file.data, node.end_byte) or file.data.endswith((b"++", b"--"), 0, node.start_byte):
+            nearest = [outer for outer in file.ancestors(node)[:2] if outer.type in ASSIGNMENTS]
+            if nearest:
+                yield node, nearest[0]
+
+
+class Changes:
+    """Finds them by the bytes around a name, so that a file which only reads an object is not parsed."""
+
+    def __init__(self, program: Program, evaluate: Callable[[Lazy], Value]) -> None:
+        self.program = program
+        self._evaluate = evaluate
+
+    def to_object(self, binding: Binding, depth: int = 0) -> Iterator[Change]:
+        """Every change to the object that a name holds, or to what is inside it."""
+        is_shared = binding.kind == "declared" and binding.scope == binding.file.root
+        for path, name, offset in self._mentions(binding, is_shared):
+            data = self.program.data(path)
+            end = offset + len(name.encode())
+            is_change = _is_change(data, offset, end)
+            follows_alias = depth < MAX_ALIAS_DEPTH and (is_shared or depth > 0)
+            is_passed_on = data.startswith(b".forEach(", end) or PASSED_ON.search(_before(data, offset))
+            if not (is_change or (follows_alias and is_passed_on)):
+                continue
+            file = self.program.file(path)
+            at = Expression(file, file.at(offset))
+            if not file.is_code(at.node) or not self._may_mean(at, binding):
+                continue
+            key = _first_key(data, end)
+            if is_change:
+                yield Change(at, key)
+                continue
+            for alias in self._aliases(at):
+                for change in self.to_object(alias, depth + 1):
+                    if key or data.startswith(b"[", end) or not _is_whole(alias):  # const part = TIMES.part
+                        yield Change(change.at, key)
+                    elif alias.node.type == "for_in_statement" or data.startswith(b".forEach(", end):
+                        yield change._replace(is_in_items=True)
+                    else:
+                        yield change
+
+    def is_property_set(self, cls: Declaration, key: str, *, is_assignable: bool) -> bool:
+        """Whether code that names a class has `x.key = 1`, or changes what is inside, as in `x.key.a = 1`."""
+        name = name_of(cls.node)
+        for path in self.program.words.paths(key):
+            data = self.program.data(path)
+            if name.encode() not in data:
+                continue
+            for offset in offsets(data, key.encode()):
+                end = offset + len(key.encode())
+                is_assigned = is_assignable and ASSIGNED.match(data, end)
+                if not data.endswith(b".", 0, offset) or not (is_assigned or _is_change(data, offset, end)):
+                    continue
+                file = self.program.file(path)
+                if not file.is_code(file.at(offset)):
+                    continue
+                if not data.endswith(b"this.", 0, offset):
+                    return True
+                if file.enclosing(file.at(offset), CLASSES) == cls.node:
+                    return True
+                if file in self.program.may_extend(cls.file.path, name):
+                    return True
+        return False
+
+    def _mentions(self, binding: Binding, is_shared: bool) -> Iterator[tuple[str, str, int]]:
+        """The path, name and offset of each word that may stand for the binding."""
+        home = binding.file
+        exported_as = []
+        if is_shared:
+            exported_as = [name for name, export in home.exports.items() if export == binding]
+        if not exported_as:
+            for offset in offsets(home.data, binding.name.encode(), *binding.scope.byte_range):
+                yield home.path, binding.name, offset
+            return
+        names = [(home.path, binding.name)]
+        for name in exported_as:
+            if name in ("default", "="):
+                names += self._whole_importers(home)
+            else:
+                names += [(path, name) for path in self.program.words.paths(name)]
+        names = list(dict.fromkeys(names))
+        for path, name in names:  # it grows as renamings are found
+            data = self.program.data(path)
+            for offset in offsets(data, name.encode()):
+                yield path, name, offset
+                renamed = RENAMED.match(data, offset + len(name.encode()))
+                if renamed and is_a(self.program.file(path).at(offset).parent, *RENAMINGS):
+                    alias = renamed[1].decode()
+                    holders = [(holder, alias) for holder in self.program.words.paths(alias)]
+                    names += [holder for holder in holders if holder not in names]
+
+    def _whole_importers(self, home: File) -> Iterator[tuple[str, str]]:
+        """`import times from './times'` and `const times = require('./times')`: each file, and its name for it."""
+        stem = import_stem(home.path)
+        for path, data in self.program.sources.items():
+            if stem not in data:
+                continue
+            for found in WHOLE_IMPORT.finditer(data):
+                specifier = (found[2] or found[4]).decode(errors="replace")
+                if self.program.module(path, specifier) == Module(home.path):
+                    yield path, (found[1] or found[3]).decode()
+
+    def _may_mean(self, at: Expression, binding: Binding) -> bool:
+        """False for a namesake."""
+        name = at.node
+        keys = []
+        if name.type == "property_identifier":  # module.TIMES
+            keys = [text(name)]
+            name = field(name.parent, "object") or name
+            if text(name) in ("exports", "module.exports"):
+                return at.file is binding.file
+        local = at.file.lookup(name)
+        if local is None:
+            return False
+        if local == binding:
+            return not keys
+        if not binding.is_top_level and binding not in binding.file.exports.values():
+            return False
+        if local.kind == "imported":
+            is_external = isinstance(self.program.module(at.file.path, local.specifier), External)
+            origin = self.program.origin(local, keys)
+            return not is_external and (origin in (binding, None) or origin == binding.file.exports.get("="))
+        return text(field(local.node, "value")).startswith(("require(", "await import("))
+
+    def _aliases(self, at: Expression) -> list[Binding]:
+        """The variables or parameters that are given this object, or a part of it."""
+        outer = next(outer for outer in at.file.ancestors(at.node) if outer.type not in MEMBERS)
+        if outer.type == "variable_declarator":  # const alias = TIMES
+            scope = at.file.enclosing(outer, BLOCKS) or at.file.root
+            return [alias for alias in at.file.scope(scope).values() if alias.node == outer]
+        if outer.type == "for_in_statement":  # for (const job of JOBS)
+            return list(at.file.scope(outer).values())
+        if outer.type == "call_expression" and called_name(outer) == "forEach":  # JOBS.forEach((job) => ...)
+            return self._parameters(at.at(first_child(field(outer, "arguments"))), 0)
+        if outer.type == "arguments" and outer.parent:  # applyOverrides(TIMES)
+            position = sum(argument.end_byte <= at.node.start_byte for argument in children(outer))
+            return self._parameters(at.at(callee(outer.parent)), position)
+        return []
+
+    def _parameters(self, function: Expression | None, position: int) -> list[Binding]:
+        found = self._evaluate(function)
+        if not isinstance(found, Declaration) or found.node.type not in FUNCTIONS:
+            return []
+        return [parameter for parameter in found.file.scope(found.node).values() if parameter.keys[0] == str(position)]
+
+
+def _before(data: bytes, offset: int) -> bytes:
+    return data[max(offset - LOOK_BEHIND_BYTES, 0) : offset]
+
+
+def _is_change(data: bytes, start: int, end: int) -> bool:
+    return bool(CHANGED.match(data, end) or CHANGING.search(_before(data, start)))
+
+
+def _first_key(data: bytes, end: int) -> str | None:
+    found = FIRST_KEY.match(data, end)
+    if found:
+        return found[1].decode()
+    return None
+
+
+def _is_whole(alias: Binding) -> bool:
+    """False for a name that destructures what it is given."""
+    if alias.kind == "parameter":
+        return len(alias.steps) == 1
+    return not alias.steps

@@ -1,0 +1,60 @@
+"""Whether Nest makes a call while the application starts."""
+
+from tree_sitter import Node
+
+from cronctl.source.typescript.lang.calls import callers, looped_over
+from cronctl.source.typescript.lang.conditions import branch_around, guard_before
+from cronctl.source.typescript.lang.syntax import CLASSES, FUNCTIONS, excerpt, name_of
+from cronctl.source.typescript.lang.values import Declaration, Expression
+from cronctl.source.typescript.nest.module_graph import is_module
+from cronctl.source.typescript.nest.registration import Explorer, Registry, Verdict
+
+BOOT_METHODS = {"constructor", "onModuleInit", "onApplicationBootstrap"}
+MAX_BOOT_DEPTH = 3
+UNTRACED = Verdict(None, "it is registered when its code runs, which was not traced to boot")
+
+
+def runs_at_boot(registry: Registry, call: Expression, depth: int = 0) -> Verdict:
+    """True if the call is made at boot, unconditionally. Any other may be made, and so is unknown."""
+    branch = branch_around(call)
+    if branch:  # branches may exclude each other, so the job gets no application in which its name could clash
+        return Verdict(None, _depending_on(branch))
+    verdict = _traced(registry, call, depth)
+    guard = guard_before(call)
+    if guard:
+        return verdict._replace(registered=None, why=_depending_on(guard))
+    return verdict
+
+
+def _depending_on(condition: Node) -> str:
+    return f"it is registered depending on {excerpt(condition)}"
+
+
+def _traced(registry: Registry, call: Expression, depth: int) -> Verdict:
+    method = _calling_method(call)
+    cls = call.file.enclosing(call.node, CLASSES)
+    if not method or not cls or depth > MAX_BOOT_DEPTH:
+        return UNTRACED
+    if name_of(method) not in BOOT_METHODS:  # onModuleInit() { this.schedule(); }
+        calls = [at for at in callers(registry.evaluator, call._replace(node=method)) if at.file is call.file]
+        verdicts = [runs_at_boot(registry, at, depth + 1) for at in calls]
+        certain = [verdict for verdict in verdicts if verdict.registered]
+        guarded = [verdict for verdict in verdicts if verdict.application]
+        return (certain or guarded or [UNTRACED])[0]
+    module = call.file.binding_of(cls)
+    if module and is_module(cls):
+        loading = registry.graph.loading(module)
+        if loading.is_loaded:
+            return Verdict(True, application=loading.application)
+        return UNTRACED
+    return registry.verdict(Declaration(call.file, cls), None, Explorer(name_of(method), skips_per_request=False))
+
+
+def _calling_method(call: Expression) -> Node | None:
+    """The method that makes a call itself or in a `forEach`. A call in any other callback may come later, or never."""
+    for outer in call.file.ancestors(call.node):
+        if outer.type == "method_definition":
+            return outer
+        if outer.type in FUNCTIONS and not looped_over(call._replace(node=outer)):
+            return None
+    return None

@@ -1,0 +1,58 @@
+"""The steps of reading a project: survey the bytes, find calls and decorators, and turn them into jobs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cronctl.config import Config
+from cronctl.source.files import FileTree
+from cronctl.source.spec import Found, Framework
+from cronctl.source.typescript.call_jobs import call_jobs
+from cronctl.source.typescript.comments import comments
+from cronctl.source.typescript.decorators.discovery import DECORATORS
+from cronctl.source.typescript.decorators.flags import flags
+from cronctl.source.typescript.decorators.forwarding import Forwarding
+from cronctl.source.typescript.decorators.job_decorator import Project
+from cronctl.source.typescript.decorators.jobs import decorated_jobs, describe
+from cronctl.source.typescript.frameworks import FRAMEWORKS
+from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.program import Program
+from cronctl.source.typescript.nest.module_graph import ModuleGraph
+from cronctl.source.typescript.nest.registration import Registry
+from cronctl.source.typescript.observations import job_observations, unmanaged_timers
+from cronctl.source.typescript.problems import syntax_problems
+from cronctl.source.typescript.sites import Site, Source
+from cronctl.source.typescript.survey import Survey
+
+ALL_FRAMEWORKS: tuple[Framework[Any, Any], ...] = (DECORATORS, *FRAMEWORKS)
+
+
+def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Found]:
+    survey = Survey(FRAMEWORKS, config.decorators)
+    libraries = tuple(package for framework in FRAMEWORKS for package in framework.packages)
+    program = Program(tree, survey.note, libraries)
+    evaluator = Evaluator(
+        program,
+        constants={name: read for framework in FRAMEWORKS for name, read in framework.constants.items()},
+        injectors={name: cls for framework in FRAMEWORKS for name, cls in framework.injectors.items()},
+    )
+    sites: list[Site] = []
+    for framework in FRAMEWORKS:
+        for file in program.files(survey.may_call[framework.title]):
+            sites += framework.find(Source(evaluator, file))
+    decorators = list(DECORATORS.find(Project(evaluator, survey, Forwarding(evaluator), sites, config.decorators)))
+
+    registry = Registry(ModuleGraph(evaluator, survey.wiring))
+    decorated = list(decorated_jobs(registry, decorators))
+    yield from (job.spec for job in decorated)
+    scanner_sites = {site for decorator in decorators for site in decorator.scanner.sites}
+    yield from call_jobs(registry, [site for site in sites if site not in scanner_sites])
+    yield from (describe(decorator) for decorator in decorators if not decorator.is_native)
+
+    # This comes before what only lint needs parses more files, so that every command reports the same problems.
+    names = {use.name.encode() for decorator in decorators for use in decorator.uses}
+    yield from syntax_problems(program, names | survey.job_like)
+    yield from flags(evaluator, decorators, with_checks=not jobs_only)
+    if not jobs_only:
+        yield from job_observations(decorated)
+        yield from unmanaged_timers(program, decorated)
+        yield from comments(program)
