@@ -6,8 +6,7 @@ from typing import Any
 from cronctl.config import Config
 from cronctl.source.files import FileTree
 from cronctl.source.spec import Found, Framework
-
-ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
+from cronctl.source.typescript.lang import ENDINGS
 
 
 class TypeScriptReader:

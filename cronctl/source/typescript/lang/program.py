@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from cronctl.source.files import FileTree
 from cronctl.source.scanning import scan
-from cronctl.source.typescript import ENDINGS
+from cronctl.source.typescript.lang import ENDINGS
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.scopes import NAMED, Binding, File
 from cronctl.source.typescript.lang.specifiers import Specifiers, package_of

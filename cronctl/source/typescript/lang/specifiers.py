@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from cronctl.source.typescript import ENDINGS
+from cronctl.source.typescript.lang import ENDINGS
 from cronctl.source.typescript.lang.packages import Packages, folders_above, table
 
 CONFIGS = ("tsconfig.json", "jsconfig.json", "tsconfig.app.json", "tsconfig.base.json")
