@@ -5,9 +5,10 @@ import json
 import os
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from cronctl.errors import CronctlError
 
@@ -62,31 +63,32 @@ class Audit:
         self.file = audit_file()
 
 
-@dataclass
-class FileRecords:
-    records: list[AuditRecord] = field(default_factory=list)
-    other_stores: set[str] = field(default_factory=set)  # that the file has records of
-    damaged_lines: int = 0
+class FileRecords(NamedTuple):
+    records: list[AuditRecord]
+    other_stores: set[str]  # that the file has records of
+    damaged_lines: int
 
 
 def read_audit_file(store: str) -> FileRecords:
-    found = FileRecords()
     try:
         lines = audit_file().read_bytes().splitlines()
     except (FileNotFoundError, NotADirectoryError):
-        return found
+        lines = []
+    records = []
+    other_stores = set()
+    damaged_lines = 0
     for line in filter(None, lines):
         try:
             written = json.loads(line)
             if written["database"] == store:
                 at = datetime.fromisoformat(written["at"]).astimezone(UTC)
                 details = {key: written[key] for key in ("actor", "action", "subject", "before", "after", "reason")}
-                found.records.append(AuditRecord(at=at, kept_in="file", **details))
+                records.append(AuditRecord(at=at, kept_in="file", **details))
             else:
-                found.other_stores.add(written["database"])
+                other_stores.add(written["database"])
         except (ValueError, KeyError, TypeError):
-            found.damaged_lines += 1
-    return found
+            damaged_lines += 1
+    return FileRecords(records, other_stores, damaged_lines)
 
 
 def current_actor() -> str:

@@ -24,7 +24,6 @@ from cronctl.backends.target import RedisTarget, Target
 from cronctl.errors import CronctlError
 from cronctl.jobs import Job
 from cronctl.schedulers import BULLMQ
-from cronctl.text.secrets import hide_secrets
 
 LATEST_FAILURES = 5
 NAMELESS = "__default__"  # what Bull calls a job that was added without a name
@@ -117,6 +116,8 @@ class BullMQ:
         return commands
 
     def _queue(self, queue: str, replies: Replies) -> Queue:
+        from cronctl.text.secrets import hide_secrets  # every database command loads this module
+
         failures = []
         for job_id, failed_at in redis.scores(replies[queue, "failures"]).items():
             name, error = replies[queue, "failure", job_id]

@@ -1,10 +1,9 @@
 """The tables that `cronctl db upgrade` creates: the scheduler's jobs, runs and processes, switches, and the audit."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import fields
 from datetime import datetime
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from sqlalchemy import Connection, case, func, select, tuple_
 
@@ -16,19 +15,19 @@ from cronctl.backends.target import Target
 from cronctl.db.audit import read_records
 from cronctl.db.database import advisory_lock, existing_tables
 from cronctl.db.failures import DatabaseError
-from cronctl.db.history import read_history, read_runs
 from cronctl.db.outcomes import Kind
-from cronctl.db.registry import mark_resumed
-from cronctl.db.scheduler_tables import job as job_table
-from cronctl.db.scheduler_tables import process as process_table
-from cronctl.db.scheduler_tables import run as run_table
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import audit as audit_table
+from cronctl.db.tables import job as job_table
+from cronctl.db.tables import process as process_table
+from cronctl.db.tables import run as run_table
 from cronctl.db.tables import switch as switch_table
 from cronctl.db.time import read_now
-from cronctl.history import History, PastRun, RunFilter
 from cronctl.jobs import Job, Scope
 from cronctl.schedulers import CRONCTL
+
+if TYPE_CHECKING:
+    from cronctl.history import History, PastRun, RunFilter
 
 MAX_PROCESSES = 1000  # a crash loop leaves a row each time
 SWITCH_LOCK = int.from_bytes(b"cronswch")
@@ -103,7 +102,7 @@ class CronctlTables:
         is_scheduler = process.kind == Kind.SCHEDULER
         last_stop = select(func.max(process.stopped)).where(is_scheduler).correlate(None).scalar_subquery()
         query = (
-            select(*(process[field.name] for field in fields(StoredProcess)))
+            select(*(process[name] for name in StoredProcess._fields))
             .where(is_scheduler, process.stopped.is_(None) | (process.stopped == last_stop))
             .order_by(process.seen.desc())
             .limit(MAX_PROCESSES)
@@ -154,12 +153,17 @@ class CronctlTables:
             transaction.record(changes.values())
         return ["It takes effect from the next tick, and within 5 s for jobs of scope `both`."]
 
-    def history(self, wanted: RunFilter) -> History | None:
+    def history(self, wanted: "RunFilter") -> "History | None":
+        from cronctl.db.history import read_history
+
         if not self.session.has_table(run_table.name):
             return None
         return read_history(self.session.connection, wanted)
 
-    def last_runs(self, job: Job, limit: int) -> list[PastRun] | None:
+    def last_runs(self, job: Job, limit: int) -> "list[PastRun] | None":
+        from cronctl.db.history import read_runs
+        from cronctl.history import RunFilter
+
         if not self.session.has_table(run_table.name) or not self.owns(job) or job.scope == Scope.BOTH:
             return None
         runs = []
@@ -211,6 +215,8 @@ def _insert_switches(
 
 def _skip_ticks_missed_while_off(connection: Connection, keys: Sequence[SwitchKey]) -> None:
     """Otherwise a tick that no process saw, because all were down, would be caught up."""
+    from cronctl.db.registry import mark_resumed
+
     if existing_tables(connection, job_table.name):
         flags = [key.name for key in keys if key.kind == "flag"]
         jobs = [key.name for key in keys if key.kind == "job"]

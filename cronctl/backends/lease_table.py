@@ -11,12 +11,12 @@ from cronctl.audit import Audit, Change
 from cronctl.backends.protocol import Plan
 from cronctl.backends.snapshot import Lease, LeaseState, Part, Snapshot
 from cronctl.backends.target import Target
+from cronctl.db.connecting import Timeouts
 from cronctl.db.outcomes import Kind
-from cronctl.db.scheduler_tables import process as process_table
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import lease as table
+from cronctl.db.tables import process as process_table
 from cronctl.db.time import Timestamp, now
-from cronctl.db.timeouts import Timeouts
 from cronctl.errors import Refused
 from cronctl.jobs import Job, Role, Scope
 

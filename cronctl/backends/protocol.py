@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from cronctl.audit import Audit, AuditRecord, Change
 from cronctl.backends.snapshot import Lease, Part, Snapshot, SwitchKind, merge
 from cronctl.backends.switching import SwitchRequest
 from cronctl.errors import CronctlError, Refused
 from cronctl.findings import Rule
-from cronctl.history import History, PastRun, RunFilter
 from cronctl.jobs import Job
 
+if TYPE_CHECKING:
+    from cronctl.history import History, PastRun, RunFilter
 
-@dataclass(frozen=True)
-class Plan:
+
+class Plan(NamedTuple):
     """A write that has been previewed, and not made. Making a plan changes nothing, and holds no lock.
 
     `apply` compares and sets: the store may have changed while the operator read the preview. It records in the
@@ -51,8 +51,7 @@ class Backend(Protocol):
         """It only reads, in a number of round trips that does not grow with the jobs. A failure is raised."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class SwitchTraits:
+class SwitchTraits(NamedTuple):
     """What policy has to know of the switches in one store."""
 
     title: str  # "cronctl's table"
@@ -87,10 +86,10 @@ class Releasable(Backend, Protocol):
 
 @runtime_checkable
 class KeepsHistory(Backend, Protocol):
-    def history(self, wanted: RunFilter) -> History | None:
+    def history(self, wanted: "RunFilter") -> "History | None":
         """None where this store has not been set up to keep one."""
 
-    def last_runs(self, job: Job, limit: int) -> list[PastRun] | None:
+    def last_runs(self, job: Job, limit: int) -> "list[PastRun] | None":
         """Oldest first, for each of its run-time names. None where this job leaves no records here."""
 
 
@@ -104,12 +103,11 @@ class UnusableSwitches(Refused):
     """A store's switches cannot be trusted. `status` reports it as a finding, and other commands refuse."""
 
     def __init__(self, rule: Rule, problem: str, help: str | None = None) -> None:
-        super().__init__(f"{problem}\n{help}" if help else problem)
+        super().__init__("\n".join(filter(None, (problem, help))))
         self.finding = rule.finding(problem, help=help)
 
 
-@dataclass(frozen=True)
-class Stores:
+class Stores(NamedTuple):
     """The backends that one command found, in the registry's order."""
 
     name: str  # the URL that they were found at, less any secret

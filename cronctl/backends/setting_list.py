@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Self
+from typing import NamedTuple, Self
 
 from sqlalchemy import Connection, String, Text, cast, column, literal_column, select, table
 
@@ -25,8 +24,7 @@ from cronctl.schedulers import CRONCTL
 SIMILAR_KEY_RATIO = 0.85  # disabledProcess and disabledProcesses
 
 
-@dataclass(frozen=True)
-class SettingRow:
+class SettingRow(NamedTuple):
     exists: bool
     entries: list[str]
     timestamp_columns: set[str]  # which of `created` and `updated` the table has

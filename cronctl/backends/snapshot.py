@@ -1,4 +1,7 @@
-"""What a store says of the present, in the same words for every store."""
+"""What a store says of the present, in the same words for every store.
+
+Every database command loads these, so most are named tuples: a dataclass is slower to define and to fill.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -29,8 +32,7 @@ class ScheduleState(StrEnum):
     ENDED = "ended"  # by its limit or its end date
 
 
-@dataclass(frozen=True, kw_only=True)
-class StoredSchedule:
+class StoredSchedule(NamedTuple):
     """A job as its scheduler has it, which may differ from the source."""
 
     name: str  # its run-time name
@@ -94,8 +96,7 @@ class SwitchKey(NamedTuple):
         return self.name if self.kind == "flag" else f"job {self.name}"
 
 
-@dataclass(frozen=True)
-class Switch:
+class Switch(NamedTuple):
     """One that is off. Not every store knows who, when or why."""
 
     key: SwitchKey
@@ -130,16 +131,20 @@ class Lease:
 
     @property
     def process(self) -> str | None:
-        return self.owner.split(":")[1] if self.role else None
+        if self.role is None:
+            return None
+        _role, process, *_ = self.owner.split(":")
+        return process
 
     @property
     def holder(self) -> str:
         """Enough of the owner to tell processes apart."""
-        return f"{self.role}:{self.process[:8]}…" if self.process else self.owner
+        if not self.process:
+            return self.owner
+        return f"{self.role}:{self.process[:8]}…"
 
 
-@dataclass(frozen=True)
-class LatestRun:
+class LatestRun(NamedTuple):
     """How a job's latest finished run went, and whether another has started since."""
 
     job: str
@@ -150,8 +155,7 @@ class LatestRun:
     running_owner: str | None = None  # the lease owner of a run that has started and not ended
 
 
-@dataclass(frozen=True)
-class StoredProcess:
+class StoredProcess(NamedTuple):
     id: str
     role: str
     host: str
@@ -171,8 +175,7 @@ class StoredProcess:
         return f"{self.host}:{self.pid}"
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     """An empty list says that there are none. None says nothing: the store keeps no such thing, or was not asked."""
 
     at: datetime  # by the store's clock

@@ -1,8 +1,8 @@
 """What turning switches off or on changes, and what counts as a lost race. It is the same in every store."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from cronctl.audit import Change
 from cronctl.backends.snapshot import Switch, SwitchKey
@@ -15,7 +15,9 @@ OFF_UNTIL_REVIEW = "off, review at "  # followed by an ISO 8601 time
 
 
 def encode_off(review_at: datetime | None) -> str:
-    return OFF_UNTIL_REVIEW + review_at.isoformat() if review_at else OFF
+    if review_at is None:
+        return OFF
+    return OFF_UNTIL_REVIEW + review_at.isoformat()
 
 
 def decode_review_time(state: str | None) -> datetime | None:
@@ -24,8 +26,7 @@ def decode_review_time(state: str | None) -> datetime | None:
     return datetime.fromisoformat(state.removeprefix(OFF_UNTIL_REVIEW))
 
 
-@dataclass(frozen=True)
-class SwitchRequest:
+class SwitchRequest(NamedTuple):
     keys: Sequence[SwitchKey]
     off: bool
     review_at: datetime | None = None

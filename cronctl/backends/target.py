@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cronctl.config import Config
 
@@ -17,8 +17,7 @@ class RedisTarget:
     queues: Sequence[str]  # they are named, since looking for them would scan every key
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     config: Config
     sql: "SqlSession | None" = None
     redis: RedisTarget | None = None

@@ -38,7 +38,7 @@ def list_leases(
     from cronctl.operate.leases import list_leases
     from cronctl.output.leases import print_leases
 
-    project = Project(source, inventory)
+    project = Project(source, inventory, jobs_only=True)
     database = open_database(db, project.config)
     declared = project.inventory_at_hand
 

@@ -8,9 +8,9 @@ from cronctl.backends.registry import open_stores
 from cronctl.commands.options import Format
 from cronctl.commands.project import Project
 from cronctl.commands.writes import Write
+from cronctl.db.connecting import Timeouts
 from cronctl.db.database import Database
 from cronctl.db.tenants import LOCK_SECONDS
-from cronctl.db.timeouts import Timeouts
 from cronctl.lifecycle.replay import Replay, find_pass
 from cronctl.lifecycle.rewind import Rewind
 from cronctl.lifecycle.selection import DayRange, TenantSelection, select_tenants

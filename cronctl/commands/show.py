@@ -55,7 +55,7 @@ def show(
 
 def _stored_states(project: Project, db: str | None, jobs: Sequence[Job]) -> list[_StoredState]:
     """The source's part stands without them, so a database that fails is an error only where --db names it."""
-    from cronctl.db.url import is_configured
+    from cronctl.db.connecting import is_configured
 
     if not is_configured(db, project.config):
         return [_StoredState({}, {"state": None})] * len(jobs)

@@ -35,7 +35,7 @@ def status(
     from cronctl.operate.status import read_status
     from cronctl.output.status import print_status, status_json
 
-    project = Project(source, inventory)
+    project = Project(source, inventory, jobs_only=True)
     config = project.config
     check_rule_ids(config)
     database = open_database(db, config)

@@ -55,7 +55,7 @@ def list_switches(
     from cronctl.operate.switches import list_switches
     from cronctl.output.switches import print_switches
 
-    project = Project(source, inventory)
+    project = Project(source, inventory, jobs_only=True)
     database = open_database(db, project.config)
     declared = project.inventory_at_hand
     with open_stores(database, project.config) as stores:
@@ -92,7 +92,7 @@ def explain(
 
 def _explain(flag: str, project: Project, db: str | None) -> tuple["FlagExplanation", bool]:
     """The explanation, and whether a database was named and could not be read. The source's part stands without it."""
-    from cronctl.db.url import is_configured
+    from cronctl.db.connecting import is_configured
     from cronctl.operate.job_index import JobIndex
     from cronctl.operate.switches import explain_flag, list_switches
 

@@ -11,8 +11,7 @@ from sqlalchemy import Connection, TableClause, bindparam, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from cronctl.config import Config
-from cronctl.db.timeouts import Timeouts
-from cronctl.db.url import SQLITE, choose_url
+from cronctl.db.connecting import SQLITE, Timeouts, choose_url
 from cronctl.errors import CronctlError
 
 if TYPE_CHECKING:

@@ -7,8 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, FromClause, Text, case, cast, exists, func, select
 
 from cronctl.db.outcomes import Outcome
-from cronctl.db.scheduler_tables import job, run
-from cronctl.db.tables import lease
+from cronctl.db.tables import job, lease, run
 from cronctl.db.time import now, sql_moment
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.history import RECENT_RUNS, History, JobFigures, PastRun, RecentRun, RunFilter

@@ -16,8 +16,8 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, event
 from sqlalchemy.dialects.postgresql import insert
 
+from cronctl.db.connecting import Timeouts
 from cronctl.db.failures import Busy, DatabaseError, MissingGrant, MissingTable, Unreachable
-from cronctl.db.timeouts import Timeouts
 from cronctl.errors import CronctlError
 
 LOCATING_VARIABLES = {
@@ -92,7 +92,9 @@ class PostgreSQL:
     @contextmanager
     def begin(self, connection: Connection, mode: str, timeouts: Timeouts) -> Iterator[None]:
         session = cast(TimedConnection, connection.connection.dbapi_connection)
-        session.answer_timeout = timeouts.statement + timeouts.connect if timeouts.statement else inf
+        session.answer_timeout = inf
+        if timeouts.statement:
+            session.answer_timeout = timeouts.statement + timeouts.connect
         if mode == "read":
             connection.execution_options(postgresql_readonly=True, isolation_level="REPEATABLE READ")
         elif mode == "statement" and not session.pooled:

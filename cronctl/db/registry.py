@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, select, tuple_,
 
 from cronctl.db.database import Database
 from cronctl.db.outcomes import Kind
-from cronctl.db.scheduler_tables import job, process, run
+from cronctl.db.tables import job, process, run
 from cronctl.db.time import now, now_plus, read_now
 
 PRUNE_BATCH = 2000

@@ -8,9 +8,8 @@ from pathlib import Path
 from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.dialects.sqlite import insert
 
+from cronctl.db.connecting import SQLITE, Timeouts, sqlite_path
 from cronctl.db.failures import Busy, DatabaseError, MissingGrant, MissingTable, Unreachable
-from cronctl.db.timeouts import Timeouts
-from cronctl.db.url import SQLITE, sqlite_path
 
 
 class SQLite:

@@ -1,9 +1,16 @@
-"""The tables that operators work on. The migrations create them, and a test holds the two equal."""
+"""cronctl's tables. The migrations create them, and a test holds the two equal.
+
+Durations are seconds, and the stored words are those of cronctl.db.outcomes.
+"""
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
+    Boolean,
     Column,
+    Float,
     Identity,
+    Index,
     Integer,
     MetaData,
     PrimaryKeyConstraint,
@@ -51,4 +58,63 @@ audit = Table(
     Column("before", Text),
     Column("after", Text),
     Column("reason", Text),
+)
+
+# Rows are never deleted, so that a fence never goes back. A job is scheduled for as long as a process lists it.
+job = Table(
+    "cronctl_job",
+    metadata,
+    Column("name", String(256), primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("flag", Text),
+    Column("lane", Text, nullable=False),
+    Column("schedule", Text),
+    Column("timezone", Text, nullable=False),
+    Column("spread", Integer, nullable=False),  # a tick is due this long after its time
+    Column("timeout", Float),
+    Column("disabled_by_environment", Boolean, nullable=False),  # in the process that registered it last
+    Column("since", Timestamp, nullable=False),  # ticks that were due before this never run
+    Column("last_tick", Timestamp),  # started or skipped
+    Column("last_verdict", Text),
+    Column("fence", BigInteger, nullable=False),  # that of its latest run
+    Column("owner", Text),  # that run's lease owner, until it has ended
+    Column("last_outcome", Text),
+    Column("last_finished", Timestamp),
+    Column("failures", BigInteger, nullable=False),  # in a row
+)
+
+run = Table(
+    "cronctl_run",
+    metadata,
+    Column("job", String(256), primary_key=True),
+    Column("fence", BigInteger, primary_key=True, autoincrement=False),
+    Column("tick", Timestamp),
+    Column("process", Text, nullable=False),
+    Column("started", Timestamp, nullable=False),
+    Column("lag", Float),
+    Column("duration", Float),
+    Column("outcome", Text, nullable=False),
+    Column("error", Text),
+    Column("failed_rows", BigInteger),
+    Index("cronctl_run_started", "started"),
+)
+
+process = Table(
+    "cronctl_process",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("version", Text, nullable=False),
+    Column("lanes", JSON, nullable=False),
+    Column("jobs", JSON, nullable=False),
+    Column("other_jobs", JSON, nullable=False),  # in its code, and left to other roles or lanes
+    Column("disabled_jobs", JSON, nullable=False),  # those of `jobs` that its environment stops
+    Column("renew", Float, nullable=False),  # `seen` moves this often
+    Column("started", Timestamp, nullable=False),
+    Column("seen", Timestamp, nullable=False),
+    Column("stopped", Timestamp),  # stays null for one that was killed
 )

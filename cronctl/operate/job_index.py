@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cronctl.backends.protocol import Stores, Switchable
 from cronctl.backends.snapshot import Part, StoredSchedule, SwitchKey
@@ -16,8 +15,7 @@ NO_SOURCE = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class KnownJob:
+class KnownJob(NamedTuple):
     name: str
     runs_as: tuple[str, ...]
     scheduler: str
@@ -28,6 +26,8 @@ class KnownJob:
 
 
 class JobIndex:
+    """A job that a scheduler registered is listed beside the source's only if its name or flag is new."""
+
     def __init__(self, inventory: Inventory | None, schedules: Iterable[StoredSchedule] | None = None) -> None:
         self.inventory = inventory
         self.jobs: list[KnownJob] = []
@@ -67,7 +67,7 @@ class JobIndex:
             self.deployed[job.name] = job
         # A scheduler's rows outlive its code, so they never lay claim to a flag that the source gives to another's job.
         if job.flag and self._is_flag_of_another_scheduler(job.flag, job.scheduler):
-            job = replace(job, flag=None)
+            job = job._replace(flag=None)
         adds_nothing = any(job.flag in (None, known.flag) for known in namesakes)
         if not adds_nothing:
             self._add(job)

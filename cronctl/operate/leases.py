@@ -55,11 +55,11 @@ def plan_release(stores: Stores, name: str, *, force: bool, owner: str | None) -
         )
     if lease.state is LeaseState.EXPIRED:
         plan = store.plan_release(lease, force=False)
-        return replace(plan, notes=["It has expired, so it blocks nothing.", *plan.notes])
+        return plan._replace(notes=["It has expired, so it blocks nothing.", *plan.notes])
     if not (force and owner):
         raise Refused(_why_release_is_unsafe(lease))
     plan = store.plan_release(lease, force=True)
-    return replace(plan, notes=[*FORCED_NOTES, *plan.notes])
+    return plan._replace(notes=[*FORCED_NOTES, *plan.notes])
 
 
 def plan_release_expired(stores: Stores) -> Plan:
@@ -69,7 +69,7 @@ def plan_release_expired(stores: Stores) -> Plan:
         if expired:
             plans.append(store.plan_release_expired(expired))
     if not plans:
-        return replace(combine([]), notes=["No lease has expired."])
+        return combine([])._replace(notes=["No lease has expired."])
     return combine(plans)
 
 

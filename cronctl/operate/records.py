@@ -1,7 +1,7 @@
 """The past: runs, from the store that keeps them, and audit records, from that store and this user's file."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from cronctl.audit import AuditRecord, read_audit_file
 from cronctl.backends.protocol import Stores
@@ -10,8 +10,7 @@ from cronctl.errors import CronctlError
 from cronctl.history import History, RunFilter
 
 
-@dataclass(frozen=True)
-class AuditTrail:
+class AuditTrail(NamedTuple):
     records: list[AuditRecord]  # oldest first
     more: bool  # the limit left older ones out
     is_shared: bool  # a store keeps records, so other users' writes are among them

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cronctl.backends.protocol import Stores, UnusableSwitches
 from cronctl.backends.snapshot import Lease, Part, Snapshot
@@ -15,8 +16,7 @@ from cronctl.operate.switches import SwitchStatus, list_switches
 LAST_RUNS = 5
 
 
-@dataclass(frozen=True)
-class StoreState:
+class StoreState(NamedTuple):
     """What is None is kept by none of the stores."""
 
     snapshot: Snapshot

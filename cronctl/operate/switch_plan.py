@@ -1,8 +1,8 @@
 """Turning switches off and on: what the preview says, the write in each store, and its undo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 from cronctl.audit import Audit, Change
 from cronctl.backends.protocol import Plan, Stores, combine
@@ -18,8 +18,7 @@ from cronctl.text.words import format_time, join_truncated, plural
 MAX_SWITCHES_DESCRIBED = 8
 
 
-@dataclass(frozen=True)
-class SwitchOptions:
+class SwitchOptions(NamedTuple):
     """What the operator typed."""
 
     off: bool

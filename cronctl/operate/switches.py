@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cronctl.backends.protocol import Stores, Switchable
 from cronctl.backends.snapshot import Part, Switch, SwitchKey
@@ -33,8 +33,7 @@ class SwitchStatus:
     review_due: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class FlagExplanation:
+class FlagExplanation(NamedTuple):
     value: str
     key: str | None
     declarations: list[Flag]

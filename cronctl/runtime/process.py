@@ -8,10 +8,10 @@ from threading import Semaphore
 from uuid import uuid4
 
 from cronctl.config import Config
+from cronctl.db.connecting import SQLITE, choose_url
 from cronctl.db.database import Database, Timeouts
 from cronctl.db.outcomes import Kind
 from cronctl.db.registry import JobRecord, ProcessRecord, register
-from cronctl.db.url import SQLITE, choose_url
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.version import __version__

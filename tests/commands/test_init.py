@@ -3,7 +3,7 @@ import re
 import pytest
 
 from cronctl.config import load_config
-from cronctl.db.url import choose_url
+from cronctl.db.connecting import choose_url
 from cronctl.errors import CronctlError
 from tests.support.applications import invoke, nest
 

@@ -188,7 +188,7 @@ def test_a_slow_statement_is_ended(empty_postgres):
 
 def test_a_silent_server_is_given_up_on_and_the_next_call_recovers(empty_postgres):
     with pytest.raises(Unreachable, match="no answer"), empty_postgres.transaction() as connection:
-        connection.connection.dbapi_connection.patience = 0.2
+        connection.connection.dbapi_connection.answer_timeout = 0.2
         connection.execute(text("SELECT pg_sleep(60)"))
     assert sql(empty_postgres, "SELECT 1") == [(1,)]
 

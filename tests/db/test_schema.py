@@ -6,7 +6,6 @@ from threading import Barrier
 import pytest
 from sqlalchemy import inspect
 
-import cronctl.db.scheduler_tables  # noqa: F401  # declares its tables on the shared metadata
 from cronctl.audit import Audit
 from cronctl.db.database import Database
 from cronctl.db.schema import VERSION_TABLE, find_schema, revisions, upgrade_with_record

@@ -10,7 +10,7 @@ from tests.support.schedules import job, utc
 
 PAYOUT = job("0 2 * * mon", name="payout", scheduler="celery", dialect="celery", lane="money")
 STORED = StoredSchedule(name="payout", scheduler="celery", cron="0 2 * * 1", timezone="UTC", lane="celery")
-LEFT_BEHIND = replace(STORED, name="old", cron="0 3 * * *", removal="DELETE ...")
+LEFT_BEHIND = STORED._replace(name="old", cron="0 3 * * *", removal="DELETE ...")
 
 
 def drift(schedules, jobs):
@@ -24,8 +24,8 @@ def drift(schedules, jobs):
         ([STORED], []),
         (None, []),
         ([], ["payout has no schedule in beat's table, so it does not run"]),
-        ([replace(STORED, cron="0 3 * * 1")], ["payout has another schedule in beat's table than in the source"]),
-        ([replace(STORED, timezone="Asia/Tokyo")], ["payout has another schedule in beat's table than in the source"]),
+        ([STORED._replace(cron="0 3 * * 1")], ["payout has another schedule in beat's table than in the source"]),
+        ([STORED._replace(timezone="Asia/Tokyo")], ["payout has another schedule in beat's table than in the source"]),
         ([STORED, LEFT_BEHIND], ["old is scheduled in beat's table, and the source does not declare it there"]),
     ],
 )

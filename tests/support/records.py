@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from cronctl.db.scheduler_tables import job, process, run
+from cronctl.db.tables import job, process, run
 from tests.support.operating import NOON
 
 

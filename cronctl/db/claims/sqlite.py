@@ -8,8 +8,7 @@ from sqlalchemy import Connection, Executable, Row, bindparam, case, delete, ins
 
 from cronctl.db.claims.contract import LOST_RUN_ERROR, ClaimRequest, ClaimResult, Claims, RenewalResult, RunReport
 from cronctl.db.outcomes import ClaimVerdict, Outcome
-from cronctl.db.scheduler_tables import job, process, run
-from cronctl.db.tables import lease, switch
+from cronctl.db.tables import job, lease, process, run, switch
 from cronctl.db.time import now, read_now
 
 if TYPE_CHECKING:

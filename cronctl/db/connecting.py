@@ -1,6 +1,7 @@
-"""Which database a command is about. None is ever chosen silently."""
+"""Which database a command is about, and how long it waits for it. None is ever chosen silently."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from cronctl.config import Config
@@ -8,6 +9,16 @@ from cronctl.errors import CronctlError
 
 VARIABLE = "CRONCTL_DATABASE_URL"
 SQLITE = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """In seconds. On PostgreSQL, 0 means no limit."""
+
+    connect: float = 5
+    lock: float = 5
+    statement: float = 15
+    idle: float = 30  # within a transaction, so that a frozen cronctl cannot hold locks
 
 
 def choose_url(option: str | None, config: Config) -> str:
