@@ -74,7 +74,7 @@ class Execution:
     def _begin(self) -> None:
         if not self._record_once(Event.LEFT_QUEUE):
             self.state.stop(SUPERSEDED)
-        self.run.check()  # the process may have been frozen, or its loop blocked, since the claim
+        self.state.check()  # the process may have been frozen, or its loop blocked, since the claim
         clock = self.state.process.clock
         self._started = clock.monotonic()
         self._lag = max(self._started - clock.to_monotonic(self.state.due), 0)
@@ -177,7 +177,9 @@ class Execution:
         return RunResult(outcome, duration, self._lag, summary, self.state.failed_rows)
 
     def _log_end(self, outcome: Outcome, summary: str | None, error: BaseException | None) -> None:
-        if outcome is Outcome.LOST:
+        if outcome is Outcome.SUCCEEDED:
+            self._log(logging.DEBUG, "ended: succeeded")
+        elif outcome is Outcome.LOST:
             if error is not None and not isinstance(error, LeaseLost | asyncio.CancelledError):
                 self._log(logging.ERROR, "failed after it had lost its lease", error)
         elif outcome is Outcome.FAILED:
@@ -191,8 +193,6 @@ class Execution:
             self._log(logging.WARNING, message)
         elif outcome is Outcome.HELD_BACK:
             self._log(logging.WARNING, f"held everything back: {summary}")
-        elif outcome is Outcome.SUCCEEDED:
-            self._log(logging.DEBUG, "ended: succeeded")
         else:
             self._log(logging.WARNING, f"ended: {outcome}")
 

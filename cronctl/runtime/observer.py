@@ -17,6 +17,8 @@ from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
 from cronctl.runtime.run import Run
 
+NO_CONTEXT = nullcontext()
+
 
 class RunResult(NamedTuple):
     outcome: Outcome
@@ -63,7 +65,7 @@ class Observers:
 
     def around(self, run: Run) -> AbstractContextManager[object]:
         if not self._wrapping:
-            return nullcontext()
+            return NO_CONTEXT
         return self._around(run)
 
     @contextmanager
