@@ -84,9 +84,10 @@ class Site:
 
 @dataclass(frozen=True, kw_only=True)
 class Library(Framework[Source, Site]):
-    """Each trigger word costs a pass over the project, so libraries share short ones, and `pattern` then decides."""
+    """Each trigger word costs a pass over the project, so libraries share short ones, and `patterns` then decide."""
 
-    pattern: re.Pattern[bytes]  # a file is parsed, and given to `find`, only if this matches
+    # A file is given to `find` only if one matches. Start each with a literal: `a|b` searches ten times slower.
+    patterns: tuple[re.Pattern[bytes], ...]
     declaration: re.Pattern[bytes] | None = None  # a job, in a file whose syntax is broken
     constants: Mapping[External, LibraryConstant] = dataclasses.field(default_factory=dict)
     injectors: Mapping[str, External] = dataclasses.field(default_factory=dict)

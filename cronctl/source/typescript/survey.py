@@ -40,7 +40,7 @@ class Survey:
         if words:
             for library in self._libraries:
                 may_match = any(word in own for word in words for own in library.trigger_words)
-                if may_match and library.pattern.search(data):
+                if may_match and any(pattern.search(data) for pattern in library.patterns):
                     self.may_call[library.title].append(path)
                     is_needed = True
         return is_needed

@@ -83,3 +83,12 @@ def test_a_loop_that_keeps_a_handle_on_each_item_loses_no_schedule():
     code = f"import {{ CronJob }} from 'cron';\nconst JOBS = [\n{OBJECT},\n];\n"
     job = one_job({"a.ts": code + "for (const job of JOBS) job.timer = new CronJob(job.report, run);"})
     assert (job.cron, job.line) == (AT, 3)
+
+
+def test_a_local_object_that_is_changed_under_another_name_is_unknown():
+    code = f"function f() {{ const a = {OBJECT}; const b = a; b.report = at; new CronJob(a.report, run); }}"
+    assert one_job({"a.ts": "import { CronJob } from 'cron';" + code}).unread == ("schedule",)
+
+
+def test_a_function_that_passes_the_object_to_itself_is_followed_once():
+    assert schedule(IMPORT + "function f(times) {" + "f(times);" * 200 + "} f(TIMES);") == AT

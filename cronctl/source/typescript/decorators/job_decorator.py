@@ -211,9 +211,9 @@ class JobDecorator:
     def _engine_defaults(self) -> JobOptions:
         defaults = self.scanner.common_options()
         for option, value in defaults.items():
-            is_jobs_own = isinstance(value, Unknown) and value.needs
-            if isinstance(value, Unknown) and is_jobs_own and (value.default or option in self.argument_paths):
-                defaults[option] = value.default  # { tz: job.tz ?? 'UTC' }
+            # The scanner passes on each job's own value, as in `{ tz: job.tz ?? 'UTC' }`.
+            if isinstance(value, Unknown) and value.needs and (value.default or option in self.argument_paths):
+                defaults[option] = value.default
         if isinstance(defaults.get("lane"), Unknown):
             del defaults["lane"]  # the default lane, whatever its queue is called
         return defaults

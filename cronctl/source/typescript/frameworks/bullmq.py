@@ -238,7 +238,7 @@ LIBRARY = Library(
     title="BullMQ",
     packages=PACKAGES,
     trigger_words=(b"Job", b"repeat"),
-    pattern=re.compile(rb"""upsertJobScheduler|repeat['"]?(?:\s*[:,}]|\s*=[^=])"""),
+    patterns=(re.compile(rb"upsertJobScheduler"), re.compile(rb"""repeat['"]?\s*(?:[:,}]|=[^=])""")),
     declaration=re.compile(rb"upsertJobScheduler\s*[(<]|repeat\s*:\s*\{"),
     injectors={"InjectQueue": External("bullmq", ("Queue",))},
     find=_find,

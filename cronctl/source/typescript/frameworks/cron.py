@@ -109,7 +109,7 @@ LIBRARY = Library(
     title="CronJob",
     packages=("cron",),
     trigger_words=(b"Job", b"cron"),
-    pattern=re.compile(rb"""CronJob|cron(?<=['"]cron)['"/]"""),
+    patterns=(re.compile(rb"CronJob"), re.compile(rb"""cron(?<=['"]cron)['"/]""")),  # from 'cron'
     declaration=re.compile(rb"(?:new CronJob|CronJob\.from)\s*[(<]"),
     find=_find,
 )

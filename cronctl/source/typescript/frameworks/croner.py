@@ -28,6 +28,6 @@ LIBRARY = Library(
     title="croner",
     packages=("croner",),
     trigger_words=(b"cron",),
-    pattern=re.compile(rb"croner"),
+    patterns=(re.compile(rb"croner"),),
     find=_find,
 )

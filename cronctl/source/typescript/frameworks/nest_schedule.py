@@ -118,7 +118,7 @@ LIBRARY = Library(
     title="addInterval",
     packages=(NEST_SCHEDULE,),
     trigger_words=(b"addInterval",),
-    pattern=re.compile(rb"addInterval"),
+    patterns=(re.compile(rb"addInterval"),),
     constants={External(NEST_SCHEDULE, ("CronExpression",)): _cron_expression},
     find=_find,
 )

@@ -23,6 +23,6 @@ LIBRARY = Library(
     title="node-cron",
     packages=("node-cron",),
     trigger_words=(b"cron",),
-    pattern=re.compile(rb"node-cron"),
+    patterns=(re.compile(rb"node-cron"),),
     find=_find,
 )

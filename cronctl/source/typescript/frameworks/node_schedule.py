@@ -27,6 +27,6 @@ LIBRARY = Library(
     title="node-schedule",
     packages=("node-schedule",),
     trigger_words=(b"Job",),
-    pattern=re.compile(rb"scheduleJob"),
+    patterns=(re.compile(rb"scheduleJob"),),
     find=_find,
 )

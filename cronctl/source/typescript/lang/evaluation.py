@@ -443,7 +443,7 @@ class Evaluator:
         is_own_instance = isinstance(value, Instance) and isinstance(value.of, Declaration)
         if not (isinstance(value, Record) or is_own_instance):
             return value
-        changes = list(self._changes.to_object(binding))
+        changes = self._changes.to_object(binding)
         if not changes:
             return value
         name = binding.name

@@ -66,7 +66,7 @@ class Packages:
         return unit
 
     def unit(self, path: str) -> str:
-        """The application or library that a file is part of. Nx and Nest keep several under one package.json."""
+        """The application or library that a file is part of. A monorepo may keep several under one package.json."""
         return self.nearest(path, "package.json", "project.json", "tsconfig.app.json", "tsconfig.lib.json")
 
     @cached_property

@@ -17,9 +17,10 @@ from cronctl.source.typescript.lang.values import External, Module
 ONLY_WORDS = bytes(byte if byte in WORD_BYTES else 32 for byte in range(256))
 SEARCHES_WORTH_AN_INDEX = 40
 TYPE_FILES = (".d.ts", ".d.mts", ".d.cts")
-BUNDLE = re.compile(r"[.-](?:min|bundle|chunk)\.[cm]?js$")
+BUNDLE = re.compile(r"[.-](?:min|bundle|chunk)\.[cm]?js$")  # app.min.js
 BUNDLED_LINE_BYTES = 1000
 EXTENDS = re.compile(rb"xtends\s+(?:[\w$]+\.)?([\w$]+)")  # a rare first letter halves the search
+# `import a, { b } from './c'`
 NAMED_IMPORT = re.compile(rb"""import\s+([^'";]*?)\s+from\s*['"]([^'"]+)""")
 EXPORTED_CLASS = re.compile(rb"\nexport (?:abstract )?class ([\w$]+)")
 MAX_REEXPORTS = 100

@@ -74,34 +74,43 @@ class Changes:
     def __init__(self, program: Program, evaluate: Callable[[Lazy], Value]) -> None:
         self.program = program
         self._evaluate = evaluate
+        self._found: dict[tuple[Binding, int], list[Change]] = {}
 
-    def to_object(self, binding: Binding, depth: int = 0) -> Iterator[Change]:
+    def to_object(self, binding: Binding, depth: int = 0) -> list[Change]:
         """Every change to the object that a name holds, or to what is inside it."""
-        is_shared = binding.kind == "declared" and binding.scope == binding.file.root
-        for path, name, offset in self._mentions(binding, is_shared):
+        if (binding, depth) not in self._found:
+            changes = {(each.at.node.id, each.key, each.is_in_items): each for each in self._find(binding, depth)}
+            self._found[binding, depth] = list(changes.values())
+        return self._found[binding, depth]
+
+    def _find(self, binding: Binding, depth: int) -> Iterator[Change]:
+        for path, name, offset in self._mentions(binding):
             data = self.program.data(path)
             end = offset + len(name.encode())
             is_change = _is_change(data, offset, end)
-            follows_alias = depth < MAX_ALIAS_DEPTH and (is_shared or depth > 0)
             is_passed_on = data.startswith(b".forEach(", end) or PASSED_ON.search(_before(data, offset))
-            if not (is_change or (follows_alias and is_passed_on)):
+            if not (is_change or is_passed_on):
                 continue
             file = self.program.file(path)
             at = Expression(file, file.at(offset))
             if not file.is_code(at.node) or not self._may_mean(at, binding):
                 continue
-            key = _first_key(data, end)
             if is_change:
-                yield Change(at, key)
-                continue
-            for alias in self._aliases(at):
-                for change in self.to_object(alias, depth + 1):
-                    if key or data.startswith(b"[", end) or not _is_whole(alias):  # const part = TIMES.part
-                        yield Change(change.at, key)
-                    elif alias.node.type == "for_in_statement" or data.startswith(b".forEach(", end):
-                        yield change._replace(is_in_items=True)
-                    else:
-                        yield change
+                yield Change(at, _first_key(data, end))
+            elif depth < MAX_ALIAS_DEPTH:
+                yield from self._through_aliases(at, depth)
+
+    def _through_aliases(self, at: Expression, depth: int) -> Iterator[Change]:
+        data, end = at.file.data, at.node.end_byte
+        key = _first_key(data, end)
+        for alias in self._aliases(at):
+            for change in self.to_object(alias, depth + 1):
+                if key or data.startswith(b"[", end) or not _is_whole(alias):  # const part = TIMES.part
+                    yield Change(change.at, key)
+                elif alias.node.type == "for_in_statement" or data.startswith(b".forEach(", end):
+                    yield change._replace(is_in_items=True)
+                else:
+                    yield change
 
     def is_property_set(self, cls: Declaration, key: str, *, is_assignable: bool) -> bool:
         """Whether code that names a class has `x.key = 1`, or changes what is inside, as in `x.key.a = 1`."""
@@ -126,11 +135,11 @@ class Changes:
                     return True
         return False
 
-    def _mentions(self, binding: Binding, is_shared: bool) -> Iterator[tuple[str, str, int]]:
+    def _mentions(self, binding: Binding) -> Iterator[tuple[str, str, int]]:
         """The path, name and offset of each word that may stand for the binding."""
         home = binding.file
         exported_as = []
-        if is_shared:
+        if binding.scope == home.root:
             exported_as = [name for name, export in home.exports.items() if export == binding]
         if not exported_as:
             for offset in offsets(home.data, binding.name.encode(), *binding.scope.byte_range):

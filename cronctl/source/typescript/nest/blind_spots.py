@@ -9,14 +9,15 @@ from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.values import Module
 
 ENTRIES = ("index.ts", "index.js", "src/index.ts", "src/index.js", "src/public-api.ts")
-NAMESPACE = re.compile(rb"""\* as ([\w$]+) from ['"]([^'"]+)""")
+NAMESPACE = re.compile(rb"""\* as ([\w$]+) from ['"]([^'"]+)""")  # import * as all from './jobs'
+# `import('./a')`, `require(path)`, `require.context`, `import.meta.glob`.
 # One expression for each word, from a rare letter: an alternative at the start is ten times slower.
 LOADS = [
     re.compile(word + rb"""(?:\(\s*(?:['"]([^'"]+)['"]\s*\)|[^\s)])|\.context|\.meta\.glob)""")
     for word in (b"mport", b"quire(?<=require)")
 ]
 LOOKS_FOR_CLASSES = re.compile(rb"glob|readdir|Module|[pP]rovider")
-GLOB = re.compile(rb"\*\.(?:service|provider|module|controller|job|task|cron)")
+GLOB = re.compile(rb"\*\.(?:service|provider|module|controller|job|task|cron)")  # '**/*.service.ts'
 RELATIVE = re.compile(rb"""from ['"](\.[^'"]*)""")
 
 

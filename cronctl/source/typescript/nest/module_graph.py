@@ -28,6 +28,7 @@ from cronctl.source.typescript.lang.syntax import (
 from cronctl.source.typescript.lang.values import Expression
 from cronctl.source.typescript.nest.blind_spots import BlindSpots
 
+# It starts at a rare letter, since it is run over most files.
 BOOTS = re.compile(rb"Factory(?:(?<=NestFactory)|(?<=CommandFactory))\s*\.\s*(?:create|run)")
 
 
