@@ -1,44 +1,21 @@
 """Runs the readers over a project, and joins what they found."""
 
-from collections.abc import Iterable, Sequence
-from importlib import import_module
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
 from cronctl.jobs import Decorator, Flag, Inventory, Job, Observation, Problem
-from cronctl.source.files import Disk, FileTree, Storage
+from cronctl.source.files import Disk, Storage
 from cronctl.source.project import ProjectPaths
-from cronctl.source.saved import with_scheduler
-from cronctl.source.spec import Found, Framework, JobSpec, Reader, build_job
+from cronctl.source.python import PythonReader
+from cronctl.source.spec import Found, JobSpec, Reader, build_job
 from cronctl.source.typescript import TypeScriptReader
-
-
-class _ModuleReader:
-    """A language whose module has `read(tree, config) -> Inventory`."""
-
-    def __init__(self, title: str, module: str, suffixes: tuple[str, ...], *titles: str) -> None:
-        self.titles = titles
-        self.title, self.module, self.suffixes = title, module, suffixes
-
-    def wants(self, path: str) -> bool:
-        return path.endswith(self.suffixes)
-
-    def frameworks(self) -> Sequence[Framework[Any, Any]]:
-        return [Framework(title=title, trigger_words=(), find=iter) for title in self.titles]
-
-    def read(self, tree: FileTree, config: Config, *, jobs_only: bool) -> Iterable[Found]:
-        part = import_module(self.module).read(tree, config)
-        jobs: Any = map(with_scheduler, part.jobs)
-        return (*jobs, *part.flags, *part.decorators, *part.observations, *part.comments, *part.problems)
-
 
 READERS: tuple[Reader, ...] = (
     TypeScriptReader(),
-    # Python is listed second.
-    _ModuleReader("Python", "cronctl.source.python", (".py",), "@job", "Celery beat", "APScheduler", "Huey"),
+    PythonReader(),
 )
 
 

@@ -4,21 +4,28 @@ from pathlib import Path
 from textwrap import dedent
 
 from cronctl.config import Config
-from cronctl.source import python
 from cronctl.source.files import FileTree, Listed
+from cronctl.source.project import ProjectPaths
+from cronctl.source.read import read_project
 
 
-def tree_of(files):
+def storage_of(files):
     files = {"app.py": files} if isinstance(files, str) else files
     stored = {
         path: code if isinstance(code, bytes) else dedent(code).lstrip("\n").encode() for path, code in files.items()
     }
-    return FileTree(Listed(stored, stored.__getitem__))
+    return Listed(stored, stored.__getitem__)
 
 
-def read(files, **config):
+def tree_of(files):
+    return FileTree(storage_of(files))
+
+
+def read(files, *, jobs_only=False, **settings):
     """`files` is {path: code}, or the code of a single file."""
-    return python.read(tree_of(files), Config(Path(), Path("cronctl.yaml"), config))
+    config = Config(Path(), Path("cronctl.yaml"), settings)
+    paths = ProjectPaths(top=Path(), base="", reported=("",), ignores=(), excludes=())
+    return read_project(paths, config, storage_of(files), jobs_only=jobs_only)
 
 
 def schedules(files, **config):

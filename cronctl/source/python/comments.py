@@ -1,4 +1,4 @@
-"""The comments that hold `cronctl:`, and the lines that each speaks for."""
+"""The comments that hold `cronctl:`, and the lines that each applies to."""
 
 import re
 from collections.abc import Iterator
@@ -6,39 +6,47 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from cronctl.findings import Comment
-from cronctl.source.python.modules import Module, Project
-from cronctl.source.python.syntax import above, ancestors, line, part, text
+from cronctl.source.python.lang.modules import Module, SourceFiles
+from cronctl.source.python.lang.syntax import ancestors, field, line, parent, text
 
 MARK = "cronctl:"
-NEXT_CODE = re.compile(rb"(?:\s|#[^\n]*)*+")
+BLANKS_AND_COMMENTS = re.compile(rb"(?:\s|#[^\n]*)*+")
 
 
-def find(project: Project) -> Iterator[Comment]:
-    for module in map(project.module, project.holding(MARK)):
-        for comment in dict.fromkeys(node for node in module.matches(MARK.encode()) if node.type == "comment"):
-            written = text(comment)
-            yield Comment(module.path, line(comment), written[written.index(MARK) :].rstrip(), _covers(module, comment))
+def find_comments(files: SourceFiles) -> Iterator[Comment]:
+    for module in map(files.module, files.containing(MARK)):
+        for node in dict.fromkeys(module.matches(MARK.encode())):
+            if node.type == "comment":
+                directive = MARK + text(node).partition(MARK)[2].rstrip()
+                yield Comment(module.path, line(node), directive, _lines_covered(module, node))
 
 
-def _covers(module: Module, comment: Node) -> tuple[int, int]:
-    """The first code from the start of its line is the code beside it, or else below it."""
-    skipped = NEXT_CODE.match(module.source, module.source.rfind(b"\n", 0, comment.start_byte) + 1)
-    start = skipped.end() if skipped else 0
-    token = module.root.descendant_for_byte_range(start, start + 1)
-    unit = next(filter(_is_unit, (token, *ancestors(token))), None) if token and start < len(module.source) else None
-    if not unit:
+def _lines_covered(module: Module, comment: Node) -> tuple[int, int]:
+    """A statement or entry whole, but of a definition or compound statement only its decorators and header."""
+    subject = _subject(module, comment)
+    if not subject:
         return line(comment), line(comment)
-    if above(unit).type == "decorated_definition":
-        unit = above(unit)
-    header = part(unit, "definition")
-    colon = next((child for child in header.children if child.type == ":" and unit.type != "pair"), None)
-    return line(unit), (colon or unit).end_point[0] + 1
+    if parent(subject).type == "decorated_definition":
+        subject = parent(subject)
+    colons = [child for child in field(subject, "definition").children if child.type == ":"]
+    last = colons[0] if colons and subject.type != "pair" else subject
+    return line(subject), last.end_point[0] + 1
 
 
-def _is_unit(node: Node) -> bool:
-    """A statement, or a dict's entry that is itself a dict, as in a beat schedule."""
-    if node.type == "pair":
-        return part(node, "value").type == "dictionary" and text(part(node, "key"))[1:-1] not in ("options", "kwargs")
-    return node.type.endswith(("_statement", "_definition")) or (
-        node.type == "dictionary" and above(node).type == "list"
-    )
+def _subject(module: Module, comment: Node) -> Node | None:
+    """The code beside the comment, or else below it."""
+    line_start = module.source.rfind(b"\n", 0, comment.start_byte) + 1
+    skipped = BLANKS_AND_COMMENTS.match(module.source, line_start)
+    if not skipped or skipped.end() == len(module.source):
+        return None
+    token = module.root.descendant_for_byte_range(skipped.end(), skipped.end() + 1) or module.root
+    return next(filter(_can_be_subject, (token, *ancestors(token))), None)
+
+
+def _can_be_subject(node: Node) -> bool:
+    if node.type == "pair":  # "nightly": {"task": ...}, but not the "options": {...} inside it
+        key = text(field(node, "key"))[1:-1]
+        return field(node, "value").type == "dictionary" and key not in ("options", "kwargs")
+    if node.type == "dictionary":  # [{"id": "nightly", ...}]
+        return parent(node).type == "list"
+    return node.type.endswith(("_statement", "_definition"))

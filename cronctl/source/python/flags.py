@@ -4,46 +4,67 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from cronctl.jobs import Flag, Place
-from cronctl.source.python.attributes import members
-from cronctl.source.python.drafts import Found
-from cronctl.source.python.modules import Project
-from cronctl.source.python.native import flag_name
-from cronctl.source.python.syntax import above, ancestors, is_part, line, name_of, part, text
-from cronctl.source.python.uses import Search
-from cronctl.source.python.values import Definition, Expr, Member, Scalar, options, plain
+from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.lang.classes import enum_members
+from cronctl.source.python.lang.references import Search
+from cronctl.source.python.lang.syntax import ancestors, is_field, line, name_of
+from cronctl.source.python.lang.values import (
+    Definition,
+    EnumMember,
+    Expr,
+    Scalar,
+    Text,
+    Value,
+    alternatives,
+    as_text,
+    unwrap_enum,
+)
 
 
-def find(project: Project, jobs: list[Found]) -> Iterator[Flag]:
-    flags = [flag for found in jobs for flag in options(found.draft.flag_value)]
-    declarations = {(found.at.module, found.at.node) for found in jobs}
-    for enum in dict.fromkeys(flag.enum for flag in flags if isinstance(flag, Member)):
-        checks = defaultdict(list)
-        for key, use in _uses(project, enum):
-            if not any((use.module, outer) in declarations for outer in ancestors(use.node)):
-                checks[key].append(Place(use.module.path, line(use.node)))
-        for assignment, member in members(enum):
+def flag_name(value: Value, at: Expr) -> Text:
+    if isinstance(value, EnumMember) and isinstance(value.value, int):
+        return str(value.value)
+    return as_text(value, at)
+
+
+def find_flags(jobs: list[Declaration], *, with_checks: bool) -> Iterator[Flag]:
+    used = [flag for job in jobs for flag in alternatives(job.flag_value)]
+    for enum in dict.fromkeys(flag.enum for flag in used if isinstance(flag, EnumMember)):
+        checks = _checks(enum, jobs) if with_checks else {}
+        for assignment, member in enum_members(enum):
             value = flag_name(member, assignment)
-            if isinstance(value, str) and text(part(assignment.node, "left")) == member.key:
+            is_alias = assignment.field("left").text != member.key
+            if isinstance(value, str) and not is_alias:
                 yield Flag(
                     key=member.key,
                     value=value,
                     enum=name_of(enum.at.node),
                     file=enum.at.module.path,
                     line=line(assignment.node),
-                    checks=tuple(dict.fromkeys(checks[member.key])),
+                    checks=tuple(dict.fromkeys(checks.get(member.key, ()))),
                 )
 
 
-def _uses(project: Project, enum: Definition) -> Iterator[tuple[str, Expr]]:
-    """Each `Enum.KEY`, `Enum["KEY"]` and `Enum("value")`, with the member's key."""
-    key_of = {member.value: member.key for _, member in members(enum) if isinstance(member.value, Scalar)}
-    for use in Search(project, then=r"\b").references(name_of(enum.at.node)):
-        outer = use.at(above(use.node))
-        if is_part(use.node, "attribute", "object") and use.value == enum:
-            if isinstance(member := outer.value, Member):
-                yield member.key, outer
-        elif is_part(use.node, "subscript", "value") and use.value == enum:
-            yield str(plain(outer.part("subscript").value)), outer
-        elif is_part(use.node, "call", "function") and use.value == enum:
-            given = [outer.at(node).value for node in part(outer.node, "arguments").named_children]
-            yield from ((key_of[value], outer) for value in given if isinstance(value, Scalar) and value in key_of)
+def _checks(enum: Definition, jobs: list[Declaration]) -> dict[str, list[Place]]:
+    """Each member's uses outside the jobs' declarations."""
+    declarations = {job.at.location for job in jobs}
+    checks = defaultdict(list)
+    for key, use in _member_uses(enum):
+        if not any((use.module, outer) in declarations for outer in ancestors(use.node)):
+            checks[key].append(Place(use.module.path, line(use.node)))
+    return checks
+
+
+def _member_uses(enum: Definition) -> Iterator[tuple[str, Expr]]:
+    keys_by_value = {member.value: member.key for _, member in enum_members(enum) if isinstance(member.value, Scalar)}
+    for use in Search(enum.at.program, then=r"\b").references(name_of(enum.at.node)):
+        outer = use.parent
+        if is_field(use.node, "attribute", "object") and use.value == enum:  # Flag.PAY_IN
+            if isinstance(outer.value, EnumMember):
+                yield outer.value.key, outer
+        elif is_field(use.node, "subscript", "value") and use.value == enum:  # Flag["PAY_IN"]
+            yield str(unwrap_enum(outer.field("subscript").value)), outer
+        elif is_field(use.node, "call", "function") and use.value == enum:  # Flag("PayIn")
+            for argument in outer.field("arguments").children():
+                if isinstance(argument.value, Scalar) and argument.value in keys_by_value:
+                    yield keys_by_value[argument.value], outer

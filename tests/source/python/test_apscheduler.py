@@ -240,3 +240,19 @@ def test_flask():
     """
     assert schedules(code) == [("a", "0 1 * * *"), ("b", 5), ("c", "0 2 * * *")]
     assert {job.timezone for job in read(code).jobs} == {"Asia/Tokyo"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "runs_as"),
+    [
+        ("sweep, 'cron', hour=4", ("sweep",)),
+        ("sweep, 'cron', hour=4, id='nightly'", ("nightly",)),
+        ("sweep, 'cron', hour=4, id=os.environ['JOB_ID']", ()),
+        ("sweep, 'cron', hour=4, **load()", ()),
+        ("load().function, 'cron', hour=4", ()),
+        ("lambda: sweep(), 'cron', hour=4", ()),
+    ],
+)
+def test_a_run_time_name_is_never_invented(arguments, runs_as):
+    head = "import os\nfrom apscheduler.schedulers.background import BackgroundScheduler\ndef sweep(): ...\n"
+    assert only_job(f"{head}BackgroundScheduler().add_job({arguments})").runs_as == runs_as

@@ -223,3 +223,55 @@ def test_settings_that_are_handed_on_are_read_where_they_are_set():
             celery.conf.update(beat_schedule=app.config["CELERYBEAT_SCHEDULE"], timezone=app.config["CELERY_TIMEZONE"])
     """
     assert zone({"config.py": config, "init.py": init}) == "Asia/Tokyo"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "json.load(open('beat_schedule.json'))",
+        "load('beat_schedule')",
+        "shared_beat_schedule()",
+        "beat_schedule",
+        "library.CELERY_BEAT_SCHEDULE",
+        "settings.CELERY_BEAT_SCHEDULE",
+        "config['CELERY_BEAT_SCHEDULE']",
+        "{**app.conf.beat_schedule, **load()}",
+    ],
+)
+def test_unreadable_entries_are_listed_whatever_their_source_is_called(value):
+    imports = "import json, library\nfrom library import beat_schedule\nfrom django.conf import settings\n"
+    job = only_job(f"{HEAD}{imports}app = Celery()\napp.conf.beat_schedule = {value}")
+    assert (job.name, job.unread, job.runs_as) == ("beat_schedule", ("schedule",), ())
+
+
+def test_an_entry_that_unreadable_ones_may_replace_is_not_called_registered():
+    entry, rest = read(f"{HEAD}app.conf.beat_schedule = {{'a': {ENTRY}, **shared_beat_schedule()}}").jobs
+    assert (entry.name, entry.registered, rest.unread) == ("a", None, ("schedule",))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "config.get('CELERYBEAT_SCHEDULE', {})",
+        "getattr(config, 'CELERYBEAT_SCHEDULE')",
+        "dict(config.CELERYBEAT_SCHEDULE)",
+        "{**(app.conf.beat_schedule or {})}",
+        "app.conf.beat_schedule.copy()",
+    ],
+)
+def test_a_setting_that_is_only_passed_on_adds_no_row(value):
+    files = {"a.py": f"{HEAD}CELERYBEAT_SCHEDULE = {BEAT}", "b.py": f"app.conf.beat_schedule = {value}"}
+    assert schedules(files) == [("a", "0 7 * * *")]
+
+
+def test_the_handler_is_the_task_that_an_entry_names():
+    beat = "beat_schedule = {'a': {'task': 'shop.tasks.bill', 'schedule': 5}}"
+    job = only_job({"celeryconfig.py": beat, "shop/tasks.py": "import os\n@shared_task\ndef bill(): ..."})
+    assert (job.scheduler, job.handler.file, job.handler.line) == ("celery", "shop/tasks.py", 3)
+
+
+def test_a_list_of_jobs_leaves_out_what_only_lint_needs():
+    code = beat("crontab(hour=21)") + "  # cronctl: ignore[surprising-schedule] on purpose"
+    whole, listed = read(code), read(code, jobs_only=True)
+    assert (len(whole.observations), len(whole.comments)) == (1, 1)
+    assert (listed.jobs, listed.observations, listed.comments) == (whole.jobs, (), ())

@@ -1,28 +1,28 @@
 """A value is what Python would make of it, or unknown. It is never anything else."""
 
+import re
 import warnings
 from datetime import timedelta
 from textwrap import indent
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cronctl.source.python.evaluation import evaluate
-from cronctl.source.python.modules import Project
-from cronctl.source.python.names import defined_in
-from cronctl.source.python.values import Unknown, either
+from cronctl.source.python.lang.names import defined_in
+from cronctl.source.python.lang.values import file_root, one_of
+from cronctl.source.python.read import load_program
+from cronctl.source.spec import Unknown
 from tests.support.python_source import tree_of
 
 UNKNOWN = object()
+ALIASES = "".join(f"e{n + 1} = e{n}\n" for n in range(9))
 
 
 def value_of(files, path="app.py"):
     """What the module leaves in `x`."""
-    tree = tree_of(files)
-    module = Project(tree, {path: tree.read(path) for path in tree.paths}, evaluate).module(path)
-    root = module.frame.at(module.root)
-    value = either(defined_in(root, "x"), root)
+    root = file_root(load_program(tree_of(files)), path)
+    value = one_of(defined_in(root, "x"), root)
     return UNKNOWN if isinstance(value, Unknown) else value
 
 
@@ -92,6 +92,9 @@ def value_of(files, path="app.py"):
         ("d = {'a': {'b': 1}}\nd.get('a')['b'] = 2\nx = d['a']['b']", UNKNOWN),
         ("l = [{'a': 1}]\nfor e in l: e.update(a=2)\nx = l[0]['a']", UNKNOWN),
         ("d = {'a': 1}\nclass K:\n    def __init__(s, e): s.e = e; s.e['a'] = 2\nK(d)\nx = d['a']", UNKNOWN),
+        ("e0 = {'a': 1}\n" + ALIASES + "e9['a'] = 2\nx = e0['a']", UNKNOWN),
+        ("e0 = {'a': 1}\n" + ALIASES + "e9['b'] = 2\nx = e0['a']", 1),
+        ("d = {'a': 1}\ndef f(e):\n    e = e or {}\n    return f(e)\nf(d)\nx = d['a']", 1),
         ("x = 1\nglobals().update(c)", UNKNOWN),
         ("x = 1\nexec(c)", UNKNOWN),
         ("exec(c)\nx = 1", 1),
@@ -216,8 +219,11 @@ def test_a_constant_expression_is_what_python_makes_of_it(expression):
 
 @settings(max_examples=300)
 @given(st.lists(STATEMENTS, min_size=1, max_size=4))
+@example(["a += b", "x = a * 2"])
 def test_a_known_value_holds_whichever_way_the_program_runs(statements):
     code = START + "\n".join(statements)
     value = value_of(code)
+    only_assigns_names = all(re.match(r"[abx] \+?= ", statement) for statement in statements)
     for expected in (run(code, hidden) for hidden in (False, True)):
-        assert UNKNOWN in (value, expected) or repr(value) == repr(expected)
+        if expected is not UNKNOWN and (only_assigns_names or value is not UNKNOWN):
+            assert repr(value) == repr(expected)

@@ -1,0 +1,224 @@
+"""What a framework offers and finds. A declaration still points into the syntax, until it becomes a JobSpec."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from cronctl.jobs import Observation, Place, Sign
+from cronctl.schedulers import Scheduler
+from cronctl.source.python.lang.program import Library, Program
+from cronctl.source.python.lang.syntax import (
+    contains,
+    enclosing,
+    enclosing_block,
+    enclosing_function,
+    is_conditional,
+    line,
+    name_of,
+    one_line,
+    qualified_name,
+)
+from cronctl.source.python.lang.values import (
+    CallResult,
+    Definition,
+    Expr,
+    External,
+    Text,
+    Value,
+    as_seconds,
+    as_unknown,
+    unwrap_enum,
+)
+from cronctl.source.spec import Every, Framework, JobSpec, Unknown, UnknownKind
+
+
+class Evidence(NamedTuple):
+    """What lint should be told about a job."""
+
+    sign: Sign
+    message: str
+    at: Expr | None = None  # the code to correct, which is reported if it is part of the job's declaration
+
+
+@dataclass(frozen=True)
+class Schedule:
+    dialect: str | None
+    times: str | Every | Unknown  # a string is a cron expression
+    timezone: Text = None
+    own_delay: bool = False
+    caveat: str | None = None
+    evidence: tuple[Evidence, ...] = field(default=(), compare=False)
+
+    @property
+    def unknown(self) -> Unknown | None:
+        return self.times if isinstance(self.times, Unknown) else None
+
+    @property
+    def is_cron(self) -> bool:
+        return isinstance(self.times, str)
+
+    def describe(self) -> str:
+        if isinstance(self.times, Every):
+            return f"every {self.times.seconds} s"
+        return f"`{self.times}`"
+
+
+def cron_schedule(dialect: str | None, value: Value, at: Expr) -> Schedule:
+    value = unwrap_enum(value)
+    if isinstance(value, str):
+        return Schedule(dialect, value)
+    return Schedule(dialect, as_unknown(value, at))
+
+
+def interval_schedule(dialect: str | None, value: Value, at: Expr) -> Schedule:
+    seconds = as_seconds(value, at)
+    if isinstance(seconds, Unknown):
+        return Schedule(dialect, seconds)
+    if seconds is None or seconds <= 0:
+        return Schedule(dialect, at.unknown("is not a positive interval", UnknownKind.UNSUPPORTED))
+    return Schedule(dialect, Every(seconds))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """One job. The fields without a comment are JobSpec's."""
+
+    at: Expr  # where the decorator, call or entry starts
+    via: str
+    scheduler: Scheduler
+    schedule: Schedule
+    task: Expr | None = None  # the function that it runs, or a string that names it
+    name: Text = None
+    runs_as: tuple[str, ...] | None = None
+    key_space: str | None = None
+    scope: Text = None
+    flag: Text = None
+    timeout_seconds: float | Unknown | None = None
+    lane: Text = None
+    spread: bool | Unknown = False
+    takes_scope: bool = False
+    takes_flag: bool = False
+    registered: bool | None = None
+    why_unregistered: str | None = None
+    is_guess: bool = False  # it may be another library's call, which only a wrapper's uses can show
+    flag_value: Value = field(default=None, compare=False)  # the flag as written, which may lead to its enum
+    instance: Expr | None = field(default=None, compare=False)  # where the scheduler that it is added to is made
+    evidence: tuple[Evidence, ...] = ()
+
+    @property
+    def task_value(self) -> Value:
+        return self.task.value if self.task else None
+
+    @property
+    def symbol(self) -> str | None:
+        if self.task is None or self.task.node.type == "lambda":
+            return None
+        match self.task.value:
+            case None:
+                return None
+            case Definition(at):
+                return qualified_name(at.node)
+            case str(name) | External(name):
+                return name
+        if self.task.node.type in ("identifier", "attribute"):
+            return one_line(self.task.node)
+        return None
+
+    @property
+    def listed_name(self) -> str:
+        if isinstance(self.name, str) and self.name:
+            return self.name
+        return self.symbol or self._label()
+
+    def with_caveat(self, caveat: str) -> "Declaration":
+        if self.schedule.caveat:
+            caveat = f"{self.schedule.caveat}; {caveat}"
+        return replace(self, schedule=replace(self.schedule, caveat=caveat))
+
+    def spec(self) -> JobSpec:
+        return JobSpec(
+            file=self.at.module.path,
+            line=line(self.at.node),
+            via=self.via,
+            scheduler=self.scheduler,
+            schedule=self.schedule.times,
+            dialect=self.schedule.dialect,
+            timezone=self.schedule.timezone,
+            name=self.name,
+            symbol=self.symbol,
+            label=self._label(),
+            runs_as=self._run_time_names(),
+            key_space=self.key_space,
+            handler=self._handler(),
+            scope=self.scope,
+            flag=self.flag,
+            lane=self.lane,
+            timeout_seconds=self.timeout_seconds,
+            spread=self.spread,
+            own_delay=self.schedule.own_delay,
+            takes_scope=self.takes_scope,
+            takes_flag=self.takes_flag,
+            registered=self.registered,
+            why_unregistered=self.why_unregistered or self._when_registered(),
+            caveat=self.schedule.caveat,
+        )
+
+    def observation(self, evidence: Evidence) -> Observation:
+        whole = enclosing(self.at.node, "pair", "decorator", "expression_statement") or self.at.node
+        at = evidence.at
+        if not (at and at.module is self.at.module and contains(whole, at.node)):
+            at = self.at
+        return Observation(
+            sign=evidence.sign,
+            file=at.module.path,
+            line=line(at.node),
+            subject=self.listed_name,
+            evidence=evidence.message,
+        )
+
+    def _label(self) -> str:
+        function = enclosing_function(self.at.node)
+        return qualified_name(function) if function else self.at.module.name
+
+    def _run_time_names(self) -> tuple[str, ...] | None:
+        """An unnamed job runs under its function's name, so a function that is not known leaves it none."""
+        if self.runs_as is not None or self.name:
+            return self.runs_as
+        if self.symbol and isinstance(self.task_value, Definition | External | str):
+            return None
+        return ()
+
+    def _handler(self) -> Place | None:
+        task = self.task_value
+        if isinstance(task, Definition):
+            return Place(task.at.module.path, line(task.at.node))
+        if isinstance(task, str):
+            return self.at.program.files.find_function(task, self.at.module.path)
+        return None
+
+    def _when_registered(self) -> str:
+        if is_conditional(self.at.node):
+            return "it is registered under a condition"
+        function = enclosing_function(self.at.node)
+        if function:
+            return f"it is registered when `{name_of(function)}` is called"
+        return f"it is registered when {self.at.module.name} is imported"
+
+
+def block_of(at: Expr) -> str:
+    """Names the statements that always run together with this one, so that one key used twice among them clashes."""
+    return f"{at.module.path}:{line(enclosing_block(at.node))}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonFramework(Framework[Program, Declaration]):
+    """`find` is called only for a project that has one of the trigger words."""
+
+    libraries: tuple[Library, ...]
+    # The library's schedule objects, which also make a job of a project's own decorator that is given one.
+    schedule_makers: tuple[str, ...] = ()  # the last name of each call that makes one
+    read_schedule: Callable[[CallResult], Schedule | None] = lambda made: None
+    dialects_without_seconds: tuple[str, ...] = ()  # where a bare number cannot stand in for such an object
+    with_app_zone: Callable[[Schedule, Expr], Schedule] = lambda schedule, at: schedule
+    # Checks that only lint needs. It is given every job, whichever framework found it.
+    inspect: Callable[[Declaration], Iterable[Evidence]] = lambda job: ()

@@ -1,0 +1,34 @@
+"""Celery: the beat schedule, the calls that add to it, and rows for beat's database."""
+
+from cronctl.source.python.declarations import Declaration, PythonFramework
+from cronctl.source.python.frameworks.celery.beat import find_entries
+from cronctl.source.python.frameworks.celery.calls import find_calls
+from cronctl.source.python.frameworks.celery.schedules import read_schedule
+from cronctl.source.python.frameworks.celery.tasks import missing_task
+from cronctl.source.python.frameworks.celery.zone import with_app_zone
+from cronctl.source.python.lang.program import Library, Program
+
+
+def find(program: Program) -> list[Declaration]:
+    by_calls = find_calls(program)
+    return find_entries(program, by_calls) + by_calls
+
+
+FRAMEWORK = PythonFramework(
+    title="Celery beat",
+    trigger_words=(
+        b"beat_schedule",
+        b"BEAT_SCHEDULE",
+        b"periodic_task",
+        b"PeriodicTask",
+        b"RedBeatSchedulerEntry",
+        b"celery",
+    ),
+    packages=("celery", "celery-redbeat", "django-celery-beat"),
+    libraries=(Library("celery", "app/base.py"), Library("django_celery_beat", "schedulers.py")),
+    find=find,
+    schedule_makers=("crontab", "crontab.from_string"),
+    read_schedule=read_schedule,
+    with_app_zone=with_app_zone,
+    inspect=missing_task,
+)

@@ -1,0 +1,157 @@
+"""`add_periodic_task`, the older `periodic_task` and task classes, RedBeat's entries and django-celery-beat's rows."""
+
+import re
+from collections.abc import Iterator
+
+from cronctl.schedulers import CELERY
+from cronctl.source.python.declarations import Declaration, Schedule, block_of
+from cronctl.source.python.frameworks.celery.schedules import beat_schedule, read_schedule
+from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.classes import library_class
+from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.settings import settings_named
+from cronctl.source.python.lang.syntax import enclosing_function, enclosing_scope, last_name, one_line, text
+from cronctl.source.python.lang.values import CallResult, Definition, DictValue, Expr, as_text
+from cronctl.source.python.schedule_objects import is_of_other_library, schedule_object
+from cronctl.source.python.wrappers import declared_by
+from cronctl.source.spec import Unknown, UnknownKind
+
+SIGNATURE_METHODS = ("s", "si", "signature", "subtask", "set")
+MODEL_CALL = re.compile(rb"(\w*PeriodicTask)\(")  # the model, or a subclass that is named after it
+CREATING_METHODS = ("create", "get_or_create", "update_or_create")
+
+
+def find_calls(program: Program) -> list[Declaration]:
+    jobs = declared_by(program, "add_periodic_task", _add_periodic_task)
+    jobs += declared_by(program, "periodic_task", _periodic_task)
+    if program.contains("PeriodicTask"):
+        jobs += [*_task_classes(program), *_database_rows(program)]
+    return jobs + declared_by(program, "RedBeatSchedulerEntry", _redbeat_entry)
+
+
+def _schedule(call: Call, keyword: str, position: int) -> Schedule:
+    written = call.arguments.find(keyword, position) or call.at
+    return beat_schedule(call.arguments.get(keyword, position), written, call.site)
+
+
+def _add_periodic_task(call: Call) -> Declaration | None:
+    arguments, at = call.arguments, call.at
+    signature = arguments.find("sig", 1)
+    if call.is_project_function or not (signature or arguments.get("sig", 1)):
+        return None
+    name = call.text("name", 4)
+    is_direct = at == call.site and at.frame is at.root.frame  # not through a wrapper, nor in a loop
+    has_task_arguments = len(arguments.positional.items) > 2 or arguments.find("args") or arguments.find("kwargs")
+    runs_as = None
+    if signature and not name and is_direct and not has_task_arguments:
+        runs_as = (one_line(signature.node),)  # the entry's key is then its signature
+    return Declaration(
+        at=at,
+        via="add_periodic_task",
+        scheduler=CELERY,
+        schedule=_schedule(call, "schedule", 0),
+        task=_task_of(signature or at.with_value(arguments.get("sig", 1))),
+        name=name,
+        runs_as=runs_as,
+        lane=call.text("queue"),
+        key_space=block_of(at) if is_direct and (name or runs_as) else None,
+    )
+
+
+def _task_of(signature: Expr) -> Expr:
+    function = enclosing_function(signature.node)
+    argument = signature.frame.bound(function, signature.text) if function else None
+    if argument:  # a wrapper's parameter
+        return _task_of(argument)
+    made = signature.value
+    if isinstance(made, CallResult) and made.made_by.endswith(".signature"):  # signature("shop.tasks.bill")
+        return made.arguments.find("task", 0) or signature
+    method = signature.field("function")
+    if (
+        signature.node.type == "call"
+        and method.node.type == "attribute"
+        and last_name(method.node) in SIGNATURE_METHODS
+    ):
+        return _task_of(method.field("object"))  # bill.s(1).set(queue="slow")
+    return signature
+
+
+def _periodic_task(call: Call) -> Declaration | None:
+    run_every = call.arguments.get("run_every", 0)
+    if run_every is None or is_of_other_library(run_every, "celery"):
+        return None
+    is_celerys = call.external_name.startswith("celery.") or call.arguments.find("run_every")
+    if not is_celerys and not schedule_object(run_every, read_schedule):
+        return None
+    return Declaration(
+        at=call.at,
+        via="@periodic_task",
+        scheduler=CELERY,
+        schedule=_schedule(call, "run_every", 0),
+        task=call.decorated,
+        name=call.text("name"),
+        lane=call.text("queue"),
+    )
+
+
+def _task_classes(program: Program) -> Iterator[Declaration]:
+    """`class Bill(PeriodicTask): run_every = 60`."""
+    for mention, value in settings_named(program, "run_every"):
+        cls = mention.at(enclosing_scope(mention.node))
+        if "Task" in text(cls.node.child_by_field_name("superclasses")) and value.value is not None:
+            schedule = beat_schedule(value.value, value, mention)
+            task = cls.with_value(Definition(cls))
+            yield Declaration(at=mention, via="run_every", scheduler=CELERY, schedule=schedule, task=task)
+
+
+def _redbeat_entry(call: Call) -> Declaration | None:
+    if call.arguments.get("schedule", 2) is None:
+        return None
+    return Declaration(
+        at=call.at,
+        via="RedBeatSchedulerEntry",
+        scheduler=CELERY,
+        schedule=_schedule(call, "schedule", 2),
+        name=call.text("name", 0),
+        task=call.arguments.find("task", 1),
+    )
+
+
+def _database_rows(program: Program) -> Iterator[Declaration]:
+    files = program.files
+    if not program.contains("django_celery_beat"):
+        return
+    for method in CREATING_METHODS:
+        yield from declared_by(program, method, _database_row, files.containing("PeriodicTask.objects"))
+    models = {model for path in files.containing("PeriodicTask(") for model in MODEL_CALL.findall(files.sources[path])}
+    for model in sorted(models):
+        yield from declared_by(program, model.decode(), _database_row)
+
+
+def _database_row(call: Call) -> Declaration | None:
+    """A row can be edited at any time, so the source cannot tell when it runs."""
+    if not _makes_row(call):
+        return None
+    columns = dict(call.arguments.keywords.by_key)
+    defaults = call.arguments.get("defaults")
+    if isinstance(defaults, DictValue):
+        columns = defaults.by_key | columns
+    if "clocked" in columns or ("one_off" in columns and columns["one_off"].value is True):
+        return None
+    name, task = columns.get("name"), columns.get("task")
+    if not task or not isinstance(task.value, str):
+        task = call.at.with_value(None)
+    return Declaration(
+        at=call.at,
+        via="PeriodicTask",
+        scheduler=CELERY,
+        schedule=Schedule("celery", Unknown(UnknownKind.SETTING, "django-celery-beat keeps it in the database")),
+        name=as_text(name.value, name) if name else None,
+        task=task,
+    )
+
+
+def _makes_row(call: Call) -> bool:
+    if call.name in CREATING_METHODS:
+        return call.receiver is not None and call.receiver.text.endswith("PeriodicTask.objects")
+    return library_class(call.at.value).startswith("django_celery_beat.")

@@ -1,0 +1,110 @@
+"""One entry of a beat schedule: `"nightly": {"task": "shop.tasks.bill", "schedule": crontab(0, 7)}`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+
+from cronctl.schedulers import CELERY
+from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.frameworks.celery.schedules import beat_schedule, read_schedule
+from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.flow import iterations
+from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.syntax import assignment_target, enclosing_function, is_field
+from cronctl.source.python.lang.values import (
+    DictValue,
+    Entry,
+    Expr,
+    Scalar,
+    Value,
+    as_dict,
+    as_text,
+    mentions,
+    non_null_alternatives,
+    one_of,
+)
+from cronctl.source.python.schedule_objects import is_of_other_library, schedule_object
+from cronctl.source.python.wrappers import follow
+
+AS_KEY = r"""(?:["']\s*:|=)"""  # what follows a dict's key or a keyword
+TASK_KEY = re.compile(f"task{AS_KEY}".encode())
+
+
+def read_entry(entry: Entry, via: str, *, is_certain: bool) -> Declaration:
+    at, body = entry.key, as_dict(entry.value)
+    choices = non_null_alternatives(entry.value.value)
+    if len(choices) == 1 and isinstance(choices[0], DictValue):  # {...} if enabled else None
+        body = choices[0]
+    schedule = body.get("schedule")
+    if len(choices) > 1:
+        schedule = one_of(map(_schedule_of, choices), entry.value)
+    options = body.get("options")
+    return Declaration(
+        at=at,
+        via=via,
+        scheduler=CELERY,
+        schedule=beat_schedule(schedule, body.by_key.get("schedule", entry.value), at),
+        task=body.by_key.get("task"),
+        name=as_text(at.value, at),
+        lane=as_text(options.get("queue"), at) if isinstance(options, DictValue) else None,
+        registered=is_certain or None,
+        why_unregistered=None if enclosing_function(at.node) else "it depends on which settings are in use",
+    )
+
+
+def at_callers(job: Declaration, entry: Entry) -> list[Declaration]:
+    """A function that makes an entry of its parameters declares one for each of its calls."""
+    unknown = job.schedule.unknown
+    in_one_function = enclosing_function(entry.key.node) == enclosing_function(entry.value.node)
+    if not unknown or not unknown.needs or entry.key.module is not entry.value.module or not in_one_function:
+        return [job]
+
+    def read(call: Call) -> Declaration:
+        body = call.at.at(entry.value.node)
+        key = _key_of(body) if entry.key.node == body.node else replace(entry.key, frame=call.at.frame)
+        return read_entry(Entry(key, body), job.via, is_certain=False)
+
+    return [found for jobs in follow([job.at], "", read).values() for found in jobs] or [job]
+
+
+def entry_lookalikes(program: Program) -> Iterator[Entry]:
+    """Each dict, wherever it is, with a task and a schedule that Celery would take."""
+    files = program.files
+    paths = [path for path in files.containing("schedule") if TASK_KEY.search(files.sources[path])]
+    for key in mentions(program, "schedule", then=AS_KEY, within=paths):
+        if is_field(key.node, "pair", "key"):  # {"schedule": 60}
+            bodies = iterations(key.parent.parent)
+        elif is_field(key.node, "keyword_argument", "name"):  # dict(schedule=60)
+            bodies = iterations(key.parent.parent.parent)
+        else:
+            continue
+        yield from (Entry(_key_of(body), body) for body in bodies if _is_entry(body))
+
+
+def _schedule_of(body: Value) -> Value:
+    return body.get("schedule") if isinstance(body, DictValue) else body
+
+
+def _is_entry(expr: Expr) -> bool:
+    body = expr.value
+    if not isinstance(body, DictValue) or not {"task", "schedule"} <= body.by_key.keys():
+        return False
+    schedule = body.get("schedule")
+    if schedule_object(schedule, read_schedule):
+        return True
+    if not isinstance(body.get("task"), str) or is_of_other_library(schedule, "celery"):
+        return False
+    if isinstance(schedule, Scalar | DictValue):  # 60 is one, and "daily" is not
+        return isinstance(schedule, int | float | timedelta)
+    return b"celery" in expr.module.source.lower()
+
+
+def _key_of(body: Expr) -> Expr:
+    if is_field(body.node, "pair", "value"):  # {"nightly": body}
+        return body.parent.field("key")
+    target = assignment_target(body.node)
+    if target and target.type == "subscript":  # entries["nightly"] = body
+        return body.at(target).field("subscript")
+    fields = as_dict(body)
+    return body.with_value(as_text(fields.get("name") or fields.get("task"), body))

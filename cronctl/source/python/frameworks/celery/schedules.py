@@ -1,0 +1,39 @@
+"""Celery's schedule objects: `crontab`, `schedule` and `solar`."""
+
+from dataclasses import replace
+
+from cronctl.source.python.declarations import Schedule, cron_schedule, interval_schedule
+from cronctl.source.python.frameworks.celery.zone import with_app_zone
+from cronctl.source.python.lang.values import CallResult, Expr, Value
+from cronctl.source.python.schedule_objects import cron_fields, from_fields, minute_evidence, schedule_object
+from cronctl.source.spec import UnknownKind
+
+
+def read_schedule(made: CallResult) -> Schedule | None:
+    if made.package != "celery":
+        return None
+    match made.made_by.rpartition(".")[2]:
+        case "crontab":
+            return _crontab(made)
+        case "from_string":
+            return cron_schedule("celery", made.arguments.get("crontab", 0), made.at)
+        case "schedule":
+            return interval_schedule("celery", made.arguments.get("run_every", 0), made.at)
+        case "solar":
+            return Schedule("celery", made.at.unknown("follows the sun", UnknownKind.UNSUPPORTED))
+    return None
+
+
+def beat_schedule(value: Value, written: Expr, declared_at: Expr) -> Schedule:
+    """An entry's schedule, in its application's zone. What is no schedule object is seconds or a timedelta."""
+    schedule = schedule_object(value, read_schedule) or interval_schedule("celery", value, written)
+    return with_app_zone(schedule, declared_at)
+
+
+def _crontab(made: CallResult) -> Schedule:
+    fields = cron_fields("celery", made.arguments, made.at)
+    schedule = replace(from_fields("celery", fields), evidence=minute_evidence(fields, made.at))
+    clock = made.arguments.find("nowfun") or made.arguments.find("app")
+    if clock:
+        return replace(schedule, timezone=clock.unknown("gives it a clock of its own"))
+    return schedule

@@ -1,0 +1,196 @@
+"""The zone of a Celery application, which is seldom set where its schedule is."""
+
+import re
+from dataclasses import replace
+
+from cronctl.source.python.declarations import Schedule
+from cronctl.source.python.lang.arguments import arguments_of
+from cronctl.source.python.lang.classes import inherited_values
+from cronctl.source.python.lang.django import django_setting
+from cronctl.source.python.lang.memo import memoized
+from cronctl.source.python.lang.names import defined_in, import_module, module_attribute, module_code
+from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.references import calls_of
+from cronctl.source.python.lang.settings import setting_reference, settings_named, value_given
+from cronctl.source.python.lang.syntax import (
+    assignment_target,
+    call_taking,
+    children,
+    enclosing,
+    enclosing_scope,
+    field,
+    first_child,
+    name_of,
+    parent,
+    text,
+)
+from cronctl.source.python.lang.values import (
+    CallResult,
+    Definition,
+    DictValue,
+    Expr,
+    External,
+    ModuleValue,
+    Text,
+    Value,
+    as_bool,
+    as_text,
+    as_unknown,
+    mentions,
+)
+from cronctl.source.python.zones import ZoneSetting, agreed_zone, zone_name
+from cronctl.source.spec import Unknown, UnknownKind
+
+# `timezone` is a common word. It is Celery's beside one of its other settings, or on something named after it.
+OTHER_SETTINGS = re.compile(
+    r"\b(?:accept_content|beat_schedule|broker_url|enable_utc|result_backend|task_routes|task_serializer)\b"
+)
+CONFIGURATION_NAME = re.compile(r"(?i)celery\w*(?:\.\w+)?$|\bconf(?:\.update)?$")  # Celery, app.conf, conf.update
+MAY_CONFIGURE = re.compile(rb"elery|\.conf\b(?! import)|" + OTHER_SETTINGS.pattern.encode())
+# The calls that take a configuration object, with the keyword and position of that argument.
+CONFIGURING_CALLS = {"config_from_object": ("obj", 0), "add_defaults": ("fun", 0), "Celery": ("config_source", None)}
+FROM_DJANGO_SETTINGS = re.compile(rb"config_from_object\([^,)]*settings[\"']?\s*[,)]")
+
+
+def with_app_zone(schedule: Schedule, at: Expr) -> Schedule:
+    if schedule.dialect != "celery" or schedule.timezone:
+        return schedule
+    return replace(schedule, timezone=_app_zone(at))
+
+
+def _app_zone(at: Expr) -> Text:
+    program = at.program
+    settings = []
+    for value in _values_of(program, "timezone"):
+        if not _app_of(at) or _app_of(value) in (None, _app_of(at)):
+            settings.append((value.module.path, zone_name(value.value, value)))
+    zone = agreed_zone(settings or _zones_in_objects(program), at)
+    if zone:
+        return zone
+    if _reads_django_settings(program):
+        return zone_name(django_setting("TIME_ZONE", at), at)
+    if program.contains("config_from_envvar"):
+        return Unknown(
+            UnknownKind.EXTERNAL, "Celery's settings come from the module that an environment variable names"
+        )
+    return agreed_zone([(value.module.path, _fallback_zone(value)) for value in _values_of(program, "enable_utc")], at)
+
+
+@memoized
+def _app_of(at: Expr) -> Expr | None:
+    """The `Celery(...)` that is the `app` of a statement such as `app.conf.timezone = ...`."""
+    node = enclosing(at.node, "expression_statement") or at.node
+    while node.type in ("assignment", "attribute", "call", "expression_statement", "subscript"):
+        node = children(node)[0]
+    if node.type != "identifier":
+        return None
+    app = at.root.at(node).value
+    if isinstance(app, CallResult) and app.made_by == "celery.Celery":
+        return app.at
+    return None
+
+
+def _fallback_zone(enable_utc: Expr) -> Text:
+    is_utc = as_bool(enable_utc.value)
+    if is_utc is None:
+        return as_unknown(enable_utc.value, enable_utc)
+    if is_utc:
+        return None
+    return Unknown(UnknownKind.EXTERNAL, "`enable_utc` is off and no zone is set, so it runs in the host's zone")
+
+
+@memoized
+def _reads_django_settings(program: Program) -> bool:
+    """Celery then falls back on TIME_ZONE."""
+    sources = (program.files.sources[path] for path in program.files.containing("config_from_object"))
+    return any(map(FROM_DJANGO_SETTINGS.search, sources)) and program.contains("django")
+
+
+@memoized
+def _zones_in_objects(program: Program) -> list[ZoneSetting]:
+    """The zones in the objects that an app is configured from, where nothing about them says that they are Celery's."""
+    zones = []
+    for method, (keyword, position) in CONFIGURING_CALLS.items():
+        telling_word = keyword if position is None else method
+        for call in calls_of(program, method, program.files.containing(telling_word)):
+            arguments = arguments_of(call)
+            configuration = _configuration_object(arguments.get(keyword, position), call)
+            namespace = as_text(arguments.get("namespace", 3), call)
+            for name in ("timezone", "TIME_ZONE", f"{namespace}_TIMEZONE"):
+                zones += [(call.module.path, zone_name(value, call)) for value in _held_by(configuration, name, call)]
+    return zones
+
+
+def _configuration_object(given: Value, at: Expr) -> Value:
+    if isinstance(given, CallResult):  # Config()
+        return given.callee
+    if not isinstance(given, str):
+        return given
+    path = given.replace(":", ".")
+    whole = import_module(path, at)
+    if isinstance(whole, ModuleValue):  # "shop.config"
+        return whole
+    module_name, _, name = path.rpartition(".")
+    module = import_module(module_name, at)
+    if isinstance(module, ModuleValue):  # "shop.config:Production"
+        return module_attribute(module, name, at)
+    return None
+
+
+def _held_by(configuration: Value, name: str, at: Expr) -> list[Value]:
+    if isinstance(configuration, DictValue) and name in configuration.by_key:
+        return [configuration.get(name)]
+    if isinstance(configuration, Definition):
+        return inherited_values(configuration, name)
+    root = module_code(configuration, at)
+    return defined_in(root, name) if root else []
+
+
+@memoized
+def _values_of(program: Program, setting: str) -> list[Expr]:
+    """Every value that the project gives to a setting, as `timezone` or as `CELERY_TIMEZONE`."""
+    files, capitals = program.files, f"CELERY_{setting.upper()}"
+    prefixed = [value for _, value in settings_named(program, capitals)]
+    is_set = re.compile(rf"""{setting}["']?]?\s*[=:]""".encode())
+    paths = [path for path in files.containing(setting) if is_set.search(files.sources[path])]
+    paths = [path for path in paths if "celery" in path or MAY_CONFIGURE.search(files.sources[path])]
+    values = list(prefixed)
+    for mention in mentions(program, setting, within=paths):
+        value = value_given(mention)
+        # `timezone=config["CELERY_TIMEZONE"]` only passes on a setting that is read where it is set.
+        if value and _is_celerys(mention) and not (prefixed and capitals in value.text):
+            values.append(value)
+    return values
+
+
+def _is_celerys(setting: Expr) -> bool:
+    reference = setting_reference(setting)
+    if reference.node != setting.node:  # app.conf.timezone = ...
+        owner = reference.children()[0]
+        return CONFIGURATION_NAME.search(owner.text) is not None or owner.value == External("celery.Celery().conf")
+    if setting.parent.node.type in ("keyword_argument", "pair"):
+        return _is_among_celerys_options(setting.parent)
+    scope = enclosing_scope(setting.node)
+    if scope.type == "module":  # celeryconfig.py
+        title = setting.module.path
+    elif scope.type == "class_definition":  # class CeleryConfig
+        title = name_of(scope)
+    else:
+        return False
+    names = " ".join(text(statement).partition("=")[0] for statement in children(field(scope, "body")))
+    return "celery" in title.lower() or OTHER_SETTINGS.search(names) is not None
+
+
+def _is_among_celerys_options(option: Expr) -> bool:
+    """For a keyword of a call, or a pair of a dict."""
+    group = parent(option.node)
+    keys = " ".join(text(first_child(other)) for other in children(group) if other.type == option.node.type)
+    if OTHER_SETTINGS.search(keys):  # {"broker_url": ..., "timezone": ...}
+        return True
+    call = call_taking(group) if option.node.type == "pair" else parent(group)
+    owner = field(call, "function") if call else parent(group).children[0]
+    if CONFIGURATION_NAME.search(text(owner).strip("\"'")):  # conf.update(timezone=...), CELERY = {"timezone": ...}
+        return True
+    variable = text(assignment_target(call or group))  # options = {"timezone": ...}; conf.update(**options)
+    passed_on = rf"conf\.update\(\**{re.escape(variable)}\)".encode()
+    return bool(variable) and re.search(passed_on, option.module.source) is not None

@@ -1,0 +1,143 @@
+"""Huey's `periodic_task` and `db_periodic_task`."""
+
+from dataclasses import replace
+
+from cronctl.jobs import Sign
+from cronctl.schedule import dropped_items
+from cronctl.schedulers import HUEY
+from cronctl.source.python.declarations import Declaration, Evidence, PythonFramework, Schedule
+from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.django import django_setting
+from cronctl.source.python.lang.memo import memoized
+from cronctl.source.python.lang.program import Library, Program
+from cronctl.source.python.lang.settings import attributes_set_on, value_given
+from cronctl.source.python.lang.syntax import call_taking, enclosing_scope, last_name, quoted
+from cronctl.source.python.lang.values import (
+    CallResult,
+    Definition,
+    Expr,
+    Text,
+    as_bool,
+    as_seconds,
+    as_unknown,
+    mentions,
+)
+from cronctl.source.python.schedule_objects import (
+    cron_fields,
+    from_fields,
+    is_of_other_library,
+    minute_evidence,
+    schedule_object,
+)
+from cronctl.source.python.wrappers import declared_by
+from cronctl.source.python.zones import ZoneSetting, agreed_zone, zone_name
+from cronctl.source.spec import Unknown, UnknownKind
+
+DECORATORS = ("periodic_task", "db_periodic_task")
+PRESET_FIELDS = {"crontab": {}, "hourly": {"minute": "0"}, "daily": {"minute": "0", "hour": "0"}}
+
+
+def find(program: Program) -> list[Declaration]:
+    if not program.contains("periodic_task") or not program.contains("huey"):
+        return []
+    return [job for name in DECORATORS for job in declared_by(program, name, _read)]
+
+
+def read_schedule(made: CallResult) -> Schedule | None:
+    name = made.made_by.rpartition(".")[2]
+    if made.package != "huey" or name not in PRESET_FIELDS:
+        return None
+    fields = {**PRESET_FIELDS[name], **cron_fields("huey", made.arguments, made.at)}
+    evidence = [
+        Evidence(Sign.DROPPED_ITEM, f"Huey ignores `{item}` in {quoted(made.at.node)}", made.at)
+        for item in dropped_items("huey", fields)
+    ]
+    evidence += minute_evidence({key: value for key, value in fields.items() if key != "strict"}, made.at)
+    return replace(from_fields("huey", fields), evidence=tuple(evidence))
+
+
+def _read(call: Call) -> Declaration | None:
+    if call.is_project_function:
+        return None
+    value = call.arguments.get("validate_datetime", 0)
+    schedule = schedule_object(value, read_schedule)
+    if not schedule:
+        if is_of_other_library(value, "huey") or not _is_hueys(call):
+            return None
+        why = as_unknown(value, call.arguments.find("validate_datetime", 0) or call.at)
+        if isinstance(value, Definition):
+            why = Unknown(UnknownKind.COMPUTED, "a function of the project decides when it runs")
+        schedule = Schedule("huey", why)
+    return Declaration(
+        at=call.at,
+        via=f"@{call.name}",
+        scheduler=HUEY,
+        schedule=replace(schedule, timezone=_zone(call)),
+        task=call.decorated,
+        name=call.text("name"),
+        timeout_seconds=as_seconds(call.arguments.get("timeout"), call.at),
+        lane=call.text("queue"),
+    )
+
+
+def _is_hueys(call: Call) -> bool:
+    """For a call whose schedule does not tell."""
+    if call.external_name:
+        return call.external_name.startswith(("huey.", "django_huey."))
+    if not call.receiver:
+        return False
+    is_decorator = call.decorated and not call.arguments.find("run_every")  # @queue.periodic_task(when)
+    return bool(is_decorator) or "huey" in call.receiver.text.lower()
+
+
+def _zone(call: Call) -> Text:
+    """UTC, unless the instance has `utc=False`. Then it is the process's zone, which Django sets to TIME_ZONE."""
+    instance = call.receiver.value if call.receiver else None
+    if isinstance(instance, CallResult) and instance.package == "huey" and not instance.arguments.keywords.unknown_keys:
+        utc = attributes_set_on(instance).get("utc") or instance.arguments.find("utc", 3)
+        return _zone_for(utc) if utc else None
+    return agreed_zone(_utc_settings(call.at.program), call.at)
+
+
+@memoized
+def _utc_settings(program: Program) -> list[ZoneSetting]:
+    paths = list(dict.fromkeys(program.files.containing("huey") + program.files.containing("HUEY")))
+    settings = []
+    for mention in mentions(program, "utc", within=paths):
+        value = value_given(mention)
+        if value and _is_setting(mention, value):
+            settings.append((mention.module.path, _zone_for(value)))
+    return settings
+
+
+def _is_setting(utc: Expr, value: Expr) -> bool:
+    if utc.node.type == "string":  # HUEY = {"utc": False}
+        return True
+    call = call_taking(value.node)
+    if call:  # RedisHuey(utc=False)
+        return "huey" in last_name(call).lower()
+    return enclosing_scope(utc.node).type == "module"  # huey.utc = False
+
+
+def _zone_for(utc: Expr) -> Text:
+    is_utc = as_bool(utc.value)
+    if is_utc is None:
+        return as_unknown(utc.value, utc)
+    if is_utc:
+        return None
+    zone = zone_name(django_setting("TIME_ZONE", utc), utc)
+    if isinstance(zone, str):
+        return zone
+    return Unknown(UnknownKind.EXTERNAL, "Huey has `utc=False`, so it runs in the host's zone")
+
+
+FRAMEWORK = PythonFramework(
+    title="Huey",
+    trigger_words=(b"periodic_task", b"crontab"),
+    packages=("huey", "django-huey"),
+    libraries=(Library("huey", "consumer_options.py"),),
+    find=find,
+    schedule_makers=("crontab",),
+    read_schedule=read_schedule,
+    dialects_without_seconds=("huey",),
+)

@@ -1,0 +1,66 @@
+"""procrastinate's `periodic`."""
+
+from cronctl.schedulers import PROCRASTINATE
+from cronctl.source.python.declarations import Declaration, PythonFramework, cron_schedule
+from cronctl.source.python.lang.arguments import arguments_of
+from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.program import Library, Program
+from cronctl.source.python.lang.syntax import decorators, is_conditional, last_name, name_of
+from cronctl.source.python.lang.values import Arguments, Definition, as_text
+from cronctl.source.python.wrappers import declared_by
+
+
+def find(program: Program) -> list[Declaration]:
+    if not program.contains("procrastinate"):
+        return []
+    return declared_by(program, "periodic", _read)
+
+
+def _read(call: Call) -> Declaration | None:
+    cron, at = call.arguments.get("cron"), call.at
+    if cron is None or call.is_project_function:
+        return None
+    task_arguments, name, runs_as, key_space = Arguments(), None, None, None
+    function = call.decorated.value if call.decorated else None
+    if isinstance(function, Definition):
+        task_arguments = _task_arguments(function)
+        name = as_text(task_arguments.get("name"), at)
+        key_space = _key_space(call)
+        if not name:
+            runs_as = (f"{function.at.module.name}.{name_of(function.at.node)}",)
+    return Declaration(
+        at=at,
+        via="@periodic",
+        scheduler=PROCRASTINATE,
+        schedule=cron_schedule("procrastinate", cron, at),
+        task=call.decorated,
+        name=name,
+        runs_as=runs_as,
+        lane=as_text(call.arguments.get("queue") or task_arguments.get("queue"), at),
+        key_space=key_space,
+    )
+
+
+def _task_arguments(function: Definition) -> Arguments:
+    """Those of the `@app.task(...)` below `@app.periodic(...)`."""
+    for decorator in decorators(function.at.node):
+        if decorator.type == "call" and last_name(decorator) == "task":
+            return arguments_of(function.at.at(decorator))
+    return Arguments()
+
+
+def _key_space(call: Call) -> str | None:
+    """A task may have several schedules, if each has a `periodic_id` of its own."""
+    periodic_id = call.text("periodic_id") or ""
+    if not isinstance(periodic_id, str) or is_conditional(call.site.node):
+        return None
+    return f"procrastinate {call.site.module.path} {periodic_id}".rstrip()
+
+
+FRAMEWORK = PythonFramework(
+    title="procrastinate",
+    trigger_words=(b"periodic",),
+    packages=("procrastinate",),
+    libraries=(Library("procrastinate", "blueprints.py"),),
+    find=find,
+)

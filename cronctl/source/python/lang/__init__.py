@@ -1,0 +1,1 @@
+"""The Python language: modules, scopes, values, evaluation and call sites. It names no scheduler."""

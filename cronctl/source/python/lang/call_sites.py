@@ -1,0 +1,186 @@
+"""A call as one run makes it: in each iteration of its loops, and for each call of the functions around it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cronctl.source.python.lang.arguments import any_receiver, bind, is_method, parameters
+from cronctl.source.python.lang.calls import callee_and_arguments
+from cronctl.source.python.lang.flow import is_unreachable, iterations
+from cronctl.source.python.lang.references import Search
+from cronctl.source.python.lang.syntax import (
+    FUNCTIONS,
+    call_of,
+    contains,
+    decorated_definition,
+    enclosing_scope,
+    enclosing_scopes,
+    field,
+    last_name,
+    name_of,
+)
+from cronctl.source.python.lang.values import (
+    Arguments,
+    CallResult,
+    Definition,
+    DictValue,
+    Expr,
+    External,
+    ListValue,
+    Text,
+    Value,
+    alternatives,
+    as_text,
+)
+from cronctl.source.spec import Unknown
+
+
+@dataclass(frozen=True)
+class Call:
+    at: Expr
+    callee: Value
+    arguments: Arguments
+    site: Expr  # the outermost call that leads to it
+
+    @staticmethod
+    def of(at: Expr, site: Expr | None = None) -> "Call":
+        callee, arguments = callee_and_arguments(at)
+        return Call(at, callee, arguments, site or at)
+
+    @property
+    def name(self) -> str:
+        """`b`, for `a.b()`."""
+        return last_name(self.at.node)
+
+    @property
+    def external_name(self) -> str:
+        """The dotted name of what is called, where that is outside the project."""
+        return next((callee.name for callee in alternatives(self.callee) if isinstance(callee, External)), "")
+
+    @property
+    def is_project_function(self) -> bool:
+        return isinstance(self.callee, Definition)
+
+    @property
+    def receiver(self) -> Expr | None:
+        """`a`, for `a.b()`."""
+        function = self.at.field("function")
+        return function.field("object") if function.node.type == "attribute" else None
+
+    @property
+    def decorated(self) -> Expr | None:
+        """The function that its result decorates."""
+        return decorated_by(self.site) or decorated_by(self.at)
+
+    def text(self, keyword: str, position: int | None = None) -> Text:
+        return as_text(self.arguments.get(keyword, position), self.at)
+
+    def argument(self, path: str) -> Value:
+        """By a path such as "0", "cron" or "options.flag", whichever way this call passes it, or else its default."""
+        first, *keys = path.split(".")
+        defaults = self._parameter_defaults()
+        positional = []
+        for name in defaults:
+            if name.startswith("*"):
+                break
+            positional.append(name)
+        keyword, position = first, None
+        if first.isdecimal():
+            position = int(first)
+            if position < len(positional):
+                keyword = positional[position]
+        elif first in positional:
+            position = positional.index(first)
+        value = self.arguments.get(keyword, position)
+        default = defaults.get(keyword)
+        if value is None and default and not self.arguments.find(keyword, position):
+            value = default.value
+        for key in keys:
+            if isinstance(value, DictValue):
+                value = value.get(key)
+        return value
+
+    def _parameter_defaults(self) -> dict[str, Expr | None]:
+        if not isinstance(self.callee, Definition):
+            return {}
+        function = self.callee.at
+        listed = list(parameters(function.node).items())
+        if self.callee.bound_to:
+            listed = listed[1:]
+        return {name: function.at(default) if default else None for name, default in listed}
+
+
+def decorated_by(decorator: Expr) -> Expr | None:
+    """`f`, for the `d` of `@d def f` and of `d(f)`."""
+    definition = decorated_definition(decorator.node)
+    if definition:
+        function = decorator.at(definition)
+        return function.with_value(Definition(function))
+    call = call_of(decorator.node)
+    if call:
+        return next(iter(decorator.at(field(call, "arguments")).children()), None)
+    return None
+
+
+def calls_through(chain: list[Expr]) -> Iterator[Call]:
+    """Each time that `chain[0]` is called. Every later item is a call of the function that holds the one before."""
+    for site in iterations(chain[-1]):
+        reached = [site]
+        for inner in reversed(chain[:-1]):
+            entered = [_enter(outer, inner) for outer in reached]
+            reached = [iteration for call in entered if call for iteration in iterations(call)]
+            # Only the arguments may rule a call out. A constant that switches them all off is often overridden.
+            reached = [call for call in reached if not is_unreachable(call) or is_unreachable(inner)]
+        for call in reached:
+            yield Call.of(call, site)
+
+
+def callers_of(function: Expr) -> list[Expr]:
+    """Its calls, and its uses as a decorator, outside itself."""
+    name = name_of(function.node)
+    if name == "__init__":
+        name = name_of(enclosing_scope(function.node))
+    sites = []
+    for use in Search(function.program).references(name):
+        is_recursive = use.module is function.module and contains(function.node, use.node)
+        if not is_recursive and (call_of(use.node) or decorated_definition(use.node)):
+            sites.append(use.at(call_of(use.node) or use.node))
+    return [site for site in dict.fromkeys(sites) if _enter(site, function.field("body"))]
+
+
+def _enter(call: Expr, inner: Expr) -> Expr | None:
+    """The code inside a function, as this call runs it. None if it is no call of a function around that code."""
+    callee, arguments = callee_and_arguments(call)
+    target = decorated_by(call)
+    if target and call.node.type != "call":  # a bare @decorator is called with the function
+        arguments = arguments.followed_by(Arguments(ListValue((target,))))
+    enclosing = [inner.at(node) for node in enclosing_scopes(inner.node) if node.type in FUNCTIONS]
+    for depth, function in enumerate(enclosing):
+        definition = _as_callee(function, call, callee)
+        if not definition:
+            continue
+        frame = bind(definition, arguments, call)
+        if not frame:
+            return None
+        if target and call.node.type == "call" and depth > 0:  # @factory(...) then calls the function inside it
+            decorator = Definition(frame.at(enclosing[depth - 1].node))
+            frame = bind(decorator, Arguments(ListValue((target,))), call) or frame
+        return frame.at(inner.node)
+    return None
+
+
+def _as_callee(function: Expr, call: Expr, callee: Value) -> Definition | None:
+    """The function, if this may be a call of it."""
+    name, scope = name_of(function.node), enclosing_scope(function.node)
+    for choice in alternatives(callee):
+        if isinstance(choice, Definition) and choice.at.node == function.node:
+            return choice
+        if isinstance(choice, Definition) and choice.at.node == scope and name == "__init__":
+            return Definition(function, CallResult(choice, callee_and_arguments(call)[1], call))
+    # `service.register(...)`, where `service` is unknown, is matched by the method's name.
+    written = field(call.node, "function")
+    if isinstance(callee, Unknown) and written.type == "attribute" and last_name(written) == name:
+        if is_method(function.node):
+            return Definition(function, any_receiver(function))
+        if scope.type == "class_definition":
+            return Definition(function)
+    return None

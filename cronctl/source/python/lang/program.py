@@ -1,0 +1,54 @@
+"""One reading of a project: its files, the libraries that are known, and the evaluator's state."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from cronctl.source.python.lang.memo import Memo
+from cronctl.source.python.lang.modules import SourceFiles
+
+# The evaluator knows what these do, so an import of one is never followed into a vendored copy.
+COMMON_PACKAGES = {
+    *("dataclasses", "datetime", "enum", "functools", "os", "zoneinfo"),
+    *("dateutil", "django", "pytz", "tzlocal"),
+}
+
+
+class Library(NamedTuple):
+    """What a framework tells the evaluator about a package that it reads."""
+
+    package: str  # as it is imported
+    marker_file: str  # a file inside the package, by which a vendored copy is recognised
+    kept_keywords: tuple[str, ...] = ()  # a constructor's keywords that the instance keeps as attributes
+
+
+class OutOfSteps(Exception):
+    """Gives up on the call that is being followed."""
+
+
+@dataclass(eq=False)
+class Program:
+    files: SourceFiles
+    libraries: dict[str, Library]  # by package
+    evaluate: Callable[[Any], Any]  # evaluation.evaluate, which is built on everything that asks for a value
+    assumes_defaults: bool = False  # as if no environment variable were set
+    steps_left: int | None = None  # while a call of the project's own is being followed
+    memo: Memo = field(default_factory=dict)
+
+    def with_defaults(self) -> "Program":
+        return replace(self, assumes_defaults=True, memo={})
+
+    def contains(self, *words: str) -> bool:
+        """Whether any searched file contains any of these."""
+        return any(self.files.containing(word) for word in words)
+
+    def is_known_package(self, dotted_name: str) -> bool:
+        package = dotted_name.partition(".")[0]
+        return package in self.libraries or package in COMMON_PACKAGES
+
+    def take_step(self) -> None:
+        if self.steps_left is None:
+            return
+        self.steps_left -= 1
+        if self.steps_left < 0:
+            raise OutOfSteps

@@ -1,0 +1,109 @@
+"""Runs the frameworks over a project, and joins what they find."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from cronctl.config import Config
+from cronctl.jobs import Decorator, Observation, Problem
+from cronctl.source.files import FileTree
+from cronctl.source.python.comments import find_comments
+from cronctl.source.python.declarations import Declaration, Schedule
+from cronctl.source.python.flags import find_flags
+from cronctl.source.python.frameworks import FRAMEWORKS
+from cronctl.source.python.frameworks.custom import with_custom_decorators
+from cronctl.source.python.lang.evaluation import evaluate
+from cronctl.source.python.lang.modules import SourceFiles
+from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.syntax import first_error, line
+from cronctl.source.python.timers import find_timers
+from cronctl.source.scanning import with_progress
+from cronctl.source.spec import Found, JobSpec, Unknown, UnknownKind, build_job, trigger_words
+
+
+def load_program(tree: FileTree) -> Program:
+    sources = {path: tree.read(path) for path in with_progress(tree.sources((".py",)))}
+    libraries = {library.package: library for framework in FRAMEWORKS for library in framework.libraries}
+    marker_files = [f"{package}/{library.marker_file}" for package, library in libraries.items()]
+    return Program(SourceFiles(tree, sources, marker_files), libraries, evaluate)
+
+
+def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Found]:
+    program = load_program(tree)
+    jobs, decorators = _find_jobs(program, config)
+    if any(map(_depends_on_environment, jobs)):
+        default_jobs, _ = _find_jobs(program.with_defaults(), config)
+        jobs = _with_defaults_noted(jobs, default_jobs)
+    yield from _specs(jobs)
+    yield from decorators
+    yield from find_flags(jobs, with_checks=not jobs_only)
+    if not jobs_only:
+        yield from dict.fromkeys(_observations(jobs))
+        if any(job.takes_scope for job in jobs):
+            yield from find_timers(program, jobs)
+        yield from find_comments(program.files)
+    yield from _syntax_problems(program.files)
+
+
+def _find_jobs(program: Program, config: Config) -> tuple[list[Declaration], list[Decorator]]:
+    jobs: list[Declaration] = []
+    for framework in FRAMEWORKS:
+        if program.contains(*(word.decode() for word in framework.trigger_words)):
+            jobs += framework.find(program)
+    return with_custom_decorators(jobs, program, config, FRAMEWORKS)
+
+
+def _depends_on_environment(job: Declaration) -> bool:
+    unknown = job.schedule.timezone if job.schedule.is_cron else job.schedule.times
+    return isinstance(unknown, Unknown) and unknown.kind is UnknownKind.ENVIRONMENT
+
+
+def _with_defaults_noted(jobs: list[Declaration], default_jobs: list[Declaration]) -> list[Declaration]:
+    """Says what each job that depends on the environment does where nothing is set."""
+    defaults = defaultdict(set)
+    for job in default_jobs:
+        defaults[job.at.place, job.listed_name].add(job.schedule)
+    noted = []
+    for job in jobs:
+        candidates = list(defaults[job.at.place, job.listed_name])
+        if _depends_on_environment(job) and len(candidates) == 1:
+            words = _default_in_words(job.schedule, candidates[0])
+            if words:
+                job = job.with_caveat(f"by default it runs {words}")
+        noted.append(job)
+    return noted
+
+
+def _default_in_words(schedule: Schedule, default: Schedule) -> str:
+    """Such as "at `0 7 * * *` in Asia/Tokyo". Times that are known anyway are left out."""
+    if default.unknown:
+        return ""
+    words = []
+    if schedule.unknown and default.is_cron:
+        words.append("at")
+    if schedule.unknown:
+        words.append(default.describe())
+    if default.is_cron and isinstance(default.timezone, str):
+        words.append(f"in {default.timezone}")
+    return " ".join(words)
+
+
+def _specs(jobs: list[Declaration]) -> list[JobSpec]:
+    """The iterations of a loop that cannot be told apart are one unresolved job."""
+    resolved = [job.spec() for job in jobs if not job.schedule.unknown]
+    unresolved = [job.spec() for job in jobs if job.schedule.unknown]
+    return [*resolved, *{build_job(spec): spec for spec in unresolved}.values()]
+
+
+def _observations(jobs: list[Declaration]) -> Iterator[Observation]:
+    for job in jobs:
+        inspected = [evidence for framework in FRAMEWORKS for evidence in framework.inspect(job)]
+        yield from map(job.observation, (*job.schedule.evidence, *job.evidence, *inspected))
+
+
+def _syntax_problems(files: SourceFiles) -> Iterator[Problem]:
+    words = trigger_words(FRAMEWORKS)
+    for path, module in sorted(files.parsed.items()):
+        if module.root.has_error:
+            may_hold_job = path in files.sources and any(word in module.source for word in words)
+            reason = f"has a syntax error at line {line(first_error(module.root))}"
+            yield Problem(file=path, reason=reason, may_hold_job=may_hold_job)

@@ -1,0 +1,144 @@
+"""Follows a call that declares a job out through the project's own wrappers, to where each job is declared."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from cronctl.schedulers import CRONCTL
+from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.lang.arguments import parameters
+from cronctl.source.python.lang.call_sites import Call, callers_of, calls_through, decorated_by
+from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.references import Search, calls_of
+from cronctl.source.python.lang.syntax import (
+    call_taking,
+    children,
+    contains,
+    decorators,
+    descendants_in_scope,
+    enclosing_function,
+    field,
+    first_child,
+    last_name,
+    name_of,
+    text,
+)
+from cronctl.source.python.lang.values import CallResult, Definition, Expr, Value
+from cronctl.source.spec import Unknown
+
+MAX_WRAPPER_DEPTH = 3
+FUNCTION_FIELDS = ("callable", "callback", "fn", "func", "function", "handler", "task")
+
+ReadCall = Callable[[Call], Declaration | None]
+JobsBySite = dict[Expr, list[Declaration]]
+
+
+def declared_by(program: Program, name: str, read: ReadCall, within: Sequence[str] | None = None) -> list[Declaration]:
+    """The jobs that calls of `name` declare. A use of a wrapper counts as the call inside it, with its arguments."""
+    by_site: JobsBySite = {}
+    for call in calls_of(program, name, within):
+        for site, jobs in follow([call], name, read).items():
+            # A wrapper that is itself called `name` has its uses found twice. The reading through it is the right one.
+            if site != call or site not in by_site:
+                by_site[site] = jobs
+    return [job for jobs in by_site.values() for job in jobs if not job.is_guess]
+
+
+def follow(chain: list[Expr], name: str, read: ReadCall) -> JobsBySite:
+    """`chain` is the library's call, then each call of the wrapper that holds the one before."""
+    site = chain[-1]
+    jobs = _jobs_at(chain, read)
+    if jobs and not jobs[0].task:  # nightly = periodic(hour=3), and later @nightly
+        uses = [use for use in Search(site.program).variable_uses(site) if decorated_by(use)]
+        if uses:
+            return {use: [replace(job, at=use, task=decorated_by(use)) for job in jobs] for use in uses}
+
+    is_generic = any(_runs_callers_function(job.task, site) for job in jobs)
+    wrapper = _wrapper(jobs, site, is_generic=is_generic)
+    if not wrapper or len(chain) > MAX_WRAPPER_DEPTH:
+        return {site: jobs}
+    callers = [caller for caller in callers_of(wrapper) if caller not in chain]
+    if not callers:
+        is_namesake = name_of(wrapper.node).lstrip("_") == name  # its uses are read as the library's own calls
+        is_unused_decorator = enclosing_function(site.node) != wrapper.node or all(job.task is None for job in jobs)
+        if is_generic and (is_namesake or is_unused_decorator):
+            return {site: []}
+        return {site: jobs}
+
+    at_callers: JobsBySite = {}
+    for caller in callers:
+        at_callers |= follow([*chain, caller], name, read)
+    outer_jobs = [job for found in at_callers.values() for job in found]
+    if len(callers) == 1:
+        callers_add_jobs = len(outer_jobs) > len(jobs)  # for hour in hours: daily(hour)
+    else:
+        callers_add_jobs = any(not job.schedule.unknown for job in outer_jobs)  # daily(7), and daily(19)
+    if is_generic or callers_add_jobs or not outer_jobs:
+        return at_callers | {site: []}
+    if len(callers) == 1 and not _is_passed_around(wrapper):  # setup(hour=7) only fills in the job that is here
+        return {site: [replace(job, at=site, via=jobs[0].via) for job in outer_jobs]}
+    return {site: jobs}
+
+
+def _jobs_at(chain: list[Expr], read: ReadCall) -> list[Declaration]:
+    site = chain[-1]
+    jobs = []
+    for job in filter(None, map(read, calls_through(chain))):
+        via = job.via
+        if len(chain) > 1 and job.scheduler is not CRONCTL:  # a daily pass is recognised by its `via`
+            via = last_name(site.node)
+            if decorated_by(site):
+                via = f"@{via}"
+        jobs.append(replace(job, at=site, via=via))
+    return jobs
+
+
+def _is_passed_around(function: Expr) -> bool:
+    uses = Search(function.program).references(name_of(function.node))
+    return any(call_taking(use.node) for use in uses)
+
+
+def _runs_callers_function(task: Expr | None, site: Expr) -> bool:
+    """Whether the job is whatever function the code around it is given."""
+    if task is None:  # def nightly(): return periodic(hour=3)
+        return enclosing_function(site.node) is not None
+    value = task.value
+    if isinstance(value, Definition) and value.at.module is site.module and enclosing_function(value.at.node):
+        # A closure that calls the given function, or that is decorated with `@wraps(function)`.
+        closure = value.at
+        nodes = [field(call, "function") for call in descendants_in_scope(closure.node, "call")]
+        nodes += [argument for node in decorators(closure.node) for argument in children(field(node, "arguments"))]
+        return any(_deciding_function(closure.at(node).value, site) for node in nodes if node.type == "identifier")
+    if isinstance(value, CallResult):  # partial(function, 1)
+        return any(_deciding_function(argument.value, site) for argument in value.arguments.positional.items[:1])
+    # `service.refresh` names its function, whichever service is passed. `job.func` does not.
+    if task.node.type == "attribute" and last_name(task.node) not in FUNCTION_FIELDS:
+        return False
+    return _deciding_function(value, site) is not None
+
+
+def _deciding_function(value: Value, site: Expr) -> Expr | None:
+    """The function around the site whose parameters decide this value."""
+    if not isinstance(value, Unknown) or not value.needs:
+        return None
+    function: Expr = value.needs
+    if function.module is site.module and contains(function.node, site.node):
+        return function
+    return None
+
+
+def _wrapper(jobs: list[Declaration], site: Expr, *, is_generic: bool) -> Expr | None:
+    """The function whose callers decide what this call declares. For a decorator, the outer of its two functions."""
+    deciding = next(filter(None, (_deciding_function(job.schedule.unknown, site) for job in jobs)), None)
+    function = None
+    if deciding:
+        function = deciding.node
+    elif is_generic:
+        function = enclosing_function(site.node)
+    if not function:
+        return None
+    outer = enclosing_function(function)
+    if outer:
+        returned = [text(first_child(statement)) for statement in descendants_in_scope(outer, "return_statement")]
+        if name_of(function) in returned or not parameters(function):
+            function = outer
+    return site.root.at(function)
