@@ -59,7 +59,7 @@ from cronctl.source.typescript.lang.values import (
     or_null,
     plain,
 )
-from cronctl.source.typescript.lang.writes import Change, Changes, assignments
+from cronctl.source.typescript.lang.writes import Mutation, Mutations, assignments
 
 SETTING_GETTER = re.compile(r"(?i)[\w.]*(?:config|env)\w*\.get(?:OrThrow)?")  # this.configService.get
 ENVIRONMENTS = (("process", "env"), ("Bun", "env"))
@@ -87,7 +87,7 @@ class Evaluator:
         self.program = program
         self._library_constants = constants
         self._injectors = injectors
-        self._changes = Changes(program, self.value)
+        self._changes = Mutations(program, self.value)
         self._top_level_values: dict[Binding, Value] = {}
         self._depth = 0
         self._steps = 0
@@ -472,7 +472,7 @@ class Evaluator:
             value = value._replace(written_at=lazy)
         return value._replace(fields={**value.fields, **fields})
 
-    def _after_pushes(self, at: Expression, items: Record, changes: list[Change], unknown: Unknown) -> Value:
+    def _after_pushes(self, at: Expression, items: Record, changes: list[Mutation], unknown: Unknown) -> Value:
         """An array that is only pushed to holds no more than it began with and was given."""
         possible = items.uncertain_items
         for change in changes:

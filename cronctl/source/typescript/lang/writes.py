@@ -53,7 +53,7 @@ LOOK_BEHIND_BYTES = 80
 MAX_ALIAS_DEPTH = 4
 
 
-class Change(NamedTuple):
+class Mutation(NamedTuple):
     at: Expression  # the object's name, where it is changed
     key: str | None  # `a` for `object.a.b = 1`; None where any key may change
     is_in_items: bool = False  # the key is each item's, as in `for (const job of JOBS) job.a = 1`
@@ -68,22 +68,22 @@ def assignments(file: File, name: str, scope: Node) -> Iterator[tuple[Node, Node
                 yield node, nearest[0]
 
 
-class Changes:
+class Mutations:
     """Finds them by the bytes around a name, so that a file which only reads an object is not parsed."""
 
     def __init__(self, program: Program, evaluate: Callable[[Lazy], Value]) -> None:
         self.program = program
         self._evaluate = evaluate
-        self._found: dict[tuple[Binding, int], list[Change]] = {}
+        self._found: dict[tuple[Binding, int], list[Mutation]] = {}
 
-    def to_object(self, binding: Binding, depth: int = 0) -> list[Change]:
+    def to_object(self, binding: Binding, depth: int = 0) -> list[Mutation]:
         """Every change to the object that a name holds, or to what is inside it."""
         if (binding, depth) not in self._found:
             changes = {(each.at.node.id, each.key, each.is_in_items): each for each in self._find(binding, depth)}
             self._found[binding, depth] = list(changes.values())
         return self._found[binding, depth]
 
-    def _find(self, binding: Binding, depth: int) -> Iterator[Change]:
+    def _find(self, binding: Binding, depth: int) -> Iterator[Mutation]:
         for path, name, offset in self._mentions(binding):
             data = self.program.data(path)
             end = offset + len(name.encode())
@@ -96,17 +96,17 @@ class Changes:
             if not file.is_code(at.node) or not self._may_mean(at, binding):
                 continue
             if is_change:
-                yield Change(at, _first_key(data, end))
+                yield Mutation(at, _first_key(data, end))
             elif depth < MAX_ALIAS_DEPTH:
                 yield from self._through_aliases(at, depth)
 
-    def _through_aliases(self, at: Expression, depth: int) -> Iterator[Change]:
+    def _through_aliases(self, at: Expression, depth: int) -> Iterator[Mutation]:
         data, end = at.file.data, at.node.end_byte
         key = _first_key(data, end)
         for alias in self._aliases(at):
             for change in self.to_object(alias, depth + 1):
                 if key or data.startswith(b"[", end) or not _is_whole(alias):  # const part = TIMES.part
-                    yield Change(change.at, key)
+                    yield Mutation(change.at, key)
                 elif alias.node.type == "for_in_statement" or data.startswith(b".forEach(", end):
                     yield change._replace(is_in_items=True)
                 else:
