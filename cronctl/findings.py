@@ -116,7 +116,7 @@ class Suppressions:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class JudgedFindings:
     findings: list[Finding]  # errors first
     suppressed: list[tuple[Finding, Suppression]]
 
@@ -129,9 +129,9 @@ class Verdict:
         return self.count(Severity.ERROR) > 0
 
 
-def judge(findings: Iterable[Finding], suppressions: Suppressions, levels: Mapping[str, str]) -> Verdict:
+def judge(findings: Iterable[Finding], suppressions: Suppressions, levels: Mapping[str, str]) -> JudgedFindings:
     """Gives each finding the project's level, and sets aside those that it suppresses."""
-    verdict = Verdict([], [])
+    verdict = JudgedFindings([], [])
     for found in dict.fromkeys(findings):
         level = levels.get(found.rule, found.severity)
         if level == OFF:

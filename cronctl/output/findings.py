@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from cronctl.findings import Finding, Rule, Severity, Verdict
+from cronctl.findings import Finding, JudgedFindings, Rule, Severity
 from cronctl.output.json import print_json
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say, visible
@@ -22,7 +22,7 @@ SARIF_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 @dataclass(frozen=True)
 class FindingsReport:
-    verdict: Verdict
+    verdict: JudgedFindings
     rules: Sequence[Rule]
     root: Path  # what the findings' files are relative to
     checked: str | None
@@ -86,7 +86,7 @@ def print_finding(finding: Finding, location: str | None = None, *, with_help: b
         say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
 
 
-def count_in_words(verdict: Verdict) -> str:
+def count_in_words(verdict: JudgedFindings) -> str:
     """`2 errors and 1 warning`; empty where there is no finding."""
     return " and ".join(plural(verdict.count(level), level) for level in Severity if verdict.count(level))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cronctl.findings import Finding, Verdict
+from cronctl.findings import Finding, JudgedFindings
 from cronctl.operate.status import Status
 from cronctl.output.findings import STYLES, count_in_words, print_finding
 from cronctl.output.fleet import print_processes
@@ -16,7 +16,7 @@ MAX_FINDINGS_OF_A_RULE = 3
 MAX_SWITCHES = 10
 
 
-def status_json(status: Status, verdict: Verdict, *, fails: bool) -> dict[str, object]:
+def status_json(status: Status, verdict: JudgedFindings, *, fails: bool) -> dict[str, object]:
     return {
         "ok": not fails,
         "findings": verdict.findings,
@@ -32,7 +32,7 @@ def status_json(status: Status, verdict: Verdict, *, fails: bool) -> dict[str, o
     }
 
 
-def print_status(status: Status, verdict: Verdict, *, fails: bool) -> None:
+def print_status(status: Status, verdict: JudgedFindings, *, fails: bool) -> None:
     suppressed = f"; {len(verdict.suppressed)} suppressed" if verdict.suppressed else ""
     say(_headline(status, verdict, fails=fails), suppressed)
     say_wrapped(f"{status.database} at {format_time(status.at)}", "dim")
@@ -54,7 +54,7 @@ def print_status(status: Status, verdict: Verdict, *, fails: bool) -> None:
         say_wrapped(unknown, label=Styled("Not known: ", "yellow"))
 
 
-def _headline(status: Status, verdict: Verdict, *, fails: bool) -> Styled:
+def _headline(status: Status, verdict: JudgedFindings, *, fails: bool) -> Styled:
     counts = count_in_words(verdict)
     if fails:
         return Styled(f"NEEDS A PERSON: {counts}", "red")

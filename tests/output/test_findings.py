@@ -3,7 +3,7 @@ import json
 import jsonschema
 import pytest
 
-from cronctl.findings import Rule, Severity, Verdict
+from cronctl.findings import JudgedFindings, Rule, Severity
 from cronctl.output.findings import RENDERERS, FindingsReport
 from tests.support.npm import node_modules
 
@@ -18,7 +18,7 @@ def render(tmp_path, capsys):
     def run(format, file="a, b:é.ts"):
         finding = RULE.finding("100% [odd]\x1b", file, file and 3, detail="one\n::error::two", help="fix it")
         RENDERERS[format](
-            FindingsReport(Verdict([finding], []), [RULE], tmp_path / "api", None, {"processes": []}, True)
+            FindingsReport(JudgedFindings([finding], []), [RULE], tmp_path / "api", None, {"processes": []}, True)
         )
         return capsys.readouterr().out
 
@@ -57,7 +57,7 @@ def test_sarif(render):
 
 
 def test_sarif_has_no_placeholder(tmp_path, capsys):
-    RENDERERS["sarif"](FindingsReport(Verdict([RULE.finding("`${0}`")], []), [RULE], tmp_path, None, {}, True))
+    RENDERERS["sarif"](FindingsReport(JudgedFindings([RULE.finding("`${0}`")], []), [RULE], tmp_path, None, {}, True))
     assert json.loads(capsys.readouterr().out)["runs"][0]["results"][0]["message"] == {"text": "`${{0}}`"}
 
 
