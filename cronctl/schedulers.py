@@ -13,7 +13,7 @@ class Processes(Enum):
     UNKNOWN = auto()
 
 
-class Scheduler(NamedTuple):
+class SchedulerKind(NamedTuple):
     name: str  # a job's `scheduler`
     processes: Processes
     dialect: str | None = None  # None where the scheduler alone does not settle it
@@ -27,33 +27,33 @@ NPM_CRON_DIALECTS = ("npm-cron-2", "npm-cron")  # the installed version decides
 JAVASCRIPT_DIALECTS = (*NPM_CRON_DIALECTS, "bullmq")
 PYTHON_DIALECTS = ("apscheduler", "celery", "procrastinate")  # the last is croniter, which home-made schedulers use
 
-CRONCTL = Scheduler("cronctl", Processes.SHARE_TICKS, "cronctl", default_zone="UTC")
-CELERY = Scheduler("celery", Processes.ONLY_ONE, "celery", default_zone="UTC")
-APSCHEDULER = Scheduler("apscheduler", Processes.EACH_FIRES, "apscheduler")
-HUEY = Scheduler("huey", Processes.ONLY_ONE, "huey", default_zone="UTC")
-PROCRASTINATE = Scheduler("procrastinate", Processes.SHARE_TICKS, "procrastinate", default_zone="UTC")
-UNKNOWN_PYTHON = Scheduler("unknown-python", Processes.UNKNOWN, None, PYTHON_DIALECTS, is_known=False)
+CRONCTL = SchedulerKind("cronctl", Processes.SHARE_TICKS, "cronctl", default_zone="UTC")
+CELERY = SchedulerKind("celery", Processes.ONLY_ONE, "celery", default_zone="UTC")
+APSCHEDULER = SchedulerKind("apscheduler", Processes.EACH_FIRES, "apscheduler")
+HUEY = SchedulerKind("huey", Processes.ONLY_ONE, "huey", default_zone="UTC")
+PROCRASTINATE = SchedulerKind("procrastinate", Processes.SHARE_TICKS, "procrastinate", default_zone="UTC")
+UNKNOWN_PYTHON = SchedulerKind("unknown-python", Processes.UNKNOWN, None, PYTHON_DIALECTS, is_known=False)
 
-NEST_SCHEDULE = Scheduler("@nestjs/schedule", Processes.EACH_FIRES, None, NPM_CRON_DIALECTS, uses_node_timers=True)
-NPM_CRON = Scheduler("cron", Processes.EACH_FIRES, None, NPM_CRON_DIALECTS)
-BULLMQ = Scheduler("bullmq", Processes.SHARE_TICKS, "bullmq")  # and Bull
-NODE_CRON = Scheduler("node-cron", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
-CRONER = Scheduler("croner", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
-NODE_SCHEDULE = Scheduler("node-schedule", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
-NODE_TIMER = Scheduler("setInterval", Processes.EACH_FIRES, uses_node_timers=True)
-UNKNOWN_JAVASCRIPT = Scheduler("unknown-javascript", Processes.UNKNOWN, None, JAVASCRIPT_DIALECTS, is_known=False)
+NEST_SCHEDULE = SchedulerKind("@nestjs/schedule", Processes.EACH_FIRES, None, NPM_CRON_DIALECTS, uses_node_timers=True)
+NPM_CRON = SchedulerKind("cron", Processes.EACH_FIRES, None, NPM_CRON_DIALECTS)
+BULLMQ = SchedulerKind("bullmq", Processes.SHARE_TICKS, "bullmq")  # and Bull
+NODE_CRON = SchedulerKind("node-cron", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
+CRONER = SchedulerKind("croner", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
+NODE_SCHEDULE = SchedulerKind("node-schedule", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
+NODE_TIMER = SchedulerKind("setInterval", Processes.EACH_FIRES, uses_node_timers=True)
+UNKNOWN_JAVASCRIPT = SchedulerKind("unknown-javascript", Processes.UNKNOWN, None, JAVASCRIPT_DIALECTS, is_known=False)
 
-UNKNOWN = Scheduler("unknown", Processes.UNKNOWN, None, (*JAVASCRIPT_DIALECTS, *PYTHON_DIALECTS), is_known=False)
+UNKNOWN = SchedulerKind("unknown", Processes.UNKNOWN, None, (*JAVASCRIPT_DIALECTS, *PYTHON_DIALECTS), is_known=False)
 
-SCHEDULERS = {row.name: row for row in list(globals().values()) if isinstance(row, Scheduler)}
+SCHEDULERS = {row.name: row for row in list(globals().values()) if isinstance(row, SchedulerKind)}
 
 
-def scheduler_named(name: str) -> Scheduler:
+def scheduler_named(name: str) -> SchedulerKind:
     """An inventory that a later cronctl saved may name one that has no row here."""
     return SCHEDULERS.get(name, UNKNOWN)
 
 
-def scheduler_for_dialect(dialect: str | None, otherwise: Scheduler = UNKNOWN) -> Scheduler:
+def scheduler_for_dialect(dialect: str | None, otherwise: SchedulerKind = UNKNOWN) -> SchedulerKind:
     """For where only the dialect is given, as in cronctl.yaml's `decorators`."""
     if dialect in NPM_CRON_DIALECTS:
         return NPM_CRON

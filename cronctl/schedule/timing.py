@@ -15,7 +15,7 @@ from cronctl.schedule.surprises import Surprise, surprises
 from cronctl.schedule.ticks import Schedule, spread_seconds
 from cronctl.schedule.words import duration_words, interval_words, join_words
 from cronctl.schedule.zones import load_zone, zone_mistake
-from cronctl.schedulers import UNKNOWN, Scheduler, scheduler_named
+from cronctl.schedulers import UNKNOWN, SchedulerKind, scheduler_named
 
 LONGEST_NODE_TIMER = (2**31 - 1) / 1000
 
@@ -174,7 +174,7 @@ class Timing:
         return [surprise for surprise in first if all(surprise in other for other in others)]
 
 
-def _possible_dialects(job: Job, scheduler: Scheduler) -> tuple[str, ...]:
+def _possible_dialects(job: Job, scheduler: SchedulerKind) -> tuple[str, ...]:
     if job.dialect:
         return (job.dialect,)
     if scheduler.dialect:

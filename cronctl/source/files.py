@@ -81,7 +81,7 @@ class Disk:
             os.close(descriptor)
 
 
-class Listed:
+class ListedFiles:
     """Files known by a flat list of their paths, such as a git ref's."""
 
     def __init__(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory
-from cronctl.source.files import MAX_FILE_BYTES, Listed, too_large
+from cronctl.source.files import MAX_FILE_BYTES, ListedFiles, too_large
 from cronctl.source.project import ProjectPaths
 from cronctl.source.read import read_project
 
@@ -25,7 +25,7 @@ def read_ref(ref: str, path: Path, config: Config) -> Inventory:
     paths = ProjectPaths.of(path, config)
     with ExitStack() as processes:
         files = _files_at(paths.top, ref, processes)
-        return read_project(paths, config, Listed(files, lambda path: files[path]()), jobs_only=True)
+        return read_project(paths, config, ListedFiles(files, lambda path: files[path]()), jobs_only=True)
 
 
 def split_range(refs: str, folder: Path) -> tuple[str, str | None]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Flag, Inventory, Job, Observation, Problem
+from cronctl.jobs import Decorator, Flag, Inventory, Observation, Problem
 from cronctl.source.files import Disk, Storage
 from cronctl.source.project import ProjectPaths
 from cronctl.source.python import PythonReader
@@ -48,10 +48,9 @@ def no_jobs(path: Path) -> str:
     return "\n".join(lines)
 
 
-def _inventory_of(found: Sequence[object]) -> Inventory:
-    jobs = [build_job(item) if isinstance(item, JobSpec) else item for item in found]
+def _inventory_of(found: Sequence[Found]) -> Inventory:
     return Inventory(
-        jobs=tuple(item for item in jobs if isinstance(item, Job)),
+        jobs=tuple(build_job(item) for item in found if isinstance(item, JobSpec)),
         flags=tuple(item for item in found if isinstance(item, Flag)),
         decorators=tuple(item for item in found if isinstance(item, Decorator)),
         observations=tuple(item for item in found if isinstance(item, Observation)),

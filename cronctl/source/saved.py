@@ -26,10 +26,10 @@ def load_inventory(file: Path) -> Inventory:
         inventory = msgspec.convert(saved, Inventory)
     except (ValueError, msgspec.ValidationError) as error:
         raise CronctlError(f"{refusal}: {error}.") from None
-    return replace(inventory, jobs=tuple(map(with_scheduler, inventory.jobs)))
+    return replace(inventory, jobs=tuple(map(_with_scheduler, inventory.jobs)))
 
 
-def with_scheduler(job: Job) -> Job:
+def _with_scheduler(job: Job) -> Job:
     """0.1.0 saved no `scheduler`. Its dialect stood for one, and a job with none went by its file's ending."""
     if job.scheduler != schedulers.UNKNOWN.name:
         return job

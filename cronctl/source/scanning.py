@@ -1,7 +1,7 @@
 """Reading many files, and parsing the few that matter."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -15,15 +15,16 @@ MAX_THREADS = 4
 def scan(
     tree: FileTree, paths: Sequence[str], wanted: Callable[[str, bytes], object], parse: Callable[[str, bytes], T]
 ) -> dict[str, T]:
-    """Parses, in the order of `paths`, the files whose bytes are wanted. Only `parse` runs on other threads."""
-    files = ((path, tree.read(path)) for path in with_progress(paths))
-    return on_threads(((path, data) for path, data in files if wanted(path, data)), parse)
+    """Parses, in the order of `paths`, the files whose bytes are wanted.
 
-
-def on_threads(files: Iterable[tuple[str, bytes]], parse: Callable[[str, bytes], T]) -> dict[str, T]:
-    """Parses files while more are being found, since tree-sitter releases the GIL."""
+    tree-sitter releases the GIL, so `parse` runs on other threads while this one reads on.
+    """
+    parsing = {}
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        parsing = {path: pool.submit(parse, path, data) for path, data in files}
+        for path in with_progress(paths):
+            data = tree.read(path)
+            if wanted(path, data):
+                parsing[path] = pool.submit(parse, path, data)
         return {path: future.result() for path, future in parsing.items()}
 
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 from cronctl.config import Config
 from cronctl.findings import Comment
 from cronctl.jobs import Decorator, Flag, Job, Observation, Place, Problem
-from cronctl.schedulers import Scheduler
+from cronctl.schedulers import SchedulerKind
 from cronctl.source.files import FileTree
 
 Program = TypeVar("Program")
@@ -62,7 +62,7 @@ class JobSpec:
     file: str
     line: int
     via: str  # the decorator, call or setting that declares it
-    scheduler: Scheduler
+    scheduler: SchedulerKind
     schedule: str | Every | AfterBoot | Unknown  # a string is a cron expression
     dialect: str | None = None  # only where the scheduler's row does not settle it
     timezone: str | Unknown | None = None

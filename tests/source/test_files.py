@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cronctl.config import load_config
 from cronctl.errors import CronctlError
-from cronctl.source.files import MAX_FILE_BYTES, Disk, FileTree, Listed
+from cronctl.source.files import MAX_FILE_BYTES, Disk, FileTree, ListedFiles
 from cronctl.source.read import read_inventory
 from tests.support.typescript import NEST, PACKAGE, application, service
 
@@ -20,7 +20,7 @@ PROJECT = application(head="import { Tasks } from './jobs/tasks';") | {
 
 
 def listed(files):
-    return FileTree(Listed(files, lambda path: files[path].encode()))
+    return FileTree(ListedFiles(files, lambda path: files[path].encode()))
 
 
 def inventory(path):

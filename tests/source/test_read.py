@@ -1,5 +1,5 @@
 from cronctl.config import load_config
-from cronctl.schedulers import Processes, Scheduler
+from cronctl.schedulers import Processes, SchedulerKind
 from cronctl.source import read
 from cronctl.source.spec import Framework, JobSpec
 
@@ -8,7 +8,7 @@ class Crontabs:
     """The least that a reader can be."""
 
     title = "crontab files"
-    scheduler = Scheduler("crond", Processes.ONLY_ONE, "cronctl")
+    scheduler = SchedulerKind("crond", Processes.ONLY_ONE, "cronctl")
 
     def wants(self, path):
         return path.endswith("crontab")

@@ -4,7 +4,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from cronctl.config import Config
-from cronctl.source.files import FileTree, Listed
+from cronctl.source.files import FileTree, ListedFiles
 from cronctl.source.project import ProjectPaths
 from cronctl.source.read import read_project
 
@@ -14,7 +14,7 @@ def storage_of(files):
     stored = {
         path: code if isinstance(code, bytes) else dedent(code).lstrip("\n").encode() for path, code in files.items()
     }
-    return Listed(stored, stored.__getitem__)
+    return ListedFiles(stored, stored.__getitem__)
 
 
 def tree_of(files):

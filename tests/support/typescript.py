@@ -5,7 +5,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from cronctl.config import Config
-from cronctl.source.files import Listed
+from cronctl.source.files import ListedFiles
 from cronctl.source.project import ProjectPaths
 from cronctl.source.read import read_project
 
@@ -17,7 +17,7 @@ MAIN = "import { AppModule } from './app.module';\nNestFactory.create(AppModule)
 def read(files, **written):
     data = {path: dedent(code).lstrip("\n").encode() for path, code in ({"package.json": PACKAGE} | files).items()}
     paths = ProjectPaths(top=Path(), base="", reported=("",), ignores=(), excludes=())
-    return read_project(paths, Config(Path(), written=written), Listed(data, data.__getitem__))
+    return read_project(paths, Config(Path(), written=written), ListedFiles(data, data.__getitem__))
 
 
 def jobs(files, **written):

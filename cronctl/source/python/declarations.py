@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cronctl.jobs import Observation, Place, Sign
-from cronctl.schedulers import Scheduler
+from cronctl.schedulers import SchedulerKind
 from cronctl.source.python.lang.program import Library, Program
 from cronctl.source.python.lang.syntax import (
     contains,
@@ -85,7 +85,7 @@ class Declaration:
 
     at: Expr  # where the decorator, call or entry starts
     via: str
-    scheduler: Scheduler
+    scheduler: SchedulerKind
     schedule: Schedule
     task: Expr | None = None  # the function that it runs, or a string that names it
     name: Text = None

@@ -3,7 +3,7 @@
 import re
 
 from cronctl.jobs import Place
-from cronctl.schedulers import Scheduler
+from cronctl.schedulers import SchedulerKind
 from cronctl.source.spec import AfterBoot, Every, JobSpec, Unknown, UnknownKind
 from cronctl.source.typescript.lang import operators
 from cronctl.source.typescript.lang.syntax import line
@@ -41,7 +41,7 @@ def _schedule_option(options: JobOptions) -> str:
     return (known or given or SCHEDULE_OPTIONS)[0]
 
 
-def job_spec(options: JobOptions, place: Place, via: str, scheduler: Scheduler) -> JobSpec:
+def job_spec(options: JobOptions, place: Place, via: str, scheduler: SchedulerKind) -> JobSpec:
     schedule = _schedule(options)
     timezone = _text(options.get("timezone"))
     if isinstance(schedule, Every | AfterBoot):

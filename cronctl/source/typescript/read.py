@@ -11,7 +11,7 @@ from cronctl.source.typescript.comments import comments
 from cronctl.source.typescript.decorators.discovery import DECORATORS
 from cronctl.source.typescript.decorators.flags import flags
 from cronctl.source.typescript.decorators.forwarding import Forwarding
-from cronctl.source.typescript.decorators.job_decorator import Project
+from cronctl.source.typescript.decorators.job_decorator import DecoratorContext
 from cronctl.source.typescript.decorators.jobs import decorated_jobs, describe
 from cronctl.source.typescript.frameworks import FRAMEWORKS
 from cronctl.source.typescript.lang.evaluation import Evaluator
@@ -39,7 +39,9 @@ def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Fo
     for framework in FRAMEWORKS:
         for file in program.files(survey.may_call[framework.title]):
             sites += framework.find(Source(evaluator, file))
-    decorators = list(DECORATORS.find(Project(evaluator, survey, Forwarding(evaluator), sites, config.decorators)))
+    decorators = list(
+        DECORATORS.find(DecoratorContext(evaluator, survey, Forwarding(evaluator), sites, config.decorators))
+    )
 
     registry = Registry(ModuleGraph(evaluator, survey.wiring))
     decorated = list(decorated_jobs(registry, decorators))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cronctl.schedulers import Scheduler
+from cronctl.schedulers import SchedulerKind
 from cronctl.source.spec import Framework, JobSpec
 from cronctl.source.typescript.lang.evaluation import Evaluator, LibraryConstant
 from cronctl.source.typescript.lang.scopes import File
@@ -52,7 +52,7 @@ class Site:
     evaluator: Evaluator
     call: Expression
     via: str
-    scheduler: Scheduler
+    scheduler: SchedulerKind
     slots: dict[str, Slot]  # by the option's name
 
     def options(self, frames: Frames = NO_FRAMES) -> JobOptions:

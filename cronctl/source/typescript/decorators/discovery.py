@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from cronctl.source.spec import Framework
-from cronctl.source.typescript.decorators.job_decorator import JobDecorator, Project
+from cronctl.source.typescript.decorators.job_decorator import DecoratorContext, JobDecorator
 from cronctl.source.typescript.frameworks.nest_schedule import NEST_SCHEDULE, is_native
 from cronctl.source.typescript.lang.decorator_uses import Use, definition, uses_in
 from cronctl.source.typescript.lang.evaluation import Evaluator
@@ -19,7 +19,7 @@ ARGUMENT_BYTES = 300
 Suspects = defaultdict[str, list[str]]  # for each file, the names of the decorators to read in it
 
 
-def find_job_decorators(project: Project) -> list[JobDecorator]:
+def find_job_decorators(project: DecoratorContext) -> list[JobDecorator]:
     suspects = _suspects(project)
     candidates = _candidates(project, suspects)
     # One use was enough to tell what a decorator is. Those that declare jobs are now read wherever they are.
@@ -35,7 +35,7 @@ def find_job_decorators(project: Project) -> list[JobDecorator]:
     return [decorator for decorator in _without_shorthands(candidates) if decorator.declares_jobs]
 
 
-def _suspects(project: Project) -> Suspects:
+def _suspects(project: DecoratorContext) -> Suspects:
     """Nothing is parsed to rule the other decorators out."""
     found: Suspects = defaultdict(list)
     for name, paths in sorted(project.survey.decorated.items()):
@@ -65,7 +65,7 @@ def _is_given_schedule(data: bytes, name: bytes) -> bool:
     return any(SCHEDULE_LIKE.search(data[start : start + ARGUMENT_BYTES].partition(b")")[0]) for start in starts)
 
 
-def _candidates(project: Project, suspects: Suspects) -> list[JobDecorator]:
+def _candidates(project: DecoratorContext, suspects: Suspects) -> list[JobDecorator]:
     """The uses, grouped by the declaration or the package's export that they lead to."""
     evaluator = project.evaluator
     groups: defaultdict[Binding | External | str, list[Use]] = defaultdict(list)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cronctl import schedulers
 from cronctl.config.source import DeclaredDecorator
-from cronctl.schedulers import Scheduler, scheduler_for_dialect
+from cronctl.schedulers import SchedulerKind, scheduler_for_dialect
 from cronctl.source.spec import Unknown
 from cronctl.source.typescript.decorators.forwarding import Forwarding
 from cronctl.source.typescript.decorators.inference import Arguments, Inference, arguments_of, as_scope, option_labelled
@@ -27,7 +27,7 @@ MONITORS = re.compile(r"(?i)sentry|monitor|check-?in")  # @SentryCron
 TIMING_OPTIONS = ("schedule", "every")
 
 
-class Project(NamedTuple):
+class DecoratorContext(NamedTuple):
     """What is known before any decorator is read."""
 
     evaluator: Evaluator
@@ -40,7 +40,7 @@ class Project(NamedTuple):
 class JobDecorator:
     """One decorator, with every use of it that was found."""
 
-    def __init__(self, project: Project, uses: list[Use], declaration: Binding | None) -> None:
+    def __init__(self, project: DecoratorContext, uses: list[Use], declaration: Binding | None) -> None:
         self.project = project
         self.evaluator = project.evaluator
         self.uses = uses
@@ -120,7 +120,7 @@ class JobDecorator:
         return bool(NAMED_FOR_JOBS.search(label) and not MONITORS.search(label))
 
     @cached_property
-    def engine(self) -> Scheduler | None:
+    def engine(self) -> SchedulerKind | None:
         """What the source shows to run its jobs."""
         if self.forwards:
             return schedulers.NEST_SCHEDULE
@@ -130,7 +130,7 @@ class JobDecorator:
         return None
 
     @cached_property
-    def scheduler(self) -> Scheduler:
+    def scheduler(self) -> SchedulerKind:
         if self.engine:
             return self.engine
         if self.declared:
