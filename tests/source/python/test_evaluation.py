@@ -152,6 +152,14 @@ def test_one_module(code, expected):
             },
             UNKNOWN,
         ),
+        (
+            {
+                "src/p/a.py": "from .b import d\nx = d['n']",
+                "src/p/b.py": "d = {'n': 1}\ndef get(): return d",
+                "m.py": "from p.b import get\nget()['n'] = 2",
+            },
+            UNKNOWN,
+        ),
         ({"src/p/a.py": "from django.conf import settings\nx = settings.N", "settings.py": "N = 1"}, 1),
         (
             {

@@ -27,7 +27,7 @@ from cronctl.source.python.lang.syntax import (
     text,
     whole_reference,
 )
-from cronctl.source.python.lang.values import Definition, Expr, External
+from cronctl.source.python.lang.values import Definition, Expr, External, mentions
 
 YIELD_SAME_ITEMS = ("enumerate", "list", "reversed", "sorted", "tuple", "zip")
 # A call that is not followed, and whose result is dropped, is there to change something. These only read.
@@ -118,8 +118,19 @@ def _mutations_of_alias(name: Expr) -> list[Mutation]:
 
 @memoized_recursive
 def _mutations_of_result(function: Expr) -> list[Mutation]:
-    calls = [call_of(whole_reference(name)) for name in function.module.mentions(name_of(function.node))]
-    return _mutations_of_all([function.at(call) for call in calls if call])
+    """`get_options()["hour"] = 9`, in the function's own module or one that names that module."""
+    name, files = name_of(function.node), function.program.files
+    module_name = function.module.name.rpartition(".")[2].encode()
+    importers = [path for path in files.containing(name) if module_name in files.sources[path]]
+    calls = []
+    for mention in function.module.mentions(name):
+        if call_of(whole_reference(mention)):
+            calls.append(function.at(whole_reference(mention)).parent)
+    for mention in mentions(function.program, name, then=r"\(", within=importers):
+        callee = mention.at(whole_reference(mention.node))
+        if call_of(callee.node) and callee.value == Definition(function):
+            calls.append(callee.parent)
+    return _mutations_of_all(calls)
 
 
 def _mutations_of_all(uses: list[Expr]) -> list[Mutation]:
