@@ -5,6 +5,8 @@ from typing import Any
 
 from cronctl.config import Config
 from cronctl.source.files import FileTree
+from cronctl.source.python.frameworks import SCHEDULING_DECORATOR, TRIGGER_WORDS, load_frameworks
+from cronctl.source.scanning import with_progress
 from cronctl.source.spec import Found, Framework
 
 
@@ -15,11 +17,19 @@ class PythonReader:
         return path.endswith(".py")
 
     def frameworks(self) -> Sequence[Framework[Any, Any]]:
-        from cronctl.source.python.frameworks import FRAMEWORKS
-
-        return FRAMEWORKS
+        return load_frameworks()
 
     def read(self, tree: FileTree, config: Config, *, jobs_only: bool) -> Iterable[Found]:
-        from cronctl.source.python.read import read_tree
+        sources = {path: tree.read(path) for path in with_progress(tree.sources((".py",)))}
+        if not config.decorators and not any(map(_may_declare_job, sources.values())):
+            return ()
 
-        return read_tree(tree, config, jobs_only=jobs_only)
+        from cronctl.source.python.read import load_program, read_program
+
+        return read_program(load_program(tree, sources), config, jobs_only=jobs_only)
+
+
+def _may_declare_job(source: bytes) -> bool:
+    if any(word in source for words in TRIGGER_WORDS.values() for word in words):
+        return True
+    return SCHEDULING_DECORATOR.search(source) is not None

@@ -51,7 +51,9 @@ class Schedule:
 
     @property
     def unknown(self) -> Unknown | None:
-        return self.times if isinstance(self.times, Unknown) else None
+        if isinstance(self.times, Unknown):
+            return self.times
+        return None
 
     @property
     def is_cron(self) -> bool:
@@ -107,7 +109,9 @@ class Declaration:
 
     @property
     def task_value(self) -> Value:
-        return self.task.value if self.task else None
+        if self.task:
+            return self.task.value
+        return None
 
     @property
     def symbol(self) -> str | None:
@@ -178,7 +182,9 @@ class Declaration:
 
     def _label(self) -> str:
         function = enclosing_function(self.at.node)
-        return qualified_name(function) if function else self.at.module.name
+        if function:
+            return qualified_name(function)
+        return self.at.module.name
 
     def _run_time_names(self) -> tuple[str, ...] | None:
         """An unnamed job runs under its function's name, so a function that is not known leaves it none."""
@@ -214,6 +220,7 @@ def block_of(at: Expr) -> str:
 class PythonFramework(Framework[Program, Declaration]):
     """`find` is called only for a project that has one of the trigger words."""
 
+    trigger_words: tuple[bytes, ...] = ()  # filled in from the list of frameworks
     libraries: tuple[Library, ...]
     # The library's schedule objects, which also make a job of a project's own decorator that is given one.
     schedule_makers: tuple[str, ...] = ()  # the last name of each call that makes one

@@ -7,28 +7,27 @@ from cronctl.config import Config
 from cronctl.jobs import Decorator, Observation, Problem
 from cronctl.source.files import FileTree
 from cronctl.source.python.comments import find_comments
-from cronctl.source.python.declarations import Declaration, Schedule
+from cronctl.source.python.declarations import Declaration, PythonFramework, Schedule
 from cronctl.source.python.flags import find_flags
-from cronctl.source.python.frameworks import FRAMEWORKS
+from cronctl.source.python.frameworks import load_frameworks
 from cronctl.source.python.frameworks.custom import with_custom_decorators
 from cronctl.source.python.lang.evaluation import evaluate
 from cronctl.source.python.lang.modules import SourceFiles
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.syntax import first_error, line
 from cronctl.source.python.timers import find_timers
-from cronctl.source.scanning import with_progress
 from cronctl.source.spec import Found, JobSpec, Unknown, UnknownKind, build_job, trigger_words
 
+FRAMEWORKS: list[PythonFramework] = load_frameworks()
 
-def load_program(tree: FileTree) -> Program:
-    sources = {path: tree.read(path) for path in with_progress(tree.sources((".py",)))}
+
+def load_program(tree: FileTree, sources: dict[str, bytes]) -> Program:
     libraries = {library.package: library for framework in FRAMEWORKS for library in framework.libraries}
     marker_files = [f"{package}/{library.marker_file}" for package, library in libraries.items()]
     return Program(SourceFiles(tree, sources, marker_files), libraries, evaluate)
 
 
-def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Found]:
-    program = load_program(tree)
+def read_program(program: Program, config: Config, *, jobs_only: bool) -> Iterator[Found]:
     jobs, decorators = _find_jobs(program, config)
     if any(map(_depends_on_environment, jobs)):
         default_jobs, _ = _find_jobs(program.with_defaults(), config)

@@ -21,7 +21,8 @@ ALIASES = "".join(f"e{n + 1} = e{n}\n" for n in range(9))
 
 def value_of(files, path="app.py"):
     """What the module leaves in `x`."""
-    root = file_root(load_program(tree_of(files)), path)
+    tree = tree_of(files)
+    root = file_root(load_program(tree, {path: tree.read(path) for path in tree.paths}), path)
     value = one_of(defined_in(root, "x"), root)
     return UNKNOWN if isinstance(value, Unknown) else value
 

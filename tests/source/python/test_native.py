@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from textwrap import dedent
 
 import pytest
@@ -205,3 +207,17 @@ def test_work_that_repeats_beside_the_scheduler(code):
 )
 def test_waiting_and_retrying_are_not_timers(code):
     assert timers(code) == []
+
+
+def test_scripts_without_a_sign_of_jobs_do_not_load_the_evaluator(tmp_path):
+    (tmp_path / "report.py").write_text("print('the schedule')")
+    program = f"""
+import sys
+from pathlib import Path
+from cronctl.config import Config
+from cronctl.source.read import read_inventory
+path = Path({str(tmp_path)!r})
+read_inventory(path, Config(path))
+print("tree_sitter_python" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

@@ -77,7 +77,6 @@ def _with_registration(job: Declaration) -> Declaration:
 
 FRAMEWORK = PythonFramework(
     title="@job",
-    trigger_words=(b"cronctl", b"@job", b"@daily_pass"),
     packages=("cronctl",),
     libraries=(Library("cronctl", "jobs.py"),),
     find=find,

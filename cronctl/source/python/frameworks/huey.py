@@ -95,7 +95,9 @@ def _zone(call: Call) -> Text:
     instance = call.receiver.value if call.receiver else None
     if isinstance(instance, CallResult) and instance.package == "huey" and not instance.arguments.keywords.unknown_keys:
         utc = attributes_set_on(instance).get("utc") or instance.arguments.find("utc", 3)
-        return _zone_for(utc) if utc else None
+        if utc:
+            return _zone_for(utc)
+        return None
     return agreed_zone(_utc_settings(call.at.program), call.at)
 
 
@@ -133,7 +135,6 @@ def _zone_for(utc: Expr) -> Text:
 
 FRAMEWORK = PythonFramework(
     title="Huey",
-    trigger_words=(b"periodic_task", b"crontab"),
     packages=("huey", "django-huey"),
     libraries=(Library("huey", "consumer_options.py"),),
     find=find,

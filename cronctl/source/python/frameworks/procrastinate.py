@@ -59,7 +59,6 @@ def _key_space(call: Call) -> str | None:
 
 FRAMEWORK = PythonFramework(
     title="procrastinate",
-    trigger_words=(b"periodic",),
     packages=("procrastinate",),
     libraries=(Library("procrastinate", "blueprints.py"),),
     find=find,

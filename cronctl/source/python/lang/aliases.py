@@ -123,9 +123,9 @@ def _mutations_of_result(function: Expr) -> list[Mutation]:
     module_name = function.module.name.rpartition(".")[2].encode()
     importers = [path for path in files.containing(name) if module_name in files.sources[path]]
     calls = []
-    for mention in function.module.mentions(name):
-        if call_of(whole_reference(mention)):
-            calls.append(function.at(whole_reference(mention)).parent)
+    for node in map(whole_reference, function.module.mentions(name)):
+        if call_of(node):
+            calls.append(function.at(node).parent)
     for mention in mentions(function.program, name, then=r"\(", within=importers):
         callee = mention.at(whole_reference(mention.node))
         if call_of(callee.node) and callee.value == Definition(function):

@@ -170,7 +170,9 @@ def _field_position(record: Definition, name: str) -> int | None:
         for statement in class_statements(base):
             if statement.node.child_by_field_name("type") and statement.field("left").text not in fields:
                 fields.append(statement.field("left").text)
-    return fields.index(name) if name in fields else None
+    if name in fields:
+        return fields.index(name)
+    return None
 
 
 def _stored_by_methods(instance: CallResult, cls: Definition, name: str) -> Iterator[Value]:
@@ -233,7 +235,9 @@ def _may_be(other: Expr, owner: Value) -> bool:
 
 def _class_or_module(owner: Value) -> Value:
     """Instances of one class are not told apart."""
-    return owner.callee if isinstance(owner, CallResult) else owner
+    if isinstance(owner, CallResult):
+        return owner.callee
+    return owner
 
 
 @memoized_recursive

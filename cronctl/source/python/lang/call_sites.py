@@ -64,7 +64,9 @@ class Call:
     def receiver(self) -> Expr | None:
         """`a`, for `a.b()`."""
         function = self.at.field("function")
-        return function.field("object") if function.node.type == "attribute" else None
+        if function.node.type == "attribute":
+            return function.field("object")
+        return None
 
     @property
     def decorated(self) -> Expr | None:

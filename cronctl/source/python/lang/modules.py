@@ -119,7 +119,9 @@ class SourceFiles:
         if len(best) != 1:
             return None
         is_no_package, encloses_importer, _ = ranks[best[0]]
-        return best[0] + tail if is_no_package or encloses_importer else None
+        if is_no_package or encloses_importer:
+            return best[0] + tail
+        return None
 
     def find_function(self, dotted_path: str, importer: str) -> Place | None:
         """Where "shop.tasks.bill" or "shop.tasks:bill" is defined, at the top of its module. Nothing is parsed."""
@@ -147,7 +149,9 @@ class SourceFiles:
         stem = posixpath.normpath(posixpath.join(posixpath.dirname(importer), *parents, *relative.split(".")))
         if stem == ".":
             return ""
-        return stem if self.exists(stem) else None
+        if self.exists(stem):
+            return stem
+        return None
 
     def _rank(self, root: str, importer: str) -> tuple[bool, bool, int]:
         """How likely a folder is to be on the importer's `sys.path`. For src/shop/jobs.py, src/ beats tools/."""

@@ -247,7 +247,9 @@ def _dynamic_bindings(module: Module) -> list[Node]:
 
 
 def _offset(use: Node, scope: Node) -> int:
-    return scope.end_byte if use == scope else use.start_byte
+    if use == scope:
+        return scope.end_byte
+    return use.start_byte
 
 
 def _is_in_inner_function(binding: Binding, scope: Node) -> bool:

@@ -94,11 +94,15 @@ def direct_mutation(container: Node) -> Node | None:
         item = parent(item)
     outer = parent(item)
     if is_field(item, "attribute", "object"):
-        return call_of(outer) if last_name(outer) in MUTATORS else None
+        if last_name(outer) in MUTATORS:
+            return call_of(outer)
+        return None
     if item == container:
         return None
     is_assigned = outer.type in ASSIGNMENTS and is_field(item, outer.type, "left")
-    return outer if is_assigned or outer.type == "delete_statement" else None
+    if is_assigned or outer.type == "delete_statement":
+        return outer
+    return None
 
 
 def _binding_statement(name: Node) -> Node | None:
@@ -110,7 +114,9 @@ def _binding_statement(name: Node) -> Node | None:
         case "assignment" if not outer.child_by_field_name("right"):  # x: int
             return None
         case "assignment" | "augmented_assignment" | "for_statement" | "for_in_clause":
-            return outer if is_field(target, outer.type, "left") else None
+            if is_field(target, outer.type, "left"):
+                return outer
+            return None
         case "function_definition" | "class_definition" | "named_expression" if field(outer, "name") == target:
             return outer
         case "parameters" | "lambda_parameters":  # def f(x)

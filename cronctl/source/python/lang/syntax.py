@@ -164,12 +164,16 @@ def decorated_definition(expression: Node) -> Node | None:
 
 def whole_reference(name: Node) -> Node:
     """The whole of `a.b.c`, for its `c`."""
-    return parent(name) if is_field(name, "attribute", "attribute") else name
+    if is_field(name, "attribute", "attribute"):
+        return parent(name)
+    return name
 
 
 def call_of(callee: Node) -> Node | None:
     """`f(x)`, for its `f`."""
-    return parent(callee) if is_field(callee, "call", "function") else None
+    if is_field(callee, "call", "function"):
+        return parent(callee)
+    return None
 
 
 def call_taking(argument: Node) -> Node | None:
@@ -177,7 +181,9 @@ def call_taking(argument: Node) -> Node | None:
     argument_list = parent(argument)
     if is_field(argument, "keyword_argument", "value"):
         argument_list = parent(argument_list)
-    return parent(argument_list) if is_field(argument_list, "call", "arguments") else None
+    if is_field(argument_list, "call", "arguments"):
+        return parent(argument_list)
+    return None
 
 
 def keyword_or_position(argument: Node) -> str | int:
@@ -190,7 +196,9 @@ def keyword_or_position(argument: Node) -> str | int:
 
 def assignment_target(value: Node) -> Node | None:
     """`x`, for the `1` of `x = 1`."""
-    return field(parent(value), "left") if is_field(value, "assignment", "right") else None
+    if is_field(value, "assignment", "right"):
+        return field(parent(value), "left")
+    return None
 
 
 def assigned_value(statement: Node) -> Node | None:

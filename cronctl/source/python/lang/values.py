@@ -219,7 +219,9 @@ class DictValue:
     @property
     def unknown_items(self) -> Unknown | None:
         """Why there may be other entries."""
-        return self.unread[0].why if self.unread else None
+        if self.unread:
+            return self.unread[0].why
+        return None
 
     @cached_property
     def unknown_keys(self) -> Unknown | None:
@@ -311,7 +313,9 @@ class CallResult:
     @property
     def made_by(self) -> str:
         """The callee's dotted name, such as "zoneinfo.ZoneInfo". Empty for the project's own classes."""
-        return self.callee.name if isinstance(self.callee, External) else ""
+        if isinstance(self.callee, External):
+            return self.callee.name
+        return ""
 
     @property
     def package(self) -> str:
@@ -379,7 +383,9 @@ def derived_from(unknown: Unknown, at: Expr) -> Unknown:
 
 
 def unwrap_enum(value: Value) -> Value:
-    return value.value if isinstance(value, EnumMember) else value
+    if isinstance(value, EnumMember):
+        return value.value
+    return value
 
 
 def as_unknown(value: Value, at: Expr) -> Unknown:
@@ -411,7 +417,9 @@ def as_seconds(value: Value, at: Expr) -> float | Unknown | None:
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, int | float):
-        return int(value) if value == int(value) else value
+        if value == int(value):
+            return int(value)
+        return value
     if value is None:
         return None
     return as_unknown(value, at)

@@ -16,7 +16,6 @@ def find(program: Program) -> list[Declaration]:
 
 FRAMEWORK = PythonFramework(
     title="APScheduler",
-    trigger_words=(b"add_job", b"scheduled_job", b"apscheduler"),
     packages=("apscheduler", "django-apscheduler", "flask-apscheduler"),
     libraries=(
         Library("apscheduler", "schedulers/base.py", kept_keywords=("timezone",)),

@@ -58,7 +58,9 @@ def schedulers(expr: Expr | None) -> list[CallResult]:
 def instance_of(call: Call) -> Expr | None:
     """Where the scheduler that is called is made, if that is known."""
     places = {made.at.root.at(made.at.node) for made in schedulers(call.receiver)}
-    return places.pop() if len(places) == 1 else None
+    if len(places) == 1:
+        return places.pop()
+    return None
 
 
 def scheduler_zone(call: Call) -> Text:

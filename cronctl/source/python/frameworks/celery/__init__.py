@@ -16,14 +16,6 @@ def find(program: Program) -> list[Declaration]:
 
 FRAMEWORK = PythonFramework(
     title="Celery beat",
-    trigger_words=(
-        b"beat_schedule",
-        b"BEAT_SCHEDULE",
-        b"periodic_task",
-        b"PeriodicTask",
-        b"RedBeatSchedulerEntry",
-        b"celery",
-    ),
     packages=("celery", "celery-redbeat", "django-celery-beat"),
     libraries=(Library("celery", "app/base.py"), Library("django_celery_beat", "schedulers.py")),
     find=find,

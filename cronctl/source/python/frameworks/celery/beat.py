@@ -241,7 +241,9 @@ def _setting_read_by(expr: Expr) -> str | None:
         case "call" if last_name(expr.node) in ("get", "getattr"):  # config.get("BEAT_SCHEDULE", {})
             given = [argument.value for argument in expr.field("arguments").children()]
             name = next((value for value in given if isinstance(value, str)), None)
-    return str(name) if name in SETTINGS else None
+    if name in SETTINGS:
+        return str(name)
+    return None
 
 
 def _is_app_configuration(source: Expr) -> bool:
@@ -254,10 +256,14 @@ def _is_app_configuration(source: Expr) -> bool:
 def _slot(entry: Entry) -> object:
     """Equal for the entries of which the last replaces the others."""
     key = unwrap_enum(entry.key.value)
-    return key if isinstance(key, Scalar) else entry
+    if isinstance(key, Scalar):
+        return key
+    return entry
 
 
 def _written_in(entry: Entry) -> Node:
     """The dict or call in which its key is written."""
     outer = parent(entry.key.node)
-    return parent(outer) if outer.type == "pair" else outer
+    if outer.type == "pair":
+        return parent(outer)
+    return outer

@@ -83,7 +83,9 @@ def entry_lookalikes(program: Program) -> Iterator[Entry]:
 
 
 def _schedule_of(body: Value) -> Value:
-    return body.get("schedule") if isinstance(body, DictValue) else body
+    if isinstance(body, DictValue):
+        return body.get("schedule")
+    return body
 
 
 def _is_entry(expr: Expr) -> bool:

@@ -37,7 +37,9 @@ def _why_undefined(name: str, at: Expr) -> str | None:
     module = import_module(module_name, at)
     if not isinstance(module, ModuleValue):
         is_own_package = isinstance(import_module(name.partition(".")[0], at), ModuleValue)
-        return f"the project has no module {module_name}" if is_own_package else None
+        if is_own_package:
+            return f"the project has no module {module_name}"
+        return None
     root = module_code(module, at)
     if not root or root.node.has_error or b"globals()" in root.module.source or b"setattr(" in root.module.source:
         return None

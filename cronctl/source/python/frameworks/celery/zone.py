@@ -143,7 +143,9 @@ def _held_by(configuration: Value, name: str, at: Expr) -> list[Value]:
     if isinstance(configuration, Definition):
         return inherited_values(configuration, name)
     root = module_code(configuration, at)
-    return defined_in(root, name) if root else []
+    if root:
+        return defined_in(root, name)
+    return []
 
 
 @memoized
@@ -187,8 +189,10 @@ def _is_among_celerys_options(option: Expr) -> bool:
     keys = " ".join(text(first_child(other)) for other in children(group) if other.type == option.node.type)
     if OTHER_SETTINGS.search(keys):  # {"broker_url": ..., "timezone": ...}
         return True
-    call = call_taking(group) if option.node.type == "pair" else parent(group)
-    owner = field(call, "function") if call else parent(group).children[0]
+    call = call_taking(group)
+    if option.node.type == "keyword_argument":
+        call = parent(group)
+    owner = (call or parent(group)).children[0]  # what is called, or the variable or key that is given the dict
     if CONFIGURATION_NAME.search(text(owner).strip("\"'")):  # conf.update(timezone=...), CELERY = {"timezone": ...}
         return True
     variable = text(assignment_target(call or group))  # options = {"timezone": ...}; conf.update(**options)

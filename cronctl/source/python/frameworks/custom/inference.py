@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from cronctl.jobs import Decorator
 from cronctl.source.python.declarations import PythonFramework, Schedule
+from cronctl.source.python.frameworks import SCHEDULING_DECORATOR
 from cronctl.source.python.lang.arguments import arguments_of, parameters
 from cronctl.source.python.lang.call_sites import Call, decorated_by
 from cronctl.source.python.lang.program import Program
@@ -37,11 +38,7 @@ MAX_HOPS = 3
 TELLING_MAKERS = ("crontab", "CronTrigger")
 SCHEDULE_KEYWORD = re.compile(r"cron\w*|schedule|run_every")
 SCHEDULING_NAME = re.compile(r"cron|schedule|periodic")
-# A file is parsed only if it has a decorator with such a name or keyword.
-SCHEDULING_FRAGMENTS = ("cron", "chedule", "eriodic", "run_every")
-SCHEDULING_DECORATOR = re.compile(
-    rb"@[\w.]*(?:(?:cron|schedule|periodic)\w*\(|\((?:[^()]|\([^()]*\)){0,300}?\b(?:cron\w*|schedule|run_every)=)"
-)
+SCHEDULING_FRAGMENTS = ("cron", "chedule", "eriodic", "run_every")  # each such name or keyword holds one
 CRON_STRING = re.compile(r"[\d*][\d*/,-]*(?: +[\w*/,?#-]+){4,5}")
 MONITOR = re.compile(r"(?i)monitor|cronitor|sentry|healthcheck")  # these are told a schedule, and run nothing
 
