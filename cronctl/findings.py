@@ -28,6 +28,7 @@ class Finding:
     detail: str | None = None  # the evidence
     help: str | None = None  # the next step
     subject: str | None = None  # the job, flag or process, by which cronctl.yaml can suppress it
+    jobs: tuple[str, ...] = ()  # those that one cause hits
 
 
 @dataclass(frozen=True)

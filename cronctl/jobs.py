@@ -37,6 +37,27 @@ class Place:
         return f"{self.file}:{self.line}"
 
 
+class State(StrEnum):
+    """Why a job that is declared may not start. A job without one starts with its scheduler."""
+
+    DISABLED = "disabled"  # @Cron(..., { disabled: true })
+    PAUSED = "paused"  # add_job(..., next_run_time=None)
+    CONDITIONAL = "conditional"  # if (process.env.CRON_ENABLED) ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    """A cause that a reader found. `lint` reports equal faults as one finding, with the jobs that carry them."""
+
+    rule: str  # an id in rules.py
+    file: str  # where the cause is, which need not be where a job is
+    line: int
+    message: str  # "{jobs}" stands for the job's name, or for "3 jobs": "{jobs} will never run"
+    detail: str | None = None  # the evidence
+    help: str | None = None
+    proved: bool = True  # false makes it a warning, whatever its rule's level
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     name: str
@@ -68,6 +89,26 @@ class Job:
     takes_flag: bool = False  # its decorator has kill switches
     spread: bool = False  # cronctl's scheduler delays it by a hash of its name
     own_delay: bool = False  # the application adds a delay of its own to the scheduled time
+
+    copies: int | None = 1  # how many times a process that registers it does so
+    why_copies: str | None = None  # the cause and its places, where that is not 1
+    started_at: tuple[Place, ...] = ()  # the calls that start its scheduler: NestFactory.create(), scheduler.start()
+    state: State | None = None
+    condition: str | None = None  # the source text behind `state`: what must hold, or what disables or pauses it
+    queue: str | None = None  # where its scheduler sends each tick, for a worker to take; null if none or unknown
+    consumed: bool | None = None  # whether the source has a worker that can run what is sent
+    why_unconsumed: str | None = None
+    invalid: str | None = None  # why its library rejects the declaration; it then has no schedule
+    faults: tuple[Fault, ...] = ()
+
+    @property
+    def registrations(self) -> int | None:
+        """In one process. None where it is not known."""
+        if self.registered is False or self.invalid:
+            return 0
+        if self.registered:
+            return self.copies
+        return None
 
     @property
     def roles(self) -> list[Role]:
@@ -140,6 +181,7 @@ class Inventory:
     observations: tuple[Observation, ...] = ()
     comments: tuple[Comment, ...] = ()
     problems: tuple[Problem, ...] = ()
+    faults: tuple[Fault, ...] = ()  # those that no listed job carries
 
     @property
     def complete(self) -> bool:

@@ -85,4 +85,4 @@ FAILED_JOBS = QUEUE.warning("failed-jobs", "A queue that holds failed jobs")
 ABSENT_QUEUE = QUEUE.warning("absent-queue", "A queue that Redis does not have")
 UNCHECKED_SCHEDULE = QUEUE.warning("unchecked-schedule", "A job whose id, queue, schedule or engine is not known")
 
-BY_ID = {rule.id: rule for rule in (*LINT, *ROLE, *STATUS, *QUEUE)}
+BY_ID: dict[str, Rule] = {rule.id: rule for rule in (*LINT, *ROLE, *STATUS, *QUEUE)}

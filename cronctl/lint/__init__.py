@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from cronctl import rules
 from cronctl.config import FILE_NAME
 from cronctl.findings import Finding
-from cronctl.lint import flags, ignores, names, registration, schedules, scopes, stale_document
+from cronctl.lint import faults, flags, ignores, names, registration, schedules, scopes, stale_document
 from cronctl.lint.application import Application
 
 __all__ = ["Application", "check"]
@@ -32,9 +32,15 @@ CHECKS: list[Callable[[Application], Iterator[Finding]]] = [
 def check(application: Application) -> list[Finding]:
     """The findings in the part that was asked about, the document and cronctl.yaml, before levels and suppression."""
     findings = [finding for find in CHECKS for finding in find(application)]
+    findings += faults.reader_faults(application)
     findings += ignores.stale_ignore(application, findings)  # last, since it judges by the others
     config = application.config
     project_files = {application.relative(config.root / name) for name in (FILE_NAME, config.document)}
-    asked = [finding for finding in findings if finding.file in project_files or application.covers(finding.file or "")]
+    own_names = {job.name for job in application.own_jobs}
+    asked = [
+        finding
+        for finding in findings
+        if finding.file in project_files or application.covers(finding.file or "") or own_names & set(finding.jobs)
+    ]
     order = {rule.id: index for index, rule in enumerate(rules.LINT)}
     return sorted(asked, key=lambda finding: (order[finding.rule], finding.file or "", finding.line or 0))

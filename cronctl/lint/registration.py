@@ -12,7 +12,7 @@ def never_registered(application: Application) -> Iterator[Finding]:
     dropped = application.observed_at(Sign.REPEATED_KEY)  # reported once, as duplicate-name
     on_controller = application.observed_at(Sign.ON_CONTROLLER)
     for job in application.inventory.jobs:
-        if job.registered is not False or (job.file, job.line) in dropped:
+        if job.registered is not False or job.faults or job.invalid or (job.file, job.line) in dropped:
             continue
         help = "register the job, or remove it"
         if (job.file, job.line) in on_controller:
@@ -28,7 +28,7 @@ def two_instances(application: Application) -> Iterator[Finding]:
 
 def multiple_registrations(application: Application) -> Iterator[Finding]:
     for job in application.inventory.jobs:
-        if len(job.runs_as) > 1:
+        if len(job.runs_as) > 1 and not job.faults:
             message = f"{job.name} is registered {len(job.runs_as)} times"
             detail = f"it runs once for each provided subclass: {', '.join(job.runs_as)}"
             help = "if it should run once, move it to one provider"

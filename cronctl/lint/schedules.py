@@ -10,7 +10,7 @@ from cronctl.lint.application import Application, at_job, at_observation
 
 def invalid_schedule(application: Application) -> Iterator[Finding]:
     for job, timing in application.timings:
-        if timing.invalid:
+        if timing.invalid and not any(fault.proved for fault in job.faults):
             message = f"{job.name} has a schedule that cannot run"
             help = "correct it; `cronctl schedule explain` says what an expression means"
             yield at_job(job, rules.INVALID_SCHEDULE, message, detail=timing.invalid, help=help)

@@ -29,7 +29,10 @@ class Timing:
         self.invalid: str | None = None
         self.why_no_times: str | None = None
         self.period = inf
-        if job.cron is None:
+        if job.invalid:
+            self.invalid = self.why_no_times = job.invalid
+            self.words = "invalid"
+        elif job.cron is None:
             self.words = self._read_timer()
         else:
             self.words = self._read_cron(job.cron)

@@ -10,12 +10,12 @@ from typing import TypeVar
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Flag, Inventory, Job, Observation, Place, Problem
+from cronctl.jobs import Decorator, Fault, Flag, Inventory, Job, Observation, Place, Problem
 from cronctl.source.files import MANIFESTS, FileTree, Storage
 from cronctl.source.gitignore import Patterns
 
 WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json", "turbo.json", "rush.json", "nest-cli.json")
-Located = TypeVar("Located", Job, Flag, Place, Decorator, Observation, Comment, Problem)
+Located = TypeVar("Located", Job, Flag, Place, Decorator, Observation, Comment, Problem, Fault)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class ProjectPaths:
         used_vias = {job.via for job in jobs}
         flags = [flag for flag in whole.flags if self.covers(flag.file) or flag.value in used_flags]
         decorators = [own for own in whole.decorators if self.covers(own.file) or f"@{own.name}" in used_vias]
-        jobs = [replace(job, handler=job.handler and self._rebased(job.handler)) for job in jobs]
+        jobs = [self._with_places_rebased(job) for job in jobs]
         flags = [replace(flag, checks=self._sorted_and_rebased(flag.checks)) for flag in flags]
         return Inventory(
             jobs=self._sorted_and_rebased(jobs),
@@ -76,6 +76,15 @@ class ProjectPaths:
             observations=self._sorted_and_rebased(self._covered(whole.observations)),
             comments=self._sorted_and_rebased(self._covered(whole.comments)),
             problems=self._sorted_and_rebased(self._covered(whole.problems)),
+            faults=self._sorted_and_rebased(self._covered(whole.faults)),
+        )
+
+    def _with_places_rebased(self, job: Job) -> Job:
+        return replace(
+            job,
+            handler=job.handler and self._rebased(job.handler),
+            started_at=self._sorted_and_rebased(job.started_at),
+            faults=self._sorted_and_rebased(job.faults),
         )
 
     def _covered(self, items: Iterable[Located]) -> list[Located]:

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from cronctl.config import Config
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Flag, Job, Observation, Place, Problem
+from cronctl.jobs import Decorator, Fault, Flag, Job, Observation, Place, Problem, State
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.files import FileTree
 
@@ -55,6 +55,13 @@ class AfterBoot:
     seconds: float
 
 
+@dataclass(frozen=True, slots=True)
+class Invalid:
+    """The library rejects the declaration, so there is no schedule."""
+
+    reason: str  # "IntervalTrigger takes no `minute`, and raises TypeError"
+
+
 @dataclass(frozen=True, kw_only=True)
 class JobSpec:
     """A job as its declaration gives it. None means not given, and Unknown means given but not readable."""
@@ -63,7 +70,7 @@ class JobSpec:
     line: int
     via: str  # the decorator, call or setting that declares it
     scheduler: SchedulerKind
-    schedule: str | Every | AfterBoot | Unknown  # a string is a cron expression
+    schedule: str | Every | AfterBoot | Invalid | Unknown  # a string is a cron expression
     dialect: str | None = None  # only where the scheduler's row does not settle it
     timezone: str | Unknown | None = None
 
@@ -83,12 +90,21 @@ class JobSpec:
     takes_scope: bool = False
     takes_flag: bool = False
 
-    registered: bool | None = None
+    registered: bool | None = None  # true only where that has been shown
     why_unregistered: str | None = None
+    copies: int | None = 1  # from here to `faults`, as in Job
+    why_copies: str | None = None
+    started_at: tuple[Place, ...] = ()
+    state: State | None = None
+    condition: str | None = None
+    queue: str | None = None
+    consumed: bool | None = None
+    why_unconsumed: str | None = None
+    faults: tuple[Fault, ...] = ()
     caveat: str | None = None  # anything more to say under `unresolved`
 
 
-Found: TypeAlias = JobSpec | Flag | Decorator | Observation | Comment | Problem
+Found: TypeAlias = JobSpec | Flag | Decorator | Observation | Comment | Problem | Fault
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,11 +185,22 @@ def build_job(spec: JobSpec) -> Job:
         takes_flag=spec.takes_flag,
         spread=spec.spread is True,
         own_delay=spec.own_delay,
+        copies=spec.copies,
+        why_copies=spec.why_copies,
+        started_at=spec.started_at,
+        state=spec.state,
+        condition=spec.condition,
+        queue=spec.queue,
+        consumed=spec.consumed,
+        why_unconsumed=spec.why_unconsumed,
+        faults=spec.faults,
     )
     return _with_schedule(job, schedule)
 
 
-def _with_schedule(job: Job, schedule: str | Every | AfterBoot | Unknown) -> Job:
+def _with_schedule(job: Job, schedule: str | Every | AfterBoot | Invalid | Unknown) -> Job:
+    if isinstance(schedule, Invalid):
+        return replace(job, invalid=schedule.reason)
     if isinstance(schedule, str):
         return replace(job, cron=schedule)
     if isinstance(schedule, Every):

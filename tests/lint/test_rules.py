@@ -232,7 +232,7 @@ def test_no_false_alarm(write, files):
 
 def test_every_rule_has_a_function_a_case_and_a_section_of_the_manual():
     ids = {rule.id for rule in LINT}
-    assert {check.__name__.replace("_", "-") for check in CHECKS} == ids - {"stale-ignore"}
+    assert {check.__name__.replace("_", "-") for check in CHECKS} < ids  # readers report the rest, as faults
     assert {re.split(r"[][]", headline)[1] for _, headline, _ in FAULTS} == ids
     manual = (REPOSITORY / "docs/lint.md").read_text()
     assert set(re.findall(r"(?m)^### `(.+)`$", manual)) == ids

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from cronctl.jobs import Observation, Place, Sign
+from cronctl.jobs import Fault, Observation, Place, Sign, State
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.python.lang.program import Library, Program
 from cronctl.source.python.lang.syntax import (
@@ -29,7 +29,7 @@ from cronctl.source.python.lang.values import (
     as_unknown,
     unwrap_enum,
 )
-from cronctl.source.spec import Every, Framework, JobSpec, Unknown, UnknownKind
+from cronctl.source.spec import Every, Framework, Invalid, JobSpec, Unknown, UnknownKind
 
 
 class Evidence(NamedTuple):
@@ -102,6 +102,16 @@ class Declaration:
     takes_flag: bool = False
     registered: bool | None = None
     why_unregistered: str | None = None
+    copies: int | None = 1
+    why_copies: str | None = None
+    started_at: tuple[Place, ...] = ()
+    state: State | None = None
+    condition: str | None = None
+    queue: str | None = None
+    consumed: bool | None = None
+    why_unconsumed: str | None = None
+    invalid: str | None = None  # why the library rejects it
+    faults: tuple[Fault, ...] = ()
     is_guess: bool = False  # it may be another library's call, which only a wrapper's uses can show
     flag_value: Value = field(default=None, compare=False)  # the flag as written, which may lead to its enum
     instance: Expr | None = field(default=None, compare=False)  # where the scheduler that it is added to is made
@@ -145,7 +155,7 @@ class Declaration:
             line=line(self.at.node),
             via=self.via,
             scheduler=self.scheduler,
-            schedule=self.schedule.times,
+            schedule=Invalid(self.invalid) if self.invalid else self.schedule.times,
             dialect=self.schedule.dialect,
             timezone=self.schedule.timezone,
             name=self.name,
@@ -164,6 +174,15 @@ class Declaration:
             takes_flag=self.takes_flag,
             registered=self.registered,
             why_unregistered=self.why_unregistered or self._when_registered(),
+            copies=self.copies,
+            why_copies=self.why_copies,
+            started_at=self.started_at,
+            state=self.state,
+            condition=self.condition,
+            queue=self.queue,
+            consumed=self.consumed,
+            why_unconsumed=self.why_unconsumed,
+            faults=self.faults,
             caveat=self.schedule.caveat,
         )
 
