@@ -98,6 +98,7 @@ class Job:
     queue: str | None = None  # where its scheduler sends each tick, for a worker to take; null if none or unknown
     consumed: bool | None = None  # whether the source has a worker that can run what is sent
     why_unconsumed: str | None = None
+    anchored: bool = False  # its interval counts from a stored or given time, and not from each boot
     invalid: str | None = None  # why its library rejects the declaration; it then has no schedule
     faults: tuple[Fault, ...] = ()
 

@@ -100,6 +100,7 @@ class JobSpec:
     queue: str | None = None
     consumed: bool | None = None
     why_unconsumed: str | None = None
+    anchored: bool = False
     faults: tuple[Fault, ...] = ()
     caveat: str | None = None  # anything more to say under `unresolved`
 
@@ -193,6 +194,7 @@ def build_job(spec: JobSpec) -> Job:
         queue=spec.queue,
         consumed=spec.consumed,
         why_unconsumed=spec.why_unconsumed,
+        anchored=spec.anchored,
         faults=spec.faults,
     )
     return _with_schedule(job, schedule)

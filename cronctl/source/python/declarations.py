@@ -111,6 +111,7 @@ class Declaration:
     consumed: bool | None = None
     why_unconsumed: str | None = None
     invalid: str | None = None  # why the library rejects it
+    anchored: bool = False
     faults: tuple[Fault, ...] = ()
     is_guess: bool = False  # it may be another library's call, which only a wrapper's uses can show
     flag_value: Value = field(default=None, compare=False)  # the flag as written, which may lead to its enum
@@ -182,6 +183,7 @@ class Declaration:
             queue=self.queue,
             consumed=self.consumed,
             why_unconsumed=self.why_unconsumed,
+            anchored=self.anchored,
             faults=self.faults,
             caveat=self.schedule.caveat,
         )
