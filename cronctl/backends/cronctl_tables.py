@@ -15,7 +15,7 @@ from cronctl.backends.target import Target
 from cronctl.db.audit import read_records
 from cronctl.db.database import advisory_lock, existing_tables
 from cronctl.db.failures import DatabaseError
-from cronctl.db.outcomes import Kind
+from cronctl.db.outcomes import ProcessKind
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import audit as audit_table
 from cronctl.db.tables import job as job_table
@@ -99,7 +99,7 @@ class CronctlTables:
     def _read_processes(self) -> list[StoredProcess]:
         """The schedulers that never stopped in good order, and the last one that did. Oldest first."""
         process = process_table.c
-        is_scheduler = process.kind == Kind.SCHEDULER
+        is_scheduler = process.kind == ProcessKind.SCHEDULER
         last_stop = select(func.max(process.stopped)).where(is_scheduler).correlate(None).scalar_subquery()
         query = (
             select(*(process[name] for name in StoredProcess._fields))
@@ -190,7 +190,7 @@ def _schedule(row: dict[str, Any]) -> StoredSchedule:
         scope=row["scope"],
         flag=row["flag"],
         timeout_seconds=row["timeout"],
-        by_exec=row["kind"] == Kind.EXEC,
+        by_exec=row["kind"] == ProcessKind.EXEC,
         disabled_by_environment=row["disabled_by_environment"],
     )
 

@@ -12,7 +12,7 @@ from cronctl.backends.protocol import Plan
 from cronctl.backends.snapshot import Lease, LeaseState, Part, Snapshot
 from cronctl.backends.target import Target
 from cronctl.db.connecting import Timeouts
-from cronctl.db.outcomes import Kind
+from cronctl.db.outcomes import ProcessKind
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import lease as table
 from cronctl.db.tables import process as process_table
@@ -24,7 +24,7 @@ from cronctl.jobs import Job, Role, Scope
 EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
 # Under PostgreSQL's default deadlock_timeout, so that a bulk release gives way before a scheduler's claim can fail.
 BULK_TIMEOUTS = Timeouts(lock=0.5)
-OWNER_PREFIXES = frozenset((*Role, Kind.ONCE, Kind.EXEC))
+OWNER_PREFIXES = frozenset((*Role, ProcessKind.ONCE, ProcessKind.EXEC))
 
 
 class Heartbeat(NamedTuple):

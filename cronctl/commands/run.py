@@ -60,7 +60,7 @@ def run(
     With --once it exits 1 if the job is switched off, is running elsewhere or fails.
     """
     from cronctl.runtime.foreground import run_one, serve
-    from cronctl.runtime.scheduler import application
+    from cronctl.runtime.scheduler import load_scheduler
     from cronctl.runtime.telemetry.logs import log_to_stderr
 
     config = Project(source).config
@@ -71,7 +71,7 @@ def run(
     with ExitStack() as stack:
         if once and format is Format.JSON:
             stack.enter_context(redirect_stdout(sys.stderr))  # what the job prints is no part of the result
-        scheduler = application(config, modules or (), database=db, serve=lanes)
+        scheduler = load_scheduler(config, modules or (), database=db, serve=lanes)
         log_to_stderr(as_json=log_format is LogFormat.JSON)
         if once is None:
             serve(scheduler)

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Kind(StrEnum):
+class ProcessKind(StrEnum):
     """What started a process."""
 
     SCHEDULER = "scheduler"

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, func, select, tuple_, update
 
 from cronctl.db.database import Database
-from cronctl.db.outcomes import Kind
+from cronctl.db.outcomes import ProcessKind
 from cronctl.db.tables import job, process, run
 from cronctl.db.time import now, now_plus, read_now
 
@@ -18,7 +18,7 @@ PRUNE_BATCH = 2000
 @dataclass(frozen=True, kw_only=True)
 class ProcessRecord:
     id: str
-    kind: Kind
+    kind: ProcessKind
     role: str
     host: str
     pid: int
@@ -33,7 +33,7 @@ class ProcessRecord:
 @dataclass(frozen=True, kw_only=True)
 class JobRecord:
     name: str
-    kind: Kind
+    kind: ProcessKind
     scope: str
     flag: str | None
     lane: str
@@ -54,7 +54,7 @@ def register(database: Database, record: ProcessRecord, jobs: Sequence[JobRecord
         stored = {row.name: row for row in connection.execute(select(job).where(job.c.name.in_(record.jobs)))}
         ordered = sorted(jobs, key=lambda declared: declared.name)
         _add_jobs(database, connection, [declared for declared in ordered if declared.name not in stored], moment)
-        if record.kind is not Kind.ONCE:
+        if record.kind is not ProcessKind.ONCE:
             _change_jobs(connection, [(each, stored[each.name]) for each in ordered if each.name in stored], moment)
         insert = database.insert(process).values(**vars(record), started=moment, seen=moment)
         connection.execute(insert.on_conflict_do_nothing())
@@ -116,7 +116,7 @@ def prune(database: Database, days: float) -> bool:
         .with_for_update(of=run, skip_locked=True)
     )
     # A single run's process says nothing that its run does not, and a crontab line adds one every minute.
-    done = (process.c.kind != Kind.SCHEDULER) & (process.c.stopped < now_plus(-3600))
+    done = (process.c.kind != ProcessKind.SCHEDULER) & (process.c.stopped < now_plus(-3600))
     old_processes = select(process.c.id).where((process.c.seen < cutoff) | done).with_for_update(skip_locked=True)
     with database.statement() as connection:
         deleted = connection.execute(delete(run).where(tuple_(run.c.job, run.c.fence).in_(old_runs))).rowcount

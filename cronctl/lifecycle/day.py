@@ -13,7 +13,7 @@ from sqlalchemy import Connection, event
 from cronctl.db.tenants import TenantTable
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.position import InvalidTenant, TenantPosition, locate
-from cronctl.lifecycle.tenant import DayWork, PassFailure, Tenant
+from cronctl.lifecycle.tenant import DayWork, Effect, PassFailure, Tenant
 
 OWN_TRANSACTION = "A daily pass must not commit or roll back tenant.db. cronctl does that, together with the stamp."
 
@@ -26,7 +26,7 @@ class TenantLocked(CronctlError):
 class DayResult:
     transitions: Counter[str]
     failures: list[PassFailure]
-    effects: list[Callable[[], object]]
+    effects: list[Effect]
     stamped: bool
     stamp: date | None  # as the day has left it
 

@@ -198,9 +198,9 @@ def _format_stamp(stamp: date | None) -> str:
 def find_pass(config: Config, database: Database, name: str) -> tuple[DailyPass, str | None]:
     """The pass and its flag, from importing the application as `cronctl run` does."""
     from cronctl.lifecycle.declaration import daily_passes_in
-    from cronctl.runtime.scheduler import application
+    from cronctl.runtime.scheduler import load_scheduler
 
-    passes = daily_passes_in(application(config).jobs())
+    passes = daily_passes_in(load_scheduler(config).jobs())
     if name not in passes:
         raise no_such_pass(name, list(passes))
     column = columns_by_pass(config.lifecycle, list(passes))[name]

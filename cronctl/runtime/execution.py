@@ -9,7 +9,7 @@ from enum import Enum, auto
 from math import inf
 from threading import Lock
 
-from cronctl.db.outcomes import Kind, Outcome
+from cronctl.db.outcomes import Outcome, ProcessKind
 from cronctl.runtime.log import describe_error, log
 from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.run import Run
@@ -20,7 +20,7 @@ SUPERSEDED = "its process was not free to start it before the job's next tick"
 EVENTS_LOCK = Lock()
 
 
-class Event(Enum):
+class RunEvent(Enum):
     LEFT_QUEUE = auto()  # to begin, or to be dropped
     LOST = auto()
     OVERRUN = auto()
@@ -43,7 +43,7 @@ class Execution:
         self._started: float | None = None
         self._lag: float | None = None
         self._task: asyncio.Task[object] | None = None
-        self._events: tuple[Event, ...] = ()
+        self._events: tuple[RunEvent, ...] = ()
 
     def call(self) -> None:
         try:
@@ -72,7 +72,7 @@ class Execution:
             self._end(None)
 
     def _begin(self) -> None:
-        if not self._record_once(Event.LEFT_QUEUE):
+        if not self._record_once(RunEvent.LEFT_QUEUE):
             self.state.stop(SUPERSEDED)
         self.state.check()  # the process may have been frozen, or its loop blocked, since the claim
         clock = self.state.process.clock
@@ -82,14 +82,14 @@ class Execution:
 
     def next_deadline(self, now: float) -> float:
         """When `enforce_deadlines` may next have something to do."""
-        if Event.LOST in self._events:
+        if RunEvent.LOST in self._events:
             lease_deadline = inf
         elif self.state.stop_reason:
             lease_deadline = now
         else:
             lease_deadline = self.state.trusted_until
         timeout = self.job.declaration.timeout
-        if not timeout or Event.OVERRUN in self._events:
+        if not timeout or RunEvent.OVERRUN in self._events:
             return lease_deadline
         if self._started is None:
             return min(lease_deadline, now + timeout)
@@ -99,7 +99,7 @@ class Execution:
         reason = self.state.lost_reason()
         if reason:
             self.lose(reason)
-        if self.run.overrun and self._record_once(Event.OVERRUN):
+        if self.run.overrun and self._record_once(RunEvent.OVERRUN):
             self._cancel()
             if not self.job.is_async:
                 timeout = self.job.declaration.timeout
@@ -107,7 +107,7 @@ class Execution:
 
     def lose(self, reason: str) -> None:
         self.state.stop(reason)
-        if self._record_once(Event.LOST):
+        if self._record_once(RunEvent.LOST):
             self._cancel()
             self._log(logging.ERROR, f"was told to stop: {self.state.stop_reason}")
             self._observers.notify(lambda observer: observer.lease_lost(self.run))
@@ -115,17 +115,17 @@ class Execution:
     def drop_if_superseded(self) -> None:
         """A run that a hung event loop never begins must not keep its job from the other processes."""
         process, job = self.state.process, self.job
-        if self._started is not None or not job.schedule or process.kind is not Kind.SCHEDULER:
+        if self._started is not None or not job.schedule or process.kind is not ProcessKind.SCHEDULER:
             return
         next_tick = job.schedule.next_tick(self.state.due - job.spread, job.zone) or inf
         waits_until = max(next_tick + job.spread, self.state.due + process.config.lease.renew)
-        if process.clock.now() >= waits_until and self._record_once(Event.LEFT_QUEUE):
+        if process.clock.now() >= waits_until and self._record_once(RunEvent.LEFT_QUEUE):
             self.state.stop(SUPERSEDED)
             self._end(LeaseLost())
 
     def abandon(self) -> None:
         """Records it as interrupted. It may still be working, so its lease is left to expire."""
-        if self._record_once(Event.ENDED):
+        if self._record_once(RunEvent.ENDED):
             self.state.stop_reason = SHUT_DOWN
             self._cancel()
             self._log(logging.WARNING, "was still running at shutdown; any lease of its is left to expire")
@@ -135,7 +135,7 @@ class Execution:
         outcome, summary = self._judge(error)
         if outcome is Outcome.LOST and self.state.stop_reason:
             self.lose(self.state.stop_reason)
-        if not self._record_once(Event.ENDED):
+        if not self._record_once(RunEvent.ENDED):
             return
         self._task = None
         try:
@@ -149,7 +149,7 @@ class Execution:
         reason = state.lost_reason()
         if reason:
             return Outcome.LOST, self._describe_loss(reason, has_returned=error is None)
-        if isinstance(error, asyncio.CancelledError) and Event.OVERRUN in self._events:
+        if isinstance(error, asyncio.CancelledError) and RunEvent.OVERRUN in self._events:
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s."
         if error is not None:  # an exception can be falsy
             return Outcome.FAILED, describe_error(error)
@@ -157,7 +157,7 @@ class Execution:
             return Outcome.PARTIAL, state.error_text
         if state.held_back:
             return Outcome.HELD_BACK, state.error_text
-        if Event.OVERRUN in self._events and self._task and self._task.cancelling():
+        if RunEvent.OVERRUN in self._events and self._task and self._task.cancelling():
             return Outcome.TIMED_OUT, f"It was cancelled at its timeout of {timeout:g} s, and then returned."
         if self.run.overrun:
             return Outcome.OVERRUN, None
@@ -204,10 +204,10 @@ class Execution:
                 exc_info = (type(error), error, error.__traceback__)
             log.log(level, "%s %s", self.job.name, message, exc_info=exc_info, extra=extra)
 
-    def _record_once(self, event: Event) -> bool:
+    def _record_once(self, event: RunEvent) -> bool:
         """Whether the event is new. Each counts once, and none after the end."""
         with EVENTS_LOCK:
-            if event in self._events or Event.ENDED in self._events:
+            if event in self._events or RunEvent.ENDED in self._events:
                 return False
             self._events += (event,)
             return True

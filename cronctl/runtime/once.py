@@ -8,7 +8,7 @@ from cronctl.config import Config
 from cronctl.db.claims.contract import ClaimRequest
 from cronctl.db.database import Database
 from cronctl.db.failures import Busy
-from cronctl.db.outcomes import ClaimVerdict, Kind
+from cronctl.db.outcomes import ClaimVerdict, ProcessKind
 from cronctl.errors import Refused
 from cronctl.runtime.boot import prune_history
 from cronctl.runtime.both_jobs import SwitchPoller
@@ -40,7 +40,7 @@ async def run_once(
     config: Config,
     database: Database,
     *,
-    kind: Kind = Kind.ONCE,
+    kind: ProcessKind = ProcessKind.ONCE,
     choose_tick: Callable[[float], float] | None = None,
     on_start: Callable[[RunEngine], None] | None = None,
 ) -> RunResult:

@@ -10,7 +10,7 @@ from uuid import uuid4
 from cronctl.config import Config
 from cronctl.db.connecting import SQLITE, choose_url
 from cronctl.db.database import Database, Timeouts
-from cronctl.db.outcomes import Kind
+from cronctl.db.outcomes import ProcessKind
 from cronctl.db.registry import JobRecord, ProcessRecord, register
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.loaded_job import LoadedJob
@@ -32,7 +32,7 @@ def disabled_flags(config: Config) -> set[str]:
 
 @dataclass(kw_only=True)
 class SchedulerProcess:
-    kind: Kind
+    kind: ProcessKind
     role: str
     config: Config
     database: Database
@@ -76,7 +76,7 @@ class SchedulerProcess:
     def _record_of(self, job: LoadedJob) -> JobRecord:
         return JobRecord(
             name=job.name,
-            kind=Kind.EXEC if self.kind is Kind.EXEC else Kind.SCHEDULER,
+            kind=ProcessKind.EXEC if self.kind is ProcessKind.EXEC else ProcessKind.SCHEDULER,
             scope=job.declaration.scope.value,
             flag=job.declaration.flag,
             lane=job.lane,

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 
 from cronctl.config import Config, load_config
 from cronctl.db.database import Database
-from cronctl.db.outcomes import Kind
+from cronctl.db.outcomes import ProcessKind
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.jobs import Role, boot_line
 from cronctl.runtime.boot import boot
@@ -138,7 +138,7 @@ class Scheduler:
         own = [job for job in all_jobs if role.runs(job.declaration.scope) and job.lane in served]
         self._job_set.require_instances(own)
         process = SchedulerProcess(
-            kind=Kind.SCHEDULER,
+            kind=ProcessKind.SCHEDULER,
             role=role.value,
             config=self.config,
             database=self.database,
@@ -187,7 +187,7 @@ class Scheduler:
         return job_set
 
 
-def application(
+def load_scheduler(
     config: Config, modules: Sequence[str] = (), *, database: str | None = None, serve: Sequence[str] | None = None
 ) -> Scheduler:
     """Imports the named modules, or else the inventory's, and takes every job that comes in with them.

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cronctl.config import Config
-from cronctl.db.outcomes import Kind
+from cronctl.db.outcomes import ProcessKind
 from cronctl.jobs import Scope
 from cronctl.runtime.boot import boot
 from cronctl.runtime.clock import Clock
@@ -94,7 +94,7 @@ class Worker:
         self.drift = 0  # how far its monotonic clock has run ahead
         config = Config(rig.folder, rig.folder / "cronctl.yaml", settings)
         self.process = SchedulerProcess(
-            kind=Kind.SCHEDULER,
+            kind=ProcessKind.SCHEDULER,
             role="all",
             config=config,
             database=database,

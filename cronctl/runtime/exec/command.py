@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cronctl.config import Config
 from cronctl.db.database import Database
-from cronctl.db.outcomes import Kind, Outcome
+from cronctl.db.outcomes import Outcome, ProcessKind
 from cronctl.db.registry import stored_flag
 from cronctl.errors import CronctlError
 from cronctl.runtime.declaration import JobDeclaration
@@ -57,7 +57,7 @@ async def _run(job: LoadedJob, supervisor: Supervisor, config: Config, database:
         return _nearest_tick(job, now - (monotonic() - called))
 
     choose_tick = tick_of_call if job.schedule else None
-    running = asyncio.create_task(run_once(job, config, database, kind=Kind.EXEC, choose_tick=choose_tick))
+    running = asyncio.create_task(run_once(job, config, database, kind=ProcessKind.EXEC, choose_tick=choose_tick))
     supervisor.listen(cancel=running.cancel)
     return await running
 

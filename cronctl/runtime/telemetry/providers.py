@@ -16,6 +16,7 @@ from threading import Thread
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from cronctl.db.outcomes import ProcessKind
 from cronctl.errors import CronctlError, missing_extra
 from cronctl.runtime.log import log
 from cronctl.runtime.observer import Observer
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from cronctl.runtime.telemetry.tally import Tally
 
 OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
-SINGLE_RUN_ROLES = ("exec", "once")  # the roles of processes that live for one run
+SINGLE_RUN_ROLES = (ProcessKind.EXEC, ProcessKind.ONCE)  # the roles of processes that live for one run
 FLUSH_SECONDS = 3
 _own_providers: dict[str, Any] = {}  # by signal; one a process, so that a run by hand adds to its scheduler's series
 _tallies: dict["MeterProvider", "Tally"] = {}
