@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, Text, case, cast, exists, func, select
 
-from cronctl.db.outcomes import Outcome
+from cronctl.db.outcomes import FAILURES, SUCCESSES, Outcome
 from cronctl.db.tables import job, lease, run
 from cronctl.db.time import now, sql_moment
 from cronctl.errors import CronctlError, did_you_mean
@@ -86,13 +86,11 @@ def _true_outcome(runs: FromClause) -> ColumnElement[str]:
 
 def _read_figures(connection: Connection, wanted: RunFilter) -> list[JobFigures]:
     """A row a job. Its lists come as text, since SQLite has no percentiles and rows are slow to fetch."""
-    successes = [outcome.value for outcome in Outcome if outcome.did_its_work]
-    failures = [outcome.value for outcome in Outcome if outcome.is_failure]
     query = select(
         run.c.job,
         func.count().label("runs"),
-        func.count().filter(run.c.outcome.in_(successes)).label("successes"),
-        func.count().filter(_true_outcome(run).in_(failures)).label("failures"),
+        func.count().filter(run.c.outcome.in_(SUCCESSES)).label("successes"),
+        func.count().filter(_true_outcome(run).in_(FAILURES)).label("failures"),
         func.aggregate_strings(cast(run.c.duration, Text), " ").label("durations"),  # "0.25 1.5"
         func.max(run.c.started).label("last_started"),
         func.min(run.c.fence).label("first_fence"),

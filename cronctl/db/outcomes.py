@@ -42,3 +42,8 @@ class Outcome(StrEnum):
     @property
     def is_failure(self) -> bool:
         return not self.did_its_work and self not in (Outcome.RUNNING, Outcome.INTERRUPTED)
+
+
+# As they are stored, for queries.
+SUCCESSES = [outcome.value for outcome in Outcome if outcome.did_its_work]
+FAILURES = [outcome.value for outcome in Outcome if outcome.is_failure]

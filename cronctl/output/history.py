@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from math import floor
 
-from cronctl.db.outcomes import Outcome
+from cronctl.db.outcomes import FAILURES, Outcome
 from cronctl.history import RECENT_RUNS, History, JobFigures, PastRun, RecentRun, RunFilter
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
@@ -12,7 +12,6 @@ from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
 from cronctl.text.words import format_duration, format_time, plural
 
-FAILURES = frozenset(outcome.value for outcome in Outcome if outcome.is_failure)
 BARS, ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=+*#"
 
 

@@ -89,6 +89,10 @@ def pin_lease(connection: Connection, name: str, owner: str) -> bool:
 
 
 def switches_off(database: Database) -> set[tuple[str, str]]:
-    """The kind and name of each."""
     with database.statement() as connection:
-        return {(kind, name) for kind, name in connection.execute(select(switch.c.kind, switch.c.name))}
+        return read_switches_off(connection)
+
+
+def read_switches_off(connection: Connection) -> set[tuple[str, str]]:
+    """The kind and name of each."""
+    return {(kind, name) for kind, name in connection.execute(select(switch.c.kind, switch.c.name))}

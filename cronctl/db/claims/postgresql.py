@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from cronctl.db.claims.contract import LOST_RUN_ERROR, ClaimRequest, ClaimResult, Claims, RenewalResult, RunReport
-from cronctl.db.outcomes import ClaimVerdict, Outcome
+from cronctl.db.outcomes import FAILURES, SUCCESSES, ClaimVerdict
 
 # The tests against the statement's snapshot only ever say no. A start rests on the two that see the latest row:
 # the lock on the job, and the condition of the upsert.
@@ -134,8 +134,6 @@ SELECT ARRAY(SELECT owner FROM reported EXCEPT SELECT owner FROM done)
 """
 
 VERDICTS = msgspec.json.Decoder(dict[str, tuple[ClaimVerdict, int | None]])
-FAILURES = [outcome.value for outcome in Outcome if outcome.is_failure]
-SUCCESSES = [outcome.value for outcome in Outcome if outcome.did_its_work]
 
 
 class PostgreSQLClaims(Claims):

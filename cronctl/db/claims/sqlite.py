@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Executable, Row, bindparam, case, delete, insert, select, update
 
-from cronctl.db.claims.contract import LOST_RUN_ERROR, ClaimRequest, ClaimResult, Claims, RenewalResult, RunReport
+from cronctl.db.claims.contract import (
+    LOST_RUN_ERROR,
+    ClaimRequest,
+    ClaimResult,
+    Claims,
+    RenewalResult,
+    RunReport,
+    read_switches_off,
+)
 from cronctl.db.outcomes import ClaimVerdict, Outcome
-from cronctl.db.tables import job, lease, process, run, switch
+from cronctl.db.tables import job, lease, process, run
 from cronctl.db.time import now, read_now
 
 if TYPE_CHECKING:
@@ -42,7 +50,7 @@ class SQLiteClaims(Claims):
             rows = {
                 row.name: row for row in connection.execute(STATE, {"names": [request.name for request in requests]})
             }
-            off = {(kind, name) for kind, name in connection.execute(select(switch.c.kind, switch.c.name))}
+            off = read_switches_off(connection)
             judged = [(request, _judge(request, rows.get(request.name), off, moment)) for request in requests]
             started = [(request, rows[request.name]) for request, verdict in judged if verdict is ClaimVerdict.STARTED]
             _use_ticks(connection, judged)
