@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol, TypeVar
 
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.findings import Comment
@@ -112,6 +111,11 @@ class Job:
         return None
 
     @property
+    def run_time_names(self) -> tuple[str, ...]:
+        """`runs_as`, or its declared name where none is known."""
+        return self.runs_as or (self.name,)
+
+    @property
     def roles(self) -> list[Role]:
         """The roles that may register it."""
         if self.registered is False:
@@ -190,24 +194,10 @@ class Inventory:
 
     def registrations(self, role: Role = Role.ALL) -> list[tuple[str, Job]]:
         """Each run-time name that a process of this role registers, counting the jobs that may be registered."""
-        return [(name, job) for job in self.jobs if role in job.roles for name in job.runs_as or (job.name,)]
+        return [(name, job) for job in self.jobs if role in job.roles for name in job.run_time_names]
 
 
-class NamedJob(Protocol):
-    """A Job, or what a store knows of one."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def runs_as(self) -> tuple[str, ...]: ...
-    @property
-    def symbol(self) -> str | None: ...
-
-
-AnyJob = TypeVar("AnyJob", bound=NamedJob)
-
-
-def find_jobs(jobs: Sequence[AnyJob], given: str) -> list[AnyJob]:
+def find_jobs(jobs: Sequence[Job], given: str) -> list[Job]:
     """The jobs of one name, asked for by anything that cronctl prints for them. None or a choice is an error.
 
     A declared or run-time name wins over `Class::method`, and that over the method alone.
@@ -226,7 +216,7 @@ def find_jobs(jobs: Sequence[AnyJob], given: str) -> list[AnyJob]:
     return found
 
 
-def method_name(job: NamedJob) -> str:
+def method_name(job: Job) -> str:
     """`send` for `PayoutService::send` and for `shop.tasks.send`."""
     return re.split(r"\.|::", job.symbol or job.name)[-1]
 

@@ -167,7 +167,7 @@ class CronctlTables:
         if not self.session.has_table(run_table.name) or not self.owns(job) or job.scope == Scope.BOTH:
             return None
         runs = []
-        for name in job.runs_as or (job.name,):
+        for name in job.run_time_names:
             runs += read_runs(self.session.connection, RunFilter(name), limit)
         return runs
 

@@ -17,7 +17,7 @@ def duplicate_name(application: Application) -> Iterator[Finding]:
     for job in application.inventory.jobs:
         if job.key_space is None or job.registered is False or "name" in job.unread:
             continue
-        for name in job.runs_as or (job.name,):
+        for name in job.run_time_names:
             first = first_with_key.setdefault((job.key_space, name), job)
             if first is not job:
                 message = f"two jobs are named {name}"

@@ -205,7 +205,7 @@ class Comparison:
 
 
 def _under_each_name(jobs: Sequence[Job]) -> list[DeclaredJob]:
-    return [DeclaredJob(name, job) for job in jobs for name in job.runs_as or (job.name,)]
+    return [DeclaredJob(name, job) for job in jobs for name in job.run_time_names]
 
 
 def _names_of(stored: StoredSchedule) -> list[str]:

@@ -38,7 +38,7 @@ class JobIndex:
 
         source = inventory or Inventory()
         for job in source.jobs:
-            names = job.runs_as or (job.name,)
+            names = job.run_time_names
             place = Place(job.file, job.line)
             self._add(KnownJob(job.name, names, job.scheduler, job.flag, job.timeout_seconds, place, job.registered))
         for stored in schedules or ():

@@ -60,7 +60,7 @@ def read_job_states(stores: Stores, inventory: Inventory, jobs: Sequence[Job]) -
 
 
 def _job_state(stores: Stores, state: StoreState, job: Job) -> JobState:
-    names = job.runs_as or (job.name,)
+    names = job.run_time_names
     leases = switches = last_runs = None
     if state.leases is not None:
         leases = [lease for lease in state.leases if lease.name in names]

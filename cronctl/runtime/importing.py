@@ -41,7 +41,7 @@ def import_inventoried(config: Config) -> list[ModuleType]:
     modules = [loaded.get(file) or _import_file(file, config) for file in files]
     declared = {declaration.name for module in modules for declaration in vars(module).get(JOBS_ATTRIBUTE, ())}
     for job in jobs:
-        if "name" not in job.unread and declared.isdisjoint(job.runs_as or [job.name]):
+        if "name" not in job.unread and declared.isdisjoint(job.run_time_names):
             log.warning(
                 "%s (%s:%d) will not run: importing its module did not declare it", job.name, job.file, job.line
             )

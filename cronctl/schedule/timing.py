@@ -127,8 +127,7 @@ class Timing:
 
     @property
     def offset(self) -> int:
-        names = self.job.runs_as or (self.job.name,)
-        return self.offset_of(names[0])
+        return self.offset_of(self.job.run_time_names[0])
 
     def offset_of(self, name: str) -> int:
         """cronctl's spread, for one of the job's run-time names."""
