@@ -181,14 +181,14 @@ def test_a_boot_that_fails_says_why_in_a_line(write, cronctl, source, arguments,
 LIST_JOBS = """
 import json
 from cronctl.config import load_config
-from cronctl.runtime.scheduler import application
+from cronctl.runtime.scheduler import load_scheduler
 from cronctl.schedule import Timing
 from cronctl.source.read import read_inventory
 
 config = load_config()
 running = [
     [job.name, d.schedule, d.timezone, d.scope, d.flag, d.timeout, d.lane, job.spread]
-    for job in application(config).jobs() for d in [job.declaration]
+    for job in load_scheduler(config).jobs() for d in [job.declaration]
 ]
 read = [
     [name, job.cron, job.timezone, job.scope, job.flag, job.timeout_seconds, job.lane, Timing(job).offset]
