@@ -20,7 +20,7 @@ from cronctl.text.times import parse_duration
 app = new_app()
 
 # Shells and systemd treat a death by one of these differently from any exit code.
-REPEATED_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGPIPE, signal.SIGTERM)
+RERAISED_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGPIPE, signal.SIGTERM)
 
 
 @app.command("exec", epilog="Example: cronctl exec backup --schedule '0 3 * * *' --timeout 2h -- ./backup.sh")
@@ -94,7 +94,7 @@ def _exit_as(status: int) -> NoReturn:
     """Everything is recorded and closed by now, so the caller need not wait for Python to take its modules apart."""
     with suppress(OSError):
         print(end="", flush=True)
-    if -status in REPEATED_SIGNALS:
+    if -status in RERAISED_SIGNALS:
         signal.signal(-status, signal.SIG_DFL)
         signal.raise_signal(-status)
     if status < 0:

@@ -25,7 +25,7 @@ app = new_app("See which jobs hold a lease, and release one safely.", "cronctl l
 
 
 @app.command("list", epilog="Example: cronctl lease list --watch")
-def list_leases(
+def list_command(
     watch: WatchOption = False,
     db: DatabaseOption = None,
     source: SourceOption = None,

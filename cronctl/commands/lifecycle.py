@@ -42,13 +42,13 @@ def status(
 ) -> None:
     """Show each organisation's local day and stamp. Exit 1 if one is late, or its row cannot be read."""
     from cronctl.db.database import open_database
-    from cronctl.lifecycle.stamps import stamp_columns, stamp_named, tenants_of
+    from cronctl.lifecycle.stamps import require_tenants, stamp_columns, stamp_named
     from cronctl.lifecycle.status import read_status
     from cronctl.output.lifecycle import print_statuses, status_json
 
     project = Project(source, inventory)
     lifecycle = project.config.lifecycle
-    tenants_of(lifecycle)
+    require_tenants(lifecycle)
     database = open_database(db, project.config)
     stamps = stamp_columns(lifecycle, project.inventory_at_hand)
     if name:
@@ -84,13 +84,13 @@ def replay(
     from cronctl.commands.replays import PASS_TIMEOUTS, rerun_today, run_days
     from cronctl.db.database import DEFAULT_TIMEOUTS, open_database
     from cronctl.lifecycle.selection import DayRange
-    from cronctl.lifecycle.stamps import tenants_of
+    from cronctl.lifecycle.stamps import require_tenants
 
     if every == bool(org):
         raise CronctlError("Give either --org ID, which can be repeated, or --all.")
     day_range = DayRange.parse(first, last)
     project = Project(source, inventory)
-    tenants_of(project.config.lifecycle)
+    require_tenants(project.config.lifecycle)
     database = open_database(db, project.config, timeouts=PASS_TIMEOUTS if name else DEFAULT_TIMEOUTS)
     write = Write(database.name, "lifecycle replay", reason=reason, yes=yes, dry_run=dry_run, format=format)
     ids = org or ()

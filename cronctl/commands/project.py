@@ -15,7 +15,7 @@ PROJECT_FILES = ("package.json", "pyproject.toml", "setup.py", "requirements.txt
 @dataclass
 class Project:
     source: Path | None = None
-    saved: Path | None = None
+    saved: Path | None = None  # --inventory
     jobs_only: bool = False  # quicker, for a command that shows no flag checks, observations or comments
 
     def __post_init__(self) -> None:

@@ -23,7 +23,7 @@ PASS_TIMEOUTS = Timeouts(lock=LOCK_SECONDS, statement=0)  # as in a tick
 
 
 def rerun_today(project: Project, database: Database, write: Write, ids: Sequence[str], day_range: DayRange) -> bool:
-    stamp = stamp_columns(project.config.lifecycle, project.inventory_at_hand)[0]
+    stamp = stamp_columns(project.config.lifecycle, project.inventory_at_hand)[0]  # that of `tenants.day`
     table = table_of(project.config.lifecycle, stamp.column, database)
     selection = select_tenants(database, table, ids)
     rewind = Rewind(table, stamp, selection, day_range)

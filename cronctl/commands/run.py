@@ -22,7 +22,7 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
-Modules = Annotated[
+ModulesArgument = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[MODULE]...",
@@ -30,10 +30,10 @@ Modules = Annotated[
         show_default=False,
     ),
 ]
-Once = Annotated[
+OnceOption = Annotated[
     str | None, typer.Option("--once", metavar="JOB", help="Run this one job now, under its lease, and exit.")
 ]
-Lanes = Annotated[
+LanesOption = Annotated[
     list[str] | None, typer.Option("--lane", metavar="LANE", help="Serve only this lane. May be repeated.")
 ]
 LogFormatOption = Annotated[
@@ -43,9 +43,9 @@ LogFormatOption = Annotated[
 
 @app.command(epilog="Example: CRON_ROLE=worker cronctl run")
 def run(
-    modules: Modules = None,
-    once: Once = None,
-    lanes: Lanes = None,
+    modules: ModulesArgument = None,
+    once: OnceOption = None,
+    lanes: LanesOption = None,
     log_format: LogFormatOption = LogFormat.TEXT,
     db: DatabaseOption = None,
     source: SourceOption = None,

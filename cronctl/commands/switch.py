@@ -40,7 +40,7 @@ JobsOption = Annotated[
 
 
 @app.command("list", epilog="Example: cronctl switch list --check")
-def list_switches(
+def list_command(
     every: Annotated[bool, typer.Option("--all", help="The flags that are on, too.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Exit 1 if a switch is past its review time.")] = False,
     db: DatabaseOption = None,

@@ -38,7 +38,7 @@ class StampColumn:
         return None if self.timing else ASSUMPTION
 
 
-def tenants_of(lifecycle: Lifecycle) -> Tenants:
+def require_tenants(lifecycle: Lifecycle) -> Tenants:
     if lifecycle.tenants is None:
         raise CronctlError(
             "cronctl.yaml does not say where the organisations are. Add, with your own names:\n"
@@ -48,7 +48,7 @@ def tenants_of(lifecycle: Lifecycle) -> Tenants:
 
 
 def column_of(lifecycle: Lifecycle, pass_name: str) -> str:
-    return lifecycle.passes.get(pass_name, tenants_of(lifecycle).day)
+    return lifecycle.passes.get(pass_name, require_tenants(lifecycle).day)
 
 
 def columns_by_pass(lifecycle: Lifecycle, pass_names: list[str]) -> dict[str, str]:
@@ -65,7 +65,7 @@ def columns_by_pass(lifecycle: Lifecycle, pass_names: list[str]) -> dict[str, st
 
 
 def table_of(lifecycle: Lifecycle, column: str, database: Database) -> TenantTable:
-    return TenantTable(tenants_of(lifecycle), column, is_sqlite=database.is_sqlite)
+    return TenantTable(require_tenants(lifecycle), column, is_sqlite=database.is_sqlite)
 
 
 def daily_passes(inventory: Inventory | None) -> list[Job]:
@@ -76,7 +76,7 @@ def daily_passes(inventory: Inventory | None) -> list[Job]:
 
 def stamp_columns(lifecycle: Lifecycle, inventory: Inventory | None) -> list[StampColumn]:
     """That of `tenants.day`, then those of `passes`."""
-    default = tenants_of(lifecycle).day
+    default = require_tenants(lifecycle).day
     found = {default: StampColumn(default, None, _configured_timing(lifecycle))}
     for name, column in lifecycle.passes.items():
         if column != default:
