@@ -45,6 +45,7 @@ UNKNOWN_JAVASCRIPT = SchedulerKind("unknown-javascript", Processes.UNKNOWN, None
 
 UNKNOWN = SchedulerKind("unknown", Processes.UNKNOWN, None, (*JAVASCRIPT_DIALECTS, *PYTHON_DIALECTS), is_known=False)
 
+# Every row above, so that a new one needs no second line.
 SCHEDULERS = {row.name: row for row in list(globals().values()) if isinstance(row, SchedulerKind)}
 
 

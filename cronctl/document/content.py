@@ -15,13 +15,13 @@ LINE_AFTER_FILE = re.compile(r"(\.(?:[cm]?[jt]sx?|py)):\d+")  # app.ts:12
 LINE_IN_WORDS = re.compile(r"\bline \d+")
 
 
-def render(listing: Listing, excuses: Mapping[Job, str], out_of: int | None = None) -> str:
-    """`excuses` says why a job deliberately has no flag, and `out_of` how many jobs there are before any filter."""
+def render(listing: Listing, why_no_flag: Mapping[Job, str], out_of: int | None = None) -> str:
+    """`why_no_flag` says why a job deliberately has no flag, and `out_of` how many jobs there are before any filter."""
     sections = {
         "By scope": _by_scope(listing),
         "By interval": _by_interval(listing),
         "By area": _by_area(listing),
-        "Without a flag": _without_flag(listing, excuses),
+        "Without a flag": _without_flag(listing, why_no_flag),
         "Never registered": _reasons((row.job, row.job.why_unregistered) for row in listing.never_registered),
         "Not fully resolved": _reasons((row.job, row.job.unresolved) for row in listing.unresolved),
         "Jobs": _jobs(listing),
@@ -33,8 +33,8 @@ def render(listing: Listing, excuses: Mapping[Job, str], out_of: int | None = No
     return "\n\n".join(blocks)
 
 
-def region(jobs: Sequence[Job], excuses: Mapping[Job, str]) -> str:
-    return f"{NOTICE}\n\n{render(Listing(jobs), excuses)}"
+def region(jobs: Sequence[Job], why_no_flag: Mapping[Job, str]) -> str:
+    return f"{NOTICE}\n\n{render(Listing(jobs), why_no_flag)}"
 
 
 def areas(files: Sequence[str]) -> dict[str, str]:
@@ -82,16 +82,18 @@ def _by_area(listing: Listing) -> str:
     return table(["Area", "Jobs", "Without a flag"], rows)
 
 
-def _without_flag(listing: Listing, excuses: Mapping[Job, str]) -> str:
-    unexcused = [(code(row.job.name), text(row.when)) for row in listing.unflagged if row.job not in excuses]
-    excused = [
-        (code(row.job.name), text(row.when), text(excuses[row.job])) for row in listing.rows if row.job in excuses
+def _without_flag(listing: Listing, why_no_flag: Mapping[Job, str]) -> str:
+    unexplained = [(code(row.job.name), text(row.when)) for row in listing.unflagged if row.job not in why_no_flag]
+    explained = [
+        (code(row.job.name), text(row.when), text(why_no_flag[row.job]))
+        for row in listing.rows
+        if row.job in why_no_flag
     ]
     blocks = []
-    if unexcused:
-        blocks += ["No flag switches these off:", table(["Job", "Interval"], unexcused)]
-    if excused:
-        blocks += ["Deliberately without a flag:", table(["Job", "Interval", "Why"], excused)]
+    if unexplained:
+        blocks += ["No flag switches these off:", table(["Job", "Interval"], unexplained)]
+    if explained:
+        blocks += ["Deliberately without a flag:", table(["Job", "Interval", "Why"], explained)]
     return "\n\n".join(blocks)
 
 

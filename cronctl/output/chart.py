@@ -50,7 +50,7 @@ def bar_chart(title: str, values: Sequence[float], *, bar_width: int, label_ever
 def print_charts(charts: Sequence[Chart]) -> None:
     """Side by side as far as they fit."""
     room = terminal.width()
-    if room >= 10_000:  # a pipe has no width
+    if room == terminal.UNLIMITED_WIDTH:
         room = PIPE_WIDTH
     side_by_side: list[Chart] = []
     for chart in charts:

@@ -13,10 +13,10 @@ from cronctl.schedule.agenda import Agenda, AgendaEntry
 from cronctl.schedule.explanation import Explanation, reading_sentences
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
 from cronctl.schedule.load import Load, Peak, RoleLoad
-from cronctl.schedule.placement import Limits
+from cronctl.schedule.placement import PlacementCaveats
 from cronctl.text.words import join_truncated, plural
 
-MOST_NAMES = 3
+MAX_NAMES = 3
 
 
 def print_explanation(explanation: Explanation) -> None:
@@ -106,12 +106,12 @@ def _print_peak(peak: Peak, *, every_name: bool) -> None:
     for words, group in groupby(peak.jobs, key=lambda job: job.schedule):
         names = [job.name for job in group]
         say(f"{len(names):>5}  ", Styled(words, "cyan"))
-        say_wrapped(join_truncated(names, most=len(names) if every_name else MOST_NAMES), indent=7)
-    if not every_name and max(Counter(job.schedule for job in peak.jobs).values()) > MOST_NAMES:
+        say_wrapped(join_truncated(names, most=len(names) if every_name else MAX_NAMES), indent=7)
+    if not every_name and max(Counter(job.schedule for job in peak.jobs).values()) > MAX_NAMES:
         say(Styled("--all names every job.", "dim"))
 
 
-def _print_limits(limits: Limits) -> None:
+def _print_limits(limits: PlacementCaveats) -> None:
     if limits.unplaced:
         print()
         say_wrapped(f"{plural(len(limits.unplaced), 'job')} could not be placed, and may start at any time", "bold")

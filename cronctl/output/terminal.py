@@ -8,6 +8,7 @@ from textwrap import wrap
 from typing import Literal, NamedTuple, TextIO
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
+UNLIMITED_WIDTH = sys.maxsize
 CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 LABEL_STYLES: dict[str, Style] = {"error": "red", "refused": "red", "warning": "yellow", "note": "dim"}
 # Control characters, line separators, and the marks that reverse the direction of text.
@@ -40,7 +41,7 @@ def width() -> int:
     """The columns to fit. A pipe has no limit, so that each record stays on one line for grep."""
     if sys.stdout.isatty() or "COLUMNS" in os.environ:
         return shutil.get_terminal_size().columns
-    return sys.maxsize
+    return UNLIMITED_WIDTH
 
 
 def wrapped(text: str, columns: int, hanging: int = 0) -> list[str]:
@@ -63,7 +64,7 @@ def say(*parts: str | Styled) -> None:
 
 def complain(label: Literal["error", "refused", "warning", "note"], message: str) -> None:
     """A labelled message on stderr."""
-    columns = sys.maxsize
+    columns = UNLIMITED_WIDTH
     if sys.stderr.isatty():
         columns = shutil.get_terminal_size().columns - 2
     prefix = f"{label}:"

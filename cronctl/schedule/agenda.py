@@ -5,10 +5,10 @@ from datetime import datetime, tzinfo
 
 from cronctl.jobs import Inventory, Role
 from cronctl.schedule.fields import HOUR
-from cronctl.schedule.placement import Limits, place
+from cronctl.schedule.placement import PlacementCaveats, place
 from cronctl.schedule.window import Window
 
-MOST_TIMES = 3
+MAX_TIMES = 3
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Agenda:
     end: datetime
     jobs: list[AgendaEntry]  # the rarest first
     quiet: int  # placed jobs that do not start in the window
-    limits: Limits
+    limits: PlacementCaveats
 
 
 def agenda(inventory: Inventory, role: Role, window: Window, host_zone: tzinfo | None) -> Agenda:
@@ -41,8 +41,8 @@ def agenda(inventory: Inventory, role: Role, window: Window, host_zone: tzinfo |
             quiet += len(cohort.jobs)
             continue
         schedule = cohort.schedule
-        times = cohort.first_starts(window, min(starts, MOST_TIMES))
-        frequent = starts > MOST_TIMES or schedule.period < HOUR
+        times = cohort.first_starts(window, min(starts, MAX_TIMES))
+        frequent = starts > MAX_TIMES or schedule.period < HOUR
         for name, job in cohort.jobs:
             rank = (frequent, -schedule.period, times[0].timestamp(), schedule.words, name)
             ranked.append((rank, AgendaEntry(name, schedule.words, job.scope, job.flag, starts, times, frequent)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cronctl.jobs import Inventory, Role
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
-from cronctl.schedule.placement import Cohort, Limits, place
+from cronctl.schedule.placement import Cohort, PlacementCaveats, place
 from cronctl.schedule.window import Bitmap, Window
 
 
@@ -41,7 +41,7 @@ class Load:
     start: datetime
     end: datetime
     roles: list[RoleLoad]
-    limits: Limits
+    limits: PlacementCaveats
 
 
 class Busiest(NamedTuple):

@@ -41,7 +41,7 @@ class Unplaced:
 
 
 @dataclass
-class Limits:
+class PlacementCaveats:
     """What the placed times leave out, by the names of the jobs."""
 
     unplaced: list[Unplaced] = field(default_factory=list)
@@ -50,9 +50,11 @@ class Limits:
     spread: list[str] = field(default_factory=list)  # their times include cronctl's spread
 
 
-def place(jobs: Iterable[tuple[str, Job]], window: Window, host_zone: tzinfo | None) -> tuple[list[Cohort], Limits]:
+def place(
+    jobs: Iterable[tuple[str, Job]], window: Window, host_zone: tzinfo | None
+) -> tuple[list[Cohort], PlacementCaveats]:
     cohorts: dict[object, Cohort] = {}
-    limits = Limits()
+    limits = PlacementCaveats()
     for name, job in jobs:
         timing = Timing(job)
         try:
