@@ -19,28 +19,28 @@ ARGUMENT_BYTES = 300
 Suspects = defaultdict[str, list[str]]  # for each file, the names of the decorators to read in it
 
 
-def find_job_decorators(project: DecoratorContext) -> list[JobDecorator]:
-    suspects = _suspects(project)
-    candidates = _candidates(project, suspects)
+def find_job_decorators(context: DecoratorContext) -> list[JobDecorator]:
+    suspects = _suspects(context)
+    candidates = _candidates(context, suspects)
     # One use was enough to tell what a decorator is. Those that declare jobs are now read wherever they are.
     wanted = [each for each in candidates if each.declares_jobs or _wrapped_by(each, candidates)]
     has_grown = False
     for name in {use.name for decorator in wanted for use in decorator.uses}:
-        for path in project.survey.decorated[name.encode()]:
+        for path in context.survey.decorated[name.encode()]:
             if name not in suspects[path]:
                 suspects[path].append(name)
                 has_grown = True
     if has_grown:
-        candidates = _candidates(project, suspects)
+        candidates = _candidates(context, suspects)
     return [decorator for decorator in _without_shorthands(candidates) if decorator.declares_jobs]
 
 
-def _suspects(project: DecoratorContext) -> Suspects:
+def _suspects(context: DecoratorContext) -> Suspects:
     """Nothing is parsed to rule the other decorators out."""
     found: Suspects = defaultdict(list)
-    for name, paths in sorted(project.survey.decorated.items()):
-        if name not in project.survey.job_like:
-            paths = _worth_a_look(project.evaluator.program, name, paths)
+    for name, paths in sorted(context.survey.decorated.items()):
+        if name not in context.survey.job_like:
+            paths = _worth_a_look(context.evaluator.program, name, paths)
         for path in paths:
             found[path].append(name.decode())
     return found
@@ -65,9 +65,9 @@ def _is_given_schedule(data: bytes, name: bytes) -> bool:
     return any(SCHEDULE_LIKE.search(data[start : start + ARGUMENT_BYTES].partition(b")")[0]) for start in starts)
 
 
-def _candidates(project: DecoratorContext, suspects: Suspects) -> list[JobDecorator]:
+def _candidates(context: DecoratorContext, suspects: Suspects) -> list[JobDecorator]:
     """The uses, grouped by the declaration or the package's export that they lead to."""
-    evaluator = project.evaluator
+    evaluator = context.evaluator
     groups: defaultdict[Binding | External | str, list[Use]] = defaultdict(list)
     for file in evaluator.program.files(sorted(suspects)):
         for name in suspects[file.path]:
@@ -76,7 +76,7 @@ def _candidates(project: DecoratorContext, suspects: Suspects) -> list[JobDecora
             found = [use for use in found if not use.is_on_property or is_native(use.decorator)]
             if found:
                 groups[_origin(evaluator, found[0])] += found
-    return [JobDecorator(project, found, key if isinstance(key, Binding) else None) for key, found in groups.items()]
+    return [JobDecorator(context, found, key if isinstance(key, Binding) else None) for key, found in groups.items()]
 
 
 def _origin(evaluator: Evaluator, use: Use) -> Binding | External | str:
@@ -103,7 +103,7 @@ def _as_made(evaluator: Evaluator, use: Use) -> Use:
 
 def _wrapped_by(outer: JobDecorator, candidates: list[JobDecorator]) -> JobDecorator | None:
     """The job decorator of the project's that another one applies."""
-    _itself, *applied = outer.project.forwarding.applied(outer.function, outer.uses[0].arguments)
+    _itself, *applied = outer.context.forwarding.applied(outer.function, outer.uses[0].arguments)
     functions = [function for function, _ in applied]
     for other in candidates:
         if other is not outer and other.function in functions and other.declares_jobs and not other.forwards:
@@ -118,7 +118,7 @@ def _without_shorthands(candidates: list[JobDecorator]) -> list[JobDecorator]:
         if inner is None:
             continue
         for use in outer.uses:
-            applied = outer.project.forwarding.applied(use.decorator, use.arguments)
+            applied = outer.context.forwarding.applied(use.decorator, use.arguments)
             arguments = next(given for function, given in applied if function == inner.function)
             inner.uses.append(use._replace(decorator=inner.function, arguments=arguments))
     return [outer for outer, inner in wrapped.items() if inner is None]

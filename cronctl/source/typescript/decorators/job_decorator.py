@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cronctl import schedulers
-from cronctl.config.source import DeclaredDecorator
+from cronctl.config.source import NONE, DeclaredDecorator
 from cronctl.schedulers import SchedulerKind, scheduler_for_dialect
 from cronctl.source.spec import Unknown
 from cronctl.source.typescript.decorators.forwarding import Forwarding
@@ -40,20 +40,20 @@ class DecoratorContext(NamedTuple):
 class JobDecorator:
     """One decorator, with every use of it that was found."""
 
-    def __init__(self, project: DecoratorContext, uses: list[Use], declaration: Binding | None) -> None:
-        self.project = project
-        self.evaluator = project.evaluator
+    def __init__(self, context: DecoratorContext, uses: list[Use], declaration: Binding | None) -> None:
+        self.context = context
+        self.evaluator = context.evaluator
         self.uses = uses
         self.declaration = declaration  # None for another package's
         self.function = uses[0].decorator
         self.name = _decorator_name(uses[0], declaration)
-        self.declared = project.declared.get(self.name) or project.declared.get(f"@{self.name}")
+        self.declared = context.declared.get(self.name) or context.declared.get(f"@{self.name}")
         self.is_native = is_native(self.function)
         self.forwards = self.forwarded(uses[0]) is not None  # it is, or applies, one of @nestjs/schedule's
         self._arguments: dict[int, Arguments] = {}
 
     def forwarded(self, use: Use) -> JobOptions | None:
-        return self.project.forwarding.options(use.decorator, use.arguments)
+        return self.context.forwarding.options(use.decorator, use.arguments)
 
     def arguments(self, use: Use) -> Arguments:
         if self.is_native:
@@ -64,7 +64,7 @@ class JobDecorator:
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner(self.evaluator, None if self.is_native else self.declaration, self.project.sites)
+        return Scanner(self.evaluator, None if self.is_native else self.declaration, self.context.sites)
 
     @cached_property
     def inference(self) -> Inference:
@@ -72,7 +72,7 @@ class JobDecorator:
 
     @property
     def declares_jobs(self) -> bool:
-        if self.declared and self.declared.schedule == "none" and not self.declared.every:
+        if self.declared and self.declared.schedule == NONE and not self.declared.every:
             return False
         return self.forwards or self._first_use_has_schedule or bool(self.argument_paths)
 

@@ -27,7 +27,7 @@ ITERATORS = {"forEach", "map", "flatMap"}
 NamedValues = dict[str, Value]
 
 
-class Context(NamedTuple):
+class Invocation(NamedTuple):
     """One call of a helper, or one turn of a loop."""
 
     binder: Node  # the function or loop
@@ -50,7 +50,7 @@ def expand(
     call: Expression,
     read: Callable[[Frames], NamedValues],
     essential: Callable[[NamedValues], Iterable[Value]],
-    chain: tuple[Context, ...] = (),
+    chain: tuple[Invocation, ...] = (),
 ) -> list[Expansion]:
     """Reads a call's values once for each caller and loop entry, where that makes more of the essential ones known."""
 
@@ -59,35 +59,35 @@ def expand(
 
     frames, place = _frames(evaluator, chain)
     values = read(frames)
-    calls = [call, *(context.at for context in chain if context.position is None)]
-    own = Expansion(values, place or call, calls[-1], all(context.is_certain for context in chain))
+    calls = [call, *(invocation.at for invocation in chain if invocation.position is None)]
+    own = Expansion(values, place or call, calls[-1], all(invocation.is_certain for invocation in chain))
     binders = [unknown.needs for unknown in unknowns(values) if unknown.needs]
     if not binders or len(chain) >= MAX_CALL_DEPTH:
         return [own]
     found: list[Expansion] = []
-    for context in _contexts(evaluator, binders[0], frames):
-        is_recursive = any(context.binder == earlier.binder for earlier in chain)
+    for invocation in _invocations(evaluator, binders[0], frames):
+        is_recursive = any(invocation.binder == earlier.binder for earlier in chain)
         if is_recursive or len(found) > MAX_EXPANSIONS:
             return [own]
-        found += expand(evaluator, call, read, essential, (*chain, context))
+        found += expand(evaluator, call, read, essential, (*chain, invocation))
     if any(len(unknowns(each.values)) < len(unknowns(values)) for each in found):
         return found
     return [own]
 
 
-def _frames(evaluator: Evaluator, chain: tuple[Context, ...]) -> tuple[Frames, Expression | None]:
+def _frames(evaluator: Evaluator, chain: tuple[Invocation, ...]) -> tuple[Frames, Expression | None]:
     """What each function and loop of a chain is given, and where the last of that is written."""
     frames: dict[int, Record] = {}
     place = None
-    for context in chain + chain:  # twice, as one may depend on another in either order
-        place = context.at._replace(frames=frames)
-        if context.position is None:
-            frames[context.binder.id] = evaluator.arguments(place)
+    for invocation in chain + chain:  # twice, as one may depend on another in either order
+        place = invocation.at._replace(frames=frames)
+        if invocation.position is None:
+            frames[invocation.binder.id] = evaluator.arguments(place)
             continue
         items = evaluator.resolve(place)
-        if isinstance(items, Record) and context.position < len(items.items):
-            item = items.items[context.position]
-            frames[context.binder.id] = array([item, float(context.position)])
+        if isinstance(items, Record) and invocation.position < len(items.items):
+            item = items.items[invocation.position]
+            frames[invocation.binder.id] = array([item, float(invocation.position)])
             if isinstance(item, Expression):
                 place = item
             elif isinstance(item, Record) and item.written_at:
@@ -95,19 +95,21 @@ def _frames(evaluator: Evaluator, chain: tuple[Context, ...]) -> tuple[Frames, E
     return frames, place
 
 
-def _contexts(evaluator: Evaluator, binder: Expression | None, frames: Frames, depth: int = 0) -> Iterator[Context]:
+def _invocations(
+    evaluator: Evaluator, binder: Expression | None, frames: Frames, depth: int = 0
+) -> Iterator[Invocation]:
     if binder is None or depth > MAX_CALL_DEPTH:
         return
     iterable = looped_over(binder)
     if iterable is None:
-        yield from (Context(binder.node, call) for call in callers(evaluator, binder))
+        yield from (Invocation(binder.node, call) for call in callers(evaluator, binder))
         return
     items = evaluator.resolve(iterable._replace(frames=frames))
     if isinstance(items, Unknown):  # the array is itself a parameter
-        yield from _contexts(evaluator, items.needs, frames, depth + 1)
+        yield from _invocations(evaluator, items.needs, frames, depth + 1)
     elif isinstance(items, Record) and items.is_array:
         for position in range(len(items.items)):
-            yield Context(binder.node, iterable, position, is_certain=position < len(items.fields))
+            yield Invocation(binder.node, iterable, position, is_certain=position < len(items.fields))
 
 
 def looped_over(binder: Expression) -> Expression | None:

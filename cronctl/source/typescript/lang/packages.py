@@ -12,6 +12,7 @@ JSON_EXTRAS = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^
 LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
 # What follows a package's name where npm, yarn, and pnpm or bun give its installed version.
 LOCKED = re.compile(rb'(?:": \{\s*"version": "|@[^\n]*:\r?\n\s+version:? "?|[@/](?=\d+\.\d+\.\d+["\':(_]))(\d+)\.')
+ANY_LATER_MAJOR = 99  # stands for the releases that an open range, such as `>=3`, may yet get
 SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 
 
@@ -22,7 +23,7 @@ def folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-def table(value: Any) -> dict[str, Any]:
+def as_object(value: Any) -> dict[str, Any]:
     """A JSON object, or an empty one for any other value."""
     if isinstance(value, dict):
         return value
@@ -45,7 +46,7 @@ class Packages:
         if not path.endswith("package.json"):
             written = JSON_EXTRAS.sub(r"\1", written)
         try:
-            return table(json.loads(written))
+            return as_object(json.loads(written))
         except (ValueError, RecursionError):
             return {}
 
@@ -80,7 +81,7 @@ class Packages:
         for folder in folders_above(path):
             manifest = self.json(folder + "package.json")
             for section in SECTIONS:
-                dependencies = table(manifest.get(section))
+                dependencies = as_object(manifest.get(section))
                 if package in dependencies:
                     return str(dependencies[package])
         return None
@@ -118,6 +119,3 @@ def _locked_majors(lock: bytes, package: bytes) -> Iterator[int]:
         if is_whole_name and version:
             yield int(version[1])
         start = lock.find(package, end)
-
-
-ANY_LATER_MAJOR = 99

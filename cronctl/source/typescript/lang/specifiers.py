@@ -7,14 +7,14 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from cronctl.source.typescript.lang import ENDINGS
-from cronctl.source.typescript.lang.packages import Packages, folders_above, table
+from cronctl.source.typescript.lang.packages import Packages, as_object, folders_above
 
 CONFIGS = ("tsconfig.json", "jsconfig.json", "tsconfig.app.json", "tsconfig.base.json")
 OUTPUT = re.compile(r"^(?:\./)?(?:dist|build|out|lib)/(?:(?:esm|cjs|types|src)/)?")
 ENDING = re.compile(r"(?:\.d)?\.[cm]?[jt]sx?$")
 
 
-class Options(NamedTuple):
+class CompilerOptions(NamedTuple):
     base_url: str | None
     paths: dict[str, Any]
     paths_folder: str
@@ -70,7 +70,7 @@ class Specifiers:
         own = self.packages.nearest(importer, "package.json")
         package = package_of(specifier)
         if specifier.startswith("#"):  # package.json's `imports`
-            imports = table(self.packages.json(own + "package.json").get("imports"))
+            imports = as_object(self.packages.json(own + "package.json").get("imports"))
             for target in _mapped(imports, specifier):
                 yield from ((own, source) for source in _before_build(target))
         elif specifier.startswith("$lib"):  # a common alias whose tsconfig is generated, and so not checked in
@@ -90,17 +90,17 @@ class Specifiers:
 
     def _entries(self, folder: str, subpath: str) -> Iterator[str]:
         manifest = self.packages.json(folder + "package.json")
-        targets = list(_mapped(table(manifest.get("exports")), subpath))
+        targets = list(_mapped(as_object(manifest.get("exports")), subpath))
         if subpath == ".":
             targets += _leaves([manifest.get(key) for key in ("source", "main", "module", "types")])
         for target in (*targets, subpath):
             yield from _before_build(target)
 
-    def _read_options(self, config: str, seen: tuple[str, ...]) -> Options:
+    def _read_options(self, config: str, seen: tuple[str, ...]) -> CompilerOptions:
         """A tsconfig's own options, over those that it extends."""
         folder = posixpath.dirname(config)
         written = self.packages.json(config)
-        options = Options(None, {}, folder)
+        options = CompilerOptions(None, {}, folder)
         for parent in _leaves(written.get("extends")):
             path = self._extended(folder, parent)
             if path == config or path in seen:
@@ -110,11 +110,11 @@ class Specifiers:
                 options = options._replace(paths=inherited.paths, paths_folder=inherited.paths_folder)
             if inherited.base_url is not None:
                 options = options._replace(base_url=inherited.base_url)
-        own = table(written.get("compilerOptions"))
+        own = as_object(written.get("compilerOptions"))
         if isinstance(own.get("baseUrl"), str):
             options = options._replace(base_url=posixpath.join(folder, own["baseUrl"]))
         if "paths" in own:
-            options = options._replace(paths=table(own["paths"]), paths_folder=folder)
+            options = options._replace(paths=as_object(own["paths"]), paths_folder=folder)
         return options
 
     def _extended(self, folder: str, parent: str) -> str:

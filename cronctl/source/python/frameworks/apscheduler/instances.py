@@ -30,7 +30,7 @@ SCHEDULER_KINDS = ("AsyncIO", "Background", "Blocking", "Gevent", "Qt", "Tornado
 MAY_CONFIGURE = re.compile(rb"\.configure\(|\.timezone *=")
 
 
-class Configuration(NamedTuple):
+class ZoneChange(NamedTuple):
     """A zone that is set after the scheduler is made."""
 
     at: Expr
@@ -123,7 +123,7 @@ def _constructed_zones(program: Program) -> list[ZoneSetting]:
 
 
 @memoized
-def _configurations(program: Program) -> list[Configuration]:
+def _configurations(program: Program) -> list[ZoneChange]:
     found = []
     for path in program.files.containing("chedule"):
         if not MAY_CONFIGURE.search(program.files.sources[path]):
@@ -131,10 +131,10 @@ def _configurations(program: Program) -> list[Configuration]:
         for attribute, zone in _zones_set(file_root(program, path)):
             owner = attribute.field("object")
             if schedulers(owner) or "sched" in owner.text.lower():
-                found.append(Configuration(attribute, zone, schedulers(owner)))
+                found.append(ZoneChange(attribute, zone, schedulers(owner)))
     if program.contains("flask_apscheduler"):
         for mention, value in settings_named(program, "SCHEDULER_TIMEZONE"):
-            found.append(Configuration(mention, zone_name(value.value, value), []))
+            found.append(ZoneChange(mention, zone_name(value.value, value), []))
     return found
 
 

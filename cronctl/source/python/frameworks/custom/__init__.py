@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cronctl.config import Config
+from cronctl.config.source import NONE
 from cronctl.jobs import Decorator
 from cronctl.source.python.declarations import Declaration, PythonFramework
 from cronctl.source.python.frameworks.custom.inference import infer_decorators
@@ -46,7 +47,7 @@ def with_custom_decorators(
 def _not_replaced(library_jobs: list[Declaration], own_jobs: list[Declaration], config: Config) -> list[Declaration]:
     places = {job.at.location for job in own_jobs}
     dialects = {job.schedule.dialect for job in own_jobs}
-    not_jobs = {f"@{name}" for name, declared in config.decorators.items() if declared.schedule == "none"}
+    not_jobs = {f"@{name}" for name, declared in config.decorators.items() if declared.schedule == NONE}
     kept = []
     for job in library_jobs:
         # `for function, trigger in registry: scheduler.add_job(function, trigger)` only registers the decorator's jobs.
