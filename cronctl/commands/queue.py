@@ -107,6 +107,8 @@ def check_command(
 
 def _backend(config: Config, jobs: Sequence[Job], url: str | None, prefix: str | None, queues: Sequence[str]) -> BullMQ:
     """The options come first, then the environment, cronctl.yaml and the source."""
+    if url is not None and not url.strip():  # usually an unset shell variable, and the next choice is another Redis
+        raise CronctlError("--redis is empty. Give it a Redis URL, or leave it out.")
     url = url or os.environ.get("CRONCTL_REDIS_URL") or config.queues.redis
     if not url:
         raise CronctlError("No Redis is named. Give --redis, or set CRONCTL_REDIS_URL or queues.redis in cronctl.yaml.")

@@ -370,6 +370,13 @@ def test_a_long_error_without_spaces_keeps_its_start():
     assert FailedJob("1", "charge", utc("2030-01-01"), error).summary == f"{error[:300]} ..."
 
 
+def test_an_empty_redis_option_does_not_fall_back_on_another_redis(cronctl, tmp_path):
+    other = f"unix://{tmp_path}/other.sock"
+    result = cronctl("queue", "list", "--queue", "main", "--redis", "", env={"CRONCTL_REDIS_URL": other})
+    assert (result.code, result.out) == (2, "")
+    assert "--redis is empty" in result.err
+
+
 def test_no_redis_is_chosen_silently(cronctl):
     result = cronctl("queue", "list", "--queue", "main", env={"REDIS_URL": "unix:///not/this/one"})
     assert (result.code, result.out) == (2, "")
