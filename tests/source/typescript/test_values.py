@@ -148,6 +148,12 @@ def test_the_version_decides_the_dialect_and_what_every_year_is(files, dialect):
     assert job.candidate_dialects == (() if dialect else ("npm-cron-2", "npm-cron"))
 
 
+def test_an_unknown_member_is_not_blamed_on_a_version_that_is_known():
+    job = scheduled("CronExpression.EVERY_7_MINUTES", files=manifest("^4.0.0"))
+    assert (job.dialect, job.cron) == ("npm-cron", None)
+    assert job.unresolved == "schedule: `CronExpression.EVERY_7_MINUTES` is no member that cronctl knows"
+
+
 OPERATIONS = {"+": lambda a, b: a + b, "-": lambda a, b: a - b, "*": lambda a, b: a * b, "%": math.fmod}
 HIDING_PLACES = [
     ("export const {name} = {code};", "{name}"),

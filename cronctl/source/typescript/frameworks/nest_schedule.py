@@ -110,8 +110,12 @@ def _period(file: File, timer: Node) -> Node:
 
 def _cron_expression(packages: Packages, path: str, key: str) -> Value:
     expression = cron_expression(key, cron_dialect(packages, path, NEST_SCHEDULE))
-    reason = f"`CronExpression.{key}` depends on the version of {NEST_SCHEDULE}, which is not known"
-    return expression or Unknown(UnknownKind.EXTERNAL, reason)
+    if expression:
+        return expression
+    why = "is no member that cronctl knows"
+    if key == "EVERY_YEAR":
+        why = f"depends on the version of {NEST_SCHEDULE}, which is not known"
+    return Unknown(UnknownKind.EXTERNAL, f"`CronExpression.{key}` {why}")
 
 
 LIBRARY = Library(
