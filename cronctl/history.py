@@ -35,6 +35,8 @@ class PastRun:
     outcome: str
     error: str | None
     failed_rows: int | None
+    attempt: int | None = 1  # at its tick
+    requested_by: str | None = None  # for a run by hand
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ class CronctlTables:
 
     def _read_jobs(self, *, with_errors: bool) -> list[dict[str, Any]]:
         job, run = job_table.c, run_table.c
-        query = select(job_table).order_by(job.name)
+        query = select(*(column for column in job if column is not job.dismissed)).order_by(job.name)
         if with_errors:
             last_finished_fence = job.fence - case((job.owner.is_(None), 0), else_=1)
             error = select(run.error).where(run.job == job.name, run.fence == last_finished_fence).scalar_subquery()

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from cronctl.audit import Audit, AuditRecord, Change
-from cronctl.backends.snapshot import Lease, Part, Snapshot, SwitchKind, merge
+from cronctl.backends.snapshot import Lease, Part, Snapshot, StoredSchedule, SwitchKind, merge
 from cronctl.backends.switching import SwitchRequest
 from cronctl.errors import CronctlError, Refused
 from cronctl.findings import Rule
@@ -82,6 +82,35 @@ class Releasable(Backend, Protocol):
 
     def plan_release_expired(self, leases: Sequence[Lease]) -> Plan:
         """Its `apply` leaves alone those that were renewed or taken over meanwhile."""
+
+
+class RunPlan(NamedTuple):
+    """A plan that starts or stops a run.
+
+    `ended` is polled after `apply`, and opens its own connection. It gives the run once that has ended, and raises
+    Refused if it never will. It is None for a store that keeps no outcome.
+    """
+
+    plan: Plan
+    ended: "Callable[[], PastRun | None] | None" = None
+
+
+@runtime_checkable
+class Triggerable(Backend, Protocol):
+    def plan_trigger(self, job: StoredSchedule, tick: datetime | None) -> RunPlan:
+        """Has a worker run one of this store's schedules. Refuses where none would, or if it cannot honour `tick`."""
+
+
+@runtime_checkable
+class Cancellable(Backend, Protocol):
+    def plan_cancel(self, job: StoredSchedule) -> RunPlan:
+        """Stops the run that is going now, and no later one. Refuses if there is none."""
+
+
+@runtime_checkable
+class Dismissable(Backend, Protocol):
+    def plan_dismiss(self, job: StoredSchedule) -> Plan:
+        """Records that a person has dealt with the job's failed runs and missed ticks so far."""
 
 
 @runtime_checkable

@@ -49,7 +49,7 @@ def _check_name(connection: Connection, name: str) -> None:
 def read_runs(connection: Connection, wanted: RunFilter, limit: int | None) -> list[PastRun]:
     """The latest, oldest first."""
     outcome = _true_outcome(run)
-    columns = [outcome if column is run.c.outcome else column for column in run.columns]
+    columns = [outcome if column is run.c.outcome else column for column in list(run.columns)[:10]]
     query = select(*columns).where(*_conditions(wanted)).limit(limit)
     if wanted.outcomes:
         query = query.where(outcome.in_(wanted.outcomes))

@@ -18,6 +18,7 @@ from sqlalchemy import (
     Table,
     Text,
     func,
+    text,
 )
 
 from cronctl.db.time import Timestamp
@@ -82,8 +83,10 @@ job = Table(
     Column("last_outcome", Text),
     Column("last_finished", Timestamp),
     Column("failures", BigInteger, nullable=False),  # in a row
+    Column("dismissed", Timestamp),  # a person has dealt with what failed or was missed before this
 )
 
+MAY_RETRY = text("retry_delay IS NOT NULL")
 run = Table(
     "cronctl_run",
     metadata,
@@ -97,7 +100,37 @@ run = Table(
     Column("outcome", Text, nullable=False),
     Column("error", Text),
     Column("failed_rows", BigInteger),
+    Column("attempt", Integer, nullable=False, server_default="1"),  # at its tick
+    Column("retry_delay", Float),  # set for as long as a failure of this run is still to be retried
+    Column("requested_by", Text),  # for a run by hand
     Index("cronctl_run_started", "started"),
+    Index("cronctl_run_retry", "job", postgresql_where=MAY_RETRY, sqlite_where=MAY_RETRY),
+)
+
+# A stretch of ticks that did not run: those of `schedule` after `begins`, up to and including `ends`. It may hold none.
+gap = Table(
+    "cronctl_gap",
+    metadata,
+    Column("job", String(256), primary_key=True),
+    Column("ends", Timestamp, primary_key=True),
+    Column("begins", Timestamp, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("schedule", Text, nullable=False),
+    Column("timezone", Text, nullable=False),
+    Column("fence", BigInteger, nullable=False),  # that of the run before it
+)
+
+request = Table(
+    "cronctl_request",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), Identity(), primary_key=True),
+    Column("job", String(256), nullable=False),
+    Column("action", Text, nullable=False),
+    Column("tick", Timestamp),
+    Column("actor", Text, nullable=False),
+    Column("requested", Timestamp, nullable=False),
+    Column("fence", BigInteger),  # the run that a cancel is for, or that a trigger has started
+    Column("refusal", Text),  # why a trigger will not start one
 )
 
 process = Table(
@@ -117,4 +150,6 @@ process = Table(
     Column("started", Timestamp, nullable=False),
     Column("seen", Timestamp, nullable=False),
     Column("stopped", Timestamp),  # stays null for one that was killed
+    Column("application", Text),
+    Column("declarations", JSON),  # of `jobs`, by name. Null for a process of 0.1.0, or of a single run
 )

@@ -16,6 +16,10 @@ from tests.support.operating import hold
 HEAD = revisions()[-1].id
 
 
+def where(index):
+    return {option: str(value) for option, value in index.get("dialect_options", {}).items()}
+
+
 def shapes(database):
     """Everything that the database says of each table."""
     with database.reading() as connection:
@@ -24,7 +28,7 @@ def shapes(database):
             table: (
                 [column | {"type": repr(column["type"])} for column in inspector.get_columns(table)],
                 inspector.get_pk_constraint(table),
-                inspector.get_indexes(table),
+                [index | {"dialect_options": where(index)} for index in inspector.get_indexes(table)],
                 inspector.get_unique_constraints(table),
                 inspector.get_foreign_keys(table),
                 inspector.get_check_constraints(table),

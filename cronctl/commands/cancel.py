@@ -1,0 +1,45 @@
+"""cronctl cancel"""
+
+from typing import Annotated
+
+import typer
+
+from cronctl.commands.options import (
+    DatabaseOption,
+    DryRunOption,
+    Format,
+    FormatOption,
+    JobArgument,
+    ReasonOption,
+    SourceOption,
+    YesOption,
+    new_app,
+)
+from cronctl.commands.project import Project
+from cronctl.commands.writes import Write
+
+app = new_app()
+
+
+@app.command(epilog="Example: cronctl cancel send_invoices --reason 'wrong prices'")
+def cancel(
+    job: JobArgument,
+    wait: Annotated[bool, typer.Option("--wait", help="Until the run has ended.")] = False,
+    reason: ReasonOption = None,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Stop a job's run, and drop its waiting retries and triggers. The lease is kept until the run has ended."""
+    from cronctl.backends.registry import open_stores
+    from cronctl.commands.run_writes import apply_and_wait
+    from cronctl.db.database import open_database
+    from cronctl.operate.runs import plan_cancel
+
+    config = Project(source).config
+    with open_stores(open_database(db, config), config) as stores:
+        plan = plan_cancel(stores, job)
+    write = Write(stores.name, "cancel", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    apply_and_wait(write, plan, wait=wait)

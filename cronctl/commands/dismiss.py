@@ -1,0 +1,39 @@
+"""cronctl dismiss"""
+
+from cronctl.commands.options import (
+    DatabaseOption,
+    DryRunOption,
+    Format,
+    FormatOption,
+    JobArgument,
+    ReasonOption,
+    SourceOption,
+    YesOption,
+    new_app,
+)
+from cronctl.commands.project import Project
+from cronctl.commands.writes import Write
+
+app = new_app()
+
+
+@app.command(epilog="Example: cronctl dismiss send_invoices --reason 'sent the rest by hand'")
+def dismiss(
+    job: JobArgument,
+    reason: ReasonOption = None,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Record that a job's failed run or missed tick has been dealt with, so that `status` stops reporting it."""
+    from cronctl.backends.registry import open_stores
+    from cronctl.db.database import open_database
+    from cronctl.operate.runs import plan_dismiss
+
+    config = Project(source).config
+    with open_stores(open_database(db, config), config) as stores:
+        plan = plan_dismiss(stores, job)
+    write = Write(stores.name, "dismiss", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    write.run(plan)
