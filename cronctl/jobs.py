@@ -178,6 +178,16 @@ class Problem:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PassedOver:
+    """A sign of scheduled work that is not listed."""
+
+    file: str
+    line: int
+    what: str  # "a repeating timer in Ticker::every, whose callers were not found"
+    help: str | None = None  # the next step
+
+
+@dataclass(frozen=True, kw_only=True)
 class Inventory:
     version: int = 1
     jobs: tuple[Job, ...] = ()
@@ -186,6 +196,7 @@ class Inventory:
     observations: tuple[Observation, ...] = ()
     comments: tuple[Comment, ...] = ()
     problems: tuple[Problem, ...] = ()
+    passed_over: tuple[PassedOver, ...] = ()
     faults: tuple[Fault, ...] = ()  # those that no listed job carries
 
     @property

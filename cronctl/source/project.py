@@ -10,12 +10,12 @@ from typing import TypeVar
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Fault, Flag, Inventory, Job, Observation, Place, Problem
+from cronctl.jobs import Decorator, Fault, Flag, Inventory, Job, Observation, PassedOver, Place, Problem
 from cronctl.source.files import MANIFESTS, FileTree, Storage
 from cronctl.source.gitignore import Patterns
 
 WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json", "turbo.json", "rush.json", "nest-cli.json")
-Located = TypeVar("Located", Job, Flag, Place, Decorator, Observation, Comment, Problem, Fault)
+Located = TypeVar("Located", Job, Flag, Place, Decorator, Observation, Comment, Problem, PassedOver, Fault)
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class ProjectPaths:
             observations=self._sorted_and_rebased(self._covered(whole.observations)),
             comments=self._sorted_and_rebased(self._covered(whole.comments)),
             problems=self._sorted_and_rebased(self._covered(whole.problems)),
+            passed_over=self._sorted_and_rebased(self._covered(whole.passed_over)),
             faults=self._sorted_and_rebased(self._covered(whole.faults)),
         )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Fault, Flag, Inventory, Observation, Problem
+from cronctl.jobs import Decorator, Fault, Flag, Inventory, Observation, PassedOver, Problem
 from cronctl.source.files import Disk, Storage
 from cronctl.source.project import ProjectPaths
 from cronctl.source.python import PythonReader
@@ -56,6 +56,7 @@ def _inventory_of(found: Sequence[Found]) -> Inventory:
         observations=tuple(item for item in found if isinstance(item, Observation)),
         comments=tuple(item for item in found if isinstance(item, Comment)),
         problems=tuple(dict.fromkeys(item for item in found if isinstance(item, Problem))),
+        passed_over=tuple(dict.fromkeys(item for item in found if isinstance(item, PassedOver))),
         faults=tuple(dict.fromkeys(item for item in found if isinstance(item, Fault))),
     )
 

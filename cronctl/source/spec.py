@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from cronctl.config import Config
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Fault, Flag, Job, Observation, Place, Problem, State
+from cronctl.jobs import Decorator, Fault, Flag, Job, Observation, PassedOver, Place, Problem, State
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.files import FileTree
 
@@ -105,7 +105,7 @@ class JobSpec:
     caveat: str | None = None  # anything more to say under `unresolved`
 
 
-Found: TypeAlias = JobSpec | Flag | Decorator | Observation | Comment | Problem | Fault
+Found: TypeAlias = JobSpec | Flag | Decorator | Observation | Comment | Problem | PassedOver | Fault
 
 
 @dataclass(frozen=True, kw_only=True)
