@@ -8,7 +8,7 @@ from typing import Any, get_args, get_type_hints
 import typer
 
 from cronctl.cli import app
-from cronctl.commands.options import spell_argument
+from cronctl.commands.parsing import spell_argument
 
 HEAD = """\
 # Commands

@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
+from cronctl.commands.parsing import Group
 from cronctl.errors import CronctlError, Refused
 from cronctl.output.terminal import complain
 from cronctl.version import __version__
@@ -60,7 +60,7 @@ class LazyCommands(dict[str, Any]):
         return self[name]
 
 
-class CommandTree(TyperGroup):
+class CommandTree(Group):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.commands = LazyCommands(dict.fromkeys(COMMANDS))

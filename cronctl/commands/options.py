@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
-from typer.core import TyperCommand
+
+from cronctl.commands.parsing import Command, Group
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,23 +24,6 @@ class FindingsFormat(StrEnum):
     SARIF = "sarif"
 
 
-def spell_argument(argument: Any) -> str:
-    """`JOB`, `[PATH]` or `[FILE...]`."""
-    name: str = (argument.metavar or argument.name.upper()).strip("[].")
-    if argument.nargs == -1:
-        name += "..."
-    if argument.required:
-        return name
-    return f"[{name}]"
-
-
-class Command(TyperCommand):
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        """The usage line, spelt as in the manual. Each release of typer has brackets of its own."""
-        arguments = [parameter for parameter in self.params if parameter.param_type_name == "argument"]
-        return ["[OPTIONS]", *map(spell_argument, arguments)]
-
-
 class CommandApp(typer.Typer):
     def command(self, *arguments: Any, **settings: Any) -> Callable[[Function], Function]:
         return super().command(*arguments, cls=Command, **settings)
@@ -47,7 +31,7 @@ class CommandApp(typer.Typer):
 
 def new_app(help: str | None = None, example: str | None = None) -> typer.Typer:
     """A command module's `app`. A group gives its help; a lone command has its own."""
-    app = CommandApp(add_completion=False, no_args_is_help=bool(help))
+    app = CommandApp(cls=Group, add_completion=False, no_args_is_help=bool(help))
     if help:
         app.callback(help=help, epilog=f"Example: {example}")(lambda: None)
     return app
