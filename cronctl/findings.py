@@ -1,21 +1,31 @@
 """What everything that judges yields, and how a project changes a level or suppresses a finding."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from posixpath import normpath
 
+from cronctl.text.words import plural
+
 # cronctl: ignore[missing-flag, two-instances] - the reason
 DIRECTIVE = re.compile(r"cronctl:\s*ignore\b\s*(?:\[(?P<rules>[^\]]*)\])?[\s:\u2013\u2014-]*(?P<reason>.*)")
 OFF = "off"
+JOBS = "{jobs}"  # in a message, for the name or number of the jobs that are not suppressed
 
 
 class Severity(StrEnum):
     ERROR = "error"
     WARNING = "warning"
+
+
+@dataclass(frozen=True)
+class AffectedJob:
+    name: str
+    file: str
+    line: int
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,28 @@ class Finding:
     detail: str | None = None  # the evidence
     help: str | None = None  # the next step
     subject: str | None = None  # the job, flag or process, by which cronctl.yaml can suppress it
-    jobs: tuple[str, ...] = ()  # those that one cause hits
+    jobs: tuple[AffectedJob, ...] = ()  # those that one cause hits; each can be suppressed by itself
+
+    def at(self, job: AffectedJob) -> "Finding":
+        """As a suppression of that one job sees it."""
+        return replace(self, file=job.file, line=job.line, subject=job.name, jobs=(job,))
+
+    def for_jobs(self, jobs: Sequence[AffectedJob]) -> "Finding":
+        """As it is reported. One with no place of its own stands at its first job."""
+        finding = replace(self, jobs=tuple(jobs))
+        if jobs and not self.file:
+            finding = replace(finding, file=jobs[0].file, line=jobs[0].line)
+        if len(jobs) == 1:
+            name = jobs[0].name
+            return replace(finding, message=self.message.replace(JOBS, name), subject=self.subject or name)
+        return replace(finding, message=self.message.replace(JOBS, plural(len(jobs), "job")))
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        """What a baseline knows it by, for at most one job. Lines are left out, since any edit moves them."""
+        if self.jobs:
+            return self.rule, self.severity, self.jobs[0].name
+        return self.rule, self.severity, self.file, self.subject or self.message
 
 
 @dataclass(frozen=True)
@@ -130,18 +161,38 @@ class JudgedFindings:
         return self.count(Severity.ERROR) > 0
 
 
-def judge(findings: Iterable[Finding], suppressions: Suppressions, levels: Mapping[str, str]) -> JudgedFindings:
-    """Gives each finding the project's level, and sets aside those that it suppresses."""
+def judge(
+    findings: Iterable[Finding], suppressions: Suppressions, levels: Mapping[str, str], baseline: Iterable[Finding] = ()
+) -> JudgedFindings:
+    """Gives each finding the project's level, and sets aside those that it suppresses or that its baseline has."""
     verdict = JudgedFindings([], [])
+    known = Counter(part.identity for finding in baseline for part in _parts(finding))
+
+    def accepted_by(finding: Finding, part: Finding) -> Suppression | None:
+        covering = suppressions.covering(finding) or suppressions.covering(part)
+        if covering:
+            return covering[0]
+        if known[part.identity]:
+            known[part.identity] -= 1  # a second one like it is new
+            return Suppression(finding.rule, "it is in the baseline")
+        return None
+
     for found in dict.fromkeys(findings):
         level = levels.get(found.rule, found.severity)
         if level == OFF:
             continue
         finding = replace(found, severity=Severity(level))
-        covering = suppressions.covering(finding)
-        if covering:
-            verdict.suppressed.append((finding, covering[0]))
-        else:
-            verdict.findings.append(finding)
+        jobs_by_suppression: dict[Suppression | None, list[AffectedJob]] = defaultdict(list)
+        for part in _parts(finding):
+            jobs_by_suppression[accepted_by(finding, part)] += part.jobs
+        for suppression, jobs in jobs_by_suppression.items():
+            if suppression:
+                verdict.suppressed.append((finding.for_jobs(jobs), suppression))
+            else:
+                verdict.findings.append(finding.for_jobs(jobs))
     verdict.findings.sort(key=lambda finding: finding.severity is not Severity.ERROR)
     return verdict
+
+
+def _parts(finding: Finding) -> list[Finding]:
+    return [finding.at(job) for job in finding.jobs] or [finding]

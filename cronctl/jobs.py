@@ -1,12 +1,12 @@
 """What every reader yields, and which role runs which scope. The fields are the inventory's JSON."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from cronctl.errors import CronctlError, did_you_mean
-from cronctl.findings import Comment
+from cronctl.findings import AffectedJob, Comment, Finding
 from cronctl.schedulers import UNKNOWN
 from cronctl.text.words import join_truncated
 
@@ -97,6 +97,7 @@ class Job:
     queue: str | None = None  # where its scheduler sends each tick, for a worker to take; null if none or unknown
     consumed: bool | None = None  # whether the source has a worker that can run what is sent
     why_unconsumed: str | None = None
+    dynamic: bool = False  # the application works its schedule out at run time, as from a setting
     anchored: bool = False  # its interval counts from a stored or given time, and not from each boot
     invalid: str | None = None  # why its library rejects the declaration; it then has no schedule
     faults: tuple[Fault, ...] = ()
@@ -114,6 +115,15 @@ class Job:
     def run_time_names(self) -> tuple[str, ...]:
         """`runs_as`, or its declared name where none is known."""
         return self.runs_as or (self.name,)
+
+    @property
+    def state_words(self) -> str | None:
+        """Such as "only if `process.env.CRON === 'on'`"."""
+        if not self.condition:
+            return self.state
+        if self.state is State.CONDITIONAL:
+            return f"only if `{self.condition}`"
+        return f"{self.state} by `{self.condition}`"
 
     @property
     def roles(self) -> list[Role]:
@@ -230,6 +240,11 @@ def find_jobs(jobs: Sequence[Job], given: str) -> list[Job]:
 def method_name(job: Job) -> str:
     """`send` for `PayoutService::send` and for `shop.tasks.send`."""
     return re.split(r"\.|::", job.symbol or job.name)[-1]
+
+
+def hitting(finding: Finding, jobs: Iterable[Job]) -> Finding:
+    """One finding for a cause and all the jobs that it hits."""
+    return replace(finding, jobs=tuple(AffectedJob(job.name, job.file, job.line) for job in jobs))
 
 
 def boot_line(role: Role, scopes: Sequence[str | None], own: Sequence[str | None] | None = None) -> str:

@@ -25,6 +25,7 @@ def report(
     checked: str | None = None,
     extra: Mapping[str, object] | None = None,
     complete: bool = True,
+    baseline: Iterable[Finding] = (),
 ) -> None:
     """Prints the findings, then exits 1 if they fail, or 2 if the check was not `complete`.
 
@@ -33,7 +34,7 @@ def report(
     """
     check_rule_ids(config)
     root = (root or Path.cwd()).resolve()
-    verdict = judge(findings, config.lint.suppressions(comments, root, config.root), config.lint.levels)
+    verdict = judge(findings, config.lint.suppressions(comments, root, config.root), config.lint.levels, baseline)
     RENDERERS[format](FindingsReport(verdict, rules, root, checked, extra or {}, complete))
     if not complete:
         raise typer.Exit(2)

@@ -1,5 +1,10 @@
 """`cronctl lint`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from cronctl import rules
 from cronctl.commands.options import FindingsFormat, FindingsFormatOption, PathArgument, StrictOption, new_app
 from cronctl.commands.project import Project
@@ -12,13 +17,21 @@ app = new_app()
 
 @app.command(epilog="Example: cronctl lint --strict --format github")
 def lint(
-    path: PathArgument = None, format: FindingsFormatOption = FindingsFormat.TEXT, strict: StrictOption = False
+    path: PathArgument = None,
+    format: FindingsFormatOption = FindingsFormat.TEXT,
+    strict: StrictOption = False,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Accept the findings in this saved output of `lint --format json`."),
+    ] = None,
 ) -> None:
     """Find jobs that never run, run twice or cannot be switched off."""
     from cronctl.commands.findings import report
     from cronctl.lint import Application, check
+    from cronctl.lint.baseline import load_baseline
     from cronctl.source.read import no_jobs
 
+    accepted = load_baseline(baseline) if baseline else []
     project = Project(path)
     application = Application.read(path or project.root, project.config)
     for problem in application.own_problems:
@@ -32,6 +45,10 @@ def lint(
         else:
             why = f"the project leaves out {path}"
         complain("note", f"unused-flag and the stale rules were skipped, since {why}.")
+    checked = plural(len(application.own_jobs), "job")
+    dynamic = sum(job.dynamic for job in application.own_jobs)
+    if dynamic:
+        checked += f" ({plural(dynamic, 'schedule')} set at run time, and not checked)"
     report(
         check(application),
         rules.LINT,
@@ -40,6 +57,7 @@ def lint(
         strict=strict,
         root=application.root,
         comments=application.inventory.comments,
-        checked=plural(len(application.own_jobs), "job"),
+        checked=checked,
+        baseline=accepted,
         complete=complete,
     )

@@ -23,6 +23,7 @@ def render(listing: Listing, why_no_flag: Mapping[Job, str], out_of: int | None 
         "By area": _by_area(listing),
         "Without a flag": _without_flag(listing, why_no_flag),
         "Never registered": _reasons((row.job, row.job.why_unregistered) for row in listing.never_registered),
+        "Disabled, paused or conditional": _reasons((row.job, row.job.state_words) for row in listing.may_not_start),
         "Not fully resolved": _reasons((row.job, row.job.unresolved) for row in listing.unresolved),
         "Jobs": _jobs(listing),
     }
@@ -117,4 +118,6 @@ def _job_cells(row: ListingRow) -> tuple[str, ...]:
     runs_as = sorted(other_names(row.job))
     if runs_as:
         name += f" as {', '.join(map(code, runs_as))}"
+    if row.job.state:
+        name += f" ({row.job.state})"
     return name, text(row.when), text(row.scope), code(row.flag), code(row.lane), code(row.job.file)

@@ -86,6 +86,11 @@ class Listing:
         return [row for row in self.rows if row.job.registered is False]
 
     @property
+    def may_not_start(self) -> list[ListingRow]:
+        """Disabled, paused or conditional."""
+        return [row for row in self.rows if row.job.state and row.job.registered is not False]
+
+    @property
     def unresolved(self) -> list[ListingRow]:
         return [row for row in self.rows if row.job.unresolved]
 
@@ -109,6 +114,7 @@ class Listing:
             "with a flag": sum(job.flag is not None for job in self.jobs),
             "without": len(self.unflagged),
             "never registered": len(self.never_registered),
+            **Counter(str(row.job.state) for row in self.may_not_start),
             "not fully resolved": len(self.unresolved),
         }
         return _join_counts(counts)

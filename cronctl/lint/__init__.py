@@ -1,6 +1,7 @@
 """Inventory to findings. A rule is an id in rules.py, and a function of the same name that CHECKS lists."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from cronctl import rules
 from cronctl.config import FILE_NAME
@@ -14,6 +15,7 @@ CHECKS: list[Callable[[Application], Iterator[Finding]]] = [
     schedules.invalid_schedule,
     schedules.unresolved_schedule,
     schedules.surprising_schedule,
+    schedules.long_interval,
     names.duplicate_name,
     names.unknown_task,
     names.name_mismatch,
@@ -36,11 +38,12 @@ def check(application: Application) -> list[Finding]:
     findings += ignores.stale_ignore(application, findings)  # last, since it judges by the others
     config = application.config
     project_files = {application.relative(config.root / name) for name in (FILE_NAME, config.document)}
-    own_names = {job.name for job in application.own_jobs}
-    asked = [
-        finding
-        for finding in findings
-        if finding.file in project_files or application.covers(finding.file or "") or own_names & set(finding.jobs)
-    ]
+    asked = []
+    for finding in findings:
+        own_jobs = tuple(job for job in finding.jobs if application.covers(job.file))
+        if finding.file and (finding.file in project_files or application.covers(finding.file)):
+            asked.append(finding)
+        elif own_jobs:
+            asked.append(replace(finding, jobs=own_jobs))
     order = {rule.id: index for index, rule in enumerate(rules.LINT)}
     return sorted(asked, key=lambda finding: (order[finding.rule], finding.file or "", finding.line or 0))

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 
 from cronctl import rules
-from cronctl.findings import Finding
-from cronctl.jobs import Job
-from cronctl.lint.application import Application, at_job
+from cronctl.findings import Finding, Suppression
+from cronctl.jobs import Job, Scope, hitting
+from cronctl.lint.application import Application
 
 
 def missing_flag(application: Application) -> Iterator[Finding]:
-    return map(_missing_flag_finding, _jobs_without_flag(application))
+    """A job of scope `both` keeps each process's own memory fresh, as the one that reloads the switches does."""
+    jobs = [job for job in _jobs_without_flag(application) if job.scope != Scope.BOTH]
+    if jobs:
+        help = "give each a flag, or say why not in a comment: cronctl: ignore[missing-flag] REASON"
+        yield hitting(rules.MISSING_FLAG.finding("no kill switch stops {jobs}", help=help), jobs)
 
 
 def unused_flag(application: Application) -> Iterator[Finding]:
@@ -32,12 +36,18 @@ def unused_flag(application: Application) -> Iterator[Finding]:
 
 def reasons_for_no_flag(application: Application) -> dict[Job, str]:
     """From the suppressions of missing-flag."""
-    reasons = {}
+    return {job: suppressions[-1].reason for job, suppressions in excused_jobs(application).items()}
+
+
+def excused_jobs(application: Application) -> dict[Job, list[Suppression]]:
+    """Jobs of scope `both` are among them: they need no excuse, but the document prints one that is given."""
+    excused = {}
     for job in _jobs_without_flag(application):
-        suppressions = application.suppressions.covering(_missing_flag_finding(job))
+        finding = rules.MISSING_FLAG.finding("", job.file, job.line, subject=job.name)
+        suppressions = application.suppressions.covering(finding)
         if suppressions:
-            reasons[job] = suppressions[-1].reason
-    return reasons
+            excused[job] = suppressions
+    return excused
 
 
 def _jobs_without_flag(application: Application) -> list[Job]:
@@ -46,8 +56,3 @@ def _jobs_without_flag(application: Application) -> list[Job]:
     if not inventory.flags and not any(job.flag for job in inventory.jobs):
         return []
     return [job for job in inventory.jobs if job.takes_flag and job.flag is None and "flag" not in job.unread]
-
-
-def _missing_flag_finding(job: Job) -> Finding:
-    help = "give it a flag, or say why not in a comment: cronctl: ignore[missing-flag] REASON"
-    return at_job(job, rules.MISSING_FLAG, f"{job.name} has no kill switch", help=help)

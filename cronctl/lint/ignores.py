@@ -5,12 +5,18 @@ from cronctl.config import FILE_NAME
 from cronctl.errors import did_you_mean
 from cronctl.findings import Finding, Suppression
 from cronctl.lint.application import Application
+from cronctl.lint.flags import excused_jobs
 
 FORM = "write it as `cronctl: ignore[RULE] REASON`"
 
 
 def stale_ignore(application: Application, findings: list[Finding]) -> list[Finding]:
-    used = {suppression for finding in findings for suppression in application.suppressions.covering(finding)}
+    suspects = [*findings, *(finding.at(job) for finding in findings for job in finding.jobs)]
+    for job in application.inventory.jobs:
+        if job.dynamic:  # it needs no suppression, but one that says why does no harm
+            suspects.append(rules.UNRESOLVED_SCHEDULE.finding("", job.file, job.line, subject=job.name))
+    used = {suppression for finding in suspects for suppression in application.suppressions.covering(finding)}
+    used.update(*excused_jobs(application).values())
     stale = []
     for index, suppression in enumerate(application.suppressions.all):
         fault = _malformed(suppression)

@@ -4,20 +4,24 @@ from collections.abc import Iterator
 
 from cronctl import rules
 from cronctl.findings import Finding
-from cronctl.jobs import Sign
+from cronctl.jobs import Job, Sign, hitting
 from cronctl.lint.application import Application, at_job, at_observation
 
 
 def never_registered(application: Application) -> Iterator[Finding]:
     dropped = application.observed_at(Sign.REPEATED_KEY)  # reported once, as duplicate-name
     on_controller = application.observed_at(Sign.ON_CONTROLLER)
+    by_cause: dict[tuple[str | None, str], list[Job]] = {}
     for job in application.inventory.jobs:
         if job.registered is not False or job.faults or job.invalid or (job.file, job.line) in dropped:
             continue
         help = "register the job, or remove it"
         if (job.file, job.line) in on_controller:
             help = "move the job to a provider"
-        yield at_job(job, rules.NEVER_REGISTERED, f"{job.name} never runs", detail=job.why_unregistered, help=help)
+        by_cause.setdefault((job.why_unregistered, help), []).append(job)
+    for (why, help), jobs in by_cause.items():
+        message = "{jobs} never runs" if len(jobs) == 1 else "{jobs} will never run"
+        yield hitting(rules.NEVER_REGISTERED.finding(message, detail=why, help=help), jobs)
 
 
 def two_instances(application: Application) -> Iterator[Finding]:

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from cronctl import rules
 from cronctl.findings import Finding
-from cronctl.jobs import Sign
+from cronctl.jobs import Sign, hitting
 from cronctl.lint.application import Application, at_job, at_observation
+from cronctl.schedule.fields import DAY
+from cronctl.schedulers import CELERY, Processes
 
 
 def invalid_schedule(application: Application) -> Iterator[Finding]:
@@ -18,10 +20,30 @@ def invalid_schedule(application: Application) -> Iterator[Finding]:
 
 def unresolved_schedule(application: Application) -> Iterator[Finding]:
     for job in application.inventory.jobs:
-        if "schedule" in job.unread:
+        if "schedule" in job.unread and not job.dynamic:
             message = f"the schedule of {job.name} could not be read"
             help = "write it as a literal or a constant"
             yield at_job(job, rules.UNRESOLVED_SCHEDULE, message, detail=job.unresolved, help=help)
+
+
+def long_interval(application: Application) -> Iterator[Finding]:
+    in_memory, in_beat = [], []
+    for job, timing in application.timings:
+        if (job.every_seconds or 0) < DAY or job.anchored or timing.invalid or job.registered is False:
+            continue
+        if timing.scheduler.processes is Processes.EACH_FIRES:
+            in_memory.append(job)
+        elif timing.scheduler is CELERY:
+            in_beat.append(job)
+    causes = (
+        (in_memory, "an interval of a day or more counts from the boot"),
+        (in_beat, "an interval of a day or more counts from a time in beat's own file, which a new container lacks"),
+    )
+    for jobs, cause in causes:
+        if jobs:
+            message = "frequent deploys can keep {jobs} from ever running"
+            help = "use a cron expression, which names a time of day"
+            yield hitting(rules.LONG_INTERVAL.finding(message, detail=cause, help=help), jobs)
 
 
 def surprising_schedule(application: Application) -> Iterator[Finding]:

@@ -11,10 +11,11 @@ from cronctl.findings import Finding, JudgedFindings, Rule, Severity
 from cronctl.output.json import print_json
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say, visible
-from cronctl.text.words import plural
+from cronctl.text.words import join_truncated, plural
 from cronctl.version import __version__
 
 STYLES: dict[Severity, Style] = {Severity.ERROR: "red", Severity.WARNING: "yellow"}
+MAX_LISTED_JOBS = 30
 SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 # In a SARIF message, square brackets make a link and curly ones a placeholder.
 SARIF_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
@@ -82,8 +83,18 @@ def print_finding(finding: Finding, location: str | None = None, *, with_help: b
         hanging = 2 if len(evidence) > 1 else 0  # so that a list's items stay apart when they wrap
         for line in evidence:
             say_wrapped(line, indent=2, hanging=hanging)
+    if _jobs_line(finding):
+        say_wrapped(_jobs_line(finding), label=Styled("jobs: ", "dim"), indent=2)
     if finding.help and with_help:
         say_wrapped(finding.help, label=Styled("help: ", "green"), indent=2)
+
+
+def _jobs_line(finding: Finding) -> str:
+    """Empty where the message names the only one."""
+    names = [job.name for job in finding.jobs]
+    if len(names) == 1 and names[0] in finding.message:
+        return ""
+    return join_truncated(names, MAX_LISTED_JOBS)
 
 
 def count_in_words(verdict: JudgedFindings) -> str:
@@ -121,6 +132,8 @@ def _paragraph(finding: Finding) -> str:
     lines = [finding.message]
     if finding.detail:
         lines.append(finding.detail)
+    if _jobs_line(finding):
+        lines.append(f"jobs: {_jobs_line(finding)}")
     if finding.help:
         lines.append(f"help: {finding.help}")
     return "\n".join(lines)

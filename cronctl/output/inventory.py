@@ -117,6 +117,8 @@ def _cells(row: ListingRow, no_flag: Styled) -> Cells:
         cells["interval"] = Styled(row.when, "yellow")
     if job.registered is False:
         cells["job"] = Styled(f"{job.name} (never runs)", "red")
+    elif job.state:
+        cells["job"] = Styled(f"{job.name} ({job.state})", "yellow")
     if not row.flag:
         cells["flag"] = no_flag
     return {column: Styled(visible(cell.text), cell.style) for column, cell in cells.items()}
@@ -164,6 +166,8 @@ def _print_remarks(listing: Listing) -> None:
     never_registered = [(row.job, row.job.why_unregistered or "") for row in listing.never_registered]
     renamed = [(row.job, f"runs as {', '.join(row.job.runs_as)}") for row in listing.rows if other_names(row.job)]
     _print_section(Styled("Never registered", "red"), never_registered, listing.jobs)
+    states = [(row.job, row.job.state_words or "") for row in listing.may_not_start]
+    _print_section(Styled("Disabled, paused or conditional", "yellow"), states, listing.jobs)
     _print_section(Styled("Not fully resolved", "yellow"), list(_unresolved(listing)), listing.jobs)
     _print_section(Styled("Run under another name", "bold"), renamed, listing.jobs)
 

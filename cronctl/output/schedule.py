@@ -36,16 +36,19 @@ def print_explanation(explanation: Explanation) -> None:
 
 def print_agenda(agenda: Agenda, *, every_name: bool) -> None:
     verb = "starts" if len(agenda.jobs) == 1 else "start"
+    if any(job.state for job in agenda.jobs):
+        verb = "may start"
     say_wrapped(f"{plural(len(agenda.jobs), 'job')} {verb} {_window(agenda.start, agenda.end)}", "bold")
-    named = [job for job in agenda.jobs if every_name or not job.frequent]
+    named = [job for job in agenda.jobs if every_name or job.state or not job.frequent]
     if named:
         print()
     for (starts, words), jobs in groupby(named, key=lambda job: (_starts(job), job.schedule)):
         say_wrapped(f"{starts}  {words}", "cyan")
         for job in jobs:
             scope = f"  {job.scope}" if job.scope else ""
-            say(f"  {job.name}", Styled(scope, "dim"))
-    frequent = [job for job in agenda.jobs if job.frequent]
+            state = f"  {job.state}" if job.state else ""
+            say(f"  {job.name}", Styled(scope, "dim"), Styled(state, "yellow"))
+    frequent = [job for job in agenda.jobs if job.frequent and not job.state]
     if frequent and not every_name:
         print()
         _print_frequent(frequent)

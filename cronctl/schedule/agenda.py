@@ -20,6 +20,7 @@ class AgendaEntry:
     starts: int
     times: list[datetime]  # the first few
     frequent: bool
+    state: str | None  # in words, where it is disabled, paused or conditional
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def agenda(inventory: Inventory, role: Role, window: Window, host_zone: tzinfo |
         frequent = starts > MAX_TIMES or schedule.period < HOUR
         for name, job in cohort.jobs:
             rank = (frequent, -schedule.period, times[0].timestamp(), schedule.words, name)
-            ranked.append((rank, AgendaEntry(name, schedule.words, job.scope, job.flag, starts, times, frequent)))
+            entry = AgendaEntry(name, schedule.words, job.scope, job.flag, starts, times, frequent, job.state_words)
+            ranked.append((rank, entry))
     ranked.sort(key=lambda pair: pair[0])
     return Agenda(window.start, window.end, [entry for _, entry in ranked], quiet, limits)

@@ -31,6 +31,10 @@ class UnknownKind(Enum):
     COMPUTED = auto()  # anything else that only running the code would tell
 
 
+# The application means to decide these as it runs. The other kinds are what cronctl failed to read.
+DYNAMIC_KINDS = (UnknownKind.ENVIRONMENT, UnknownKind.SETTING, UnknownKind.CONDITIONAL, UnknownKind.COMPUTED)
+
+
 @dataclass(frozen=True, slots=True)
 class Unknown:
     """A value that the source does not settle. The fields of type Any hold an evaluator's own values."""
@@ -194,6 +198,7 @@ def build_job(spec: JobSpec) -> Job:
         queue=spec.queue,
         consumed=spec.consumed,
         why_unconsumed=spec.why_unconsumed,
+        dynamic=isinstance(schedule, Unknown) and schedule.kind in DYNAMIC_KINDS,
         anchored=spec.anchored,
         faults=spec.faults,
     )

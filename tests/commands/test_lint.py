@@ -72,7 +72,7 @@ def test_a_comment_suppresses(lint, methods):
 )
 def test_a_faulty_comment_is_an_error_and_suppresses_nothing(lint, comment, message):
     result = lint("--format", "json", methods=f"// cronctl: {comment}\n{UNFLAGGED}")
-    assert (result.code, messages(result)) == (1, [message, "Shop::warm has no kill switch"])
+    assert (result.code, messages(result)) == (1, [message, "no kill switch stops Shop::warm"])
 
 
 @pytest.mark.parametrize("path", [".", "src"])

@@ -79,9 +79,14 @@ FAULTS = [
     (scheduled("'/5 * * *'"), "error[invalid-schedule]: Shop::run has a schedule that cannot run", "src/shop.ts:8"),
     (scheduled("'0 0 30 2 *'"), "error[invalid-schedule]: Shop::run has a schedule that cannot run", "src/shop.ts:8"),
     (
-        scheduled("process.env.WHEN"),
+        scheduled("WHEN"),
         "warning[unresolved-schedule]: the schedule of Shop::run could not be read",
         "src/shop.ts:8",
+    ),
+    (
+        native("@Interval(86_400_000)"),
+        "warning[long-interval]: frequent deploys can keep Shop::run from ever running",
+        "shop.ts:4",
     ),
     (
         scheduled("'* 3 * * *'"),
@@ -167,7 +172,7 @@ FAULTS = [
     ),
     (
         scheduled("'0 * * * *'", "{ scope: CronScope.API }"),
-        "warning[missing-flag]: Shop::run has no kill switch",
+        "warning[missing-flag]: no kill switch stops Shop::run",
         "src/shop.ts:8",
     ),
     (
@@ -192,7 +197,9 @@ FAULTS = [
     ),
 ]
 SOUND = {
-    "the longest interval that Node holds": native("@Interval(2147483647)"),
+    "an interval of less than a day": native("@Interval(86_399_000)"),
+    "a schedule from the environment": native("@Cron(process.env.WHEN)"),
+    "jitter": native("@Cron(`${Math.floor(Math.random() * 60)} * * * *`)"),
     "the application as it is": nest(),
     "a hand-written document": nest() | {"docs/cron-jobs.md": "# Jobs\n"},
     "a timer in a comment, a string and a test": nest("// setInterval(f, 1)\ntext = 'setInterval(f, 1)';")
@@ -228,6 +235,10 @@ def test_a_fault_is_reported_once(write, files, headline, place):
 def test_no_false_alarm(write, files):
     result = invoke("lint", write(files), "--strict")
     assert (result.code, result.out[:20]) == (0, "No findings in 1 job"), result.out + result.err
+
+
+def test_the_longest_interval_that_node_holds_is_valid(write):
+    assert invoke("lint", write(native("@Interval(2147483647)"))).code == 0
 
 
 def test_every_rule_has_a_function_a_case_and_a_section_of_the_manual():
