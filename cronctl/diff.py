@@ -36,11 +36,12 @@ class InventoryDiff:
     renamed: list[JobPair]
     changed: list[JobPair]
     unchanged: int
-    uncompared: list[str]  # the jobs whose schedule is unresolved on both sides
+    uncompared: list[str]  # the jobs whose schedule is unresolved on both sides, and has no default
 
 
 def _settings(job: Job) -> Hashable:
-    return job.via, job.cron, job.every_seconds, job.after_seconds, job.timezone, job.scope, job.flag, job.lane
+    schedule = job.cron, job.every_seconds, job.after_seconds, job.default, job.written
+    return job.via, schedule, job.timezone, job.scope, job.flag, job.lane
 
 
 MatchKey = Callable[[Job], Hashable]  # None for a job that it does not apply to
@@ -72,15 +73,19 @@ def compare(before: Sequence[Job], after: Sequence[Job]) -> InventoryDiff:
 
     renamed = [pair for pair in pairs if pair.before.name != pair.after.name]
     changed = [pair for pair in pairs if pair.before.name == pair.after.name and pair.changes]
-    uncompared = [pair for pair in pairs if "schedule" in pair.before.unread and "schedule" in pair.after.unread]
+    uncompared = [pair for pair in pairs if _is_unresolved(pair.before) and _is_unresolved(pair.after)]
     return InventoryDiff(
         added=list(new.values()),
         removed=list(old.values()),
         renamed=renamed,
         changed=changed,
         unchanged=len(pairs) - len(renamed) - len(changed),
-        uncompared=[pair.after.name for pair in uncompared],
+        uncompared=[pair.after.name for pair in uncompared if not pair.changes],
     )
+
+
+def _is_unresolved(job: Job) -> bool:
+    return "schedule" in job.unread and not job.default
 
 
 def aspects(job: Job) -> dict[str, str | None]:
@@ -92,6 +97,8 @@ def aspects(job: Job) -> dict[str, str | None]:
     zone = timing.zone_words
     if job.timezone and not timing.zone:  # one that does not exist, such as PST, is compared as written
         zone = job.timezone
+    if job.default and job.default.timezone:
+        zone = job.timezone or f"{job.default.timezone} by default"
     return {
         "schedule": schedule,
         "time zone": zone,
@@ -133,6 +140,9 @@ def _pair(before: Job, after: Job) -> JobPair:
         return JobPair(before, after, (), None)
     old, new = aspects(before), aspects(after)
     changes = [AspectChange(aspect, old[aspect], new[aspect]) for aspect in old if old[aspect] != new[aspect]]
+    has_other_code = before.written and after.written and before.written != after.written
+    if has_other_code and _is_unresolved(before) and _is_unresolved(after):
+        changes.append(AspectChange("unresolved schedule", before.written, after.written))
     if (before.registered is False) != (after.registered is False):
         changes.append(AspectChange("registered", REGISTERED[before.registered], REGISTERED[after.registered]))
     if _has_other_run_time_names(before, after):

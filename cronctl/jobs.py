@@ -58,6 +58,16 @@ class Fault:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Default:
+    """When a job runs where nothing overrides the source."""
+
+    cron: str | None = None
+    every_seconds: float | None = None
+    timezone: str | None = None
+    variable: str | None = None  # the environment variable or setting that overrides it
+
+
+@dataclass(frozen=True, kw_only=True)
 class Job:
     name: str
     runs_as: tuple[str, ...] = ()  # its run-time names, which are its lease names; none if it never registers
@@ -78,6 +88,10 @@ class Job:
 
     unread: tuple[str, ...] = ()  # which of schedule, timezone, name, scope, flag, timeout, lane, spread
     reasons: tuple[str, ...] = ()  # `unresolved`, one reason at a time
+    default: Default | None = None  # where a variable or setting may override its schedule or zone
+    written: str | None = None  # the source of a schedule that could not be read, with its known parts filled in
+    stands_for_many: bool = False  # this row is any number of jobs, which could not be listed
+    is_daily_pass: bool = False
     symbol: str | None = None  # Class::method, or the function, that declares it
     handler: Place | None = None  # where the function that it runs is defined
     after_seconds: float | None = None  # runs once, this long after boot

@@ -36,6 +36,16 @@ class ListingRow:
     period: float
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """What could not be read. The schedule's reason comes first, and `when` already names a default's variable."""
+        job = self.job
+        if job.default and job.default.variable and "schedule" in job.unread:
+            return job.reasons[1:]
+        if job.unresolved and not job.reasons:  # 0.1.0 saved them joined
+            return (job.unresolved,)
+        return job.reasons
+
+    @property
     def scope(self) -> str:
         return or_unresolved(self.job, "scope", self.job.scope)
 
@@ -60,6 +70,8 @@ class Listing:
         self.rows = sorted(rows, key=lambda row: (row.period, row.when, row.job.name, row.job.file))
 
     def _when(self, timing: Timing) -> str:
+        if timing.job.stands_for_many:
+            return "unresolved, any number of jobs"
         zone = _zone_that_matters(timing)
         if zone in (None, self._common_zone):
             return timing.words
@@ -92,7 +104,7 @@ class Listing:
 
     @property
     def unresolved(self) -> list[ListingRow]:
-        return [row for row in self.rows if row.job.unresolved]
+        return [row for row in self.rows if row.notes]
 
     def totals(self, out_of: int | None = None) -> list[str]:
         """A few sentences. `out_of` is the number of jobs before any filter."""
@@ -102,6 +114,8 @@ class Listing:
     def _size(self, out_of: int | None) -> str:
         """Such as "8 jobs in 5 files: 6 worker, 2 both"."""
         jobs = plural(len(self.jobs), "job")
+        if any(job.stands_for_many for job in self.jobs):
+            jobs = f"At least {jobs}"
         if out_of:
             jobs = f"{len(self.jobs):,} of {plural(out_of, 'job')}"
         files = plural(len({job.file for job in self.jobs}), "file")

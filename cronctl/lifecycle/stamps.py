@@ -71,7 +71,7 @@ def table_of(lifecycle: Lifecycle, column: str, database: Database) -> TenantTab
 def daily_passes(inventory: Inventory | None) -> list[Job]:
     if not inventory:
         return []
-    return [job for job in inventory.jobs if job.via.endswith("daily_pass")]
+    return [job for job in inventory.jobs if job.is_daily_pass]
 
 
 def stamp_columns(lifecycle: Lifecycle, inventory: Inventory | None) -> list[StampColumn]:

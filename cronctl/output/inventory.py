@@ -174,7 +174,7 @@ def _print_remarks(listing: Listing) -> None:
 
 def _unresolved(listing: Listing) -> Iterator[tuple[Job, str]]:
     for row in listing.unresolved:
-        for reason in row.job.reasons or [row.job.unresolved or ""]:  # 0.1.0 saved them joined
+        for reason in row.notes:
             yield row.job, reason
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from itertools import islice
 from math import inf
 
 from cronctl.errors import CronctlError
-from cronctl.jobs import Job
+from cronctl.jobs import Default, Job
 from cronctl.schedule.dialects import DIALECTS, InvalidSchedule, NotModelled
 from cronctl.schedule.parser import parse
 from cronctl.schedule.surprises import Surprise, surprises
@@ -51,8 +52,19 @@ class Timing:
         if job.after_seconds is not None:
             self.why_no_times = "It runs once, after each boot."
             return f"once, {duration_words(job.after_seconds)} after boot"
+        if job.default:
+            return self._read_default(job.default)
         self.why_no_times = "Its schedule could not be read from the source."
         return "unresolved"
+
+    def _read_default(self, default: Default) -> str:
+        """Such as "every hour by default (SYNC_CRON)". It has no times, as any deployment may override it."""
+        as_default = Timing(replace(self.job, cron=default.cron, every_seconds=default.every_seconds, default=None))
+        self.period = as_default.period
+        self.why_no_times = f"The source gives only its default, which {default.variable or 'a setting'} may override."
+        if default.variable:
+            return f"{as_default.words} by default ({default.variable})"
+        return f"{as_default.words} by default"
 
     def _read_cron(self, cron: str) -> str:
         outcomes = [_parse_or_error(cron, dialect) for dialect in self.dialects]

@@ -26,7 +26,14 @@ def load_inventory(file: Path) -> Inventory:
         inventory = msgspec.convert(saved, Inventory)
     except (ValueError, msgspec.ValidationError) as error:
         raise CronctlError(f"{refusal}: {error}.") from None
-    return replace(inventory, jobs=tuple(map(_with_scheduler, inventory.jobs)))
+    return replace(inventory, jobs=tuple(_with_scheduler(_with_daily_pass(job)) for job in inventory.jobs))
+
+
+def _with_daily_pass(job: Job) -> Job:
+    """0.1.0 saved only its `via`."""
+    if job.via == "@daily_pass":
+        return replace(job, is_daily_pass=True)
+    return job
 
 
 def _with_scheduler(job: Job) -> Job:

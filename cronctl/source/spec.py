@@ -1,18 +1,21 @@
 """The contract of the readers: what they offer, what they yield, and how that becomes a Job."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeGuard, TypeVar
 
 from cronctl.config import Config
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Fault, Flag, Job, Observation, PassedOver, Place, Problem, State
+from cronctl.jobs import Decorator, Default, Fault, Flag, Job, Observation, PassedOver, Place, Problem, State
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.files import FileTree
 
 Program = TypeVar("Program")
 Result = TypeVar("Result")
+MAX_WRITTEN_BYTES = 500
+KNOWN_FIELDS = re.compile(r"\}(?: [\d*/,-]+){3}")
 
 
 class UnknownKind(Enum):
@@ -45,6 +48,16 @@ class Unknown:
     default: Any = None  # its value where that is not set
     needs: Any = None  # the function or loop whose arguments would tell
     options: tuple[Any, ...] = ()  # it is one of these
+    written: str | None = field(default=None, compare=False)  # the code that computes it
+
+
+def from_environment(label: str, variable: str | None) -> Unknown:
+    return Unknown(UnknownKind.ENVIRONMENT, f"{label} is read from the environment", variable)
+
+
+def telling_rank(unknown: Unknown) -> tuple[bool, bool]:
+    """Of several causes, one that callers can clear up says most, and then one that names a variable."""
+    return unknown.needs is not None, unknown.variable is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +106,8 @@ class JobSpec:
     own_delay: bool = False
     takes_scope: bool = False
     takes_flag: bool = False
+    is_daily_pass: bool = False
+    stands_for_many: bool = False  # the callers or entries that would tell its jobs apart were not found
 
     registered: bool | None = None  # true only where that has been shown
     why_unregistered: str | None = None
@@ -163,7 +178,7 @@ def build_job(spec: JobSpec) -> Job:
         "spread": spec.spread,
     }
     unread = {field: value for field, value in given.items() if isinstance(value, Unknown)}
-    reasons = _reasons(unread, spec.caveat)
+    reasons = _reasons(unread, spec.caveat, _known_fields(schedule))
     job = Job(
         name=name,
         runs_as=runs_as,
@@ -183,6 +198,9 @@ def build_job(spec: JobSpec) -> Job:
         unresolved="; ".join(reasons) or None,
         reasons=reasons,
         unread=tuple(unread),
+        default=_default(schedule, timezone),
+        is_daily_pass=spec.is_daily_pass,
+        stands_for_many=spec.stands_for_many,
         symbol=spec.symbol,
         handler=spec.handler,
         key_space=spec.key_space if runs_as else None,
@@ -214,7 +232,27 @@ def _with_schedule(job: Job, schedule: str | Every | AfterBoot | Invalid | Unkno
         return replace(job, every_seconds=_whole(schedule.seconds))
     if isinstance(schedule, AfterBoot):
         return replace(job, after_seconds=_whole(schedule.seconds))
-    return job
+    stands_for_many = job.stands_for_many or schedule.kind is UnknownKind.UNLISTED
+    return replace(job, written=schedule.written, stands_for_many=stands_for_many)
+
+
+def _default(schedule: object, timezone: str | Unknown | None) -> Default | None:
+    """An unknown schedule's default is a cron string or an `Every`, and an unknown zone's is its name."""
+    overridable = [value for value in (schedule, timezone) if _has_default(value)]
+    if not overridable:
+        return None
+    variable = overridable[0].variable
+    times = schedule.default if isinstance(schedule, Unknown) else schedule
+    zone = timezone.default if isinstance(timezone, Unknown) else timezone
+    if isinstance(times, Every):
+        return Default(every_seconds=_whole(times.seconds), variable=variable)
+    if isinstance(times, str):
+        return Default(cron=times, timezone=zone if isinstance(zone, str) else None, variable=variable)
+    return None
+
+
+def _has_default(value: object) -> TypeGuard[Unknown]:
+    return isinstance(value, Unknown) and isinstance(value.default, str | Every)
 
 
 def _dialects(spec: JobSpec, is_timer: bool) -> tuple[str | None, tuple[str, ...]]:
@@ -236,15 +274,22 @@ def _run_time_names(spec: JobSpec, listed_as: str) -> tuple[str, ...]:
     return spec.runs_as
 
 
-def _reasons(unread: dict[str, Unknown], caveat: str | None) -> tuple[str, ...]:
+def _reasons(unread: dict[str, Unknown], *remarks: str | None) -> tuple[str, ...]:
     """Each like "schedule, timezone: `options` is computed at run time"."""
     fields_by_reason: dict[str, list[str]] = {}
-    for field, unknown in unread.items():
-        fields_by_reason.setdefault(_reason_with_default(unknown), []).append(field)
+    for name, unknown in unread.items():
+        # A schedule's default is shown as its schedule, so that jobs with one cause share one note.
+        reason = unknown.reason if name == "schedule" else _reason_with_default(unknown)
+        fields_by_reason.setdefault(reason, []).append(name)
     notes = [f"{', '.join(fields)}: {reason}" for reason, fields in fields_by_reason.items()]
-    if caveat:
-        notes.append(caveat)
-    return tuple(notes)
+    return (*notes, *filter(None, remarks))
+
+
+def _known_fields(schedule: object) -> str | None:
+    """`${Math.random()} 0 3 * * *` still says that it runs at 03:00."""
+    if isinstance(schedule, Unknown) and not schedule.default and KNOWN_FIELDS.search(schedule.written or ""):
+        return f"it is written as `{schedule.written}`"
+    return None
 
 
 def _reason_with_default(unknown: Unknown) -> str:

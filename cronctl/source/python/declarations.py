@@ -100,6 +100,7 @@ class Declaration:
     spread: bool | Unknown = False
     takes_scope: bool = False
     takes_flag: bool = False
+    is_daily_pass: bool = False
     registered: bool | None = None
     why_unregistered: str | None = None
     copies: int | None = 1
@@ -173,6 +174,7 @@ class Declaration:
             own_delay=self.schedule.own_delay,
             takes_scope=self.takes_scope,
             takes_flag=self.takes_flag,
+            is_daily_pass=self.is_daily_pass,
             registered=self.registered,
             why_unregistered=self.why_unregistered or self._when_registered(),
             copies=self.copies,

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TypeGuard
 
 from cronctl.config import Config
 from cronctl.jobs import Decorator, Observation, Problem
@@ -31,7 +33,7 @@ def read_program(program: Program, config: Config, *, jobs_only: bool) -> Iterat
     jobs, decorators = _find_jobs(program, config)
     if any(map(_depends_on_environment, jobs)):
         default_jobs, _ = _find_jobs(program.with_defaults(), config)
-        jobs = _with_defaults_noted(jobs, default_jobs)
+        jobs = _with_defaults(jobs, default_jobs)
     yield from _specs(jobs)
     yield from decorators
     yield from find_flags(jobs, with_checks=not jobs_only)
@@ -52,38 +54,33 @@ def _find_jobs(program: Program, config: Config) -> tuple[list[Declaration], lis
 
 
 def _depends_on_environment(job: Declaration) -> bool:
-    unknown = job.schedule.timezone if job.schedule.is_cron else job.schedule.times
-    return isinstance(unknown, Unknown) and unknown.kind is UnknownKind.ENVIRONMENT
+    return _is_from_environment(job.schedule.times) or _is_from_environment(job.schedule.timezone)
 
 
-def _with_defaults_noted(jobs: list[Declaration], default_jobs: list[Declaration]) -> list[Declaration]:
-    """Says what each job that depends on the environment does where nothing is set."""
+def _is_from_environment(value: object) -> TypeGuard[Unknown]:
+    return isinstance(value, Unknown) and value.kind is UnknownKind.ENVIRONMENT
+
+
+def _with_defaults(jobs: list[Declaration], default_jobs: list[Declaration]) -> list[Declaration]:
+    """Adds what each job that depends on the environment does where nothing is set."""
     defaults = defaultdict(set)
     for job in default_jobs:
         defaults[job.at.place, job.listed_name].add(job.schedule)
-    noted = []
+    completed = []
     for job in jobs:
         candidates = list(defaults[job.at.place, job.listed_name])
-        if _depends_on_environment(job) and len(candidates) == 1:
-            words = _default_in_words(job.schedule, candidates[0])
-            if words:
-                job = job.with_caveat(f"by default it runs {words}")
-        noted.append(job)
-    return noted
+        if len(candidates) == 1:
+            job = replace(job, schedule=_with_default(job.schedule, candidates[0]))
+        completed.append(job)
+    return completed
 
 
-def _default_in_words(schedule: Schedule, default: Schedule) -> str:
-    """Such as "at `0 7 * * *` in Asia/Tokyo". Times that are known anyway are left out."""
-    if default.unknown:
-        return ""
-    words = []
-    if schedule.unknown and default.is_cron:
-        words.append("at")
-    if schedule.unknown:
-        words.append(default.describe())
-    if default.is_cron and isinstance(default.timezone, str):
-        words.append(f"in {default.timezone}")
-    return " ".join(words)
+def _with_default(schedule: Schedule, default: Schedule) -> Schedule:
+    if _is_from_environment(schedule.times) and not default.unknown:
+        schedule = replace(schedule, times=replace(schedule.times, default=default.times))
+    if _is_from_environment(schedule.timezone) and isinstance(default.timezone, str):
+        schedule = replace(schedule, timezone=replace(schedule.timezone, default=default.timezone))
+    return schedule
 
 
 def _specs(jobs: list[Declaration]) -> list[JobSpec]:

@@ -64,11 +64,18 @@ def cron_fields(dialect: str, arguments: Arguments, at: Expr) -> dict[str, objec
 def from_fields(dialect: str, fields: Mapping[str, object]) -> Schedule:
     unknown = first_unknown(fields.values())
     if unknown:
-        return Schedule(dialect, unknown)
+        written = ", ".join(f"{keyword}={_written(value)}" for keyword, value in fields.items())
+        return Schedule(dialect, replace(unknown, written=written))
     try:
         return Schedule(dialect, from_keywords(dialect, fields))
     except NotModelled as error:
         return Schedule(dialect, Unknown(UnknownKind.UNSUPPORTED, str(error).removesuffix(".")))
+
+
+def _written(field: object) -> object:
+    if isinstance(field, Unknown):
+        return field.written or "?"
+    return field
 
 
 def minute_evidence(fields: Mapping[str, object], at: Expr) -> tuple[Evidence, ...]:

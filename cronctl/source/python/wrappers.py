@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from cronctl.schedulers import CRONCTL
 from cronctl.source.python.declarations import Declaration
 from cronctl.source.python.lang.arguments import parameters
 from cronctl.source.python.lang.call_sites import Call, callers_of, calls_through, decorated_by
@@ -84,7 +83,7 @@ def _jobs_at(chain: list[Expr], read: ReadCall) -> list[Declaration]:
     jobs = []
     for job in filter(None, map(read, calls_through(chain))):
         via = job.via
-        if len(chain) > 1 and job.scheduler is not CRONCTL:  # a daily pass is recognised by its `via`
+        if len(chain) > 1:
             via = last_name(site.node)
             if decorated_by(site):
                 via = f"@{via}"

@@ -1,13 +1,14 @@
 """What a declaration gives a job, by the option's name, and how that becomes the fields of a JobSpec."""
 
 import re
+from dataclasses import replace
 
 from cronctl.jobs import Place
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.spec import AfterBoot, Every, JobSpec, Unknown, UnknownKind
 from cronctl.source.typescript.lang import operators
 from cronctl.source.typescript.lang.syntax import line
-from cronctl.source.typescript.lang.values import Declaration, External, Instance, Value, is_absent
+from cronctl.source.typescript.lang.values import Declaration, External, Instance, Value, by_default, is_absent
 
 # The keys are those of jobs.Decorator.arguments, with `after` for a delay after boot, `disabled` and `handler`.
 JobOptions = dict[str, Value]
@@ -68,6 +69,12 @@ def _schedule(options: JobOptions) -> str | Every | AfterBoot | Unknown:
     value = options.get(option)
     if value is None:
         return Unknown(UnknownKind.UNDEFINED, "none is given")
+    if isinstance(value, Unknown):
+        default = by_default(value)
+        if isinstance(default, Unknown):
+            return value
+        times = _schedule({option: default})
+        return replace(value, default=times if isinstance(times, str | Every) else None)
     if option == "every" and isinstance(value, float):
         return Every(value / 1000)
     if option == "after" and isinstance(value, float):

@@ -216,13 +216,13 @@ def test_another_scheduler_reschedules_none_of_them():
 def test_the_default_of_an_environment_variable_is_told(code):
     job = only_job(f"{HEAD}{code}\ns.add_job(f, 'cron', hour=n)")
     assert (job.cron, job.unread) == (None, ("schedule",))
-    assert job.unresolved.endswith("comes from the environment; by default it runs at `0 7 * * *`")
+    assert (job.default.cron, job.default.variable) == ("0 7 * * *", "N")
 
 
 def test_the_default_zone_is_told():
     job = only_job(f"{HEAD}import os\ns.add_job(f, 'cron', hour=7, timezone=os.getenv('TZ', 'Asia/Tokyo'))")
     assert (job.timezone, job.unread) == (None, ("timezone",))
-    assert job.unresolved.endswith("by default it runs in Asia/Tokyo")
+    assert (job.default.cron, job.default.timezone) == ("0 7 * * *", "Asia/Tokyo")
 
 
 def test_flask():

@@ -59,7 +59,7 @@ def test_an_unreadable_spread_is_not_taken_for_true():
 def test_what_cannot_be_read_is_named():
     job = only_job(HEAD + "import os\n@job(os.environ['WHEN'], scope=pick(), spread=True)\ndef f(): ...")
     assert (job.cron, job.scope, job.unread) == (None, None, ("schedule", "scope"))
-    assert "`os.environ['WHEN']` comes from the environment" in job.unresolved
+    assert "`os.environ['WHEN']` is read from the environment" in job.unresolved
 
 
 @pytest.mark.parametrize(
@@ -74,14 +74,19 @@ def test_what_cannot_be_read_is_named():
 )
 def test_other_names_for_the_decorator(own):
     job = only_job({"own.py": own, "jobs.py": "from own import every\n@every('0 1 * * *', scope='api')\ndef f(): ..."})
-    assert (job.file, job.line, job.name, job.cron, job.scope, job.via) == (
-        "jobs.py",
-        2,
-        "f",
-        "0 1 * * *",
-        "api",
-        "@job",
-    )
+    assert (job.file, job.line, job.name, job.cron, job.scope) == ("jobs.py", 2, "f", "0 1 * * *", "api")
+    assert job.via == ("@every" if "def every" in str(own) else "@job")
+
+
+def test_a_daily_pass_is_known_through_a_wrapper():
+    job = only_job("""
+        from cronctl import daily_pass
+        def nightly(hour):
+            return daily_pass(f"0 {hour} * * *", scope="worker")
+        @nightly(3)
+        def bill(): ...
+    """)
+    assert (job.via, job.cron, job.is_daily_pass) == ("@nightly", "0 3 * * *", True)
 
 
 def test_a_daily_pass_keeps_its_name_under_an_alias():

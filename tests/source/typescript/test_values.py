@@ -45,9 +45,8 @@ def test_constants_in_one_file(head, expression):
 @pytest.mark.parametrize(
     ("head", "expression", "reason"),
     [
-        ("", "process.env.AT", "`process.env.AT` is read from the environment"),
-        ("", "process.env.AT || '0 3 * * *'", "(by default `0 3 * * *`)"),
-        ("", "config.get('AT', '0 3 * * *')", "`AT` is read from the configuration (by default `0 3 * * *`)"),
+        ("", "process.env.AT", "`AT` is read from the environment"),
+        ("", "config.get('AT', '0 3 * * *')", "`AT` is read from the configuration"),
         ("class C { static readonly A = `${new Date().getMinutes()} * * * *` }", "C.A", "computed at run time"),
         ("let a = '0 3 * * *'; if (fast) a = '* * * * *';", "a", "`a` is assigned at run time"),
         ("let o; if (fast) o = { a: '* * * * *' };", "o?.a ?? '0 3 * * *'", "`o` is assigned at run time"),

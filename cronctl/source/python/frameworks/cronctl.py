@@ -49,6 +49,7 @@ def _read(call: Call) -> Declaration | None:
         lane=call.text("lane"),
         takes_scope=True,
         takes_flag=True,
+        is_daily_pass=name == "daily_pass",
         spread=_spread(call),
     )
 

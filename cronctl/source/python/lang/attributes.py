@@ -141,7 +141,7 @@ def _of_instance(instance: CallResult, cls: Definition, name: str, at: Expr) -> 
         if instance.arguments.find(name, position) or instance.arguments.get(name, position):
             return one_of([instance.arguments.get(name, position), *stored], at)
     elif library_class(instance).endswith(".BaseSettings") and not stored and not instance.arguments.find(name):
-        return settings_field(of_class, at)
+        return settings_field(name, of_class, at)
     elif not stored and any(map(_may_set_any_attribute, resolution_order(cls))):
         return at.unknown()
     if inherited_values(cls, name):

@@ -3,14 +3,10 @@
 from cronctl.source.python.lang.operators import compute
 from cronctl.source.python.lang.syntax import quoted
 from cronctl.source.python.lang.values import Arguments, CallResult, Expr, External, Scalar, Value
-from cronctl.source.spec import Unknown, UnknownKind
+from cronctl.source.spec import from_environment
 
 ENV_CLASSES = ("environ.Env", "environs.Env")  # of django-environ and environs
 READERS = ("os.environ.get", "os.environ.setdefault", "os.getenv", "decouple.config", *ENV_CLASSES)
-
-
-def from_environment(label: str, variable: str | None = None) -> Unknown:
-    return Unknown(UnknownKind.ENVIRONMENT, f"{label} comes from the environment", variable=variable)
 
 
 def reads_environment(callee: Value) -> bool:
@@ -33,15 +29,13 @@ def read_variable(callee: Value, arguments: Arguments, call: Expr) -> Value:
     variable, label = None, quoted(call.node)
     if isinstance(name, str):
         variable, label = name, f"`{name}`"
-    if isinstance(default, str | int | float):
-        label += f" (default {default!r})"
     return from_environment(label, variable)
 
 
-def settings_field(declared: Value, at: Expr) -> Value:
+def settings_field(name: str, declared: Value, at: Expr) -> Value:
     """A field of pydantic's BaseSettings, which the variable of its name replaces."""
     if not at.program.assumes_defaults:
-        return from_environment(quoted(at.node))
+        return from_environment(quoted(at.node), name)
     if isinstance(declared, CallResult) and declared.made_by.endswith(".Field"):
         declared = declared.arguments.get("default", 0)
     if isinstance(declared, Scalar):

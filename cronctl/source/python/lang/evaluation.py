@@ -9,7 +9,6 @@ from dataclasses import replace
 from cronctl.source.python.lang.arguments import entries_of
 from cronctl.source.python.lang.attributes import attribute
 from cronctl.source.python.lang.calls import call_value
-from cronctl.source.python.lang.environment import from_environment
 from cronctl.source.python.lang.flow import comprehension_filters, iterations
 from cronctl.source.python.lang.names import look_up
 from cronctl.source.python.lang.operators import compute, operand, operate, refuse_wide_format, too_large
@@ -36,8 +35,9 @@ from cronctl.source.python.lang.values import (
     one_of,
     unwrap_enum,
 )
-from cronctl.source.spec import Unknown, UnknownKind
+from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, from_environment
 
+COMPUTATIONS = {"binary_operator", "boolean_operator", "call", "conditional_expression", "string", "subscript"}
 IN_PROGRESS = Unknown(UnknownKind.TOO_DEEP, "")  # met again by what is defined in terms of itself
 TOO_DEEP = Unknown(UnknownKind.TOO_DEEP, "its definition is nested too deeply")
 
@@ -52,7 +52,7 @@ def evaluate(expr: Expr) -> Value:
             if expr.node.has_error:
                 cache[key] = expr.unknown("has a syntax error")
             else:
-                cache[key] = EVALUATORS.get(expr.node.type, Expr.unknown)(expr)
+                cache[key] = _with_code(EVALUATORS.get(expr.node.type, Expr.unknown)(expr), expr)
         except RecursionError:
             cache[key] = TOO_DEEP
         except OutOfSteps:
@@ -61,6 +61,15 @@ def evaluate(expr: Expr) -> Value:
     if cache[key] is IN_PROGRESS:
         return expr.unknown(kind=UnknownKind.TOO_DEEP)
     return cache[key]
+
+
+def _with_code(value: Value, expr: Expr) -> Value:
+    """`diff` compares this where it has no value to compare. A name keeps the code of what it stands for."""
+    if not isinstance(value, Unknown) or expr.node.type not in COMPUTATIONS:
+        return value
+    if expr.node.end_byte - expr.node.start_byte > MAX_WRITTEN_BYTES:
+        return value
+    return replace(value, written=one_line(expr.node))
 
 
 def _parse_literal(source: str) -> object:
@@ -234,6 +243,8 @@ def _conditional(expr: Expr) -> Value:
     value = one_of([then.value, otherwise.value], expr)
     # In `5 if fast else 60`, the callers that pass `fast` decide the value.
     if isinstance(value, Unknown) and isinstance(condition.value, Unknown) and not value.needs:
+        if condition.value.kind is UnknownKind.ENVIRONMENT:  # and in `5 if os.getenv("FAST") else 60`, the variable
+            return replace(condition.value, options=value.options)
         return replace(value, needs=condition.value.needs)
     return value
 

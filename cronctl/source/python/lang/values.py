@@ -15,8 +15,8 @@ from tree_sitter import Node
 from cronctl.source.python.lang.memo import Memo, memoized
 from cronctl.source.python.lang.modules import Module
 from cronctl.source.python.lang.program import Program
-from cronctl.source.python.lang.syntax import children, contains, field, line, parent, quoted, text
-from cronctl.source.spec import Unknown, UnknownKind
+from cronctl.source.python.lang.syntax import children, contains, field, line, one_line, parent, quoted, text
+from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, telling_rank
 
 MAX_ALTERNATIVES = 32
 MAX_ITEMS = 20_000
@@ -371,7 +371,7 @@ def first_unknown(values: Iterable[object]) -> Unknown | None:
     unknowns = [value for value in values if isinstance(value, Unknown)]
     if not unknowns:
         return None
-    best = next((unknown for unknown in unknowns if unknown.needs), unknowns[0])
+    best = max(unknowns, key=telling_rank)
     return replace(best, options=())
 
 
@@ -391,7 +391,7 @@ def unwrap_enum(value: Value) -> Value:
 def as_unknown(value: Value, at: Expr) -> Unknown:
     """Why this value is unresolved, where it is not of the type that is needed."""
     if isinstance(value, CallResult):
-        return value.at.unknown()
+        return replace(value.at.unknown(), written=one_line(value.at.node)[:MAX_WRITTEN_BYTES])
     if isinstance(value, External):
         return Unknown(UnknownKind.EXTERNAL, f"`{value.name}` comes from outside the project")
     return first_unknown([value]) or at.unknown()

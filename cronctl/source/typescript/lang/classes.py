@@ -58,3 +58,9 @@ def is_meant_to_be_set(cls: Node, member: Node) -> bool:
         return False
     is_for_subclasses = visibility(member) == "protected" or cls.type == "abstract_class_declaration"
     return is_for_subclasses or has_keyword(member, "decorator")  # @Column() cron = '...'
+
+
+def is_in_constructor(file: File, assignment: Node) -> bool:
+    """Whether it is one of the constructor's own statements, which every instance goes through."""
+    _statement, block, function, *_ = [*file.ancestors(assignment), file.root, file.root]
+    return block.type == "statement_block" and name_of(function) == "constructor"

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from cronctl.source.spec import Unknown, UnknownKind
-from cronctl.source.typescript.lang import operators
+from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, from_environment, telling_rank
+from cronctl.source.typescript.lang import durations, operators
 from cronctl.source.typescript.lang.classes import (
     declares,
+    is_in_constructor,
     is_meant_to_be_set,
     is_parameter_property,
     members_of,
@@ -20,6 +21,7 @@ from cronctl.source.typescript.lang.classes import (
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import Binding, File
+from cronctl.source.typescript.lang.settings import declared_default
 from cronctl.source.typescript.lang.syntax import (
     CLASSES,
     FUNCTIONS,
@@ -42,6 +44,7 @@ from cronctl.source.typescript.lang.syntax import (
 )
 from cronctl.source.typescript.lang.values import (
     NO_FRAMES,
+    UNSET,
     Declaration,
     EnumMember,
     Expression,
@@ -53,15 +56,19 @@ from cronctl.source.typescript.lang.values import (
     Record,
     Value,
     array,
+    by_default,
     computed,
     derived_from,
     object_if_set,
     or_null,
     plain,
+    with_default,
 )
 from cronctl.source.typescript.lang.writes import Mutation, Mutations, assignments
 
 SETTING_GETTER = re.compile(r"(?i)[\w.]*(?:config|env)\w*\.get(?:OrThrow)?")  # this.configService.get
+VALIDATED_VARIABLE = re.compile(r"(?:[\w.]*\.)?(?i:\w*env)(?:\(\))?\.[A-Z][A-Z\d_]*")  # env.SYNC_MS
+COMPUTATIONS = {"binary_expression", "call_expression", "subscript_expression", "ternary_expression"}
 ENVIRONMENTS = (("process", "env"), ("Bun", "env"))
 KEYWORDS: dict[str, Value] = {"true": True, "false": False, "null": None, "undefined": None}
 DECLARATIONS = {*CLASSES, *FUNCTIONS, "internal_module"}
@@ -110,7 +117,7 @@ class Evaluator:
             return computed(node)
         self._depth += 1
         try:
-            return FORMS[node.type](self, Expression(lazy.file, node, lazy.frames))
+            return _with_code(FORMS[node.type](self, Expression(lazy.file, node, lazy.frames)), node)
         except RecursionError:  # a long chain of imports uses the stack without nesting any expression
             return Unknown(UnknownKind.TOO_DEEP, "its imports are nested too deep")
         finally:
@@ -124,7 +131,7 @@ class Evaluator:
         name = ".".join(value.names)
         if value.names[:2] in ENVIRONMENTS:
             variable = next(iter(value.names[2:]), None)
-            return Unknown(UnknownKind.ENVIRONMENT, f"`{name}` is read from the environment", variable)
+            return replace(from_environment(f"`{variable or name}`", variable), default=UNSET)
         origin = value.package or "the platform"
         return Unknown(UnknownKind.EXTERNAL, f"`{name}` comes from {origin}, which was not read")
 
@@ -170,14 +177,17 @@ class Evaluator:
                 pieces.append(self.resolve(at.at(first_child(part))))
                 start = part.end_byte
         pieces.append(operators.unescape(data[start : at.node.end_byte - 1].decode(errors="replace")))
-        return _compute(at, pieces, lambda: operators.join(pieces))
+        value = _compute(at, pieces, operators.join)
+        if isinstance(value, Unknown):
+            return replace(value, written="".join(map(_as_written, pieces)))
+        return value
 
     def _number(self, at: Expression) -> Value:
-        return _compute(at, [], lambda: operators.number(text(at.node)))
+        return _compute(at, [], lambda _: operators.number(text(at.node)))
 
     def _unary(self, at: Expression) -> Value:
         value = self.resolve(at.field("argument"))
-        return _compute(at, [value], lambda: operators.unary(text(field(at.node, "operator")), value))
+        return _compute(at, [value], lambda known: operators.unary(text(field(at.node, "operator")), *known))
 
     def _binary(self, at: Expression) -> Value:
         sign = text(field(at.node, "operator"))
@@ -185,19 +195,22 @@ class Evaluator:
             return self._short_circuit(at, sign)
         left = self.resolve(at.field("left"))
         right = self.resolve(at.field("right"))
-        return _compute(at, [left, right], lambda: operators.binary(sign, left, right))
+        return _compute(at, [left, right], lambda known: operators.binary(sign, *known))
 
     def _short_circuit(self, at: Expression, sign: str) -> Value:
         left = self.value(at.field("left"))
         test = self.resolve(left)
-        if isinstance(test, Unknown):
-            if sign == "&&":
-                return replace(test, default=None)
-            return replace(test, default=self.resolve(at.field("right")))  # process.env.AT ?? '0 3 * * *'
-        stops_at_left = {"??": test is not None, "||": operators.is_true(test), "&&": not operators.is_true(test)}
-        if stops_at_left[sign]:
-            return left
-        return self.value(at.field("right"))
+        if not isinstance(test, Unknown):
+            return left if operators.stops_at_left(sign, test) else self.value(at.field("right"))
+        usual = by_default(test)
+        if not isinstance(usual, Unknown) and operators.stops_at_left(sign, usual):  # (process.env.N ?? 5) || 1
+            return test
+        if sign == "&&":
+            return replace(test, default=None)
+        right = self.resolve(at.field("right"))  # process.env.AT ?? '0 3 * * *'
+        if isinstance(right, Unknown) and not test.variable:  # options.at ?? process.env.AT
+            test = replace(test, variable=right.variable)
+        return with_default(test, right)
 
     def _ternary(self, at: Expression) -> Value:
         test = self.resolve(at.field("condition"))
@@ -208,7 +221,10 @@ class Evaluator:
         if isinstance(yes, str | float) and repr(yes) == repr(no):
             return yes
         reason = f"it depends on {excerpt(field(at.node, 'condition'))}"
-        unknown = Unknown(UnknownKind.CONDITIONAL, reason, needs=test.needs)
+        unknown = Unknown(UnknownKind.CONDITIONAL, reason, test.variable, needs=test.needs)
+        usual = by_default(test)
+        if test.variable and not isinstance(usual, Unknown):  # process.env.FAST ? 5 : 60
+            unknown = with_default(unknown, yes if operators.is_true(usual) else no)
         if yes is None or no is None:  # enabled ? new Queue('a') : null
             return or_null(unknown, yes or no)
         return unknown
@@ -310,13 +326,17 @@ class Evaluator:
         if SETTING_GETTER.fullmatch(text(target)):
             key = self.resolve(arguments, "0")
             if isinstance(key, str):
-                default = self.resolve(arguments, "1")
-                return Unknown(UnknownKind.SETTING, f"`{key}` is read from the configuration", key, default)
+                setting = Unknown(UnknownKind.SETTING, f"`{key}` is read from the configuration", key)
+                declared = self.resolve(declared_default(self.program, at.file, key))
+                return with_default(setting, self.resolve(arguments, "1") if declared is None else declared)
         function = self.value(at.at(target))
         if isinstance(function, Declaration) and function.node.type in FUNCTIONS:
             return self._return_value(function, arguments)
         if isinstance(function, External) and not function.package:
             return self._platform_call(at, ".".join(function.names), arguments)
+        if isinstance(function, External) and function.package in durations.PACKAGES:
+            given = self.resolve(arguments, "0")
+            return _compute(at, [given], lambda known: durations.milliseconds(function, *known))
         return self._array_method(at, text(field(target, "property")), arguments)
 
     def _require(self, file: File, specifier: str) -> Value:
@@ -338,8 +358,10 @@ class Evaluator:
         values = [self.resolve(item) for item in items.fields.values()]
         separator = self.resolve(arguments.fields.get("0", ","))
         if not isinstance(separator, str):
-            return _compute(at, [separator], lambda: None)
-        return _compute(at, [*values, items.rest], lambda: operators.join(values, separator))
+            return _compute(at, [separator], lambda _: None)
+        if items.rest:
+            return derived_from(items.rest)
+        return _compute(at, values, lambda known: operators.join(known, separator))
 
     def _platform_call(self, at: Expression, name: str, arguments: Record) -> Value:
         if name == "Object.freeze":
@@ -351,7 +373,9 @@ class Evaluator:
                 return array(list(first.fields.values()))
             if name == "Object.entries":
                 return array([array([key, value]) for key, value in first.fields.items()])
-        return _compute(at, [*values, arguments.rest], lambda: operators.builtin(name, values))
+        if arguments.rest:
+            return derived_from(arguments.rest)
+        return _compute(at, values, lambda known: operators.builtin(name, known))
 
     def _return_value(self, function: Declaration, arguments: Record) -> Value:
         """What a function returns, where every way through it returns the same."""
@@ -492,6 +516,10 @@ class Evaluator:
         objects = [source for code, source in sources.items() if code not in ("", "null", "undefined")]
         if initial is None and len(objects) == 1:
             return or_null(unknown, self.value(at.at(objects[0])))
+        if initial is None and is_in_constructor(at.file, assigned[0]):
+            initial = self.value(at.at(field(assigned[0], "right")))
+        if isinstance(initial, Record) and initial.fields and not initial.is_array:
+            return with_default(unknown, initial)  # this.data = { at: '0 3 * * *' }, until a saved file is loaded
         return unknown
 
     # Members of objects, modules and classes
@@ -502,15 +530,19 @@ class Evaluator:
             key = self.resolve(at.field("index"))
         name = operators.as_text(key)
         if name is None:
-            return _compute(at, [key], lambda: None)
-        return self._member(self.value(at.field("object")), name, at)
+            return _compute(at, [key], lambda _: None)
+        owner = self.value(at.field("object"))
+        if isinstance(owner, Unknown) and not owner.needs and VALIDATED_VARIABLE.fullmatch(text(at.node)):
+            default = self.resolve(declared_default(self.program, at.file, name))
+            return with_default(from_environment(f"`{name}`", name), default)
+        return self._member(owner, name, at)
 
     def _member(self, owner: Value, key: str, at: Expression | None = None) -> Value:
         owner = plain(owner)
         if owner is None:
             return None
         if isinstance(owner, Unknown):
-            return or_null(derived_from(owner), self._member(object_if_set(owner), key))
+            return self._member_of_unknown(owner, key)
         if isinstance(owner, Record):
             if key in owner.fields:
                 return self._field(owner, key)
@@ -527,6 +559,15 @@ class Evaluator:
         if at:
             return computed(at.node)
         return Unknown(UnknownKind.COMPUTED, f"`{key}` is computed at run time")
+
+    def _member_of_unknown(self, owner: Unknown, key: str) -> Unknown:
+        if_set = self._member(object_if_set(owner), key)
+        member = or_null(derived_from(owner), if_set)
+        if isinstance(if_set, Unknown) and if_set.default is not None:  # settings ??= new Settings()
+            return if_set
+        if isinstance(owner.default, Record):
+            return with_default(member, plain(self._member(owner.default, key)))
+        return member
 
     def _field(self, record: Record, key: str) -> Value:
         value = self.value(record.fields[key])
@@ -646,15 +687,33 @@ class Evaluator:
         return None
 
 
-def _compute(at: Expression, operands: list[Value], operation: Callable[[], Value]) -> Value:
+def _compute(at: Expression, operands: list[Value], operation: Callable[[list[Value]], Value]) -> Value:
     """The operation's result, unless an operand is unknown or the operation cannot be sure."""
-    for operand in operands:
-        if isinstance(operand, Unknown):
-            return derived_from(operand)
-    value = operation()
-    if value is None:
-        return computed(at.node)
-    return value
+    unknowns = [operand for operand in operands if isinstance(operand, Unknown)]
+    if not unknowns:
+        value = operation(operands)
+        return computed(at.node) if value is None else value
+    unknown = derived_from(max(unknowns, key=telling_rank))
+    defaults = [by_default(operand) for operand in operands]
+    if any(isinstance(default, Unknown) for default in defaults):
+        return unknown
+    return with_default(unknown, operation(defaults))
+
+
+def _with_code(value: Value, node: Node) -> Value:
+    """`diff` compares this where it has no value to compare. A name keeps the code of what it stands for."""
+    if not isinstance(value, Unknown) or (value.written and node.type not in COMPUTATIONS):
+        return value
+    if node.end_byte - node.start_byte > MAX_WRITTEN_BYTES:
+        return value
+    return replace(value, written=" ".join(text(node).split()))
+
+
+def _as_written(piece: Value) -> str:
+    """One part of a template."""
+    if isinstance(piece, Unknown):
+        return f"${{{piece.written or piece.variable or '?'}}}"
+    return operators.as_text(piece) or ""
 
 
 FORMS: dict[str, Callable[[Evaluator, Expression], Value]] = {

@@ -33,6 +33,7 @@ NUMERIC: dict[str, Callable[..., float]] = {
     "Math.max": lambda *numbers: max(numbers),
     "Number": float,
 }
+PARSERS = {"Number", "parseInt", "parseFloat", "Number.parseInt", "Number.parseFloat"}
 
 
 def number(written: str) -> float | None:
@@ -79,6 +80,13 @@ def is_true(value: Value) -> bool:
     return is_object or bool(value)
 
 
+def stops_at_left(sign: str, left: Value) -> bool:
+    """Whether `??`, `||` or `&&` gives its left side."""
+    if sign == "??":
+        return left is not None
+    return is_true(left) == (sign == "||")
+
+
 def binary(sign: str, left: Value, right: Value) -> Value:
     if sign == "+" and (isinstance(left, str) or isinstance(right, str)):
         return join([left, right])
@@ -87,6 +95,8 @@ def binary(sign: str, left: Value, right: Value) -> Value:
             return _finite(lambda: ARITHMETIC[sign](left, right))
         if sign in ORDER:
             return ORDER[sign](left, right)
+    if sign in ("===", "!==", "==", "!=") and left is None and isinstance(right, str):  # an unset variable
+        return sign.startswith("!")
     if sign in ("===", "!==", "==", "!=") and all(isinstance(side, str | float | bool) for side in (left, right)):
         same_type = type(left) is type(right)
         if sign in ("==", "!=") and not same_type:  # '1' == 1
@@ -111,6 +121,10 @@ def unary(sign: str, value: Value) -> Value:
 def builtin(name: str, arguments: list[Value]) -> Value:
     if name == "String" and arguments:
         return as_text(arguments[0])
+    if name in PARSERS and arguments[1:] in ([], [10.0]):
+        digits = as_text(next(iter(arguments), None)) or ""
+        if digits.isascii() and digits.isdecimal():  # parseInt('60', 10)
+            return _finite(lambda: digits)
     if name in NUMERIC and all(isinstance(argument, float) for argument in arguments):
         return _finite(lambda: NUMERIC[name](*arguments))
     return None

@@ -15,6 +15,7 @@ Frames: TypeAlias = "Mapping[int, Record]"  # by node id: what each function or 
 
 
 NO_FRAMES: Frames = {}
+UNSET = object()  # the default of `process.env.AT`, which is known to be undefined
 
 
 class Expression(NamedTuple):
@@ -118,6 +119,22 @@ def computed(node: Node | None) -> Unknown:
 def derived_from(unknown: Unknown) -> Unknown:
     """What is computed from an unknown is unknown for the same reason, but has another default."""
     return replace(unknown, default=None, options=())
+
+
+def by_default(value: Value) -> Value:
+    """What it is where no variable or setting overrides it. Still unknown, if the source does not say."""
+    if not isinstance(value, Unknown) or value.default is None:
+        return value
+    if value.default is UNSET:
+        return None
+    return by_default(value.default)
+
+
+def with_default(unknown: Unknown, default: Value) -> Unknown:
+    default = by_default(default)
+    if isinstance(default, Unknown):
+        default = None
+    return replace(unknown, default=default)
 
 
 def or_null(unknown: Unknown, value: Value) -> Unknown:
