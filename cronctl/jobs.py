@@ -176,7 +176,6 @@ class Sign(StrEnum):
     TWO_INSTANCES = "two-instances"  # the job's class is both controller and provider
     ON_CONTROLLER = "on-controller"  # the job's class is a controller, and only providers are searched for jobs
     REDUNDANT_GUARD = "redundant-guard"  # the job begins by testing whether crons are enabled
-    UNKNOWN_TASK = "unknown-task"  # a beat entry names a task that provably does not exist
     REPEATED_KEY = "repeated-key"  # a later key of the same dict drops this entry
     OMITTED_MINUTE = "omitted-minute"  # a crontab call gives a larger field and no minute
     EXPLICIT_MINUTE = "explicit-minute"  # a crontab call says minute="*", so it is meant

@@ -28,12 +28,6 @@ def duplicate_name(application: Application) -> Iterator[Finding]:
         yield at_observation(seen, rules.DUPLICATE_NAME, message, help="give each entry a key of its own")
 
 
-def unknown_task(application: Application) -> Iterator[Finding]:
-    for seen in application.observed(Sign.UNKNOWN_TASK):
-        message = f"{seen.subject} schedules a task that does not exist"
-        yield at_observation(seen, rules.UNKNOWN_TASK, message, help="correct the task's name, or remove the entry")
-
-
 def name_mismatch(application: Application) -> Iterator[Finding]:
     for job in application.inventory.jobs:
         written = CLASS_AND_METHOD.fullmatch(job.name)

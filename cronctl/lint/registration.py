@@ -37,3 +37,11 @@ def multiple_registrations(application: Application) -> Iterator[Finding]:
             detail = f"it runs once for each provided subclass: {', '.join(job.runs_as)}"
             help = "if it should run once, move it to one provider"
             yield at_job(job, rules.MULTIPLE_REGISTRATIONS, message, detail=detail, help=help)
+
+
+def missing_tenants(application: Application) -> Iterator[Finding]:
+    passes = [job for job in application.inventory.jobs if job.via.endswith("daily_pass")]
+    if passes and application.config.lifecycle.tenants is None:
+        message = f"{passes[0].name} stops `cronctl run` from starting"
+        detail = "it is a daily pass, and cronctl.yaml does not say where the tenants are"
+        yield at_job(passes[0], rules.MISSING_TENANTS, message, detail=detail, help="add `lifecycle.tenants`")

@@ -6,6 +6,7 @@ import pytest
 
 from cronctl.lint import CHECKS
 from cronctl.rules import LINT
+from tests.lint import python_faults
 from tests.support.applications import SCHEDULING, invoke, nest
 from tests.support.cli import REPOSITORY
 
@@ -66,6 +67,7 @@ def huey(arguments):
 
 SUBCLASSES = "@Injectable() export class Card extends Shop {}\n@Injectable() export class Bank extends Shop {}"
 FAULTS = [
+    *python_faults.FAULTS,
     (
         native("@Interval(30 * 24 * 3600 * 1000)"),
         "error[invalid-schedule]: Shop::run has a schedule that cannot run",
@@ -197,6 +199,7 @@ FAULTS = [
     ),
 ]
 SOUND = {
+    **python_faults.SOUND,
     "an interval of less than a day": native("@Interval(86_399_000)"),
     "a schedule from the environment": native("@Cron(process.env.WHEN)"),
     "jitter": native("@Cron(`${Math.floor(Math.random() * 60)} * * * *`)"),

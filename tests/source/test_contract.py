@@ -1,5 +1,6 @@
 """The promises that every language's reader keeps, each shown by the same program in TypeScript and in Python."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
@@ -179,7 +180,8 @@ def test_promise(read, language, title):
         assert {field: getattr(job, field) for field in expected} == expected
         assert bool(job.unresolved) == bool(job.unread)
     assert inventory.complete
-    assert read(files, jobs_only=True).jobs == inventory.jobs
+    listed = [replace(job, faults=()) for job in read(files, jobs_only=True).jobs]
+    assert listed == [replace(job, faults=()) for job in inventory.jobs]
 
 
 def test_a_job_has_its_place_and_its_scheduler(read, language, program):

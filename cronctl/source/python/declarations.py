@@ -1,11 +1,13 @@
 """What a framework offers and finds. A declaration still points into the syntax, until it becomes a JobSpec."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from cronctl.findings import Rule
 from cronctl.jobs import Fault, Observation, Place, Sign, State
 from cronctl.schedulers import SchedulerKind
+from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.program import Library, Program
 from cronctl.source.python.lang.syntax import (
     contains,
@@ -19,6 +21,7 @@ from cronctl.source.python.lang.syntax import (
     qualified_name,
 )
 from cronctl.source.python.lang.values import (
+    Arguments,
     CallResult,
     Definition,
     Expr,
@@ -48,6 +51,8 @@ class Schedule:
     own_delay: bool = False
     caveat: str | None = None
     evidence: tuple[Evidence, ...] = field(default=(), compare=False)
+    invalid: str | None = None  # why its library rejects it
+    faults: tuple[Fault, ...] = field(default=(), compare=False)
 
     @property
     def unknown(self) -> Unknown | None:
@@ -117,7 +122,14 @@ class Declaration:
     is_guess: bool = False  # it may be another library's call, which only a wrapper's uses can show
     flag_value: Value = field(default=None, compare=False)  # the flag as written, which may lead to its enum
     instance: Expr | None = field(default=None, compare=False)  # where the scheduler that it is added to is made
+    call: Call | None = field(default=None, compare=False)  # the library's call, or an entry's keys as one
+    passes: Arguments | None = field(default=None, compare=False)  # what its function is called with
+    named_function: Expr | None = field(default=None, compare=False)  # the one registered under the task's name
     evidence: tuple[Evidence, ...] = ()
+
+    @property
+    def why_invalid(self) -> str | None:
+        return self.invalid or self.schedule.invalid
 
     @property
     def task_value(self) -> Value:
@@ -151,13 +163,16 @@ class Declaration:
             caveat = f"{self.schedule.caveat}; {caveat}"
         return replace(self, schedule=replace(self.schedule, caveat=caveat))
 
+    def with_fault(self, fault: Fault) -> "Declaration":
+        return replace(self, faults=(*self.faults, fault))
+
     def spec(self) -> JobSpec:
         return JobSpec(
             file=self.at.module.path,
             line=line(self.at.node),
             via=self.via,
             scheduler=self.scheduler,
-            schedule=Invalid(self.invalid) if self.invalid else self.schedule.times,
+            schedule=Invalid(self.why_invalid) if self.why_invalid else self.schedule.times,
             dialect=self.schedule.dialect,
             timezone=self.schedule.timezone,
             name=self.name,
@@ -186,7 +201,7 @@ class Declaration:
             consumed=self.consumed,
             why_unconsumed=self.why_unconsumed,
             anchored=self.anchored,
-            faults=self.faults,
+            faults=self.faults + self.schedule.faults,
             caveat=self.schedule.caveat,
         )
 
@@ -218,7 +233,7 @@ class Declaration:
         return ()
 
     def _handler(self) -> Place | None:
-        task = self.task_value
+        task = Definition(self.named_function) if self.named_function else self.task_value
         if isinstance(task, Definition):
             return Place(task.at.module.path, line(task.at.node))
         if isinstance(task, str):
@@ -232,6 +247,11 @@ class Declaration:
         if function:
             return f"it is registered when `{name_of(function)}` is called"
         return f"it is registered when {self.at.module.name} is imported"
+
+
+def fault_at(at: Expr, rule: Rule, message: str, detail: str, help: str, *, proved: bool = True) -> Fault:
+    file = at.module.path
+    return Fault(rule=rule.id, file=file, line=line(at.node), message=message, detail=detail, help=help, proved=proved)
 
 
 def block_of(at: Expr) -> str:
@@ -251,4 +271,4 @@ class PythonFramework(Framework[Program, Declaration]):
     dialects_without_seconds: tuple[str, ...] = ()  # where a bare number cannot stand in for such an object
     with_app_zone: Callable[[Schedule, Expr], Schedule] = lambda schedule, at: schedule
     # Checks that only lint needs. It is given every job, whichever framework found it.
-    inspect: Callable[[Declaration], Iterable[Evidence]] = lambda job: ()
+    inspect: Callable[[list[Declaration]], list[Declaration]] = lambda jobs: jobs

@@ -9,6 +9,7 @@ from cronctl.config import Config
 from cronctl.jobs import Decorator, Observation, Problem
 from cronctl.source.files import FileTree
 from cronctl.source.python.comments import find_comments
+from cronctl.source.python.conditions import with_condition
 from cronctl.source.python.declarations import Declaration, PythonFramework, Schedule
 from cronctl.source.python.flags import find_flags
 from cronctl.source.python.frameworks import load_frameworks
@@ -34,6 +35,10 @@ def read_program(program: Program, config: Config, *, jobs_only: bool) -> Iterat
     if any(map(_depends_on_environment, jobs)):
         default_jobs, _ = _find_jobs(program.with_defaults(), config)
         jobs = _with_defaults(jobs, default_jobs)
+    jobs = [with_condition(job) for job in jobs]
+    if not jobs_only:
+        for framework in FRAMEWORKS:
+            jobs = framework.inspect(jobs)
     yield from _specs(jobs)
     yield from decorators
     yield from find_flags(jobs, with_checks=not jobs_only)
@@ -92,8 +97,8 @@ def _specs(jobs: list[Declaration]) -> list[JobSpec]:
 
 def _observations(jobs: list[Declaration]) -> Iterator[Observation]:
     for job in jobs:
-        inspected = [evidence for framework in FRAMEWORKS for evidence in framework.inspect(job)]
-        yield from map(job.observation, (*job.schedule.evidence, *job.evidence, *inspected))
+        if not job.why_invalid:
+            yield from map(job.observation, (*job.schedule.evidence, *job.evidence))
 
 
 def _syntax_problems(files: SourceFiles) -> Iterator[Problem]:

@@ -72,7 +72,7 @@ def test_ways_to_declare_an_entry(code):
 
 def test_an_entry():
     job = only_job(f"{HEAD}beat_schedule = {{\n'a': {{\n'task': 'p.t', 'schedule': 5, 'options': {{'queue': 'q'}}}}}}")
-    assert (job.line, job.symbol, job.lane, job.dialect, job.registered) == (5, "p.t", "q", "celery", True)
+    assert (job.line, job.symbol, job.lane, job.dialect, job.registered) == (5, "p.t", "q", "celery", None)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,8 @@ def test_one_signature_twice_without_a_name_is_one_key():
 def is_unknown_task(task, files):
     code = f"beat_schedule = {{'a': {{'task': '{task}', 'schedule': 5}}}}"
     tasks = {"shop/__init__.py": "", "shop/tasks.py": "@shared_task\ndef bill(): ..."}
-    return signs({"celeryconfig.py": code} | tasks | files) == [("unknown-task", "a", 1)]
+    faults = only_job({"celeryconfig.py": code} | tasks | files).faults
+    return [(fault.rule, fault.line, fault.proved) for fault in faults] == [("unknown-task", 1, True)]
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,27 @@ from cronctl.source.python.flags import flag_name
 from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.program import Library, Program
 from cronctl.source.python.lang.syntax import enclosing_scope, is_conditional
-from cronctl.source.python.lang.values import Expr, External, Text, Value, as_bool, as_seconds, as_text, as_unknown
+from cronctl.source.python.lang.values import (
+    Definition,
+    Expr,
+    External,
+    Text,
+    Value,
+    as_bool,
+    as_seconds,
+    as_text,
+    as_unknown,
+)
+from cronctl.source.python.signatures import rejected_keyword
 from cronctl.source.python.wrappers import declared_by
 from cronctl.source.python.zones import zone_name
 from cronctl.source.spec import Unknown
 
 DECORATORS = ("job", "daily_pass")
+KEYWORDS = (
+    *("schedule", "scope", "flag", "name", "timeout", "timezone", "lane", "spread", "monitor"),
+    *("catch_up", "retries", "retry_delay"),
+)
 
 
 def find(program: Program) -> list[Declaration]:
@@ -51,7 +66,19 @@ def _read(call: Call) -> Declaration | None:
         takes_flag=True,
         is_daily_pass=name == "daily_pass",
         spread=_spread(call),
+        invalid=rejected_keyword(f"@{name}", call.arguments.keywords, KEYWORDS) or _why_no_pass(name, call),
     )
+
+
+def _why_no_pass(name: str, call: Call) -> str | None:
+    if name != "daily_pass":
+        return None
+    if scope_name(call.arguments.get("scope"), call.at) == "both":
+        return "a daily pass writes under a lease, which the scope `both` does not have"
+    function = call.decorated.value if call.decorated else None
+    if isinstance(function, Definition) and function.at.text.startswith("async "):
+        return "a daily pass is a plain `def`, and an async one stops `cronctl run`"
+    return None
 
 
 def _spread(call: Call) -> bool | Unknown:

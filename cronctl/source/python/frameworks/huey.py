@@ -1,11 +1,13 @@
 """Huey's `periodic_task` and `db_periodic_task`."""
 
+import re
 from dataclasses import replace
 
+from cronctl import rules
 from cronctl.jobs import Sign
-from cronctl.schedule import dropped_items
+from cronctl.schedule import DIALECTS, dropped_items
 from cronctl.schedulers import HUEY
-from cronctl.source.python.declarations import Declaration, Evidence, PythonFramework, Schedule
+from cronctl.source.python.declarations import Declaration, Evidence, PythonFramework, Schedule, fault_at
 from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.django import django_setting
 from cronctl.source.python.lang.memo import memoized
@@ -29,12 +31,15 @@ from cronctl.source.python.schedule_objects import (
     minute_evidence,
     schedule_object,
 )
+from cronctl.source.python.signatures import rejected_keyword
+from cronctl.source.python.versions import versions_of
 from cronctl.source.python.wrappers import declared_by
 from cronctl.source.python.zones import ZoneSetting, agreed_zone, zone_name
 from cronctl.source.spec import Unknown, UnknownKind
 
 DECORATORS = ("periodic_task", "db_periodic_task")
 PRESET_FIELDS = {"crontab": {}, "hourly": {"minute": "0"}, "daily": {"minute": "0", "hour": "0"}}
+RANGE = re.compile(r"(?P<low>\d+)-(?P<high>\d+)(?:/(?P<step>\d+))?")
 
 
 def find(program: Program) -> list[Declaration]:
@@ -53,7 +58,53 @@ def read_schedule(made: CallResult) -> Schedule | None:
         for item in dropped_items("huey", fields)
     ]
     evidence += minute_evidence({key: value for key, value in fields.items() if key != "strict"}, made.at)
-    return replace(from_fields("huey", fields), evidence=tuple(evidence))
+    invalid = rejected_keyword("Huey's crontab", made.arguments.keywords, DIALECTS["huey"].keywords)
+    schedule = _by_version(fields, made.at)
+    return replace(schedule, evidence=tuple(evidence), invalid=invalid or schedule.invalid)
+
+
+def _by_version(fields: dict[str, object], at: Expr) -> Schedule:
+    """Before 3.4, Huey ignores the step of `8-18/2`, and `22-2` matches nothing."""
+    schedule = from_fields("huey", fields)
+    as_of_old = {name: _old_reading(name, value) for name, value in fields.items()}
+    changed = [name for name in fields if as_of_old[name] != fields[name]]
+    if not changed or schedule.unknown:
+        return schedule
+    versions = versions_of("huey", at)
+    is_old = versions.is_before(3, 4)
+    if is_old is False:
+        return schedule
+    readings = " and ".join(f"{name} {fields[name]} as {as_of_old[name] or 'never'}" for name in changed)
+    detail = f"before 3.4, Huey reads {readings}; {versions.evidence}"
+    message = "{jobs} does not run as written" if is_old else "{jobs} may not run as written"
+    help = "list the values, or upgrade Huey to 3.4"
+    fault = fault_at(at, rules.INVALID_SCHEDULE, message, detail, help, proved=bool(is_old))
+    if not is_old:
+        schedule = replace(schedule, caveat=detail)
+    elif "" in as_of_old.values():
+        schedule = replace(schedule, invalid=detail)
+    else:
+        schedule = from_fields("huey", as_of_old)
+    return replace(schedule, faults=(fault,))
+
+
+def _old_reading(name: str, value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    items = []
+    for item in value.split(","):
+        bounds = RANGE.fullmatch(item)
+        if not bounds:
+            items.append(item)
+            continue
+        low, high = int(bounds["low"]), int(bounds["high"])
+        if name == "day_of_week":  # 7 becomes 0 first, so `1-7` is empty too
+            low, high = low % 7, high % 7
+        if low > high:
+            continue
+        is_unchanged = bounds["step"] in (None, "1") and high - low == int(bounds["high"]) - int(bounds["low"])
+        items.append(item if is_unchanged else f"{low}-{high}")
+    return ",".join(items)
 
 
 def _read(call: Call) -> Declaration | None:

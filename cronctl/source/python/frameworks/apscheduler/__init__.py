@@ -2,7 +2,10 @@
 
 from cronctl.source.python.declarations import Declaration, PythonFramework
 from cronctl.source.python.frameworks.apscheduler.calls import find_calls
+from cronctl.source.python.frameworks.apscheduler.faults import with_faults
+from cronctl.source.python.frameworks.apscheduler.options import with_anchor
 from cronctl.source.python.frameworks.apscheduler.rescheduling import after_rescheduling
+from cronctl.source.python.frameworks.apscheduler.starting import with_start
 from cronctl.source.python.frameworks.apscheduler.triggers import read_trigger
 from cronctl.source.python.lang.program import Library, Program
 
@@ -11,7 +14,7 @@ def find(program: Program) -> list[Declaration]:
     jobs = find_calls(program)
     if not jobs:
         return []
-    return after_rescheduling(program, jobs)
+    return [with_anchor(with_start(job)) for job in after_rescheduling(program, jobs)]
 
 
 FRAMEWORK = PythonFramework(
@@ -22,6 +25,7 @@ FRAMEWORK = PythonFramework(
         Library("flask_apscheduler", "scheduler.py"),
     ),
     find=find,
+    inspect=with_faults,
     schedule_makers=("CronTrigger", "IntervalTrigger", "from_crontab"),
     read_schedule=read_trigger,
     dialects_without_seconds=("apscheduler",),

@@ -7,6 +7,7 @@ from cronctl.schedulers import APSCHEDULER
 from cronctl.source.python.declarations import Declaration, Schedule, block_of
 from cronctl.source.python.frameworks.apscheduler.instances import PACKAGES, instance_of, scheduler_zone, schedulers
 from cronctl.source.python.frameworks.apscheduler.triggers import (
+    TRIGGER_KEYWORDS,
     cron_trigger,
     fires_once,
     interval_trigger,
@@ -26,11 +27,16 @@ from cronctl.source.python.lang.values import (
     unwrap_enum,
 )
 from cronctl.source.python.schedule_objects import schedule_object
+from cronctl.source.python.signatures import passed_arguments, rejected_keyword
 from cronctl.source.python.wrappers import declared_by
 from cronctl.source.spec import Unknown, UnknownKind
 
 CALLS_OF_OTHER_VERSIONS = ("add_schedule", "cron_schedule", "interval_schedule", "add_cron_job", "add_interval_job")
 TRIGGERS_BY_NAME = {"cron": cron_trigger, "interval": interval_trigger}
+JOB_KEYWORDS = (
+    *("func", "trigger", "args", "kwargs", "id", "name", "misfire_grace_time", "coalesce", "max_instances"),
+    *("next_run_time", "jobstore", "executor", "replace_existing", "type", "scheduler"),  # the last two: Flask, Django
+)
 
 
 def find_calls(program: Program) -> list[Declaration]:
@@ -123,13 +129,20 @@ def _job(call: Call, via: str, trigger: Value, task: Expr | None, name: Value) -
         name=as_text(name, call.at),
         instance=instance_of(call),
         is_guess=is_guess,
+        call=call,
+        passes=_passed(call),
     )
     if isinstance(call.text("id"), str) and call.at == call.site and call.receiver:
         job = replace(job, key_space=f"{call.receiver.text} in {block_of(call.at)}")
-    next_run_time = call.arguments.find("next_run_time")
-    if next_run_time and next_run_time.value is None:
-        job = replace(job, why_unregistered="it is added paused, with `next_run_time=None`")
     return job
+
+
+def _passed(call: Call) -> Arguments | None:
+    arguments = call.arguments
+    if arguments.keywords.unknown_keys or arguments.positional.unknown_items:
+        return None
+    position = 1 if call.name == "scheduled_job" else 2
+    return passed_arguments(arguments.find("args", position), arguments.find("kwargs", position + 1))
 
 
 def _known_trigger(call: Call, trigger: Value) -> Schedule | None:
@@ -140,6 +153,9 @@ def _known_trigger(call: Call, trigger: Value) -> Schedule | None:
     if not isinstance(trigger, str) or trigger not in TRIGGERS_BY_NAME:
         return schedule_object(trigger, read_trigger)
     schedule = TRIGGERS_BY_NAME[trigger](Arguments(keywords=keywords), call.at)
+    if not call.is_project_function and _is_apschedulers(call):
+        known = (*TRIGGER_KEYWORDS[trigger], *JOB_KEYWORDS)
+        schedule = replace(schedule, invalid=rejected_keyword(f"The {trigger} trigger", keywords, known))
     if schedule.timezone or "timezone" in keywords.by_key:
         return schedule
     return replace(schedule, timezone=scheduler_zone(call))

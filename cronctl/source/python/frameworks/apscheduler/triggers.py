@@ -3,16 +3,22 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from cronctl.schedule import DIALECTS
 from cronctl.source.python.declarations import Schedule, cron_schedule, interval_schedule
 from cronctl.source.python.lang.operators import compute
 from cronctl.source.python.lang.values import Arguments, CallResult, Expr, Value, alternatives, as_scalar
 from cronctl.source.python.schedule_objects import cron_fields, from_fields
+from cronctl.source.python.signatures import rejected_keyword
 from cronctl.source.python.zones import zone_name
 from cronctl.source.spec import Unknown, UnknownKind
 
 INTERVAL_UNITS = ("weeks", "days", "hours", "minutes", "seconds")
 CRON_FIELD_COUNT = 8  # from year to second
 COMMON_OPTIONS = ("start_date", "end_date", "timezone", "jitter")  # they follow the units or the fields
+TRIGGER_KEYWORDS = {
+    "cron": (*DIALECTS["apscheduler"].keywords, *COMMON_OPTIONS),
+    "interval": (*INTERVAL_UNITS, *COMMON_OPTIONS),
+}
 
 
 def read_trigger(made: CallResult) -> Schedule | None:
@@ -21,9 +27,11 @@ def read_trigger(made: CallResult) -> Schedule | None:
     arguments, at = made.arguments, made.at
     match made.made_by.rpartition(".")[2]:
         case "CronTrigger":
-            return cron_trigger(arguments, at)
+            invalid = rejected_keyword("CronTrigger", arguments.keywords, TRIGGER_KEYWORDS["cron"])
+            return replace(cron_trigger(arguments, at), invalid=invalid)
         case "IntervalTrigger":
-            return interval_trigger(arguments, at)
+            invalid = rejected_keyword("IntervalTrigger", arguments.keywords, TRIGGER_KEYWORDS["interval"])
+            return replace(interval_trigger(arguments, at), invalid=invalid)
         case "from_crontab":
             schedule = cron_schedule("apscheduler", arguments.get("expr", 0), at)
             if isinstance(schedule.times, str) and len(schedule.times.split()) != 5:  # which that dialect refuses

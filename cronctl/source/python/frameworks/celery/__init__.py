@@ -3,15 +3,18 @@
 from cronctl.source.python.declarations import Declaration, PythonFramework
 from cronctl.source.python.frameworks.celery.beat import find_entries
 from cronctl.source.python.frameworks.celery.calls import find_calls
+from cronctl.source.python.frameworks.celery.loading import with_loading
+from cronctl.source.python.frameworks.celery.registry import with_handler
 from cronctl.source.python.frameworks.celery.schedules import read_schedule
-from cronctl.source.python.frameworks.celery.tasks import missing_task
+from cronctl.source.python.frameworks.celery.tasks import with_workers
 from cronctl.source.python.frameworks.celery.zone import with_app_zone
 from cronctl.source.python.lang.program import Library, Program
 
 
 def find(program: Program) -> list[Declaration]:
     by_calls = find_calls(program)
-    return find_entries(program, by_calls) + by_calls
+    jobs = with_loading(program, find_entries(program, by_calls) + by_calls)
+    return [with_handler(job) for job in jobs]
 
 
 FRAMEWORK = PythonFramework(
@@ -22,5 +25,5 @@ FRAMEWORK = PythonFramework(
     schedule_makers=("crontab", "crontab.from_string"),
     read_schedule=read_schedule,
     with_app_zone=with_app_zone,
-    inspect=missing_task,
+    inspect=with_workers,
 )

@@ -6,17 +6,19 @@ from collections.abc import Iterator
 from cronctl.schedulers import CELERY
 from cronctl.source.python.declarations import Declaration, Schedule, block_of
 from cronctl.source.python.frameworks.celery.schedules import beat_schedule, read_schedule
+from cronctl.source.python.lang.arguments import arguments_of
 from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.classes import library_class
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.settings import settings_named
 from cronctl.source.python.lang.syntax import enclosing_function, enclosing_scope, last_name, one_line, text
-from cronctl.source.python.lang.values import CallResult, Definition, DictValue, Expr, as_text
+from cronctl.source.python.lang.values import Arguments, CallResult, Definition, DictValue, Expr, Text, as_text
 from cronctl.source.python.schedule_objects import is_of_other_library, schedule_object
 from cronctl.source.python.wrappers import declared_by
 from cronctl.source.spec import Unknown, UnknownKind
 
 SIGNATURE_METHODS = ("s", "si", "signature", "subtask", "set")
+MISTAKEN_FOR_SIG = ("signature", "task", "func", "function")
 MODEL_CALL = re.compile(rb"(\w*PeriodicTask)\(")  # the model, or a subclass that is named after it
 CREATING_METHODS = ("create", "get_or_create", "update_or_create")
 
@@ -37,8 +39,14 @@ def _schedule(call: Call, keyword: str, position: int) -> Schedule:
 def _add_periodic_task(call: Call) -> Declaration | None:
     arguments, at = call.arguments, call.at
     signature = arguments.find("sig", 1)
-    if call.is_project_function or not (signature or arguments.get("sig", 1)):
+    if call.is_project_function:
         return None
+    invalid = None
+    if not signature and not arguments.get("sig", 1):
+        signature = next(filter(None, map(arguments.find, MISTAKEN_FOR_SIG)), None)
+        if not signature or not at.program.contains("celery") or at.program.contains("def add_periodic_task"):
+            return None
+        invalid = "add_periodic_task takes its task as `sig`, and raises TypeError without it"
     name = call.text("name", 4)
     is_direct = at == call.site and at.frame is at.root.frame  # not through a wrapper, nor in a loop
     has_task_arguments = len(arguments.positional.items) > 2 or arguments.find("args") or arguments.find("kwargs")
@@ -53,9 +61,29 @@ def _add_periodic_task(call: Call) -> Declaration | None:
         task=_task_of(signature or at.with_value(arguments.get("sig", 1))),
         name=name,
         runs_as=runs_as,
-        lane=call.text("queue"),
+        lane=call.text("queue") or _queue_set_on(signature),
+        invalid=invalid,
+        passes=None if has_task_arguments else _signature_arguments(signature),
         key_space=block_of(at) if is_direct and (name or runs_as) else None,
     )
+
+
+def _queue_set_on(signature: Expr | None) -> Text:
+    """`bill.s().set(queue="slow")`."""
+    if not signature or signature.node.type != "call" or last_name(signature.node) != "set":
+        return None
+    return Call.of(signature).text("queue") or _queue_set_on(signature.field("function").field("object"))
+
+
+def _signature_arguments(signature: Expr | None) -> Arguments | None:
+    """Those of `bill.s("eu")`."""
+    if not signature or signature.node.type != "call":
+        return None
+    if last_name(signature.node) == "set":
+        return _signature_arguments(signature.field("function").field("object"))
+    if last_name(signature.node) in ("s", "si"):
+        return arguments_of(signature)
+    return None
 
 
 def _task_of(signature: Expr) -> Expr:

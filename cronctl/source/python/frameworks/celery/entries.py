@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
+from cronctl import rules
 from cronctl.schedulers import CELERY
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import Declaration, fault_at
 from cronctl.source.python.frameworks.celery.schedules import beat_schedule, read_schedule
 from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.flow import iterations
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.syntax import assignment_target, enclosing_function, is_field
 from cronctl.source.python.lang.values import (
+    Arguments,
     DictValue,
     Entry,
     Expr,
@@ -25,10 +27,17 @@ from cronctl.source.python.lang.values import (
     one_of,
 )
 from cronctl.source.python.schedule_objects import is_of_other_library, schedule_object
+from cronctl.source.python.signatures import passed_arguments, rejected_keyword
+from cronctl.source.python.versions import is_required
 from cronctl.source.python.wrappers import follow
 
 AS_KEY = r"""(?:["']\s*:|=)"""  # what follows a dict's key or a keyword
 TASK_KEY = re.compile(f"task{AS_KEY}".encode())
+ENTRY_KEYS = (
+    *("task", "schedule", "args", "kwargs", "options", "relative"),
+    *("name", "app", "last_run_at", "total_run_count"),
+)
+OTHER_SCHEDULERS = ("django_celery_beat", "djcelery", "redbeat", "beat_scheduler", "BEAT_SCHEDULER", "celery.beat")
 
 
 def read_entry(entry: Entry, via: str, *, is_certain: bool) -> Declaration:
@@ -48,9 +57,25 @@ def read_entry(entry: Entry, via: str, *, is_certain: bool) -> Declaration:
         task=body.by_key.get("task"),
         name=as_text(at.value, at),
         lane=as_text(options.get("queue"), at) if isinstance(options, DictValue) else None,
+        call=Call(at, None, Arguments(keywords=body), at),
+        passes=None if body.unknown_keys else passed_arguments(body.by_key.get("args"), body.by_key.get("kwargs")),
         registered=is_certain or None,
         why_unregistered=None if enclosing_function(at.node) else "it depends on which settings are in use",
     )
+
+
+def with_keys_checked(job: Declaration) -> Declaration:
+    """For an entry that reaches beat as it is written. Other schedulers than Celery's own take more keys."""
+    if not job.call or not job.registered:
+        return job
+    why = rejected_keyword("A beat entry", job.call.arguments.keywords, ENTRY_KEYS)
+    if not why or job.at.program.contains(*OTHER_SCHEDULERS):
+        return job
+    if any(is_required(package, job.at.program) for package in ("celery-beat", "celery_beat", "redbeat")):
+        return job
+    help = 'put what `apply_async` takes, such as `queue` or `expires`, under "options"'
+    fault = fault_at(job.at, rules.INVALID_SCHEDULE, "{jobs} stops beat from starting", why, help)
+    return replace(job.with_fault(fault), invalid=why)
 
 
 def at_callers(job: Declaration, entry: Entry) -> list[Declaration]:

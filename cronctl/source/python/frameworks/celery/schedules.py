@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from cronctl.schedule import DIALECTS
 from cronctl.source.python.declarations import Schedule, cron_schedule, interval_schedule
 from cronctl.source.python.frameworks.celery.zone import with_app_zone
 from cronctl.source.python.lang.values import CallResult, Expr, Value
 from cronctl.source.python.schedule_objects import cron_fields, from_fields, minute_evidence, schedule_object
+from cronctl.source.python.signatures import rejected_keyword
 from cronctl.source.spec import UnknownKind
 
 
@@ -27,12 +29,16 @@ def read_schedule(made: CallResult) -> Schedule | None:
 def beat_schedule(value: Value, written: Expr, declared_at: Expr) -> Schedule:
     """An entry's schedule, in its application's zone. What is no schedule object is seconds or a timedelta."""
     schedule = schedule_object(value, read_schedule) or interval_schedule("celery", value, written)
+    if isinstance(value, str):
+        return replace(schedule, invalid="Celery takes a crontab(), a timedelta or seconds, and a string stops beat")
     return with_app_zone(schedule, declared_at)
 
 
 def _crontab(made: CallResult) -> Schedule:
     fields = cron_fields("celery", made.arguments, made.at)
     schedule = replace(from_fields("celery", fields), evidence=minute_evidence(fields, made.at))
+    known = (*DIALECTS["celery"].keywords, "nowfun", "app")
+    schedule = replace(schedule, invalid=rejected_keyword("Celery's crontab", made.arguments.keywords, known))
     clock = made.arguments.find("nowfun") or made.arguments.find("app")
     if clock:
         return replace(schedule, timezone=clock.unknown("gives it a clock of its own"))

@@ -1,17 +1,31 @@
-"""Whether the task that a job names can be shown not to exist. Any doubt counts for the task."""
+"""Whether a worker can run the task that a job names. Any doubt counts for the task."""
 
 import re
-from collections.abc import Iterator
+from dataclasses import replace
 
-from cronctl.jobs import Sign
+from cronctl import rules
+from cronctl.jobs import Fault
 from cronctl.schedulers import CELERY
-from cronctl.source.python.declarations import Declaration, Evidence
+from cronctl.source.python.declarations import Declaration, fault_at
+from cronctl.source.python.frameworks.celery.registry import Task, functions_named, task_of
+from cronctl.source.python.frameworks.celery.startup import startup
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.names import defined_in, import_module, module_code
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.settings import value_given
-from cronctl.source.python.lang.syntax import enclosing_function, enclosing_scope, last_name, text
-from cronctl.source.python.lang.values import Definition, Expr, ModuleValue, Value, mentions, unwrap_enum
+from cronctl.source.python.lang.syntax import (
+    call_taking,
+    decorators,
+    enclosing_function,
+    enclosing_scope,
+    is_conditional,
+    last_name,
+    name_of,
+    text,
+    whole_reference,
+)
+from cronctl.source.python.lang.values import Definition, Expr, ModuleValue, Value, file_root, mentions, unwrap_enum
+from cronctl.source.python.signatures import wrong_arguments
 
 DOTTED_NAME = re.compile(r"\w+(?:\.\w+)+")
 DEFINE_NO_TASK = ("add_periodic_task", "create_task", "send_task")
@@ -19,19 +33,141 @@ RENAME_TASKS = ("gen_task_name", "__module__ =", "tasks.register(", "register_ta
 PASSES_OPTIONS_ON = re.compile(r"task\(.*\*\*", re.DOTALL)  # app.task(function, **options)
 
 
-def missing_task(job: Declaration) -> Iterator[Evidence]:
-    """Only a name that is a path into the project's own code can be judged: any other may be another service's."""
-    if job.scheduler is not CELERY or not job.task:
-        return
-    name = unwrap_enum(job.task.value)
-    if isinstance(name, str) and DOTTED_NAME.fullmatch(name):
-        why = _why_undefined(name, job.task)
-        if why and not _may_be_given(name, job.task.program):
-            yield Evidence(Sign.UNKNOWN_TASK, f"{why}, and no task is given that name")
+def with_workers(jobs: list[Declaration]) -> list[Declaration]:
+    """Says whether a worker has each job's task, and whether the task takes the job's arguments."""
+    unimported: dict[Declaration, str] = {}
+    judged = [_with_worker(job, unimported) for job in jobs]
+    if not unimported:
+        return judged
+    # One wrong `include` or autodiscovery is the usual cause of them all.
+    modules = sorted(set(unimported.values()))
+    detail = f"no `include`, autodiscovery or import leads a worker to {', '.join(modules)}"
+    app = startup(jobs[0].at.program).apps[0]
+    help = "list each such module in the application's `include`"
+    fault = fault_at(app.at, rules.MODULE_NOT_IMPORTED, "a worker will discard {jobs}", detail, help)
+    return [_unconsumed(job, fault) if job in unimported else job for job in judged]
+
+
+def _with_worker(job: Declaration, unimported: dict[Declaration, str]) -> Declaration:
+    """A job whose task's module is never imported is put in `unimported`, with that module."""
+    if job.scheduler is not CELERY or not job.task or job.registered is False or job.why_invalid:
+        return job
+    given = unwrap_enum(job.task.value)
+    if isinstance(given, Definition):  # a signature, whose module the worker imports along with the job
+        return _with_arguments_checked(replace(job, consumed=job.registered), task_of(given.at))
+    if not isinstance(given, str):
+        return job
+
+    program = job.at.program
+    functions = functions_named(given, program)
+    if not functions:
+        function = _function_at(given, job.task)
+        why = _why_misnamed(given, function) if function else _why_undefined(given, job.task)
+        if why and not _may_be_given(given, program):
+            return _unconsumed(job, _unknown_task(job, why, is_proved=DOTTED_NAME.fullmatch(given) is not None))
+        task = task_of(function) if function else None
+        if why or not task or task.options.get("name") is not None or program.contains("gen_task_name"):
+            return job
+        functions = [task.function]
+
+    verdicts = [startup(program).loads(function.module.path) for function in functions]
+    if all(verdict is False for verdict in verdicts):
+        unimported[job] = functions[0].module.name
+        return job
+    if len(functions) > 1:
+        return job
+    function = functions[0]
+    if verdicts[0] and not enclosing_function(function.node) and not is_conditional(function.node):
+        job = replace(job, consumed=True)
+    return _with_arguments_checked(job, task_of(function))
+
+
+def _unconsumed(job: Declaration, fault: Fault) -> Declaration:
+    return replace(job.with_fault(fault), consumed=False, why_unconsumed=fault.detail)
+
+
+def _unknown_task(job: Declaration, why: str, *, is_proved: bool) -> Fault:
+    message, help = "{jobs} schedules a task that does not exist", "correct the task's name, or remove the entry"
+    detail = f"{why}, and no task is named {unwrap_enum(job.task_value)}"
+    return fault_at(job.at, rules.UNKNOWN_TASK, message, detail, help, proved=is_proved)
+
+
+def _with_arguments_checked(job: Declaration, task: Task | None) -> Declaration:
+    """Another decorator may supply arguments, and so may a task class that turns Celery's own check off."""
+    if not task or not job.passes or len(decorators(task.function.node)) > 1:
+        return job
+    is_bound = task.options.get("bind")
+    if is_bound not in (True, False, None) or task.options.get("typing") is not None:
+        return job
+    if job.at.program.contains("strict_typing", "typing = False"):
+        return job
+    fault = wrong_arguments(job, Definition(task.function, Definition(task.function) if is_bound else None))
+    if not fault:
+        return job
+    return _unconsumed(job, fault)
+
+
+def _function_at(name: str, at: Expr) -> Expr | None:
+    """The function that a path leads to, also where the path leaves out the outermost packages."""
+    files = at.program.files
+    module_name, _, function = name.rpartition(".")
+    if not DOTTED_NAME.fullmatch(name):
+        return None
+    place = files.find_function(name, at.module.path)
+    if place:
+        paths = [place.file]
+    else:
+        tail = "/" + module_name.replace(".", "/")
+        paths = [path for path in files.containing(f"def {function}(") if _stem(path).endswith(tail)]
+    if len(paths) != 1:
+        return None
+    values = defined_in(file_root(at.program, paths[0]), function)
+    if len(values) == 1 and isinstance(values[0], Definition) and not values[0].is_class:
+        return values[0].at
+    return None
+
+
+def _stem(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__")
+
+
+def _why_misnamed(name: str, function: Expr) -> str | None:
+    """Why the function that the name leads to is not registered under that name."""
+    short_name, path = name_of(function.node), function.module.path
+    if _is_handed_on(function):
+        return None
+    if not decorators(function.node):
+        return f"`{short_name}` in {path} is a plain function, without a task decorator"
+    task = task_of(function)
+    if not task:
+        return None
+    own_name = unwrap_enum(task.options.get("name"))
+    if isinstance(own_name, str):
+        return f"`{short_name}` in {path} is registered as {own_name}"
+    if own_name is None:  # "tasks.bill", where the worker imports shop/tasks.py as shop.tasks
+        root = _stem(path).removesuffix(name.rpartition(".")[0].replace(".", "/"))
+        real_root = startup(function.program).other_root(path, root)
+        if real_root is not None:
+            module = _stem(path).removeprefix(real_root).replace("/", ".")
+            return f"`{short_name}` in {path} is registered as {module}.{short_name}"
+    return None
+
+
+def _is_handed_on(function: Expr) -> bool:
+    """`app.task(bill)`, or `for function in (bill, mail): ...`, may make a task of it elsewhere."""
+    for mention in mentions(function.program, name_of(function.node), then=r"\s*[,)\]}]"):
+        use = whole_reference(mention.node)
+        is_listed = use.parent is not None and use.parent.type in ("list", "tuple", "set", "pair")
+        if mention.node.type == "identifier" and (call_taking(use) or is_listed):
+            return True
+    return False
 
 
 def _why_undefined(name: str, at: Expr) -> str | None:
-    if at.program.files.find_function(name, at.module.path):
+    """Only a name that points into the project's own code can be judged: any other may be another service's."""
+    if name.isidentifier():
+        return _why_not_bare(name, at.program)
+    if not DOTTED_NAME.fullmatch(name) or at.program.files.find_function(name, at.module.path):
         return None
     module_name, _, function = name.rpartition(".")
     module = import_module(module_name, at)
@@ -51,6 +187,16 @@ def _why_undefined(name: str, at: Expr) -> str | None:
     return None
 
 
+def _why_not_bare(name: str, program: Program) -> str | None:
+    """For "bill", where the project has a task `bill`, whose name starts with its module's."""
+    for path in program.files.containing(f"def {name}("):
+        for value in defined_in(file_root(program, path), name):
+            task = task_of(value.at) if isinstance(value, Definition) else None
+            if task and task.options.get("name") is None:
+                return f"`{name}` in {path} is registered as {task.function.module.name}.{name}"
+    return None
+
+
 def _may_be_given(name: str, program: Program) -> bool:
     files = program.files
     is_partly_unread = files.tree.problems or any(path.endswith(".py") for path in files.tree.excluded)
@@ -58,8 +204,10 @@ def _may_be_given(name: str, program: Program) -> bool:
         return True
     module_name, _, function = name.rpartition(".")
     # A task in the module that is run as a script is named after the application: "shop.bill" for Celery("shop").
-    if "." not in module_name and program.contains(f"def {function}("):
-        return True
+    if module_name and "." not in module_name:
+        sources = [files.sources[path] for path in files.containing(f"def {function}(")]
+        if any(b"Celery(" in source or b"__main__" in source for source in sources):
+            return True
     # The name as a string that is neither an entry's task nor a key: @register("shop.tasks.bill").
     other_use = re.compile(rb"(?<!task=)(?<!task['\"]: )(?<!task['\"]:)['\"]%s['\"](?!\s*:)" % re.escape(name.encode()))
     if any(other_use.search(files.sources[path]) for path in files.containing(name)):

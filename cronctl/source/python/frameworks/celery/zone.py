@@ -4,13 +4,10 @@ import re
 from dataclasses import replace
 
 from cronctl.source.python.declarations import Schedule
-from cronctl.source.python.lang.arguments import arguments_of
-from cronctl.source.python.lang.classes import inherited_values
+from cronctl.source.python.frameworks.celery.configuration import configurations
 from cronctl.source.python.lang.django import django_setting
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.names import defined_in, import_module, module_attribute, module_code
 from cronctl.source.python.lang.program import Program
-from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.settings import setting_reference, settings_named, value_given
 from cronctl.source.python.lang.syntax import (
     assignment_target,
@@ -26,15 +23,10 @@ from cronctl.source.python.lang.syntax import (
 )
 from cronctl.source.python.lang.values import (
     CallResult,
-    Definition,
-    DictValue,
     Expr,
     External,
-    ModuleValue,
     Text,
-    Value,
     as_bool,
-    as_text,
     as_unknown,
     mentions,
 )
@@ -47,8 +39,6 @@ OTHER_SETTINGS = re.compile(
 )
 CONFIGURATION_NAME = re.compile(r"(?i)celery\w*(?:\.\w+)?$|\bconf(?:\.update)?$")  # Celery, app.conf, conf.update
 MAY_CONFIGURE = re.compile(rb"elery|\.conf\b(?! import)|" + OTHER_SETTINGS.pattern.encode())
-# The calls that take a configuration object, with the keyword and position of that argument.
-CONFIGURING_CALLS = {"config_from_object": ("obj", 0), "add_defaults": ("fun", 0), "Celery": ("config_source", None)}
 FROM_DJANGO_SETTINGS = re.compile(rb"config_from_object\([^,)]*settings[\"']?\s*[,)]")
 
 
@@ -110,42 +100,13 @@ def _reads_django_settings(program: Program) -> bool:
 def _zones_in_objects(program: Program) -> list[ZoneSetting]:
     """The zones in the objects that an app is configured from, where nothing about them says that they are Celery's."""
     zones = []
-    for method, (keyword, position) in CONFIGURING_CALLS.items():
-        telling_word = keyword if position is None else method
-        for call in calls_of(program, method, program.files.containing(telling_word)):
-            arguments = arguments_of(call)
-            configuration = _configuration_object(arguments.get(keyword, position), call)
-            namespace = as_text(arguments.get("namespace", 3), call)
-            for name in ("timezone", "TIME_ZONE", f"{namespace}_TIMEZONE"):
-                zones += [(call.module.path, zone_name(value, call)) for value in _held_by(configuration, name, call)]
+    for configuration in configurations(program):
+        at = configuration.at
+        if configuration.is_django:  # whichever module holds them, CELERY_TIMEZONE and TIME_ZONE are read by name
+            continue
+        for name in ("timezone", "TIME_ZONE", f"{configuration.namespace}_TIMEZONE"):
+            zones += [(at.module.path, zone_name(value, at)) for value in configuration.held(name)]
     return zones
-
-
-def _configuration_object(given: Value, at: Expr) -> Value:
-    if isinstance(given, CallResult):  # Config()
-        return given.callee
-    if not isinstance(given, str):
-        return given
-    path = given.replace(":", ".")
-    whole = import_module(path, at)
-    if isinstance(whole, ModuleValue):  # "shop.config"
-        return whole
-    module_name, _, name = path.rpartition(".")
-    module = import_module(module_name, at)
-    if isinstance(module, ModuleValue):  # "shop.config:Production"
-        return module_attribute(module, name, at)
-    return None
-
-
-def _held_by(configuration: Value, name: str, at: Expr) -> list[Value]:
-    if isinstance(configuration, DictValue) and name in configuration.by_key:
-        return [configuration.get(name)]
-    if isinstance(configuration, Definition):
-        return inherited_values(configuration, name)
-    root = module_code(configuration, at)
-    if root:
-        return defined_in(root, name)
-    return []
 
 
 @memoized

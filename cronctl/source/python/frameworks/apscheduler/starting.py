@@ -1,0 +1,67 @@
+"""Where a job's scheduler is started, under what condition, and whether the job is paused."""
+
+import re
+from dataclasses import replace
+
+from cronctl.jobs import Place, State
+from cronctl.source.python.conditions import all_of, conditions_of
+from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.frameworks.apscheduler.instances import instance_of, schedulers
+from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.memo import memoized
+from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.references import calls_of
+from cronctl.source.python.lang.syntax import enclosing_function, is_conditional, line
+
+NAMES_SCHEDULER = re.compile(rb"(?i)apscheduler|sched\w*(?:\(\))?\.start\(")
+
+
+def with_start(job: Declaration) -> Declaration:
+    starts = calls_on_scheduler(job, "start")
+    job = replace(job, started_at=tuple(Place(start.at.module.path, line(start.at.node)) for start in starts))
+    conditions = [conditions_of(start.at) for start in starts]
+    if conditions and all(conditions):
+        job = replace(job, state=State.CONDITIONAL, condition=" or ".join(dict.fromkeys(map(all_of, conditions))))
+
+    next_run_time = job.call.arguments.find("next_run_time") if job.call else None
+    if next_run_time and next_run_time.value is None:
+        return _paused(job, "next_run_time=None")
+    if starts and all(start.arguments.get("paused", 0) is True for start in starts):
+        return _paused(job, "start(paused=True)")
+
+    # Whichever process runs this module both adds the job and starts the scheduler.
+    is_plain = not enclosing_function(job.at.node) and not is_conditional(job.at.node) and not job.schedule.unknown
+    beside = [start for start in starts if start.at.module is job.at.module and not enclosing_function(start.at.node)]
+    if is_plain and beside and job.instance and not job.state:
+        return replace(job, registered=True)
+    return job
+
+
+def calls_on_scheduler(job: Declaration, method: str) -> list[Call]:
+    """The calls of a method that may be made on this job's scheduler."""
+    calls = _calls_on_schedulers(job.at.program, method)
+    if not job.instance:
+        return calls
+    return [call for call in calls if instance_of(call) in (job.instance, None)]
+
+
+@memoized
+def _calls_on_schedulers(program: Program, method: str) -> list[Call]:
+    files = program.files
+    paths = files.containing(f".{method}(")
+    if method == "start":  # threads, timers and servers have one too
+        paths = [path for path in paths if NAMES_SCHEDULER.search(files.sources[path])]
+    calls = [Call.of(call) for call in calls_of(program, method, paths)]
+    return [call for call in calls if _is_on_scheduler(call)]
+
+
+def _is_on_scheduler(call: Call) -> bool:
+    if not call.receiver:
+        return False
+    if schedulers(call.receiver):
+        return True
+    return not call.is_project_function and "sched" in call.receiver.text.rpartition(".")[2].lower()
+
+
+def _paused(job: Declaration, code: str) -> Declaration:
+    return replace(job, state=State.PAUSED, condition=code, why_unregistered=f"it is added paused, with `{code}`")

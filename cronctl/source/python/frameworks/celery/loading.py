@@ -1,0 +1,298 @@
+"""Whether beat loads a job: the setting's name, the assignment that wins, and the signal that adds it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from cronctl import rules
+from cronctl.jobs import Fault
+from cronctl.source.python.declarations import Declaration, fault_at
+from cronctl.source.python.frameworks.celery.beat import SETTINGS
+from cronctl.source.python.frameworks.celery.configuration import (
+    Configuration,
+    apps,
+    configurations,
+    in_same_application,
+    is_conf,
+    updates,
+)
+from cronctl.source.python.frameworks.celery.entries import with_keys_checked
+from cronctl.source.python.frameworks.celery.signals import already_sent, connects_in_time, signals_of
+from cronctl.source.python.frameworks.celery.startup import runs_before, startup
+from cronctl.source.python.lang.aliases import mutations_from
+from cronctl.source.python.lang.mutations import added_entries
+from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.scopes import direct_mutation
+from cronctl.source.python.lang.settings import setting_reference, value_given
+from cronctl.source.python.lang.syntax import (
+    enclosing_function,
+    is_conditional,
+    is_field,
+    precedes,
+    returns_before,
+)
+from cronctl.source.python.lang.values import DictValue, Expr, Text, Value, alternatives, as_dict, mentions
+from cronctl.source.python.versions import versions_of
+from cronctl.source.spec import Unknown
+
+NEVER_SCHEDULED = "{jobs} will never be scheduled"
+MAYBE_SCHEDULED = "{jobs} may never be scheduled"
+
+
+@dataclass(frozen=True)
+class Source:
+    """One way in which entries are offered to beat."""
+
+    at: Expr
+    name: str
+    entries: DictValue
+    configuration: Configuration | None = None  # where they are in a configuration object, and not assigned
+    is_added: bool = False  # conf.beat_schedule.update(...), which replaces no other
+
+    @cached_property
+    def locations(self) -> set[object]:
+        return {entry.key.location for entry in self.entries.entries}
+
+
+def with_loading(program: Program, jobs: list[Declaration]) -> list[Declaration]:
+    """`registered` stays true only where the way into beat has been followed."""
+    if not jobs:
+        return []
+    beat = Beat(program)
+    judged = [beat.judge_entry(job) if job.via in SETTINGS else beat.judge_call(job) for job in jobs]
+    return _after_failures(judged)
+
+
+class Beat:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.uses = [use for name in SETTINGS for use in mentions(program, name)]
+        self.sources = [*self._configured(), *self._assigned()]
+
+    def judge_entry(self, job: Declaration) -> Declaration:
+        sources = [source for source in self.sources if job.at.location in source.locations]
+        if not sources:
+            return self._judge_stray(job)
+        faults = [self._why_ignored(source) or self._why_replaced(source, job) for source in sources]
+        accepted = [source for source, fault in zip(sources, faults, strict=True) if not fault]
+        if any(map(self._is_certain, accepted)):
+            return with_keys_checked(job)
+        if accepted or self._is_read(job.via):
+            return _in_doubt(job, "it was not shown that beat loads it")
+        fault, is_shown = next(filter(None, faults))
+        return _lost(job, fault, is_shown=is_shown)
+
+    def judge_call(self, job: Declaration) -> Declaration:
+        """`add_periodic_task`, in a module or in a signal's handler."""
+        if job.via != "add_periodic_task" or not apps(self.program):
+            return job
+        function = enclosing_function(job.at.node)
+        signals = signals_of(function) if function else []
+        if function and not signals:
+            return job
+        is_loaded = self._loads(job.at)
+        if is_loaded is False:
+            return _lost(job, _not_imported(job.at), is_shown=True)
+        if function:
+            is_in_time = connects_in_time(job.at.at(function), signals[0])
+            if is_in_time is False and len(signals) == 1:
+                return _lost(job, already_sent(job.at.at(function), signals[0]), is_shown=True)
+            is_loaded = is_loaded and is_in_time
+        may_be_skipped = is_conditional(job.at.node) or (function and returns_before(job.at.node, function))
+        # An assignment further down drops what was added, if the settings had been read by then.
+        later = [source for source in self._assignments(job.at) if not function and not runs_before(source.at, job.at)]
+        if is_loaded and not may_be_skipped and not later and not job.schedule.unknown:
+            return replace(job, registered=True)
+        return job
+
+    def _configured(self) -> Iterator[Source]:
+        for configuration in configurations(self.program):
+            for name in SETTINGS:
+                if configuration.is_django and name.islower():  # Django's settings keep only capitals
+                    continue
+                for value in configuration.held(name):
+                    yield from _sources(configuration, name, value)
+
+    def _assigned(self) -> Iterator[Source]:
+        given = [(app.at, app.arguments.keywords) for app in apps(self.program)] + updates(self.program)
+        for at, settings in given:  # app.conf.update(beat_schedule={...})
+            for name in SETTINGS:
+                if name in settings.by_key:
+                    yield Source(at, name, as_dict(settings.by_key[name]))
+        for use in self.uses:
+            reference, value, name = setting_reference(use), value_given(use), use.text.strip("\"'")
+            if reference == use or not is_conf(reference):
+                continue
+            if value:  # app.conf.beat_schedule = {...}
+                yield Source(use, name, as_dict(value))
+            elif is_field(reference.node, "augmented_assignment", "left"):
+                yield Source(use, name, as_dict(reference.parent.field("right")), is_added=True)
+            else:
+                for mutation in mutations_from(reference):
+                    yield Source(use, name, added_entries(mutation), is_added=True)
+
+    def _judge_stray(self, job: Declaration) -> Declaration:
+        """An entry that was not seen to be offered to beat. The environment may choose its settings."""
+        own = [found for found in configurations(self.program) if in_same_application(found.at, job.at)]
+        has_app = any(in_same_application(app.at, job.at) for app in apps(self.program))
+        if has_app and job.call and not self._is_read(job.via):
+            namespaces = [found.namespace for found in own] or [None]
+            faults = [_ignored_name(job.via, namespace, self._setting_of(job)) for namespace in namespaces]
+            if all(faults) and faults[0]:
+                return _lost(job, replace(faults[0], proved=False), is_shown=False)
+        return _in_doubt(job, "it depends on which settings are in use")
+
+    def _setting_of(self, job: Declaration) -> Expr:
+        named = (use for use in self.uses if use.module is job.at.module and use.text.strip("\"'") == job.via)
+        return next(named, job.at)
+
+    def _why_ignored(self, source: Source) -> tuple[Fault, bool] | None:
+        """The fault, and whether it is sure."""
+        if not source.configuration:
+            if self._loads(source.at) is False:
+                return _not_imported(source.at), True
+            if source.name == "CELERYBEAT_SCHEDULE":  # an update translates the old name in every version
+                return None
+            own = [found for found in configurations(self.program) if in_same_application(found.at, source.at)]
+            faults = [_ignored_name(source.name, found.namespace, source.at) for found in own]
+            fault = _ignored_name(source.name, None, source.at) if all(faults) else None
+        else:
+            written = (use for use in self.uses if use.text == source.name and value_given(use))
+            modules = {entry.key.module for entry in source.entries.entries}
+            at = next((use for use in written if use.module in modules), source.at)
+            fault = _ignored_name(source.name, source.configuration.namespace, at)
+        if not fault:
+            return None
+        if any(settings.unknown_keys for _, settings in updates(self.program)):  # which may rename the settings
+            fault = replace(fault, proved=False)
+        return fault, fault.proved
+
+    def _why_replaced(self, source: Source, job: Declaration) -> tuple[Fault, bool] | None:
+        """Two schedules are never merged: one of them is the setting, and the other is lost."""
+        for other in self._rivals(source):
+            if job.at.location in other.locations or other.entries.unread:
+                continue
+            is_replaced, why = _wins(other, source)
+            help = "keep one schedule, or add to it with `app.conf.beat_schedule.update(...)`"
+            if is_replaced:
+                detail = f"the schedule from {other.at.place} takes its place: {why}"
+                return fault_at(source.at, rules.SCHEDULE_REPLACED, NEVER_SCHEDULED, detail, help), True
+            if is_replaced is None:
+                first, second = sorted((source.at, other.at), key=lambda at: at.place)
+                detail = f"beat loads either this schedule or the one from {first.place}: {why}"
+                return fault_at(second, rules.SCHEDULE_REPLACED, MAYBE_SCHEDULED, detail, help), False
+        return None
+
+    def _rivals(self, source: Source) -> list[Source]:
+        if len([app for app in apps(self.program) if in_same_application(app.at, source.at)]) != 1:
+            return []
+        others = [other for other in self.sources if other is not source and in_same_application(other.at, source.at)]
+        others = [
+            other for other in others if not other.is_added and not (other.configuration and source.configuration)
+        ]
+        return [other for other in others if self._is_certain(other) and not self._why_ignored(other)]
+
+    def _assignments(self, at: Expr) -> list[Source]:
+        assigned = [source for source in self.sources if not source.configuration and not source.is_added]
+        return [source for source in assigned if in_same_application(source.at, at)]
+
+    def _is_certain(self, source: Source) -> bool:
+        if is_conditional(source.at.node) or enclosing_function(source.at.node):
+            return False
+        if source.configuration and isinstance(source.configuration.namespace, Unknown):
+            return False
+        return self._loads(source.at) is True
+
+    def _loads(self, at: Expr) -> bool | None:
+        if any(app.at.module is at.module for app in apps(self.program)):
+            return True
+        return startup(self.program).loads(at.module.path)
+
+    def _is_read(self, name: str) -> bool:
+        """Whether the project's own code takes the setting, and may hand it on."""
+        for use in self.uses:
+            reference = setting_reference(use)
+            is_written = value_given(use) or direct_mutation(reference.node)
+            if use.text.strip("\"'") == name and not is_written and not (reference != use and is_conf(reference)):
+                return True
+        return False
+
+
+def _sources(configuration: Configuration, name: str, value: Value) -> Iterator[Source]:
+    for choice in alternatives(value):
+        if isinstance(choice, DictValue):
+            yield Source(configuration.at, name, choice, configuration)
+
+
+def _ignored_name(name: str, namespace: Text, at: Expr) -> Fault | None:
+    if name == "beat_schedule" or isinstance(namespace, Unknown):
+        return None
+    message, is_proved = NEVER_SCHEDULED, True
+    if namespace:
+        expected = f"{namespace.rstrip('_')}_BEAT_SCHEDULE".upper()
+        if name == expected:
+            return None
+        detail = f'with namespace="{namespace}", Celery does not read {name}'
+        help = f"name it {expected}"
+        if name == "CELERYBEAT_SCHEDULE":
+            versions = versions_of("celery", at)
+            if versions.is_before(5, 7) is False:
+                return None
+            detail += f" before 5.7; {versions.evidence}"
+            is_proved = versions.is_before(5, 7) is True
+    elif name == "CELERYBEAT_SCHEDULE":
+        return None
+    else:
+        detail = f"without a namespace, Celery reads `beat_schedule` or CELERYBEAT_SCHEDULE, and not {name}"
+        help = 'rename it, or give config_from_object namespace="CELERY" and every Celery setting that prefix'
+    if not is_proved:
+        message = MAYBE_SCHEDULED
+    return fault_at(at, rules.NEVER_REGISTERED, message, detail, help, proved=is_proved)
+
+
+def _wins(other: Source, source: Source) -> tuple[bool | None, str]:
+    """Whether `other` takes the place of `source`, and why."""
+    configured = next((each for each in (other, source) if each.configuration), None)
+    if not configured:
+        if runs_before(other.at, source.at):
+            return False, ""
+        return runs_before(source.at, other.at) or None, "each assignment replaces the whole schedule"
+    if source.is_added:
+        return False, ""
+    if configured.name in ("beat_schedule", "CELERYBEAT_SCHEDULE") or other.name == source.name:
+        return source is configured, "an assignment hides the setting"
+    versions = versions_of("celery", source.at)
+    why = f"{configured.name} hides an assignment before Celery 5.7, and is hidden by it from 5.7; {versions.evidence}"
+    setting_wins = versions.is_before(5, 7)
+    if setting_wins is None:
+        return None, why
+    return setting_wins == (other is configured), why
+
+
+def _not_imported(at: Expr) -> Fault:
+    detail = f"nothing that beat loads imports {at.module.name}"
+    help = f"add {at.module.name} to the application's `include`"
+    return fault_at(at.root, rules.MODULE_NOT_IMPORTED, NEVER_SCHEDULED, detail, help)
+
+
+def _lost(job: Declaration, fault: Fault, *, is_shown: bool) -> Declaration:
+    registered = False if is_shown else None
+    return replace(job.with_fault(fault), registered=registered, why_unregistered=fault.detail)
+
+
+def _in_doubt(job: Declaration, why: str) -> Declaration:
+    if not job.registered:
+        return job
+    return replace(job, registered=None, why_unregistered=why)
+
+
+def _after_failures(jobs: list[Declaration]) -> list[Declaration]:
+    """An error in a module or in the schedule stops beat. One in a signal's handler ends only that handler."""
+    for failed in [job for job in jobs if job.why_invalid and job.registered]:
+        function = enclosing_function(failed.at.node)
+        why = f"the error at {failed.at.place} comes first"
+        for index, job in enumerate(jobs):
+            is_later = enclosing_function(job.at.node) == function and precedes(failed.at.node, job.at.node)
+            if job is not failed and (is_later or not function) and in_same_application(job.at, failed.at):
+                jobs[index] = _in_doubt(job, why)
+    return jobs
