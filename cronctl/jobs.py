@@ -109,6 +109,8 @@ class Job:
     state: State | None = None
     condition: str | None = None  # the source text behind `state`: what must hold, or what disables or pauses it
     queue: str | None = None  # where its scheduler sends each tick, for a worker to take; null if none or unknown
+    queue_is_default: bool | None = None  # a worker that is given no queues takes it
+    scheduler_class: str | None = None  # as the settings choose it, such as Celery's `beat_scheduler`
     consumed: bool | None = None  # whether the source has a worker that can run what is sent
     why_unconsumed: str | None = None
     dynamic: bool = False  # the application works its schedule out at run time, as from a setting

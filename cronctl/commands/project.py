@@ -1,6 +1,6 @@
 """The application that a command is about: its configuration and its jobs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +17,7 @@ class Project:
     source: Path | None = None
     saved: Path | None = None  # --inventory
     jobs_only: bool = False  # quicker, for a command that shows no flag checks, observations or comments
+    has_no_jobs: bool = field(default=False, init=False)  # `inventory_at_hand` looked, and found none
 
     def __post_init__(self) -> None:
         if self.source and not self.source.exists():
@@ -64,5 +65,6 @@ class Project:
             complain("warning", f"{error} Going on without the source.")
             return None
         if inventory.complete and not inventory.jobs:
+            self.has_no_jobs = True
             return None
         return inventory

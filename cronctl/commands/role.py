@@ -1,5 +1,6 @@
 """`cronctl role`."""
 
+import re
 from dataclasses import replace
 from typing import Annotated
 
@@ -32,6 +33,7 @@ app = new_app("Check that every job runs in exactly the right process.", "cronct
 # The headings of `cronctl role check --help`.
 FILES = "Reading a deployment"
 LOGS = "Reading logs"
+SOUNDS_INVERTED = re.compile(r"(?:^|_)(?:DISABLED?|NO|SKIP|OFF|PAUSED?)(?:_|$)")
 
 
 def _repeated(name: str, metavar: str, help: str) -> typer.models.OptionInfo:
@@ -75,7 +77,8 @@ def check(
         str | None, typer.Option("--variable", metavar="NAME", help="The role variable, if it is not CRON_ROLE.")
     ] = None,
     gate: Annotated[
-        str | None, typer.Option("--gate", metavar="NAME", help="An on/off variable, such as CRONS_ENABLED.")
+        str | None,
+        typer.Option("--gate", metavar="NAME", help="An on/off variable. NAME=false where true means off."),
     ] = None,
     source: SourceOption = None,
     inventory: InventoryOption = None,
@@ -111,6 +114,10 @@ def check(
         result = role_checks.check_files(project, roles, options)
     if format is FindingsFormat.TEXT:
         result.print_tables()
+    checked = plural(len(result.processes), "process", "processes")
+    unknown = sum(job["runs_per_tick"] is None for job in result.jobs)
+    if unknown:
+        checked += f" (how often {plural(unknown, 'job runs', 'jobs run')} is not known)"
     report(
         result.findings,
         rules.ROLE,
@@ -118,15 +125,28 @@ def check(
         format,
         strict=strict,
         comments=result.comments,
-        checked=plural(len(result.processes), "process", "processes"),
-        extra={"processes": result.processes, "files": result.files},
+        checked=checked,
+        extra={"processes": result.processes, "files": result.files, "jobs": result.jobs},
     )
 
 
 def _roles(project: Project, variable: str | None, gate: str | None) -> Roles:
     roles = project.config.roles
+    gate_on = roles.gate_on
+    if gate:
+        gate, _, value = gate.partition("=")
+        if value not in ("", "true", "false"):
+            raise CronctlError("--gate takes a name, or NAME=false where the jobs run when it is false or unset.")
+        if value or gate != roles.gate:
+            gate_on = {"true": True, "false": False}.get(value)
+    gate = gate or roles.gate
+    if gate and gate_on is None and SOUNDS_INVERTED.search(gate):
+        raise CronctlError(
+            f"{gate} sounds as if true means off. Say with which value the jobs run:\n"
+            f"--gate {gate}=false or --gate {gate}=true, or roles.gate_on in cronctl.yaml."
+        )
     try:
-        return replace(roles, variable=variable or roles.variable, gate=gate or roles.gate)
+        return replace(roles, variable=variable or roles.variable, gate=gate, gate_on=gate_on)
     except ValueError as error:
         raise CronctlError(f"The {error}.") from None
 

@@ -7,13 +7,13 @@ from datetime import UTC, datetime, tzinfo
 
 from cronctl.commands.project import Project
 from cronctl.config.deployment import Roles
-from cronctl.deployment.check import CheckedDeployment, check_deployment, check_own_environment
+from cronctl.deployment.check import CheckedDeployment, check_own_environment
 from cronctl.deployment.selection import DeploymentOptions
 from cronctl.deployment.stdin import brings_input, may_bring_input
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment, Finding
 from cronctl.jobs import Inventory
-from cronctl.output.roles import job_counts, print_deployment, processes_json
+from cronctl.output.roles import job_counts, jobs_json, print_deployment, processes_json
 from cronctl.output.terminal import complain
 from cronctl.text.times import parse_time
 
@@ -25,6 +25,7 @@ class RoleCheck:
     print_tables: Callable[[], None]
     files: Sequence[str] = ()
     comments: Sequence[Comment] = ()
+    jobs: Sequence[dict[str, object]] = ()  # for JSON
 
 
 def check_environment(project: Project, roles: Roles) -> RoleCheck:
@@ -36,18 +37,41 @@ def check_environment(project: Project, roles: Roles) -> RoleCheck:
 
 
 def check_files(project: Project, roles: Roles, options: DeploymentOptions) -> RoleCheck:
+    from cronctl.deployment.code import Code
+    from cronctl.deployment.whole import check_deployment
+
     selected = options.select(project.config)
     if not selected:
         if not brings_input():
             raise CronctlError(
-                "Nothing to check: no Compose file is here. "
+                "Nothing to check: no Compose file or Procfile is here. "
                 "Name the files, or - for stdin, or list `deployments` in cronctl.yaml."
             )
         selected = replace(options, files=["-"]).select(project.config)
     elif not options.files and not options.names and may_bring_input():
         complain("note", "Stdin is not read. To check what is piped in, run `cronctl role check -`.")
     inventory = project.inventory_at_hand
-    return _combine([check_deployment(deployment, roles, inventory) for deployment in selected], inventory)
+    code = None
+    if inventory and not project.saved:
+        code = Code(project.root, project.config)
+    results = [check_deployment(deployment, roles, inventory, code) for deployment in selected]
+    if project.has_no_jobs and not any(checked.processes for checked in results):
+        raise CronctlError(f"Nothing to check: no process has a role, and no job was found in {project.root}.")
+    return _seen_from_here(_combine(results, inventory), project, inventory)
+
+
+def _seen_from_here(result: RoleCheck, project: Project, inventory: Inventory | None) -> RoleCheck:
+    """Adds the source's comments, so that a job can be accepted where it is declared. All paths then start here."""
+
+    def moved(file: str) -> str:
+        return os.path.relpath(project.root / file).replace(os.sep, "/")
+
+    findings = [
+        replace(finding, jobs=tuple(replace(job, file=moved(job.file)) for job in finding.jobs))
+        for finding in result.findings
+    ]
+    comments = [replace(comment, file=moved(comment.file)) for comment in (inventory.comments if inventory else ())]
+    return replace(result, findings=findings, comments=[*result.comments, *comments])
 
 
 def _combine(results: list[CheckedDeployment], inventory: Inventory | None) -> RoleCheck:
@@ -71,6 +95,7 @@ def _combine(results: list[CheckedDeployment], inventory: Inventory | None) -> R
         print_tables,
         list(dict.fromkeys(file for checked in results for file in checked.files)),
         [comment for checked in results for comment in checked.comments],
+        [job for checked in results for job in jobs_json(checked)],
     )
 
 
@@ -121,6 +146,8 @@ def check_log_files(
 
 def _configured(project: Project, roles: Roles, options: DeploymentOptions, *, in_cluster: bool) -> CheckedDeployment:
     """The deployment that the logs are compared with. One that was not asked for never stops the check."""
+    from cronctl.deployment.whole import check_deployment
+
     if options.files or options.names:
         if len(options.names) > 1:
             raise CronctlError("Logs are compared with one deployment. Give --deployment once.")

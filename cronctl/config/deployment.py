@@ -31,6 +31,7 @@ class BadRole(CronctlError):
 class Roles:
     variable: str | None = None
     gate: str | None = None
+    gate_on: bool | None = None  # the value with which jobs run, if not true: false for DISABLE_CRON_JOBS
     disabled: str = "DISABLED_PROCESSES"
 
     def __post_init__(self) -> None:
@@ -59,7 +60,7 @@ class Roles:
             gate = environment.get(self.gate, GATE_OFF)
             if gate not in (GATE_ON, GATE_OFF):
                 raise BadRole(self.gate, gate, (GATE_ON, GATE_OFF))
-            if gate == GATE_OFF:
+            if (gate == GATE_ON) == (self.gate_on is False):
                 return None
         if not self.role_variable:
             return Role.ALL

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cronctl.config.deployment import Deployment
-from cronctl.deployment.processes import Container, Replicas
+from cronctl.deployment.processes import Container, Replicas, sets_any
 from cronctl.errors import CronctlError, did_you_mean
 
 # These often share an env file with the application, and so receive its role without reading it.
@@ -14,19 +14,28 @@ STOCK_IMAGES = re.compile(
     r"(?:.*/)?(?:postgres(?:ql)?|postgis|pgvector|timescaledb(?:-ha)?|pgbouncer|pgadmin4|mysql|mariadb|mongo(?:db)?"
     r"|redis(?:-stack(?:-server)?)?|valkey|memcached|rabbitmq|(?:cp-)?kafka|nats|clickhouse-server|elasticsearch"
     r"|opensearch|meilisearch|minio|nginx(?:-unprivileged)?|caddy|traefik|haproxy|envoy|cloudflared|cloud-sql-proxy"
-    r"|fluent-bit|promtail|prometheus|grafana|opentelemetry-collector(?:-contrib)?|adminer|mailhog|mailpit)"
+    r"|fluent-bit|promtail|prometheus|grafana|opentelemetry-collector(?:-contrib)?|adminer|mailhog|mailpit"
+    r"|maildev|mailcatcher|kibana|logstash|(?:cp-)?zookeeper|keycloak|localstack|azurite|flower|mc|certbot|watchtower"
+    r"|redis-commander|redisinsight|mongo-express|phpmyadmin|pgweb|jaeger|all-in-one|loki|tempo|qdrant"
+    r"|metabase|stripe-mock|busybox)"
 )
 TAG = re.compile(r"(?::[^/@]*)?(?:@.*)?$")  # :1.4, @sha256:...
+WORD = re.compile(r"[a-z]+")
 
 
 def application_containers(
     containers: list[Container], role_variables: Sequence[str], deployment: Deployment
 ) -> list[Container]:
-    """Those that set a role variable, those made like one of them, and those that the user names."""
+    """Those that set a role variable, those made like one of them, and those that the user names.
+
+    For an application without `role_variables`, all that are no stock image.
+    """
     _check_names(containers, deployment)
     candidates = [container for container in containers if _names(container).isdisjoint(deployment.ignore)]
-    not_stock = [container for container in candidates if not _is_stock(container)]
-    chosen = [container for container in not_stock if container.is_application or _sets_any(container, role_variables)]
+    not_stock = [container for container in candidates if not is_stock(container)]
+    chosen = not_stock
+    if role_variables:
+        chosen = [container for container in chosen if container.is_application or sets_any(container, role_variables)]
     chosen = _with_same_origin(chosen, candidates)
 
     # A workload's name means the application's container in it, not its sidecars.
@@ -36,10 +45,24 @@ def application_containers(
         chosen += matching[:1]
     chosen = _with_same_origin(chosen, candidates)
 
-    if not chosen:
+    if not chosen and role_variables:
         # Nothing is seen to set it, so whatever may receive it from out of sight is unresolved rather than missing.
         chosen = [container for container in not_stock if container.variables.keys() & set(role_variables)]
     return _with_distinct_names([_scaled(container, deployment) for container in chosen])
+
+
+def main_images(containers: list[Container], project_name: str) -> list[Container]:
+    """Those that are surely made of this source: of the only build, the only image, or an image named after it."""
+    if len({container.build for container in containers} - {None}) == 1:
+        chosen = [container for container in containers if container.build]
+    elif len(set(map(_repository, containers))) == 1 and not any(container.build for container in containers):
+        chosen = containers
+    else:
+        words = {word for word in WORD.findall(project_name.lower()) if len(word) > 3}
+        chosen = [container for container in containers if words & set(WORD.findall(_repository(container)))]
+        if len(set(map(_repository, chosen))) > 1:
+            chosen = []
+    return _with_same_origin(chosen, containers)
 
 
 def _check_names(containers: list[Container], deployment: Deployment) -> None:
@@ -56,7 +79,7 @@ def _names(container: Container) -> set[str]:
     return {container.name}
 
 
-def _is_stock(container: Container) -> bool:
+def is_stock(container: Container) -> bool:
     return not container.build and bool(STOCK_IMAGES.fullmatch(_repository(container)))
 
 
@@ -65,13 +88,9 @@ def _repository(container: Container) -> str:
     return TAG.sub("", container.image or "", count=1).removeprefix("docker.io/")
 
 
-def _sets_any(container: Container, names: Sequence[str]) -> bool:
-    return any(name in names and not value.guessed for name, value in container.variables.items())
-
-
 def _with_same_origin(chosen: list[Container], containers: list[Container]) -> list[Container]:
     """The chosen and whatever shares an image or a build with them, at any remove, in the order of `containers`."""
-    by_origin: dict[str, list[Container]] = {}
+    by_origin: dict[object, list[Container]] = {}
     for container in containers:
         for origin in _origins(container):
             by_origin.setdefault(origin, []).append(container)
@@ -85,7 +104,7 @@ def _with_same_origin(chosen: list[Container], containers: list[Container]) -> l
     return [container for container in containers if id(container) in reached]
 
 
-def _origins(container: Container) -> list[str]:
+def _origins(container: Container) -> list[object]:
     return [origin for origin in (_repository(container), container.build) if origin]
 
 

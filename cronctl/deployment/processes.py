@@ -1,10 +1,12 @@
 """What the readers yield, and what the rules judge."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 from cronctl.findings import Finding, Rule
-from cronctl.formats.variables import EnvValue
+from cronctl.formats.variables import EnvValue, Variables
 from cronctl.jobs import Place, Role
 
 
@@ -22,6 +24,48 @@ class Replicas:
             return str(self.most)
         return f"{self.least} to {self.most}"
 
+    @property
+    def words(self) -> str:
+        """`3`, `up to 3` or `several`."""
+        if self.most is None:
+            return "several"
+        if self.least == self.most:
+            return str(self.most)
+        return f"up to {self.most}"
+
+    @property
+    def may_be_several(self) -> bool:
+        return self.most is None or self.most > 1
+
+    def times(self, other: "Replicas") -> "Replicas":
+        if self.most is None or other.most is None:
+            return Replicas(self.least * other.least, None)
+        return Replicas(self.least * other.least, self.most * other.most)
+
+
+def total(counts: Sequence[Replicas]) -> Replicas:
+    least = sum(count.least for count in counts)
+    if any(count.most is None for count in counts):
+        return Replicas(least, None)
+    return Replicas(least, sum(count.most or 0 for count in counts))
+
+
+@dataclass(frozen=True)
+class Build:
+    context: Path
+    dockerfile: Path
+    target: str | None = None
+
+
+@dataclass(frozen=True)
+class Startup:
+    """How a container starts. What is None is left to its image."""
+
+    entrypoint: tuple[str, ...] | None = None
+    command: tuple[str, ...] | None = None
+    variables: Variables = lambda name: None  # before its command changes any
+    folder: Path | None = None  # where its paths start, if it has no image
+
 
 @dataclass(frozen=True)
 class Container:
@@ -32,10 +76,12 @@ class Container:
     variables: dict[str, EnvValue]  # only those that were asked for
     replicas: Replicas = Replicas()
     image: str | None = None
-    build: str | None = None  # equal for containers that are built alike
+    build: Build | None = None
     name_in_pod: str | None = None
     why_inactive: str | None = None  # None: it is started
     is_application: bool = False  # for certain, since its format holds nothing else
+    startup: Callable[[], Startup] = Startup  # worked out only for the application
+    mounts_source: bool = False
 
 
 class NoRole(StrEnum):
@@ -45,6 +91,7 @@ class NoRole(StrEnum):
     MISSING = "none"
     INVALID = "invalid"
     UNRESOLVED = "unresolved"
+    UNUSED = "-"  # the application has no roles
 
 
 @dataclass(frozen=True)
@@ -57,6 +104,15 @@ class Process:
     note: str | None = None  # how the role got there
     no_role: NoRole | None = None
     invalid_value: str | None = None  # where that is safe to print
+
+    @property
+    def description(self) -> str:
+        """`worker: worker, 1 to 4 replicas (HorizontalPodAutoscaler worker)`."""
+        replicas = self.replicas
+        role = f"{self.role}, " if self.role else ""
+        noun = "replica" if replicas.least == replicas.most == 1 else "replicas"
+        why = f" ({replicas.why})" if replicas.why else ""
+        return f"{self.name}: {role}{replicas} {noun}{why}"
 
     def finding(
         self, rule: Rule, message: str, *, place: Place | None = None, detail: str | None = None, help: str
@@ -71,3 +127,7 @@ def finding_at(
     if not place:
         return rule.finding(message, detail=detail, help=help, subject=subject)
     return rule.finding(message, place.file, place.line, detail=detail, help=help, subject=subject)
+
+
+def sets_any(container: Container, names: Sequence[str]) -> bool:
+    return any(name in names and not value.guessed for name, value in container.variables.items())

@@ -1,4 +1,4 @@
-"""Which deployments to check: the files given, else those of cronctl.yaml, else what Compose would pick."""
+"""Which deployments to check: the files given, else those of cronctl.yaml, else those that lie here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -38,7 +38,7 @@ class DeploymentOptions:
             return [SelectedDeployment(self._override(_configured(name, config)), name) for name in names]
         from cronctl.deployment.compose.project import default_files
 
-        paths = default_files([Path(file) for file in self.env_files])
+        paths = default_files([Path(file) for file in self.env_files]) or list(Path().glob("Procfile"))
         if not paths:
             return []
         deployment = Deployment(tuple(map(str, paths)))

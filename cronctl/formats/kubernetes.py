@@ -56,16 +56,23 @@ class Manifests:
         """Each object that starts containers, with its pod template."""
         for node in self:
             pod = self.pod_template(node)
-            if pod and not self._is_owned_by_workload(node):
+            if pod and not self._is_owned_by_workload(node) and not _has_ended(node):
                 yield node, pod
 
     def _is_owned_by_workload(self, node: Node) -> bool:
         """`kubectl get all` lists a Deployment, its ReplicaSets and their Pods, which are one workload."""
         for reference in node["metadata"]["ownerReferences"].items():
             owner = self.find(reference["kind"].text, reference["name"].text, node)
+            if not owner and reference["kind"].text == "ReplicaSet":  # `get deploy,pods` leaves those out
+                owner = self.find("Deployment", reference["name"].text.rpartition("-")[0], node)
             if owner and self.pod_template(owner):
                 return True
         return False
+
+
+def _has_ended(node: Node) -> bool:
+    """A listing keeps a pod that was evicted or has finished."""
+    return node["kind"].text == "Pod" and node["status"]["phase"].text in ("Failed", "Succeeded")
 
 
 def is_manifest(document: Node) -> bool:

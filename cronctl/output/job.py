@@ -9,6 +9,7 @@ from cronctl.jobs import Inventory, Job, Place
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import GAP, Cell, as_styled
 from cronctl.output.terminal import Styled, say
+from cronctl.runs import runs_in_one_process
 from cronctl.schedule import Timing
 from cronctl.schedulers import scheduler_named
 from cronctl.text.words import plural
@@ -49,6 +50,8 @@ class JobDetails:
             "description": self.timing.words,
             "next": self.upcoming,
             "next_note": self.note,
+            "registrations": self.job.registrations,
+            "declared_state": self.job.state,  # `state` is the database's
             "roles": self.job.roles,
             "shares_flag": self.shares_flag,
             "flag_checks": self.flag_checks,
@@ -64,6 +67,8 @@ class JobDetails:
             "Next runs": self._next_runs(),
             "Unresolved": [job.unresolved and Styled(job.unresolved, "yellow")],
             "Registered": [REGISTERED[job.registered], job.why_unregistered],
+            "State": [job.state_words and Styled(job.state_words, "yellow")],
+            "Per tick": [self._runs_per_tick()],
             "Runs as": other_names(job),
             "Scope": [self._scope()],
             "Roles": [self._roles()],
@@ -72,6 +77,14 @@ class JobDetails:
             "Flag": [self._flag()],
             "Same flag": self.shares_flag,
         }
+
+    def _runs_per_tick(self) -> str:
+        runs = runs_in_one_process(self.job)
+        if runs.count is None:
+            return f"unknown: {runs.why}"
+        if self.job.registered is False:  # the reason is printed above
+            return "no run"
+        return f"{plural(runs.count, 'run')}, {runs.why}"
 
     def _declared_by(self) -> str:
         if self.job.symbol in (None, self.job.name):

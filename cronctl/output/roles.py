@@ -8,7 +8,8 @@ from cronctl.jobs import Inventory, Role, Scope, boot_line
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
 from cronctl.output.terminal import Styled, say
-from cronctl.text.words import join_truncated
+from cronctl.runs import Runs
+from cronctl.text.words import join_truncated, plural
 
 
 def job_counts(inventory: Inventory | None) -> dict[Role | None, int]:
@@ -27,10 +28,17 @@ def processes_json(checked: CheckedDeployment, counts: dict[Role | None, int]) -
             "min_replicas": process.replicas.least,
             "source": process.source and str(process.source),
             "note": process.note,
-            "jobs": _job_count(process, counts),
+            "jobs": _job_count(process, counts) if checked.has_roles else None,
             "deployment": checked.name,
         }
         for process in checked.processes
+    ]
+
+
+def jobs_json(checked: CheckedDeployment) -> list[dict[str, object]]:
+    return [
+        {"name": job.name, "runs_per_tick": runs.count, "why": runs.why, "deployment": checked.name}
+        for job, runs in checked.runs
     ]
 
 
@@ -45,7 +53,10 @@ def print_deployment(checked: CheckedDeployment, counts: dict[Role | None, int])
     if checked.name:
         what = f"{checked.name}: {what}"
     say_wrapped(f"Checked {what}", "bold")
-    if checked.processes:
+    if checked.processes and not checked.has_roles:
+        print_table(["PROCESS", "REPLICAS"], [[process.name, str(process.replicas)] for process in checked.processes])
+        say_wrapped("With no roles, the application is what is built from its source or is no stock image.", "dim")
+    elif checked.processes:
         rows = [_row(process, counts) for process in checked.processes]
         print_table(["PROCESS", "ROLE", "REPLICAS", "JOBS", "FROM"], rows, prose=["FROM"])
     if checked.inactive:
@@ -53,6 +64,20 @@ def print_deployment(checked: CheckedDeployment, counts: dict[Role | None, int])
     if checked.others:
         say_wrapped(f"Not taken for the application: {join_truncated(checked.others)}.", "dim")
     say()
+    if checked.runs:
+        _print_runs(checked)
+        say()
+
+
+def _print_runs(checked: CheckedDeployment) -> None:
+    names_by_runs: dict[Runs, list[str]] = {}
+    for job, runs in checked.runs:
+        names_by_runs.setdefault(runs, []).append(job.name)
+    rows: list[list[Cell]] = []
+    for runs, names in sorted(names_by_runs.items(), key=lambda item: (item[0].count == 1, -len(item[1]))):
+        count = Styled("unknown", "yellow") if runs.count is None else Styled(str(runs.count))
+        rows.append([count, names[0] if len(names) == 1 else plural(len(names), "job"), runs.why])
+    print_table(["RUNS PER TICK", "JOBS", "WHY"], rows, prose=["WHY"])
 
 
 def _row(process: Process, counts: dict[Role | None, int]) -> list[Cell]:

@@ -117,6 +117,8 @@ class JobSpec:
     state: State | None = None
     condition: str | None = None
     queue: str | None = None
+    queue_is_default: bool | None = None
+    scheduler_class: str | None = None
     consumed: bool | None = None
     why_unconsumed: str | None = None
     anchored: bool = False
@@ -214,6 +216,8 @@ def build_job(spec: JobSpec) -> Job:
         state=spec.state,
         condition=spec.condition,
         queue=spec.queue,
+        queue_is_default=spec.queue_is_default,
+        scheduler_class=spec.scheduler_class,
         consumed=spec.consumed,
         why_unconsumed=spec.why_unconsumed,
         dynamic=isinstance(schedule, Unknown) and schedule.kind in DYNAMIC_KINDS,

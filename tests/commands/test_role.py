@@ -49,6 +49,10 @@ def test_the_table_has_each_process_with_its_jobs_and_source(cronctl, write):
         "worker   worker  1         2     compose.yaml:7",
         "Not taken for the application: db.",
         "",
+        "RUNS PER TICK  JOBS     WHY",
+        "2              refresh  the scope both is meant for each process",
+        "1              pay      cronctl gives each tick to one process",
+        "",
         "No findings in 2 processes.",
     ]
 

@@ -21,6 +21,7 @@ def test_a_job(write, cronctl):
         "  Schedule     daily at 03:30, in UTC",
         "               30 3 * * *  (npm-cron)",
         "  Registered   yes",
+        "  Per tick     1 run, in each process that runs it",
         "  Scope        both",
         "  Roles        api, worker, all",
         "  Timeout      30 minutes",

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from cronctl.config.deployment import Deployment, Roles
-from cronctl.deployment.check import check_deployment
 from cronctl.deployment.selection import SelectedDeployment
+from cronctl.deployment.whole import check_deployment
 
 
 @pytest.fixture

@@ -80,8 +80,8 @@ def test_a_gate_is_suggested_and_never_assumed(check):
 
 
 def test_an_application_without_scopes_is_not_told_to_set_a_role(check):
-    [finding] = check(deployment("3000", variable="PORT"), inventory=inventory(None)).findings
-    assert (finding.rule, "may have no roles" in finding.help) == ("role-missing", True)
+    checked = check(deployment("3000", variable="PORT"), inventory=inventory(None))
+    assert (list(checked.roles), checked.rules) == (["p0"], [])
 
 
 APPLICATION = {

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from cronctl.deployment.compose.context import ComposeContext, ComposeValue
@@ -10,13 +11,14 @@ from cronctl.deployment.compose.environment import find_variable
 from cronctl.deployment.compose.project import ProjectLoader
 from cronctl.deployment.compose.service import Service
 from cronctl.deployment.files import DeploymentFiles, display_path
-from cronctl.deployment.processes import Container, Replicas
+from cronctl.deployment.processes import Build, Container, Replicas, Startup
 from cronctl.deployment.start_command import StartCommand
 from cronctl.errors import CronctlError
 from cronctl.formats.env_file import EnvFile, EnvFiles
 from cronctl.formats.variables import EnvValue, Variables, look_up
 
 FALSE_WORDS = ("false", "no", "n", "off")
+SOURCE_MARKS = ("package.json", "pyproject.toml", "requirements.txt", "manage.py", "__init__.py", "main.ts")
 
 
 def read_compose(
@@ -36,11 +38,18 @@ def read_compose(
             else:
                 values = active_reader.read(service)
                 replicas = _replicas(service)
-            image = _image(service)
-            build = _build(service, context.folder)
-            containers.append(
-                Container(name, service.node.place, values, replicas, image, build, why_inactive=why_inactive)
+            container = Container(
+                name,
+                service.node.place,
+                values,
+                replicas,
+                _image(service),
+                _build(service, context.folder),
+                why_inactive=why_inactive,
+                startup=partial(active_reader.startup, service),
+                mounts_source=_mounts_source(service),
             )
+            containers.append(container)
     except RecursionError:
         raise CronctlError(
             f"{display_path(paths[0])}: a service is merged from too many definitions to follow."
@@ -70,15 +79,25 @@ def _image(service: Service) -> str | None:
     return image.text.strip("/:") or image.node.text
 
 
-def _build(service: Service, project_folder: Path) -> str | None:
+def _build(service: Service, project_folder: Path) -> Build | None:
     if not service.values("build"):
         return None
     folder = project_folder
     written = service.fields.get(("build", "context"))
     if written:
         folder = written.context.path(written.node)
-    dockerfile = os.path.abspath(folder / (service.text("build", "dockerfile") or "Dockerfile"))
-    return f"{os.path.abspath(folder)} {dockerfile} {service.text('build', 'target')}"
+    dockerfile = folder / (service.text("build", "dockerfile") or "Dockerfile")
+    return Build(folder.resolve(), dockerfile.resolve(), service.text("build", "target"))
+
+
+def _mounts_source(service: Service) -> bool:
+    """`.:/app` or `./backend:/code`, and not `./media:/app/media`."""
+    for volume in service.values("volumes"):
+        source = volume.node.long_form("source").text.partition(":")[0]
+        folder = volume.context.folder / source
+        if source.startswith(".") and any(os.path.exists(folder / name) for name in SOURCE_MARKS):
+            return True
+    return False
 
 
 def _replicas(service: Service) -> Replicas:
@@ -104,6 +123,18 @@ class _VariableReader:
         self.env_files: dict[tuple[Path, str, bool, bool], EnvFile | EnvValue | None] = {}
 
     def read(self, service: Service) -> dict[str, EnvValue]:
+        given = self._given(service)
+        return look_up(self.names, lambda name: _after_start_command(service, name, given(name)))
+
+    def startup(self, service: Service) -> Startup:
+        parts: dict[str, tuple[str, ...]] = {}
+        for key in ("entrypoint", "command"):
+            for part in service.values(key):
+                if part.node:
+                    parts[key] = tuple(_words(part)[0])
+        return Startup(parts.get("entrypoint"), parts.get("command"), self._given(service))
+
+    def _given(self, service: Service) -> Variables:
         def in_environment(name: str) -> EnvValue | None:
             return find_variable(service.environment, name, self.project, self.files.warnings)
 
@@ -113,12 +144,9 @@ class _VariableReader:
                 return None
             return found
 
-        def at_start(name: str) -> EnvValue | None:
-            return _after_start_command(service, name, in_environment(name) or env_files.get(name))
-
         listed = map(self._env_file, service.values("env_file"))
         env_files = EnvFiles([file for file in listed if file], seen_by_env_files)
-        return look_up(self.names, at_start)
+        return lambda name: in_environment(name) or env_files.get(name)
 
     def read_if_possible(self, service: Service) -> dict[str, EnvValue]:
         """Compose never opens an inactive service's env files. Its variables only help to recognise the application."""
@@ -152,17 +180,24 @@ def _after_start_command(service: Service, name: str, given: EnvValue | None) ->
     mentions = [part for part in parts if name in str(part.node.value)]
     if not mentions:
         return given
+    expanded = [_words(part) for part in parts]
+    words = [word for own, _ in expanded for word in own]
+    private = any(is_private for _, is_private in expanded)
+    return StartCommand(words, mentions[-1].node.place, private).passes_on(name, given)
+
+
+def _words(part: ComposeValue) -> tuple[list[str], bool]:
+    """An entrypoint's or a command's, and whether a variable was copied into them."""
     words: list[str] = []
     private = False
-    for part in parts:
-        for node in part.node.items():
-            expanded = part.context.interpolate(node)
-            private |= expanded.private
-            if part.node.is_list:
-                words.append(expanded.value or "")
-                continue
-            try:
-                words += shlex.split(expanded.value or "")
-            except ValueError:
-                raise node.error("has a quote that is not closed") from None
-    return StartCommand(words, mentions[-1].node.place, private).passes_on(name, given)
+    for node in part.node.items():
+        expanded = part.context.interpolate(node)
+        private |= expanded.private
+        if part.node.is_list:
+            words.append(expanded.value or "")
+            continue
+        try:
+            words += shlex.split(expanded.value or "")
+        except ValueError:
+            raise node.error("has a quote that is not closed") from None
+    return words, private

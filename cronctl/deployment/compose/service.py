@@ -96,6 +96,9 @@ def _fields(service: Node, context: ComposeContext) -> Iterator[tuple[FieldKey, 
         elif name == "profiles":
             for item in node.items():
                 yield (name, context.text(item)), item
+        elif name == "volumes":
+            for item in node.items():
+                yield (name, str(item.value)), item
         elif name == "env_file":
             for item in node.items():
                 if context.via_extends:

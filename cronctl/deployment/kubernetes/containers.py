@@ -25,8 +25,12 @@ def read_kubernetes(documents: Iterable[Node], names: Sequence[str]) -> list[Con
             image = node["image"].text
             if "{{" in image:
                 raise UnrenderedTemplate(node["image"].place)
-            variables = look_up(names, ContainerEnvironment(node, pod, workload, manifests).at_start)
-            containers.append(Container(name, node.place, variables, replicas, image, name_in_pod=node["name"].text))
+            environment = ContainerEnvironment(node, pod, workload, manifests)
+            variables = look_up(names, environment.at_start)
+            container = Container(
+                name, node.place, variables, replicas, image, name_in_pod=node["name"].text, startup=environment.startup
+            )
+            containers.append(container)
     return containers
 
 

@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode
 
+from cronctl.deployment.processes import Startup
 from cronctl.deployment.start_command import StartCommand
 from cronctl.formats.kubernetes import Manifests
 from cronctl.formats.nodes import Node, UnrenderedTemplate
@@ -41,6 +42,12 @@ class ContainerEnvironment:
         words = [word.value or "" for word in expanded]
         private = any(word.private for word in expanded)
         return StartCommand(words, mentions[-1].place, private).passes_on(name, given)
+
+    def startup(self) -> Startup:
+        def words(key: str) -> tuple[str, ...] | None:
+            return tuple(self._expand(node, len(self.env)).value or "" for node in self.container[key].items()) or None
+
+        return Startup(words("command"), words("args"), lambda name: self._variable(name, len(self.env)))
 
     def _variable(self, name: str, before: int) -> EnvValue | None:
         """As the entry of `env` with the index `before` sees it."""

@@ -19,6 +19,9 @@ from cronctl.jobs import Place, Role
 
 # A process's stdout, stderr and rotated logs are one log: worker.out.log, worker-error.log, worker.log.1.gz.
 LOG_SUFFIX = re.compile(r"(?:[._-](?:std)?(?:out|err|error))?(?:\.(?:log|txt|jsonl?|ndjson)(?:[.-][\d-]+)?)?(?:\.gz)?$")
+HEARTBEAT_SECONDS = 600
+JITTER_SECONDS = 30
+MAX_RECENT = 32
 
 
 class LoggedProcess(NamedTuple):
@@ -105,15 +108,37 @@ class _LatestReports:
     def __init__(self) -> None:
         self.by_role: dict[Role, LoggedProcess] = {}
         self.boot: LoggedProcess | None = None
+        self.recent: list[LoggedProcess] = []  # the latest few heartbeats, oldest first
 
     def add(self, logged: LoggedProcess) -> None:
         latest = self.by_role.get(logged.report.role)
         if not latest or logged.supersedes(latest):
             self.by_role[logged.report.role] = logged
+        if logged.at and not logged.report.is_boot:
+            self.recent = sorted([*self.recent, logged], key=_seconds)[-MAX_RECENT:]
         if logged.report.is_boot and (not self.boot or logged.supersedes(self.boot)):
             self.boot = logged
 
     def current(self) -> list[LoggedProcess]:
+        latest = self._latest_by_role()
+        return latest + [replica for logged in latest for replica in self._replicas_beside(logged)]
+
+    def _replicas_beside(self, latest: LoggedProcess) -> list[LoggedProcess]:
+        """A process beats every 10 minutes, so a second series of beats in between is a second process."""
+        beats = [beat for beat in self.recent if beat.report.role is latest.report.role]
+        if self.boot:
+            beats = [beat for beat in beats if not _is_before(beat, self.boot)]
+        replicas: list[LoggedProcess] = []
+        for beat in reversed(beats):
+            if not 0 < _seconds(latest) - _seconds(beat) < HEARTBEAT_SECONDS - JITTER_SECONDS:
+                continue
+            is_new = all(abs(_seconds(beat) - _seconds(other)) > JITTER_SECONDS for other in (latest, *replicas))
+            if is_new and _has_predecessor(beat, beats) and _has_predecessor(latest, beats):
+                writer = beat.writer._replace(name=f"{beat.name} (replica {len(replicas) + 2})")
+                replicas.append(beat._replace(writer=writer))
+        return replicas
+
+    def _latest_by_role(self) -> list[LoggedProcess]:
         """A role that fell silent before another booted was replaced. One that goes on is a second process."""
         boot = self.boot
         if not boot:
@@ -123,6 +148,15 @@ class _LatestReports:
             if role != boot.report.role and not _is_before(latest, boot):
                 current.append(latest)
         return current
+
+
+def _seconds(logged: LoggedProcess) -> float:
+    return logged.at.time.timestamp() if logged.at else 0
+
+
+def _has_predecessor(beat: LoggedProcess, beats: list[LoggedProcess]) -> bool:
+    """One beat out of step is a restart, and not a series."""
+    return any(abs(_seconds(beat) - _seconds(other) - HEARTBEAT_SECONDS) <= JITTER_SECONDS for other in beats)
 
 
 def _is_before(logged: LoggedProcess, boot: LoggedProcess) -> bool:

@@ -4,24 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 
 from cronctl import rules
-from cronctl.deployment.processes import NoRole, Process, finding_at
+from cronctl.deployment.processes import NoRole, Process, finding_at, total
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Role, Scope
 from cronctl.schedulers import Processes, scheduler_named
 from cronctl.text.words import plural
 
 MAX_LISTED = 8
-
-
-def check_coverage(
-    processes: Sequence[Process], inventory: Inventory | None, hints: Sequence[str] = ()
-) -> list[Finding]:
-    """Every rule for the whole of a deployment. `hints` say why something that might cover a scope does not run."""
-    return [
-        *scope_uncovered(processes, inventory, hints),
-        *check_overlaps(processes, inventory),
-        *replicated_api_jobs(processes, inventory),
-    ]
 
 
 def check_overlaps(processes: Sequence[Process], inventory: Inventory | None) -> list[Finding]:
@@ -67,7 +56,7 @@ def _uncovered(
         message = f"{lost} would run nowhere: no process that always runs {missing}"
     else:
         message = f"{lost} would run nowhere: no running process {missing}"
-    evidence = [*map(_describe, may_be_stopped[:MAX_LISTED]), *hints[:MAX_LISTED]]
+    evidence = [*(process.description for process in may_be_stopped[:MAX_LISTED]), *hints[:MAX_LISTED]]
     if not inventory:
         evidence.append("without the source, every scope is assumed to have jobs")
     suspects = [*may_be_stopped, *(process for process in processes if process.no_role), *processes]
@@ -150,14 +139,8 @@ def _running(processes: Sequence[Process], *roles: Role) -> list[Process]:
 
 def _count_if_several(processes: list[Process]) -> str | None:
     """`3`, `up to 3` or `several`; None where there can be only one."""
-    if any(process.replicas.most is None for process in processes):
-        return "several"
-    most = sum(process.replicas.most or 0 for process in processes)
-    if most < 2:
-        return None
-    if most == sum(process.replicas.least for process in processes):
-        return str(most)
-    return f"up to {most}"
+    count = total([process.replicas for process in processes])
+    return count.words if count.may_be_several else None
 
 
 def _most_replicated(processes: list[Process]) -> Process:
@@ -165,18 +148,8 @@ def _most_replicated(processes: list[Process]) -> Process:
     return max(reversed(processes), key=lambda process: process.replicas.most or math.inf)
 
 
-def _describe(process: Process) -> str:
-    """`worker: worker, 1 to 4 replicas (HorizontalPodAutoscaler worker)`."""
-    replicas = process.replicas
-    noun = "replica" if replicas.least == replicas.most == 1 else "replicas"
-    text = f"{process.name}: {process.role}, {replicas} {noun}"
-    if replicas.why:
-        text += f" ({replicas.why})"
-    return text
-
-
 def _describe_each(processes: list[Process]) -> str:
-    lines = [_describe(process) for process in processes[:MAX_LISTED]]
+    lines = [process.description for process in processes[:MAX_LISTED]]
     if len(processes) > MAX_LISTED:
         lines.append(f"and {len(processes) - MAX_LISTED:,} more")
     return "\n".join(lines)

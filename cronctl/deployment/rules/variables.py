@@ -7,11 +7,11 @@ from shlex import quote
 
 from cronctl import rules
 from cronctl.config.deployment import BadRole, Roles
-from cronctl.deployment.processes import Container, NoRole, Process
+from cronctl.deployment.processes import Container, NoRole, Process, finding_at, sets_any
 from cronctl.errors import did_you_mean
 from cronctl.findings import Finding
 from cronctl.formats.variables import EnvValue
-from cronctl.jobs import Inventory
+from cronctl.jobs import Inventory, Place
 
 COMMON_GATE = "CRONS_ENABLED"
 SPACES_AND_QUOTES = " \t\r\n\"'"
@@ -101,15 +101,27 @@ def _role_invalid(process: Process, problem: BadRole) -> Finding:
     )
 
 
-def nothing_sets_role(variable: str, containers: list[Container], file: str, inventory: Inventory | None) -> Finding:
+def nothing_sets_role(variable: str, containers: list[Container], file: str, *, is_read: bool) -> Finding:
     gates = [container.variables.get(COMMON_GATE) for container in containers]
     if any(gate and not gate.guessed for gate in gates):
         help = f"if {COMMON_GATE} switches the jobs on, pass --gate {COMMON_GATE} or set roles.gate in cronctl.yaml"
-    elif inventory and inventory.complete and not any(job.scope for job in inventory.jobs):
-        help = "no job has a scope, so the application may have no roles; if it has, pass --variable or --gate"
+    elif not is_read:
+        help = "the source never reads it either: pass the variable that decides the scopes as --variable"
     else:
         help = "set it on each application process; if it has another name, set roles.variable in cronctl.yaml"
     return rules.ROLE_MISSING.finding(f"nothing in this deployment sets {variable}", file, 1, help=help)
+
+
+def role_unread(variable: str, containers: list[Container], file: str) -> Finding:
+    values = [container.variables[variable] for container in containers if sets_any(container, [variable])]
+    return finding_at(
+        next((value.place for value in values if value.place), Place(file, 1)),
+        rules.ROLE_UNREAD,
+        f"the source never reads {variable}, so it keeps no job out of any process",
+        detail=None,
+        help="if another variable decides where the jobs run, pass that as --variable or --gate",
+        subject=variable,
+    )
 
 
 def known_flags(inventory: Inventory | None) -> dict[str, str]:

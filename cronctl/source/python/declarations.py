@@ -114,6 +114,8 @@ class Declaration:
     state: State | None = None
     condition: str | None = None
     queue: str | None = None
+    queue_is_default: bool | None = None
+    scheduler_class: str | None = None
     consumed: bool | None = None
     why_unconsumed: str | None = None
     invalid: str | None = None  # why the library rejects it
@@ -198,6 +200,8 @@ class Declaration:
             state=self.state,
             condition=self.condition,
             queue=self.queue,
+            queue_is_default=self.queue_is_default,
+            scheduler_class=self.scheduler_class,
             consumed=self.consumed,
             why_unconsumed=self.why_unconsumed,
             anchored=self.anchored,

@@ -5,6 +5,7 @@ from cronctl.source.python.frameworks.celery.beat import find_entries
 from cronctl.source.python.frameworks.celery.calls import find_calls
 from cronctl.source.python.frameworks.celery.loading import with_loading
 from cronctl.source.python.frameworks.celery.registry import with_handler
+from cronctl.source.python.frameworks.celery.routes import with_routes
 from cronctl.source.python.frameworks.celery.schedules import read_schedule
 from cronctl.source.python.frameworks.celery.tasks import with_workers
 from cronctl.source.python.frameworks.celery.zone import with_app_zone
@@ -25,5 +26,5 @@ FRAMEWORK = PythonFramework(
     schedule_makers=("crontab", "crontab.from_string"),
     read_schedule=read_schedule,
     with_app_zone=with_app_zone,
-    inspect=with_workers,
+    inspect=lambda jobs: with_routes(with_workers(jobs)),
 )

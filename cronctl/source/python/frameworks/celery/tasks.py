@@ -61,7 +61,7 @@ def _with_worker(job: Declaration, unimported: dict[Declaration, str]) -> Declar
     program = job.at.program
     functions = functions_named(given, program)
     if not functions:
-        function = _function_at(given, job.task)
+        function = function_at(given, job.task)
         why = _why_misnamed(given, function) if function else _why_undefined(given, job.task)
         if why and not _may_be_given(given, program):
             return _unconsumed(job, _unknown_task(job, why, is_proved=DOTTED_NAME.fullmatch(given) is not None))
@@ -107,7 +107,7 @@ def _with_arguments_checked(job: Declaration, task: Task | None) -> Declaration:
     return _unconsumed(job, fault)
 
 
-def _function_at(name: str, at: Expr) -> Expr | None:
+def function_at(name: str, at: Expr) -> Expr | None:
     """The function that a path leads to, also where the path leaves out the outermost packages."""
     files = at.program.files
     module_name, _, function = name.rpartition(".")

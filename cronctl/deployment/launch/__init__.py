@@ -1,0 +1,1 @@
+"""From a container's start command to the programs that it runs, and how many processes each has."""

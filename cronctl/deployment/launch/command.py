@@ -1,0 +1,119 @@
+"""A command line with its environment, and the program that it turns out to be."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from posixpath import basename
+
+from cronctl.deployment.processes import Replicas
+from cronctl.formats.variables import EnvValue, Variables
+
+UNKNOWN = "\0"  # stands in a word for what the files do not show
+ONE = Replicas()
+ONE_PER_CORE = Replicas(2, None, why="by the number of cores")
+REFERENCE = re.compile(r"\$(?:(?P<bare>[A-Za-z_]\w*|\d)|\{(?P<name>\w+)(?:(?P<colon>:?)[-=](?P<default>[^{}]*))?\})")
+
+
+@dataclass(frozen=True)
+class Command:
+    words: tuple[str, ...]
+    variables: Variables
+    find: Callable[[str], Path | None]  # the project's file for a path in the container
+    is_certain: bool = True  # false on a branch that may not be taken
+    is_final: bool = True  # false for a step before the application, such as a migration
+
+    @property
+    def name(self) -> str:
+        return basename(self.words[0])
+
+    def running(self, words: Sequence[str]) -> "Command":
+        return replace(self, words=tuple(words))
+
+    def setting(self, values: Mapping[str, str]) -> "Command":
+        def variables(name: str) -> EnvValue | None:
+            if name in values:
+                return EnvValue(values[name], unknown=UNKNOWN in values[name])
+            return self.variables(name)
+
+        return replace(self, variables=variables)
+
+    def inside(self, folder: str) -> "Command":
+        return replace(self, find=lambda path: self.find(f"{folder}/{path}") or self.find(path))
+
+    def variable(self, name: str) -> str | None:
+        found = self.variables(name)
+        if found and found.unknown:
+            return UNKNOWN
+        return found and found.value
+
+    def expand(self, word: str) -> str:
+        """$NAME, ${NAME} and ${NAME:-default}. Any other use of $ is unknown."""
+
+        def value(match: re.Match[str]) -> str:
+            found = self.variable(match["bare"] or match["name"])
+            if found is None or (match["colon"] and not found):
+                return match["default"] or ""
+            return found
+
+        return REFERENCE.sub(value, word).replace("$", UNKNOWN)
+
+    def has(self, *flags: str) -> bool:
+        return any(word in flags for word in self.words)
+
+    def option(self, *names: str) -> str | None:
+        """The last of `--workers 4`, `--workers=4`, `-w 4` and `-w4`."""
+        found = None
+        for word, following in zip(self.words, (*self.words[1:], ""), strict=True):
+            for name in names:
+                if word == name:
+                    found = following
+                elif word.startswith(f"{name}=") or (len(name) == 2 and word.startswith(name)):
+                    found = word.removeprefix(name).removeprefix("=")
+        return found
+
+    def read(self, path: str) -> str | None:
+        file = self.find(path)
+        return read_text(file) if file else None
+
+
+@dataclass(frozen=True)
+class Program:
+    title: str  # "gunicorn", "celery beat"
+    variables: Variables
+    language: str | None = None  # None: what it runs is not known
+    entry: str | None = None  # the module or script that it loads, as written
+    is_script: bool = False  # the entry runs as __main__
+    instances: Replicas | None = ONE  # in each container; None where that is not known
+    preloads: bool = False  # it imports the entry once, and then forks
+    is_certain: bool = True
+    schedules: str | None = None  # the scheduler that it is the clock of, as `celery beat` is Celery's
+    scheduler_class: str | None = None
+    works_for: str | None = None  # the scheduler whose queue it takes work from
+    queues: str | None = None  # as -Q has them
+    excluded_queues: str = ""
+
+
+def program(command: Command, title: str, language: str | None = None, entry: str | None = None) -> Program:
+    return Program(title, command.variables, language, entry, is_certain=command.is_certain)
+
+
+def instances(written: str | None) -> Replicas | None:
+    """One where nothing is written."""
+    if not written:
+        return Replicas()
+    if written.isdecimal() and len(written) < 10:
+        return Replicas(int(written), int(written))
+    return None
+
+
+def read_text(file: Path) -> str:
+    """Empty for a file that cannot be read or is no text, which leaves its program unknown."""
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(1 << 20)
+    except OSError:
+        return ""
+    if b"\0" in content:
+        return ""
+    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")

@@ -1,0 +1,229 @@
+"""Follows a container's command through shells, scripts, package.json and process managers to its programs."""
+
+import configparser
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from posixpath import basename
+
+from cronctl.deployment.launch import python
+from cronctl.deployment.launch.command import Command, Program, instances, program, read_text
+from cronctl.deployment.launch.dockerfile import Image, read_image
+from cronctl.deployment.launch.shell import script_commands
+from cronctl.deployment.processes import Build, Container, Replicas
+from cronctl.deployment.start_command import ASSIGNMENT, SCRIPT_OPTION, SHELLS
+from cronctl.formats.variables import EnvValue
+
+NODE = "node"
+NO_COMMAND = "its image's own command"
+MAX_STEPS = 2000  # scripts may call each other in a circle
+MAX_DEPTH = 12
+PYTHON_PROGRAM = re.compile(r"python[\d.]*")
+SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|a|da|z)?sh\b")
+NODE_PROGRAMS = ("node", "nodejs", "ts-node", "ts-node-dev", "tsx", "nodemon")
+NODE_OPTIONS_WITH_VALUE = ("-r", "--require", "--import", "--loader", "--env-file", "--watch-path", "-P", "--project")
+ONE_OFF = re.compile(r"(?:^|/)(?:typeorm/|prisma/|(?:run-)?migrat[\w-]*(?:\.\w+)?$|seed[\w-]*(?:\.\w+)?$)")
+PACKAGE_MANAGERS = ("npm", "yarn", "pnpm", "bun")
+PM2 = ("pm2", "pm2-runtime", "pm2-docker")
+# These never load the application's jobs.
+OTHER_PROGRAMS = (
+    *("alembic", "prisma", "typeorm", "knex", "sequelize", "drizzle-kit", "flower", "pytest", "jest", "mkdocs"),
+    *("vite", "ng", "webpack", "react-scripts", "tsc", "serve", "nginx", "sleep", "tail", "redis-server", "postgres"),
+)
+KNOWN = {*python.PROGRAMS, *NODE_PROGRAMS, *PACKAGE_MANAGERS, *PM2, *SHELLS, *OTHER_PROGRAMS}
+KNOWN |= {"nest", "next", "supervisord", "cronctl", "procrastinate"}
+
+
+def programs_of(container: Container, assumed: Build | None, root: Path | None) -> list[Program]:
+    """`assumed` stands in where the deployment does not say how the image is built."""
+    build = container.build or assumed
+    image = read_image(build) if build else Image(())
+    startup = container.startup()
+    image.folders += tuple(folder for folder in (startup.folder, root) if folder)
+    entrypoint, arguments = startup.entrypoint, startup.command
+    if entrypoint is None:
+        entrypoint = image.entrypoint
+        arguments = arguments or image.command
+
+    def variables(name: str) -> EnvValue | None:
+        found = startup.variables(name)
+        if found or name not in image.environment:
+            return found
+        return EnvValue(image.environment[name], unknown="$" in image.environment[name])
+
+    command = Command((*entrypoint, *(arguments or ())), variables, image.find)
+    if not command.words:
+        return [program(command, NO_COMMAND)]
+    return list(_Follower().follow(command, 0))
+
+
+class _Follower:
+    def __init__(self) -> None:
+        self.steps = 0
+
+    def follow(self, command: Command, depth: int) -> Iterator[Program]:
+        self.steps += 1
+        if depth > MAX_DEPTH or self.steps > MAX_STEPS:
+            return _unknown(command)
+        try:
+            return iter(list(self._programs(command, depth + 1)))
+        except (ValueError, configparser.Error):  # an open quote, or a broken package.json
+            return _unknown(command)
+
+    def _programs(self, command: Command, depth: int) -> Iterator[Program]:
+        if not command.words or command.name in OTHER_PROGRAMS:
+            return
+        name, rest = command.name, command.words[1:]
+        if ASSIGNMENT.match(command.words[0]):  # WEB_CONCURRENCY=4 gunicorn
+            variable, value = command.words[0].split("=", 1)
+            yield from self.follow(command.setting({variable: value}).running(rest), depth - 1)
+        elif name in ("exec", "env", "cross-env"):
+            yield from self.follow(command.running(rest), depth)
+        elif name in python.PROGRAMS:
+            yield from python.PROGRAMS[name](command)
+        elif name in SHELLS:
+            yield from self._shell(command, depth)
+        elif PYTHON_PROGRAM.fullmatch(name):
+            yield from self._python(command, depth)
+        elif name in PACKAGE_MANAGERS:
+            yield from self._package_script(command, depth)
+        elif name in PM2:
+            from cronctl.deployment.launch.pm2 import pm2_applications  # it loads a parser
+
+            for started, count in pm2_applications(command):
+                yield from _multiplied(self.follow(started, depth), count, "PM2")
+        elif name == "supervisord":
+            yield from self._supervised(command, depth)
+        elif name in KNOWN or name.endswith(".py"):
+            if command.is_final:
+                yield from _application(command)
+        else:
+            yield from self._script_or_wrapper(command, depth)
+
+    def _script(self, script: str, shell: Command, arguments: tuple[str, ...], depth: int) -> Iterator[Program]:
+        commands = script_commands(script, shell, arguments)
+        if not commands:
+            yield from _unknown(shell)
+        for command in commands:
+            yield from self.follow(command, depth)
+
+    def _shell(self, command: Command, depth: int) -> Iterator[Program]:
+        for index, word in enumerate(command.words[1:], 1):
+            rest = command.words[index + 1 :]
+            if SCRIPT_OPTION.fullmatch(word) and rest:
+                return self._script(rest[0], command, rest[2:], depth)
+            if not word.startswith("-") and word != "pipefail":
+                return self._script_or_wrapper(command.running(command.words[index:]), depth, is_shell=True)
+        return iter(())
+
+    def _script_or_wrapper(self, command: Command, depth: int, *, is_shell: bool = False) -> Iterator[Program]:
+        script = command.read(command.words[0])
+        if script and (is_shell or command.name.endswith(".sh") or SHELL_SCRIPT.match(script)):
+            found = list(self._script(script, command, command.words[1:], depth))
+            if any(one.language for one in found) or not self._wrapped(command):
+                return iter(found)
+        wrapped = self._wrapped(command)
+        if not wrapped:
+            return _unknown(command)
+        found = list(self.follow(wrapped, depth))
+        if command.name == "single-beat":  # it holds a lock, as a scheduler class of one's own may
+            found = [replace(one, scheduler_class=command.name) for one in found]
+        return iter(found)
+
+    def _wrapped(self, command: Command) -> Command | None:
+        """`tini -- celery ...`, `poetry run gunicorn ...`, `wait-for db:5432 -- ./start.sh`."""
+        for index, word in enumerate(command.words[1:], 1):
+            name = basename(word.partition(" ")[0])
+            following = command.words[index + 1 :]
+            if following and basename(following[0]) in KNOWN and command.name in ("gosu", "su-exec"):
+                continue  # gosu node node main.js
+            if name in KNOWN or PYTHON_PROGRAM.fullmatch(name) or name.endswith(".sh"):
+                return command.running([*shlex.split(word), *following])
+        return None
+
+    def _python(self, command: Command, depth: int) -> Iterator[Program]:
+        words = command.words[1:]
+        while words and words[0].startswith("-") and words[0] not in ("-m", "-c"):
+            words = words[1:]
+        if words[:1] == ("-m",) and words[1:]:
+            words = words[1:]
+            package = words[0].partition(".")[0]  # gunicorn.app.wsgiapp
+            known = {"huey": "huey_consumer", "django": "django-admin"}.get(package, package)
+            if known in KNOWN:
+                return self.follow(command.running([known, *words[1:]]), depth)
+        if not words or words[0] == "-c":
+            return _unknown(command)
+        if basename(words[0]) in KNOWN:
+            return self.follow(command.running(words), depth)
+        if not command.is_final:
+            return iter(())
+        return iter([replace(program(command, "python", python.PYTHON, words[0]), is_script=True)])
+
+    def _package_script(self, command: Command, depth: int) -> Iterator[Program]:
+        folder = command.option("--prefix", "--cwd", "--dir", "-C")
+        if folder:
+            command = command.inside(folder)
+        words = [word for word in command.words[1:] if not word.startswith("-") and word not in (folder, "run")]
+        file = command.find("package.json")
+        manifest = json.loads(read_text(file)) if file else {}
+        scripts = manifest.get("scripts") if isinstance(manifest, dict) else None
+        is_workspace = command.option("--filter", "--workspace", "-w", "-F") or command.has("-r", "--recursive")
+        if words and isinstance(scripts, dict) and words[0] in scripts and not is_workspace:
+            return self._script(f"{scripts[words[0]]} {shlex.join(words[1:])}", command, (), depth)
+        if words and words[0].endswith((".js", ".ts")):  # bun dist/main.js
+            return self.follow(command.running(["node", *words]), depth)
+        wrapped = self._wrapped(command)  # pnpm exec prisma
+        return self.follow(wrapped, depth) if wrapped else _unknown(command)
+
+    def _supervised(self, command: Command, depth: int) -> Iterator[Program]:
+        settings = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=(";",))
+        settings.read_string(command.read(command.option("-c", "--configuration") or "supervisord.conf") or "")
+        sections = [settings[name] for name in settings if name.startswith("program:")]
+        if not sections or "include" in settings:
+            yield from _unknown(command)
+        for section in sections:
+            line = re.sub(r"%\(ENV_(\w+)\)s", r"${\1}", section.get("command", ""))
+            started = command.running([command.expand(word) for word in shlex.split(line)])
+            is_certain = command.is_certain and section.get("autostart", "true") == "true"
+            found = self.follow(replace(started, is_certain=is_certain, is_final=True), depth)
+            yield from _multiplied(found, instances(section.get("numprocs")), "supervisord")
+
+
+def _application(command: Command) -> Iterator[Program]:
+    """One process that runs the project's own code."""
+    pairs = zip(command.words, command.words[1:], strict=False)
+    given = [word for before, word in pairs if not word.startswith("-") and before not in NODE_OPTIONS_WITH_VALUE]
+    given = [word for word in given if word not in ("watch", "start")]
+    if command.name.endswith(".py"):
+        yield replace(program(command, "python", python.PYTHON, command.words[0]), is_script=True)
+    elif command.name in ("cronctl", "procrastinate"):
+        if command.has("run", "worker"):
+            yield replace(program(command, command.name, python.PYTHON), schedules=command.name)
+        else:
+            yield from _unknown(command)
+    elif command.name == "nest":
+        if command.has("start"):
+            entry = command.option("--entryFile") or "/".join([*given[:1], "main"])
+            yield program(command, "nest start", NODE, entry)
+    elif command.name == "next":
+        yield program(command, "next", NODE)
+    elif not given or not ONE_OFF.search(given[0]):
+        yield program(command, "node", NODE, next(iter(given), None))
+
+
+def _multiplied(programs: Iterator[Program], count: Replicas | None, manager: str) -> Iterator[Program]:
+    for found in programs:
+        if count == Replicas():
+            yield found
+        elif count and found.instances:
+            yield replace(found, title=manager, instances=found.instances.times(count), preloads=False)
+        else:
+            yield replace(found, title=manager, instances=None)
+
+
+def _unknown(command: Command) -> Iterator[Program]:
+    if command.is_final:
+        yield program(command, "a command that was not followed")

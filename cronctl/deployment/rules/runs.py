@@ -1,0 +1,96 @@
+"""Jobs that a deployment starts never, or several times a tick. Jobs with one cause are one finding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cronctl import rules
+from cronctl.deployment.processes import finding_at
+from cronctl.deployment.schedulers import CLOCKS, Firing, JobRuns, count_of
+from cronctl.findings import Finding, Severity
+from cronctl.jobs import Job, Place, Scope, State, hitting
+from cronctl.schedulers import CELERY
+
+MAX_LISTED = 8
+ACCEPT = "a job with a lock of its own can be accepted by name, in lint.ignore"
+ONE_CLOCK = {
+    "celery": "run one `celery beat` and no worker with -B, or use RedBeat, which holds a lock",
+    "huey": "start every consumer but one with --no-periodic",
+}
+
+
+def check_runs(
+    jobs: Sequence[JobRuns], place: Place, hints: Sequence[str], *, has_roles: bool, is_development: bool
+) -> Iterator[Finding]:
+    """`place` is where a missing process would go. `hints` say what is declared and not started."""
+    hit: dict[Finding, list[Job]] = {}
+    for runs in jobs:
+        job = runs.job
+        if runs.unjudged or job.registrations == 0 or job.state in (State.DISABLED, State.PAUSED):
+            continue
+        gap = _gap(runs, place, hints, has_roles=has_roles)
+        if gap and is_development:
+            detail = "\n".join(filter(None, (gap.detail, "this looks like a development setup, so it may be meant")))
+            gap = replace(gap, severity=Severity.WARNING, detail=detail)
+        for finding in filter(None, (gap, _overlap(runs))):
+            hit.setdefault(finding, []).append(job)
+    for finding, affected in hit.items():
+        yield hitting(finding, affected)
+
+
+def _gap(runs: JobRuns, place: Place, hints: Sequence[str], *, has_roles: bool) -> Finding | None:
+    job = runs.job
+    clock = CLOCKS.get(job.scheduler)
+    if not runs.firings and (clock or not has_roles):  # with roles it is scope-uncovered
+        evidence = list(hints[:MAX_LISTED])
+        if job.state:
+            evidence.append(f"it starts {job.state_words}")
+        finding = finding_at(
+            place,
+            rules.NO_SCHEDULER,
+            "{jobs} would run nowhere: no process runs " + (clock or "the scheduler"),
+            detail="\n".join(evidence) or None,
+            help="start exactly one" if clock else "start it in exactly one process",
+            subject=None,
+        )
+        return finding if clock and not job.state else replace(finding, severity=Severity.WARNING)
+    if runs.is_consumed is False and runs.sure:
+        help = "start a worker"
+        if job.scheduler == CELERY.name and job.queue:
+            help = f"start a worker with -Q {job.queue}, or add it to a worker's -Q"
+        message = "{jobs} would be sent and never run: no worker takes " + runs.queue_words
+        detail = "\n".join(hints[:MAX_LISTED]) or None
+        return finding_at(place, rules.QUEUE_UNSERVED, message, detail=detail, help=help, subject=job.queue)
+    return None
+
+
+def _overlap(runs: JobRuns) -> Finding | None:
+    """A job of scope `api` or `both` is meant for several processes."""
+    job = runs.job
+    if runs.shares_ticks or job.scope in (Scope.API, Scope.BOTH):
+        return None
+    firings = runs.sure
+    is_proved = runs.shares_ticks is False
+    if not count_of(firings).may_be_several:
+        # If a program with several processes runs the job at all, each of them does.
+        firings = [one for one in runs.firings if one.count.may_be_several and not one.is_guarded]
+        is_proved = False
+        if job.scheduler in CLOCKS:
+            firings = [firing for firing in firings if firing.unit.program.schedules]
+    if not firings:
+        return None
+    count = count_of(firings).words
+    if job.scheduler in CLOCKS:
+        rule, help = rules.MULTIPLE_SCHEDULERS, ONE_CLOCK[job.scheduler]
+        message = f"{count} processes {'each' if is_proved else 'may each'} send every tick of {{jobs}}"
+    else:
+        rule, help = rules.MULTIPLE_WORKERS, f"run the jobs in exactly one process; {ACCEPT}"
+        message = f"{count} processes {'can' if is_proved else 'may'} run {{jobs}}"
+    process = _largest(firings).unit.process
+    detail = "\n".join(map(str, firings[:MAX_LISTED]))
+    finding = process.finding(rule, message, place=process.replicas.place, detail=detail, help=help)
+    return finding if is_proved else replace(finding, severity=Severity.WARNING)
+
+
+def _largest(firings: Sequence[Firing]) -> Firing:
+    """Of equals, the last: it is likeliest to be the one that was added."""
+    return max(reversed(firings), key=lambda firing: firing.count.most or float("inf"))

@@ -1,0 +1,334 @@
+"""For each job, the programs of a deployment that fire its ticks, and the workers that take what they send."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from cronctl.deployment.code import Code, Start
+from cronctl.deployment.conditions import holds
+from cronctl.deployment.launch.command import UNKNOWN, Program
+from cronctl.deployment.launch.follow import NO_COMMAND, NODE
+from cronctl.deployment.launch.python import PYTHON
+from cronctl.deployment.processes import Container, NoRole, Process, Replicas, total
+from cronctl.jobs import Job, Place, Scope, State
+from cronctl.runs import Runs, runs_per_tick, sharing
+from cronctl.schedulers import APSCHEDULER, CELERY, HUEY, Processes
+from cronctl.source.files import CODE_FILE
+from cronctl.text.words import join_truncated
+
+# The command of each scheduler that has a process of its own.
+CLOCKS = {CELERY.name: "celery beat", HUEY.name: "a Huey consumer with periodic tasks"}
+BEATS_WITHOUT_LOCK = ("PersistentScheduler", "DatabaseScheduler", "beat:Scheduler", "beat.Scheduler", "django")
+REDBEAT_UNLOCKED = re.compile(r"""(?i)redbeat_lock_key["']?\]?\s*[=:]\s*(?:None|False|["']{2})""")
+# ENABLE_CRON, SCHEDULER_DISABLED, RUN_JOBS
+GATE_NAME = re.compile(r"\b(?=\w*(?:CRON|SCHEDUL|JOBS))[A-Z_]*(?:ABLE|RUN|SKIP|ROLE)[A-Z_]*\b")
+INSTANCE_NUMBER = re.compile(r"NODE_APP_INSTANCE|\bpm_id\b|INSTANCE_ID|uwsgi\.worker_id")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One program of one application process."""
+
+    container: Container
+    process: Process
+    program: Program
+    is_main_image: bool  # its image is surely built from this source
+
+
+@dataclass(frozen=True)
+class Firing:
+    """A unit that fires a job's ticks, or may."""
+
+    unit: Unit
+    instances: Replicas | None  # in each replica; None where that is not known
+    doubt: str | None = None  # why it may not fire at all
+    is_guarded: bool = False  # the source has a test that may keep it to one process
+    declares_job: bool = False  # it was seen to reach the line that adds the job
+
+    @property
+    def count(self) -> Replicas:
+        """As far as it is known."""
+        return self.unit.process.replicas.times(self.instances or Replicas())
+
+    def __str__(self) -> str:
+        """`web: 2 replicas, 4 gunicorn processes in each`."""
+        process, title = self.unit.process, self.unit.program.title
+        text = process.description
+        if self.instances is None:
+            text += f", and an unknown number of {title} processes"
+        elif self.instances.most != 1:
+            text += f", {self.instances} {title} processes"
+            text += "" if process.replicas.most == 1 else " in each"
+        elif self.unit.program.schedules:
+            text += f" of {title}"
+        if self.doubt:
+            text += f", but {self.doubt}"
+        return text
+
+
+@dataclass
+class JobRuns:
+    job: Job
+    firings: list[Firing] = field(default_factory=list)
+    shares_ticks: bool | None = False  # None: its scheduler may hold a lock
+    is_consumed: bool | None = True
+    unjudged: str | None = None  # why the deployment does not tell
+
+    @property
+    def sure(self) -> list[Firing]:
+        return [firing for firing in self.firings if not firing.doubt]
+
+    @property
+    def runs(self) -> Runs:
+        job = self.job
+        if job.registered is None and self.firings and all(firing.declares_job for firing in self.firings):
+            job = replace(job, registered=True)
+        return runs_per_tick(job, self._schedulers())
+
+    def _schedulers(self) -> Runs:
+        if self.unjudged:
+            return Runs(None, self.unjudged)
+        if not self.firings:
+            return Runs(0, f"no process runs {CLOCKS.get(self.job.scheduler, 'its scheduler')}")
+        if self.is_consumed is False:
+            return Runs(0, f"no worker takes {self.queue_words}")
+        count = count_of(self.sure)
+        evidence = join_truncated([str(firing).replace(": ", " (", 1) + ")" for firing in self.firings], 4)
+        if self.job.scope == Scope.BOTH and count.least == count.most and self.sure == self.firings:
+            evidence = "the scope both is meant for each process"
+        if self.shares_ticks and count.least:
+            runs = Runs(1, f"{self.job.scheduler} gives each tick to one process")
+        elif count.least != count.most or any(one.doubt or not one.instances for one in self.firings):
+            return Runs(None, evidence)
+        elif self.shares_ticks is None and count.least > 1:
+            return Runs(None, f"{evidence}, unless its scheduler holds a lock")
+        else:
+            runs = Runs(count.least, evidence)
+        if self.is_consumed is None:
+            return Runs(None, f"whether a worker takes {self.queue_words} is not known")
+        return runs
+
+    @property
+    def queue_words(self) -> str:
+        if self.job.queue:
+            return f"the queue {self.job.queue}"
+        return "its queue"
+
+
+def count_of(firings: Sequence[Firing]) -> Replicas:
+    return total([firing.count for firing in firings])
+
+
+class Schedulers:
+    """`deciding` are the variables that give each process its role; none where the application has no roles."""
+
+    def __init__(self, units: Sequence[Unit], code: Code | None, deciding: Sequence[str], starts: set[str]) -> None:
+        self.units = [unit for unit in units if unit.process.replicas.most != 0]
+        self.code = code
+        self.deciding = deciding
+        self.has_one_start = len(starts) < 2  # of the files that start a scheduler
+
+    def of(self, job: Job) -> JobRuns:
+        if not CODE_FILE.fullmatch(job.file):
+            return JobRuns(job, unjudged=f"{job.scheduler} starts it, outside these processes")
+        if job.scheduler in CLOCKS:
+            return self._by_clock(job)
+        kind = sharing(job)
+        if kind is Processes.ONLY_ONE or (kind is Processes.UNKNOWN and not self.deciding):
+            return JobRuns(job, unjudged="which processes run its scheduler is not known")
+        firings = [self._conditioned(self._in_process(unit, job), job) for unit in self.units]
+        return JobRuns(job, [firing for firing in firings if firing], shares_ticks=kind is Processes.SHARE_TICKS)
+
+    def _by_clock(self, job: Job) -> JobRuns:
+        clocks = [unit for unit in self.units if unit.program.schedules == job.scheduler]
+        firings = [Firing(unit, unit.program.instances, _branch_doubt(unit.program)) for unit in clocks]
+        if len(set(map(_application_of, clocks)) - {""}) > 1:  # celery -A shop beat, and celery -A mail beat
+            folders = job.file.removesuffix(".py").split("/")
+            own = [firing for firing in firings if _application_of(firing.unit) in folders]
+            firings = own or [replace(firing, doubt="it may be another application's") for firing in firings]
+        # Beside a clock, only its own image is likely to hold a second one.
+        images = {(unit.container.image, unit.container.build) for unit in clocks}
+        for unit in self.units:
+            is_alike = not images or (unit.container.image, unit.container.build) in images
+            if is_alike and self._may_be_anything(unit, job):
+                firings.append(Firing(unit, Replicas(), "what it starts is not known"))
+        started = [firing for firing in (self._conditioned(one, job) for one in firings) if firing]
+        locks = {self._holds_lock(firing.unit.program, job) for firing in started if firing.unit.program.schedules}
+        shares_ticks = None if None in locks else locks == {True}
+        return JobRuns(job, started, shares_ticks, self._is_consumed(job))
+
+    def _may_be_anything(self, unit: Unit, job: Job) -> bool:
+        """A command that was not followed may start a beat or a worker, and so may a script that names one."""
+        program = unit.program
+        if not self._may_hold(unit, job):
+            return False
+        if not program.language:
+            return True
+        if not self.code or not program.entry or not (program.is_script or program.title == "manage.py"):
+            return False
+        texts = [self.code.texts[path] for path in self.code.python_entry(program.entry)]
+        return not texts or any(job.scheduler in text.lower() for text in texts)
+
+    def _holds_lock(self, program: Program, job: Job) -> bool | None:
+        chosen = program.scheduler_class or job.scheduler_class
+        if not chosen or chosen.endswith(BEATS_WITHOUT_LOCK):
+            return False
+        if "redbeat" not in chosen.lower() or not self.code:
+            return None
+        return not any(map(REDBEAT_UNLOCKED.search, self.code.texts.values()))
+
+    def _is_consumed(self, job: Job) -> bool | None:
+        answers = set()
+        for unit in self.units:
+            if unit.program.works_for == job.scheduler:
+                takes = job.scheduler != CELERY.name or _takes_queue(unit.program, job)
+                answers.add(takes if unit.program.is_certain or not takes else None)
+            elif self._may_be_anything(unit, job):
+                answers.add(None)
+        return next((answer for answer in (True, None) if answer in answers), False)
+
+    def _may_hold(self, unit: Unit, job: Job) -> bool:
+        """An image holds only what is in its build's context."""
+        build = unit.container.build
+        if not build or not self.code or unit.container.mounts_source or not build.context.is_dir():
+            return True
+        return (self.code.root / job.file).resolve().is_relative_to(build.context)
+
+    def _in_process(self, unit: Unit, job: Job) -> Firing | None:
+        program, process = unit.program, unit.process
+        has_role_for_it = process.role and process.role.runs(job.scope)
+        if self.deciding and not has_role_for_it and process.no_role is not NoRole.UNRESOLVED:
+            return None
+        start = self._start(unit, job)
+        if start is Start.NEVER:
+            return None
+        firing = Firing(unit, program.instances, _branch_doubt(program))
+        if job.scheduler == APSCHEDULER.name and self.code and program.entry:
+            reached = self._python_starts(unit, self.code, [Place(job.file, job.line)])
+            firing = replace(firing, declares_job=max(reached, default=Start.UNKNOWN) < Start.UNKNOWN)
+        if program.preloads and start is not Start.IN_EACH_WORKER:
+            is_once = start is Start.AT_IMPORT or program.instances == Replicas()
+            firing = replace(firing, instances=Replicas() if is_once else None)
+        if self.deciding and (not process.role or "scope" in job.unread):
+            return replace(firing, doubt="its role or the job's scope is not known", is_guarded=True)
+        if start is Start.UNKNOWN and not self.deciding:  # a role says that the process runs jobs
+            return replace(firing, doubt="it may not load the job")
+        return firing
+
+    def _start(self, unit: Unit, job: Job) -> Start:
+        program, code = unit.program, self.code
+        language = PYTHON if job.file.endswith(".py") else NODE
+        if program.language not in (None, language) or not self._may_hold(unit, job):
+            return Start.NEVER
+        if program.title == "next" and code and code.nest_entries:  # the front end of a Nest application
+            return Start.NEVER
+        is_whole_application = program.title == NO_COMMAND and unit.is_main_image and self.has_one_start
+        if is_whole_application or program.schedules == job.scheduler:
+            return Start.IN_EACH_WORKER
+        if not code or not program.entry:
+            return Start.UNKNOWN
+        if language == PYTHON and sharing(job) is Processes.SHARE_TICKS and not job.started_at:
+            return Start.UNKNOWN  # importing such a job does not start its scheduler
+        places = job.started_at or (Place(job.file, job.line),)
+        if language == NODE:
+            starts = {_node_start(code, entry, job, places) for entry in self._entries(unit, code.node_entry)}
+        else:
+            starts = self._python_starts(unit, code, places)
+        if len(starts) == 1:
+            return starts.pop()
+        return Start.UNKNOWN
+
+    def _python_starts(self, unit: Unit, code: Code, places: Sequence[Place]) -> set[Start]:
+        """One for each file that its entry may be."""
+        return {
+            min(code.python_start(place, entry, is_script=unit.program.is_script) for place in places)
+            for entry in self._entries(unit, code.python_entry)
+        }
+
+    def _entries(self, unit: Unit, find: Callable[[str], list[str]]) -> list[str]:
+        """Of several files with one name, those in the image's own folder."""
+        entries = find(unit.program.entry or "")
+        build = unit.container.build
+        if build and self.code:
+            top = self.code.top
+            for folder in (build.dockerfile.parent, build.context):
+                inside = [entry for entry in entries if (top / entry).is_relative_to(folder)]
+                if inside:
+                    return inside
+        return entries
+
+    def _conditioned(self, firing: Firing | None, job: Job) -> Firing | None:
+        """After the job's own condition, and any sign of a guard that the reader did not see."""
+        if not firing:
+            return None
+        variables = firing.unit.program.variables
+        if job.state is State.CONDITIONAL:
+            condition = job.condition or ""
+            is_met = holds(condition, variables)
+            if is_met is False and not INSTANCE_NUMBER.search(condition):
+                return None
+            if INSTANCE_NUMBER.search(condition) or (is_met is None and not self.deciding):
+                return replace(firing, doubt=f"it starts {job.state_words}", is_guarded=True)
+            return firing
+        if not self.code or job.scheduler in CLOCKS or job.scope or firing.doubt:
+            return firing
+        own_text = self.code.texts.get(self.code.path_of(job.file), "")
+        tested = [name for name in self.deciding if name in own_text]
+        tested += [name for name in self._possible_gates if self._is_set_anywhere(name)]
+        if firing.instances != Replicas():
+            tested += self._instance_numbers
+        if tested:
+            return replace(firing, doubt=f"the source reads {tested[0]}, which may switch it off")
+        return firing
+
+    def _is_set_anywhere(self, name: str) -> bool:
+        values = [unit.program.variables(name) for unit in self.units]
+        return any(value and not value.guessed for value in values)
+
+    @cached_property
+    def _possible_gates(self) -> list[str]:
+        texts = self.code.texts.values() if self.code and not self.deciding else ()
+        hopeful = [text for text in texts if "CRON" in text or "SCHEDUL" in text or "JOBS" in text]
+        return sorted({name for text in hopeful for name in GATE_NAME.findall(text)})
+
+    @cached_property
+    def _instance_numbers(self) -> list[str]:
+        texts = self.code.texts.values() if self.code else ()
+        return sorted({name for text in texts for name in INSTANCE_NUMBER.findall(text)})
+
+
+def _node_start(code: Code, entry: str, job: Job, places: Sequence[Place]) -> Start:
+    files = {code.path_of(place.file) for place in places}
+    if entry in files:
+        return Start.IN_EACH_WORKER
+    if job.started_at and entry in code.nest_entries and files.isdisjoint(code.loaded_by(entry)):
+        return Start.NEVER if job.registered or job.state else Start.UNKNOWN  # it boots another application
+    if job.started_at and len(code.nest_entries) > 1 and len(code.loaded_by(entry) & set(code.nest_entries)) > 1:
+        return Start.UNKNOWN  # it chooses between several
+    if files & code.loaded_by(entry) or (code.nest_entries == [entry] and not job.started_at):
+        return Start.IN_EACH_WORKER
+    return Start.UNKNOWN
+
+
+def _application_of(unit: Unit) -> str:
+    """`shop`, for `-A shop.celery:app`."""
+    return re.split("[.:]", unit.program.entry or "")[0]
+
+
+def _branch_doubt(program: Program) -> str | None:
+    if program.is_certain:
+        return None
+    return f"its script may not start {program.title}"
+
+
+def _takes_queue(worker: Program, job: Job) -> bool | None:
+    if job.queue is None or UNKNOWN in worker.excluded_queues:
+        return None
+    if job.queue in worker.excluded_queues.split(","):
+        return False
+    if not worker.queues:
+        return job.queue_is_default
+    if job.queue in [queue.strip() for queue in worker.queues.split(",")]:
+        return True
+    return None if UNKNOWN in worker.queues else False

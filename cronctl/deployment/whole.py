@@ -1,0 +1,183 @@
+"""A deployment's files to its processes, each job's runs per tick, and findings."""
+
+import re
+from collections.abc import Sequence
+
+from cronctl.config.deployment import Deployment, Roles
+from cronctl.deployment.application import application_containers, is_stock, main_images
+from cronctl.deployment.check import CheckedDeployment, check_each
+from cronctl.deployment.code import Code
+from cronctl.deployment.files import DeploymentFiles, display_path
+from cronctl.deployment.launch.follow import programs_of
+from cronctl.deployment.processes import Build, Container, NoRole, Process, sets_any
+from cronctl.deployment.read import read_deployment
+from cronctl.deployment.rules import coverage
+from cronctl.deployment.rules.runs import check_runs
+from cronctl.deployment.rules.variables import COMMON_GATE, nothing_sets_role, role_unread
+from cronctl.deployment.schedulers import Schedulers, Unit
+from cronctl.deployment.selection import SelectedDeployment
+from cronctl.errors import CronctlError
+from cronctl.jobs import Inventory, Place
+from cronctl.rules import MULTIPLE_WORKERS, UNKNOWN_DISABLED_FLAG
+from cronctl.runs import Runs
+from cronctl.schedulers import CRONCTL
+
+DEVELOPMENT = re.compile(r"(?:^|[./_-])(?:dev|development|devcontainer|local|tests?|e2e|ci)(?:$|[./_-])")
+APPLICATION_NAME = re.compile(r"api|app|backend|beat|celery|clock|cron|job|sched|server|web|worker")
+
+
+def check_deployment(
+    selected: SelectedDeployment, roles: Roles, inventory: Inventory | None, code: Code | None = None
+) -> CheckedDeployment:
+    files = DeploymentFiles()
+    contents = read_deployment(selected, (*roles.names, COMMON_GATE), files)
+    containers = contents.containers
+    paths = [display_path(path) for path in contents.paths]
+    if not containers:
+        raise CronctlError(f"Nothing to check in {', '.join(paths)}: no service, workload or process is declared.")
+    if all(map(is_stock, containers)) and not selected.deployment.processes:
+        raise CronctlError(
+            f"Nothing to check in {', '.join(paths)}: it starts only stock images, such as {containers[0].name}.\n"
+            "Name the files that start the application, or one of these with --process."
+        )
+    unread = _unread(roles, inventory, code)
+    has_roles = contents.is_partial or _has_roles(roles, containers, inventory, code, unread)
+    deciding = roles.deciding if has_roles else ()
+    application = application_containers(containers, deciding, selected.deployment)
+    if not application and roles.gate_on is False:  # nothing sets it, so the jobs are on everywhere
+        application = application_containers(containers, (), selected.deployment)
+    main = main_images(application, code.top.name if code else "")
+    if not has_roles:
+        application = [one for one in application if _may_run_jobs(one, main, selected.deployment, inventory, code)]
+    if not application and not deciding:
+        raise CronctlError(f"Nothing to check in {', '.join(paths)}: none of it is built from the jobs' source.")
+    active = [container for container in application if not container.why_inactive]
+
+    checked = check_each(active, roles, inventory) if has_roles else _without_roles(active, roles, inventory)
+    checked.name = selected.name
+    checked.files = paths
+    checked.comments = files.comments
+    checked.warnings = files.warnings
+    checked.others = _others(containers, application)
+    checked.inactive = [f"{one.name} {one.why_inactive}" for one in application if one.why_inactive]
+    if not application and not roles.gate:
+        checked.findings.append(nothing_sets_role(roles.deciding[0], containers, paths[0], is_read=not unread))
+        return checked
+    for name in unread:
+        if name in (roles.variable, roles.gate) or any(sets_any(container, [name]) for container in application):
+            checked.findings.append(role_unread(name, application, paths[0]))
+    if contents.is_partial:
+        return checked
+
+    hints = _hints(checked, roles, has_application=bool(application))
+    if inventory:
+        units = []
+        for container, process in zip(active, checked.processes, strict=True):
+            is_main = container in main
+            programs = programs_of(container, _assumed_build(code, is_main=is_main), code.top if code else None)
+            units += [Unit(container, process, program, is_main) for program in programs]
+        starts = {place.file for job in inventory.jobs for place in job.started_at}
+        schedulers = Schedulers(units, code, deciding, starts)
+        jobs = [schedulers.of(job) for job in inventory.jobs]
+        checked.runs = [(runs.job, runs.runs) for runs in jobs]
+        if has_roles and unread:
+            why = f"the source never reads {unread[0]}, so the roles may not hold"
+            checked.runs = [(job, Runs(None, why)) for job in inventory.jobs]
+        is_development = _is_development(paths, application)
+        checked.findings += check_runs(
+            jobs, Place(paths[0], 1), hints, has_roles=has_roles, is_development=is_development
+        )
+    if has_roles:
+        _check_roles(checked, inventory, hints)
+    return checked
+
+
+def _unread(roles: Roles, inventory: Inventory | None, code: Code | None) -> list[str]:
+    """Those of the role variable and the gate that the source is seen never to read."""
+    if not code or not inventory or not inventory.complete:
+        return []
+    if any(job.scheduler == CRONCTL.name for job in inventory.jobs):  # its scheduler reads both
+        return []
+    return [name for name in roles.deciding if not code.reads(name)]
+
+
+def _has_roles(
+    roles: Roles, containers: list[Container], inventory: Inventory | None, code: Code | None, unread: list[str]
+) -> bool:
+    if not inventory or roles.gate or any(job.scope or job.takes_scope for job in inventory.jobs):
+        return True
+    if unread:
+        return False
+    if roles.variable or any(sets_any(container, roles.deciding) for container in containers):
+        return True
+    return bool(code and code.reads(roles.deciding[0]))
+
+
+def _may_run_jobs(
+    container: Container, main: list[Container], deployment: Deployment, inventory: Inventory | None, code: Code | None
+) -> bool:
+    """Leaves out a front end with a folder of its own, and another maker's image beside the application's."""
+    if container.name in deployment.processes or not code or not inventory:
+        return True
+    programs = programs_of(container, None, code.top)
+    if container.build and container.build.context.is_dir():
+        context = container.build.context
+        holds_job = any((code.root / job.file).resolve().is_relative_to(context) for job in inventory.jobs)
+        return holds_job or container.mounts_source or any(one.schedules or one.works_for for one in programs)
+    if not main or container in main or container.is_application or APPLICATION_NAME.search(container.name):
+        return True
+    return any(program.language for program in programs)
+
+
+def _assumed_build(code: Code | None, *, is_main: bool) -> Build | None:
+    """The application's image is taken to come from the project's own Dockerfile."""
+    if not code or not is_main:
+        return None
+    folder = next((folder for folder in (code.root, code.top) if (folder / "Dockerfile").is_file()), code.top)
+    return Build(folder, folder / "Dockerfile")
+
+
+def _without_roles(containers: Sequence[Container], roles: Roles, inventory: Inventory | None) -> CheckedDeployment:
+    """A role that is set is still shown, though it decides nothing."""
+    checked = check_each(containers, roles, inventory)
+    checked.has_roles = False
+    checked.findings = [finding for finding in checked.findings if finding.rule == UNKNOWN_DISABLED_FLAG.id]
+    for index, process in enumerate(checked.processes):
+        if not process.role:
+            checked.processes[index] = Process(
+                process.name, None, process.replicas, process.place, no_role=NoRole.UNUSED
+            )
+    return checked
+
+
+def _hints(checked: CheckedDeployment, roles: Roles, *, has_application: bool) -> list[str]:
+    """Why something that might run the jobs does not."""
+    hints = list(checked.inactive)
+    hints += [f"{one.name} is switched off by {roles.gate}" for one in checked.processes if one.no_role is NoRole.OFF]
+    if not has_application:
+        hints.append(f"nothing sets {roles.gate}, and unset is off")
+    return hints
+
+
+def _check_roles(checked: CheckedDeployment, inventory: Inventory | None, hints: list[str]) -> None:
+    processes = checked.processes
+    checked.findings += coverage.scope_uncovered(processes, inventory, hints)
+    checked.findings += coverage.all_beside_split(processes)
+    is_reported = any(finding.rule == MULTIPLE_WORKERS.id for finding in checked.findings)
+    if not is_reported and not (inventory and inventory.complete):  # the jobs that were not read may be worker jobs
+        checked.findings += coverage.multiple_workers(processes, inventory)
+    checked.findings += coverage.replicated_api_jobs(processes, inventory)
+
+
+def _is_development(paths: list[str], application: list[Container]) -> bool:
+    """By a file's name, a build's target or Dockerfile, or source that is mounted into a container."""
+    builds = [container.build for container in application if container.build]
+    names = [path.rpartition("/")[2] for path in paths]
+    names += [f"{build.target}/{build.dockerfile.name}" for build in builds]
+    return any(map(DEVELOPMENT.search, names)) or any(container.mounts_source for container in application)
+
+
+def _others(containers: list[Container], application: list[Container]) -> list[str]:
+    workloads = {container.name.removesuffix(f"/{container.name_in_pod}") for container in application}
+    started = dict.fromkeys(container.name for container in containers if not container.why_inactive)
+    return [name for name in started if name not in workloads]

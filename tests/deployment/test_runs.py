@@ -1,0 +1,259 @@
+"""Runs per tick, from real source and each kind of start command."""
+
+import json
+
+import pytest
+
+from tests.support.applications import invoke
+
+APSCHEDULER = """
+from apscheduler.schedulers.background import BackgroundScheduler
+def send(): ...
+scheduler = BackgroundScheduler()
+scheduler.add_job(send, "cron", hour=7, id="digest")
+"""
+AT_IMPORT = {"requirements.txt": "", "web.py": "import jobs\n", "jobs.py": APSCHEDULER + "scheduler.start()\n"}
+CELERY = """
+from celery import Celery
+from celery.schedules import crontab
+app = Celery("shop")
+@app.task
+def send(): ...
+app.conf.beat_schedule = {"digest": {"task": "shop.send", "schedule": crontab(0, 7)}}
+"""
+HUEY = """
+from huey import RedisHuey, crontab
+huey = RedisHuey()
+@huey.periodic_task(crontab(minute="0"))
+def digest(): ...
+"""
+NEST = {
+    "package.json": json.dumps({"scripts": {"start": "prisma migrate deploy && npm run up", "up": "node dist/main"}}),
+    "src/main.ts": "import { NestFactory } from '@nestjs/core';\nimport { App } from './app'\nNestFactory.create(App);",
+    "src/app.ts": """
+        import { Module } from '@nestjs/common';
+        import { Cron, ScheduleModule } from '@nestjs/schedule';
+        export class Mail {
+          @Cron('0 7 * * *') send() {}
+        }
+        @Module({ imports: [ScheduleModule.forRoot()], providers: [Mail] }) export class App {}
+    """,
+}
+
+
+@pytest.fixture
+def deploy(write, monkeypatch):
+    """Each service is a command, or Compose's own keys. Gives the only job's runs, and the findings."""
+
+    def run(files, *services, options=()):
+        declared = [service if isinstance(service, dict) else {"command": service} for service in services]
+        compose = {f"s{index}": {"build": "."} | service for index, service in enumerate(declared)}
+        compose["db"] = {"image": "postgres:16"}
+        monkeypatch.chdir(write({"compose.yaml": json.dumps({"services": compose})} | files))
+        result = invoke("role", "check", "--format", "json", *options).json
+        [job] = result["jobs"]
+        assert job["why"]
+        return job["runs_per_tick"], [f"{row['severity']} {row['rule']}" for row in result["findings"]]
+
+    return run
+
+
+def scaled(command, count):
+    return {"command": command, "scale": count}
+
+
+ONCE = (1, [])
+UNKNOWN = (None, [])
+NO_BEAT = (0, ["error no-scheduler"])
+NO_WORKER = (0, ["error queue-unserved"])
+WORKER, BEAT = "celery -A shop worker", "celery -A shop beat"
+
+
+def workers(count):
+    return count, ["error multiple-workers"]
+
+
+@pytest.mark.parametrize(
+    ("service", "files", "expected"),
+    [
+        ("gunicorn web:app", {}, ONCE),
+        (scaled("gunicorn -w4 web:app", 2), {}, workers(8)),
+        ("gunicorn --workers=4 --preload web:app", {}, ONCE),
+        ({"command": "gunicorn web:app", "environment": {"WEB_CONCURRENCY": "3"}}, {}, workers(3)),
+        ({"command": "gunicorn web:app", "environment": {"GUNICORN_CMD_ARGS": "-w 2"}}, {}, workers(2)),
+        ("gunicorn web:app", {"gunicorn.conf.py": "workers = 5"}, workers(5)),
+        ("gunicorn web:app", {"gunicorn.conf.py": "workers = cpu_count() * 2"}, workers(None)),
+        ("gunicorn -c absent.py web:app", {}, UNKNOWN),
+        ("poetry run python -m uvicorn web:app --workers 2", {}, workers(2)),
+        ("uvicorn web:app --workers 2 --reload", {}, ONCE),
+        ("uwsgi --module web:app --processes 4", {}, ONCE),
+        ("uwsgi --ini u.ini", {"u.ini": "[uwsgi]\nmodule = web:app\nprocesses = 4\nlazy-apps = true"}, workers(4)),
+        ({}, {"Dockerfile": 'FROM python\nENV WEB_CONCURRENCY=2\nCMD ["uvicorn", \\\n "web:app"]'}, workers(2)),
+        ({}, {"Dockerfile": "FROM python\r\nCMD gunicorn -w ${N:-3} web:app\r\n"}, workers(3)),
+        ("gunicorn -w 2 other:app", {"other.py": ""}, (None, ["warning multiple-workers"])),
+        ("./absent.sh", {}, UNKNOWN),
+    ],
+)
+def test_a_scheduler_in_the_application_fires_in_each_server_worker(deploy, service, files, expected):
+    assert deploy(AT_IMPORT | files, service) == expected
+
+
+def test_preloading_does_not_help_a_scheduler_that_a_startup_hook_starts(deploy):
+    hook = "from jobs import scheduler\n@app.on_event('startup')\ndef boot():\n    scheduler.start()\n"
+    files = {"requirements.txt": "", "jobs.py": APSCHEDULER, "web.py": hook}
+    assert deploy(files, "gunicorn -w 4 --preload web:app")[1] == ["error multiple-workers"]
+
+
+def test_a_scheduler_under_the_main_guard_is_not_started_by_a_server(deploy):
+    files = {"requirements.txt": "", "jobs.py": APSCHEDULER + "if __name__ == '__main__':\n    scheduler.start()\n"}
+    assert deploy(files, "gunicorn -w 4 jobs:app", "python jobs.py")[1] == []
+    assert deploy(files, "gunicorn -w 4 jobs:app") == (0, ["warning no-scheduler"])
+
+
+def test_a_condition_is_judged_in_each_environment(deploy):
+    guarded = APSCHEDULER + "import os\nif os.getenv('CLOCK', 'no').lower() == 'yes':\n    scheduler.start()\n"
+    files = {"requirements.txt": "", "jobs.py": guarded}
+    clock = {"command": "gunicorn jobs:app", "environment": {"CLOCK": "Yes"}}
+    assert deploy(files, "gunicorn -w 4 jobs:app", clock) == ONCE
+    assert deploy(files, clock, clock) == workers(2)
+
+
+ROUTED = "app.conf.task_routes = {'shop.*': {'queue': 'mail'}}"
+
+
+@pytest.mark.parametrize(
+    ("services", "settings", "expected"),
+    [
+        ([scaled(WORKER, 3), BEAT, "celery -A shop flower"], "", ONCE),
+        ([WORKER], "", NO_BEAT),
+        ([WORKER, {"command": BEAT, "profiles": ["jobs"]}], "", NO_BEAT),
+        ([{"command": WORKER, "volumes": [".:/app"]}], "", (0, ["warning no-scheduler"])),
+        ([WORKER, "./absent.sh"], "", UNKNOWN),
+        ([f"{WORKER} -B", BEAT], "", (2, ["error multiple-schedulers"])),
+        ([WORKER, scaled(f"{BEAT} -S redbeat.RedBeatScheduler", 2)], "", ONCE),
+        ([WORKER, scaled(BEAT, 2)], "app.conf.beat_scheduler = 'redbeat.RedBeatScheduler'", ONCE),
+        (
+            [WORKER, scaled(f"{BEAT} -S redbeat.RedBeatScheduler", 2)],
+            "app.conf.redbeat_lock_key = None",
+            (2, ["error multiple-schedulers"]),
+        ),
+        ([WORKER, scaled(f"{BEAT} -S shop.Locked", 2)], "", (None, ["warning multiple-schedulers"])),
+        ([BEAT], "", NO_WORKER),
+        ([f"{WORKER} -Q images", BEAT], "", NO_WORKER),
+        ([f"{WORKER} -X celery", BEAT], "", NO_WORKER),
+        ([f"{WORKER} -Q images", BEAT], "app.conf.task_default_queue = 'images'", ONCE),
+        ([WORKER, BEAT], ROUTED, NO_WORKER),
+        ([f"{WORKER} --queues=celery,mail", BEAT], ROUTED, ONCE),
+        ([WORKER, BEAT], f"from kombu import Queue\n{ROUTED}\napp.conf.task_queues = [Queue('mail')]", ONCE),
+        ([f"{WORKER} -Q images", BEAT], "app.conf.task_routes = ('shop.route',)", UNKNOWN),
+        ([f"sh -c '{BEAT} & {WORKER}'"], "", ONCE),
+    ],
+)
+def test_celery_needs_one_beat_and_a_worker_on_the_queue(deploy, services, settings, expected):
+    assert deploy({"requirements.txt": "", "shop.py": CELERY + settings}, *services) == expected
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f'if [ "$1" = beat ]; then # it\'s one\n  exec {BEAT}\nelif [ "$1" = worker ]; then\n  exec {WORKER}\nfi',
+        'APP="celery -A shop"\ncase "$1" in\n  beat|clock)\n    $APP beat ;;\n  *) $APP worker ;;\nesac',
+        'wait_for() {\n  sleep $(echo 1)\n}\npython prepare.py\nexec celery -A shop "$@"',
+    ],
+)
+def test_an_entrypoint_script_is_followed(deploy, script):
+    dockerfile = 'FROM python\nCOPY docker/start /start\nENTRYPOINT ["/start"]'
+    files = {
+        "requirements.txt": "",
+        "shop.py": CELERY,
+        "Dockerfile": dockerfile,
+        "docker/start": f"#!/bin/sh\n{script}",
+    }
+    assert deploy(files, scaled("worker", 2), "beat") == ONCE
+    assert deploy(files, "worker") == NO_BEAT
+
+
+def test_supervisord_and_a_procfile_are_read(deploy, cronctl, tmp_path):
+    settings = f"[program:a]\ncommand={WORKER} -B\nnumprocs=2\n"
+    files = {"requirements.txt": "", "shop.py": CELERY, "s.conf": settings, "Procfile": f"worker: {WORKER}"}
+    assert deploy(files, "supervisord -c /etc/s.conf") == (2, ["error multiple-schedulers"])
+    (tmp_path / "compose.yaml").unlink()
+    assert "error[no-scheduler]" in cronctl("role", "check").out
+
+
+def test_each_huey_consumer_sends_the_tick_unless_told_not_to(deploy):
+    files = {"requirements.txt": "", "shop.py": HUEY}
+    consumer = "huey_consumer shop.huey"
+    assert deploy(files, scaled(consumer, 2))[1] == ["error multiple-schedulers"]
+    assert deploy(files, consumer, scaled(f"{consumer} --no-periodic", 2))[1] == []
+    assert deploy(files, f"{consumer} -n") == NO_BEAT
+
+
+ECOSYSTEM = "module.exports = { apps: [{ name: 'a', script: 'dist/main.js', instances: process.env.N || 3 }] };"
+
+
+@pytest.mark.parametrize(
+    ("services", "files", "expected"),
+    [
+        ([{"scale": 3}], {}, workers(3)),
+        ([{"scale": 2}], {"Dockerfile": "FROM node AS a\nCMD npm start\nFROM a"}, workers(2)),
+        (["npm start", "npx prisma migrate deploy", {"build": "front"}], {"front/Dockerfile": ""}, ONCE),
+        (["pm2-runtime start dist/main.js -i max"], {}, workers(None)),
+        (["pm2-runtime ecosystem.config.js"], {"ecosystem.config.js": ECOSYSTEM}, workers(3)),
+        (["pm2-runtime p.yml"], {"p.yml": "apps: [{script: dist/main.js, instances: 2}]"}, workers(2)),
+        (
+            ["pm2-runtime dist/main.js -i 2"],
+            {"src/first.ts": "export const first = process.env.NODE_APP_INSTANCE === '0';"},
+            (None, ["warning multiple-workers"]),
+        ),
+    ],
+)
+def test_a_nest_job_runs_in_each_node_process(deploy, services, files, expected):
+    assert deploy(NEST | files, *services) == expected
+
+
+def test_a_role_that_the_source_never_reads_protects_nothing(deploy):
+    split = [{"environment": {"CRON_ROLE": "api"}, "scale": 3}, {"environment": {"CRON_ROLE": "worker"}}]
+    assert deploy(NEST, *split) == (4, ["error multiple-workers", "warning role-unread"])
+
+
+def test_a_gate_may_be_one_where_true_means_off(deploy, cronctl):
+    files = NEST | {"src/gate.ts": "export const off = process.env.DISABLE_JOBS === 'true';"}
+    off, options = {"environment": {"DISABLE_JOBS": "true"}}, ("--gate", "DISABLE_JOBS=false")
+    assert deploy(files, off | {"scale": 3}, {}, options=options) == ONCE
+    assert deploy(files, off, {"scale": 3}, options=options) == workers(3)
+    assert deploy(files, {"scale": 3}, options=options) == workers(3)
+    assert cronctl("role", "check", "--gate", "DISABLE_JOBS").code == 2
+
+
+def test_a_job_with_its_own_lock_is_accepted_by_name_or_by_a_comment(deploy):
+    config = "lint: {ignore: [{rule: multiple-workers, name: 'Mail::send', reason: it takes a lock}]}"
+    commented = NEST["src/app.ts"].replace("@Cron(", "// cronctl: ignore[multiple-workers] it takes a lock\n@Cron(")
+    assert deploy(NEST | {"src/app.ts": commented}, {"scale": 2}) == (2, [])
+    assert deploy(NEST | {"cronctl.yaml": config}, {"scale": 2}) == (2, [])
+
+
+def test_a_compose_file_of_stock_images_is_nothing_to_check(cronctl, write):
+    write(NEST | {"compose.yaml": "services: {db: {image: postgres}}"})
+    result = cronctl("role", "check")
+    assert (result.code, "only stock images" in result.err) == (2, True)
+
+
+def test_a_listing_counts_neither_ended_pods_nor_a_deployments_own(check):
+    pod = {"containers": [{"name": "a", "image": "app", "env": [{"name": "CRON_ROLE", "value": "all"}]}]}
+    owner = [{"kind": "ReplicaSet", "name": "app-5bb9f"}]
+    items = [
+        {"kind": "Deployment", "metadata": {"name": "app"}, "spec": {"template": {"spec": pod}}},
+        {"kind": "Pod", "metadata": {"name": "app-5bb9f-x", "ownerReferences": owner}, "spec": pod},
+        {"kind": "Pod", "metadata": {"name": "evicted"}, "spec": pod, "status": {"phase": "Failed"}},
+    ]
+    checked = check({"a.json": json.dumps({"apiVersion": "v1", "kind": "List", "items": items})})
+    assert (checked.roles, checked.rules) == ({"app": "all"}, [])
+
+
+@pytest.mark.parametrize(("minutes", "count"), [((0, 4, 10, 14, 20), 2), ((0, 10, 20), 1), ((0, 10, 14, 24), 1)])
+def test_two_series_of_heartbeats_in_one_stream_are_two_processes(write, minutes, count):
+    lines = [f"2027-01-02T10:{at:02}:00Z CronRole worker: heartbeat, 8 jobs registered, lease ok\n" for at in minutes]
+    log = write({"app.log": "".join(lines)}) / "app.log"
+    result = invoke("role", "check", "--logs", log, "--now", "2027-01-02T10:25Z", "--format", "json")
+    assert len(result.json["processes"]) == count
