@@ -9,7 +9,11 @@ from cronctl.rules import LINT
 from tests.lint import python_faults
 from tests.support.applications import SCHEDULING, invoke, nest
 from tests.support.cli import REPOSITORY
+from tests.support.typescript import NEST, PACKAGE, application, service
 
+STARTS_CRON_JOB = "onModuleInit() { new CronJob('0 3 * * *', async () => { await send(); }).start(); }"
+QUEUES_JOB = "constructor(@InjectQueue('mail') queue: Queue) { queue.upsertJobScheduler('a', { every: 1000 }); }"
+PROCESSOR = "import { Processor } from '@nestjs/bullmq';\n@Processor('mail') export class Mail {}"
 OPTIONS = "{ scope: CronScope.WORKER, flag: Flag.PAY_IN }"
 
 
@@ -28,6 +32,11 @@ def native(decorator):
             @Module({{ imports: [ScheduleModule.forRoot()], providers: [Shop] }}) export class AppModule {{}}
         """
     }
+
+
+def booted(wiring, members="@Cron('0 3 * * *') run() {}"):
+    shop = service(members, "Shop", NEST + "import { CronJob } from 'cron';\n")
+    return application(wiring, "import { Shop } from './shop';") | {"package.json": PACKAGE, "src/shop.ts": shop}
 
 
 def named(*methods):
@@ -68,6 +77,21 @@ def huey(arguments):
 SUBCLASSES = "@Injectable() export class Card extends Shop {}\n@Injectable() export class Bank extends Shop {}"
 FAULTS = [
     *python_faults.FAULTS,
+    (
+        booted("providers: [Shop, { provide: 'SHOP', useClass: Shop }]"),
+        "error[registered-twice]: Shop::run will run twice a tick",
+        "src/app.module.ts:2",
+    ),
+    (
+        booted("providers: [Shop]", STARTS_CRON_JOB),
+        "warning[unhandled-rejection]: a failed run of Shop::onModuleInit may end the process",
+        "src/shop.ts:4",
+    ),
+    (
+        booted("providers: [Shop]", QUEUES_JOB) | {"src/mail.ts": PROCESSOR},
+        "warning[no-worker]: a will be queued on mail, where nothing in the source works",
+        "src/mail.ts:2",
+    ),
     (
         native("@Interval(30 * 24 * 3600 * 1000)"),
         "error[invalid-schedule]: Shop::run has a schedule that cannot run",

@@ -7,10 +7,12 @@ from dataclasses import replace
 from cronctl.source.spec import JobSpec, Unknown
 from cronctl.source.typescript.lang.calls import Expansion, expand
 from cronctl.source.typescript.lang.classes import member_holding
+from cronctl.source.typescript.lang.conditions import branches_around
 from cronctl.source.typescript.lang.syntax import FUNCTIONS, name_of
 from cronctl.source.typescript.lang.values import Expression, Value
 from cronctl.source.typescript.nest.boot import runs_at_boot
 from cronctl.source.typescript.nest.registration import Registry, Verdict
+from cronctl.source.typescript.nest.starts import on_condition, with_own_scheduler
 from cronctl.source.typescript.options import JobOptions, is_date, job_spec, schedule_of
 from cronctl.source.typescript.sites import Site
 
@@ -39,16 +41,29 @@ def _identity(options: JobOptions) -> tuple[Value, ...]:
 def _spec(registry: Registry, site: Site, expansion: Expansion) -> JobSpec:
     spec = job_spec(expansion.values, expansion.place.place, site.via, site.scheduler)
     verdict = _verdict(registry, site, expansion)
-    key_space = site.key_space(spec)
-    return replace(
+    key_space = site.key_space(spec, expansion.values)
+    home = verdict.application or _straight_line(expansion.call)
+    spec = replace(
         spec,
         dialect=site.dialect(),
         symbol=_symbol(expansion.call),
         runs_as=site.runs_as(spec),
         registered=verdict.registered or None,  # other code may make the call, so it is never proved dead
         why_unregistered=verdict.why,
-        key_space=f"{key_space} of {verdict.application}" if key_space and verdict.application else None,
+        key_space=f"{key_space} of {home}" if key_space and home else None,
     )
+    spec = with_own_scheduler(site.checked(spec, expansion.values), verdict, registry.program)
+    return on_condition(spec, verdict.condition)
+
+
+def _straight_line(call: Expression) -> str | None:
+    """Calls that one function makes without a branch are all made, whoever calls it."""
+    if branches_around(call):
+        return None
+    function = call.file.enclosing(call.node, FUNCTIONS)
+    if function is None:
+        return call.file.path
+    return str(call._replace(node=function).place)
 
 
 def _verdict(registry: Registry, site: Site, expansion: Expansion) -> Verdict:

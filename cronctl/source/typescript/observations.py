@@ -34,7 +34,7 @@ NOT_THE_SERVER = re.compile(
 
 def job_observations(jobs: list[DecoratedJob]) -> Iterator[Observation]:
     for job in jobs:
-        if job.verdict.two_instances:
+        if job.verdict.two_instances and not job.spec.faults:
             yield _observation(job, Sign.TWO_INSTANCES, job.verdict.two_instances)
         if job.verdict.is_on_controller and job.verdict.why:
             yield _observation(job, Sign.ON_CONTROLLER, job.verdict.why)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cronctl.config import Config
+from cronctl.schedulers import BULLMQ
 from cronctl.source.files import FileTree
 from cronctl.source.spec import Found, Framework
 from cronctl.source.typescript.call_jobs import call_jobs
@@ -14,6 +15,7 @@ from cronctl.source.typescript.decorators.forwarding import Forwarding
 from cronctl.source.typescript.decorators.job_decorator import DecoratorContext
 from cronctl.source.typescript.decorators.jobs import decorated_jobs, describe
 from cronctl.source.typescript.frameworks import FRAMEWORKS
+from cronctl.source.typescript.frameworks.bullmq_workers import Workers
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.nest.module_graph import ModuleGraph
@@ -45,9 +47,11 @@ def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Fo
 
     registry = Registry(ModuleGraph(evaluator, survey.wiring))
     decorated = list(decorated_jobs(registry, decorators))
-    yield from (job.spec for job in decorated)
     scanner_sites = {site for decorator in decorators for site in decorator.scanner.sites}
-    yield from call_jobs(registry, [site for site in sites if site not in scanner_sites])
+    called = call_jobs(registry, [site for site in sites if site not in scanner_sites])
+    workers = Workers(registry)
+    for spec in (*(job.spec for job in decorated), *called):
+        yield workers.with_consumer(spec) if spec.scheduler == BULLMQ else spec
     yield from (describe(decorator) for decorator in decorators if not decorator.is_native)
 
     # This comes before what only lint needs parses more files, so that every command reports the same problems.

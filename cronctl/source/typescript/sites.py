@@ -69,13 +69,17 @@ class Site:
         """Only where the scheduler's row does not settle it."""
         return None
 
-    def key_space(self, spec: JobSpec) -> str | None:
+    def key_space(self, spec: JobSpec, options: JobOptions) -> str | None:
         """Within what the job's name must be unique; None where it is only a label."""
         return None
 
     def runs_as(self, spec: JobSpec) -> tuple[str, ...] | None:
         """Only where the library does not know the job by its listed name."""
         return None
+
+    def checked(self, spec: JobSpec, options: JobOptions) -> JobSpec:
+        """With what its library rejects, and the faults of the call."""
+        return spec
 
     def why_not_started(self) -> str | None:
         """Why the job may never run although the call is made."""

@@ -29,8 +29,6 @@ UNKNOWN = {
     "module handed on": root(f"{FOR_ROOT}, builder.useIf(isWorker, Feature)"),
     "providers in a branch": root(f"{FOR_ROOT}, Feature.forWorker(x)", dynamic(f"if (on) {PROVIDES}")),
     "providers after a guard": root(f"{FOR_ROOT}, Feature.forWorker(x)", dynamic(f"if (!on) return {{}}; {PROVIDES}")),
-    "method never called": root(f"{FOR_ROOT}, Feature", dynamic(PROVIDES)),
-    "forRoot commented out": root(f"/* {FOR_ROOT}, */ Feature"),
     "forRoot in a branch": root(f"...(process.env.JOBS ? [{FOR_ROOT}] : []), Feature"),
     "forRoot with options": root("ScheduleModule.forRoot({ cronJobs: false }), Feature"),
     "disabled by the environment": with_members("@Cron('0 3 * * *', { disabled: !process.env.JOBS }) run() {}"),
@@ -48,6 +46,51 @@ def test_unknown(case):
     job = one_job(UNKNOWN[case])
     assert job.registered is None
     assert job.why_unregistered
+
+
+@pytest.mark.parametrize(
+    "files",
+    [root(f"{FOR_ROOT}, Feature", dynamic(PROVIDES)), root(f"/* {FOR_ROOT}, */ Feature")],
+    ids=["method", "forRoot"],
+)
+def test_what_is_never_called_registers_nothing(files):
+    assert one_job(files).registered is False
+
+
+def booting(code):
+    return application() | TASKS | {"src/main.ts": f"import {{ AppModule }} from './app.module';\n{code}"}
+
+
+BOOT = "NestFactory.create(AppModule);"
+CONDITIONS = [
+    (UNKNOWN["module in a branch"], "process.env.JOBS"),
+    (UNKNOWN["ConditionalModule"], "process.env.JOBS !== 'false'"),
+    (UNKNOWN["providers after a guard"], "on"),
+    (UNKNOWN["forRoot in a branch"], "process.env.JOBS"),
+    (UNKNOWN["disabled by the environment"], "process.env.JOBS"),
+    (root(f"{FOR_ROOT}, ...(process.env.WEB ? [] : [Feature])"), "!(process.env.WEB)"),
+    (root("ScheduleModule.forRoot({ cronJobs: process.env.A === '1' }), Feature"), "process.env.A === '1'"),
+    (booting(f"const isOn = process.env.A === '1'; if (isOn) {BOOT}"), "process.env.A === '1'"),
+    (booting(f"function start() {{ if (a) {{ if (b) return; }} {BOOT} }} c && start();"), "c && !(a && b)"),
+    (booting(f"switch (role) {{ case 'a': case 'b': {BOOT} }}"), "role === 'a' || role === 'b'"),
+    (booting("async function main() { const root = a ? Web : AppModule; NestFactory.create(root); }"), "!(a)"),
+    (booting(f"if (tls) {BOOT} else {BOOT}"), None),
+    (booting(f"if (require.main === module) {BOOT}"), None),
+    (root(f"{FOR_ROOT}, Feature, ...(a ? [Feature] : [])"), None),
+]
+
+
+@pytest.mark.parametrize(("files", "condition"), CONDITIONS, ids=[str(condition) for _, condition in CONDITIONS])
+def test_the_condition_is_given_as_source(files, condition):
+    job = one_job(files)
+    assert (job.state, job.condition) == (condition and "conditional", condition)
+    assert (job.registered, job.copies, job.faults) == (None if condition else True, 1, ())
+    assert {place.file for place in job.started_at} == {"src/main.ts"}
+
+
+def test_a_disabled_job_is_marked():
+    job = one_job(with_members("@Cron('0 3 * * *', { disabled: true }) run() {}"))
+    assert (job.state, job.condition, job.registered) == ("disabled", "disabled: true", None)
 
 
 def test_a_dynamic_module_that_is_called_provides():

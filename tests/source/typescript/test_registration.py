@@ -31,7 +31,7 @@ LIVE = {
     "imported module": feature() | importing("forwardRef(() => Feature)"),
     "dynamic module": feature("", "static forRoot() { return { module: Feature, providers: [Tasks] }; }")
     | importing("Feature.forRoot()"),
-    "no entry point in sight": feature(),
+    "no entry point in sight": feature("imports: [ScheduleModule.forRoot()], providers: [Tasks]"),
 }
 UNKNOWN = {
     "factory": application("providers: [{ provide: Tasks, useFactory: () => make() }]"),
@@ -65,10 +65,11 @@ UNKNOWN = {
     | {"src/lambda.ts": "import { Feature } from './feature'; export const handler = () => serve(Feature);"},
     "no module at all": {},
     "disabled": application() | {"src/tasks.ts": service("@Cron('0 3 * * *', { disabled: true }) run() {}")},
-    "no ScheduleModule": feature()
-    | {"src/main.ts": "import { Feature } from './feature'; NestFactory.create(Feature);"},
+    "a library, which has no ScheduleModule": feature(),
 }
 DEAD = {
+    "imports ScheduleModule.forRoot()": feature()
+    | {"src/main.ts": "import { Feature } from './feature'; NestFactory.create(Feature);"},
     "Tasks is in no module's `providers`": application("providers: [/* Tasks */]"),
     "in no module": application("exports: [Tasks], providers: [{ provide: 'X', useFactory, inject: [Tasks] }]"),
     "no module's": application("", "")
@@ -128,8 +129,9 @@ def test_only_the_topmost_of_two_schedules_on_a_method_counts():
 
 
 def test_controller_and_provider_are_two_instances():
-    (seen,) = read(TASKS | application("controllers: [Tasks], providers: [Tasks]")).observations
-    assert (seen.sign, seen.subject) == ("two-instances", "Tasks::run")
+    named = {"src/tasks.ts": service("@Cron('0 3 * * *', { name: 'a' }) run() {}")}  # so it runs on only one of them
+    (seen,) = read(named | application("controllers: [Tasks], providers: [Tasks]")).observations
+    assert (seen.sign, seen.subject) == ("two-instances", "a")
 
 
 def test_names_are_keys_only_within_one_application_and_kind():

@@ -124,7 +124,7 @@ def manifest(version):
     ("files", "dialect"),
     [
         (manifest("^3.0.4"), "npm-cron-2"),
-        (manifest("~4.0.0"), "npm-cron"),
+        (manifest("~4.1.0"), "npm-cron"),
         (manifest("latest"), None),
         (manifest(">=2"), None),
         (manifest("^3 || ^4"), None),

@@ -5,13 +5,14 @@ from collections import defaultdict
 
 from cronctl.source.spec import Framework
 from cronctl.source.typescript.decorators.job_decorator import DecoratorContext, JobDecorator
-from cronctl.source.typescript.frameworks.nest_schedule import NEST_SCHEDULE, is_native
+from cronctl.source.typescript.frameworks.nest_schedule import is_native
 from cronctl.source.typescript.lang.decorator_uses import Use, definition, uses_in
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.syntax import callee, offsets
 from cronctl.source.typescript.lang.values import Declaration, Expression, External
+from cronctl.source.typescript.nest.copies import NEST_SCHEDULE
 
 SCHEDULE_LIKE = re.compile(rb"(?i)cron|schedul|every|\* \*|\d \*")  # the argument of @Task(EVERY_HOUR)
 ARGUMENT_BYTES = 300

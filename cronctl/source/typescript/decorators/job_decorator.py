@@ -12,11 +12,12 @@ from cronctl.source.typescript.decorators.forwarding import Forwarding
 from cronctl.source.typescript.decorators.inference import Arguments, Inference, arguments_of, as_scope, option_labelled
 from cronctl.source.typescript.decorators.scanner import Scanner
 from cronctl.source.typescript.frameworks.cron import cron_dialect
-from cronctl.source.typescript.frameworks.nest_schedule import NEST_SCHEDULE, is_native
+from cronctl.source.typescript.frameworks.nest_schedule import is_native
 from cronctl.source.typescript.lang.decorator_uses import Use
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.values import External, Value
+from cronctl.source.typescript.nest.copies import NEST_SCHEDULE
 from cronctl.source.typescript.nest.registration import Explorer
 from cronctl.source.typescript.options import JobOptions, given_only, looks_like_cron, schedule_of
 from cronctl.source.typescript.sites import Site

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tree_sitter import Node
 
-from cronctl import schedulers
-from cronctl.source.spec import JobSpec, Unknown, UnknownKind
-from cronctl.source.typescript.lang.calls import callers
+from cronctl import rules, schedulers
+from cronctl.jobs import Fault
+from cronctl.source.spec import Invalid, JobSpec, Unknown, UnknownKind
+from cronctl.source.typescript.lang.calls import callers, looped_over
+from cronctl.source.typescript.lang.conditions import condition_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.operators import as_text
 from cronctl.source.typescript.lang.references import uses
 from cronctl.source.typescript.lang.syntax import (
     CHOICES,
@@ -35,38 +39,122 @@ from cronctl.source.typescript.lang.values import (
     derived_from,
     object_if_set,
 )
+from cronctl.source.typescript.nest.starts import with_fault
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source
 
 PACKAGES = ("bullmq", "bull", "@nestjs/bullmq", "@nestjs/bull", "@taskforcesh/bullmq-pro")
-REPEAT_KEYS = {"schedule": "pattern", "bull_schedule": "cron", "every": "every", "timezone": "tz", "utc": "utc"}
+REPEAT_KEYS = {
+    "pattern": "pattern",
+    "cron": "cron",
+    "every": "every",
+    "timezone": "tz",
+    "utc": "utc",
+    "key": "key",
+    "repeat_id": "jobId",
+    "end": "endDate",
+}
 ALL_REPEAT_KEYS = {
     *REPEAT_KEYS.values(),
-    *("key", "jobId", "limit", "count", "immediately", "offset", "prevMillis", "nthDayOfWeek"),
-    *("startDate", "endDate", "currentDate"),
+    *("limit", "count", "immediately", "offset", "prevMillis", "nthDayOfWeek", "startDate", "currentDate"),
 }
 CONTAINERS = {*TRANSPARENT, *CHOICES, "object", "pair", "array", "spread_element"}
 ADDS_NOTHING = re.compile(r"(?i)remove|delete|^get|^find|^(?:log|debug|info|warn|error|verbose|stringify)$")
+IMPORTED = re.compile(rb"""['"](?:@nestjs/)?(bull|bullmq)['"]""")
 NAMELESS = "__default__"  # what Bull calls a job that is added without a name
 FIRST_MAJOR_WITHOUT_UTC = 6
+FIRST_TO_USE_KEY = (5, 10, 0)
+FIRST_TO_IGNORE_REPEAT = (6, 0, 0)
+LOOPS = {"for_statement", "for_in_statement"}
 MAX_ALIAS_DEPTH = 3
 
 
 class QueueSite(Site):
     def options(self, frames: Frames = NO_FRAMES) -> JobOptions:
         options = super().options(frames)
-        bull_schedule = options.pop("bull_schedule")
-        pattern = options["schedule"]
-        if pattern is None or (isinstance(pattern, Unknown) and isinstance(bull_schedule, str)):
-            options["schedule"] = bull_schedule
+        pattern = options["schedule"] = options["pattern"]
+        if pattern is None or (isinstance(pattern, Unknown) and isinstance(options["cron"], str)):
+            options["schedule"] = options["cron"]
         options["timezone"] = self._zone(options["timezone"], options.pop("utc"))
         options["lane"] = self._queue_name(options["lane"])
         return options
 
-    def key_space(self, spec: JobSpec) -> str | None:
-        if self.via == "upsertJobScheduler" and isinstance(spec.lane, str):
+    def key_space(self, spec: JobSpec, options: JobOptions) -> str | None:
+        """A repeatable job without a `key` is known by its name, id, end, zone and schedule, and not by its data."""
+        if not isinstance(spec.lane, str) or self.via not in ("upsertJobScheduler", "add"):
+            return None
+        if self.via == "upsertJobScheduler" or self.slots["name"].key == "key":
             return f"queue {spec.lane}"
+        job_id = options["job_id"] or options["repeat_id"]
+        parts = [options["schedule"] or options["every"], options["timezone"], job_id, options["end"]]
+        if not all(isinstance(part, str | float | None) for part in parts) or (options["key"] and self._may_use_key()):
+            return None
+        return f"queue {spec.lane} at {', '.join(str(as_text(part)) for part in parts if part)}"
+
+    def checked(self, spec: JobSpec, options: JobOptions) -> JobSpec:
+        rejection = self._rejection(options)
+        if rejection:
+            why, help = rejection
+            return with_fault(replace(spec, schedule=Invalid(why)), _invalid(spec, "{jobs} will throw", why, help))
+        if self.via != "add":
+            return spec
+        if self._is_added_in_loop(spec):
+            fault = Fault(
+                rule=rules.DUPLICATE_NAME.id,
+                file=spec.file,
+                line=spec.line,
+                message="each turn of a loop adds {jobs} under the same key",
+                detail="jobs that differ only in their data are one schedule, so only one of them runs",
+                help="give each its own `jobId`",
+                proved=False,
+            )
+            spec = with_fault(spec, fault)
+        return self._with_version_checked(spec)
+
+    def _rejection(self, options: JobOptions) -> tuple[str, str] | None:
+        """Why the library throws, and what to do."""
+        given = {key for key in ("pattern", "cron", "every") if isinstance(options[key], str | float) and options[key]}
+        if self._is_bull() and "pattern" in given and options["cron"] is None and options["every"] is None:
+            return "Bull has no `repeat.pattern`, which is BullMQ's", "write `cron` for `pattern`"
+        own = "cron" if self._is_bull() else "pattern"
+        if self.via in ("add", "upsertJobScheduler") and given >= {own, "every"}:
+            return f"a job takes `{own}` or `every`, and not both", "remove one of them"
         return None
+
+    def _with_version_checked(self, spec: JobSpec) -> JobSpec:
+        packages = self.evaluator.program.packages
+        repeats = packages.is_before(self.call.file.path, "bullmq", FIRST_TO_IGNORE_REPEAT)
+        if repeats or self._is_bull() or not packages.wanted_range(self.call.file.path, "bullmq"):
+            return spec
+        why = "from version 6 on, BullMQ ignores `repeat` on `add`"
+        help = "use upsertJobScheduler()"
+        is_bullmq = not packages.wanted_range(self.call.file.path, "bull") or b"bullmq" in self.call.file.data
+        if repeats is None or not is_bullmq:
+            return with_fault(spec, replace(_invalid(spec, "{jobs} may run only once", why, help), proved=False))
+        return with_fault(replace(spec, schedule=Invalid(why)), _invalid(spec, "{jobs} will run only once", why, help))
+
+    def _is_bull(self) -> bool:
+        """Its file imports Bull and not BullMQ, or the project depends on Bull alone."""
+        imported = set(IMPORTED.findall(self.call.file.data))
+        if len(imported) == 1:
+            return imported == {b"bull"}
+        return _has_only_bull(self.evaluator, self.call)
+
+    def _may_use_key(self) -> bool:
+        return not self._is_bull() and not _ignores_key(self.evaluator, self.call)
+
+    def _is_added_in_loop(self, spec: JobSpec) -> bool:
+        """`for (const region of regions) queue.add('digest', { region }, { repeat })`, with a key that is constant."""
+        options = self.options()
+        is_constant = isinstance(options["name"], str) and isinstance(options["lane"], str)
+        if not is_constant or not self.key_space(spec, options):
+            return False
+        for outer in self.call.file.ancestors(self.call.node):
+            if outer.type in LOOPS or looped_over(self.call._replace(node=outer)):
+                return not condition_of(self.call)
+            if outer.type in FUNCTIONS:
+                break
+        return False
 
     def runs_as(self, spec: JobSpec) -> tuple[str, ...] | None:
         if spec.name is not None:
@@ -101,6 +189,10 @@ class QueueSite(Site):
         return Unknown(UnknownKind.COMPUTED, reason)
 
 
+def _invalid(spec: JobSpec, message: str, why: str, help: str) -> Fault:
+    return Fault(rule=rules.INVALID_SCHEDULE.id, file=spec.file, line=spec.line, message=message, detail=why, help=help)
+
+
 def _find(source: Source) -> Iterator[Site]:
     yield from _job_schedulers(source)
     evaluator, file = source
@@ -111,9 +203,11 @@ def _find(source: Source) -> Iterator[Site]:
         yield from _repeatable_jobs(evaluator, Expression(file, key))
 
 
-def _site(evaluator: Evaluator, call: Expression, via: str, repeat: Expression, name: Slot) -> Site:
+def _site(
+    evaluator: Evaluator, call: Expression, via: str, repeat: Expression, name: Slot, options: Expression | None = None
+) -> Site:
     slots = {option: Slot(repeat, key) for option, key in REPEAT_KEYS.items()}
-    slots |= {"name": name, "lane": Slot(call.at(receiver(call.node)))}
+    slots |= {"name": name, "job_id": Slot(options, "jobId"), "lane": Slot(call.at(receiver(call.node)))}
     return QueueSite(evaluator, call, via, schedulers.BULLMQ, slots)
 
 
@@ -151,7 +245,8 @@ def _repeatable_jobs(evaluator: Evaluator, key: Expression) -> Iterator[Site]:
         if ADDS_NOTHING.search(method) or _is_job_data(evaluator, call, holder.node):
             continue
         if is_sure or (method.startswith("add") and _may_be_queue(evaluator, call)):
-            yield _site(evaluator, call, method or "repeat", repeat, _name_slot(evaluator, call, repeat, key))
+            name = _name_slot(evaluator, call, repeat, key)
+            yield _site(evaluator, call, method or "repeat", repeat, name, call.argument(2) or call.argument(1))
 
 
 def _holder_and_value(key: Node) -> tuple[Node | None, Node | None]:
@@ -207,13 +302,15 @@ def _is_queue(evaluator: Evaluator, call: Expression) -> bool:
     return isinstance(queue, Instance) and isinstance(queue.of, External) and queue.of.package in PACKAGES
 
 
-def _is_bull(evaluator: Evaluator, call: Expression, repeat: Record) -> bool:
-    """Bull, and not BullMQ: its option is `cron`, or the project depends on it alone."""
+def _ignores_key(evaluator: Evaluator, call: Expression) -> bool:
+    is_early = evaluator.program.packages.is_before(call.file.path, "bullmq", FIRST_TO_USE_KEY)
+    return bool(is_early) or _has_only_bull(evaluator, call)
+
+
+def _has_only_bull(evaluator: Evaluator, call: Expression) -> bool:
     packages = evaluator.program.packages
     path = call.file.path
-    return "cron" in repeat.fields or bool(
-        packages.wanted_range(path, "bull") and not packages.wanted_range(path, "bullmq")
-    )
+    return bool(packages.wanted_range(path, "bull") and not packages.wanted_range(path, "bullmq"))
 
 
 def _may_be_queue(evaluator: Evaluator, call: Expression) -> bool:
@@ -222,9 +319,10 @@ def _may_be_queue(evaluator: Evaluator, call: Expression) -> bool:
 
 
 def _name_slot(evaluator: Evaluator, call: Expression, repeat: Expression, key: Expression) -> Slot:
-    """In BullMQ `repeat.key` is the id. Otherwise Redis knows the job by its name, which Bull may omit."""
+    """From BullMQ 5.10 on, `repeat.key` is the id. Otherwise Redis knows the job by its name, which Bull may omit."""
     value = evaluator.resolve(repeat)
-    if isinstance(value, Record) and "key" in value.fields and not _is_bull(evaluator, call, value):
+    has_key = isinstance(value, Record) and "key" in value.fields and "cron" not in value.fields  # `cron` is Bull's
+    if has_key and not _ignores_key(evaluator, call):
         return Slot(repeat, "key")
     if call.argument(2) or isinstance(evaluator.resolve(call.argument(0)), str):  # add('name', data, { repeat })
         return Slot(call.argument(0))

@@ -2,22 +2,34 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from cronctl import schedulers
-from cronctl.source.spec import JobSpec, Unknown, UnknownKind
+from cronctl import rules, schedulers
+from cronctl.jobs import Fault
+from cronctl.source.spec import Invalid, JobSpec, Unknown, UnknownKind
+from cronctl.source.typescript.frameworks.rejections import may_reject
 from cronctl.source.typescript.lang import operators
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.syntax import FUNCTIONS, argument_nodes, call_of, field, text, unwrap
 from cronctl.source.typescript.lang.values import NO_FRAMES, Expression, Frames, Record
+from cronctl.source.typescript.nest.starts import with_fault
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source, via_of
 
 MAKERS = {("CronJob",), ("CronJob", "from"), ("job",)}
-KEYS = {"schedule": "cronTime", "handler": "onTick", "timezone": "timeZone", "name": "name", "offset": "utcOffset"}
-POSITIONS = {"schedule": 0, "handler": 1, "timezone": 4, "offset": 7}
+KEYS = {
+    "schedule": "cronTime",
+    "handler": "onTick",
+    "timezone": "timeZone",
+    "name": "name",
+    "offset": "utcOffset",
+    "waits": "waitForCompletion",
+}
+POSITIONS = {"schedule": 0, "handler": 1, "timezone": 4, "offset": 7, "waits": 9}
 START_POSITION = 3
 FIRST_MAJOR_WITH_MONTHS_FROM_ONE = {"@nestjs/schedule": 4, "cron": 3}
+FIRST_TO_CATCH_REJECTIONS = {"cron": (4, 3, 4), "@nestjs/schedule": (6, 1, 0)}  # the second brings the first
 
 
 class CronJobSite(Site):
@@ -27,10 +39,32 @@ class CronJobSite(Site):
     def dialect(self) -> str | None:
         return cron_dialect(self.evaluator.program.packages, self.call.file.path, "cron")
 
-    def key_space(self, spec: JobSpec) -> str | None:
+    def key_space(self, spec: JobSpec, options: JobOptions) -> str | None:
         if _registry_name(self.call):
             return "cron jobs"
         return None
+
+    def checked(self, spec: JobSpec, options: JobOptions) -> JobSpec:
+        spec = with_zone_checked(spec, options)
+        if options.get("waits") or not self._leaves_rejections() or not may_reject(self.evaluator, options["handler"]):
+            return spec
+        fault = Fault(
+            rule=rules.UNHANDLED_REJECTION.id,
+            file=self.call.file.path,
+            line=self.call.place.line,
+            message="a failed run of {jobs} may end the process",
+            detail="before 4.3.4, cron does not catch a rejected promise, and Node exits on one that nothing handles",
+            help="catch the error in the function, or upgrade cron",
+        )
+        return with_fault(spec, fault)
+
+    def _leaves_rejections(self) -> bool:
+        program = self.evaluator.program
+        path = self.call.file.path
+        package = "cron" if program.packages.versions(path, "cron") else "@nestjs/schedule"
+        if program.packages.is_before(path, package, FIRST_TO_CATCH_REJECTIONS[package]) is False:
+            return False
+        return not program.words.paths("unhandledRejection") and not program.words.paths("uncaughtException")
 
     def why_not_started(self) -> str | None:
         start = self.call.argument(START_POSITION)
@@ -54,14 +88,36 @@ def cron_dialect(packages: Packages, path: str, package: str) -> str | None:
     return None
 
 
+def with_zone_checked(spec: JobSpec, options: JobOptions) -> JobSpec:
+    if not isinstance(options.get("offset"), float) or not isinstance(options.get("timezone"), str):
+        return spec
+    why = "cron takes `timeZone` or `utcOffset`, and from version 3 on throws on both"
+    if spec.dialect == "npm-cron-2":
+        return spec
+    is_proved = spec.dialect is not None
+    fault = Fault(
+        rule=rules.INVALID_SCHEDULE.id,
+        file=spec.file,
+        line=spec.line,
+        message="{jobs} will fail to start" if is_proved else "{jobs} may fail to start",
+        detail=why,
+        help="remove `utcOffset`",
+        proved=is_proved,
+    )
+    return with_fault(replace(spec, schedule=Invalid(why) if is_proved else spec.schedule), fault)
+
+
 def with_offset_as_zone(options: JobOptions) -> JobOptions:
-    """`utcOffset: 0` is UTC, and any other offset names no zone."""
-    options = dict(options)
-    offset = options.pop("offset", None)
-    if offset is None or options.get("timezone") is not None:
+    """`offset` stays only beside a zone. It is in minutes, but cron 2 takes one below 60 as hours."""
+    if options.get("offset") is None or options.get("timezone") is not None:
         return options
+    options = dict(options)
+    offset = options.pop("offset")
     if offset == 0:
         options["timezone"] = "UTC"
+    elif isinstance(offset, float) and 60 <= abs(offset) <= 14 * 60:
+        hours, minutes = divmod(int(abs(offset)), 60)
+        options["timezone"] = f"UTC{'+' if offset > 0 else '-'}{hours:02}:{minutes:02}"
     elif isinstance(offset, Unknown):
         options["timezone"] = offset
     else:

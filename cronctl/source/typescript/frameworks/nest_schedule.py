@@ -2,35 +2,43 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tree_sitter import Node
 
-from cronctl import schedulers
-from cronctl.source.spec import JobSpec, Unknown, UnknownKind
-from cronctl.source.typescript.frameworks.cron import cron_dialect, with_offset_as_zone
+from cronctl import rules, schedulers
+from cronctl.jobs import Fault
+from cronctl.source.spec import Invalid, JobSpec, Unknown, UnknownKind
+from cronctl.source.typescript.frameworks.cron import cron_dialect, with_offset_as_zone, with_zone_checked
 from cronctl.source.typescript.frameworks.nest_cron_expression import cron_expression
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.packages import Packages
-from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import (
     argument_nodes,
     call_of,
     called_name,
-    excerpt,
     field,
-    first_child,
     unwrap,
 )
 from cronctl.source.typescript.lang.values import Expression, External, Record, Value
-from cronctl.source.typescript.nest.module_graph import wiring_condition
+from cronctl.source.typescript.nest.copies import NEST_SCHEDULE
+from cronctl.source.typescript.nest.starts import with_fault
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source
+from cronctl.text.words import format_duration
 
-NEST_SCHEDULE = "@nestjs/schedule"
 CRON_DECORATOR = External(NEST_SCHEDULE, ("Cron",))
 TIMER_DECORATORS = {External(NEST_SCHEDULE, ("Interval",)): "every", External(NEST_SCHEDULE, ("Timeout",)): "after"}
-CRON_KEYS = {"name": "name", "timezone": "timeZone", "offset": "utcOffset", "disabled": "disabled"}
+CRON_KEYS = {
+    "name": "name",
+    "timezone": "timeZone",
+    "offset": "utcOffset",
+    "disabled": "disabled",
+    "initial_delay": "initialDelay",
+}
+FIRST_WITH_EVERY_YEAR_MENDED = (4, 1, 0)
+FIRST_WITH_DELAY = (6, 1, 3)
 
 
 def is_native(decorator: Value) -> bool:
@@ -60,26 +68,37 @@ def native_key_space(options: JobOptions) -> str | None:
     return "cron jobs"
 
 
-def why_schedule_module_may_be_off(program: Program) -> str | None:
-    """Without `ScheduleModule.forRoot()` nothing looks for the decorators."""
-    reason = "no module imports ScheduleModule.forRoot(), unless a package does"
-    for path in program.words.paths("ScheduleModule"):
-        file = program.file(path)
-        for name in file.occurrences("ScheduleModule"):
-            if field(name.parent, "alias"):  # import { ScheduleModule as Other }
-                return None
-            call = call_of(field(name.parent, "property") or name)
-            if call:
-                options = first_child(field(call, "arguments"))  # forRoot({ cronJobs: false })
-                condition = wiring_condition(Expression(file, call)) or options
-                if condition is None:
-                    return None
-                reason = f"ScheduleModule is set up depending on {excerpt(condition)}"
-    return reason
+def with_native_options(spec: JobSpec, options: JobOptions, packages: Packages, written: str) -> JobSpec:
+    """What the options of @Cron do besides giving the schedule. `written` is the decorator's text."""
+    spec = with_zone_checked(spec, options)
+    if "EVERY_YEAR" in written and spec.dialect == "npm-cron":
+        spec = _with_every_year_checked(spec, packages)
+    delay = options.get("initial_delay")
+    if isinstance(delay, float) and delay > 0 and not packages.is_before(spec.file, NEST_SCHEDULE, FIRST_WITH_DELAY):
+        caveat = f"`initialDelay` skips its ticks for {format_duration(delay / 1000)} after each boot"
+        spec = replace(spec, caveat=caveat)
+    return spec
+
+
+def _with_every_year_checked(spec: JobSpec, packages: Packages) -> JobSpec:
+    is_broken = packages.is_before(spec.file, NEST_SCHEDULE, FIRST_WITH_EVERY_YEAR_MENDED)
+    if is_broken is False or spec.schedule != cron_expression("EVERY_YEAR", spec.dialect):
+        return spec
+    why = f"in {NEST_SCHEDULE} 4.0.0 to 4.0.2, EVERY_YEAR is `0 0 1 0 *`, and their cron has no month 0"
+    fault = Fault(
+        rule=rules.INVALID_SCHEDULE.id,
+        file=spec.file,
+        line=spec.line,
+        message="{jobs} will fail the boot" if is_broken else "{jobs} may fail the boot",
+        detail=why,
+        help="upgrade to 4.1.0 or later, or write '0 0 1 1 *'",
+        proved=bool(is_broken),
+    )
+    return with_fault(replace(spec, schedule=Invalid(why) if is_broken else spec.schedule), fault)
 
 
 class IntervalSite(Site):
-    def key_space(self, spec: JobSpec) -> str | None:
+    def key_space(self, spec: JobSpec, options: JobOptions) -> str | None:
         return "intervals"
 
 

@@ -11,8 +11,14 @@ from cronctl.source.files import FileTree
 JSON_EXTRAS = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n|/\*.*?\*/)*+[}\]])', re.DOTALL)
 LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
 # What follows a package's name where npm, yarn, and pnpm or bun give its installed version.
-LOCKED = re.compile(rb'(?:": \{\s*"version": "|@[^\n]*:\r?\n\s+version:? "?|[@/](?=\d+\.\d+\.\d+["\':(_]))(\d+)\.')
-ANY_LATER_MAJOR = 99  # stands for the releases that an open range, such as `>=3`, may yet get
+LOCKED = re.compile(
+    rb'(?:": \{\s*"version": "|@[^\n]*:\r?\n\s+version:? "?|[@/](?=\d+\.\d+\.\d+["\':(_]))(\d+)\.(\d+)\.(\d+)'
+)
+# What follows it where a package asks for it: `": "^4.1.0"`.
+ASKED_FOR = rb"""['"]: ['"]?(?:npm:)?[\d^~>*]"""
+COMPARATOR = re.compile(r"(?<![\w.])(\^|~|[<>]=?)?\s*v?(\d+)(?:\.(\d+))?(?:\.(\d+))?")
+Version = tuple[int, int, int]
+ANY_LATER = 999  # stands for the releases that an open range, such as `>=3`, may yet get
 SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 
 
@@ -35,7 +41,7 @@ class Packages:
         self.tree = tree
         self.paths = set(tree.paths)
         self.json = cache(self._json)
-        self._majors = cache(self._find_majors)
+        self._versions = cache(self._find_versions)
         self._nearest = cache(self._find_nearest)
 
     def _json(self, path: str) -> dict[str, Any]:
@@ -88,34 +94,87 @@ class Packages:
 
     def majors(self, path: str, package: str) -> set[int]:
         """The major versions of a package that a file may get. Empty where nothing says."""
-        return self._majors(self.nearest(path, "package.json") + "package.json", package)
+        return {major for major, _, _ in self.versions(path, package)}
 
-    def _find_majors(self, manifest: str, package: str) -> set[int]:
+    def is_before(self, path: str, package: str, version: Version) -> bool | None:
+        """None where the file may get a version on either side, or nothing says."""
+        answers = {each < version for each in self.versions(path, package)}
+        if len(answers) == 1:
+            return answers.pop()
+        return None
+
+    def versions(self, path: str, package: str) -> set[Version]:
+        """Those in the lock file, else the ends of the range in package.json."""
+        return self._versions(self.nearest(path, "package.json") + "package.json", package)
+
+    def _find_versions(self, manifest: str, package: str) -> set[Version]:
         """A lock file can hold several, of which the range picks."""
-        wanted = _majors_in_range(self.wanted_range(manifest, package) or "")
-        folder = self.nearest(manifest, *LOCK_FILES)
-        locked: set[int] = set()
-        for name in LOCK_FILES:
-            if folder + name in self.paths:
-                locked.update(_locked_majors(self.tree.read(folder + name), package.encode()))
-        return (locked & wanted) or locked or wanted
+        spans = _spans(self.wanted_range(manifest, package) or "")
+        locked = {
+            version for lock in self._locks(manifest) for version in _locked(self.tree.read(lock), package.encode())
+        }
+        fitting = {version for version in locked if any(low <= version <= high for low, high in spans)}
+        return fitting or locked or {end for span in spans for end in span}
+
+    def _locks(self, path: str) -> list[str]:
+        folder = self.nearest(path, *LOCK_FILES)
+        return [folder + name for name in LOCK_FILES if folder + name in self.paths]
+
+    def is_only_direct(self, path: str, package: str) -> bool:
+        """Whether the lock file shows that no package but the project's own asks for this one."""
+        for lock in self._locks(path):
+            data = self.tree.read(lock)
+            if package.encode() not in data or b"yarn lockfile v1" in data:  # which leaves peers out
+                continue
+            own = 0
+            if not lock.endswith("pnpm-lock.yaml"):  # which spells the project's own wishes in another way
+                manifests = {self.nearest(lock, "package.json"), *self.by_name.values()}
+                top = lock.rpartition("/")[0]
+                own = sum(self._lists(folder, package) for folder in manifests if folder.startswith(top))
+            return len(re.findall(re.escape(package.encode()) + ASKED_FOR, data)) <= own
+        return False
+
+    def _lists(self, folder: str, package: str) -> bool:
+        manifest = self.json(folder + "package.json")
+        return any(package in as_object(manifest.get(section)) for section in SECTIONS)
 
 
-def _majors_in_range(written: str) -> set[int]:
+def _spans(written: str) -> list[tuple[Version, Version]]:
+    """The lowest and the highest version of each part of a range, such as `^3.1.0 || ~4.0.1`."""
     if "/" in written:  # github:owner/repo#v2
-        return set()
-    majors = {int(major) for major in re.findall(r"(?<![\w.])v?(\d+)", written)}  # ^3.1.0 || ^4
-    if ">" in written and "<" not in written:  # >=3
-        majors.add(ANY_LATER_MAJOR)
-    return majors
+        return []
+    spans = []
+    for part in written.split("||"):
+        bounds = [_bounds(*comparator) for comparator in COMPARATOR.findall(part)]
+        if " - " in part and bounds:  # 3.0.0 - 4.1.0
+            spans.append((bounds[0][0], bounds[-1][1]))
+        elif bounds:  # >=3 <5
+            spans.append((max(low for low, _ in bounds), min(high for _, high in bounds)))
+    return spans
 
 
-def _locked_majors(lock: bytes, package: bytes) -> Iterator[int]:
+def _bounds(sign: str, major: str, minor: str, patch: str) -> tuple[Version, Version]:
+    low = (int(major), int(minor or 0), int(patch or 0))
+    high = (int(major), int(minor or ANY_LATER), int(patch or ANY_LATER))
+    if sign.startswith(">"):
+        return low, (ANY_LATER, 0, 0)
+    if sign == "<" and low[1:] == (0, 0):
+        return (0, 0, 0), (low[0] - 1, ANY_LATER, ANY_LATER)
+    if sign.startswith("<"):
+        return (0, 0, 0), high
+    if sign == "^":
+        return low, (low[0], ANY_LATER, ANY_LATER)
+    if sign == "~":
+        return low, (high[0], high[1], ANY_LATER)
+    return low, high
+
+
+def _locked(lock: bytes, package: bytes) -> Iterator[Version]:
     start = lock.find(package)
     while start >= 0:
         end = start + len(package)
         is_whole_name = lock.endswith((b'"', b"'", b"\n", b" ", b" /", b"node_modules/"), 0, start)
         version = LOCKED.match(lock, end)
         if is_whole_name and version:
-            yield int(version[1])
+            yield int(version[1]), int(version[2]), int(version[3])
         start = lock.find(package, end)

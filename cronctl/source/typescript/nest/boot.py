@@ -3,10 +3,11 @@
 from tree_sitter import Node
 
 from cronctl.source.typescript.lang.calls import callers, looped_over
-from cronctl.source.typescript.lang.conditions import branch_around, guard_before
-from cronctl.source.typescript.lang.syntax import CLASSES, FUNCTIONS, excerpt, name_of
+from cronctl.source.typescript.lang.conditions import both, branches_around, condition_of, either
+from cronctl.source.typescript.lang.syntax import CLASSES, FUNCTIONS, name_of
 from cronctl.source.typescript.lang.values import Declaration, Expression
-from cronctl.source.typescript.nest.module_graph import is_module
+from cronctl.source.typescript.nest.copies import Copy
+from cronctl.source.typescript.nest.module_graph import Holder, is_module
 from cronctl.source.typescript.nest.registration import Explorer, Registry, Verdict
 
 BOOT_METHODS = {"constructor", "onModuleInit", "onApplicationBootstrap"}
@@ -15,19 +16,12 @@ UNTRACED = Verdict(None, "it is registered when its code runs, which was not tra
 
 
 def runs_at_boot(registry: Registry, call: Expression, depth: int = 0) -> Verdict:
-    """True if the call is made at boot, unconditionally. Any other may be made, and so is unknown."""
-    branch = branch_around(call)
-    if branch:  # branches may exclude each other, so the job gets no application in which its name could clash
-        return Verdict(None, _depending_on(branch))
+    """True if the call is made at boot, where its `condition` holds. Any other may be made, and so is unknown."""
     verdict = _traced(registry, call, depth)
-    guard = guard_before(call)
-    if guard:
-        return verdict._replace(registered=None, why=_depending_on(guard))
+    verdict = verdict._replace(condition=both(verdict.condition, condition_of(call)))
+    if branches_around(call):  # branches may exclude each other, so its name clashes in no application
+        return verdict._replace(application=None)
     return verdict
-
-
-def _depending_on(condition: Node) -> str:
-    return f"it is registered depending on {excerpt(condition)}"
 
 
 def _traced(registry: Registry, call: Expression, depth: int) -> Verdict:
@@ -39,14 +33,16 @@ def _traced(registry: Registry, call: Expression, depth: int) -> Verdict:
         calls = [at for at in callers(registry.evaluator, call._replace(node=method)) if at.file is call.file]
         verdicts = [runs_at_boot(registry, at, depth + 1) for at in calls]
         certain = [verdict for verdict in verdicts if verdict.registered]
-        guarded = [verdict for verdict in verdicts if verdict.application]
-        return (certain or guarded or [UNTRACED])[0]
+        if not certain:
+            return UNTRACED
+        return certain[0]._replace(condition=either(verdict.condition for verdict in certain))
     module = call.file.binding_of(cls)
     if module and is_module(cls):
-        loading = registry.graph.loading(module)
-        if loading.is_loaded:
-            return Verdict(True, application=loading.application)
-        return UNTRACED
+        loaders = registry.graph.loaders(Holder(module))
+        objects = tuple(Copy(each, condition, call.place, "", module.name) for each, condition in loaders.items())
+        if not objects:
+            return UNTRACED
+        return Verdict(True, application=objects[0].application.file, instances=objects)
     return registry.verdict(Declaration(call.file, cls), None, Explorer(name_of(method), skips_per_request=False))
 
 

@@ -1,27 +1,36 @@
-"""Which Nest modules an application loads."""
+"""Which Nest applications load a module, and on what condition. It goes up from the module, to what names it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import tee
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from cronctl.source.typescript.lang.conditions import condition_of
+from cronctl.jobs import Place
+from cronctl.source.typescript.lang.classes import member_holding
+from cronctl.source.typescript.lang.conditions import Condition, both, condition_of, either, source_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.program import WordIndex
 from cronctl.source.typescript.lang.references import references
 from cronctl.source.typescript.lang.scopes import Binding, File
 from cronctl.source.typescript.lang.syntax import (
-    CALLS,
     CLASSES,
+    FUNCTIONS,
+    argument_nodes,
+    call_of,
     call_taking,
     called_name,
-    callee,
     children,
     decorators_of,
     field,
+    has_keyword,
     is_a,
+    key_of,
+    name_of,
+    receiver,
     text,
     unwrap,
 )
@@ -30,18 +39,49 @@ from cronctl.source.typescript.nest.blind_spots import BlindSpots
 
 # It starts at a rare letter, since it is run over most files.
 BOOTS = re.compile(rb"Factory(?:(?<=NestFactory)|(?<=CommandFactory))\s*\.\s*(?:create|run)")
+# `export const JOBS = [Tasks]`, or `export const provider = { provide: ... }`, in a file that declares no module
+EXPORTED_LIST = re.compile(rb"xport (?:const [^=\n]++=\s*+|default )(?:\[\s*+(?:[A-Z]|\.\.\.)|\[?\s*+\{\s*+provide:)")
+MAX_CONDITIONS = 8  # on which one module is followed
+MAX_CALL_DEPTH = 4
+
+
+class Application(NamedTuple):
+    boot: Place | None  # its NestFactory call; None stands for all modules, in a project that has no such call
+    condition: Condition = ()
+    merges_modules: bool = False  # it asks for the way of Nest 10: `moduleIdGeneratorAlgorithm: 'deep-hash'`
+
+    @property
+    def file(self) -> str | None:
+        return self.boot.file if self.boot else None
 
 
 class Loading(NamedTuple):
-    is_loaded: bool | None
+    is_loaded: bool | None  # None also where it is loaded on a condition
     application: str | None = None  # the file that boots it
 
 
-class Importer(NamedTuple):
-    """What one use of a module does with it. With neither field, the use cannot be followed."""
+class Holder(NamedTuple):
+    """A module, function or constant that lists modules; or one static method of a module, such as `forRoot`."""
 
-    application: str | None = None  # the file that boots it
-    holder: Binding | None = None  # the module, function or constant that lists it
+    binding: Binding
+    method: str | None = None
+
+
+class Step(NamedTuple):
+    """Where one mention of a module leads. With neither an application nor a holder, it cannot be followed."""
+
+    at: Expression
+    application: Application | None = None
+    holder: Holder | None = None
+    condition: Condition = ()
+
+
+class Load(NamedTuple):
+    """One evaluation of an expression whose value an application loads."""
+
+    application: Application
+    condition: Condition
+    calls: tuple[Expression, ...] = ()  # the mentions that call the functions around it, innermost first
 
 
 def boots(code: bytes) -> bool:
@@ -53,12 +93,41 @@ def is_module(cls: Node) -> bool:
     return any(called_name(children(decorator)[0]) == "Module" for decorator in decorators_of(cls))
 
 
-def wiring_condition(at: Expression) -> Node | None:
-    """The condition on which a module or provider is listed, if there is one."""
+def wiring_condition(at: Expression) -> Condition:
+    """The condition on which a module or provider is listed."""
+    condition = condition_of(at)
     for outer in at.file.ancestors(at.node):
         if outer.type == "call_expression" and called_name(outer) == "registerWhen":  # ConditionalModule
-            return outer
-    return condition_of(at)
+            for test in argument_nodes(outer)[1:2]:
+                condition = both(condition, (_register_when(at.file, test),))
+    return condition
+
+
+def _register_when(file: File, test: Node) -> str:
+    if test.type == "string":
+        return f"process.env.{text(test)[1:-1]} !== 'false'"
+    return re.sub(r"(?<![\w.])env\b", "process.env", source_of(file, field(test, "body") or test))  # (env) => env.JOBS
+
+
+def pushed_to(file: File, arguments: Node | None) -> Binding | None:
+    """`JOBS`, for the arguments of `JOBS.push(Tasks)`."""
+    if arguments is None or arguments.type != "arguments":
+        return None
+    call = arguments.parent
+    if call is None or called_name(call) not in ("push", "unshift"):
+        return None
+    variable = file.lookup(receiver(call) or call)
+    if variable and variable.kind == "declared":
+        return variable
+    return None
+
+
+def method_called(mention: Node) -> Node | None:
+    """The call in `JobsModule.forRoot()`, for the mention of `JobsModule`."""
+    method = field(mention.parent, "property")
+    if method and field(mention.parent, "object") == mention:
+        return call_of(method)
+    return None
 
 
 def _declared_by(file: File, statement: Node, *inside: Node) -> Binding | None:
@@ -77,7 +146,12 @@ def _declared_by(file: File, statement: Node, *inside: Node) -> Binding | None:
 def _is_passed_to_call(module: Node) -> bool:
     """`builder.useIf(test, JobsModule)` may or may not load it."""
     call = call_taking(module)
-    return bool(call and called_name(call) not in ("push", "unshift", "concat", "forwardRef"))
+    return bool(call and called_name(call) not in ("push", "unshift", "concat", "forwardRef", "registerWhen"))
+
+
+def _is_function(holder: Holder) -> bool:
+    node = holder.binding.node
+    return bool(holder.method) or node.type in FUNCTIONS or is_a(unwrap(field(node, "value")), *FUNCTIONS)
 
 
 def _is_inert(binding: Binding) -> bool:
@@ -85,18 +159,46 @@ def _is_inert(binding: Binding) -> bool:
     return binding.node.type in CLASSES or is_a(unwrap(field(binding.node, "value")), "array")
 
 
+def _is_only_exported(at: Expression) -> bool:
+    pair = at.file.enclosing(at.node, {"pair"})
+    return bool(pair and key_of(pair) == "exports")
+
+
+def _boot_calls(file: File) -> Iterator[tuple[Node, Application]]:
+    for match in BOOTS.finditer(file.data):
+        call = call_of(file.at(match.end() - 1))
+        if call:
+            at = Expression(file, call)
+            yield call, Application(at.place, _boot_condition(at), merges_modules=b"deep-hash" in file.data)
+
+
+def _boot_condition(at: Expression, depth: int = 0) -> Condition:
+    """With that of the calls in its own file that lead to it, as in `if (isWorker) startWorker()`."""
+    condition = tuple(test for test in condition_of(at) if "require.main" not in test and "import.meta" not in test)
+    function = at.file.enclosing(at.node, FUNCTIONS)
+    binding = function and at.file.binding_of(function)
+    if not binding or depth >= MAX_CALL_DEPTH:
+        return condition
+    calls = [call_of(name) for name in at.file.occurrences(binding.name)]
+    return both(either(_boot_condition(at._replace(node=call), depth + 1) for call in calls if call), condition)
+
+
 class ModuleGraph:
     def __init__(self, evaluator: Evaluator, wiring: list[str]) -> None:
         """`wiring` are the files that declare a module or boot an application."""
         self.evaluator = evaluator
         self.program = evaluator.program
-        self.wiring = WordIndex({path: self.program.sources[path] for path in wiring})
-        booting = [path for path, data in self.wiring.files.items() if boots(data)]
-        self.applications = {self.program.packages.unit(path) for path in booting}
+        sources = self.program.sources
+        lists = [path for path, data in sources.items() if wiring and EXPORTED_LIST.search(data)]
+        self.wiring = WordIndex({path: sources[path] for path in (*wiring, *lists)})
+        booting = self.program.files(path for path in wiring if boots(sources[path]))
+        self._boots = {call: application for file in booting for call, application in _boot_calls(file)}
+        self.applications = {self.program.packages.unit(file.path) for file in booting}
         self.blind_spots = BlindSpots(evaluator, wiring, self.applications)
-        self._booted_by: dict[Binding, str] = {}
-        self.loading = cache(self._loading)
+        self._steps_so_far: dict[tuple[Holder, WordIndex | None], Iterator[Step]] = {}
         self._owner = cache(_declared_by)
+        self._loaders = cache(self._find_loaders)
+        self._is_followed = cache(self._follow_everywhere)
 
     def owner(self, at: Expression) -> Binding | None:
         """The top-level declaration that a node is part of."""
@@ -105,48 +207,139 @@ class ModuleGraph:
             return None
         return self._owner(at.file, *downwards[:3])  # at most `export`, `const`, and the variable
 
-    def _loading(self, module: Binding) -> Loading:
-        if not self.applications or module in self._booted_by:
-            return Loading(True, self._booted_by.get(module))
-        by_wiring = self._search(module, self.wiring)
-        if by_wiring.is_loaded:
-            return by_wiring
-        return self._search(module, None)
-
-    def _search(self, module: Binding, words: WordIndex | None) -> Loading:
-        """Goes from a module to what names it, and on up, depth first, until a call that boots an application."""
-        path = [(module, self._importers(module, words))]
-        seen = {module}
-        all_followed = True
-        while path:
-            _, importers = path[-1]
-            importer = next(importers, None)
-            if importer is None:
-                path.pop()
-                continue
-            application, holder = importer
-            if holder:
-                application = self._booted_by.get(holder)
-            if application:
-                self._booted_by.update((binding, application) for binding, _ in path)
-                return Loading(True, application)
-            if not holder or not _is_inert(holder):
-                all_followed = False
-            if holder and holder not in seen:
-                seen.add(holder)
-                path.append((holder, self._importers(holder, words)))
-        in_application = self.program.packages.unit(module.file.path) in self.applications
-        if all_followed and words is None and in_application and not any(map(self.blind_spots.hiding, seen)):
+    def loading(self, module: Binding) -> Loading:
+        for application, condition in self.loaders(Holder(module)).items():
+            if not condition:
+                return Loading(True, application.file)
+        if not self.loaders(Holder(module)) and self._is_followed(Holder(module)):
             return Loading(False)
         return Loading(None)
 
-    def _importers(self, binding: Binding, words: WordIndex | None) -> Iterator[Importer]:
+    def loaders(self, holder: Holder) -> dict[Application, Condition]:
+        """Most modules are named in wiring files, which spares a search of all the others."""
+        if not self._boots:
+            return {Application(None): ()}
+        return self._loaders(holder, self.wiring) or self._loaders(holder, None)
+
+    def loads(self, at: Expression, depth: int = 0) -> list[Load]:
+        """A function's code is evaluated for each call of it, and any other code once."""
+        step = self._step(at)
+        if step.application:
+            return [Load(step.application, step.condition)]
+        if step.holder is None:
+            return []
+        if not self._boots or not _is_function(step.holder) or depth >= MAX_CALL_DEPTH:
+            loaders = self.loaders(step.holder).items()
+            return [Load(application, both(condition, step.condition)) for application, condition in loaders]
+        return [
+            Load(load.application, both(load.condition, step.condition), (call, *load.calls))
+            for call in self.mentions(step.holder)
+            for load in self.loads(call, depth + 1)
+        ]
+
+    def mentions(self, holder: Holder) -> list[Expression]:
+        """Those that lead somewhere."""
+        for words in (self.wiring, None):
+            found = [step.at for step in self._steps(holder, words) if step.application or step.holder]
+            if found:
+                return found
+        return []
+
+    def is_followed(self, at: Expression) -> bool:
+        """Whether `loads` has surely found every application."""
+        step = self._step(at)
+        if step.holder is None:
+            return bool(step.application)
+        return self._is_followed(step.holder)
+
+    def _find_loaders(self, start: Holder, words: WordIndex | None) -> dict[Application, Condition]:
+        found: defaultdict[Application, list[Condition]] = defaultdict(list)
+        for step, condition in self._walk(start, words):
+            if step.application:
+                found[step.application].append(condition)
+                if all(() in found.get(application, ()) for application in self._boots.values()):
+                    break
+        return {application: either(conditions) for application, conditions in found.items()}
+
+    def _follow_everywhere(self, start: Holder) -> bool:
+        if self.program.packages.unit(start.binding.file.path) not in self.applications:
+            return False
+        bindings = {start.binding}
+        for step, _ in self._walk(start, None):
+            if step.holder:
+                bindings.add(step.holder.binding)
+            elif not step.application:
+                return False
+        has_same_loaders = self._loaders(start, None).keys() == self.loaders(start).keys()
+        return has_same_loaders and all(map(_is_inert, bindings)) and not any(map(self.blind_spots.hiding, bindings))
+
+    def _walk(self, start: Holder, words: WordIndex | None) -> Iterator[tuple[Step, Condition]]:
+        """Every step above a holder, depth first, with the condition on the way to its end."""
+        path: list[tuple[Iterator[Step], Condition]] = [(self._steps(start, words), ())]
+        seen: defaultdict[Holder, list[Condition]] = defaultdict(list, {start: [()]})
+        while path:
+            steps, below = path[-1]
+            step = next(steps, None)
+            if step is None:
+                path.pop()
+                continue
+            condition = both(step.condition, below)
+            yield step, condition
+            if step.holder is None:
+                continue
+            earlier = seen[step.holder]
+            is_new = not any(set(other) <= set(condition) for other in earlier)
+            if is_new and (not condition or len(earlier) < MAX_CONDITIONS):
+                earlier.append(condition)
+                path.append((self._steps(step.holder, words), condition))
+
+    def _steps(self, holder: Holder, words: WordIndex | None) -> Iterator[Step]:
+        """Each is found once, and only when it is asked for: a shared module has hundreds, and one often settles it."""
+        key = holder, words
+        self._steps_so_far[key], steps = tee(self._steps_so_far.get(key) or self._find_steps(holder, words))
+        return steps
+
+    def _find_steps(self, holder: Holder, words: WordIndex | None) -> Iterator[Step]:
+        binding, method = holder
         for at, is_sure in references(self.evaluator, binding, words):
-            calls = (outer for outer in at.file.ancestors(at.node) if outer.type in CALLS)
-            if is_sure and any(boots(text(callee(call)).encode()) for call in calls):
-                yield Importer(application=at.file.path)
-            owner = None
-            if is_sure and not wiring_condition(at) and not _is_passed_to_call(at.node):
-                owner = self.owner(at)
-            is_service = owner and owner != binding and owner.node.type in CLASSES and not is_module(owner.node)
-            yield Importer(holder=None if is_service else owner)
+            call = method_called(at.node)
+            if not is_sure or (_is_passed_to_call(at.node) and not self._boot_taking(at)):
+                yield Step(at)
+            elif method and not (call and called_name(call) == method):
+                continue
+            elif (method or self.owner(at) != binding) and not _is_only_exported(at):
+                yield self._step(at)
+        if method:  # this.forRoot(), or super.forRoot()
+            for name in binding.file.occurrences(method, binding.node):
+                caller = field(name.parent, "object")
+                if caller and caller.type == "this":
+                    yield self._step(Expression(binding.file, caller))
+
+    def _boot_taking(self, at: Expression) -> Node | None:
+        return next((outer for outer in at.file.ancestors(at.node) if outer in self._boots), None)
+
+    def _step(self, at: Expression) -> Step:
+        condition = wiring_condition(at)
+        boot = self._boot_taking(at)
+        if boot:  # a condition around the call itself is the application's
+            outside = condition_of(at._replace(node=boot))
+            return Step(at, self._boots[boot], None, tuple(test for test in condition if test not in outside))
+        arguments = at.file.enclosing(at.node, {"arguments"})
+        variable = pushed_to(at.file, arguments)
+        if not variable or not variable.is_top_level:
+            variable = self._booted_variable(at)
+        owner = variable or self.owner(at)
+        if owner is None or (owner.node.type in CLASSES and not is_module(owner.node)):
+            return Step(at)
+        method = None
+        in_class = member_holding(at.file, at.node)
+        if in_class and in_class[1].type == "method_definition" and has_keyword(in_class[1], "static"):
+            method = name_of(in_class[1])
+        return Step(at, None, Holder(owner, method), condition)
+
+    def _booted_variable(self, at: Expression) -> Binding | None:
+        """`root`, in `const root = isWorker ? WorkerModule : AppModule; NestFactory.create(root)`."""
+        declarator = at.file.enclosing(at.node, {"variable_declarator"})
+        if declarator and any(name_of(declarator) in map(text, argument_nodes(call)[:1]) for call in self._boots):
+            return at.file.binding_of(declarator)
+        return None

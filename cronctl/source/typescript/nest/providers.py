@@ -5,11 +5,12 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from cronctl.source.typescript.lang.classes import members_of
+from cronctl.source.typescript.lang.classes import member_holding, members_of
+from cronctl.source.typescript.lang.conditions import Condition, both
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.program import WordIndex
 from cronctl.source.typescript.lang.references import references
-from cronctl.source.typescript.lang.scopes import Binding, File
+from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.syntax import (
     CHOICES,
     CLASSES,
@@ -20,15 +21,16 @@ from cronctl.source.typescript.lang.syntax import (
     field,
     has_keyword,
     key_of,
-    receiver,
+    name_of,
     text,
 )
 from cronctl.source.typescript.lang.values import Expression
-from cronctl.source.typescript.nest.module_graph import wiring_condition
+from cronctl.source.typescript.nest.module_graph import is_module, pushed_to, wiring_condition
 
 PASS_THROUGH = {*TRANSPARENT, *CHOICES, "array", "spread_element"}
-NAMING_KEYS = {"exports", "inject", "useExisting"}
-LOOKUP_CALLS = re.compile(r"Inject|\w*Logger|get|resolve|select|setContext")
+NAMING_KEYS = {"exports", "inject"}
+MAKING_KEYS = ("useClass", "useExisting")
+LOOKUP_CALLS = re.compile(r"Inject|\w*Logger|get|resolve|select|setContext|forRoutes")
 COMMONJS_EXPORT = re.compile(r"(?:module\.)?exports\b")
 OTHER_PROVIDER = re.compile(r"\buse(?:Factory|Value)\b")
 
@@ -36,34 +38,36 @@ OTHER_PROVIDER = re.compile(r"\buse(?:Factory|Value)\b")
 class Placement(NamedTuple):
     kind: Literal["providers", "controllers", "subclass", "escapes"]
     at: Expression  # the subclass, else the use
-    is_conditional: bool = False
+    condition: Condition = ()
+    entry: Expression | None = None  # the `{ provide, useClass }` that it is listed in
+    is_alias: bool = False  # that entry has `useExisting`
 
 
 class Holder(NamedTuple):
     """A variable that holds the class, as `JOBS` does after `const JOBS = [Tasks]`."""
 
     variable: Binding
-    is_conditional: bool
+    condition: Condition = ()
+    entry: Expression | None = None
+    is_alias: bool = False
 
 
 def placements(evaluator: Evaluator, cls: Binding, words: WordIndex | None) -> list[Placement]:
     """Follows the class through the arrays and constants that hold it."""
     found: list[Placement] = []
-    holders = [Holder(cls, False)]
-    seen = {cls}
+    holders = [Holder(cls)]
+    seen: set[tuple[Binding, Node | None]] = {(cls, None)}
     for holder in holders:  # it grows
         for at, is_sure in references(evaluator, holder.variable, words):
-            if _is_in_own_instance(at, cls):
+            if _is_in_own_instance(at, cls) or _is_made_for_own_use(evaluator, at):
                 continue
             outcome: Placement | Holder | None = Placement("escapes", at)
             if is_sure:
-                outcome = _outcome(at, is_class=holder.variable is cls)
-            if outcome and holder.is_conditional:
-                outcome = outcome._replace(is_conditional=True)
+                outcome = _outcome(at, holder, is_class=holder.variable is cls)
             if isinstance(outcome, Placement):
                 found.append(outcome)
-            elif outcome and outcome.variable not in seen:
-                seen.add(outcome.variable)
+            elif outcome and (outcome.variable, outcome.entry and outcome.entry.node) not in seen:
+                seen.add((outcome.variable, outcome.entry and outcome.entry.node))
                 holders.append(outcome)
     return found
 
@@ -78,9 +82,24 @@ def _is_in_own_instance(at: Expression, cls: Binding) -> bool:
     return False
 
 
-def _outcome(at: Expression, *, is_class: bool) -> Placement | Holder | None:
+def _is_made_for_own_use(evaluator: Evaluator, at: Expression) -> bool:
+    """Nest never sees what a service makes with `new Ticket()`, unless a factory gets it from that service."""
+    made = at.node.parent
+    in_class = member_holding(at.file, at.node)
+    if made is None or made.type != "new_expression" or callee(made) != at.node or not in_class:
+        return False
+    cls, member = in_class
+    if is_module(cls) or has_keyword(member, "static") or OTHER_PROVIDER.search(text(member)):
+        return False
+    program = evaluator.program
+    factories = (*program.words.paths("useFactory"), *program.words.paths("useValue"))
+    return not any(name_of(cls).encode() in program.data(path) for path in factories)
+
+
+def _outcome(at: Expression, holder: Holder, *, is_class: bool) -> Placement | Holder | None:
     """Goes up from a use, past what only carries the class along, to what takes it."""
-    is_conditional = bool(wiring_condition(at))
+    condition = both(holder.condition, wiring_condition(at))
+    entry, is_alias = holder.entry, holder.is_alias
     chain = at.file.ancestors(at.node)
     if at.node.type == "shorthand_property_identifier" and text(at.node) in ("providers", "controllers"):
         chain = [at.node, *chain]  # @Module({ providers })
@@ -88,19 +107,21 @@ def _outcome(at: Expression, *, is_class: bool) -> Placement | Holder | None:
         key = ""
         if outer.type == "pair" or outer == at.node:
             key = key_of(outer)
-        if outer.type in PASS_THROUGH or key == "useClass" or _carries(outer, is_class and index == 0):
+        if key in MAKING_KEYS:
+            entry, is_alias = at.at(chain[index + 1]), key == "useExisting"
+        if outer.type in PASS_THROUGH or key in MAKING_KEYS or _carries(outer, is_class and index == 0):
             continue
         if key == "providers":
-            return Placement("providers", at, is_conditional)
+            return Placement("providers", at, condition, entry, is_alias)
         if key == "controllers":
-            return Placement("controllers", at, is_conditional)
+            return Placement("controllers", at, condition)
         if outer.type == "variable_declarator":  # const JOBS = [Tasks]
             variable = at.file.binding_of(outer)
             if variable:
-                return Holder(variable, is_conditional)
-        pushed_to = _pushed_to(at.file, outer)
-        if pushed_to:  # JOBS.push(Tasks)
-            return Holder(pushed_to, True)
+                return Holder(variable, condition, entry, is_alias)
+        variable = pushed_to(at.file, outer)
+        if variable:  # JOBS.push(Tasks)
+            return Holder(variable, condition, entry, is_alias)
         if outer.type == "extends_clause":
             _heritage, subclass = chain[index + 1 : index + 3]
             if subclass.type in CLASSES:
@@ -109,26 +130,16 @@ def _outcome(at: Expression, *, is_class: bool) -> Placement | Holder | None:
             provider = chain[index + 1]
             if len(children(provider)) > 1 and not OTHER_PROVIDER.search(text(provider)):
                 return None  # { provide: Tasks, useClass: Other } makes no Tasks
-        elif key in NAMING_KEYS or _is_only_named(at.node, outer, is_class):
+        elif key in NAMING_KEYS or is_alias or _is_only_named(at.node, outer, is_class):
             return None
         return Placement("escapes", at)
-    return None
-
-
-def _pushed_to(file: File, arguments: Node) -> Binding | None:
-    call = arguments.parent
-    if arguments.type != "arguments" or call is None or called_name(call) not in ("push", "unshift"):
-        return None
-    variable = file.lookup(receiver(call) or call)
-    if variable and variable.kind == "declared":
-        return variable
     return None
 
 
 def _carries(node: Node, holds_class_itself: bool) -> bool:
     """`{ provide, useClass: Tasks }` and `[Tasks].concat(more)` pass a class on unchanged."""
     if node.type == "object":
-        return any(text(field(pair, "key")) == "useClass" for pair in children(node))
+        return any(text(field(pair, "key")) in MAKING_KEYS for pair in children(node))
     call: Node | None = node
     if node.type in ("arguments", "member_expression"):
         call = node.parent

@@ -1,17 +1,18 @@
 """Whether a decorated method is registered, and on which classes, from the module graph."""
 
-import re
 from functools import cache
 from typing import NamedTuple
 
 from cronctl.source.typescript.lang.classes import declares, superclass
+from cronctl.source.typescript.lang.conditions import Condition
 from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.syntax import CLASSES, callee, children, decorators_of, line, name_of, text
 from cronctl.source.typescript.lang.values import Declaration, Expression, External
-from cronctl.source.typescript.nest.module_graph import Loading, ModuleGraph
+from cronctl.source.typescript.nest.copies import Copy, instances
+from cronctl.source.typescript.nest.injection import Injection, RequestScope, has_request_scope
+from cronctl.source.typescript.nest.module_graph import ModuleGraph
 from cronctl.source.typescript.nest.providers import Placement, placements
 
-PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST|^@Inject\(REQUEST\)")
 MODULE_LISTS = frozenset({"providers", "controllers"})
 
 
@@ -24,12 +25,19 @@ class Explorer(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """`registered` says that some application makes the class. `instances` have the conditions."""
+
     registered: bool | None
     why: str | None = None
     classes: tuple[str, ...] = ()  # those whose instances run the job
     application: str | None = None  # the file that boots it
     two_instances: str | None = None  # the evidence, where its class is both a controller and a provider
     is_on_controller: bool = False  # it never registers, because only providers are searched
+    instances: tuple[Copy, ...] = ()
+    listed: tuple[Expression, ...] = ()  # the entries that may provide it
+    may_have_more: str | None = None  # why there may be more instances
+    request_scope: RequestScope | None = None
+    condition: Condition = ()  # on which a call at boot is made
 
 
 class Registry:
@@ -37,6 +45,7 @@ class Registry:
         self.graph = graph
         self.evaluator = graph.evaluator
         self.program = graph.program
+        self.injection = Injection(graph.evaluator)
         self._placements = cache(self._find_placements)
         self._class_verdict = cache(self._judge_class)
         self._subclasses = cache(self._find_subclasses)
@@ -50,7 +59,9 @@ class Registry:
         live = [verdict for verdict in verdicts if verdict.registered]
         unsure = [verdict for verdict in verdicts if verdict.registered is None]
         classes = tuple(name for verdict in live or unsure for name in verdict.classes)
-        return (live or unsure or verdicts)[0]._replace(classes=classes)
+        objects = tuple(copy for verdict in live for copy in verdict.instances)
+        listed = tuple(at for verdict in verdicts for at in verdict.listed)
+        return (live or unsure or verdicts)[0]._replace(classes=classes, instances=objects, listed=listed)
 
     def _classes_keeping(self, base: Binding, method: str | None) -> list[Binding]:
         """A class, and its descendants that do not override the method."""
@@ -75,28 +86,36 @@ class Registry:
     def _find_placements(self, cls: Binding) -> list[Placement]:
         """Most classes are named in a module's own file, which spares a search of all the others."""
         in_wiring = placements(self.evaluator, cls, self.graph.wiring)
-        if any(place.kind == "providers" and self._loading(place).is_loaded for place in in_wiring):
+        if any(place.kind == "providers" and not place.is_alias and self.graph.loads(place.at) for place in in_wiring):
             return in_wiring
         return placements(self.evaluator, cls, None)
-
-    def _loading(self, place: Placement) -> Loading:
-        owner = self.graph.owner(place.at)
-        if owner is None:
-            return Loading(None)
-        return self.graph.loading(owner)
 
     def _judge_class(self, cls: Binding, explorer: Explorer) -> Verdict:
         name = cls.name
         places = self._placements(cls)
-        listed = [place for place in places if place.kind in (explorer.looks_in or MODULE_LISTS)]
-        if listed and explorer.skips_per_request and _is_per_request(cls):
-            return Verdict(False, f"{name} is request-scoped, and {explorer.via} is only looked for on singletons")
+        entries = [place for place in places if place.kind in (explorer.looks_in or MODULE_LISTS)]
+        listed = [place for place in entries if not place.is_alias]
+        scope = None
+        if listed and explorer.skips_per_request:
+            scope = self._request_scope(cls, listed)
+            entries = [place for place in entries if not (place.entry and has_request_scope(place.entry))]
+        if scope and scope.is_proved:
+            return Verdict(False, _why_per_request(scope, explorer), request_scope=scope)
+        if scope:
+            return Verdict(None, _why_per_request(scope, explorer), (name,), request_scope=scope)
         if not explorer.looks_in:
             return Verdict(None, f"the code that looks for {explorer.via} on Nest's classes was not found", (name,))
-        for place in listed:
-            loading = self._loading(place)
-            if loading.is_loaded and not place.is_conditional and not self._is_in_uncalled_method(place):
-                return Verdict(True, None, (name,), loading.application, self._two_instances(name, places))
+        objects = instances(self.graph, cls, entries)
+        if objects:
+            return Verdict(
+                True,
+                classes=(name,),
+                application=objects[0].application.file,
+                two_instances=self._two_instances(name, places),
+                instances=tuple(objects),
+                listed=tuple(place.at for place in listed),
+                may_have_more=_why_there_may_be_more(name, places),
+            )
         why = self._why_it_may_be_provided(cls, places, listed)
         if why:
             return Verdict(None, why, (name,))
@@ -104,18 +123,15 @@ class Registry:
         is_on_controller = not listed and any(place.kind == "controllers" for place in places)
         return Verdict(False, why, is_on_controller=is_on_controller)
 
-    def _is_in_uncalled_method(self, place: Placement) -> bool:
-        """A dynamic module's `forRoot()` lists the class, and no module calls a method of that name."""
-        method = place.at.file.enclosing(place.at.node, {"method_definition"})
-        call = f".{name_of(method)}".encode()
-        return bool(method) and not any(call in data for data in self.graph.wiring.files.values())
+    def _request_scope(self, cls: Binding, listed: list[Placement]) -> RequestScope | None:
+        scoped = [place.entry for place in listed if place.entry and has_request_scope(place.entry)]
+        if len(scoped) == len(listed):
+            return RequestScope((cls.name,), scoped[0].place)
+        return self.injection.request_scope(cls)
 
     def _why_it_may_be_provided(self, cls: Binding, places: list[Placement], listed: list[Placement]) -> str | None:
         for place in listed:
-            is_loaded = self._loading(place).is_loaded
-            if is_loaded:
-                return f"{cls.name} is listed in {self._module(place)}, only on a condition"
-            if is_loaded is None:
+            if not self.graph.is_followed(place.at):
                 return f"{cls.name} is listed in {self._module(place)}, which may or may not be loaded"
         for place in places:
             is_anonymous_subclass = place.kind == "subclass" and not place.at.file.binding_of(place.at.node)
@@ -139,7 +155,7 @@ class Registry:
         if listed:
             return f"{name} is in {self._module(listed[0])}, which no application imports"
         for place in places:
-            if place.kind in MODULE_LISTS:
+            if place.kind in MODULE_LISTS and not place.is_alias:
                 where = f"under `{place.kind}` in {self._module(place)}"
                 return f"{name} is {where}, and {explorer.via} is only looked for on {min(explorer.looks_in)}"
         if any(place.kind == "subclass" for place in places):
@@ -147,7 +163,9 @@ class Registry:
         return f"{name} is in no module's `providers`"
 
     def _two_instances(self, name: str, places: list[Placement]) -> str | None:
-        loaded = [place for place in places if place.kind in MODULE_LISTS and self._loading(place).is_loaded]
+        if not any(place.kind == "controllers" for place in places):
+            return None
+        loaded = [place for place in places if place.kind in MODULE_LISTS and self.graph.loads(place.at)]
         modules = {place.kind: self._module(place) for place in loaded}
         if len(modules) < len(MODULE_LISTS):
             return None
@@ -162,12 +180,20 @@ class Registry:
         return _where(place)
 
 
-def _is_per_request(cls: Binding) -> bool:
-    """`@Injectable({ scope: Scope.REQUEST })`, or `@Inject(REQUEST)` on a parameter."""
-    if b"(REQUEST)" not in cls.file.data and b"Scope.REQUEST" not in cls.file.data:
-        return False
-    decorators = [*decorators_of(cls.node), *cls.file.descendants(cls.node, {"decorator"})]
-    return any(PER_REQUEST.search(text(decorator)) for decorator in decorators)
+def _why_per_request(scope: RequestScope, explorer: Explorer) -> str:
+    name, *given = scope.chain
+    why = f"{name} is request-scoped" if scope.is_proved else f"{name} may be request-scoped"
+    if given:
+        why += f" through {' -> '.join(given)} ({scope.cause})"
+    return f"{why}, and {explorer.via} is only looked for on singletons"
+
+
+def _why_there_may_be_more(name: str, places: list[Placement]) -> str | None:
+    """Where a class is provided for certain, only wiring is likely to provide it again."""
+    for place in places:
+        if place.kind == "escapes" and b"rovide" in place.at.file.data:
+            return f"{name} is used at {_where(place)}, which may provide it again"
+    return None
 
 
 def _where(place: Placement) -> str:

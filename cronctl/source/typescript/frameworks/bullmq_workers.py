@@ -1,0 +1,84 @@
+"""Whether the source has a worker for a queue. It may be in another repository, so finding none proves nothing."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from cronctl import rules
+from cronctl.jobs import Fault, Place
+from cronctl.source.spec import JobSpec
+from cronctl.source.typescript.lang.decorator_uses import uses_in
+from cronctl.source.typescript.lang.syntax import line
+from cronctl.source.typescript.lang.values import Declaration, External, Record, Value
+from cronctl.source.typescript.nest.registration import Explorer, Registry
+from cronctl.source.typescript.nest.starts import with_fault
+from cronctl.source.typescript.sites import Source
+
+PROCESSOR = Explorer("@Processor", frozenset({"providers"}), skips_per_request=False)
+
+
+class Worker(NamedTuple):
+    place: Place
+    is_started: bool | None
+    why_not: str | None = None
+
+
+class Workers:
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self.evaluator = registry.evaluator
+        self.program = registry.program
+
+    def with_consumer(self, spec: JobSpec) -> JobSpec:
+        queue = spec.lane
+        if not isinstance(queue, str):
+            return spec
+        spec = replace(spec, queue=queue)
+        workers = self._by_queue[queue]
+        if any(worker.is_started for worker in workers):
+            return replace(spec, consumed=True)
+        if not workers or any(worker.is_started is None for worker in workers):
+            return spec
+        if any(worker.is_started is not False for worker in self._by_queue[None]):
+            return spec
+        place, _, why = workers[0]
+        fault = Fault(
+            rule=rules.NO_WORKER.id,
+            file=place.file,
+            line=place.line,
+            message=f"{{jobs}} will be queued on {queue}, where nothing in the source works",
+            detail=why,
+            help="add the processor to the `providers` of a module that the application loads",
+        )
+        return with_fault(replace(spec, consumed=False, why_unconsumed=why), fault)
+
+    @cached_property
+    def _by_queue(self) -> defaultdict[str | None, list[Worker]]:
+        """Under None are those whose queue is not known."""
+        found = defaultdict(list)
+        for file in self.program.holding(b"@Processor("):
+            for use in uses_in(self.evaluator, file, "Processor"):
+                if isinstance(use.decorator, External) and use.decorator.package.startswith("@nestjs/bull"):
+                    verdict = self.registry.verdict(Declaration(file, use.cls), None, PROCESSOR)
+                    worker = Worker(Place(file.path, line(use.node)), verdict.registered, verdict.why)
+                    found[self._queue(use.arguments)].append(worker)
+        for file in self.program.files(path for path, data in self.program.sources.items() if _may_work(data)):
+            for call, function in Source(self.evaluator, file).calls_into("bullmq", "Worker"):
+                if function.names == ("Worker",):
+                    found[self._queue(self.evaluator.arguments(call))].append(Worker(call.place, True))
+            if b".process(" in file.data and b"@Processor(" not in file.data:  # Bull's queue.process(run)
+                found[None].append(Worker(Place(file.path, 1), None))
+        return found
+
+    def _queue(self, arguments: Record) -> str | None:
+        name: Value = self.evaluator.resolve(arguments, "0")
+        if isinstance(name, Record):  # @Processor({ name: 'mail' })
+            name = self.evaluator.resolve(name, "name")
+        if name is None:
+            return "default"
+        return name if isinstance(name, str) else None
+
+
+def _may_work(data: bytes) -> bool:
+    return b"bull" in data and (b"new Worker" in data or b".Worker" in data or b".process(" in data)

@@ -1,0 +1,190 @@
+"""Whether Nest makes a class for each request, by its own scope or by that of something that it is given."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from cronctl.jobs import Place
+from cronctl.source.typescript.lang.classes import members_of
+from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.scopes import Binding
+from cronctl.source.typescript.lang.syntax import (
+    CLASSES,
+    argument_nodes,
+    called_name,
+    children,
+    decorators_of,
+    field,
+    first_child,
+    is_a,
+    key_of,
+    name_of,
+    text,
+)
+from cronctl.source.typescript.lang.values import Declaration, Expression, External, Record
+
+PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST")
+SIGNS = (b"Scope.REQUEST", b"(REQUEST)", b"[REQUEST", b"REQUEST]", b"(CONTEXT)")
+REQUEST_TOKENS = ("REQUEST", "CONTEXT")  # of @nestjs/core, and of @nestjs/graphql and @nestjs/microservices
+
+Token = Binding | External | str
+
+
+class RequestScope(NamedTuple):
+    chain: tuple[str, ...]  # from the class that was asked about, to what is request-scoped by itself
+    cause: Place
+    is_proved: bool = True
+
+
+class Need(NamedTuple):
+    token: Token
+    at: Expression
+    is_optional: bool = False
+
+
+def entry_field(entry: Expression, key: str) -> Expression | None:
+    """The value of `useClass` in `{ provide, useClass: Tasks }`."""
+    for pair in children(entry.node):
+        if key_of(pair) == key:
+            return entry.at(field(pair, "value") or pair)
+    return None
+
+
+def has_request_scope(entry: Expression) -> bool:
+    scope = entry_field(entry, "scope")
+    return bool(scope and text(scope.node).endswith("Scope.REQUEST"))
+
+
+class Injection:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
+        self.program = evaluator.program
+        self._needs = cache(self._find_needs)
+
+    def request_scope(self, cls: Binding) -> RequestScope | None:
+        if not self._is_used:
+            return None
+        return self._of_class(cls, {cls})
+
+    @cached_property
+    def _is_used(self) -> bool:
+        sources = self.program.sources.values()
+        return any(sign in data for data in sources if b"QUEST" in data or b"(CONTEXT)" in data for sign in SIGNS)
+
+    def _of_class(self, cls: Binding, seen: set[Token]) -> RequestScope | None:
+        lineage = self.evaluator.lineage(Declaration(cls.file, cls.node))
+        decorated = next((each for each in lineage if decorators_of(each.node)), None)  # its own options hide a base's
+        if decorated:
+            for decorator in decorators_of(decorated.node):
+                if PER_REQUEST.search(text(decorator)):
+                    return RequestScope((cls.name,), Expression(decorated.file, decorator).place)
+        return self._through(cls.name, self._needs(cls), seen)
+
+    def _through(self, name: str, needs: list[Need], seen: set[Token]) -> RequestScope | None:
+        likely = None
+        for need in needs:
+            scope = self._of_token(need, seen)
+            if scope:
+                scope = RequestScope((name, *scope.chain), scope.cause, scope.is_proved and not need.is_optional)
+                if scope.is_proved:
+                    return scope
+                likely = scope
+        return likely
+
+    def _of_token(self, need: Need, seen: set[Token]) -> RequestScope | None:
+        """A token that several entries provide is surely request-scoped only if they all are."""
+        token = need.token
+        if isinstance(token, External):
+            is_nests = token.package.startswith("@nestjs/") or not token.package
+            if is_nests and token.names[-1:] and token.names[-1] in REQUEST_TOKENS:
+                return RequestScope((), need.at.place)
+        if token in seen:
+            return None
+        seen.add(token)
+        entries = self._entries[token]
+        scopes = [self._of_entry(entry, token, seen) for entry in entries]
+        if isinstance(token, Binding) and token.node.type in CLASSES:
+            own = self._of_class(token, seen)
+            if not entries:
+                return own
+            if own and not any(scopes):  # it may also be listed plainly
+                return own._replace(is_proved=False)
+        found = next((scope for scope in scopes if scope), None)
+        if found and not all(scopes):
+            return found._replace(is_proved=False)
+        return found
+
+    def _of_entry(self, entry: Expression, token: Token, seen: set[Token]) -> RequestScope | None:
+        provided = entry_field(entry, "provide") or entry
+        if has_request_scope(entry):
+            return RequestScope((text(provided.node),), entry.place)
+        cls = self._token(entry_field(entry, "useClass"))
+        if isinstance(cls, Binding) and cls.node.type in CLASSES and (cls == token or cls not in seen):
+            return self._of_class(cls, seen)
+        given = [entry_field(entry, "useExisting")]
+        injected = self.evaluator.value(entry_field(entry, "inject"))
+        if isinstance(injected, Record):
+            given += [item for item in injected.fields.values() if isinstance(item, Expression)]
+        tokens = [(self._token(at), at) for at in given]
+        return self._through(text(provided.node), [Need(each, at) for each, at in tokens if each and at], seen)
+
+    @cached_property
+    def _entries(self) -> defaultdict[Token, list[Expression]]:
+        """Each `{ provide: ... }`, by its token."""
+        found = defaultdict(list)
+        for file in self.program.holding(b"provide:"):
+            for key in file.occurrences("provide"):
+                pair = key.parent
+                if pair and pair.parent and pair.type == "pair":
+                    token = self._token(Expression(file, pair).field("value"))
+                    if token:
+                        found[token].append(Expression(file, pair.parent))
+        return found
+
+    def _find_needs(self, cls: Binding) -> list[Need]:
+        needs = []
+        for at in self._injection_points(cls):
+            decorators = {called_name(call): call for call in map(first_child, decorators_of(at.node)) if call}
+            is_optional = bool(decorators.pop("Optional", None))
+            if decorators.keys() - {"Inject"}:  # @InjectRepository(User) names its own token
+                continue
+            annotation = first_child(field(at.node, "type"))
+            written = [*argument_nodes(decorators.get("Inject")), field(annotation, "name") or annotation]
+            token = self._token(at.at(written[0]))
+            if token:
+                needs.append(Need(token, at, is_optional))
+        return needs
+
+    def _injection_points(self, cls: Binding) -> Iterator[Expression]:
+        """The parameters of the nearest constructor, and the properties that have `@Inject()`."""
+        has_constructor = False
+        for owner in self.evaluator.lineage(Declaration(cls.file, cls.node)):
+            for member in members_of(owner.node):
+                points: list[Node] = []
+                if name_of(member) == "constructor" and not has_constructor:
+                    has_constructor = True
+                    points = children(field(member, "parameters"))
+                elif member.type == "public_field_definition" and "@Inject(" in text(member):
+                    points = [member]
+                yield from (Expression(owner.file, point) for point in points)
+
+    def _token(self, at: Expression | None) -> Token | None:
+        if at and at.node.type == "call_expression" and called_name(at.node) == "forwardRef":
+            at = at.at(field(first_child(field(at.node, "arguments")), "body"))
+        if at is None:
+            return None
+        value = self.evaluator.value(at)
+        if isinstance(value, Declaration):
+            return value.file.binding_of(value.node)
+        if isinstance(value, External):
+            return value
+        name = self.evaluator.resolve(value)
+        if isinstance(name, str):
+            return name
+        if is_a(at.node, "identifier"):  # const TENANT = Symbol('tenant')
+            return self.program.origin(at.file.lookup(at.node), [])
+        return None
