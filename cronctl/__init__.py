@@ -9,16 +9,28 @@ if TYPE_CHECKING:
     from cronctl.db.database import Database
     from cronctl.jobs import Scope
     from cronctl.lifecycle.declaration import daily_pass
-    from cronctl.lifecycle.tenant import Tenant
+    from cronctl.lifecycle.tenant import AsyncTenant, Tenant
     from cronctl.runtime.declaration import job
     from cronctl.runtime.once import Skipped
     from cronctl.runtime.run import Run
     from cronctl.runtime.run_state import LeaseLost
     from cronctl.runtime.scheduler import Scheduler
 
-__all__ = ["Database", "LeaseLost", "Run", "Scheduler", "Scope", "Skipped", "Tenant", "daily_pass", "job"]
+__all__ = [
+    "AsyncTenant",
+    "Database",
+    "LeaseLost",
+    "Run",
+    "Scheduler",
+    "Scope",
+    "Skipped",
+    "Tenant",
+    "daily_pass",
+    "job",
+]
 
 _MODULES = {
+    "AsyncTenant": "lifecycle.tenant",
     "Database": "db.database",
     "LeaseLost": "runtime.run_state",
     "Run": "runtime.run",

@@ -3,7 +3,7 @@
 In a seeded order it kills, freezes and stops workers, restarts and crashes PostgreSQL, cuts connections, loses the
 answers to claims, steps clocks and deletes leases. It exits 1 if a guarantee broke. Needs PostgreSQL's binaries.
 
-    python benchmarks/scheduler/faults.py [--seed N] [--ticks N]
+    python benchmarks/scheduler/faults.py [--seed N] [--ticks N] [--orm]
 """
 
 import argparse
@@ -21,12 +21,13 @@ TTL, TICK = 4, 1
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--ticks", type=int, default=50_000)
+parser.add_argument("--orm", action="store_true", help="pay through Django's ORM, and through run.guard on asyncpg")
 arguments = parser.parse_args()
 
 with (
     PostgresServer(fsync="on") as server,
     tempfile.TemporaryDirectory() as folder,
-    closing(FaultRun(server, Path(folder), seed=arguments.seed, jobs=700, ttl=TTL)) as run,
+    closing(FaultRun(server, Path(folder), seed=arguments.seed, jobs=700, ttl=TTL, orm=arguments.orm)) as run,
 ):
     while len(run.starts) < arguments.ticks:
         run.inflict_all()

@@ -9,7 +9,7 @@ from datetime import datetime
 from sqlalchemy import JSON, Connection, Text, cast, column, func, literal, select
 
 from cronctl.audit import Audit, AuditRecord, Change
-from cronctl.db.database import Database, Timeouts, existing_tables
+from cronctl.db.database import Timeouts, Transactions, existing_tables
 from cronctl.db.tables import audit as audit_table
 from cronctl.db.time import now, read_now
 
@@ -27,7 +27,7 @@ class AuditedTransaction:
 
 @contextmanager
 def audited(
-    database: Database, audit: Audit, timeouts: Timeouts | None = None, *, translate: bool = True
+    database: Transactions, audit: Audit, timeouts: Timeouts | None = None, *, translate: bool = True
 ) -> Iterator[AuditedTransaction]:
     """The record commits with the write. Without the audit table, it goes to the user's file after the commit."""
     file_record_time = None

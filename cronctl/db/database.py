@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from sqlalchemy import Connection, TableClause, bindparam, func, select, text
 from sqlalchemy.exc import DBAPIError
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from cronctl.db.postgresql import PostgreSQL
     from cronctl.db.sqlite import SQLite
 
-__all__ = ["Database", "Timeouts", "advisory_lock", "existing_tables", "find_tables", "open_database"]
+__all__ = ["Database", "Timeouts", "Transactions", "advisory_lock", "existing_tables", "find_tables", "open_database"]
 
 DEFAULT_TIMEOUTS = Timeouts()
 POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://")
@@ -30,6 +30,14 @@ TABLES = {
     """,
     "sqlite": "SELECT name, true AS readable FROM sqlite_master WHERE name IN :names AND type != 'index'",
 }
+
+
+class Transactions(Protocol):
+    """A Database, or an ORM that shares its transactions with cronctl."""
+
+    def transaction(
+        self, timeouts: Timeouts | None = None, *, translate: bool = True
+    ) -> AbstractContextManager[Connection]: ...
 
 
 class Database:
@@ -44,6 +52,7 @@ class Database:
         self, url: str, *, create: bool = False, timeouts: Timeouts = DEFAULT_TIMEOUTS, pool_size: int = 5
     ) -> None:
         self.url = url
+        self.timeouts = timeouts
         self.is_sqlite = url.startswith(SQLITE)
         self._driver: PostgreSQL | SQLite
         if self.is_sqlite:
@@ -83,6 +92,10 @@ class Database:
     def statement(self) -> AbstractContextManager[Connection]:
         """For one self-contained statement: a single round trip, wherever the connection allows it."""
         return self._connection("statement")
+
+    def failure(self, error: BaseException, *, connected: bool) -> CronctlError:
+        """A driver's error, in plain words."""
+        return self._driver.failure(error, connected=connected)
 
     def close(self) -> None:
         self.engine.dispose()

@@ -1,11 +1,11 @@
 """One day of one tenant: what a tick and a replay both do, in a transaction that holds the tenant's lock."""
 
-import asyncio
+import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from typing import Any
 
 from sqlalchemy import Connection, event
@@ -13,7 +13,11 @@ from sqlalchemy import Connection, event
 from cronctl.db.tenants import TenantTable
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.position import InvalidTenant, TenantPosition, locate
-from cronctl.lifecycle.tenant import DayWork, Effect, PassFailure, Tenant
+from cronctl.lifecycle.tenant import AsyncTenant, DayWork, PassFailure, Tenant
+from cronctl.runtime.awaiting import WaitingThread
+from cronctl.runtime.commit_hooks import Effect, commit_hooks
+from cronctl.runtime.loaded_job import is_async_function
+from cronctl.runtime.transaction import AsyncConnection
 
 OWN_TRANSACTION = "A daily pass must not commit or roll back tenant.db. cronctl does that, together with the stamp."
 
@@ -36,8 +40,8 @@ class DayResult:
         for effect in self.effects:
             try:
                 result = effect()
-                if asyncio.iscoroutine(result):
-                    asyncio.run(result)
+                if inspect.isawaitable(result):
+                    WaitingThread().wait_for(result)
             except Exception as error:
                 failures.append(PassFailure("an after-commit effect", error))
         return failures
@@ -63,9 +67,7 @@ class DailyPass:
 
     def run(self, connection: Connection, id: Any, position: TenantPosition, day: date) -> DayResult:
         """Failed rows are undone and returned. Any other failure is raised, for the transaction to roll back."""
-        work = DayWork()
-        with _forbidding_commit(connection):
-            self.function(Tenant(id, position.zone, connection, work), day)
+        work = call_pass(self.function, connection, id, position.zone, day)
         stamped = False
         if not work.failures and position.may_stamp(day):
             seen = position.stamp.isoformat() if position.stamp else None
@@ -76,6 +78,23 @@ class DailyPass:
                 )
         stamp = day if stamped else position.stamp
         return DayResult(work.counts(), work.failures, work.effects, stamped, stamp)
+
+
+def call_pass(function: Callable[..., Any], connection: Connection, id: Any, zone: tzinfo, day: date) -> DayWork:
+    """An async pass runs on the application's loop, while this thread runs its statements."""
+    work = DayWork(commit_hooks(connection))
+    tenant = Tenant(id, zone, work, connection)
+    with _forbidding_commit(connection), work.hooks.savepoint():
+        if is_async_function(function):
+            thread = WaitingThread()
+            thread.wait_for(function(AsyncTenant(id, zone, work, AsyncConnection(thread, connection), tenant), day))
+        else:
+            result = function(tenant, day)
+            if inspect.iscoroutine(result):
+                result.close()
+                raise CronctlError("The pass returned a coroutine, so nothing ran. Declare it with `async def`.")
+    work.effects = work.hooks.take()
+    return work
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The decorator. An application imports this at start-up, so the database layer loads only when a pass runs."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from cronctl.errors import CronctlError
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cronctl.runtime.loaded_job import LoadedJob
     from cronctl.runtime.run import Run
 
-Pass = TypeVar("Pass", bound=Callable[..., None])
+Pass = TypeVar("Pass", bound=Callable[..., Awaitable[None] | None])
 
 
 def daily_pass(schedule: str, **options: Unpack[JobOptions]) -> Callable[[Pass], Pass]:
@@ -27,9 +27,9 @@ def daily_pass(schedule: str, **options: Unpack[JobOptions]) -> Callable[[Pass],
         if options.get("scope") == Scope.BOTH:
             raise CronctlError(f"{name}: a daily pass writes under a lease, which the scope `both` does not have.")
         # Calling one of these runs none of its body, and the day would be stamped all the same.
-        lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        lazy = (inspect.isgeneratorfunction, inspect.isasyncgenfunction)
         if any(is_lazy(inspect.unwrap(function)) or is_lazy(function) for is_lazy in lazy):
-            raise CronctlError(f"{name}: a daily pass is a plain `def`. It runs on a thread, in one transaction.")
+            raise CronctlError(f"{name}: a daily pass cannot be a generator, since calling it would run nothing.")
         return declare(schedule, options, runner=_tick, check=_check)(function)
 
     return decorate

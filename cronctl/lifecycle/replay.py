@@ -20,6 +20,7 @@ from cronctl.lifecycle.position import DAY, TenantPosition, days
 from cronctl.lifecycle.selection import DayRange, TenantSelection
 from cronctl.lifecycle.stamps import columns_by_pass, no_such_pass, table_of
 from cronctl.lifecycle.tenant import PassFailure
+from cronctl.runtime.orm import application_transactions
 
 MAX_DAYS = timedelta(days=3660)
 
@@ -109,11 +110,12 @@ class Replay:
 
     def run(self, database: Database, audit: Audit, advance: Callable[[int], None]) -> None:
         """Each day commits by itself, with its stamp and its audit record, so an interruption loses none."""
+        transactions = application_transactions(database)
         for tenant in self.tenants:
             with self._isolated(tenant, advance):
                 for day in days(tenant.first, tenant.last):
                     self.daily_pass.tenants.yield_to_writers()
-                    with audited(database, audit, translate=False) as transaction:
+                    with audited(transactions, audit, translate=False) as transaction:
                         position, result = self._run_day(transaction.connection, tenant, day)
                         transaction.record([self._audit_change(tenant, position, day, result)])
                         tenant.step = "committing it with its audit record"
@@ -126,9 +128,10 @@ class Replay:
 
     def run_and_roll_back(self, database: Database, advance: Callable[[int], None]) -> None:
         """A tenant's days share one transaction, so that each sees what the earlier ones would have done."""
+        transactions = application_transactions(database)
         for tenant in self.tenants:
             self.daily_pass.tenants.yield_to_writers()
-            with self._isolated(tenant, advance), database.transaction(translate=False) as connection:
+            with self._isolated(tenant, advance), transactions.transaction(translate=False) as connection:
                 for day in days(tenant.first, tenant.last):
                     _, result = self._run_day(connection, tenant, day)
                     self._count_day(tenant, day, result, advance)
@@ -203,6 +206,7 @@ def find_pass(config: Config, database: Database, name: str) -> tuple[DailyPass,
     passes = daily_passes_in(load_scheduler(config).jobs())
     if name not in passes:
         raise no_such_pass(name, list(passes))
+    application_transactions(database)  # refuses an ORM on another database, before anything is previewed
     column = columns_by_pass(config.lifecycle, list(passes))[name]
     table = table_of(config.lifecycle, column, database)
     return DailyPass(name, passes[name].function, table), passes[name].declaration.flag

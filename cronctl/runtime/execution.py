@@ -12,6 +12,7 @@ from threading import Lock
 from cronctl.db.outcomes import Outcome, ProcessKind
 from cronctl.runtime.log import describe_error, log
 from cronctl.runtime.observer import Observers, RunResult
+from cronctl.runtime.orm import recycled_connections
 from cronctl.runtime.run import Run
 from cronctl.runtime.run_state import LeaseLost, RunState
 
@@ -48,7 +49,7 @@ class Execution:
     def call(self) -> None:
         try:
             self._begin()
-            with self._observers.around(self.run):
+            with self._observers.around(self.run), recycled_connections(is_async=False):
                 result = self.job.call(self.run)
                 if inspect.iscoroutine(result):
                     result.close()
@@ -62,7 +63,7 @@ class Execution:
         self._task = asyncio.current_task()
         try:
             self._begin()
-            with self._observers.around(self.run):
+            with self._observers.around(self.run), recycled_connections(is_async=True):
                 await self.job.call(self.run)
         except BaseException as error:
             self._end(error)

@@ -10,6 +10,7 @@ from types import ModuleType
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.runtime.declaration import JOBS_ATTRIBUTE
+from cronctl.runtime.django_setup import set_up_django
 from cronctl.runtime.log import describe_error, log
 from cronctl.schedulers import CRONCTL
 
@@ -20,11 +21,22 @@ def import_named(name: str, config: Config) -> ModuleType:
         if folder.is_dir() and str(folder) not in sys.path and not (folder / "__init__.py").exists():
             sys.path.insert(0, str(folder))
     if name.endswith(".py") and Path(name).is_file():
-        name = _module_name(Path(name).resolve(), config.root)
+        file = Path(name).resolve()
+        _set_up_django([folder for folder in file.parents if folder.is_relative_to(config.root)], [], config)
+        name = _module_name(file, config.root)
+    else:
+        _set_up_django([], [name], config)
     try:
         return import_module(name)
     except Exception as error:
         raise CronctlError(f"Importing {name} failed{_failing_line(error)}: {describe_error(error)}") from error
+
+
+def _set_up_django(folders: list[Path], modules: list[str], config: Config) -> None:
+    try:
+        set_up_django([*folders, config.root, config.root / "src"], [*modules, *config.scheduler.modules], config.root)
+    except Exception as error:
+        raise CronctlError(f"Setting Django up failed{_failing_line(error)}: {describe_error(error)}") from error
 
 
 def import_inventoried(config: Config) -> list[ModuleType]:

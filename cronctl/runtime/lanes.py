@@ -8,6 +8,7 @@ from functools import partial
 from queue import SimpleQueue
 from threading import Lock, Thread
 
+from cronctl.runtime.awaiting import application_loop
 from cronctl.runtime.execution import Execution
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.process import SchedulerProcess
@@ -50,6 +51,7 @@ class Lanes:
     def __init__(self, process: SchedulerProcess, loop: asyncio.AbstractEventLoop) -> None:
         self._process, self._loop = process, loop
         self._context = copy_context()
+        self._context.run(application_loop.set, loop)
         self._threads = JobThreadPool()
         self._lock = Lock()
         self.room = dict(process.capacities)

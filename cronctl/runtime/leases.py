@@ -106,7 +106,7 @@ class RenewalTask(LoopTask):
         for owner, execution in held.items():
             execution.state.renewal_is_blocked = owner in renewal.busy
             if owner in renewal.renewed:
-                execution.state.trusted_until = trusted_until
+                execution.state.trusted_until = max(execution.state.trusted_until, trusted_until)
             elif owner not in renewal.busy:
                 execution.lose(LEASE_GONE)
 

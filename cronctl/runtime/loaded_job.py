@@ -47,7 +47,7 @@ class LoadedJob:
                 is_async = False
             else:
                 call = _caller(function)
-                is_async = _is_kind(inspect.iscoroutinefunction, function)
+                is_async = is_async_function(function)
             return cls(
                 name=declaration.name,
                 declaration=declaration,
@@ -85,6 +85,10 @@ def _parse_schedule(declaration: JobDeclaration) -> Schedule | None:
     if schedule.never_fires:
         raise CronctlError(f"`{declaration.schedule}` never fires.")
     return schedule
+
+
+def is_async_function(function: Callable[..., Any]) -> bool:
+    return _is_kind(inspect.iscoroutinefunction, function)
 
 
 def _is_kind(kind: Callable[[object], bool], function: Callable[..., Any]) -> bool:

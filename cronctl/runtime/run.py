@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from operator import index
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cronctl.runtime.log import describe_error
 from cronctl.runtime.run_state import RunState
@@ -77,6 +77,15 @@ class Run:
         from cronctl.runtime.transaction import FencedTransaction
 
         return FencedTransaction(self.state)
+
+    def guard(self, connection: Any) -> Any:
+        """Raises LeaseLost, or else locks the lease until the caller's own transaction ends. Call it last in that.
+
+        It takes a SQLAlchemy Session or Connection, or a psycopg connection. For an async one, await it.
+        """
+        from cronctl.runtime.guard import Guard
+
+        return Guard(self.state)(connection)
 
     def row_failed(self, error: BaseException | str | None = None, count: int = 1) -> None:
         """Says that some of the work failed. The run is recorded as `partial`, with the first error."""

@@ -135,6 +135,7 @@ class Scheduler:
     def _process(self, role: Role) -> SchedulerProcess:
         served = self._served()
         all_jobs = self._job_set.all_jobs
+        ensure_info_logging()  # again, since importing the jobs may have configured logging
         own = [job for job in all_jobs if role.runs(job.declaration.scope) and job.lane in served]
         self._job_set.require_instances(own)
         process = SchedulerProcess(

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
+from math import inf
+from threading import local
 from time import monotonic, sleep
 from types import TracebackType
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -12,6 +14,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection, CursorResult, Executable, event
 
 from cronctl.db.claims.contract import pin_lease
+from cronctl.db.guard import extend_lease
+from cronctl.db.lending import LentDriver
+from cronctl.runtime.orm import application_transactions, async_orm_on, close_orm_connections, in_orm_transaction
 from cronctl.runtime.run_state import LEASE_GONE, RunState
 
 P = ParamSpec("P")
@@ -24,13 +29,22 @@ SQLITE_PAUSE_SHARE = 0.25  # of the transaction's own time
 SQLITE_MAX_PAUSE_SECONDS = 0.15
 
 
+class ThreadState(local):
+    is_fenced = False
+
+
+_this_thread = ThreadState()
+
+
 class AsyncConnection:
-    """A connection whose calls run in order on a thread of its own, so that the event loop never waits for one."""
+    """A connection whose calls run in order on one thread, so that the event loop never waits for one."""
 
     _connection: Connection
 
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "cronctl-transaction")
+    def __init__(self, thread: Executor, connection: Connection | None = None) -> None:
+        if connection:
+            self._connection = connection
+        self._thread = thread
         self._context = copy_context()
         self._calls: list[Future[Any]] = []  # that had not ended when the latest was made
 
@@ -46,13 +60,33 @@ class AsyncConnection:
         self._calls = [*(earlier for earlier in self._calls if not earlier.done()), result]
         return await asyncio.wrap_future(result)
 
+    @property
+    def sync_engine(self) -> Connection:
+        """What `AsyncSession(db)` binds to. It then joins this transaction as `Session(connection)` would."""
+        from sqlalchemy.util import await_only
+
+        def call(function: Callable[[], T]) -> T:
+            return await_only(self.run_sync(lambda _: function()))
+
+        owner = self._connection
+        lent = LentDriver(owner.connection.dbapi_connection, call).connect(owner.engine)
+        if owner.in_nested_transaction():
+            savepoints = []
+            event.listen(lent, "begin", lambda _: savepoints.append(call(owner.begin_nested)))
+            event.listen(lent, "commit", lambda _: call(savepoints.pop().commit))
+            event.listen(lent, "rollback", lambda _: call(savepoints.pop().rollback))
+        else:
+            lent.begin()
+            event.listen(lent, "rollback", lambda _: call(owner.rollback))
+        return lent
+
     def _submit(self, call: Callable[[], T]) -> Future[T]:
         return self._thread.submit(self._context.run, call)
 
     async def _open(self, enter: Callable[[], Connection]) -> None:
         self._connection = await asyncio.wrap_future(self._submit(enter))
 
-    async def _close(self, leave: Callable[[], object]) -> None:
+    async def _close(self, leave: Callable[[], object], close_thread: Callable[[Executor], None]) -> None:
         """The transaction ends even if this is cancelled. A statement that a cancelled job left behind is cut off."""
         try:
             if self._cancel_queued_calls():
@@ -62,7 +96,7 @@ class AsyncConnection:
                 await asyncio.wrap_future(interrupted)
         finally:
             left = self._submit(leave)
-            self._thread.shutdown(wait=False)
+            close_thread(self._thread)
         await asyncio.shield(asyncio.wrap_future(left))
 
     def _cancel_queued_calls(self) -> bool:
@@ -91,10 +125,31 @@ def _require_lease(state: RunState, connection: Connection) -> None:
         state.check()
 
 
+@contextmanager
+def outlasting_the_lease(state: RunState, connection: Connection) -> Iterator[None]:
+    """While a fenced transaction has SQLite's write lock, nobody can renew the lease, and nobody can take it."""
+    process = state.process
+    if not (process.database.is_sqlite and state.owner):
+        yield
+        return
+    _require_lease(state, connection)
+    began = process.clock.monotonic()
+    trusted_until, state.trusted_until = state.trusted_until, inf
+    try:
+        yield
+        ended = process.clock.monotonic()
+        if ended - began > process.config.lease.renew / 2:
+            extend_lease(connection, state.job.name, state.owner, process.config.lease.ttl)
+            trusted_until = ended + process.trust_seconds
+    finally:
+        state.trusted_until = trusted_until
+
+
 class FencedTransaction:
     def __init__(self, state: RunState) -> None:
         self._state = state
         self._stack = ExitStack()
+        self._orm_calls = ExitStack()
 
     def __enter__(self) -> Connection:
         return self._stack.enter_context(self._fenced())
@@ -105,31 +160,56 @@ class FencedTransaction:
         self._stack.__exit__(kind, error, trace)
 
     async def __aenter__(self) -> AsyncConnection:
-        self._async = AsyncConnection()
+        thread = self._open_thread()
+        self._async = AsyncConnection(thread)
         try:
             await self._async._open(self.__enter__)
         except BaseException as error:
             await self.__aexit__(type(error), error, error.__traceback__)
             raise
+        self._orm_calls.enter_context(async_orm_on(thread))
         return self._async
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        await self._async._close(lambda: self.__exit__(kind, error, trace))
+        with self._orm_calls:
+            await self._async._close(lambda: self.__exit__(kind, error, trace), self._close_thread)
+
+    def _open_thread(self) -> Executor:
+        return ThreadPoolExecutor(1, "cronctl-transaction")
+
+    def _close_thread(self, thread: Executor) -> None:
+        thread.submit(close_orm_connections)
+        thread.shutdown(wait=False)
 
     @contextmanager
     def _fenced(self) -> Iterator[Connection]:
         process = self._state.process
-        while self._state.renewal_is_blocked and not self._state.lost_reason():
+        is_savepoint = in_orm_transaction()  # whose outer block may be what holds the lease's lock
+        while self._state.renewal_is_blocked and not is_savepoint and not self._state.lost_reason():
             sleep(0.01)  # commits that overlap without a break would keep the lease pinned until it ran out
         self._state.check()
-        with self._connection_slot(), process.database.transaction(process.job_timeouts, translate=False) as connection:
+        transactions = application_transactions(process.database)
+        with self._connection_slot(), transactions.transaction(process.job_timeouts, translate=False) as connection:
             began = monotonic()
-            event.listen(connection, "commit", self._before_commit)  # also meets a commit() by the job itself
-            yield connection
-        if process.database.is_sqlite:
+            with self._checked_at_commit(connection, is_savepoint=is_savepoint):
+                yield connection
+        if process.database.is_sqlite and not is_savepoint:
             sleep(min((monotonic() - began) * SQLITE_PAUSE_SHARE, SQLITE_MAX_PAUSE_SECONDS))
+
+    @contextmanager
+    def _checked_at_commit(self, connection: Connection, *, is_savepoint: bool) -> Iterator[None]:
+        """A savepoint leaves that to the fenced transaction round it, or it would pin the lease until that ends."""
+        if is_savepoint and _this_thread.is_fenced:
+            yield
+            return
+        event.listen(connection, "commit", self._before_commit)  # also meets a commit() by the job itself
+        _this_thread.is_fenced = True
+        try:
+            yield
+        finally:
+            _this_thread.is_fenced = False
 
     def _before_commit(self, connection: Connection) -> None:
         """The lease is pinned only from here to the commit, so a long transaction does not hold up its renewal."""

@@ -266,15 +266,15 @@ def test_a_method_is_a_pass_too_and_each_pass_has_its_own_stamp(sqlite, write):
 
 
 def test_a_pass_that_could_not_work_fails_the_boot(write):
-    async def coroutine(tenant, day):
-        pass
+    async def async_generator(tenant, day):
+        yield
 
     def generator(tenant, day):
         yield
 
     for declare, config, said in [
-        (lambda: [declared(coroutine)], CONFIG, "plain `def`"),
-        (lambda: [declared(generator)], CONFIG, "plain `def`"),
+        (lambda: [declared(async_generator)], CONFIG, "generator"),
+        (lambda: [declared(generator)], CONFIG, "generator"),
         (lambda: [declared(lambda tenant, day: None, scope=Scope.BOTH)], CONFIG, "scope `both`"),
         (lambda: [declared(lambda run: None)], CONFIG, "two arguments"),
         (lambda: [declared(lambda tenant, day: None)], "sources: []", "where the organisations are"),

@@ -64,8 +64,14 @@ async def pay_async(run):
             await asyncio.sleep(0.1)
 
 
+paying = (pay, pay_async)
+if os.environ["ORM"]:
+    from orm_fault_jobs import paying_jobs
+
+    paying = paying_jobs(note, entry)
+
 for number in range(int(os.environ["JOBS"])):
-    body = (pay, pay_async)[number % 2] if number < 6 else (note, note_async)[number % 2]
+    body = paying[number % len(paying)] if number < 6 else (note, note_async)[number % 2]
     job("* * * * * *", scope=Scope.WORKER, name=f"{body.__name__}_{number}")(body)
 
 main()

@@ -54,6 +54,7 @@ class Worker:
     def __init__(self, run, skew, rate):
         self.run, self.proxy = run, Proxy(run.server.port)
         self.environment = {"CRON_ROLE": "worker", "JOBS": str(run.jobs), "SKEW": str(skew), "RATE": str(rate)}
+        self.environment["ORM"] = "yes" if run.orm else ""
         self.start()
 
     def start(self):
@@ -71,7 +72,8 @@ class Worker:
 class FaultRun:
     """Each fault returns the moment from which the jobs are expected back within one lease and one tick."""
 
-    def __init__(self, server, folder, *, seed, jobs, ttl):
+    def __init__(self, server, folder, *, seed, jobs, ttl, orm=False):
+        self.orm = orm
         self.server, self.folder, self.random, self.jobs, self.ttl = server, folder, random.Random(seed), jobs, ttl
         self.url = server.create_database()
         with closing(Database(self.url)) as database:
@@ -87,9 +89,9 @@ class FaultRun:
             worker.close()
         self.reader.close()
 
-    def inflict_all(self):
+    def inflict_all(self, faults=FAULTS):
         """One of each fault, in a seeded order."""
-        for fault in self.random.sample(FAULTS, len(FAULTS)):
+        for fault in self.random.sample(faults, len(faults)):
             victim = self.wait_for(self.victim)
             time.sleep(self.random.uniform(0, 0.3))
             since = getattr(self, fault)(victim)
@@ -147,6 +149,8 @@ class FaultRun:
         """Twice, since a renewal may tell the runs before they next try to commit."""
         for _ in range(2):
             self.wait_for(lambda: self.sql("DELETE FROM cron_lease WHERE name ~ 'pay_[0-9]' RETURNING name"))
+            if self.orm:
+                self.sql("DELETE FROM cron_lease WHERE name ~ 'pay_[a-z]'")
         return time.time()
 
     def victim(self):

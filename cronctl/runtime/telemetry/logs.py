@@ -73,6 +73,7 @@ def log_to_stderr(*, as_json: bool = False) -> None:
     Logging that its imports set up is left alone, except that JSON is given to the handlers that print.
     """
     logging.basicConfig(level=logging.INFO, handlers=[_stderr_handler()])
+    _ensure_output()
     if as_json:
         logging.captureWarnings(True)
         root = logging.getLogger()
@@ -87,8 +88,29 @@ def ensure_info_logging() -> None:
     """Python drops INFO lines by default, and the alerts on the heartbeat would take that for a dead process."""
     if log.level == logging.NOTSET and not log.isEnabledFor(logging.INFO):
         log.setLevel(logging.INFO)
-    if not log.hasHandlers():
-        log.addHandler(_stderr_handler())
+    _ensure_output()
+
+
+def _ensure_output() -> None:
+    """`dictConfig`, and so Django's LOGGING, disables the loggers that it does not name, and may handle only errors."""
+    log.disabled = False
+    if not _is_handled(log.makeRecord(log.name, logging.INFO, "", 0, "", (), None)):
+        fallback = _stderr_handler()
+        fallback.addFilter(lambda record: not _is_handled(record, besides=fallback))
+        log.addHandler(fallback)
+
+
+def _is_handled(record: logging.LogRecord, besides: logging.Handler | None = None) -> bool:
+    """Whether a handler writes it to a stream or a file, or takes every line. One that mails errors does neither."""
+    handlers = [*log.handlers]
+    if log.propagate:
+        handlers += logging.getLogger().handlers
+    for handler in handlers:
+        if handler is besides or isinstance(handler, logging.NullHandler) or record.levelno < handler.level:
+            continue
+        if (isinstance(handler, logging.StreamHandler) or handler.level <= logging.INFO) and handler.filter(record):
+            return True
+    return False
 
 
 def _prints(handler: logging.Handler) -> bool:

@@ -1,0 +1,55 @@
+"""Django keeps a connection for each thread, and looks after it only round a request. This does so round a run."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+from asgiref.sync import AsyncToSync, SyncToAsync, ThreadSensitiveContext
+from django.db import Error, connections
+
+
+@contextmanager
+def recycled() -> Iterator[None]:
+    _recycle()
+    try:
+        yield
+    finally:
+        _recycle()
+
+
+def _recycle() -> None:
+    for connection in connections.all(initialized_only=True):
+        connection.queries_log.clear()
+        connection.health_check_enabled = True  # a kept connection may have waited a day for this run
+        with suppress(Error):  # it has been dropped all the same, and the run's own outcome stands
+            connection.close_if_unusable_or_obsolete()
+
+
+@contextmanager
+def on_own_thread() -> Iterator[None]:
+    """As under ASGI, so that an async run's slow query holds up no other run."""
+    thread = ThreadPoolExecutor(1, "cronctl-orm")
+    try:
+        with calls_sent_to(thread):
+            yield
+    finally:
+        thread.submit(connections.close_all)
+        thread.shutdown(wait=False)
+
+
+@contextmanager
+def calls_sent_to(thread: Executor) -> Iterator[None]:
+    """Entering a ThreadSensitiveContext would not do: it picks the thread itself, and does nothing inside another."""
+    context = ThreadSensitiveContext()
+    SyncToAsync.context_to_thread_executor[context] = thread
+    token = SyncToAsync.thread_sensitive_context.set(context)
+    waiting_caller = getattr(AsyncToSync.executors, "current", None)  # under async_to_sync, it would get the calls
+    if waiting_caller:
+        del AsyncToSync.executors.current
+    try:
+        yield
+    finally:
+        if waiting_caller:
+            AsyncToSync.executors.current = waiting_caller
+        SyncToAsync.thread_sensitive_context.reset(token)
+        del SyncToAsync.context_to_thread_executor[context]
