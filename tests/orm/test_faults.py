@@ -7,8 +7,8 @@ from tests.support.faults import FaultRun
 
 def test_no_orm_write_comes_from_a_lost_lease_and_an_unfenced_one_does(private_server, tmp_path):
     with closing(FaultRun(private_server, tmp_path, seed=7, jobs=6, ttl=2, orm=True)) as run:
+        run.wait_for(lambda: len(run.sql("SELECT DISTINCT job FROM ledger WHERE fenced")) == 6)
         run.inflict_all(["freeze", "release"])
+        run.wait_for(lambda: run.findings().stale_plain_writes)
         found = run.findings()
-        writers = run.sql("SELECT DISTINCT job FROM ledger WHERE fenced")
-    assert (found.stale_fenced_writes, found.deadlocks, found.bugs_logged, len(writers)) == (0, 0, 0, 6)
-    assert found.stale_plain_writes
+    assert (found.stale_fenced_writes, found.deadlocks, found.bugs_logged) == (0, 0, 0)
