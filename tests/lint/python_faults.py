@@ -118,6 +118,11 @@ FAULTS = [
         "clock.py:3",
     ),
     (
+        aps("CronTrigger(hour=7)", TOKYO.replace("'Asia/Tokyo'", "config.zone")),
+        "warning[surprising-schedule]: bill will run in the host's zone, and not in `config.zone`",
+        "clock.py:3",
+    ),
+    (
         aps("CronTrigger.from_crontab('0 9 * * 1-5')"),
         "warning[surprising-schedule]: bill runs a day later than it would in cron",
         "jobs.py:4",
@@ -154,6 +159,14 @@ SOUND = {
         "",
         app=HANDS_ON,
     ),
+    "Django apps that cannot be listed": django("CELERY_BEAT_SCHEDULE")
+    | {
+        "shop/celery.py": APP.format("") + ON_DJANGO.format(", namespace='CELERY'").replace("tasks()", "tasks(None)"),
+        "shop/settings.py": django("CELERY_BEAT_SCHEDULE")["shop/settings.py"].replace("['shop']", "find_apps()"),
+    },
+    "includes in settings that cannot be read": shop(include="")
+    | {"shop/celery.py": shop(include="")["shop/celery.py"] + "app.conf.update(load_yaml())"},
+    "weekdays that are counted from Monday": aps("CronTrigger.from_crontab('0 9 * * 0-4')"),
     "the signal that is still to come": on_signal("on_after_finalize"),
     "a coroutine on the event loop": aps(HOURLY, "AsyncIOScheduler()", "async def bill()"),
     "a paused job that is resumed": aps(f"{HOURLY}, next_run_time=None", more="def go(): scheduler.resume_job('a')"),

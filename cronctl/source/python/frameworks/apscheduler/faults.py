@@ -6,7 +6,7 @@ from dataclasses import replace
 from cronctl import rules
 from cronctl.jobs import Fault, State
 from cronctl.schedulers import APSCHEDULER
-from cronctl.source.python.declarations import Declaration, fault_at
+from cronctl.source.python.declarations import Declaration, Schedule, fault_at
 from cronctl.source.python.frameworks.apscheduler.instances import scheduler_zone
 from cronctl.source.python.frameworks.apscheduler.options import (
     component,
@@ -15,10 +15,11 @@ from cronctl.source.python.frameworks.apscheduler.options import (
     replaces_existing,
     scheduler_of,
 )
+from cronctl.source.python.frameworks.apscheduler.triggers import read_trigger
 from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.django import django_setting
-from cronctl.source.python.lang.syntax import decorator_names
-from cronctl.source.python.lang.values import CallResult, Definition
+from cronctl.source.python.lang.syntax import decorator_names, quoted
+from cronctl.source.python.lang.values import CallResult, Definition, alternatives
 from cronctl.source.python.signatures import wrong_arguments
 
 THREAD_SCHEDULERS = ("BackgroundScheduler", "BlockingScheduler")
@@ -111,34 +112,45 @@ def _added_again(job: Declaration, call: Call) -> Fault | None:
     return fault_at(job.at, rules.STORED_JOB_READDED, message, detail, "give it an `id` and replace_existing=True")
 
 
-def _trigger_object(call: Call) -> CallResult | None:
+def _cron_triggers(call: Call) -> list[CallResult]:
+    """The trigger objects that it may be given."""
     trigger = call.arguments.get("trigger", 0 if call.name == "scheduled_job" else 1)
-    if isinstance(trigger, CallResult):
-        return trigger
-    return None
+    made = [choice for choice in alternatives(trigger) if isinstance(choice, CallResult)]
+    return [choice for choice in made if choice.package == "apscheduler" and "CronTrigger" in choice.made_by]
 
 
 def _zone_ignored(job: Declaration, call: Call) -> Fault | None:
-    if not _trigger_object(call) or not job.schedule.is_cron or job.schedule.timezone:
+    schedules = [schedule for schedule in map(read_trigger, _cron_triggers(call)) if schedule]
+    if not any(not schedule.timezone and _depends_on_zone(schedule) for schedule in schedules):
         return None
+    scheduler = scheduler_of(job)
+    written = call.arguments.find("timezone") or (scheduler and scheduler.arguments.find("timezone"))
     zone = call.text("timezone") or scheduler_zone(call)
     # Servers mostly run in UTC, and Django gives its process the zone of TIME_ZONE.
-    if not isinstance(zone, str) or zone in ("UTC", django_setting("TIME_ZONE", job.at)):
+    if zone in (None, "UTC", django_setting("TIME_ZONE", job.at)):
         return None
-    if not re.search(r"\d", " ".join(str(job.schedule.times).split()[-4:])):  # every hour is the same in any zone
-        return None
+    if not isinstance(zone, str):
+        if not written or re.search(r"local|TIME_ZONE|\bTZ\b", written.text + zone.reason):  # the host's own
+            return None
+        zone = quoted(written.node)
     message = f"{{jobs}} will run in the host's zone, and not in {zone}"
     detail = "a trigger object takes no zone from its scheduler or from `add_job`"
-    at = job.instance or job.at
-    return fault_at(at, rules.SURPRISING_SCHEDULE, message, detail, f'give each trigger timezone="{zone}"')
+    return fault_at(
+        job.instance or job.at, rules.SURPRISING_SCHEDULE, message, detail, "give each trigger a `timezone`"
+    )
+
+
+def _depends_on_zone(schedule: Schedule) -> bool:
+    """`5 * * * *` is the same in nearly any zone."""
+    return not isinstance(schedule.times, str) or set(schedule.times.split()[-4:]) != {"*"}
 
 
 def _weekday_numbers(job: Declaration, call: Call) -> Fault | None:
-    trigger, times = _trigger_object(call), job.schedule.times
-    if not trigger or not trigger.made_by.endswith(".from_crontab") or not isinstance(times, str):
+    times = job.schedule.times
+    if not isinstance(times, str) or not any(made.made_by.endswith(".from_crontab") for made in _cron_triggers(call)):
         return None
     weekdays = times.rpartition(" ")[2]
-    if not weekdays[:1].isdecimal() or weekdays == "0-6":
+    if not weekdays[:1].isdecimal() or weekdays in ("0-4", "0-6"):  # Monday to Friday is what is meant
         return None
     detail = f"in `{times}`, APScheduler 3 counts the weekdays from Monday as 0, where cron counts from Sunday"
     message = "{jobs} runs a day later than it would in cron"

@@ -139,7 +139,7 @@ class Beat:
             namespaces = [found.namespace for found in own] or [None]
             faults = [_ignored_name(job.via, namespace, self._setting_of(job)) for namespace in namespaces]
             if all(faults) and faults[0]:
-                return _lost(job, replace(faults[0], proved=False), is_shown=False)
+                return _lost(job, _only_likely(faults[0]), is_shown=False)
         return _in_doubt(job, "it depends on which settings are in use")
 
     def _setting_of(self, job: Declaration) -> Expr:
@@ -164,7 +164,7 @@ class Beat:
         if not fault:
             return None
         if any(settings.unknown_keys for _, settings in updates(self.program)):  # which may rename the settings
-            fault = replace(fault, proved=False)
+            fault = _only_likely(fault)
         return fault, fault.proved
 
     def _why_replaced(self, source: Source, job: Declaration) -> tuple[Fault, bool] | None:
@@ -273,6 +273,10 @@ def _not_imported(at: Expr) -> Fault:
     detail = f"nothing that beat loads imports {at.module.name}"
     help = f"add {at.module.name} to the application's `include`"
     return fault_at(at.root, rules.MODULE_NOT_IMPORTED, NEVER_SCHEDULED, detail, help)
+
+
+def _only_likely(fault: Fault) -> Fault:
+    return replace(fault, message=MAYBE_SCHEDULED, proved=False)
 
 
 def _lost(job: Declaration, fault: Fault, *, is_shown: bool) -> Declaration:

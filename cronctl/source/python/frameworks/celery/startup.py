@@ -19,7 +19,7 @@ from cronctl.source.python.lang.values import Expr, ListValue, Value, alternativ
 
 INCLUDE_SETTINGS = ("include", "imports", "CELERY_INCLUDE", "CELERY_IMPORTS")
 DJANGO_APP_CONFIG = re.compile(r"(?:\.\w+)?\.[A-Z]\w*$")  # "shop.apps.ShopConfig" is the app "shop"
-DJANGO_MAY_IMPORT = ("apps", "admin", "urls")
+DJANGO_MAY_IMPORT = ("apps", "admin", "models", "urls")
 STARTS_CELERY = re.compile(r"celery|worker")  # make_celery.py, worker.py
 COMMAND_FILE = re.compile(r"(?i)(?:.*/)?(?:.*\.(?:sh|ya?ml|conf|ini|service|toml)|(?:Docker|Proc|Make|just)file.*)")
 # celery -A shop.worker:app, ["celery", "--app", "shop"], --include=shop.mail,shop.bills
@@ -44,11 +44,13 @@ class Startup:
         for call, settings in updates(program):
             if settings.unknown_keys:
                 self._read_any_includes(call)
+        if program.contains("DJANGO_SETTINGS_MODULE") or any(found.is_django for found in configurations(program)):
+            self._read_django()
         self._read_includes()
         self._read_autodiscovery()
 
     def loads(self, path: str) -> bool | None:
-        if self._certain_graph.reaches(path):
+        if self._certain_graph.reaches(path) or self._commands_graph.reaches(path):
             return True
         if self._is_open or self._possible_graph.reaches(path):
             return None
@@ -81,22 +83,32 @@ class Startup:
         return ImportGraph(self.program, self._own + self._settings + self._certain, Follow.TOP_LEVEL)
 
     @cached_property
+    def _commands_graph(self) -> ImportGraph:
+        """What every command that starts Celery loads."""
+        return ImportGraph(self.program, self._named[0] if len(self._named) == 1 else (), Follow.TOP_LEVEL)
+
+    @cached_property
     def _possible_graph(self) -> ImportGraph:
         start = self._own + self._settings + self._certain + self._possible + self._entries
         return ImportGraph(self.program, start, Follow.NAMES)
 
     @cached_property
-    def _entries(self) -> list[Import]:
-        """The other modules that `celery -A` may be given: those that the project's commands name, or else a guess."""
-        program, files = self.program, self.program.files
-        named = []
-        for path in filter(COMMAND_FILE.fullmatch, files.tree.sources()):
-            content = files.tree.read(path)
+    def _named(self) -> list[frozenset[Import]]:
+        """The files of each module that the project's commands give to `celery -A` or `-I`."""
+        tree = self.program.files.tree
+        names = set()
+        for content in map(tree.read, filter(COMMAND_FILE.fullmatch, tree.sources())):
             if b"celery" in content:
-                for name in b",".join(MODULE_OPTION.findall(content)).decode().split(","):
-                    named += [found for app in self.apps for found in self._resolve_app(name, app.at)]
-        if named:
-            return named
+                names.update(b",".join(MODULE_OPTION.findall(content)).decode().split(","))
+        named = {frozenset(self._resolve_app(name, app.at)) for name in names for app in self.apps}
+        return list(filter(None, named))
+
+    @cached_property
+    def _entries(self) -> list[Import]:
+        """The other modules that `celery -A` may be given: those that are named, or else a guess."""
+        program, files = self.program, self.program.files
+        if self._named:
+            return [found for named in self._named for found in named]
         guessed = [path for path in files.sources if STARTS_CELERY.search(posixpath.basename(path))]
         guessed = [path for path in guessed if not re.search(rb"\n@[\w.]*task\b", files.sources[path])]
         if any(enclosing_function(app.at.node) for app in self.apps):  # celery = make_celery(app), in any module
@@ -128,22 +140,27 @@ class Startup:
         for setting in INCLUDE_SETTINGS:
             for value in configuration.held(setting):
                 self._include(value, at)
-        if configuration.is_django:
+
+    def _read_django(self) -> None:
+        """Celery sets Django up, and runs its checks, which load the URLs and so the views."""
+        for app in self.apps:
             for name in INCLUDE_SETTINGS[2:]:  # the environment may choose other settings
                 for _, given in settings_named(self.program, name):
-                    self._include(given.value, at, is_certain=False)
-            for package, is_certain in self._django_apps(at):
-                self._add(package, at, is_certain=is_certain)
-                self._add(f"{package}.models", at, is_certain=is_certain)
-            # Django's checks, which a worker runs, load the URLs and so the views.
-            self._possible += [Import(path) for path in self.program.files.sources if _django_may_import(path)]
+                    self._include(given.value, app.at, is_certain=False)
+            for package, is_certain in self._django_apps(app.at):
+                self._add(package, app.at, is_certain=is_certain)
+                self._add(f"{package}.models", app.at, is_certain=is_certain)
+        self._possible += [Import(path) for path in self.program.files.sources if _django_may_import(path)]
 
     def _read_any_includes(self, at: Expr) -> None:
         """For settings that come from an object that is not known. Those in the project may be among them."""
-        for setting in INCLUDE_SETTINGS:
-            for _, given in settings_named(self.program, setting):
-                if isinstance(given.value, ListValue):
-                    self._include(given.value, at, is_certain=False)
+        values = [given for setting in INCLUDE_SETTINGS for _, given in settings_named(self.program, setting)]
+        elsewhere = [given.value for given in values if given.module is not at.module]
+        lists = [value for value in elsewhere if isinstance(value, ListValue)]
+        for value in lists:
+            self._include(value, at, is_certain=False)
+        if not lists:
+            self._is_open = True
 
     def _read_includes(self) -> None:
         """`Celery(include=[...])`, `app.conf.update(imports=[...])` and `app.conf.include = [...]`."""
@@ -172,7 +189,7 @@ class Startup:
             if not isinstance(related, str | None):
                 self._is_open = True
                 continue
-            if packages is None or packages.text.endswith("INSTALLED_APPS"):
+            if packages is None or packages.value is None or packages.text.endswith("INSTALLED_APPS"):
                 listed = self._django_apps(call)
                 if any(name is None for name, _ in _names(django_setting("INSTALLED_APPS", call), call)):
                     self._discover_anywhere(related)

@@ -7,6 +7,7 @@ from cronctl import rules
 from cronctl.jobs import Fault
 from cronctl.schedulers import CELERY
 from cronctl.source.python.declarations import Declaration, fault_at
+from cronctl.source.python.frameworks.celery.configuration import apps, in_same_application
 from cronctl.source.python.frameworks.celery.registry import Task, functions_named, task_of
 from cronctl.source.python.frameworks.celery.startup import startup
 from cronctl.source.python.lang.memo import memoized
@@ -42,7 +43,8 @@ def with_workers(jobs: list[Declaration]) -> list[Declaration]:
     # One wrong `include` or autodiscovery is the usual cause of them all.
     modules = sorted(set(unimported.values()))
     detail = f"no `include`, autodiscovery or import leads a worker to {', '.join(modules)}"
-    app = startup(jobs[0].at.program).apps[0]
+    first = next(iter(unimported)).at
+    app = max(apps(first.program), key=lambda app: in_same_application(app.at, first))
     help = "list each such module in the application's `include`"
     fault = fault_at(app.at, rules.MODULE_NOT_IMPORTED, "a worker will discard {jobs}", detail, help)
     return [_unconsumed(job, fault) if job in unimported else job for job in judged]
@@ -63,7 +65,7 @@ def _with_worker(job: Declaration, unimported: dict[Declaration, str]) -> Declar
     if not functions:
         function = function_at(given, job.task)
         why = _why_misnamed(given, function) if function else _why_undefined(given, job.task)
-        if why and not _may_be_given(given, program):
+        if why and not (function and _is_handed_on(function)) and not _may_be_given(given, program):
             return _unconsumed(job, _unknown_task(job, why, is_proved=DOTTED_NAME.fullmatch(given) is not None))
         task = task_of(function) if function else None
         if why or not task or task.options.get("name") is not None or program.contains("gen_task_name"):
@@ -104,6 +106,8 @@ def _with_arguments_checked(job: Declaration, task: Task | None) -> Declaration:
     fault = wrong_arguments(job, Definition(task.function, Definition(task.function) if is_bound else None))
     if not fault:
         return job
+    if task.options.get("base") is not None:  # its `apply_async` may add some
+        return replace(job.with_fault(replace(fault, proved=False)), consumed=None)
     return _unconsumed(job, fault)
 
 
@@ -134,8 +138,6 @@ def _stem(path: str) -> str:
 def _why_misnamed(name: str, function: Expr) -> str | None:
     """Why the function that the name leads to is not registered under that name."""
     short_name, path = name_of(function.node), function.module.path
-    if _is_handed_on(function):
-        return None
     if not decorators(function.node):
         return f"`{short_name}` in {path} is a plain function, without a task decorator"
     task = task_of(function)
