@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from cronctl.source.spec import trigger_words
-from cronctl.source.typescript.nest.module_graph import boots
+from cronctl.source.typescript.nest.applications import boots
 from cronctl.source.typescript.sites import Library
 
 DECORATOR = re.compile(rb"@([\w$.]++)(?=[(<\s])")

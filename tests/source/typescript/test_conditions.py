@@ -30,7 +30,7 @@ UNKNOWN = {
     "providers in a branch": root(f"{FOR_ROOT}, Feature.forWorker(x)", dynamic(f"if (on) {PROVIDES}")),
     "providers after a guard": root(f"{FOR_ROOT}, Feature.forWorker(x)", dynamic(f"if (!on) return {{}}; {PROVIDES}")),
     "forRoot in a branch": root(f"...(process.env.JOBS ? [{FOR_ROOT}] : []), Feature"),
-    "forRoot with options": root("ScheduleModule.forRoot({ cronJobs: false }), Feature"),
+    "forRoot with options": root("ScheduleModule.forRoot(settings.schedule), Feature"),
     "disabled by the environment": with_members("@Cron('0 3 * * *', { disabled: !process.env.JOBS }) run() {}"),
     "exported as a namespace": application("providers: Object.values(all)", "import { all } from './b';")
     | {"src/b.ts": "export * as all from './tasks';", **TASKS},

@@ -55,6 +55,7 @@ class CronJobSite(Site):
             message="a failed run of {jobs} may end the process",
             detail="before 4.3.4, cron does not catch a rejected promise, and Node exits on one that nothing handles",
             help="catch the error in the function, or upgrade cron",
+            proved=False,
         )
         return with_fault(spec, fault)
 

@@ -58,6 +58,8 @@ def _test_for(file: File, outer: Node, inner: Node) -> str | None:
     if outer.type == "binary_expression" and inner == field(outer, "right"):
         left = source_of(file, field(outer, "left"))
         return {"&&": left, "||": negated(left), "??": f"{left} == null"}.get(text(field(outer, "operator")))
+    if outer.type == "augmented_assignment_expression" and text(field(outer, "operator")) in ("??=", "||="):
+        return negated(source_of(file, field(outer, "left")))
     if outer.type == "switch_body":
         subject = source_of(file, field(outer.parent, "value"))
         cases = [case for case in children(outer) if case.type == "switch_case"]

@@ -1,5 +1,6 @@
 """The copies that one application has of a provider or of a dynamic module, and what they add up to."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import combinations
@@ -11,12 +12,13 @@ from cronctl.source.typescript.lang.conditions import Condition, both, either, e
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.syntax import CLASSES, called_name, has_keyword, name_of, text
-from cronctl.source.typescript.lang.values import Expression
+from cronctl.source.typescript.nest.applications import Application
 from cronctl.source.typescript.nest.injection import entry_field
-from cronctl.source.typescript.nest.module_graph import Application, Holder, Load, ModuleGraph, method_called
+from cronctl.source.typescript.nest.module_graph import Holder, Load, ModuleGraph, method_called
 from cronctl.source.typescript.nest.providers import Placement
 
 NEST_SCHEDULE = "@nestjs/schedule"
+MODULE_KEY = re.compile(rb"\bmodule:\s*([\w$]+)")
 MERGING_UNKNOWN = "Nest 10 merges equal dynamic modules and Nest 11 does not, and the version is not known"
 
 
@@ -42,7 +44,11 @@ def count(copies: Sequence[Copy]) -> Count:
     together = [(a, b) for a, b in combinations(copies, 2) if not exclude_each_other(a.condition, b.condition)]
     if not together:
         return Count(1, 1, False)
-    sure = [copy for copy in copies if not copy.condition and not copy.doubt]
+    # A test of the environment has one answer in a process. One of a parameter may have another for each call.
+    shared = {
+        test for test in copies[0].condition if "process.env" in test and all(test in c.condition for c in copies)
+    }
+    sure = [copy for copy in copies if set(copy.condition) <= shared and not copy.doubt]
     if len(sure) == len(copies):
         return Count(len(sure), len(sure), True)
     # Under two different conditions, such as two roles, they are probably alternatives.
@@ -82,6 +88,7 @@ def merges_modules(packages: Packages, application: Application) -> bool | None:
 def instances(graph: ModuleGraph, cls: Binding, places: Sequence[Placement]) -> list[Copy]:
     """A module makes one object for each token that it lists, and shares none with another that lists the same."""
     found = []
+    calls = defaultdict(set)  # the ways in which each dynamic module is called
     for place in places:
         module = graph.owner(place.at)
         if module is None:
@@ -91,11 +98,15 @@ def instances(graph: ModuleGraph, cls: Binding, places: Sequence[Placement]) -> 
         if token:
             evidence = f"{evidence} as {token}"
         for load in _module_loads(graph, module, place):
-            copy = Copy(load.application, both(load.condition, place.condition), place.at.place, evidence, cls.name)
-            key, copy = _for_module_call(graph, load, copy._replace(is_alias=place.is_alias))
+            condition = both(load.condition, place.condition)
+            copy = Copy(load.application, condition, place.at.place, evidence, cls.name, place.is_alias)
             if module.node.type not in CLASSES:
                 copy = copy._replace(doubt=f"the module that {module.name} is for was not found")
+            key, copy = _for_module_call(graph, load, copy)
             found.append(((module, key, place.kind, token), copy))
+            if key:
+                calls[module, load.application].add(key)
+    found = [(key, _with_merging(graph, copy, len(calls[key[0], copy.application]))) for key, copy in found]
     copies = merged(found)
     made_in = {copy.application for copy in copies if not copy.is_alias}
     return [copy for copy in copies if copy.application in made_in]
@@ -122,34 +133,47 @@ def _module_loads(graph: ModuleGraph, module: Binding, place: Placement) -> Iter
     for mention in graph.mentions(Holder(module)):
         call = method_called(mention.node)
         for load in graph.loads(mention):
-            if call is None:
-                yield load._replace(calls=())
-            elif _makes_module(module, called_name(call)):
+            is_own = call and _makes_module(module, called_name(call))
+            if is_own:
                 yield load._replace(calls=(mention, *load.calls))
+            elif is_own is None:
+                yield load._replace(calls=())
 
 
 def _may_be_dynamic(module: Binding) -> bool:
     return bool(superclass(module.node)) or any(has_keyword(member, "static") for member in members_of(module.node))
 
 
-def _makes_module(module: Binding, method: str) -> bool:
-    """An inherited method, such as ConfigurableModuleBuilder's `register`, is taken to."""
-    for member in members_of(module.node):
-        if name_of(member) == method:
-            return any(word in module.file.data[slice(*member.byte_range)] for word in (b"odule", b"super.", b"this."))
-    return True
+def _makes_module(module: Binding, method: str) -> bool | None:
+    """Whether a static method gives its own class as `module`, and not another. None where that is not seen."""
+    member = next((member for member in members_of(module.node) if name_of(member) == method), None)
+    if member is None:  # inherited, as ConfigurableModuleBuilder's `register` is
+        return True
+    code = module.file.data[member.start_byte : member.end_byte]
+    named = set(MODULE_KEY.findall(code))
+    if named:
+        return bool(named & {module.name.encode(), b"this"})
+    if b"super." in code:
+        return True
+    return None
 
 
 def _for_module_call(graph: ModuleGraph, load: Load, copy: Copy) -> tuple[Hashable, Copy]:
     """What tells one copy of a dynamic module from another."""
     if not load.calls:
         return None, copy
-    call: Expression = load.calls[0]
-    written = " ".join(text(method_called(call.node)).split())
-    copy = copy._replace(evidence=f"{copy.evidence}, imported at {load.calls[-1].place}")
-    merges = merges_modules(graph.program.packages, load.application)
-    if merges:
-        return written, copy._replace(doubt="Nest 10 merges dynamic modules whose metadata is equal")
-    if merges is None:
-        copy = copy._replace(doubt=MERGING_UNKNOWN)
+    imported = load.calls[-1].place
+    copy = copy._replace(evidence=f"{copy.evidence}, imported at {imported}")
+    if merges_modules(graph.program.packages, load.application):
+        call = method_called(load.calls[0].node) or load.calls[0].node
+        return " ".join(text(call).split()), copy
     return tuple((each.file, each.node) for each in load.calls), copy
+
+
+def _with_merging(graph: ModuleGraph, copy: Copy, calls: int) -> Copy:
+    merges = calls > 1 and merges_modules(graph.program.packages, copy.application)
+    if merges is None:
+        return copy._replace(doubt=MERGING_UNKNOWN)
+    if merges:
+        return copy._replace(doubt="Nest 10 merges dynamic modules whose metadata is equal")
+    return copy

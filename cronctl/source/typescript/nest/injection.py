@@ -26,6 +26,7 @@ from cronctl.source.typescript.lang.syntax import (
     text,
 )
 from cronctl.source.typescript.lang.values import Declaration, Expression, External, Record
+from cronctl.source.typescript.nest.providers import placements
 
 PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST")
 SIGNS = (b"Scope.REQUEST", b"(REQUEST)", b"[REQUEST", b"REQUEST]", b"(CONTEXT)")
@@ -107,16 +108,21 @@ class Injection:
         seen.add(token)
         entries = self._entries[token]
         scopes = [self._of_entry(entry, token, seen) for entry in entries]
-        if isinstance(token, Binding) and token.node.type in CLASSES:
-            own = self._of_class(token, seen)
-            if not entries:
-                return own
-            if own and not any(scopes):  # it may also be listed plainly
-                return own._replace(is_proved=False)
+        if isinstance(token, Binding) and self._provides_itself(token):
+            scopes.append(self._of_class(token, seen))
         found = next((scope for scope in scopes if scope), None)
         if found and not all(scopes):
             return found._replace(is_proved=False)
         return found
+
+    def _provides_itself(self, cls: Binding) -> bool:
+        """A class is its own token's value, unless only `{ provide: Class }` entries stand for it."""
+        if cls.node.type not in CLASSES:
+            return False
+        if not self._entries[cls]:
+            return True
+        places = placements(self.evaluator, cls, None)
+        return any(place.kind == "providers" and place.entry is None for place in places)
 
     def _of_entry(self, entry: Expression, token: Token, seen: set[Token]) -> RequestScope | None:
         provided = entry_field(entry, "provide") or entry
@@ -167,7 +173,8 @@ class Injection:
                 points: list[Node] = []
                 if name_of(member) == "constructor" and not has_constructor:
                     has_constructor = True
-                    points = children(field(member, "parameters"))
+                    if decorators_of(owner.node) or "@Inject(" in text(member):  # or TypeScript records no types
+                        points = children(field(member, "parameters"))
                 elif member.type == "public_field_definition" and "@Inject(" in text(member):
                     points = [member]
                 yield from (Expression(owner.file, point) for point in points)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from cronctl.jobs import Place
 from cronctl.source.typescript.lang.classes import member_holding
 from cronctl.source.typescript.lang.conditions import Condition, both, condition_of, either, source_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
@@ -35,24 +34,14 @@ from cronctl.source.typescript.lang.syntax import (
     unwrap,
 )
 from cronctl.source.typescript.lang.values import Expression
+from cronctl.source.typescript.nest.applications import Application, boot_calls, boots
 from cronctl.source.typescript.nest.blind_spots import BlindSpots
 
-# It starts at a rare letter, since it is run over most files.
-BOOTS = re.compile(rb"Factory(?:(?<=NestFactory)|(?<=CommandFactory))\s*\.\s*(?:create|run)")
 # `export const JOBS = [Tasks]`, or `export const provider = { provide: ... }`, in a file that declares no module
 EXPORTED_LIST = re.compile(rb"xport (?:const [^=\n]++=\s*+|default )(?:\[\s*+(?:[A-Z]|\.\.\.)|\[?\s*+\{\s*+provide:)")
+WIRING_KEYS = {"imports", "providers", "controllers", "useClass", "useExisting"}
 MAX_CONDITIONS = 8  # on which one module is followed
 MAX_CALL_DEPTH = 4
-
-
-class Application(NamedTuple):
-    boot: Place | None  # its NestFactory call; None stands for all modules, in a project that has no such call
-    condition: Condition = ()
-    merges_modules: bool = False  # it asks for the way of Nest 10: `moduleIdGeneratorAlgorithm: 'deep-hash'`
-
-    @property
-    def file(self) -> str | None:
-        return self.boot.file if self.boot else None
 
 
 class Loading(NamedTuple):
@@ -82,11 +71,6 @@ class Load(NamedTuple):
     application: Application
     condition: Condition
     calls: tuple[Expression, ...] = ()  # the mentions that call the functions around it, innermost first
-
-
-def boots(code: bytes) -> bool:
-    """As `NestFactory.create(AppModule)` and `CommandFactory.run(AppModule)` do."""
-    return bool(BOOTS.search(code))
 
 
 def is_module(cls: Node) -> bool:
@@ -159,28 +143,19 @@ def _is_inert(binding: Binding) -> bool:
     return binding.node.type in CLASSES or is_a(unwrap(field(binding.node, "value")), "array")
 
 
-def _is_only_exported(at: Expression) -> bool:
-    pair = at.file.enclosing(at.node, {"pair"})
-    return bool(pair and key_of(pair) == "exports")
-
-
-def _boot_calls(file: File) -> Iterator[tuple[Node, Application]]:
-    for match in BOOTS.finditer(file.data):
-        call = call_of(file.at(match.end() - 1))
-        if call:
-            at = Expression(file, call)
-            yield call, Application(at.place, _boot_condition(at), merges_modules=b"deep-hash" in file.data)
-
-
-def _boot_condition(at: Expression, depth: int = 0) -> Condition:
-    """With that of the calls in its own file that lead to it, as in `if (isWorker) startWorker()`."""
-    condition = tuple(test for test in condition_of(at) if "require.main" not in test and "import.meta" not in test)
-    function = at.file.enclosing(at.node, FUNCTIONS)
-    binding = function and at.file.binding_of(function)
-    if not binding or depth >= MAX_CALL_DEPTH:
-        return condition
-    calls = [call_of(name) for name in at.file.occurrences(binding.name)]
-    return both(either(_boot_condition(at._replace(node=call), depth + 1) for call in calls if call), condition)
+def _key_above(at: Expression) -> str:
+    """The option that a module is given as. Outside any object, it is taken to be on its way to `imports`."""
+    for outer in at.file.ancestors(at.node):
+        if outer.type in ("statement_block", "variable_declarator"):
+            break
+        if outer.type == "pair":
+            keys = [key_of(member) for member in children(outer.parent)]
+            if (
+                key_of(outer) == "module" and "path" not in keys
+            ):  # a dynamic module, and not one of RouterModule's routes
+                break
+            return key_of(outer)
+    return "imports"
 
 
 class ModuleGraph:
@@ -192,7 +167,7 @@ class ModuleGraph:
         lists = [path for path, data in sources.items() if wiring and EXPORTED_LIST.search(data)]
         self.wiring = WordIndex({path: sources[path] for path in (*wiring, *lists)})
         booting = self.program.files(path for path in wiring if boots(sources[path]))
-        self._boots = {call: application for file in booting for call, application in _boot_calls(file)}
+        self._boots = {call: application for file in booting for call, application in boot_calls(file)}
         self.applications = {self.program.packages.unit(file.path) for file in booting}
         self.blind_spots = BlindSpots(evaluator, wiring, self.applications)
         self._steps_so_far: dict[tuple[Holder, WordIndex | None], Iterator[Step]] = {}
@@ -303,11 +278,12 @@ class ModuleGraph:
         binding, method = holder
         for at, is_sure in references(self.evaluator, binding, words):
             call = method_called(at.node)
-            if not is_sure or (_is_passed_to_call(at.node) and not self._boot_taking(at)):
+            is_handed_on = _is_passed_to_call(at.node) and not self._boot_taking(at)
+            if not is_sure or is_handed_on:
                 yield Step(at)
-            elif method and not (call and called_name(call) == method):
+            elif _key_above(at) == "exports" or (method and not (call and called_name(call) == method)):
                 continue
-            elif (method or self.owner(at) != binding) and not _is_only_exported(at):
+            elif method or self.owner(at) != binding:
                 yield self._step(at)
         if method:  # this.forRoot(), or super.forRoot()
             for name in binding.file.occurrences(method, binding.node):
@@ -319,6 +295,8 @@ class ModuleGraph:
         return next((outer for outer in at.file.ancestors(at.node) if outer in self._boots), None)
 
     def _step(self, at: Expression) -> Step:
+        if _key_above(at) not in WIRING_KEYS:  # `include: [UsersModule]`, or `{ worker: [JobsModule] }[role]`
+            return Step(at)
         condition = wiring_condition(at)
         boot = self._boot_taking(at)
         if boot:  # a condition around the call itself is the application's

@@ -1,6 +1,5 @@
 """`ScheduleModule.forRoot()`: each copy that an application loads registers all of its jobs."""
 
-import re
 from collections.abc import Hashable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from cronctl.jobs import Place
 from cronctl.source.spec import Unknown
 from cronctl.source.typescript.lang.conditions import Condition, both, source_of
+from cronctl.source.typescript.lang.program import NAMED_IMPORT
 from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import called_name, excerpt, field, is_a, text
 from cronctl.source.typescript.lang.values import Expression, External, Record
@@ -15,7 +15,6 @@ from cronctl.source.typescript.nest.copies import MERGING_UNKNOWN, NEST_SCHEDULE
 from cronctl.source.typescript.nest.module_graph import ModuleGraph, method_called
 
 SWITCHES = {"schedule": "cronJobs", "every": "intervals", "after": "timeouts"}  # by a job's kind of schedule
-MODULE_IMPORT = re.compile(rb"""import\s*\{[^}]*Module\b[^}]*\}\s*from\s*['"]([^.'"][^'"]*)""")
 
 
 class Root(NamedTuple):
@@ -46,6 +45,8 @@ class ScheduleModules:
                     alias = text(field(parent, "alias"))  # import { ScheduleModule as Nest }
                     if alias and alias not in names:
                         names.append(alias)
+                    continue
+                if is_a(parent, "export_specifier") and not field(parent, "alias"):
                     continue
                 if parent and field(parent, "property") == node:  # schedule.ScheduleModule
                     node = parent
@@ -95,18 +96,28 @@ class ScheduleModules:
                     found.append((len(found), copy._replace(doubt=MERGING_UNKNOWN if merges is None else None)))
         return merged(found)
 
+    def unfollowed(self) -> Place | None:
+        """A `forRoot()` that may be loaded in an unseen way, or an alias through which one may be called."""
+        aliases = [at for at in self._mentions if not method_called(at.node) and not is_a(at.node.parent, "array")]
+        calls = [root.call for root in self.roots if not self.graph.is_followed(root.call)]
+        return next((at.place for at in (*calls, *aliases)), None)
+
     def bare_import(self) -> Place | None:
         """Where `ScheduleModule` is imported with no call, which fails the boot unless a `forRoot()` is loaded too."""
         bare = [at for at in self._mentions if not method_called(at.node) and self.graph.loads(at)]
         return next((at.place for at in bare), None)
 
-    def package_that_may_import_it(self, path: str) -> str | None:
-        """Another maker's module may call `forRoot()` itself."""
-        if self.program.packages.is_only_direct(path, NEST_SCHEDULE):
-            return None
+    def unread_importer(self, path: str) -> str | None:
+        """A package, or an import that was not found, whose module may call `forRoot()` itself."""
+        packages = self.program.packages
+        no_package_has_it = packages.is_only_direct(path, NEST_SCHEDULE)
         for importer, data in self.graph.wiring.files.items():
-            for specifier in MODULE_IMPORT.findall(data):
+            for names, specifier in NAMED_IMPORT.findall(data):
                 module = self.program.module(importer, specifier.decode(errors="replace"))
-                if isinstance(module, External) and not module.package.startswith("@nestjs/"):
+                if not isinstance(module, External) or module.package.startswith("@nestjs/"):
+                    continue
+                is_installed = packages.wanted_range(importer, module.package) is not None
+                is_lost = not is_installed and (b"/" in specifier or b"Module" in names)  # `@app/common`, and not `fs`
+                if is_lost or (b"Module" in names and not no_package_has_it):
                     return module.package
         return None

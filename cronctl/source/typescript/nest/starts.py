@@ -11,8 +11,8 @@ from cronctl.schedulers import Processes
 from cronctl.source.spec import JobSpec
 from cronctl.source.typescript.lang.conditions import Condition, both, either, exclude_each_other, spelt
 from cronctl.source.typescript.lang.program import Program
+from cronctl.source.typescript.nest.applications import Application
 from cronctl.source.typescript.nest.copies import NEST_SCHEDULE, Copy, by_application, count
-from cronctl.source.typescript.nest.module_graph import Application
 from cronctl.source.typescript.nest.registration import Verdict
 from cronctl.source.typescript.nest.schedule_module import ScheduleModules
 from cronctl.text.words import join_truncated
@@ -83,7 +83,10 @@ def with_schedule_module(spec: JobSpec, verdict: Verdict, modules: ScheduleModul
         has_root = either(root.condition for root in roots[application])
         conditions[application] = both(has_root, either(copy.condition for copy in copies))
     spec = _with_counts(_started(spec, conditions), counts, verdict)
-    return _in_one_process(spec, running, modules.program)
+    spec = _in_one_process(spec, running, modules.program)
+    if spec.state is State.DISABLED:  # however often it is registered, it does not run
+        return replace(spec, faults=tuple(fault for fault in spec.faults if fault.rule != rules.REGISTERED_TWICE.id))
+    return spec
 
 
 def _started(spec: JobSpec, conditions: dict[Application, Condition]) -> JobSpec:
@@ -215,15 +218,17 @@ def _without_scheduler(spec: JobSpec, verdict: Verdict, modules: ScheduleModules
     graph = modules.graph
     applications = list(by_application(verdict.instances))
     boot = applications[0].boot
+    unsure = modules.unfollowed()
     for root in modules.roots:
         if any(load.application in applications for load in graph.loads(root.call)):  # so it is switched off there
             why = f"ScheduleModule.forRoot() is given `{switch}: false`"
             help = "remove the option, or the jobs if they are meant to be off"
             spec = never_registered(spec, why, root.call.place, help, is_proved=False)
-            return replace(spec, state=State.DISABLED, condition=f"{switch}: false")
-    unsure = [root.call.place for root in modules.roots if not graph.is_followed(root.call)]
+            return replace(
+                spec, registered=None if unsure else False, state=State.DISABLED, condition=f"{switch}: false"
+            )
     if unsure:
-        why = f"the ScheduleModule.forRoot() at {unsure[0]} may or may not be loaded with it"
+        why = f"the ScheduleModule at {unsure} may or may not be loaded with it"
         return replace(spec, registered=None, why_unregistered=why)
     if boot is None:
         return replace(spec, registered=None, why_unregistered="no module imports ScheduleModule.forRoot()")
@@ -234,7 +239,7 @@ def _without_scheduler(spec: JobSpec, verdict: Verdict, modules: ScheduleModules
     bare = modules.bare_import()
     if bare:
         why += f"; without the call, the ScheduleModule at {bare} fails the boot"
-    package = modules.package_that_may_import_it(boot.file)
+    package = modules.unread_importer(boot.file)
     if package:
         why += f", unless a module of {package} does"
     is_only_home = not modules.roots or (not verdict.may_have_more and all(map(graph.is_followed, verdict.listed)))

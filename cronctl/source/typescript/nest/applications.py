@@ -1,0 +1,51 @@
+"""The calls that boot a Nest application."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from cronctl.jobs import Place
+from cronctl.source.typescript.lang.conditions import Condition, both, condition_of, either
+from cronctl.source.typescript.lang.scopes import File
+from cronctl.source.typescript.lang.syntax import FUNCTIONS, call_of
+from cronctl.source.typescript.lang.values import Expression
+
+# It starts at a rare letter, since it is run over most files.
+BOOTS = re.compile(rb"Factory(?:(?<=NestFactory)|(?<=CommandFactory))\s*\.\s*(?:create|run)")
+MAX_CALL_DEPTH = 4
+
+
+class Application(NamedTuple):
+    boot: Place | None  # its NestFactory call; None stands for all modules, in a project that has no such call
+    condition: Condition = ()
+    merges_modules: bool = False  # it asks for the way of Nest 10: `moduleIdGeneratorAlgorithm: 'deep-hash'`
+
+    @property
+    def file(self) -> str | None:
+        return self.boot.file if self.boot else None
+
+
+def boots(code: bytes) -> bool:
+    """As `NestFactory.create(AppModule)` and `CommandFactory.run(AppModule)` do."""
+    return bool(BOOTS.search(code))
+
+
+def boot_calls(file: File) -> Iterator[tuple[Node, Application]]:
+    for match in BOOTS.finditer(file.data):
+        call = call_of(file.at(match.end() - 1))
+        if call:
+            at = Expression(file, call)
+            yield call, Application(at.place, _boot_condition(at), merges_modules=b"deep-hash" in file.data)
+
+
+def _boot_condition(at: Expression, depth: int = 0) -> Condition:
+    """With that of the calls in its own file that lead to it, as in `if (isWorker) startWorker()`."""
+    condition = tuple(test for test in condition_of(at) if "require.main" not in test and "import.meta" not in test)
+    function = at.file.enclosing(at.node, FUNCTIONS)
+    binding = function and at.file.binding_of(function)
+    if not binding or depth >= MAX_CALL_DEPTH:
+        return condition
+    calls = [call_of(name) for name in at.file.occurrences(binding.name)]
+    return both(either(_boot_condition(at._replace(node=call), depth + 1) for call in calls if call), condition)
