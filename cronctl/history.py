@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from math import ceil
 
 RECENT_RUNS = 20
+SENT = "sent"  # the outcome where a store knows only that its scheduler handed the run to a broker
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,38 @@ class PastRun:
     attempt: int | None = 1  # at its tick
     requested_by: str | None = None  # for a run by hand
 
+    @property
+    def ended(self) -> datetime:
+        """Its start, where no end is known."""
+        return self.started + timedelta(seconds=self.duration_seconds or 0)
+
+    @classmethod
+    def elsewhere(
+        cls,
+        job: str,
+        number: int,
+        started: datetime,
+        outcome: str,
+        *,
+        tick: datetime | None = None,
+        ended: datetime | None = None,
+        error: str | None = None,
+    ) -> "PastRun":
+        """A run on another scheduler than cronctl's, which has a number or an id in place of a fence."""
+        return cls(
+            job=job,
+            fence=number,
+            tick=tick,
+            process="",
+            started=started,
+            lag_seconds=(started - tick).total_seconds() if tick else None,
+            duration_seconds=(ended - started).total_seconds() if ended else None,
+            outcome=outcome,
+            error=error,
+            failed_rows=None,
+            attempt=None,
+        )
+
 
 @dataclass(frozen=True)
 class RecentRun:
@@ -61,3 +95,9 @@ class History:
     runs: list[PastRun]  # oldest first
     more: bool  # the limit left older ones out
     jobs: list[JobFigures]
+
+
+def percentile(ascending: Sequence[float], share: float) -> float | None:
+    if not ascending:
+        return None
+    return ascending[ceil(len(ascending) * share) - 1]

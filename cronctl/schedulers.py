@@ -43,6 +43,8 @@ NODE_SCHEDULE = SchedulerKind("node-schedule", Processes.EACH_FIRES, None, JAVAS
 NODE_TIMER = SchedulerKind("setInterval", Processes.EACH_FIRES, uses_node_timers=True)
 UNKNOWN_JAVASCRIPT = SchedulerKind("unknown-javascript", Processes.UNKNOWN, None, JAVASCRIPT_DIALECTS, is_known=False)
 
+KUBERNETES = SchedulerKind("kubernetes", Processes.SHARE_TICKS, "kubernetes")
+
 UNKNOWN = SchedulerKind("unknown", Processes.UNKNOWN, None, (*JAVASCRIPT_DIALECTS, *PYTHON_DIALECTS), is_known=False)
 
 # Every row above, so that a new one needs no second line.

@@ -1,4 +1,4 @@
-"""What BullMQ and Bull keep in Redis. It only reads, in two round trips for all the queues.
+"""What BullMQ and Bull keep in Redis. It reads all the queues in two round trips.
 
 Under `<prefix>:<queue>:` the sorted set `repeat` scores each schedule's key by its next run, `repeat:<key>` holds its
 options, and `repeat:<key>:<next run>` is the job that waits for that run. A worker that takes this job adds the next.
@@ -13,19 +13,40 @@ Only the key tells them apart: a worker gives a repeatable job a job scheduler's
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property, partial
 from math import inf
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+from cronctl.audit import Audit
 from cronctl.backends import redis
-from cronctl.backends.snapshot import FailedJob, Part, Queue, ScheduleState, Snapshot, StoredSchedule
+from cronctl.backends.pauses import recorded_switches
+from cronctl.backends.protocol import Plan, SchedulerStore, StoreProfile
+from cronctl.backends.snapshot import (
+    FailedJob,
+    LatestRun,
+    Part,
+    Queue,
+    ScheduleState,
+    Snapshot,
+    StoredSchedule,
+    Switch,
+    SwitchKey,
+)
+from cronctl.backends.switching import SwitchRequest
 from cronctl.backends.target import RedisTarget, Target
-from cronctl.errors import CronctlError
-from cronctl.jobs import Job
+from cronctl.db.outcomes import Outcome
+from cronctl.errors import CronctlError, Refused
+from cronctl.history import PastRun, RunFilter
 from cronctl.schedulers import BULLMQ
 
 LATEST_FAILURES = 5
+LATEST_RUNS = 1000  # of a queue's completed jobs, and of its failed ones, among which its schedules' are looked for
+FINISHED = {"completed": Outcome.SUCCEEDED, "failed": Outcome.FAILED}
+RUN_ID = re.compile(r"repeat:(?P<key>.+):(?P<tick>\d{13})")
+KNOWN_VERSION = re.compile(r"bullmq:(?P<major>[56])\.")
 NAMELESS = "__default__"  # what Bull calls a job that was added without a name
 OPTION_NAMES = ("name", "pattern", "every", "tz", "ic", "limit", "endDate")  # `ic` counts the runs
 HASHED_KEY = re.compile(r"[0-9a-f]{32,}")
@@ -34,12 +55,41 @@ KEY_WITH_OPTIONS = re.compile(
     r"(?P<name>.*?):[^:]*:(?P<endDate>\d*):(?:(?P<tz>[^:\d][^:]*)?:)?(?:(?P<every>\d+)|(?P<pattern>[^:]+))"
 )
 
+# BullMQ 5 keeps a paused queue's waiting jobs in a list of their own, and its resume() loses any that are not there.
+SET_PAUSED = """
+local meta, wait, paused, marker, events = unpack(KEYS)
+local event, major = unpack(ARGV)
+local function move(from, to)
+    if redis.call('EXISTS', from) == 1 and redis.call('RENAMENX', from, to) == 0 then
+        for _ = 1, redis.call('LLEN', from) do redis.call('RPUSH', to, redis.call('LPOP', from)) end
+    end
+end
+if event == 'paused' then
+    if major == '5' then move(wait, paused) end
+    redis.call('HSET', meta, 'paused', 1)
+    redis.call('DEL', marker)
+else
+    move(paused, wait)
+    redis.call('HDEL', meta, 'paused')
+    redis.call('ZADD', marker, 0, '0')
+end
+redis.call('XADD', events, '*', 'event', event)
+"""
+
 # A command's label is its queue, what it asks for, and the schedule or job where it asks about one.
 Commands = dict[tuple[str, ...], redis.Command]
 Replies = dict[tuple[str, ...], Any]
 
 
-class BullMQ:
+class FinishedRun(NamedTuple):
+    queue: str
+    key: str  # its schedule's
+    outcome: Outcome
+    tick: int
+    finished: int
+
+
+class BullMQ(SchedulerStore):
     name = "bullmq"
     tables = ()
 
@@ -48,43 +98,136 @@ class BullMQ:
         self.prefix = target.prefix
         self.queues = target.queues
         self.grace = grace  # seconds that a run may be late
+        self.location = redis.without_credentials(self.url)
+        self.profile = StoreProfile(
+            title="BullMQ",
+            scheduler=BULLMQ.name,
+            process="a worker",
+            grace=grace,
+            history=f"is searched for runs among each queue's latest {LATEST_RUNS:,} completed and failed jobs. "
+            "It has none that removeOnComplete or removeOnFail took, and none of Bull's",
+        )
 
     @classmethod
     def find(cls, target: Target) -> Self | None:
-        if target.redis is None:
+        if target.redis is None or not target.redis.queues:
             return None
         return cls(target.redis, target.config.queues.grace)
 
-    @property
-    def location(self) -> str:
-        return redis.without_credentials(self.url)
-
-    @staticmethod
-    def owns(job: Job) -> bool:
-        return job.scheduler == BULLMQ.name
-
     def snapshot(self, parts: Part = Part.ALL) -> Snapshot:
-        queues = self.queues if Part.SCHEDULES in parts else ()
+        replies = self._replies
+        now = redis.server_time(replies["time",]).replace(microsecond=0)
+        if not parts & (Part.SCHEDULES | Part.SWITCHES | Part.RUNS):
+            return Snapshot(now)
+        late_before = (now.timestamp() - self.grace) * 1000
+        schedules = [stored for queue in self.queues for stored in _schedules(queue, replies, late_before)]
+        queues = [self._queue(queue, replies) for queue in self.queues]
+        switches = runs = None
+        if Part.SWITCHES in parts:
+            switches = self._switches([queue.name for queue in queues if queue.paused])
+        if Part.RUNS in parts:
+            latest = {(run.queue, run.key): run for run in self._finished()}
+            runs = [_latest_run(stored, latest.get((stored.lane or "", stored.key or ""))) for stored in schedules]
+        return Snapshot(now, schedules=schedules, queues=queues, switches=switches, runs=runs).only(parts)
+
+    @cached_property
+    def _replies(self) -> Replies:
         with redis.connect(self.url) as client:
             overview: Commands = {("time",): ("TIME",)}
-            for queue in queues:
+            for queue in self.queues:
                 overview |= self._overview_commands(queue)
             replies = redis.send(client, overview)
             details: Commands = {}
-            for queue in queues:
+            for queue in self.queues:
                 details |= self._detail_commands(queue, replies)
-            replies |= redis.send(client, details)
+            return replies | redis.send(client, details)
 
-        seconds, _microseconds = replies["time",]
-        now = datetime.fromtimestamp(int(seconds), UTC)
-        if Part.SCHEDULES not in parts:
-            return Snapshot(now)
-        late_before = (now.timestamp() - self.grace) * 1000
-        return Snapshot(
-            now,
-            schedules=[stored for queue in queues for stored in _schedules(queue, replies, late_before)],
-            queues=[self._queue(queue, replies) for queue in queues],
-        )
+    def _finished(self) -> list[FinishedRun]:
+        """The schedules' runs that Redis still has, in the order of their ticks."""
+        runs = []
+        for queue in self.queues:
+            for kind, outcome in FINISHED.items():
+                for job_id, finished in redis.scores(self._replies[queue, "latest", kind]).items():
+                    match = RUN_ID.fullmatch(job_id)
+                    if match:
+                        runs.append(FinishedRun(queue, match["key"], outcome, int(match["tick"]), finished))
+        return sorted(runs, key=lambda run: run.tick)
+
+    def past_runs(self, schedules: Sequence[StoredSchedule], wanted: RunFilter) -> list[PastRun]:
+        from cronctl.text.secrets import hide_secrets
+
+        names = {(stored.lane, stored.key): stored.name for stored in schedules}
+        commands: dict[FinishedRun, redis.Command] = {
+            run: ("HMGET", f"{self.prefix}:{run.queue}:repeat:{run.key}:{run.tick}", "processedOn", "failedReason")
+            for run in self._finished()
+            if (run.queue, run.key) in names
+        }
+        with redis.connect(self.url) as client:
+            replies = redis.send(client, commands)
+        return [
+            PastRun.elsewhere(
+                names[run.queue, run.key],
+                run.tick,
+                _exact_time(float(started)),
+                run.outcome,
+                tick=_exact_time(run.tick),
+                ended=_exact_time(run.finished),
+                error=hide_secrets(error) if error and run.outcome == Outcome.FAILED else None,
+            )
+            for run, (started, error) in replies.items()
+            if started
+        ]
+
+    def _switches(self, paused: Sequence[str]) -> list[Switch]:
+        return recorded_switches([SwitchKey("queue", queue, self.name) for queue in paused], self.location)
+
+    def plan_switch(self, request: SwitchRequest) -> Plan:
+        for key in request.keys:
+            self._check_can_switch(key)
+        previewed = self.snapshot(Part.SWITCHES).switches or ()
+        notes = ["Each schedule that missed a tick runs at once, one time, and so does every job that has waited."]
+        if request.off:
+            notes = [
+                "It holds every job on the queue, scheduled or not. Active jobs finish, and a deploy keeps the pause."
+            ]
+        return Plan(list(request.changes(previewed).values()), partial(self._switch, request, previewed), notes)
+
+    def _check_can_switch(self, key: SwitchKey) -> None:
+        if key.kind != "queue":
+            queue = next(one.lane for one in self.snapshot(Part.SCHEDULES).schedules or () if one.name == key.name)
+            raise Refused(
+                f"BullMQ cannot pause or resume {key.name} alone. "
+                f"--queue {queue} switches its whole queue, with every other job on it."
+            )
+        if not self._replies[key.name, "exists"]:
+            raise Refused(f"Nothing is under {self.prefix}:{key.name} at {self.location}. Check the name and --prefix.")
+        version = self._replies[key.name, "version"]
+        if not KNOWN_VERSION.match(version or ""):
+            raise Refused(
+                f"{key.name} was made by {version or 'Bull or an early BullMQ 5'}, whose pause cronctl does not know. "
+                "A wrong one loses jobs.\nUse bull-board, or the library's Queue.pause() and resume()."
+            )
+
+    def _switch(self, request: SwitchRequest, previewed: Sequence[Switch], audit: Audit) -> list[str]:
+        audit.check_file()
+        metas = {key.name: f"{self.prefix}:{key.name}:meta" for key in request.keys}
+        with redis.connect(self.url) as client, redis.watching(client, metas.values()) as watch:
+            states = redis.send(client, {queue: ("HMGET", meta, "paused", "version") for queue, meta in metas.items()})
+            paused = [queue for queue, (is_paused, _) in states.items() if is_paused]
+            changes = request.changes_since(previewed, self._switches(paused))
+            event = "paused" if request.off else "resumed"
+            commands: list[redis.Command] = []
+            for key in changes:
+                version = KNOWN_VERSION.match(states[key.name][1] or "")
+                if version is None:
+                    raise Refused(f"Another version has opened {key.name} meanwhile, so nothing was changed.")
+                keys = [f"{self.prefix}:{key.name}:{end}" for end in ("meta", "wait", "paused", "marker", "events")]
+                commands.append(("EVAL", SET_PAUSED, len(keys), *keys, event, version["major"]))
+            now = redis.server_time(redis.send(client, {"time": ("TIME",)})["time"])
+            if not redis.commit(watch, commands):
+                raise Refused("The queue's settings changed at that moment, so nothing was changed. Try again.")
+        audit.record_in_file(list(changes.values()), now)
+        return []
 
     def _overview_commands(self, queue: str) -> Commands:
         base = f"{self.prefix}:{queue}:"
@@ -95,6 +238,8 @@ class BullMQ:
             (queue, "paused in Bull"): ("EXISTS", f"{base}meta-paused"),
             (queue, "schedules"): ("ZRANGE", f"{base}repeat", 0, -1, "WITHSCORES"),
             (queue, "failures"): ("ZREVRANGE", f"{base}failed", 0, LATEST_FAILURES - 1, "WITHSCORES"),
+            (queue, "latest", "failed"): ("ZREVRANGE", f"{base}failed", 0, LATEST_RUNS - 1, "WITHSCORES"),
+            (queue, "latest", "completed"): ("ZREVRANGE", f"{base}completed", 0, LATEST_RUNS - 1, "WITHSCORES"),
             (queue, "failed"): ("ZCARD", f"{base}failed"),
             (queue, "active"): ("LLEN", f"{base}active"),
             (queue, "first delayed"): ("ZRANGE", f"{base}delayed", 0, 0, "WITHSCORES"),
@@ -228,6 +373,14 @@ def _schedules(queue: str, replies: Replies, late_before: float) -> list[StoredS
     ]
 
 
+def _latest_run(stored: StoredSchedule, run: FinishedRun | None) -> LatestRun:
+    """Later runs may have been removed, so the last one that is kept counts only if the next run follows on it."""
+    following = run and stored.tick_after(_exact_time(run.tick))
+    if not run or not following or not stored.next_run or following < stored.next_run:
+        return LatestRun(stored.name, outcome=None, finished=None)
+    return LatestRun(stored.name, run.outcome, _exact_time(run.finished), failures=int(run.outcome.is_failure))
+
+
 def _entries(queue: str, replies: Replies) -> list[RepeatEntry]:
     entries = []
     for key in redis.scores(replies[queue, "schedules"]):
@@ -278,3 +431,7 @@ def _has_backlog(queue: str, replies: Replies, late_before: float) -> bool:
 
 def _to_datetime(milliseconds: float) -> datetime:
     return datetime.fromtimestamp(milliseconds // 1000, UTC)
+
+
+def _exact_time(milliseconds: float) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)

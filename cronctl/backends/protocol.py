@@ -1,15 +1,16 @@
 """What every store offers, and what some offer besides. tests/backends/test_contract.py holds each of them to it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from cronctl.audit import Audit, AuditRecord, Change
-from cronctl.backends.snapshot import Lease, Part, Snapshot, StoredSchedule, SwitchKind, merge
+from cronctl.backends.snapshot import Lease, Lock, Part, Snapshot, StoredSchedule, SwitchKind, merge
 from cronctl.backends.switching import SwitchRequest
 from cronctl.errors import CronctlError, Refused
-from cronctl.findings import Rule
+from cronctl.findings import Finding, Rule
 from cronctl.jobs import Job
 
 if TYPE_CHECKING:
@@ -128,6 +129,51 @@ class KeepsAudit(Backend, Protocol):
         """The latest `limit`, or all for 0, oldest first. None where this store has not been set up to keep them."""
 
 
+class StoreProfile(NamedTuple):
+    """What policy has to know of another scheduler's store, and the words for what it cannot know or do."""
+
+    title: str  # "django-celery-beat"
+    scheduler: str  # as in Job.scheduler
+    process: str  # what starts its ticks: "celery beat"
+    grace: float  # seconds after a tick by which the store shows it
+    unknown: tuple[str, ...] = ()  # each completes "Not known: "
+    history: str = ""  # what it keeps of past runs
+    has_heartbeat: bool = False  # so a dead scheduler shows while nothing is due
+    lists_every_job: bool = True  # false where it has a job only from its first tick, and keeps it after its last
+
+
+class SchedulerStore(ABC):
+    """The backend of a scheduler other than cronctl's. `operate/schedulers.py` judges all of them by the same rules."""
+
+    name: str
+    profile: StoreProfile
+    location: str  # its URL or file, less any secret
+
+    def owns(self, job: Job) -> bool:
+        return job.scheduler == self.profile.scheduler
+
+    @abstractmethod
+    def snapshot(self, parts: Part = Part.ALL) -> Snapshot: ...
+
+    @abstractmethod
+    def past_runs(self, schedules: Sequence[StoredSchedule], wanted: "RunFilter") -> "list[PastRun]":
+        """Those that it still has, in any order. It may use `wanted` to read fewer."""
+
+    @abstractmethod
+    def plan_switch(self, request: SwitchRequest) -> Plan:
+        """Pauses or resumes. Where the store cannot, it raises Refused, with the reason and what to do instead."""
+
+
+@runtime_checkable
+class Unlockable(Protocol):
+    def plan_unlock(self, lock: Lock) -> Plan:
+        """Its `apply` refuses unless the same holder is shown to be dead by then. Nothing forces it."""
+
+
+class UnreadableStore(CronctlError):
+    """A scheduler's store is there, and cannot be read. Commands go on with the others, and say so."""
+
+
 class UnusableSwitches(Refused):
     """A store's switches cannot be trusted. `status` reports it as a finding, and other commands refuse."""
 
@@ -143,8 +189,13 @@ class Stores(NamedTuple):
     backends: Sequence[Backend]
     atomically: Callable[[Audit], AbstractContextManager[object]]  # within it, plans on one database commit together
     not_found: CronctlError  # to raise where none of them keeps what a command needs
+    schedulers: Sequence[SchedulerStore] = ()  # apart from `backends`, since their jobs' names may clash
+    unread: Sequence[Finding] = ()  # for each store that is named or there, and could not be opened
 
     def snapshot(self, parts: Part) -> Snapshot:
+        """Of `backends`."""
+        if not self.backends:
+            return Snapshot(self.schedulers[0].snapshot(Part.NONE).at)
         return merge([backend.snapshot(parts) for backend in self.backends])
 
     @property

@@ -1,8 +1,9 @@
 """Connecting to Redis, and sending it many commands in one round trip."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import parse_qs, urlsplit
 
@@ -10,6 +11,7 @@ from cronctl.errors import CronctlError, missing_extra
 
 if TYPE_CHECKING:
     from redis import Redis
+    from redis.client import Pipeline
 
 TIMEOUT_SECONDS = 5
 URL_OPTION = r"db|username|password|ssl_(ca_certs|certfile|keyfile|cert_reqs|check_hostname)"
@@ -49,7 +51,7 @@ def connect(url: str) -> Iterator["Redis"]:
         with client:
             yield client
     except RedisError as error:
-        raise CronctlError(f"Could not read Redis at {without_credentials(url)}: {error}") from None
+        raise CronctlError(f"Could not use Redis at {without_credentials(url)}: {error}") from None
 
 
 def _check_url(url: str) -> None:
@@ -67,7 +69,10 @@ def _check_url(url: str) -> None:
 def without_credentials(url: str) -> str:
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
-    return f"{parts.scheme}://{host}{parts.path}"
+    location = f"{parts.scheme}://{host}{parts.path}"
+    for number in parse_qs(parts.query).get("db", ()):
+        return f"{location}?db={number}"
+    return location
 
 
 def send(client: "Redis", commands: Mapping[Label, Command]) -> dict[Label, Any]:
@@ -81,3 +86,30 @@ def send(client: "Redis", commands: Mapping[Label, Command]) -> dict[Label, Any]
 def scores(reply: list[str]) -> dict[str, int]:
     """The reply to a range `WITHSCORES`."""
     return {member: int(float(score)) for member, score in zip(reply[::2], reply[1::2], strict=True)}
+
+
+def server_time(reply: list[str]) -> datetime:
+    """The reply to `TIME`."""
+    seconds, microseconds = reply
+    return datetime.fromtimestamp(int(seconds) + int(microseconds) / 1e6, UTC)
+
+
+def watching(client: "Redis", keys: Iterable[str]) -> "Pipeline":
+    """A context manager. Read the keys within it, and then `commit`."""
+    pipeline = client.pipeline()
+    pipeline.watch(*keys)  # type: ignore[no-untyped-call]
+    return pipeline
+
+
+def commit(watch: "Pipeline", commands: Iterable[Command]) -> bool:
+    """All of them at once. False, with nothing done, if a watched key has changed."""
+    from redis import WatchError
+
+    watch.multi()
+    for command in commands:
+        watch.execute_command(*command)  # type: ignore[no-untyped-call]
+    try:
+        watch.execute()
+    except WatchError:
+        return False
+    return True

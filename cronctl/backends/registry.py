@@ -1,20 +1,28 @@
 """The list of backends. A new store is a file beside this one, and a line in BACKENDS."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Protocol
 
+from cronctl import rules
+from cronctl.backends import redis as redis_client
+from cronctl.backends.apscheduler import APSchedulerTable
 from cronctl.backends.bullmq import BullMQ
 from cronctl.backends.cronctl_tables import CronctlTables
+from cronctl.backends.django_celery_beat import DjangoCeleryBeat
+from cronctl.backends.kubernetes import Kubernetes
 from cronctl.backends.lease_table import LeaseTable
-from cronctl.backends.protocol import Backend, Stores
+from cronctl.backends.procrastinate import Procrastinate
+from cronctl.backends.protocol import Backend, SchedulerStore, Stores, UnreadableStore
+from cronctl.backends.redbeat import RedBeat
 from cronctl.backends.setting_list import SettingList
-from cronctl.backends.target import Target
+from cronctl.backends.target import KubectlOutput, RedisTarget, Target
 from cronctl.config import Config
 from cronctl.db.database import Database
-from cronctl.db.failures import MissingTable
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import lease
+from cronctl.errors import CronctlError
+from cronctl.findings import Finding
 
 
 class BackendClass(Protocol):
@@ -23,7 +31,7 @@ class BackendClass(Protocol):
         """The SQL tables that it asks the session about. Those of all backends are looked up in one round trip."""
 
     def find(self, target: Target) -> Backend | None:
-        """None where the target has no such store."""
+        """None where the target has no such store. It raises where there is one that cannot be read."""
 
 
 # Flags are switched in the first that has them, so an application's own list comes before cronctl's table.
@@ -31,7 +39,12 @@ BACKENDS: tuple[BackendClass, ...] = (
     SettingList,
     CronctlTables,
     LeaseTable,
+    DjangoCeleryBeat,
+    APSchedulerTable,
+    Procrastinate,
+    RedBeat,
     BullMQ,
+    Kubernetes,
 )
 
 
@@ -41,14 +54,65 @@ def find_backends(target: Target) -> list[Backend]:
 
 
 @contextmanager
-def open_stores(database: Database, config: Config) -> Iterator[Stores]:
-    """The stores in this database, as of one instant. Ask no question of the operator while it is open."""
+def open_stores(
+    database: Database | None, config: Config, redis: RedisTarget | None = None, kubernetes: KubectlOutput | None = None
+) -> Iterator[Stores]:
+    """The stores in these places; the database's as of one instant. Ask the operator nothing while it is open."""
+    found = find_backends(Target(config, kubernetes=kubernetes))
+    if database is None:
+        found += _find_in_redis(config, redis)
+        schedulers = [backend for backend in found if isinstance(backend, SchedulerStore)]
+        name = schedulers[0].location
+        no_database = CronctlError(f"{name} keeps no such thing. Name the database too, with --db.")
+        yield Stores(name, (), lambda audit: nullcontext(), no_database, schedulers)
+        return
+
+    # A store that fails must not keep an operator from the others.
+    unread: list[Finding] = []
+    try:
+        found += _find_in_redis(config, redis)
+    except UnreadableStore as error:
+        unread.append(rules.STORE_UNREAD.finding(str(error)))
+    except CronctlError as error:
+        unread.append(rules.STORE_UNREACHABLE.finding(str(error)))
+
     tables = [table for backend_class in BACKENDS for table in backend_class.tables]
     with database.reading() as connection:
         session = SqlSession(database, connection, tables)
+        in_database = []
+        for backend_class in BACKENDS:
+            try:
+                in_database.append(backend_class.find(Target(config, session)))
+            except UnreadableStore as error:
+                unread.append(rules.STORE_UNREAD.finding(str(error)))
+        found = [*filter(None, in_database), *found]
         yield Stores(
             name=database.name,
-            backends=find_backends(Target(config, session)),
+            backends=[backend for backend in found if not isinstance(backend, SchedulerStore)],
             atomically=session.writing,
-            not_found=MissingTable(database.name, lease.name),
+            not_found=_not_found(database, unread),
+            schedulers=[backend for backend in found if isinstance(backend, SchedulerStore)],
+            unread=unread,
         )
+
+
+def _find_in_redis(config: Config, redis: RedisTarget | None) -> list[Backend]:
+    if redis is None:
+        return []
+    found = find_backends(Target(config, redis=redis))
+    if not found:
+        raise UnreadableStore(
+            f"{redis_client.without_credentials(redis.url)} has no RedBeat schedule, and no BullMQ queue is named.\n"
+            "Check the database number and `queues.redbeat_prefix`, or name the queues in `queues.names`."
+        )
+    return found
+
+
+def _not_found(database: Database, unread: Sequence[Finding]) -> CronctlError:
+    if unread:
+        return CronctlError(unread[0].message)
+    return CronctlError(
+        f"{database.name} has no table {lease.name}, and nothing else that this command reads.\n"
+        "Check the database and its search_path. RedBeat and BullMQ are in Redis, which --redis names. "
+        "`cronctl db upgrade` makes tables only for jobs on cronctl's own scheduler."
+    )

@@ -5,12 +5,15 @@ Every database command loads these, so most are named tuples: a dataclass is slo
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from enum import Flag, StrEnum, auto
 from typing import Literal, NamedTuple, TypeVar
 
+from cronctl.errors import CronctlError
+from cronctl.schedulers import scheduler_named
+
 T = TypeVar("T")
-SwitchKind = Literal["flag", "job"]
+SwitchKind = Literal["flag", "job", "queue"]
 
 
 class Part(Flag):
@@ -30,6 +33,7 @@ class ScheduleState(StrEnum):
     OVERDUE = "overdue"  # its time has passed, and no worker has taken the run
     STALLED = "stalled"  # its time has passed, and there is no run to take
     ENDED = "ended"  # by its limit or its end date
+    PAUSED = "paused"
 
 
 class StoredSchedule(NamedTuple):
@@ -55,6 +59,40 @@ class StoredSchedule(NamedTuple):
     aliases: frozenset[str] = frozenset()  # what else the source may call it
     state: ScheduleState | None = None  # where the store can tell
     removal: str | None = None  # the call or statement that removes it
+
+    # Only another scheduler's store gives these.
+    unread: tuple[str, ...] = ()  # what the store does not tell: schedule, timezone, or whether it is a default zone
+    from_source: bool = True  # false where the store shows that it was made otherwise, as by the scheduler itself
+    run_count: int | None = None
+    waiting_since: datetime | None = None  # of its oldest run that no worker has taken
+    blocked_since: datetime | None = None  # the start of a run that holds back its ticks
+
+    @property
+    def names(self) -> set[str]:
+        return {self.name, self.key or self.name, *self.aliases}
+
+    def tick_after(self, moment: datetime) -> datetime | None:
+        """None where its schedule is not known, or has no more ticks."""
+        from cronctl.schedule import load_zone, parse  # every database command loads this module
+
+        if self.every_seconds is not None:
+            return moment + timedelta(seconds=self.every_seconds)
+        dialect = scheduler_named(self.scheduler).dialect
+        if self.cron is None or dialect is None:
+            return None
+        try:
+            tick = parse(self.cron, dialect).next_tick(moment.timestamp(), load_zone(self.timezone or "UTC"))
+        except CronctlError:
+            return None
+        if tick is None:
+            return None
+        return datetime.fromtimestamp(tick, UTC)
+
+    def due(self) -> datetime | None:
+        """The first run that another scheduler's store does not show as started. It may be past."""
+        settled = max(filter(None, (self.last_tick, self.since)), default=None)
+        computed = settled and self.tick_after(settled)
+        return max(filter(None, (computed, self.next_run)), default=None)
 
 
 @dataclass(frozen=True)
@@ -87,13 +125,13 @@ class Queue:
 
 class SwitchKey(NamedTuple):
     kind: SwitchKind
-    name: str  # a flag's value, or a job's run-time name
+    name: str  # a flag's value, a job's run-time name, or a queue's
     store: str  # the name of the backend that keeps it
 
     @property
     def subject(self) -> str:
         """Its name in previews and audit records."""
-        return self.name if self.kind == "flag" else f"job {self.name}"
+        return self.name if self.kind == "flag" else f"{self.kind} {self.name}"
 
 
 class Switch(NamedTuple):
@@ -144,6 +182,33 @@ class Lease:
         return f"{self.role}:{self.process[:8]}…"
 
 
+class LockState(StrEnum):
+    LIVE = "live"
+    DEAD = "dead"
+    UNKNOWN = "unknown"  # one look does not tell
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lock:
+    """Another scheduler's, which outlasts a holder that was killed. The fields are `lease list`'s JSON."""
+
+    name: str
+    stored_in: str  # the backend's name
+    job: str | None  # null for the lock that elects the scheduler
+    holder: str
+    state: LockState
+    since: datetime | None = None
+    expires: datetime | None = None  # null: never
+    evidence: str  # for its state
+
+
+class Pulse(NamedTuple):
+    """What a store shows of its scheduler's processes, apart from their runs."""
+
+    is_silent: bool
+    words: str  # "2 workers alive"
+
+
 class LatestRun(NamedTuple):
     """How a job's latest finished run went, and whether another has started since."""
 
@@ -175,6 +240,15 @@ class StoredProcess(NamedTuple):
         return f"{self.host}:{self.pid}"
 
 
+FIELDS_OF_PARTS = {
+    Part.SCHEDULES: ("schedules", "queues"),
+    Part.SWITCHES: ("switches",),
+    Part.LEASES: ("leases", "locks"),
+    Part.RUNS: ("runs",),
+    Part.PROCESSES: ("processes", "pulse"),
+}
+
+
 class Snapshot(NamedTuple):
     """An empty list says that there are none. None says nothing: the store keeps no such thing, or was not asked."""
 
@@ -185,6 +259,13 @@ class Snapshot(NamedTuple):
     runs: Sequence[LatestRun] | None = None
     processes: Sequence[StoredProcess] | None = None
     queues: Sequence[Queue] | None = None  # they come with the schedules
+    locks: Sequence[Lock] | None = None  # with the leases
+    pulse: Pulse | None = None  # with the processes
+
+    def only(self, parts: Part) -> "Snapshot":
+        """For a store that is read whole."""
+        unasked = [name for part, names in FIELDS_OF_PARTS.items() if part not in parts for name in names]
+        return self._replace(**dict.fromkeys(unasked))  # type: ignore[arg-type]
 
     def schedules_on(self, queue: Queue) -> list[StoredSchedule]:
         return [stored for stored in self.schedules or () if stored.lane == queue.name]

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from cronctl.backends.protocol import UnreadableStore
 from cronctl.config import Config
 
 if TYPE_CHECKING:  # a command that only reads Redis does not wait for SQLAlchemy to load
@@ -17,7 +19,20 @@ class RedisTarget:
     queues: Sequence[str]  # they are named, since looking for them would scan every key
 
 
+class KubectlOutput(NamedTuple):
+    name: str  # the file's, or `stdin`
+    content: bytes
+    at: datetime  # when it was written
+
+
 class Target(NamedTuple):
     config: Config
     sql: "SqlSession | None" = None
     redis: RedisTarget | None = None
+    kubernetes: KubectlOutput | None = None
+
+
+def require_grants(session: "SqlSession", *tables: str) -> None:
+    unreadable = [name for name in tables if not session.can_read(name)]
+    if unreadable:
+        raise UnreadableStore(f"{session.database.name} lacks a grant: SELECT on {', '.join(unreadable)}.")

@@ -10,11 +10,13 @@ from cronctl.commands.options import (
     Format,
     FormatOption,
     LimitOption,
+    RedisOption,
     SinceOption,
     SourceOption,
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.commands.stores import NamedStores
 from cronctl.output.json import print_json
 from cronctl.text.times import parse_past_time
 
@@ -27,22 +29,19 @@ def audit(
     since: SinceOption = None,
     limit: LimitOption = 100,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
     source: SourceOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List every write made through cronctl: who, when, what, before, after and why."""
-    from cronctl.backends.registry import open_stores
-    from cronctl.db.database import open_database
     from cronctl.operate.records import read_audit_trail
     from cronctl.output.audit import print_audit_records, warn_of_gaps
 
-    config = Project(source).config
-    database = open_database(db, config)
     start = parse_past_time(since, "--since", datetime.now(UTC))
-    with open_stores(database, config) as stores:
+    with NamedStores(Project(source, jobs_only=True), db, redis).open() as stores:
         trail = read_audit_trail(stores, since=start, subject=subject, limit=limit)
     if format is Format.JSON:
-        print_json({"database": database.name, "records": trail.records, "more": trail.more})
+        print_json({"database": stores.name, "records": trail.records, "more": trail.more})
     else:
-        print_audit_records(trail.records, database.name, is_filtered=bool(subject or since))
+        print_audit_records(trail.records, stores.name, is_filtered=bool(subject or since))
     warn_of_gaps(trail)

@@ -10,12 +10,15 @@ from cronctl.commands.options import (
     Format,
     FormatOption,
     JobArgument,
+    KubernetesOption,
     ReasonOption,
+    RedisOption,
     SourceOption,
     YesOption,
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.commands.stores import NamedStores
 from cronctl.commands.writes import Write
 
 app = new_app()
@@ -29,17 +32,16 @@ def cancel(
     yes: YesOption = False,
     dry_run: DryRunOption = False,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
+    kubernetes: KubernetesOption = None,
     source: SourceOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Stop a job's run, and drop its waiting retries and triggers. The lease is kept until the run has ended."""
-    from cronctl.backends.registry import open_stores
     from cronctl.commands.run_writes import apply_and_wait
-    from cronctl.db.database import open_database
     from cronctl.operate.runs import plan_cancel
 
-    config = Project(source).config
-    with open_stores(open_database(db, config), config) as stores:
+    with NamedStores(Project(source, jobs_only=True), db, redis, kubernetes).open() as stores:
         plan = plan_cancel(stores, job)
     write = Write(stores.name, "cancel", reason=reason, yes=yes, dry_run=dry_run, format=format)
     apply_and_wait(write, plan, wait=wait)

@@ -9,15 +9,21 @@ from cronctl.commands.options import (
     DatabaseOption,
     Format,
     FormatOption,
+    KubernetesOption,
     LimitOption,
+    PrefixOption,
+    QueueOption,
+    RedisOption,
     SinceOption,
     SourceOption,
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.commands.stores import NamedStores
 from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
+from cronctl.output.prose import say_wrapped
 from cronctl.text.times import parse_past_time
 from cronctl.text.words import format_time
 
@@ -32,25 +38,29 @@ def history(
     outcome: Annotated[list[Outcome] | None, typer.Option("--outcome", help="Only such runs. Repeatable.")] = None,
     limit: LimitOption = 20,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
+    queues: QueueOption = None,
+    prefix: PrefixOption = None,
+    kubernetes: KubernetesOption = None,
     source: SourceOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List runs with their outcome, duration, lag and error, and each job's success rate and durations."""
-    from cronctl.backends.registry import open_stores
-    from cronctl.db.database import open_database
     from cronctl.history import RunFilter
     from cronctl.operate.records import read_history
     from cronctl.output.history import print_history
 
     wanted = RunFilter(job, *_window(since, until), outcome or (), limit)
-    config = Project(source).config
-    database = open_database(db, config)
-    with open_stores(database, config) as stores:
-        found = read_history(stores, wanted)
+    project = Project(source, jobs_only=True)
+    with NamedStores(project, db, redis, kubernetes, queues or (), prefix).open() as stores:
+        found, notes = read_history(stores, wanted)
     if format is Format.JSON:
-        print_json({"database": database.name, **vars(found), "figures_cover_latest": wanted.figures_cover_latest})
+        coverage = {"figures_cover_latest": wanted.figures_cover_latest, "notes": notes}
+        print_json({"database": stores.name, **vars(found), **coverage})
     else:
-        print_history(found, wanted, database.name)
+        print_history(found, wanted, stores.name)
+        for note in notes:
+            say_wrapped(note, "yellow")
 
 
 def _window(since: str | None, until: str | None) -> tuple[datetime | timedelta | None, datetime | timedelta | None]:

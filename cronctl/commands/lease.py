@@ -11,12 +11,14 @@ from cronctl.commands.options import (
     FormatOption,
     InventoryOption,
     ReasonOption,
+    RedisOption,
     SourceOption,
     WatchOption,
     YesOption,
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.commands.stores import NamedStores
 from cronctl.commands.writes import Write
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
@@ -28,27 +30,34 @@ app = new_app("See which jobs hold a lease, and release one safely.", "cronctl l
 def list_command(
     watch: WatchOption = False,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
     source: SourceOption = None,
     inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List the leases: live, stale (no longer renewed), overrun (past the job's timeout) or expired."""
-    from cronctl.backends.registry import open_stores
-    from cronctl.db.database import open_database
     from cronctl.operate.leases import list_leases
+    from cronctl.operate.locks import list_locks
     from cronctl.output.leases import print_leases
+    from cronctl.output.schedulers import print_locks
 
     project = Project(source, inventory, jobs_only=True)
-    database = open_database(db, project.config)
+    named = NamedStores(project, db, redis)
     declared = project.inventory_at_hand
 
     def show() -> None:
-        with open_stores(database, project.config) as stores:
-            leases = list_leases(stores, declared)
+        with named.open() as stores:
+            locks = list_locks(stores)
+            leases = []
+            if stores.releasable or locks is None:
+                leases = list_leases(stores, declared)
         if format is Format.JSON:
-            print_json({"database": database.name, "leases": leases})
-        else:
-            print_leases(leases, database.name)
+            print_json({"database": stores.name, "leases": leases, "locks": locks})
+            return
+        if stores.releasable:
+            print_leases(leases, stores.name)
+        if locks is not None:
+            print_locks(locks)
 
     if watch:
         from cronctl.output import watch as watching
@@ -68,23 +77,25 @@ def release(
     yes: YesOption = False,
     dry_run: DryRunOption = False,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
     source: SourceOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Delete an expired lease. One that has not expired is refused, unless it is forced."""
-    from cronctl.backends.registry import open_stores
-    from cronctl.db.database import open_database
+    """Delete an expired lease, or another scheduler's dead lock. A lease that has not expired needs --force."""
     from cronctl.operate.leases import plan_release, plan_release_expired
+    from cronctl.operate.locks import plan_unlock
 
     if expired == (name is not None):
         raise CronctlError("Give either a lease's name or --expired.")
     if expired and (force or owner):
         raise CronctlError("--expired takes neither --force nor --owner. A lease is forced by name, one at a time.")
-    config = Project(source).config
-    database = open_database(db, config)
-    with open_stores(database, config) as stores:
-        if name is None:
+    with NamedStores(Project(source, jobs_only=True), db, redis).open() as stores:
+        location = stores.name
+        unlock = plan_unlock(stores, name) if name else None
+        if unlock:
+            location, plan = unlock
+        elif name is None:
             plan = plan_release_expired(stores)
         else:
             plan = plan_release(stores, name, force=force, owner=owner)
-    Write(stores.name, "lease release", reason=reason, yes=yes, dry_run=dry_run, format=format).run(plan)
+    Write(location, "lease release", reason=reason, yes=yes, dry_run=dry_run, format=format).run(plan)

@@ -58,6 +58,22 @@ DatabaseOption = Annotated[
     str | None,
     typer.Option("--db", metavar="URL", help="The database. By default CRONCTL_DATABASE_URL, else cronctl.yaml's."),
 ]
+RedisOption = Annotated[
+    str | None,
+    typer.Option("--redis", metavar="URL", help="For RedBeat or BullMQ. Else CRONCTL_REDIS_URL, or cronctl.yaml's."),
+]
+QueueOption = Annotated[
+    list[str] | None,
+    typer.Option("--queue", metavar="NAME", help="BullMQ's. Repeatable. By default the source's and cronctl.yaml's."),
+]
+PrefixOption = Annotated[
+    str | None,
+    typer.Option("--prefix", metavar="TEXT", help="BullMQ's key prefix. By default cronctl.yaml's, else bull."),
+]
+KubernetesOption = Annotated[
+    Path | None,
+    typer.Option("--kubernetes", metavar="FILE", help="From `kubectl get cronjobs,jobs -o json`; - is stdin."),
+]
 WatchOption = Annotated[bool, typer.Option("--watch", help="Refresh until interrupted.")]
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask. Required without a terminal.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]

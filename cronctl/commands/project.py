@@ -10,6 +10,7 @@ from cronctl.jobs import Inventory
 from cronctl.output.terminal import complain
 
 PROJECT_FILES = ("package.json", "pyproject.toml", "setup.py", "requirements.txt", ".git")
+SOURCE_SUFFIXES = (".py", ".ts")
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Project:
     def inventory_at_hand(self) -> Inventory | None:
         """For commands that also work without source: a home folder or `/` is never searched for jobs."""
         is_named = self.source or self.saved or self.config.file
-        if not is_named and not any((self.root / name).exists() for name in PROJECT_FILES):
+        if not is_named and not _looks_like_a_project(self.root):
             return None
         try:
             inventory = self.inventory
@@ -68,3 +69,12 @@ class Project:
             self.has_no_jobs = True
             return None
         return inventory
+
+
+def _looks_like_a_project(folder: Path) -> bool:
+    if any((folder / name).exists() for name in PROJECT_FILES):
+        return True
+    # A stray script does not make a project of a folder that holds all kinds of things.
+    if folder == Path.home().resolve() or len(folder.parts) <= 2:
+        return False
+    return any(file.suffix in SOURCE_SUFFIXES for file in folder.glob("*"))

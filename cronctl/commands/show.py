@@ -1,13 +1,24 @@
 """`cronctl show`."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from cronctl.commands.options import DatabaseOption, Format, FormatOption, InventoryOption, SourceOption, new_app
+from cronctl.commands.options import (
+    DatabaseOption,
+    Format,
+    FormatOption,
+    InventoryOption,
+    KubernetesOption,
+    PrefixOption,
+    QueueOption,
+    RedisOption,
+    SourceOption,
+    new_app,
+)
 from cronctl.commands.project import Project
+from cronctl.commands.stores import NamedStores
 from cronctl.errors import CronctlError
 from cronctl.jobs import Job, find_jobs
 from cronctl.output.json import print_json
@@ -33,15 +44,18 @@ def show(
     source: SourceOption = None,
     inventory: InventoryOption = None,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
+    queues: QueueOption = None,
+    prefix: PrefixOption = None,
+    kubernetes: KubernetesOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show one job: its source, schedule, next runs, roles and flag, and its state where a database is named."""
     from cronctl.output.job import JobDetails, print_fields
 
     project = Project(source, inventory)
-    jobs = find_jobs(project.inventory.jobs, job)
+    jobs, states = _jobs_and_states(NamedStores(project, db, redis, kubernetes, queues or (), prefix), job)
     details = [JobDetails.of(one, project.inventory, datetime.now(UTC), count) for one in jobs]
-    states = _stored_states(project, db, jobs)
     if format is Format.JSON:
         print_json({"jobs": [one.json() | state.json for one, state in zip(details, states, strict=True)]})
     else:
@@ -53,25 +67,28 @@ def show(
         raise typer.Exit(2)
 
 
-def _stored_states(project: Project, db: str | None, jobs: Sequence[Job]) -> list[_StoredState]:
-    """The source's part stands without them, so a database that fails is an error only where --db names it."""
-    from cronctl.db.connecting import is_configured
+def _jobs_and_states(named: NamedStores, given: str) -> tuple[list[Job], list[_StoredState]]:
+    """The source's part stands without a store, so one that fails is an error only where the command line names it."""
+    inventory = named.project.inventory
+    if not named.exist:
+        jobs = find_jobs(inventory.jobs, given)
+        return jobs, [_StoredState({}, {"state": None})] * len(jobs)
 
-    if not is_configured(db, project.config):
-        return [_StoredState({}, {"state": None})] * len(jobs)
-
-    from cronctl.backends.registry import open_stores
-    from cronctl.db.database import open_database
     from cronctl.operate.state import read_job_states
+    from cronctl.operate.stored_jobs import all_schedules, find_known_jobs
     from cronctl.output.job_state import state_fields
 
+    schedules = None
     try:
-        with open_stores(open_database(db, project.config), project.config) as stores:
-            states = read_job_states(stores, project.inventory, jobs)
+        with named.open() as stores:
+            schedules = all_schedules(stores)
+            jobs = find_known_jobs(given, inventory.jobs, schedules)
+            states = read_job_states(stores, inventory if inventory.jobs else None, jobs)
     except CronctlError as error:
-        if db is not None:
+        if named.are_explicit or not inventory.jobs:
             raise
+        jobs = find_known_jobs(given, inventory.jobs, schedules or ())
         complain("warning", str(error))
         unread = Styled("not read, so the lease, switch and last runs are not known", "yellow")
-        return [_StoredState({"Database": [unread]}, {"state": None, "state_error": str(error)})] * len(jobs)
-    return [_StoredState(state_fields(state), {"state": state}) for state in states]
+        return jobs, [_StoredState({"Database": [unread]}, {"state": None, "state_error": str(error)})] * len(jobs)
+    return jobs, [_StoredState(state_fields(state), {"state": state}) for state in states]

@@ -7,12 +7,17 @@ from cronctl.commands.options import (
     Format,
     FormatOption,
     InventoryOption,
+    KubernetesOption,
+    PrefixOption,
+    QueueOption,
+    RedisOption,
     SourceOption,
     StrictOption,
     WatchOption,
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.commands.stores import NamedStores
 from cronctl.output.json import print_json
 
 app = new_app()
@@ -23,14 +28,16 @@ def status(
     watch: WatchOption = False,
     strict: StrictOption = False,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
+    queues: QueueOption = None,
+    prefix: PrefixOption = None,
+    kubernetes: KubernetesOption = None,
     source: SourceOption = None,
     inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show on one screen what is running, and what needs a person. Exits 1 if something does."""
-    from cronctl.backends.registry import open_stores
     from cronctl.commands.findings import check_rule_ids
-    from cronctl.db.database import open_database
     from cronctl.findings import judge
     from cronctl.operate.status import read_status
     from cronctl.output.status import print_status, status_json
@@ -38,14 +45,14 @@ def status(
     project = Project(source, inventory, jobs_only=True)
     config = project.config
     check_rule_ids(config)
-    database = open_database(db, config)
+    named = NamedStores(project, db, redis, kubernetes, queues or (), prefix)
     declared = project.inventory_at_hand
 
     def show() -> bool:
-        with open_stores(database, config) as stores:
+        with named.open(warn=False) as stores:
             found = read_status(stores, declared)
-        verdict = judge(found.findings, config.lint.suppressions((), config.root, config.root), config.lint.levels)
-        fails = verdict.fails(strict=strict)
+        verdict = judge(found.findings, config.lint.suppressions((), project.root, config.root), config.lint.levels)
+        fails = verdict.fails(strict=strict or config.lint.strict)
         if format is Format.JSON:
             print_json(status_json(found, verdict, fails=fails))
         else:

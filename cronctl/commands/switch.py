@@ -10,12 +10,17 @@ from cronctl.commands.options import (
     Format,
     FormatOption,
     InventoryOption,
+    KubernetesOption,
+    PrefixOption,
+    QueueOption,
     ReasonOption,
+    RedisOption,
     SourceOption,
     YesOption,
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.commands.stores import NamedStores
 from cronctl.commands.writes import Write
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
@@ -35,7 +40,11 @@ FlagsArgument = Annotated[
     list[str] | None, typer.Argument(metavar="FLAG...", help="Each by key or value, in any case.", show_default=False)
 ]
 JobsOption = Annotated[
-    list[str] | None, typer.Option("--job", metavar="NAME", help="A single job on cronctl's scheduler. Repeatable.")
+    list[str] | None,
+    typer.Option("--job", metavar="NAME", help="A single job, where its store can do that. Repeatable."),
+]
+QueuesOption = Annotated[
+    list[str] | None, typer.Option("--queue", metavar="NAME", help="A whole BullMQ queue. Repeatable.")
 ]
 
 
@@ -44,24 +53,25 @@ def list_command(
     every: Annotated[bool, typer.Option("--all", help="The flags that are on, too.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Exit 1 if a switch is past its review time.")] = False,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
+    queues: QueueOption = None,
+    prefix: PrefixOption = None,
+    kubernetes: KubernetesOption = None,
     source: SourceOption = None,
     inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List what is switched off, with who, when and why."""
-    from cronctl.backends.registry import open_stores
-    from cronctl.db.database import open_database
     from cronctl.operate.job_index import JobIndex
     from cronctl.operate.switches import list_switches
     from cronctl.output.switches import print_switches
 
     project = Project(source, inventory, jobs_only=True)
-    database = open_database(db, project.config)
     declared = project.inventory_at_hand
-    with open_stores(database, project.config) as stores:
+    with NamedStores(project, db, redis, kubernetes, queues or (), prefix).open() as stores:
         switches = list_switches(stores, JobIndex.read(stores, declared))
     if format is Format.JSON:
-        print_json({"database": database.name, "switches": [one for one in switches if every or one.state != "on"]})
+        print_json({"database": stores.name, "switches": [one for one in switches if every or one.state != "on"]})
     else:
         print_switches(switches, stores, project.config, every=every)
     due = [switch.name for switch in switches if switch.review_due]
@@ -120,6 +130,7 @@ def _explain(flag: str, project: Project, db: str | None) -> tuple["FlagExplanat
 def disable(
     flags: FlagsArgument = None,
     job: JobsOption = None,
+    queue: QueuesOption = None,
     every: Annotated[bool, typer.Option("--all", help="Every flag that is on a job.")] = False,
     review_in: Annotated[
         str | None,
@@ -132,6 +143,9 @@ def disable(
     yes: YesOption = False,
     dry_run: DryRunOption = False,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
+    prefix: PrefixOption = None,
+    kubernetes: KubernetesOption = None,
     source: SourceOption = None,
     inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
@@ -139,7 +153,7 @@ def disable(
     """Stop the jobs of these flags from starting. Running jobs finish."""
     from cronctl.operate.switch_plan import SwitchOptions
 
-    if not (flags or job or every):
+    if not (flags or job or queue or every):
         raise CronctlError("Name a flag, or give --job NAME or --all.")
     review = None
     if review_in is not None:
@@ -147,54 +161,57 @@ def disable(
     options = SwitchOptions(
         off=True, names=flags or (), jobs=job or (), all_flags=every, review_in=review, create_row=create_row
     )
-    _switch(options, Project(source, inventory), db, reason=reason, yes=yes, dry_run=dry_run, format=format)
+    named = NamedStores(Project(source, inventory), db, redis, kubernetes, queue or (), prefix)
+    _switch(options, named, reason=reason, yes=yes, dry_run=dry_run, format=format)
 
 
 @app.command(epilog="Example: cronctl switch enable PAY_IN --reason 'bank is back'")
 def enable(
     flags: FlagsArgument = None,
     job: JobsOption = None,
+    queue: QueuesOption = None,
     reason: ReasonOption = None,
     yes: YesOption = False,
     dry_run: DryRunOption = False,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
+    prefix: PrefixOption = None,
+    kubernetes: KubernetesOption = None,
     source: SourceOption = None,
     inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Let the jobs of these flags start again. Skipped ticks are not caught up."""
+    """Let the jobs of these flags start again. The preview says if one will run at once."""
     from cronctl.operate.switch_plan import SwitchOptions
 
-    if not (flags or job):
+    if not (flags or job or queue):
         raise CronctlError("Name a flag, or give --job NAME. `cronctl switch list` shows what is off.")
     options = SwitchOptions(off=False, names=flags or (), jobs=job or ())
-    _switch(options, Project(source, inventory), db, reason=reason, yes=yes, dry_run=dry_run, format=format)
+    named = NamedStores(Project(source, inventory), db, redis, kubernetes, queue or (), prefix)
+    _switch(options, named, reason=reason, yes=yes, dry_run=dry_run, format=format)
 
 
 def _switch(
     options: "SwitchOptions",
-    project: Project,
-    db: str | None,
+    named: NamedStores,
     *,
     reason: str | None,
     yes: bool,
     dry_run: bool,
     format: Format,
 ) -> None:
-    from cronctl.backends.registry import open_stores
     from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION
-    from cronctl.db.database import open_database
+    from cronctl.operate.pauses import plan_pause
     from cronctl.operate.switch_plan import SwitchWrite
 
-    database = open_database(db, project.config)
-    declared = project.inventory_at_hand
-    with open_stores(database, project.config) as stores:
-        plan = SwitchWrite(stores, project.config, declared, options).plan()
+    declared = named.project.inventory_at_hand
+    with named.open() as stores:
+        pause = plan_pause(stores, declared, options, named.queues)
+        if pause:
+            location, plan = pause
+        else:
+            location, plan = stores.name, SwitchWrite(stores, named.project.config, declared, options).plan()
 
-    undo_options = ["--db", database.address]
-    if project.source:
-        undo_options += ["--source", str(project.source.absolute())]
-    if project.saved:
-        undo_options += ["--inventory", str(project.saved.absolute())]
     action = DISABLE_ACTION if options.off else ENABLE_ACTION
-    Write(stores.name, action, reason=reason, yes=yes, dry_run=dry_run, format=format).run(plan, undo_options)
+    write = Write(location, action, reason=reason, yes=yes, dry_run=dry_run, format=format)
+    write.run(plan, named.undo_options(location))

@@ -10,13 +10,16 @@ from cronctl.commands.options import (
     Format,
     FormatOption,
     JobArgument,
+    KubernetesOption,
     ReasonOption,
+    RedisOption,
     SourceOption,
     TickOption,
     YesOption,
     new_app,
 )
 from cronctl.commands.project import Project
+from cronctl.commands.stores import NamedStores
 from cronctl.commands.writes import Write
 
 app = new_app()
@@ -31,18 +34,17 @@ def trigger(
     yes: YesOption = False,
     dry_run: DryRunOption = False,
     db: DatabaseOption = None,
+    redis: RedisOption = None,
+    kubernetes: KubernetesOption = None,
     source: SourceOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Have a worker run a job now. It needs no source."""
-    from cronctl.backends.registry import open_stores
     from cronctl.commands.run_writes import apply_and_wait
-    from cronctl.db.database import open_database
     from cronctl.db.outcomes import Outcome
     from cronctl.operate.runs import plan_trigger
 
-    config = Project(source).config
-    with open_stores(open_database(db, config), config) as stores:
+    with NamedStores(Project(source, jobs_only=True), db, redis, kubernetes).open() as stores:
         plan = plan_trigger(stores, job, tick)
     write = Write(stores.name, "trigger", reason=reason, yes=yes, dry_run=dry_run, format=format)
     run = apply_and_wait(write, plan, wait=wait)

@@ -1,7 +1,5 @@
 """The records of runs, and each job's figures."""
 
-from collections.abc import Sequence
-from math import ceil
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, Text, case, cast, exists, func, select
@@ -10,7 +8,7 @@ from cronctl.db.outcomes import FAILURES, SUCCESSES, Outcome
 from cronctl.db.tables import job, lease, run
 from cronctl.db.time import now, sql_moment
 from cronctl.errors import CronctlError, did_you_mean
-from cronctl.history import RECENT_RUNS, History, JobFigures, PastRun, RecentRun, RunFilter
+from cronctl.history import RECENT_RUNS, History, JobFigures, PastRun, RecentRun, RunFilter, percentile
 from cronctl.jobs import Scope
 
 
@@ -118,17 +116,11 @@ def _figures(row: Any) -> JobFigures:
         job=row.job,
         runs=row.runs,
         success_rate=row.successes / ended if ended else None,
-        p50_seconds=_percentile(durations, 0.5),
-        p95_seconds=_percentile(durations, 0.95),
+        p50_seconds=percentile(durations, 0.5),
+        p95_seconds=percentile(durations, 0.95),
         last_started=row.last_started,
         recent=_recent_runs(row.recent, row.first_fence),
     )
-
-
-def _percentile(ascending: Sequence[float], share: float) -> float | None:
-    if not ascending:
-        return None
-    return ascending[ceil(len(ascending) * share) - 1]
 
 
 def _recent_runs(entries: str, first_fence: int) -> list[RecentRun]:

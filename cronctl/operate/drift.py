@@ -61,8 +61,13 @@ class Comparison:
         """One name may stand on several queues and with several patterns, so the best matches are taken first."""
         namesakes: dict[str, list[StoredSchedule]] = defaultdict(list)
         for stored in self.schedules:
-            for name in _names_of(stored):
+            for name in stored.names:
                 namesakes[name].append(stored)
+
+        # `add_periodic_task(60, bill.s())` runs as `bill.s()` in the source, and is stored under its task's name.
+        for name, job in self.named:
+            if not self.has_queues and not namesakes[name] and len(job.run_time_names) == 1:
+                namesakes[name] = namesakes[job.name]
 
         matches: Matches = {}
         for declared in self.named:
@@ -99,7 +104,8 @@ class Comparison:
     def check_stored(self, *, all_read: bool) -> Iterator[Finding]:
         matched = {stored for found in self.matches.values() for stored in found}
         for stored in self.schedules:
-            if stored in matched or stored.state is ScheduleState.ENDED:
+            still_fires = stored.state not in (ScheduleState.ENDED, ScheduleState.PAUSED)
+            if stored in matched or not still_fires or not stored.from_source:
                 continue
             namesakes = [job for _, job in self.by_name[stored.name] if job in self.of_unknown_scheduler]
             if namesakes:
@@ -124,7 +130,9 @@ class Comparison:
     def _check_schedule(self, declared: DeclaredJob) -> Iterator[Finding]:
         name, job = declared
         stored = self.matches[declared][0]
-        if job.cron is None and job.every_seconds is None:
+        if "schedule" in stored.unread:
+            yield _unchecked(job, f"its schedule in {self.store} could not be read")
+        elif job.cron is None and job.every_seconds is None:
             yield _unchecked(job, f"its schedule could not be read; {self.store} has {_as_written(stored)}")
         elif not _has_same_schedule(job, stored):
             width = max(len("source"), len(self.store)) + 1
@@ -139,6 +147,15 @@ class Comparison:
 
     def _missing(self, declared: DeclaredJob) -> Finding:
         name, job = declared
+        if not self.has_queues and job.registered is None and job.why_unregistered:
+            return rules.JOB_UNDEPLOYED.finding(
+                f"{name} is in the source, and not in {self.store}",
+                job.file,
+                job.line,
+                detail=job.why_unregistered,
+                help="if it is meant to run here, check that this source is deployed",
+                subject=name,
+            )
         return rules.MISSING_SCHEDULE.finding(
             f"{name} has no schedule {self._where(job.lane)}, so it does not run",
             job.file,
@@ -181,7 +198,7 @@ class Comparison:
                 return f"leave it unless you know better: it may be the job at {job.file}:{job.line}"
 
         # A job of this name that seems never to register, or to run on another scheduler or queue.
-        for name in (stored.task or stored.name, *_names_of(stored)):
+        for name in (stored.task or stored.name, *sorted(stored.names)):
             for declared in self.by_name[name]:
                 if declared not in self.matches:
                     job = declared.job
@@ -208,10 +225,6 @@ def _under_each_name(jobs: Sequence[Job]) -> list[DeclaredJob]:
     return [DeclaredJob(name, job) for job in jobs for name in job.run_time_names]
 
 
-def _names_of(stored: StoredSchedule) -> list[str]:
-    return sorted({stored.name, stored.key or stored.name, *stored.aliases})
-
-
 def _has_same_schedule(job: Job, stored: StoredSchedule) -> bool:
     """As far as the source could be read."""
     if job.cron is None:
@@ -226,7 +239,9 @@ def _has_same_zone(job: Job, stored: StoredSchedule) -> bool:
     default = scheduler_named(stored.scheduler).default_zone or ""
     declared_zone = (job.timezone or default).upper()
     stored_zone = (stored.timezone or default).upper()
-    if "timezone" in job.unread or declared_zone == stored_zone:
+    if "timezone" in job.unread or "timezone" in stored.unread or declared_zone == stored_zone:
+        return True
+    if "default zone" in stored.unread and not (job.timezone and stored.timezone):
         return True
     # A store may keep no zone for UTC, as with BullMQ's `utc: true`. Its next run then shows whether it is UTC.
     schedule = _parse(stored)

@@ -23,6 +23,18 @@ def check_queues(snapshot: Snapshot, *, store: str) -> Iterator[Finding]:
 
 def _check_queue(queue: Queue, schedules: Sequence[StoredSchedule], store: str) -> Iterator[Finding]:
     overdue = [stored for stored in schedules if stored.state is ScheduleState.OVERDUE]
+    if queue.paused:
+        yield rules.PAUSED_QUEUE.finding(
+            f"{queue.name} is paused, so none of its jobs run",
+            help="resume it with `cronctl switch enable --queue`, in bull-board, or with Queue.resume()",
+            subject=queue.name,
+        )
+    elif overdue:
+        yield _overdue(queue, overdue)
+    yield from check_contents(queue, store=store)
+
+
+def check_contents(queue: Queue, *, store: str) -> Iterator[Finding]:
     if not queue.exists:
         yield rules.ABSENT_QUEUE.finding(
             f"{store} has no queue {queue.name}",
@@ -30,14 +42,6 @@ def _check_queue(queue: Queue, schedules: Sequence[StoredSchedule], store: str) 
             help="check the queue's name, --prefix and the database number",
             subject=queue.name,
         )
-    if queue.paused:
-        yield rules.PAUSED_QUEUE.finding(
-            f"{queue.name} is paused, so none of its jobs run",
-            help="resume it in bull-board, or with Queue.resume()",
-            subject=queue.name,
-        )
-    elif overdue:
-        yield _overdue(queue, overdue)
     if queue.failures:
         yield rules.FAILED_JOBS.finding(
             f"{queue.name} holds {plural(queue.failed, 'failed job')}",
@@ -46,11 +50,15 @@ def _check_queue(queue: Queue, schedules: Sequence[StoredSchedule], store: str) 
         )
 
 
-def _overdue(queue: Queue, overdue: Sequence[StoredSchedule]) -> Finding:
+def why_overdue(queue: Queue) -> tuple[str, str]:
+    """The cause, and the next step."""
     if queue.active:
-        cause, help = "its workers are busy or stuck", f"look at its {plural(queue.active, 'active job')}"
-    else:
-        cause, help = "nothing consumes it", "start a worker for this queue"
+        return "its workers are busy or stuck", f"look at its {plural(queue.active, 'active job')}"
+    return "nothing consumes it", "start a worker for this queue"
+
+
+def _overdue(queue: Queue, overdue: Sequence[StoredSchedule]) -> Finding:
+    cause, help = why_overdue(queue)
     lines = [f"{stored.name} was due at {stored.next_run.isoformat()}" for stored in overdue if stored.next_run]
     return rules.OVERDUE_SCHEDULE.finding(
         f"{queue.name} has {plural(len(overdue), 'schedule')} overdue: {cause}",

@@ -8,6 +8,9 @@ from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import Part
 from cronctl.errors import CronctlError
 from cronctl.history import History, RunFilter
+from cronctl.operate.past_runs import history_in, limited
+from cronctl.operate.stored_jobs import all_schedules, find_known_jobs, kept_schedules, schedules_of
+from cronctl.schedulers import CRONCTL
 
 
 class AuditTrail(NamedTuple):
@@ -18,15 +21,36 @@ class AuditTrail(NamedTuple):
     damaged_lines: int
 
 
-def read_history(stores: Stores, wanted: RunFilter) -> History:
-    for store in stores.with_history:
-        history = store.history(wanted)
-        if history is not None:
-            return history
-    raise CronctlError(
-        f"{stores.name} has no run history: only `cronctl run` and `cronctl exec` keep one.\n"
-        "`cronctl lease list` shows what is running now."
-    )
+def read_history(stores: Stores, wanted: RunFilter) -> tuple[History, list[str]]:
+    """The runs, and what each other scheduler's store leaves out."""
+    kept = kept_schedules(stores)
+    has_own = True
+    if wanted.job and kept:
+        jobs = find_known_jobs(wanted.job, (), all_schedules(stores))
+        kept = [one for job in jobs for one in schedules_of(job, kept)]
+        has_own = any(job.scheduler == CRONCTL.name for job in jobs)
+
+    histories, notes = [], []
+    for keeper in stores.with_history if has_own else ():
+        own = keeper.history(wanted)
+        if own is not None:
+            histories.append(own)
+            break
+    for store in stores.schedulers:
+        schedules = [one.schedule for one in kept if one.store is store]
+        if schedules or not wanted.job:
+            histories.append(history_in(store, schedules, wanted))
+            notes.append(f"{store.profile.title} {store.profile.history}.")
+    if not histories:
+        raise CronctlError(
+            f"{stores.name} has no run history: only `cronctl run` and `cronctl exec` keep one there.\n"
+            "`cronctl lease list` shows what is running now."
+        )
+    if not notes:
+        return histories[0], []
+    runs = [run for history in histories for run in history.runs]
+    figures = [job for history in histories for job in history.jobs]
+    return limited(History(runs, any(history.more for history in histories), figures), wanted.limit), notes
 
 
 def read_audit_trail(

@@ -42,12 +42,12 @@ def plan_dismiss(stores: Stores, name: str) -> Plan:
 def _find(stores: Stores, name: str) -> StoredJob:
     """By its run-time name, or else by an alias. Never by a guess, since the job may move money."""
     known: list[StoredJob] = []
-    for store in stores.backends:
+    for store in (*stores.backends, *stores.schedulers):
         snapshot = store.snapshot(Part.SCHEDULES)
         known += [StoredJob(store, schedule, snapshot.at) for schedule in snapshot.schedules or ()]
     found = [job for job in known if name in (job.schedule.name, job.schedule.key)]
     if not found:
-        found = [job for job in known if name in job.schedule.aliases]
+        found = [job for job in known if name in (*job.schedule.aliases, job.schedule.task)]
     if not found:
         hint = did_you_mean(name, [job.schedule.name for job in known])
         raise Refused(f"No scheduler has registered a job named {name} in {stores.name}.{hint}")

@@ -11,8 +11,9 @@ from cronctl.backends.snapshot import LatestRun, Lease, LeaseState, Part, Stored
 from cronctl.db.outcomes import Outcome
 from cronctl.deployment.live import Fleet
 from cronctl.findings import Finding
-from cronctl.jobs import Inventory, Scope
+from cronctl.jobs import Inventory, Job, Scope
 from cronctl.operate.job_index import obeys
+from cronctl.operate.schedulers import SchedulerReview, SchedulerStatus, jobs_elsewhere
 from cronctl.operate.state import StoreState, read_state
 from cronctl.operate.switches import SwitchStatus
 from cronctl.schedule import load_zone, parse
@@ -47,6 +48,7 @@ class Status:
     jobs: int  # how many are watched for failed and missing runs
     findings: list[Finding]
     unknown: list[str]  # what these stores cannot tell
+    schedulers: list[SchedulerStatus]  # those other than cronctl's
 
 
 def read_status(stores: Stores, inventory: Inventory | None) -> Status:
@@ -74,14 +76,30 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
         findings += _undeployed(recorded)
     findings += _switch_findings(state, switches_off or ())
 
+    reviews = [SchedulerReview(store, inventory) for store in stores.schedulers]
+    findings += stores.unread
+    findings += [finding for review in reviews for finding in review.findings()]
+    elsewhere = None
+    if inventory:
+        elsewhere = jobs_elsewhere(reviews, inventory.jobs)
+
     has_history = fleet is not None or bool(watched)
     has_own_list = any(store.traits.read_inline for store in stores.switchable)
-    unknown = [
-        *_unknown_of_runs(watched, inventory, has_history=has_history, has_own_list=has_own_list),
-        *_unknown_of_leases(state.leases),
-    ]
+    is_another_schedulers = bool(reviews) and not has_history
+    if not (has_history or has_own_list or _has_something_to_judge(state, reviews, inventory)):
+        findings.append(_nothing_judged(stores))
+
+    unknown = [line for review in reviews for line in review.unknown()]
+    if is_another_schedulers:
+        unknown += _unknown_of_jobs(elsewhere or ())
+    else:
+        unknown += _unknown_of_runs(watched, elsewhere, has_history=has_history, has_own_list=has_own_list)
+    if state.leases is not None or not is_another_schedulers:
+        unknown += _unknown_of_leases(state.leases)
     has_unread_flag = any(switch.state == "unknown" for switch in state.switches or ())
-    if has_unread_flag or not (has_history or has_own_list):
+    if is_another_schedulers and not has_own_list:
+        has_unread_flag = any(job.flag for job in inventory.jobs) if inventory else False
+    if has_unread_flag or not (has_history or has_own_list or reviews):
         unknown.append(
             "which flags are off: cronctl.yaml's `switches.setting` must say where these jobs read them, if anywhere."
         )
@@ -95,6 +113,26 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
         jobs=sum(job.scope != Scope.BOTH for job in watched),
         findings=findings,
         unknown=unknown,
+        schedulers=[review.status for review in reviews],
+    )
+
+
+def _has_something_to_judge(state: StoreState, reviews: Sequence[SchedulerReview], inventory: Inventory | None) -> bool:
+    """Besides cronctl's own jobs. An empty lease table counts only where the application is known to write it."""
+    if state.leases or any(review.has_judged for review in reviews):
+        return True
+    if state.leases is None:
+        return False
+    made_by_upgrade = state.snapshot.processes is not None
+    return not made_by_upgrade or bool(inventory and any(job.takes_scope or job.scope for job in inventory.jobs))
+
+
+def _nothing_judged(stores: Stores) -> Finding:
+    return rules.NOTHING_JUDGED.finding(
+        f"nothing in {stores.name} shows whether any job runs",
+        detail="it has no active schedule, no process and no lease",
+        help="name the store that the scheduler uses, with --db, --redis or --kubernetes. "
+        "A scheduler that keeps none shows only in its logs",
     )
 
 
@@ -279,17 +317,15 @@ def _switch_findings(state: StoreState, switches_off: Sequence[SwitchStatus]) ->
 
 
 def _unknown_of_runs(
-    watched: Sequence[StoredSchedule], inventory: Inventory | None, *, has_history: bool, has_own_list: bool
+    watched: Sequence[StoredSchedule], elsewhere: Sequence[Job] | None, *, has_history: bool, has_own_list: bool
 ) -> Iterator[str]:
     if not has_history:
-        yield (
-            "which processes are alive, and whether jobs fail or are overdue: this database has no run history. "
-            "`cronctl role check --logs` reads the heartbeats from logs."
-        )
-    elif inventory:
-        others = [job.name for job in inventory.jobs if job.scheduler != CRONCTL.name]
-        if others:
-            yield f"whether {join_truncated(others, 3)} fail or are overdue: they do not run on cronctl's scheduler."
+        words = "which processes are alive, and whether jobs fail or are overdue: this database has no run history."
+        if elsewhere is None or any(job.takes_scope or job.scope for job in elsewhere):  # only those log heartbeats
+            words += " `cronctl role check --logs` reads the heartbeats from logs."
+        yield words
+    elif elsewhere is not None:
+        yield from _unknown_of_jobs([job for job in elsewhere if job.scheduler != CRONCTL.name])
     elif has_own_list:
         yield "whether the application's own jobs fail or are overdue: they do not run on cronctl's scheduler."
 
@@ -297,6 +333,12 @@ def _unknown_of_runs(
     if unrecorded:
         names = join_truncated(unrecorded, 3)
         yield f"how {names} went: jobs of scope `both` leave no records, so failures are only in the logs."
+
+
+def _unknown_of_jobs(jobs: Sequence[Job]) -> Iterator[str]:
+    names = [job.name for job in jobs if job.registered is not False]
+    if names:
+        yield f"whether {join_truncated(names, 3)} fail or are overdue: no store that was read keeps their runs."
 
 
 def _unknown_of_leases(leases: Sequence[Lease] | None) -> Iterator[str]:

@@ -6,8 +6,15 @@ from dataclasses import dataclass
 from cronctl.backends.protocol import Stores, Switchable
 from cronctl.backends.snapshot import SwitchKey, SwitchKind
 from cronctl.errors import CronctlError, Refused, did_you_mean
+from cronctl.jobs import find_jobs, method_name
 from cronctl.operate.job_index import NO_SOURCE, JobIndex, KnownJob, obeys
 from cronctl.text.words import join_truncated
+
+WHERE_IT_IS_KEPT = {
+    "celery": "With django-celery-beat, name its database with --db; with RedBeat, its Redis with --redis.",
+    "bullmq": "Its whole queue can be paused, with --redis and --queue.",
+    "kubernetes": "--kubernetes takes what `kubectl get cronjobs -o json` prints.",
+}
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class SwitchResolver:
         if stored:
             return stored
         if given not in self.index.by_name:
-            raise self.index.refusal(f"No job is named {given}.{did_you_mean(given, self.index.by_name)}")
+            given = self._declared_name(given)
         keys = []
         for job in self.index.by_name[given]:
             store = job_switch_store(self.stores, job)
@@ -62,6 +69,13 @@ class SwitchResolver:
             else:  # a base class's job, which runs under the name of each subclass
                 keys += [SwitchKey("job", name, store.name) for name in job.runs_as]
         return keys
+
+    def _declared_name(self, given: str) -> str:
+        """`PayoutService::send` or `send`, for the job that is declared on that method."""
+        declared = self.index.inventory.jobs if self.index.inventory else ()
+        if not any(given in (job.symbol, method_name(job)) for job in declared):
+            raise self.index.refusal(f"No job is named {given}.{did_you_mean(given, self.index.by_name)}")
+        return find_jobs(declared, given)[0].name
 
     def _stored(self, kind: SwitchKind, name: str | None) -> list[SwitchKey]:
         return [key for key in self.removable if key.kind == kind and key.name == name]
@@ -107,4 +121,6 @@ def _has_no_switch(given: str, job: KnownJob) -> Refused:
     problem = f"{given} does not run on cronctl's scheduler, so it has no switch of its own."
     if job.flag:
         return Refused(f"{problem} Use its flag, {job.flag}.")
+    if job.scheduler in WHERE_IT_IS_KEPT:
+        return Refused(f"{problem} No store that was read has it. {WHERE_IT_IS_KEPT[job.scheduler]}")
     return Refused(f"{problem} It has no flag, so only its process can be stopped.")

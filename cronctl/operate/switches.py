@@ -46,13 +46,17 @@ class FlagExplanation(NamedTuple):
 
 def list_switches(stores: Stores, index: JobIndex) -> list[SwitchStatus]:
     """Those that are off, and then every other flag."""
+    pauses = _list_pauses(stores)
+    if stores.schedulers and not any(store.is_set_up for store in stores.switchable):
+        return pauses
+
     flag_store = stores.flag_store
     for store in stores.switchable:
         is_in_use = store.is_set_up and any(obeys(job, store) for job in index.jobs)
         if store is flag_store or is_in_use:
             store.check_switches(index.declarations)
 
-    listed = []
+    listed = pauses
     for store in stores.switchable:
         snapshot = store.snapshot(Part.SWITCHES)
         listed += [_describe(index, store, switch, snapshot.at, is_off=True) for switch in snapshot.switches or ()]
@@ -62,6 +66,35 @@ def list_switches(stores: Stores, index: JobIndex) -> list[SwitchStatus]:
     for value in sorted(index.declarations.keys() - flags_off):
         switch = Switch(SwitchKey("flag", value, flag_store.name))
         listed.append(_describe(index, flag_store, switch, at, is_off=False))
+    return listed
+
+
+def _list_pauses(stores: Stores) -> list[SwitchStatus]:
+    """What is paused in other schedulers' stores."""
+    listed = []
+    for store in stores.schedulers:
+        snapshot = store.snapshot(Part.SCHEDULES | Part.SWITCHES)
+        for switch in snapshot.switches or ():
+            key = switch.key
+            jobs = [key.name]
+            if key.kind == "queue":
+                jobs = [stored.name for stored in snapshot.schedules or () if stored.lane == key.name]
+            status = SwitchStatus(
+                kind=key.kind,
+                name=key.name,
+                key=None,
+                state="off",
+                stored_in=key.store,
+                jobs=jobs,
+                known=True,
+                problem=None,
+                disabled_at=switch.disabled_at,
+                disabled_by=switch.disabled_by,
+                reason=switch.reason,
+                review_at=switch.review_at,
+                review_due=switch.review_at is not None and switch.review_at <= snapshot.at,
+            )
+            listed.append(status)
     return listed
 
 

@@ -60,7 +60,7 @@ class JobDetails:
     def fields(self) -> Fields:
         job = self.job
         return {
-            "Source": [Styled(f"{job.file}:{job.line}", "cyan")],
+            "Source": [Styled(f"{job.file}:{job.line}", "cyan") if job.file else "not at hand, or without this job"],
             "Declared by": [self._declared_by()],
             "Scheduler": [job.scheduler if scheduler_named(job.scheduler).is_known else None],
             "Schedule": self._schedule(),

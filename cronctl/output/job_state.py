@@ -2,14 +2,16 @@
 
 from cronctl.backends.snapshot import Lease
 from cronctl.history import PastRun
+from cronctl.operate.schedulers import ScheduledJob
 from cronctl.operate.state import JobState
 from cronctl.operate.switches import SwitchStatus
 from cronctl.output.history import error_words, format_seconds, outcome_cell
 from cronctl.output.job import Fields
 from cronctl.output.leases import STYLES, lease_note
+from cronctl.output.schedulers import JOB_STYLES, LOCK_STYLES
 from cronctl.output.switches import state_words
 from cronctl.output.terminal import Styled
-from cronctl.text.words import format_duration, format_time
+from cronctl.text.words import format_duration, format_time, plural
 
 
 def state_fields(state: JobState) -> Fields:
@@ -22,7 +24,30 @@ def state_fields(state: JobState) -> Fields:
     runs = [Styled("not recorded")]
     if state.last_runs is not None:
         runs = [_run(run) for run in reversed(state.last_runs)] or [Styled("none")]
-    return {"Database": [state.database], "Lease": leases, "Switch": switches, "Last runs": runs}
+    if state.stored:
+        leases = [_lease(lease) for lease in state.leases or ()]
+    return {
+        "Database": [state.database],
+        "Stored": [line for job in state.stored for line in _stored(job)],
+        "Lease": leases,
+        "Lock": [
+            Styled(f"{lock.name} is {lock.state}: {lock.evidence}", LOCK_STYLES[lock.state]) for lock in state.locks
+        ],
+        "Switch": switches,
+        "Last runs": runs,
+        "Findings": [Styled(f"{finding.rule}: {finding.message}", "red") for finding in state.findings],
+        "Not known": state.unknown,
+    }
+
+
+def _stored(job: ScheduledJob) -> list[Styled]:
+    line = str(job.state)
+    if job.runs is not None:
+        line += f", after {plural(job.runs, 'run')}"
+    lines = [Styled(line, JOB_STYLES[job.state])]
+    if job.next_run:
+        lines.append(Styled(f"next due at {format_time(job.next_run)}"))
+    return lines
 
 
 def _lease(lease: Lease) -> Styled:
@@ -34,7 +59,7 @@ def _lease(lease: Lease) -> Styled:
 
 
 def _switch(switch: SwitchStatus) -> Styled:
-    whose = "its own" if switch.kind == "job" else switch.name
+    whose = {"job": "its own", "queue": f"its queue {switch.name}"}.get(switch.kind, switch.name)
     line = f"{whose} is {state_words(switch)}"
     if switch.state == "off":
         return Styled(line, "yellow")

@@ -8,6 +8,7 @@ from cronctl.output.findings import STYLES, count_in_words, print_finding
 from cronctl.output.fleet import print_processes
 from cronctl.output.leases import count_states
 from cronctl.output.prose import say_wrapped
+from cronctl.output.schedulers import print_scheduler
 from cronctl.output.switches import print_switch_table
 from cronctl.output.terminal import Styled, say
 from cronctl.text.words import format_time, join_truncated
@@ -29,6 +30,7 @@ def status_json(status: Status, verdict: JudgedFindings, *, fails: bool) -> dict
         "off_by_environment": status.off_by_environment,
         "jobs": status.jobs,
         "unknown": status.unknown,
+        "schedulers": status.schedulers,
     }
 
 
@@ -44,6 +46,9 @@ def print_status(status: Status, verdict: JudgedFindings, *, fails: bool) -> Non
     if status.fleet:
         say()
         print_processes(status.fleet)
+    for scheduler in status.schedulers:
+        say()
+        print_scheduler(scheduler, with_location=scheduler.location != status.database)
     say()
     if status.jobs:
         say(Styled("Jobs: ", "bold"), f"{status.jobs:,} watched for failed and missing runs")

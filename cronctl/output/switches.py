@@ -25,7 +25,12 @@ def print_switches(switches: Sequence[SwitchStatus], stores: Stores, config: Con
         count = f"{len(off)} switches are off"
     else:
         count = f"{len(off) or 'No'} switch is off"
-    say_wrapped(f"{count}. Read {stores.flag_store.traits.title} in {stores.name}.")
+    places = [f"{store.profile.title} in {store.location}" for store in stores.schedulers]
+    if places and not any(store.is_set_up for store in stores.switchable):
+        say_wrapped(f"{count}. Read {' and '.join(places)}.")
+        return
+    places.insert(0, f"{stores.flag_store.traits.title} in {stores.name}")
+    say_wrapped(f"{count}. Read {' and '.join(places)}.")
 
     has_own_list = config.switches.setting is not None
     if not switches and not has_own_list:
@@ -50,8 +55,8 @@ def print_switch_table(switches: Sequence[SwitchStatus]) -> None:
 
 def _row(switch: SwitchStatus) -> tuple[Cell, ...]:
     name = switch.name
-    if switch.kind == "job":
-        name = f"job {name}"
+    if switch.kind != "flag":
+        name = f"{switch.kind} {name}"
     stops = since = note = None
     if switch.known is not None:
         stops = plural(len(switch.jobs), "job")

@@ -204,6 +204,17 @@ PROCRASTINATE = Dialect(
     default_zone="UTC",
     takes_zone=False,
 )
+KUBERNETES = Dialect(
+    "kubernetes",
+    DayRule.EITHER_UNLESS_STAR,
+    SkippedTime.LOST,
+    RepeatedHour.ALL,
+    field_counts=(5,),
+    presets=COMMON_PRESETS | {"@annually": "0 0 1 1 *", "@midnight": "0 0 * * *"},
+    weekdays=SUNDAY_FIRST,
+    impossible_date=ImpossibleDate.NEVER,
+    rewrites=(Rewrite(r"^\?", "*"), Rewrite(r"^\*/1$", "*")),
+)
 CRONCTL = Dialect(
     "cronctl",
     DayRule.EITHER_UNLESS_STARRED,
@@ -225,6 +236,7 @@ DIALECTS = {
         APSCHEDULER_CRONTAB,
         HUEY,
         PROCRASTINATE,
+        KUBERNETES,
     )
 }
 

@@ -1,22 +1,28 @@
 """Each store under the contract: how to fill it as its own scheduler would, open it, look inside it and break it."""
 
 import json
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from datetime import UTC, datetime
 
 import redis
 from sqlalchemy import event, inspect
 
+from cronctl.backends.apscheduler import APSchedulerTable
 from cronctl.backends.bullmq import BullMQ
 from cronctl.backends.cronctl_tables import CronctlTables
+from cronctl.backends.django_celery_beat import DjangoCeleryBeat
+from cronctl.backends.kubernetes import Kubernetes
 from cronctl.backends.lease_table import LeaseTable
+from cronctl.backends.procrastinate import Procrastinate
+from cronctl.backends.redbeat import RedBeat
 from cronctl.backends.registry import find_backends, open_stores
 from cronctl.backends.setting_list import SettingList
 from cronctl.backends.snapshot import Part
-from cronctl.backends.target import RedisTarget, Target
+from cronctl.backends.target import KubectlOutput, RedisTarget, Target
 from cronctl.config import load_config
 from cronctl.db.schema import upgrade
 from cronctl.jobs import Job
-from tests.support import bullmq
+from tests.support import bullmq, other_schedulers
 from tests.support.databases import ENGINES, sql
 from tests.support.operating import SETTING, create_application_tables, hold, store_list
 from tests.support.records import add_job, add_process
@@ -26,7 +32,16 @@ def job(**fields):
     return Job(name="job", file="jobs.py", line=1, via="job", **fields)
 
 
-class SqlStore:
+class Store:
+    pauses = None  # the kind of switch that it can pause, in another scheduler's store
+    has_server = True
+
+    def expected(self, part, names):
+        """The names in that part, after `fill`."""
+        return names
+
+
+class SqlStore(Store):
     """A store of another kind has the same attributes and methods. `variant` is one of `variants`."""
 
     variants = ENGINES
@@ -36,16 +51,19 @@ class SqlStore:
     config = ""
 
     def __init__(self, request, variant):
-        self.database = request.getfixturevalue(f"empty_{variant}")
+        self.database = self.connect(request, variant)
         self.folder = request.getfixturevalue("write")({"cronctl.yaml": self.config})
         self.location = self.database.name
         self.create()
+
+    def connect(self, request, variant):
+        return request.getfixturevalue(f"empty_{variant}")
 
     def create(self):
         create_application_tables(self.database)
 
     def fill(self, names):
-        """Adds each name to every part that it keeps. A switch is a flag that is off, and a lease has expired."""
+        """Adds each name to every part that it keeps. A switch is off, and a lease has expired."""
         raise NotImplementedError
 
     def damage(self):
@@ -55,7 +73,9 @@ class SqlStore:
     @contextmanager
     def open(self):
         with open_stores(self.database, load_config(self.folder)) as stores:
-            yield next(backend for backend in stores.backends if isinstance(backend, self.backend))
+            yield next(
+                backend for backend in (*stores.backends, *stores.schedulers) if isinstance(backend, self.backend)
+            )
 
     def contents(self):
         with self.database.reading() as connection:
@@ -131,12 +151,101 @@ class SettingListStore(SqlStore):
         store_list(self.database, '["cut')
 
 
-class BullMQStore:
-    variants = ("bullmq5", "bullmq6")
-    backend = BullMQ
-    keeps = Part.SCHEDULES
-    owned_job = job(scheduler="bullmq")
-    other_job = job(scheduler="@nestjs/schedule")
+class DjangoCeleryBeatStore(SqlStore):
+    backend = DjangoCeleryBeat
+    keeps = Part.SCHEDULES | Part.SWITCHES
+    pauses = "job"
+    owned_job = job(scheduler="celery")
+    other_job = job(scheduler="apscheduler")
+
+    def connect(self, request, variant):
+        stack = ExitStack()
+        request.addfinalizer(stack.close)
+        return stack.enter_context(other_schedulers.beat_database(request, variant))
+
+    def create(self):
+        sql(self.database, "INSERT INTO django_celery_beat_intervalschedule (id, every, period) VALUES (1, 5, 'days')")
+
+    def fill(self, names, *, off=True):
+        for name in names:
+            other_schedulers.add_beat_row(self.database, name, enabled=not off, interval_id=1)
+
+    def damage(self):
+        sql(self.database, "ALTER TABLE django_celery_beat_periodictask DROP COLUMN last_run_at")
+
+
+class APSchedulerStore(SqlStore):
+    backend = APSchedulerTable
+    keeps = Part.SCHEDULES | Part.SWITCHES
+    owned_job = job(scheduler="apscheduler")
+    other_job = job(scheduler="celery")
+
+    def create(self):
+        self.fill([])
+
+    def fill(self, names):
+        with other_schedulers.apscheduler_on(self.database) as scheduler:
+            for name in names:
+                scheduler.add_job("time:time", "cron", hour=2, id=name, next_run_time=None)
+
+    def damage(self):
+        sql(self.database, "ALTER TABLE apscheduler_jobs DROP COLUMN job_state")
+
+
+class ProcrastinateStore(SqlStore):
+    variants = ("postgres",)
+    backend = Procrastinate
+    keeps = Part.SCHEDULES | Part.RUNS
+    owned_job = job(scheduler="procrastinate")
+    other_job = job(scheduler="celery")
+
+    def create(self):
+        other_schedulers.create_procrastinate_tables(self.database)
+
+    def fill(self, names):
+        for name in names:
+            other_schedulers.defer_tick(self.database, name, 1_800_000_000)
+
+    def damage(self):
+        sql(self.database, "ALTER TABLE procrastinate_events DROP COLUMN at")
+
+
+class KubernetesStore(Store):
+    variants = ("json",)
+    backend = Kubernetes
+    keeps = Part.SCHEDULES | Part.SWITCHES | Part.RUNS
+    has_server = False
+    owned_job = job(scheduler="kubernetes")
+    other_job = job(scheduler="celery")
+
+    def __init__(self, request, variant):
+        self.config = load_config(request.getfixturevalue("write")({"cronctl.yaml": ""}))
+        self.items = []
+
+    def fill(self, names):
+        for name in names:
+            cronjob = other_schedulers.kubernetes_objects()["nightly"]
+            cronjob["metadata"] |= {"name": name, "uid": name}
+            self.items.append(cronjob)
+
+    def damage(self):
+        del self.items[0]["spec"]
+
+    def contents(self):
+        return json.dumps({"kind": "List", "items": self.items}).encode()
+
+    @contextmanager
+    def open(self):
+        output = KubectlOutput("stdin", self.contents(), datetime.now(UTC))
+        [backend] = find_backends(Target(self.config, kubernetes=output))
+        yield backend
+
+    def round_trips(self):
+        return nullcontext([])
+
+
+class RedisStore(Store):
+    queues = ()
 
     def __init__(self, request, variant):
         stack = ExitStack()
@@ -147,16 +256,9 @@ class BullMQStore:
         self.client = stack.enter_context(redis.Redis.from_url(self.location))
         self.config = load_config(request.getfixturevalue("write")({"cronctl.yaml": ""}))
 
-    def fill(self, names):
-        upserts = f"{json.dumps(names)}.map((id) => queue.upsertJobScheduler(id, {{ pattern: '0 0 1 1 *' }}))"
-        bullmq.fill(self.socket, self.package, "evaluate", "main", f"Promise.all({upserts})")
-
-    def damage(self):
-        self.client.set(f"{self.package}:main:repeat", "no sorted set")
-
     @contextmanager
     def open(self):
-        [backend] = find_backends(Target(self.config, redis=RedisTarget(self.location, self.package, ["main"])))
+        [backend] = find_backends(Target(self.config, redis=RedisTarget(self.location, self.package, self.queues)))
         yield backend
 
     def contents(self):
@@ -166,4 +268,54 @@ class BullMQStore:
         return bullmq.packets_sent()
 
 
-STORES = [CronctlTablesStore, LeaseTableStore, SettingListStore, BullMQStore]
+class BullMQStore(RedisStore):
+    variants = ("bullmq5", "bullmq6")
+    backend = BullMQ
+    keeps = Part.SCHEDULES | Part.SWITCHES | Part.RUNS
+    pauses = "queue"
+    queues = ("main",)
+    owned_job = job(scheduler="bullmq")
+    other_job = job(scheduler="@nestjs/schedule")
+
+    def expected(self, part, names):
+        return [] if part is Part.SWITCHES else names
+
+    def fill(self, names, *, off=False):
+        upserts = f"{json.dumps(names)}.map((id) => queue.upsertJobScheduler(id, {{ pattern: '0 0 1 1 *' }}))"
+        bullmq.fill(self.socket, self.package, "evaluate", "main", f"Promise.all({upserts})")
+
+    def damage(self):
+        self.client.set(f"{self.package}:main:repeat", "no sorted set")
+
+
+class RedBeatStore(RedisStore):
+    variants = ("redis",)
+    backend = RedBeat
+    keeps = Part.SCHEDULES | Part.SWITCHES
+    pauses = "job"
+    owned_job = job(scheduler="celery")
+    other_job = job(scheduler="bullmq")
+
+    def __init__(self, request, variant):
+        super().__init__(request, variant)
+        self.client.set("redbeat::lock", "token", ex=1500)
+
+    def fill(self, names, *, off=True):
+        for name in names:
+            other_schedulers.save_redbeat_entry(self.location, name, enabled=not off)
+
+    def damage(self):
+        self.client.hset(self.client.zrange("redbeat::schedule", 0, 0)[0], "definition", "{cut")
+
+
+STORES = [
+    CronctlTablesStore,
+    LeaseTableStore,
+    SettingListStore,
+    DjangoCeleryBeatStore,
+    APSchedulerStore,
+    ProcrastinateStore,
+    RedBeatStore,
+    BullMQStore,
+    KubernetesStore,
+]

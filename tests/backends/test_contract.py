@@ -23,9 +23,10 @@ NAME_OF = {
 }
 
 
-def stores_with(method):
+def stores_with(method, wanted=lambda kind: True):
     """A fixture over each variant of each store whose backend has this method."""
-    cases = [(kind, variant) for kind in STORES if hasattr(kind.backend, method) for variant in kind.variants]
+    kinds = [kind for kind in STORES if hasattr(kind.backend, method) and wanted(kind)]
+    cases = [(kind, variant) for kind in kinds for variant in kind.variants]
 
     @pytest.fixture(params=cases, ids=lambda case: f"{case[0].backend.__name__}-{case[1]}")
     def fixture(request, operate):  # `operate` gives the test a home of its own, for the audit file
@@ -36,7 +37,9 @@ def stores_with(method):
 
 
 store = stores_with("snapshot")
-switchable = stores_with("plan_switch")
+switchable = stores_with("check_switches")
+pausable = stores_with("past_runs", lambda kind: kind.pauses)
+unpausable = stores_with("past_runs", lambda kind: not kind.pauses)
 releasable = stores_with("plan_release")
 
 
@@ -73,14 +76,14 @@ def test_it_owns_its_schedulers_jobs(store):
 def test_what_it_keeps_is_a_list_even_when_empty_and_the_rest_is_none(store):
     assert names_by_part(snapshot(store)) == {part: [] for part in store.keeps}
     store.fill(NAMES)
-    assert names_by_part(snapshot(store)) == dict.fromkeys(store.keeps, NAMES)
+    assert names_by_part(snapshot(store)) == {part: store.expected(part, NAMES) for part in store.keeps}
 
 
 def test_it_gives_only_the_parts_that_were_asked_for_and_always_the_time(store):
     store.fill(NAMES)
     for part in (Part.NONE, *NAME_OF):
         taken = snapshot(store, part)
-        assert names_by_part(taken) == dict.fromkeys(part & store.keeps, NAMES)
+        assert names_by_part(taken) == {kept: store.expected(kept, NAMES) for kept in part & store.keeps}
         assert abs(taken.at - datetime.now(UTC)) < timedelta(minutes=1)
 
 
@@ -93,7 +96,8 @@ def test_reading_changes_nothing_and_its_round_trips_do_not_grow(store):
             snapshot(store)
         counts.append(len(trips))
         assert store.contents() == before
-    assert 0 < counts[0] == counts[1]
+    assert counts[0] == counts[1]
+    assert (counts[0] > 0) == store.has_server
 
 
 def test_a_store_that_cannot_be_read_is_an_error_and_not_empty(store):
@@ -151,6 +155,44 @@ def test_what_was_disabled_after_the_preview_is_not_enabled(switchable):
     with pytest.raises(Refused):
         apply(switchable, plan, ENABLE_ACTION)
     assert switches_off(switchable) == ["new", "old"]
+
+
+def plan_pause(store, *, off, review_at=None):
+    name = "main" if store.pauses == "queue" else NAMES[0]
+    with store.open() as backend:
+        return backend.plan_switch(
+            SwitchRequest([SwitchKey(store.pauses or "job", name, backend.name)], off, review_at)
+        )
+
+
+def test_a_pause_is_as_previewed_has_its_record_and_yields_to_a_later_one(pausable, monkeypatch):
+    monkeypatch.setattr("cronctl.backends.django_celery_beat.READ_BACK_SECONDS", 0.01)
+    pausable.fill(NAMES, off=False)
+    review_at = datetime(2040, 1, 1, tzinfo=UTC)
+    before = pausable.contents()
+    early_resume, early_pause = plan_pause(pausable, off=False), plan_pause(pausable, off=True)
+    pause = plan_pause(pausable, off=True, review_at=review_at)
+    assert (len(pause.changes), early_resume.changes, pausable.contents()) == (1, [], before)
+
+    audit = apply(pausable, pause, DISABLE_ACTION)
+    assert audit.committed == pause.changes
+    assert apply(pausable, early_pause, DISABLE_ACTION).committed == []
+    with pytest.raises(Refused):
+        apply(pausable, early_resume, ENABLE_ACTION)
+    (stored,) = snapshot(pausable).switches
+    assert (stored.disabled_by, stored.reason, stored.review_at) == (audit.actor, audit.reason, review_at)
+
+    assert len(apply(pausable, plan_pause(pausable, off=False), ENABLE_ACTION).committed) == 1
+    assert snapshot(pausable).switches == []
+
+
+def test_a_store_that_cannot_pause_refuses_and_changes_nothing(unpausable):
+    unpausable.fill(NAMES)
+    before = unpausable.contents()
+    for off in (True, False):
+        with pytest.raises(Refused):
+            plan_pause(unpausable, off=off)
+    assert unpausable.contents() == before
 
 
 def plan_release(store, *, force):

@@ -27,7 +27,7 @@ def read_queues(url, prefix, queues):
 
 
 def drift(snapshot, jobs, all_read=True):
-    return find_drift(snapshot, jobs, BullMQ.owns, store="Redis", all_read=all_read)
+    return find_drift(snapshot, jobs, lambda job: job.scheduler == "bullmq", store="Redis", all_read=all_read)
 
 
 DIGEST = declared("Digest.send", "0 8 1 1 *", timezone="Europe/Zurich")
@@ -405,5 +405,5 @@ def test_a_url_that_the_client_would_guess_at_is_refused(url, monkeypatch):
 def test_a_redis_that_is_not_reached_is_not_an_empty_one(cronctl, tmp_path):
     result = cronctl("queue", "list", "--redis", f"unix://:hunter2@{tmp_path}/none", "--queue", "main")
     assert (result.code, result.out) == (2, "")
-    assert "Could not read Redis" in result.err
+    assert "Could not use Redis" in result.err
     assert "hunter2" not in result.err

@@ -1,5 +1,5 @@
 // Fills a Redis with queues in each state that `cronctl queue` tells apart.
-// Usage: node bullmq.js PACKAGE SOCKET [work | evaluate QUEUE CODE]
+// Usage: node bullmq.js PACKAGE SOCKET [work | serve LOG | evaluate QUEUE CODE]
 const [prefix, path, step, ...rest] = process.argv.slice(2);
 const options = { prefix, connection: { path } };
 const library = require(prefix);
@@ -104,6 +104,18 @@ async function work() {
   });
 }
 
+// A worker that stays up, with a schedule that succeeds and one that fails. Each run adds its name to the log.
+function serve(log) {
+  const run = async (job) => {
+    require("fs").appendFileSync(log, `${job.name}\n`);
+    if (job.name === "broken") throw new Error("the bank is down");
+  };
+  new library.Worker("served", run, options);
+  queue("served").upsertJobScheduler("payout", { every: Number(process.env.PERIOD) * 1000 });
+  queue("served").upsertJobScheduler("broken", { pattern: "* * * * * *" });
+  return new Promise(() => {});
+}
+
 const evaluate = (name, code) => new Function("queue", `return ${code}`)(queue(name));
-const main = { work, evaluate }[step] ?? (prefix === "bull" ? bull : bullmq);
+const main = { work, serve, evaluate }[step] ?? (prefix === "bull" ? bull : bullmq);
 main(...rest).then(() => process.exit(0));

@@ -12,6 +12,7 @@ from redis.connection import AbstractConnection
 
 from tests.support.npm import node_modules, require
 
+SCRIPT = Path(__file__).with_name("bullmq.js")
 PACKAGES = {
     "bull": "4.16.5",
     "bullmq5-1": "npm:bullmq@5.1.12",  # a repeatable job's key holds its options
@@ -55,6 +56,8 @@ def packets_sent():
 
 def fill(socket, package, *step):
     """Runs a step of bullmq.js, which writes under a prefix that is the package's name."""
-    environment = os.environ | {"TZ": "UTC", "NODE_PATH": str(node_modules("bullmq", PACKAGES))}
-    script = Path(__file__).with_name("bullmq.js")
-    subprocess.run(["node", script, package, socket, *step], env=environment, check=True, timeout=300)
+    subprocess.run(["node", SCRIPT, package, socket, *step], env=os.environ | node_variables(), check=True, timeout=300)
+
+
+def node_variables():
+    return {"TZ": "UTC", "NODE_PATH": str(node_modules("bullmq", PACKAGES))}

@@ -1,0 +1,243 @@
+"""django-celery-beat's tables. Beat holds the rows in memory, and reloads them when `last_update` has risen."""
+
+import time
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+from typing import Any, Self
+
+from sqlalchemy import Boolean, Connection, column, literal, select, table
+
+from cronctl.audit import Audit, Change
+from cronctl.backends import celery
+from cronctl.backends.pauses import paused_keys, recorded_switches, shared_records
+from cronctl.backends.protocol import Plan, RunPlan, SchedulerStore, StoreProfile
+from cronctl.backends.snapshot import Part, ScheduleState, Snapshot, StoredSchedule, Switch, SwitchKey
+from cronctl.backends.switching import SwitchRequest
+from cronctl.backends.target import Target, require_grants
+from cronctl.db.session import SqlSession
+from cronctl.db.tables import audit as audit_table
+from cronctl.db.time import Timestamp, read_now
+from cronctl.errors import Refused
+from cronctl.history import PastRun, RunFilter
+from cronctl.schedulers import CELERY
+from cronctl.text.words import format_duration, join_truncated
+
+READ_BACK_SECONDS = 11.0  # two of beat's polls
+MAX_REWRITES = 5
+TRIGGER_LASTS = timedelta(hours=1)  # so that a beat which comes back next week does not send it
+MESSAGE_COLUMNS = ("task", "args", "kwargs", "headers", "queue", "exchange", "routing_key", "priority")
+CRON_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
+
+TASKS = table(
+    "django_celery_beat_periodictask",
+    *map(column, ("name", "description", "total_run_count", "interval_id", "crontab_id", "clocked_id")),
+    *map(column, MESSAGE_COLUMNS),
+    *(column(name, Boolean) for name in ("enabled", "one_off")),
+    *(column(name, Timestamp) for name in ("last_run_at", "date_changed", "start_time", "expires")),
+)
+INTERVALS = table("django_celery_beat_intervalschedule", *map(column, ("id", "every", "period")))
+CRONTABS = table("django_celery_beat_crontabschedule", *map(column, ("id", "timezone", *CRON_FIELDS)))
+CLOCKED = table("django_celery_beat_clockedschedule", column("id"), column("clocked_time", Timestamp))
+CHANGES = table("django_celery_beat_periodictasks", column("ident"), column("last_update", Timestamp))
+
+
+class DjangoCeleryBeat(SchedulerStore):
+    name = "django-celery-beat"
+    tables = (TASKS.name, INTERVALS.name, CRONTABS.name, CLOCKED.name, audit_table.name)
+    profile = StoreProfile(
+        title=name,
+        scheduler=CELERY.name,
+        process="celery beat",
+        grace=210,  # beat writes what it has sent every 180 s
+        unknown=(celery.UNKNOWN_OUTCOME.format(title=name),),
+        history=f"{celery.HISTORY}. Beat writes that down up to 3 min later",
+    )
+
+    def __init__(self, session: SqlSession) -> None:
+        self.session = session
+        self.location = session.database.name
+
+    @classmethod
+    def find(cls, target: Target) -> Self | None:
+        if target.sql is None or not target.sql.has_table(TASKS.name):
+            return None
+        require_grants(target.sql, TASKS.name, INTERVALS.name, CRONTABS.name, CLOCKED.name)
+        return cls(target.sql)
+
+    def snapshot(self, parts: Part = Part.ALL) -> Snapshot:
+        return Snapshot(
+            self.session.now,
+            schedules=self._schedules if Part.SCHEDULES in parts else None,
+            switches=self._switches if Part.SWITCHES in parts else None,
+        )
+
+    @cached_property
+    def _schedules(self) -> list[StoredSchedule]:
+        joined = (
+            TASKS.outerjoin(INTERVALS, INTERVALS.c.id == TASKS.c.interval_id)
+            .outerjoin(CRONTABS, CRONTABS.c.id == TASKS.c.crontab_id)
+            .outerjoin(CLOCKED, CLOCKED.c.id == TASKS.c.clocked_id)
+        )
+        schedule_columns = [one for part in (INTERVALS, CRONTABS, CLOCKED) for one in part.c if one.name != "id"]
+        task_columns = [one for one in TASKS.c if one.name not in ("description", "args", "kwargs", "headers")]
+        query = select(*task_columns, *schedule_columns).select_from(joined).order_by(TASKS.c.name)
+        result = self.session.connection.execute(query)
+        names = list(result.keys())
+        return [self._schedule(dict(zip(names, row, strict=True))) for row in result.all()]
+
+    def _schedule(self, row: dict[str, Any]) -> StoredSchedule:
+        cron = every_seconds = None
+        if row["crontab_id"]:
+            cron = " ".join(row[field].replace(" ", "") for field in CRON_FIELDS)
+        elif row["interval_id"]:
+            every_seconds = timedelta(**{row["period"]: row["every"]}).total_seconds()
+
+        runs_once = row["one_off"] or row["clocked_id"] is not None
+        has_expired = row["expires"] is not None and row["expires"] <= self.session.now
+        state = None
+        if has_expired or (runs_once and (row["total_run_count"] or not row["enabled"])):
+            state = ScheduleState.ENDED
+        elif not row["enabled"]:
+            state = ScheduleState.PAUSED
+
+        since = row["last_run_at"] or row["date_changed"]
+        return StoredSchedule(
+            name=row["name"],
+            scheduler=CELERY.name,
+            cron=cron,
+            every_seconds=every_seconds,
+            timezone=row["timezone"],
+            lane=row["queue"],
+            next_run=row["clocked_time"],
+            last_tick=row["last_run_at"],
+            since=max(since, row["start_time"] or since),
+            task=row["task"],
+            aliases=celery.entry_aliases(row["name"], row["task"]),
+            state=state,
+            removal="`cronctl switch disable --job` stops it, and Django's admin deletes it. "
+            "If it was made in the admin, list it under lint.ignore",
+            from_source=not runs_once and row["name"] != celery.BUILT_IN,
+            run_count=row["total_run_count"],
+        )
+
+    @cached_property
+    def _switches(self) -> list[Switch]:
+        return self._with_records(self.session.connection, paused_keys(self._schedules, self.name))
+
+    def _with_records(self, connection: Connection, keys: Sequence[SwitchKey]) -> list[Switch]:
+        return recorded_switches(keys, self.location, shared_records(self.session, connection))
+
+    def past_runs(self, schedules: Sequence[StoredSchedule], wanted: RunFilter) -> list[PastRun]:
+        return celery.last_sends(schedules)
+
+    def plan_switch(self, request: SwitchRequest) -> Plan:
+        if request.off:
+            notes = [f"Beat notices within 5 s, and a deploy keeps the pause. {celery.ALREADY_SENT}"]
+        else:
+            notes = [
+                "Beat notices within 5 s. Ticks that were missed are not made up, since the row's last run is cleared; "
+                "only a row with a start time fires at once."
+            ]
+        notes.append(f"Beat can overwrite this, so the row is read back for {format_duration(READ_BACK_SECONDS)}.")
+        changes = request.changes(self._switches)
+        return Plan(list(changes.values()), partial(self._switch, request, self._switches), notes)
+
+    def _switch(self, request: SwitchRequest, previewed: list[Switch], audit: Audit) -> list[str]:
+        with self.session.writing(audit) as transaction:
+            connection = transaction.connection
+            enabled = _read_enabled(connection, [key.name for key in request.keys], lock=True)
+            gone = [key.name for key in request.keys if key.name not in enabled]
+            if gone:
+                raise Refused(f"{join_truncated(gone)} was deleted meanwhile, so nothing was changed.")
+            paused = self._with_records(connection, [key for key in request.keys if not enabled[key.name]])
+            changes = request.changes_since(previewed, paused)
+            if not changes:
+                return []
+            names = [key.name for key in changes]
+            self._write(connection, names, off=request.off)
+            transaction.record(changes.values())
+        return self._read_back(names, off=request.off)
+
+    def _write(self, connection: Connection, names: Sequence[str], *, off: bool) -> None:
+        values: dict[str, object] = {"enabled": not off}
+        if not off:  # beat then counts from `date_changed`
+            values |= {"last_run_at": None, "date_changed": read_now(connection)}
+        connection.execute(TASKS.update().where(TASKS.c.name.in_(names)).values(values))
+        self._signal_change(connection)
+
+    def _signal_change(self, connection: Connection) -> None:
+        """Beat ignores a time that is not later than the last, which a host with a fast clock may have written."""
+        moment = read_now(connection)
+        last = connection.scalar(select(CHANGES.c.last_update).where(CHANGES.c.ident == 1).with_for_update())
+        if last:
+            moment = max(moment, last + timedelta(milliseconds=1))
+        insert = self.session.database.insert(CHANGES).values(ident=1, last_update=moment)
+        connection.execute(insert.on_conflict_do_update(index_elements=["ident"], set_={"last_update": moment}))
+
+    def _read_back(self, names: Sequence[str], *, off: bool) -> list[str]:
+        """To save a run count, beat reads a row and writes all its columns back, with no lock."""
+        database = self.session.database
+        rewrites = 0
+        deadline = time.monotonic() + READ_BACK_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(READ_BACK_SECONDS / 20)
+            with database.statement() as connection:
+                undone = [name for name, enabled in _read_enabled(connection, names).items() if enabled == off]
+            if undone and not off:  # it may be a person's pause, which is never overruled
+                raise Refused(f"{join_truncated(undone)} is paused again, by beat or by someone. It was left so.")
+            if undone and rewrites == MAX_REWRITES:
+                raise Refused(f"{join_truncated(undone)} is NOT paused: something keeps enabling it again.")
+            if undone:
+                with database.transaction() as connection:
+                    self._write(connection, undone, off=off)
+                rewrites += 1
+                deadline = time.monotonic() + READ_BACK_SECONDS
+        if rewrites:
+            return ["The pause was overwritten, and was written again. It now holds."]
+        return ["It was read back, and holds."]
+
+    def plan_trigger(self, job: StoredSchedule, tick: datetime | None) -> RunPlan:
+        if tick:
+            raise Refused("Celery gives a task no tick, so --tick has no meaning here.")
+        if job.state is ScheduleState.PAUSED:
+            raise Refused(f"{job.name} is paused. `cronctl switch list` says why, and `switch enable` resumes it.")
+        notes = [
+            "It adds a one-off row, which beat sends within 5 s and then disables. "
+            f"Unless beat and a worker take it within {format_duration(TRIGGER_LASTS)}, it is dropped.",
+            "Nothing keeps it from running beside a scheduled run.",
+        ]
+        change = Change(f"job {job.name}", None, "sent once more")
+        return RunPlan(Plan([change], partial(self._trigger, job.name, change), notes))
+
+    def _trigger(self, name: str, change: Change, audit: Audit) -> list[str]:
+        with self.session.writing(audit) as transaction:
+            connection = transaction.connection
+            now = read_now(connection)
+            clocked = connection.scalar(CLOCKED.insert().values(clocked_time=now).returning(CLOCKED.c.id))
+            own = {
+                "name": f"{name[:150]} (cronctl trigger {clocked})",
+                "description": f"Triggered by {audit.actor}: {audit.reason}",
+                "clocked_id": clocked,
+                "one_off": True,
+                "enabled": True,
+                "total_run_count": 0,
+                "date_changed": now,
+                "expires": now + TRIGGER_LASTS,
+            }
+            values = [literal(value, Timestamp if isinstance(value, datetime) else None) for value in own.values()]
+            copy = select(*values, *(TASKS.c[copied] for copied in MESSAGE_COLUMNS))
+            copy = copy.where(TASKS.c.name == name, TASKS.c.enabled)
+            insert = TASKS.insert().from_select([*own, *MESSAGE_COLUMNS], copy).returning(TASKS.c.name)
+            if connection.scalar(insert) is None:
+                raise Refused(f"{name} was paused or deleted meanwhile, so nothing was changed.")
+            self._signal_change(connection)
+            transaction.record([change])
+        return []
+
+
+def _read_enabled(connection: Connection, names: Sequence[str], *, lock: bool = False) -> dict[str, bool]:
+    query = select(TASKS.c.name, TASKS.c.enabled).where(TASKS.c.name.in_(names)).order_by(TASKS.c.name)
+    if lock:
+        query = query.with_for_update()
+    return {row.name: row.enabled for row in connection.execute(query)}

@@ -1,0 +1,43 @@
+"""A scheduler's store keeps only that a job is paused. Who, when and why are in the audit, if cronctl paused it."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from cronctl.audit import AuditRecord, read_audit_file
+from cronctl.backends.snapshot import ScheduleState, StoredSchedule, Switch, SwitchKey
+from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION, decode_review_time
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from cronctl.db.session import SqlSession
+
+ACTIONS = (DISABLE_ACTION, ENABLE_ACTION)
+
+
+def paused_keys(schedules: Iterable[StoredSchedule], store: str) -> list[SwitchKey]:
+    return [SwitchKey("job", stored.name, store) for stored in schedules if stored.state is ScheduleState.PAUSED]
+
+
+def shared_records(session: "SqlSession", connection: "Connection") -> list[AuditRecord]:
+    from cronctl.db.audit import read_latest_of_each_subject  # `cronctl queue` does not load SQLAlchemy
+    from cronctl.db.tables import audit as audit_table
+
+    if not session.can_read(audit_table.name):
+        return []
+    return read_latest_of_each_subject(connection, ACTIONS)
+
+
+def recorded_switches(keys: Sequence[SwitchKey], location: str, shared: Sequence[AuditRecord] = ()) -> list[Switch]:
+    if not keys:
+        return []
+    records = [record for record in (*read_audit_file(location).records, *shared) if record.action in ACTIONS]
+    latest = {record.subject: record for record in sorted(records, key=lambda record: record.at)}
+    switches = []
+    for key in keys:
+        record = latest.get(key.subject)
+        if record and record.action == DISABLE_ACTION:
+            switches.append(Switch(key, record.at, record.actor, record.reason, decode_review_time(record.after)))
+        else:
+            switches.append(Switch(key))
+    return switches

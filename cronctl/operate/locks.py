@@ -1,0 +1,43 @@
+"""Other schedulers' locks. Unlike a lease, one is released only when its holder is shown to be dead."""
+
+from typing import NamedTuple
+
+from cronctl.backends.protocol import Plan, Stores, Unlockable, combine
+from cronctl.backends.snapshot import Lock, LockState, Part
+from cronctl.errors import Refused, did_you_mean
+
+
+class UnlockPlan(NamedTuple):
+    location: str  # of the store
+    plan: Plan
+
+
+def list_locks(stores: Stores) -> list[Lock] | None:
+    """None where only leases are to be expected."""
+    keeping = [store for store in stores.schedulers if isinstance(store, Unlockable)]
+    if not keeping and (stores.releasable or not stores.schedulers):
+        return None
+    return [lock for store in keeping for lock in store.snapshot(Part.LEASES).locks or ()]
+
+
+def plan_unlock(stores: Stores, name: str) -> UnlockPlan | None:
+    """By the lock's name or its job's. None where there is no such lock."""
+    for store in stores.schedulers:
+        if not isinstance(store, Unlockable):
+            continue
+        locks = [lock for lock in store.snapshot(Part.LEASES).locks or () if name in (lock.name, lock.job)]
+        if not locks:
+            continue
+        releasable = [lock for lock in locks if lock.state is not LockState.LIVE]
+        if not releasable:
+            raise Refused(
+                f"{name} is held by {locks[0].holder}, which is still running: {locks[0].evidence}.\n"
+                "Releasing the lock would let a second run start beside it. `cronctl cancel` stops the run."
+            )
+        plan = combine([store.plan_unlock(lock) for lock in releasable])
+        return UnlockPlan(store.location, plan._replace(notes=list(dict.fromkeys(plan.notes))))
+    locks = list_locks(stores) or []
+    if stores.schedulers and not stores.releasable:
+        hint = did_you_mean(name, [lock.name for lock in locks]) or " `cronctl lease list` shows those that are."
+        raise Refused(f"No lock named {name} is held, so there is nothing to release.{hint}")
+    return None

@@ -1,0 +1,350 @@
+"""The state of the jobs in another scheduler's store, and what needs a person. The rules are the same for all."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from cronctl import rules
+from cronctl.backends.protocol import SchedulerStore
+from cronctl.backends.snapshot import LatestRun, Lock, LockState, Part, ScheduleState, StoredSchedule
+from cronctl.db.outcomes import Outcome
+from cronctl.findings import Finding
+from cronctl.history import SENT
+from cronctl.jobs import Inventory, Job
+from cronctl.operate.drift import find_drift
+from cronctl.operate.queues import check_contents, why_overdue
+from cronctl.operate.stored_jobs import names_of
+from cronctl.text.words import format_duration, format_time, join_truncated, plural
+
+LONG_RUN = timedelta(minutes=5)  # these stores keep no timeout, so a longer run is named
+BLOCKED_TOO_LONG = timedelta(hours=1)  # for a tick behind a run that is still going
+LONGEST_WAIT = timedelta(minutes=5)  # for a run in its queue
+MADE_UP_AT_BOOT = timedelta(minutes=10)  # procrastinate defers a tick that is no older, so such a job has a row
+ENDINGS: dict[str | None, str] = {Outcome.TIMED_OUT: "was cancelled at its timeout"}
+
+
+class JobCondition(StrEnum):
+    OVERDUE = "overdue"
+    FAILING = "failing"
+    PAUSED = "paused"
+    UNKNOWN = "unknown"  # when it is due
+    RUNNING = "running"
+    SCHEDULED = "scheduled"
+    ENDED = "ended"
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduledJob:
+    """The fields are JSON, in `status` and `show`."""
+
+    name: str
+    state: JobCondition
+    cron: str | None
+    every_seconds: float | None
+    timezone: str | None
+    last_run: datetime | None
+    last_outcome: str | None
+    runs: int | None  # where the store counts them
+    next_run: datetime | None  # it is past while the store does not show that run
+
+
+@dataclass(frozen=True)
+class SchedulerStatus:
+    """The fields are JSON, in `status`."""
+
+    name: str
+    title: str
+    location: str
+    at: datetime
+    processes: str | None  # what the store shows of them
+    jobs: list[ScheduledJob]
+    locks: list[Lock]
+
+
+class SchedulerReview:
+    """One store, held against the clock and the source."""
+
+    def __init__(self, store: SchedulerStore, inventory: Inventory | None) -> None:
+        self.store = store
+        self.profile = store.profile
+        self.inventory = inventory
+        self.snapshot = store.snapshot(Part.ALL)
+        self.at = self.snapshot.at
+        self.schedules = self.snapshot.schedules or ()
+        self.runs = {run.job: run for run in self.snapshot.runs or ()}
+        self.queues = {queue.name: queue for queue in self.snapshot.queues or ()}
+
+        self.declared = [job for job in inventory.jobs if store.owns(job)] if inventory else []
+        self.by_name: dict[str, list[Job]] = defaultdict(list)
+        for job in self.declared:
+            for name in names_of(job):
+                self.by_name[name].append(job)
+        self.stored_names = {name for stored in self.schedules for name in stored.names}
+        # Celery and APScheduler have several stores, so one with none of the source's jobs may not be the one in use.
+        self.holds_source = bool(self.queues) or not self.stored_names.isdisjoint(self.by_name)
+
+        self.judged = [(stored, self._judge(stored)) for stored in self.schedules]
+        self.status = SchedulerStatus(
+            name=store.name,
+            title=self.profile.title,
+            location=store.location,
+            at=self.at,
+            processes=self.snapshot.pulse.words if self.snapshot.pulse else None,
+            jobs=[job for _, job in self.judged],
+            locks=list(self.snapshot.locks or ()),
+        )
+
+    @property
+    def has_judged(self) -> bool:
+        if self.profile.has_heartbeat and self.schedules:
+            return True
+        idle = (JobCondition.UNKNOWN, JobCondition.ENDED)
+        return any(job.state not in idle for job in self.status.jobs)
+
+    def _in_source(self, stored: StoredSchedule) -> list[Job]:
+        return [job for name in stored.names for job in self.by_name.get(name, ())]
+
+    def _judge(self, stored: StoredSchedule) -> ScheduledJob:
+        run = self.runs.get(stored.name) or LatestRun(stored.name, outcome=None, finished=None)
+        due = None
+        if self._has_ended(stored):
+            state = JobCondition.ENDED
+        elif stored.state is ScheduleState.PAUSED or (stored.lane in self.queues and self.queues[stored.lane].paused):
+            state = JobCondition.PAUSED
+        else:
+            due = self._due(stored)
+            state = self._state(stored, run, due)
+
+        outcome = run.outcome
+        if stored.last_tick and self.snapshot.runs is None:
+            outcome = SENT
+        return ScheduledJob(
+            name=stored.name,
+            state=state,
+            cron=stored.cron,
+            every_seconds=stored.every_seconds,
+            timezone=stored.timezone,
+            last_run=run.finished or stored.last_tick,
+            last_outcome=outcome,
+            runs=stored.run_count,
+            next_run=due,
+        )
+
+    def _has_ended(self, stored: StoredSchedule) -> bool:
+        if stored.state is ScheduleState.ENDED:
+            return True
+        # procrastinate keeps the last tick of a task that has left the source.
+        knows_source = self.holds_source and self.inventory is not None and self.inventory.complete
+        return not self.profile.lists_every_job and knows_source and not self._in_source(stored)
+
+    def _due(self, stored: StoredSchedule) -> datetime | None:
+        versions = [stored]
+        if "schedule" in stored.unread and stored.next_run is None:
+            versions = [stored._replace(cron=job.cron) for job in self._in_source(stored)]
+        if stored.last_tick and stored.timezone is None and any(version.cron for version in versions):
+            # No zone is given, so UTC is taken. A last tick that does not fit shows another zone, or another schedule.
+            just_before = stored.last_tick - timedelta(seconds=1)
+            if not any(version.tick_after(just_before) == stored.last_tick for version in versions):
+                return None
+        return min(filter(None, (version.due() for version in versions)), default=None)
+
+    def _state(self, stored: StoredSchedule, run: LatestRun, due: datetime | None) -> JobCondition:
+        if self._owed_since(stored, due):
+            return JobCondition.OVERDUE
+        if run.failures:
+            return JobCondition.FAILING
+        if stored.blocked_since:
+            return JobCondition.RUNNING
+        if due is None:
+            return JobCondition.UNKNOWN
+        return JobCondition.SCHEDULED
+
+    def _owed_since(self, stored: StoredSchedule, due: datetime | None) -> datetime | None:
+        """When its oldest run that has not started was due, if that is too long ago."""
+        longest_wait, grace = LONGEST_WAIT, timedelta(seconds=self.profile.grace)
+        if stored.blocked_since:
+            longest_wait = grace = BLOCKED_TOO_LONG
+        if stored.waiting_since:  # it may hold back later ticks
+            return stored.waiting_since if self.at - stored.waiting_since > longest_wait else None
+        if due and self.at - due > grace:
+            return due
+        return None
+
+    def findings(self) -> Iterator[Finding]:
+        silent = self._silent()
+        if silent:
+            yield silent
+        yield from self._dead_locks()
+        for stored, job in self.judged:
+            if job.state is JobCondition.OVERDUE:
+                yield self._overdue(stored, job, is_silent=silent is not None)
+            if job.state in (JobCondition.OVERDUE, JobCondition.FAILING):
+                yield from self._failing(job)
+        yield from self._unexplained_pauses()
+        for queue in self.queues.values():
+            yield from check_contents(queue, store=self.profile.title)
+        yield from self._drift()
+
+    @property
+    def _last_tick(self) -> datetime | None:
+        return max((stored.last_tick for stored in self.schedules if stored.last_tick), default=None)
+
+    def _silent(self) -> Finding | None:
+        title, pulse = self.profile.title, self.snapshot.pulse
+        help = f"see whether {self.profile.process} is running, and can reach its store"
+        if pulse and pulse.is_silent and (self.schedules or self.declared):
+            return rules.SCHEDULER_SILENT.finding(f"{title} is silent: {pulse.words}", help=help, subject=title)
+        if self.profile.has_heartbeat or self.queues:  # each queue has workers of its own
+            return None
+        overdue = [(stored, job) for stored, job in self.judged if job.state is JobCondition.OVERDUE]
+        missed = [job.next_run for stored, job in overdue if job.next_run and not stored.blocked_since]
+        last_tick = self._last_tick
+        if not missed or (last_tick and last_tick > max(missed)):
+            return None
+        silence = format_duration(self.at - (last_tick or min(missed)))
+        message = f"{title} is silent: it has started nothing for {silence}, with {plural(len(missed), 'job')} due"
+        return rules.SCHEDULER_SILENT.finding(message, help=help, subject=title)
+
+    def _dead_locks(self) -> Iterator[Finding]:
+        for lock in self.status.locks:
+            if lock.state is LockState.DEAD:
+                yield rules.LOCK_DEAD.finding(
+                    f"the lock {lock.name} is held by a dead process, for {lock.job or self.profile.process}",
+                    detail=lock.evidence,
+                    help=f"cronctl lease release {shlex.quote(lock.name)}",
+                    subject=lock.job or lock.name,
+                )
+
+    def _overdue(self, stored: StoredSchedule, job: ScheduledJob, *, is_silent: bool) -> Finding:
+        due = self._owed_since(stored, job.next_run) or self.at
+        process = self.profile.process
+        if stored.blocked_since:
+            cause = f"an earlier run has been going for {format_duration(self.at - stored.blocked_since)}"
+            help = "see whether that run is hung"
+        elif is_silent:
+            cause, help = f"{self.profile.title} is silent", f"start {process}"
+        elif any(lock.job == job.name and lock.state is LockState.DEAD for lock in self.status.locks):
+            cause, help = "a dead run holds its lock", "release that lock"
+        elif stored.waiting_since:
+            cause, help = f"it waits in the queue {stored.lane}", "see whether that queue has a worker with room"
+        elif stored.state is ScheduleState.STALLED:
+            cause, help = "no job waits to schedule it", "restart the process that registers it"
+        elif stored.lane in self.queues:
+            cause, help = why_overdue(self.queues[stored.lane])
+            cause = f"it waits on {stored.lane}, and {cause}"
+        else:
+            cause, help = f"{self.profile.title} shows signs of life", f"look for it in the log of {process}"
+        return rules.JOB_OVERDUE.finding(
+            f"{job.name} was due {format_duration(self.at - due)} ago and no run started: {cause}",
+            detail=f"due at {format_time(due)}",
+            help=help,
+            subject=job.name,
+        )
+
+    def _failing(self, job: ScheduledJob) -> Iterator[Finding]:
+        run = self.runs.get(job.name)
+        if run and run.failures:
+            message = f"the latest run of {job.name} {ENDINGS.get(run.outcome, 'failed')}"
+            if run.failures > 1:
+                message += f" ({run.failures:,} in a row without success)"
+            help = "`cronctl history JOB` shows its runs"
+            yield rules.JOB_FAILING.finding(message, detail=run.error, help=help, subject=job.name)
+
+    def _unexplained_pauses(self) -> Iterator[Finding]:
+        """A paused job that has left the source is retired."""
+        retired = {stored.name for stored in self.schedules if self.holds_source and not self._in_source(stored)}
+        for switch in self.snapshot.switches or ():
+            key = switch.key
+            if switch.disabled_by is None and not (key.kind == "job" and key.name in retired):
+                yield rules.JOB_PAUSED.finding(
+                    f"{key.subject} is paused in {self.profile.title}, and no record here says who did that or why",
+                    help="if it is meant to stay paused, list it under lint.ignore",
+                    subject=key.name,
+                )
+
+    def _drift(self) -> Iterator[Finding]:
+        if self.inventory is None or not self.holds_source:
+            return
+        if self.profile.lists_every_job:
+            store, all_read = self.profile.title, self.inventory.complete
+            yield from find_drift(self.snapshot, self.inventory.jobs, self.store.owns, store=store, all_read=all_read)
+            return
+        for job in self._without_a_tick():
+            if self._would_have_ticked(job):
+                yield rules.MISSING_SCHEDULE.finding(
+                    f"{job.name} has had no tick in {self.profile.title}, so no live worker has it",
+                    job.file,
+                    job.line,
+                    help="check that this source is deployed, and that the worker imports its module",
+                    subject=job.name,
+                )
+
+    def _without_a_tick(self) -> list[Job]:
+        return [job for job in self.declared if job.registered is not False and not names_of(job) & self.stored_names]
+
+    def _would_have_ticked(self, job: Job) -> bool:
+        grace = timedelta(seconds=self.profile.grace)
+        tick = StoredSchedule(job.name, job.scheduler, job.cron).tick_after(self.at - MADE_UP_AT_BOOT + grace)
+        has_workers = self.snapshot.pulse is not None and not self.snapshot.pulse.is_silent
+        return has_workers and "name" not in job.unread and tick is not None and tick < self.at - grace
+
+    def unknown(self) -> Iterator[str]:
+        yield from self._unknown_of_life()
+        if self.schedules:
+            yield from self.profile.unknown
+        yield from self._unknown_of_jobs()
+        yield from self._unknown_of_source()
+
+    def _unknown_of_life(self) -> Iterator[str]:
+        if self.profile.has_heartbeat or self._silent():
+            return
+        words = f"whether {self.profile.process} is alive: {self.profile.title} keeps no heartbeat"
+        dues = [job.next_run for job in self.status.jobs if job.next_run]
+        if not dues:
+            yield f"{words}, and nothing is due that would show it."
+            return
+        shows_in = min(dues) + timedelta(seconds=self.profile.grace) - self.at
+        if shows_in > timedelta(0):
+            yield f"{words}. If it is dead, that shows in {format_duration(shows_in)}, once a job is overdue."
+
+    def _unknown_of_jobs(self) -> Iterator[str]:
+        title = self.profile.title
+        idle = (JobCondition.PAUSED, JobCondition.ENDED)
+        active = [(stored, job) for stored, job in self.judged if job.state not in idle]
+        undated = [job.name for _, job in active if job.next_run is None]
+        if undated:
+            why = "no schedule is known that fits the last tick"
+            if self.inventory is None and not self.profile.lists_every_job:
+                why = f"{title} keeps schedules only in the source, which --source or --inventory gives"
+            yield f"whether {join_truncated(undated, 3)} may be overdue: {why}."
+        if self.snapshot.runs is not None:
+            unrecorded = [job.name for _, job in active if job.last_outcome is None and job.state != "running"]
+            if unrecorded:
+                yield f"how the last run of {join_truncated(unrecorded, 3)} went, if any: {title} does not have it."
+        long_runs = [
+            f"{stored.name} (running for {format_duration(self.at - stored.blocked_since)})"
+            for stored, _ in active
+            if stored.blocked_since and self.at - stored.blocked_since > LONG_RUN
+        ]
+        if long_runs:
+            yield f"whether {join_truncated(long_runs, 3)} may be hung."
+
+    def _unknown_of_source(self) -> Iterator[str]:
+        title = self.profile.title
+        if self.inventory is None:
+            yield f"whether {title} has drifted from the source: --source or --inventory gives it."
+        elif not self.holds_source:
+            yield f"whether {title} has drifted from the source: it has none of the source's jobs."
+        elif not self.profile.lists_every_job:
+            names = [job.name for job in self._without_a_tick() if not self._would_have_ticked(job)]
+            if names:
+                yield f"whether {join_truncated(names, 3)} is deployed: {title} has a job only from its first tick."
+
+
+def jobs_elsewhere(reviews: Sequence[SchedulerReview], jobs: Sequence[Job]) -> list[Job]:
+    """Those of the source's that none of these stores answers for."""
+    answering = [review.store for review in reviews if review.holds_source]
+    return [job for job in jobs if not any(store.owns(job) for store in answering)]
