@@ -55,7 +55,10 @@ def find_backends(target: Target) -> list[Backend]:
 
 @contextmanager
 def open_stores(
-    database: Database | None, config: Config, redis: RedisTarget | None = None, kubernetes: KubectlOutput | None = None
+    database: "Database | None",
+    config: Config,
+    redis: RedisTarget | None = None,
+    kubernetes: KubectlOutput | None = None,
 ) -> Iterator[Stores]:
     """The stores in these places; the database's as of one instant. Ask the operator nothing while it is open."""
     found = find_backends(Target(config, kubernetes=kubernetes))

@@ -146,7 +146,7 @@ BULLMQ = Dialect(
     quirks=(Quirk.NO_DUPLICATES, Quirk.NTH_STANDS_ALONE, Quirk.FORGETS_FIRST_PASS),
     forms=("L", "5L", "5#2"),
     rewrites=(Rewrite(r"^\?", "*"),),
-    unmodelled=r"(?<![A-Za-z])H|\*[#L]|[-/]\w*L\b(?<!JUL)",  # `H/5`, `*#2`, `1-5L`
+    unmodelled=r"(?<![A-Za-z@])H|\*[#L]|[-/]\w*L\b(?<!JUL)",  # `H/5`, `*#2`, `1-5L`
 )
 CELERY = Dialect(
     "celery",
@@ -213,7 +213,9 @@ KUBERNETES = Dialect(
     presets=COMMON_PRESETS | {"@annually": "0 0 1 1 *", "@midnight": "0 0 * * *"},
     weekdays=SUNDAY_FIRST,
     impossible_date=ImpossibleDate.NEVER,
+    ignores_case=False,
     rewrites=(Rewrite(r"^\?", "*"), Rewrite(r"^\*/1$", "*")),
+    unmodelled=r"^@every |,,|(?:^| ),|,(?: |$)",  # an interval, and an empty list item
 )
 CRONCTL = Dialect(
     "cronctl",

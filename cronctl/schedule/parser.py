@@ -176,6 +176,8 @@ class FieldParser:
 def _split(expression: str, dialect: Dialect) -> dict[str, str]:
     """The text of each of the six fields."""
     text = expression.lower() if dialect.ignores_case else expression
+    if dialect.unmodelled and re.search(dialect.unmodelled, text.strip()):
+        raise NotModelled(f"cronctl does not model `{expression}` as {dialect.name} reads it.")
     words = dialect.presets.get(text, expression).split()
     if words and words[0].startswith("@"):
         if dialect.presets:
@@ -184,8 +186,6 @@ def _split(expression: str, dialect: Dialect) -> dict[str, str]:
     if len(words) not in dialect.field_counts:
         usual_counts = " or ".join(str(count) for count in dialect.field_counts if count >= 5)
         raise InvalidSchedule(f"it takes {usual_counts} fields, not {len(words)}")
-    if dialect.unmodelled and re.search(dialect.unmodelled, text.strip()):
-        raise NotModelled(f"cronctl does not model `{expression}` as {dialect.name} reads it.")
     omitted = ["0", "*", "*", "*", "*", "*"][: len(FIELD_NAMES) - len(words)]
     return dict(zip(FIELD_NAMES, omitted + words, strict=True))
 

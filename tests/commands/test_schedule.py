@@ -52,7 +52,7 @@ def test_explain_does_not_take_this_machine_for_the_host(cronctl):
     ("arguments", "code", "message"),
     [
         (("0 9 * * 7", "--dialect", "celery"), 1, "celery rejects `0 9 * * 7`: the weekday 7 is outside 0-6."),
-        (("@daily",), 1, "In npm-cron, npm-cron-2, bullmq and procrastinate it means: daily at 00:00."),
+        (("@daily",), 1, "In npm-cron, npm-cron-2, bullmq, procrastinate and kubernetes it means: daily at 00:00."),
         (("H 0 * * *", "--dialect", "bullmq"), 2, "does not model"),
         (("0 0 * * *", "--dialect", "procrastinate", "--tz", "Asia/Tokyo"), 2, "always runs in UTC"),
     ],

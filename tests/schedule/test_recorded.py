@@ -2,8 +2,8 @@
 
 A line of recorded.jsonl is an expression, a zone, a start, and the engines by their answer: "error", or the seconds
 from each time to the next. Engines that take keywords were given the expression's fields as keywords.
-Versions: cron 2.3.1 and 4.4.2, cron-parser 5.10.7, cronsim 2.9, Celery 5.7.0, APScheduler 3.11.4, Huey 3.6.1 and
-procrastinate 3.10.0.
+Versions: cron 2.3.1 and 4.4.2, cron-parser 5.10.7, cronsim 2.9, Celery 5.7.0, APScheduler 3.11.4, Huey 3.6.1,
+procrastinate 3.10.0 and, for Kubernetes, robfig/cron 3.0.1.
 """
 
 import json
@@ -21,7 +21,7 @@ KEYWORDS = {
     "huey": ("minute", "hour", "day", "month", "day_of_week"),
     "apscheduler": ("second", "minute", "hour", "day", "month", "day_of_week"),
 }
-NOT_MODELLED = {"npm-cron-2": 1, "apscheduler": 7}
+NOT_MODELLED = {"npm-cron-2": 1, "apscheduler": 7, "kubernetes": 2}
 
 
 def answer(expression, dialect, zone, after):
