@@ -47,7 +47,7 @@ def check(
         list[str] | None,
         typer.Argument(
             metavar="FILE",
-            help="Compose files, Kubernetes manifests, env files or a Procfile; - is stdin. "
+            help="Compose files, Kubernetes manifests, env files, a Procfile or a Dockerfile; - is stdin. "
             "By default cronctl.yaml's deployments, else the files that Compose would pick.",
         ),
     ] = None,

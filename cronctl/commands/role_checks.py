@@ -51,12 +51,11 @@ def check_files(project: Project, roles: Roles, options: DeploymentOptions) -> R
     elif not options.files and not options.names and may_bring_input():
         complain("note", "Stdin is not read. To check what is piped in, run `cronctl role check -`.")
     inventory = project.inventory_at_hand
+    judged = project.inventory if project.has_no_jobs else inventory
     code = None
-    if inventory and not project.saved:
+    if judged and not project.saved:
         code = Code(project.root, project.config)
-    results = [check_deployment(deployment, roles, inventory, code) for deployment in selected]
-    if project.has_no_jobs and not any(checked.processes for checked in results):
-        raise CronctlError(f"Nothing to check: no process has a role, and no job was found in {project.root}.")
+    results = [check_deployment(deployment, roles, judged, code) for deployment in selected]
     return _seen_from_here(_combine(results, inventory), project, inventory)
 
 

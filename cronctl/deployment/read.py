@@ -10,7 +10,7 @@ from cronctl.deployment.compose.containers import read_compose
 from cronctl.deployment.compose.project import compose_files_in, project_variables
 from cronctl.deployment.files import STDIN, DeploymentFiles, display_path
 from cronctl.deployment.kubernetes.containers import read_kubernetes
-from cronctl.deployment.processes import Container
+from cronctl.deployment.processes import Build, Container, Startup
 from cronctl.deployment.procfile import read_procfile
 from cronctl.deployment.selection import SelectedDeployment
 from cronctl.errors import CronctlError
@@ -30,6 +30,7 @@ class FileKind(StrEnum):
     KUBERNETES = "Kubernetes"
     ENV_FILE = "env"
     PROCFILE = "Procfile"
+    DOCKERFILE = "Dockerfile"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class DeploymentContents:
     paths: list[Path]
     containers: list[Container]
     is_partial: bool = False  # it describes one process of a deployment, and not the whole
+    is_image: bool = False  # what one container runs by default, beside which there may be others
 
 
 def read_deployment(selected: SelectedDeployment, names: Sequence[str], files: DeploymentFiles) -> DeploymentContents:
@@ -57,6 +59,8 @@ def read_deployment(selected: SelectedDeployment, names: Sequence[str], files: D
     if kinds - {FileKind.ENV_FILE} == {FileKind.PROCFILE} and len(by_kind[FileKind.PROCFILE]) == 1:
         env_files += by_kind.get(FileKind.ENV_FILE, [])
         return DeploymentContents(paths, read_procfile(by_kind[FileKind.PROCFILE][0], env_files, names, files))
+    if kinds == {FileKind.DOCKERFILE} and len(paths) == 1:
+        return DeploymentContents(paths, [_image_container(paths[0], env_files, names, files)], is_image=True)
     if kinds == {FileKind.KUBERNETES}:
         documents = [document for path in paths for document in files.documents(path)]
         return DeploymentContents(paths, read_kubernetes(documents, names))
@@ -80,6 +84,15 @@ def _env_file_container(path: Path, names: Sequence[str], files: DeploymentFiles
     return Container(name, Place(name, 1), look_up(names, files.dotenv_variables([path])), is_application=True)
 
 
+def _image_container(path: Path, env_files: list[Path], names: Sequence[str], files: DeploymentFiles) -> Container:
+    files.content(path)  # for its comments, and an error if it is not there
+    name, variables = display_path(path), files.dotenv_variables(env_files)
+    build = Build(Path.cwd(), path.resolve())
+    startup = Startup(variables=variables, folder=path.parent)
+    given = look_up(names, variables)
+    return Container(name, Place(name, 1), given, build=build, is_application=True, startup=lambda: startup)
+
+
 def _expand_folder(path: Path) -> list[Path]:
     """A folder stands for its Compose files, else its Procfile, else its manifests."""
     if path.name in TEMPLATE_ROOTS:
@@ -99,6 +112,8 @@ def _file_kind(path: Path, files: DeploymentFiles) -> FileKind | None:
     """None for a file that declares nothing."""
     if path.name.startswith("Procfile"):
         return FileKind.PROCFILE
+    if "dockerfile" in path.name.lower().split("."):
+        return FileKind.DOCKERFILE
     if _is_env_file(path, files):
         return FileKind.ENV_FILE
     kinds = set(map(_document_kind, files.documents(path))) - {None}

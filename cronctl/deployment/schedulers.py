@@ -11,7 +11,7 @@ from cronctl.deployment.launch.command import UNKNOWN, Program
 from cronctl.deployment.launch.follow import NO_COMMAND, NODE
 from cronctl.deployment.launch.python import PYTHON
 from cronctl.deployment.processes import Container, NoRole, Process, Replicas, total
-from cronctl.jobs import Job, Place, Scope, State
+from cronctl.jobs import Inventory, Job, Place, Scope, State
 from cronctl.runs import Runs, runs_per_tick, sharing
 from cronctl.schedulers import APSCHEDULER, CELERY, HUEY, Processes
 from cronctl.source.files import CODE_FILE
@@ -123,11 +123,12 @@ def count_of(firings: Sequence[Firing]) -> Replicas:
 class Schedulers:
     """`deciding` are the variables that give each process its role; none where the application has no roles."""
 
-    def __init__(self, units: Sequence[Unit], code: Code | None, deciding: Sequence[str], starts: set[str]) -> None:
+    def __init__(self, units: Sequence[Unit], code: Code | None, deciding: Sequence[str], inventory: Inventory) -> None:
         self.units = [unit for unit in units if unit.process.replicas.most != 0]
         self.code = code
         self.deciding = deciding
-        self.has_one_start = len(starts) < 2  # of the files that start a scheduler
+        self.inventory = inventory
+        self.has_one_start = len({place.file for job in inventory.jobs for place in job.started_at}) < 2
 
     def of(self, job: Job) -> JobRuns:
         if not CODE_FILE.fullmatch(job.file):
@@ -139,6 +140,12 @@ class Schedulers:
             return JobRuns(job, unjudged="which processes run its scheduler is not known")
         firings = [self._conditioned(self._in_process(unit, job), job) for unit in self.units]
         return JobRuns(job, [firing for firing in firings if firing], shares_ticks=kind is Processes.SHARE_TICKS)
+
+    def of_unlisted(self) -> list[JobRuns]:
+        """A stand-in for each clock that runs though no job of its is listed, as when they are in a database."""
+        running = {unit.program.schedules for unit in self.units} - {job.scheduler for job in self.inventory.jobs}
+        names = [name for name in CLOCKS if name in running]
+        return [self._by_clock(Job(name=f"{name}'s jobs", file="", line=0, via="", scheduler=name)) for name in names]
 
     def _by_clock(self, job: Job) -> JobRuns:
         clocks = [unit for unit in self.units if unit.program.schedules == job.scheduler]

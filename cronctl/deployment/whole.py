@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from cronctl.config.deployment import Deployment, Roles
 from cronctl.deployment.application import application_containers, is_stock, main_images
@@ -12,7 +13,7 @@ from cronctl.deployment.launch.follow import programs_of
 from cronctl.deployment.processes import Build, Container, NoRole, Process, sets_any
 from cronctl.deployment.read import read_deployment
 from cronctl.deployment.rules import coverage
-from cronctl.deployment.rules.runs import check_runs
+from cronctl.deployment.rules.runs import gaps, overlaps
 from cronctl.deployment.rules.variables import COMMON_GATE, nothing_sets_role, role_unread
 from cronctl.deployment.schedulers import Schedulers, Unit
 from cronctl.deployment.selection import SelectedDeployment
@@ -71,25 +72,36 @@ def check_deployment(
 
     hints = _hints(checked, roles, has_application=bool(application))
     if inventory:
-        units = []
-        for container, process in zip(active, checked.processes, strict=True):
-            is_main = container in main
-            programs = programs_of(container, _assumed_build(code, is_main=is_main), code.top if code else None)
-            units += [Unit(container, process, program, is_main) for program in programs]
-        starts = {place.file for job in inventory.jobs for place in job.started_at}
-        schedulers = Schedulers(units, code, deciding, starts)
+        schedulers = Schedulers(_units(active, checked.processes, main, code), code, deciding, inventory)
         jobs = [schedulers.of(job) for job in inventory.jobs]
+        unlisted = schedulers.of_unlisted()
+        if not jobs and not unlisted and not has_roles:
+            raise CronctlError("Nothing to check: no job was found, and no process has a role or runs a scheduler.")
         checked.runs = [(runs.job, runs.runs) for runs in jobs]
         if has_roles and unread:
             why = f"the source never reads {unread[0]}, so the roles may not hold"
             checked.runs = [(job, Runs(None, why)) for job in inventory.jobs]
-        is_development = _is_development(paths, application)
-        checked.findings += check_runs(
-            jobs, Place(paths[0], 1), hints, has_roles=has_roles, is_development=is_development
-        )
-    if has_roles:
-        _check_roles(checked, inventory, hints)
+        if not contents.is_image:
+            place, is_development = Place(paths[0], 1), _is_development(paths, application)
+            checked.findings += gaps(jobs, place, hints, has_roles=has_roles, is_development=is_development)
+        checked.findings += overlaps([*jobs, *unlisted])
+    if has_roles and not contents.is_image:
+        # Where no job was found, there may still be some on a scheduler that cronctl does not read.
+        _check_roles(checked, inventory if inventory and inventory.jobs else None, hints)
     return checked
+
+
+def _units(
+    containers: list[Container], processes: list[Process], main: list[Container], code: Code | None
+) -> list[Unit]:
+    units = []
+    for container, process in zip(containers, processes, strict=True):
+        is_main = container in main
+        programs = programs_of(
+            container, _assumed_build(container, code) if is_main else None, code.top if code else None
+        )
+        units += [Unit(container, process, program, is_main) for program in programs]
+    return units
 
 
 def _unread(roles: Roles, inventory: Inventory | None, code: Code | None) -> list[str]:
@@ -106,9 +118,10 @@ def _has_roles(
 ) -> bool:
     if not inventory or roles.gate or any(job.scope or job.takes_scope for job in inventory.jobs):
         return True
-    if unread:
+    is_set = any(sets_any(container, roles.deciding) for container in containers)
+    if unread and (inventory.jobs or not is_set):
         return False
-    if roles.variable or any(sets_any(container, roles.deciding) for container in containers):
+    if roles.variable or is_set:
         return True
     return bool(code and code.reads(roles.deciding[0]))
 
@@ -117,7 +130,7 @@ def _may_run_jobs(
     container: Container, main: list[Container], deployment: Deployment, inventory: Inventory | None, code: Code | None
 ) -> bool:
     """Leaves out a front end with a folder of its own, and another maker's image beside the application's."""
-    if container.name in deployment.processes or not code or not inventory:
+    if container.name in deployment.processes or not code or not inventory or not inventory.jobs:
         return True
     programs = programs_of(container, None, code.top)
     if container.build and container.build.context.is_dir():
@@ -129,12 +142,14 @@ def _may_run_jobs(
     return any(program.language for program in programs)
 
 
-def _assumed_build(code: Code | None, *, is_main: bool) -> Build | None:
+def _assumed_build(container: Container, code: Code | None) -> Build | None:
     """The application's image is taken to come from the project's own Dockerfile."""
-    if not code or not is_main:
+    if not code or not container.place:
         return None
-    folder = next((folder for folder in (code.root, code.top) if (folder / "Dockerfile").is_file()), code.top)
-    return Build(folder, folder / "Dockerfile")
+    for folder in (code.root, code.top, Path(container.place.file).resolve().parent):
+        if (folder / "Dockerfile").is_file():
+            return Build(folder, folder / "Dockerfile")
+    return None
 
 
 def _without_roles(containers: Sequence[Container], roles: Roles, inventory: Inventory | None) -> CheckedDeployment:

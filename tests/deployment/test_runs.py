@@ -257,3 +257,16 @@ def test_two_series_of_heartbeats_in_one_stream_are_two_processes(write, minutes
     log = write({"app.log": "".join(lines)}) / "app.log"
     result = invoke("role", "check", "--logs", log, "--now", "2027-01-02T10:25Z", "--format", "json")
     assert len(result.json["processes"]) == count
+
+
+def test_a_dockerfile_is_one_container_and_says_nothing_of_others(deploy):
+    files = AT_IMPORT | {"docker/Dockerfile": "FROM python\nCMD gunicorn -w 3 web:app"}
+    assert deploy(files, options=["docker/Dockerfile"]) == workers(3)
+
+
+def test_beats_are_counted_where_their_schedule_is_not_in_the_source(cronctl, write):
+    write({"requirements.txt": "", "Procfile": f"worker: {WORKER} --beat"})
+    assert cronctl("role", "check").code == 0
+    assert "error[multiple-schedulers]" in cronctl("role", "check", "--scale", "worker=2").out
+    write({"Procfile": "web: gunicorn shop.wsgi"})
+    assert cronctl("role", "check").code == 2

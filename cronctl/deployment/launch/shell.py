@@ -132,9 +132,9 @@ def _test(words: list[str]) -> bool | None:
     if not words or words[0] not in TESTS or UNKNOWN in "".join(words):
         return None
     match [word for word in words[1:] if word not in ("]", "]]")]:
-        case [left, "=" | "==", right] if "*" not in right:
+        case [left, "=" | "==" | "-eq", right] if "*" not in right:
             return left == right
-        case [left, "!=", right] if "*" not in right:
+        case [left, "!=" | "-ne", right] if "*" not in right:
             return left != right
         case ["-z", value]:
             return not value

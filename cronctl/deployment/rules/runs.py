@@ -1,6 +1,6 @@
 """Jobs that a deployment starts never, or several times a tick. Jobs with one cause are one finding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from cronctl import rules
@@ -18,23 +18,31 @@ ONE_CLOCK = {
 }
 
 
-def check_runs(
+def gaps(
     jobs: Sequence[JobRuns], place: Place, hints: Sequence[str], *, has_roles: bool, is_development: bool
 ) -> Iterator[Finding]:
     """`place` is where a missing process would go. `hints` say what is declared and not started."""
+    for finding in _by_cause(jobs, lambda runs: _gap(runs, place, hints, has_roles=has_roles)):
+        if is_development:
+            detail = "\n".join(filter(None, (finding.detail, "this looks like a development setup, and may be meant")))
+            finding = replace(finding, severity=Severity.WARNING, detail=detail)
+        yield finding
+
+
+def overlaps(jobs: Sequence[JobRuns]) -> Iterator[Finding]:
+    return _by_cause(jobs, _overlap)
+
+
+def _by_cause(jobs: Sequence[JobRuns], rule: Callable[[JobRuns], Finding | None]) -> Iterator[Finding]:
     hit: dict[Finding, list[Job]] = {}
     for runs in jobs:
         job = runs.job
         if runs.unjudged or job.registrations == 0 or job.state in (State.DISABLED, State.PAUSED):
             continue
-        gap = _gap(runs, place, hints, has_roles=has_roles)
-        if gap and is_development:
-            detail = "\n".join(filter(None, (gap.detail, "this looks like a development setup, so it may be meant")))
-            gap = replace(gap, severity=Severity.WARNING, detail=detail)
-        for finding in filter(None, (gap, _overlap(runs))):
+        finding = rule(runs)
+        if finding:
             hit.setdefault(finding, []).append(job)
-    for finding, affected in hit.items():
-        yield hitting(finding, affected)
+    return (hitting(finding, affected) for finding, affected in hit.items())
 
 
 def _gap(runs: JobRuns, place: Place, hints: Sequence[str], *, has_roles: bool) -> Finding | None:
