@@ -21,6 +21,10 @@ STOCK_IMAGES = re.compile(
 )
 TAG = re.compile(r"(?::[^/@]*)?(?:@.*)?$")  # :1.4, @sha256:...
 WORD = re.compile(r"[a-z]+")
+APPLICATION_WORDS = {
+    *("api", "app", "backend", "server", "web", "webserver"),
+    *("beat", "celery", "celerybeat", "celeryworker", "clock", "cron", "jobs", "scheduler", "worker", "workers"),
+}
 
 
 def application_containers(
@@ -52,17 +56,31 @@ def application_containers(
 
 
 def main_images(containers: list[Container], project_name: str) -> list[Container]:
-    """Those that are surely made of this source: of the only build, the only image, or an image named after it."""
+    """Those that are surely made of this source: of the only build, or of the only image that is named like it."""
     if len({container.build for container in containers} - {None}) == 1:
-        chosen = [container for container in containers if container.build]
-    elif len(set(map(_repository, containers))) == 1 and not any(container.build for container in containers):
-        chosen = containers
-    else:
-        words = {word for word in WORD.findall(project_name.lower()) if len(word) > 3}
-        chosen = [container for container in containers if words & set(WORD.findall(_repository(container)))]
-        if len(set(map(_repository, chosen))) > 1:
-            chosen = []
+        return _with_same_origin([container for container in containers if container.build], containers)
+    pulled = [container for container in containers if not container.build]
+    chosen = [container for container in pulled if _is_named_after(container, project_name)]
+    if not chosen and len(pulled) == len(containers):
+        chosen = [container for container in pulled if may_be_application(container, project_name)]
+    if len(set(map(_repository, chosen))) > 1:
+        return []
     return _with_same_origin(chosen, containers)
+
+
+def may_be_application(container: Container, project_name: str) -> bool:
+    """By its name or its image's: `worker` or `acme/backend`, and not `bitcoind`."""
+    words = {*WORD.findall(container.name.lower()), *_image_words(container)}
+    return container.is_application or bool(words & APPLICATION_WORDS) or _is_named_after(container, project_name)
+
+
+def _is_named_after(container: Container, project_name: str) -> bool:
+    own = {word for word in WORD.findall(project_name.lower()) if len(word) > 3} - APPLICATION_WORDS
+    return not own.isdisjoint(_image_words(container))
+
+
+def _image_words(container: Container) -> list[str]:
+    return WORD.findall(_repository(container).rpartition("/")[2])
 
 
 def _check_names(containers: list[Container], deployment: Deployment) -> None:

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from cronctl.config import Config
+from cronctl.deployment.launch.command import read_text
 from cronctl.jobs import Place
 from cronctl.source.files import CODE_FILE, Disk
 from cronctl.source.project import ProjectPaths
@@ -17,6 +18,7 @@ from cronctl.source.project import ProjectPaths
 MAY_READ_VARIABLES = re.compile(r".*\.sh|(?:.*/)?(?:config|settings)/.*\.(?:json|ya?ml|toml)")
 PYTHON_IMPORT = re.compile(r"(?m)^\s*(?:from\s+([\w.]+)\s+import\s+(\([^)]*\)|.*)|import\s+(.*))")
 NODE_IMPORT = re.compile(r"""(?:from|import|require)\s*\(?\s*["']((?:\.|[~@]/|src/)[^"']*)["']""")
+PACKAGE_NAME = re.compile(r"""\bname"?\s*[:=]\s*["']([^"']+)""")
 LAYOUT_FOLDERS = {"", ".", "..", "src", "dist", "build", "out", "lib"}
 DJANGO_ENTRY = re.compile(r"DJANGO_SETTINGS_MODULE|from django|import django")
 STARTUP_HOOK = re.compile(r"startup|lifespan|before_serving|before_server_start|before_first_request")
@@ -49,6 +51,13 @@ class Code:
         paths = [path for path in tree.sources() if CODE_FILE.fullmatch(path) or MAY_READ_VARIABLES.fullmatch(path)]
         return {path: tree.read(path).decode(errors="replace") for path in paths}
 
+    @cached_property
+    def project_name(self) -> str:
+        """Its folder's, and its manifests'."""
+        manifests = [read_text(self.top / name) for name in ("package.json", "pyproject.toml")]
+        names = [PACKAGE_NAME.search(text) for text in manifests]
+        return " ".join([self.top.name, *(name[1] for name in names if name)])
+
     def path_of(self, file: str) -> str:
         """For a job's file."""
         return posixpath.normpath(self._project.base + file)
@@ -75,7 +84,8 @@ class Code:
             if not path.endswith((".py", ".sh")):
                 own = set(path.split("/")[:-1]) - LAYOUT_FOLDERS
                 shared[path] = (len(own & wanted), own <= wanted)
-        return [path for path, score in shared.items() if score == max(shared.values())]
+        best = [path for path, score in shared.items() if score == max(shared.values())]
+        return [path for path in best if path in self.nest_entries] or best  # a front end has a main.ts too
 
     @cached_property
     def nest_entries(self) -> list[str]:

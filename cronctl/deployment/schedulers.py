@@ -73,6 +73,7 @@ class JobRuns:
     firings: list[Firing] = field(default_factory=list)
     shares_ticks: bool | None = False  # None: its scheduler may hold a lock
     is_consumed: bool | None = True
+    is_switched_off: bool = False  # its scheduler runs, and its condition holds nowhere
     unjudged: str | None = None  # why the deployment does not tell
 
     @property
@@ -89,6 +90,8 @@ class JobRuns:
     def _schedulers(self) -> Runs:
         if self.unjudged:
             return Runs(None, self.unjudged)
+        if self.is_switched_off:
+            return Runs(0, f"it starts {self.job.state_words}, which holds in no process")
         if not self.firings:
             return Runs(0, f"no process runs {CLOCKS.get(self.job.scheduler, 'its scheduler')}")
         if self.is_consumed is False:
@@ -138,8 +141,9 @@ class Schedulers:
         kind = sharing(job)
         if kind is Processes.ONLY_ONE or (kind is Processes.UNKNOWN and not self.deciding):
             return JobRuns(job, unjudged="which processes run its scheduler is not known")
-        firings = [self._conditioned(self._in_process(unit, job), job) for unit in self.units]
-        return JobRuns(job, [firing for firing in firings if firing], shares_ticks=kind is Processes.SHARE_TICKS)
+        firings = [firing for firing in (self._in_process(unit, job) for unit in self.units) if firing]
+        started = [firing for firing in (self._conditioned(one, job) for one in firings) if firing]
+        return JobRuns(job, started, kind is Processes.SHARE_TICKS, is_switched_off=bool(firings) and not started)
 
     def of_unlisted(self) -> list[JobRuns]:
         """A stand-in for each clock that runs though no job of its is listed, as when they are in a database."""
@@ -163,7 +167,7 @@ class Schedulers:
         started = [firing for firing in (self._conditioned(one, job) for one in firings) if firing]
         locks = {self._holds_lock(firing.unit.program, job) for firing in started if firing.unit.program.schedules}
         shares_ticks = None if None in locks else locks == {True}
-        return JobRuns(job, started, shares_ticks, self._is_consumed(job))
+        return JobRuns(job, started, shares_ticks, self._is_consumed(job), bool(firings) and not started)
 
     def _may_be_anything(self, unit: Unit, job: Job) -> bool:
         """A command that was not followed may start a beat or a worker, and so may a script that names one."""
@@ -265,10 +269,8 @@ class Schedulers:
                     return inside
         return entries
 
-    def _conditioned(self, firing: Firing | None, job: Job) -> Firing | None:
+    def _conditioned(self, firing: Firing, job: Job) -> Firing | None:
         """After the job's own condition, and any sign of a guard that the reader did not see."""
-        if not firing:
-            return None
         variables = firing.unit.program.variables
         if job.state is State.CONDITIONAL:
             condition = job.condition or ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cronctl.config.deployment import Deployment, Roles
-from cronctl.deployment.application import application_containers, is_stock, main_images
+from cronctl.deployment.application import application_containers, is_stock, main_images, may_be_application
 from cronctl.deployment.check import CheckedDeployment, check_each
 from cronctl.deployment.code import Code
 from cronctl.deployment.files import DeploymentFiles, display_path
@@ -24,7 +24,6 @@ from cronctl.runs import Runs
 from cronctl.schedulers import CRONCTL
 
 DEVELOPMENT = re.compile(r"(?:^|[./_-])(?:dev|development|devcontainer|local|tests?|e2e|ci)(?:$|[./_-])")
-APPLICATION_NAME = re.compile(r"api|app|backend|beat|celery|clock|cron|job|sched|server|web|worker")
 
 
 def check_deployment(
@@ -47,12 +46,16 @@ def check_deployment(
     application = application_containers(containers, deciding, selected.deployment)
     if not application and roles.gate_on is False:  # nothing sets it, so the jobs are on everywhere
         application = application_containers(containers, (), selected.deployment)
-    main = main_images(application, code.top.name if code else "")
+    main = main_images(application, code.project_name if code else "")
     if not has_roles:
         application = [one for one in application if _may_run_jobs(one, main, selected.deployment, inventory, code)]
-    if not application and not deciding:
-        raise CronctlError(f"Nothing to check in {', '.join(paths)}: none of it is built from the jobs' source.")
     active = [container for container in application if not container.why_inactive]
+    is_elsewhere = not application and code and not any(_is_plausible(container, code) for container in containers)
+    if is_elsewhere or (not active and not has_roles):
+        raise CronctlError(
+            f"Nothing to check in {', '.join(paths)}: nothing that it starts seems to be the application.\n"
+            "Name the files that start it, or its service with --process or --profile."
+        )
 
     checked = check_each(active, roles, inventory) if has_roles else _without_roles(active, roles, inventory)
     checked.name = selected.name
@@ -106,7 +109,7 @@ def _units(
 
 def _unread(roles: Roles, inventory: Inventory | None, code: Code | None) -> list[str]:
     """Those of the role variable and the gate that the source is seen never to read."""
-    if not code or not inventory or not inventory.complete:
+    if not code or not inventory:
         return []
     if any(job.scheduler == CRONCTL.name for job in inventory.jobs):  # its scheduler reads both
         return []
@@ -132,14 +135,20 @@ def _may_run_jobs(
     """Leaves out a front end with a folder of its own, and another maker's image beside the application's."""
     if container.name in deployment.processes or not code or not inventory or not inventory.jobs:
         return True
-    programs = programs_of(container, None, code.top)
     if container.build and container.build.context.is_dir():
         context = container.build.context
+        programs = programs_of(container, None, code.top)
         holds_job = any((code.root / job.file).resolve().is_relative_to(context) for job in inventory.jobs)
         return holds_job or container.mounts_source or any(one.schedules or one.works_for for one in programs)
-    if not main or container in main or container.is_application or APPLICATION_NAME.search(container.name):
+    return not main or container in main or _is_plausible(container, code)
+
+
+def _is_plausible(container: Container, code: Code) -> bool:
+    if is_stock(container):
+        return False
+    if container.build or may_be_application(container, code.project_name):
         return True
-    return any(program.language for program in programs)
+    return any(program.language for program in programs_of(container, None, code.top))
 
 
 def _assumed_build(container: Container, code: Code | None) -> Build | None:

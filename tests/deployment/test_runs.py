@@ -270,3 +270,10 @@ def test_beats_are_counted_where_their_schedule_is_not_in_the_source(cronctl, wr
     assert "error[multiple-schedulers]" in cronctl("role", "check", "--scale", "worker=2").out
     write({"Procfile": "web: gunicorn shop.wsgi"})
     assert cronctl("role", "check").code == 2
+
+
+def test_another_makers_image_is_not_proved_to_run_the_jobs(cronctl, write):
+    write(NEST | {"compose.yaml": "services: {n1: {image: acme/bitcoind}, n2: {image: acme/bitcoind}}"})
+    assert cronctl("role", "check").code == 0
+    write({"compose.yaml": "services: {n1: {image: acme/backend}, n2: {image: acme/backend}}"})
+    assert cronctl("role", "check").code == 1

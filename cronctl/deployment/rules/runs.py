@@ -48,19 +48,18 @@ def _by_cause(jobs: Sequence[JobRuns], rule: Callable[[JobRuns], Finding | None]
 def _gap(runs: JobRuns, place: Place, hints: Sequence[str], *, has_roles: bool) -> Finding | None:
     job = runs.job
     clock = CLOCKS.get(job.scheduler)
+    if runs.is_switched_off:  # which is what a condition is for
+        return None
     if not runs.firings and (clock or not has_roles):  # with roles it is scope-uncovered
-        evidence = list(hints[:MAX_LISTED])
-        if job.state:
-            evidence.append(f"it starts {job.state_words}")
         finding = finding_at(
             place,
             rules.NO_SCHEDULER,
             "{jobs} would run nowhere: no process runs " + (clock or "the scheduler"),
-            detail="\n".join(evidence) or None,
+            detail="\n".join(hints[:MAX_LISTED]) or None,
             help="start exactly one" if clock else "start it in exactly one process",
             subject=None,
         )
-        return finding if clock and not job.state else replace(finding, severity=Severity.WARNING)
+        return finding if clock else replace(finding, severity=Severity.WARNING)
     if runs.is_consumed is False and runs.sure:
         help = "start a worker"
         if job.scheduler == CELERY.name and job.queue:
