@@ -11,7 +11,7 @@ from cronctl.deployment.launch.command import UNKNOWN, Program
 from cronctl.deployment.launch.follow import NO_COMMAND, NODE
 from cronctl.deployment.launch.python import PYTHON
 from cronctl.deployment.processes import Container, NoRole, Process, Replicas, total
-from cronctl.jobs import Inventory, Job, Place, Scope, State
+from cronctl.jobs import Inventory, Job, Place, Role, Scope, State
 from cronctl.runs import Runs, runs_per_tick, sharing
 from cronctl.schedulers import APSCHEDULER, CELERY, HUEY, Processes
 from cronctl.source.files import CODE_FILE
@@ -223,9 +223,13 @@ class Schedulers:
             firing = replace(firing, instances=Replicas() if is_once else None)
         if self.deciding and (not process.role or "scope" in job.unread):
             return replace(firing, doubt="its role or the job's scope is not known", is_guarded=True)
-        if start is Start.UNKNOWN and not self.deciding:  # a role says that the process runs jobs
+        if start is Start.UNKNOWN and not self._is_meant_for(unit, job):
             return replace(firing, doubt="it may not load the job")
         return firing
+
+    def _is_meant_for(self, unit: Unit, job: Job) -> bool:
+        """Its role says so. `api` does not, of a job without a scope: the source may keep that out by other means."""
+        return bool(self.deciding) and (job.scope is not None or unit.process.role is not Role.API)
 
     def _start(self, unit: Unit, job: Job) -> Start:
         program, code = unit.program, self.code
@@ -277,13 +281,13 @@ class Schedulers:
             is_met = holds(condition, variables)
             if is_met is False and not INSTANCE_NUMBER.search(condition):
                 return None
-            if INSTANCE_NUMBER.search(condition) or (is_met is None and not self.deciding):
+            if INSTANCE_NUMBER.search(condition) or (is_met is None and not self._is_meant_for(firing.unit, job)):
                 return replace(firing, doubt=f"it starts {job.state_words}", is_guarded=True)
             return firing
         if not self.code or job.scheduler in CLOCKS or job.scope or firing.doubt:
             return firing
         own_text = self.code.texts.get(self.code.path_of(job.file), "")
-        tested = [name for name in self.deciding if name in own_text]
+        tested = [name for name in self.deciding if name in own_text and not self._is_meant_for(firing.unit, job)]
         tested += [name for name in self._possible_gates if self._is_set_anywhere(name)]
         if firing.instances != Replicas():
             tested += self._instance_numbers

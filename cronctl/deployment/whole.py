@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from cronctl.config.deployment import Deployment, Roles
+from cronctl.config.deployment import Roles
 from cronctl.deployment.application import application_containers, is_stock, main_images, may_be_application
 from cronctl.deployment.check import CheckedDeployment, check_each
 from cronctl.deployment.code import Code
@@ -14,12 +15,13 @@ from cronctl.deployment.processes import Build, Container, NoRole, Process, sets
 from cronctl.deployment.read import read_deployment
 from cronctl.deployment.rules import coverage
 from cronctl.deployment.rules.runs import gaps, overlaps
-from cronctl.deployment.rules.variables import COMMON_GATE, nothing_sets_role, role_unread
+from cronctl.deployment.rules.variables import COMMON_GATE, UNREAD_HELP, nothing_sets_role, role_unread
 from cronctl.deployment.schedulers import Schedulers, Unit
 from cronctl.deployment.selection import SelectedDeployment
 from cronctl.errors import CronctlError
+from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Place
-from cronctl.rules import MULTIPLE_WORKERS, UNKNOWN_DISABLED_FLAG
+from cronctl.rules import MULTIPLE_WORKERS, ROLE_MISSING, UNKNOWN_DISABLED_FLAG
 from cronctl.runs import Runs
 from cronctl.schedulers import CRONCTL
 
@@ -35,11 +37,6 @@ def check_deployment(
     paths = [display_path(path) for path in contents.paths]
     if not containers:
         raise CronctlError(f"Nothing to check in {', '.join(paths)}: no service, workload or process is declared.")
-    if all(map(is_stock, containers)) and not selected.deployment.processes:
-        raise CronctlError(
-            f"Nothing to check in {', '.join(paths)}: it starts only stock images, such as {containers[0].name}.\n"
-            "Name the files that start the application, or one of these with --process."
-        )
     unread = _unread(roles, inventory, code)
     has_roles = contents.is_partial or _has_roles(roles, containers, inventory, code, unread)
     deciding = roles.deciding if has_roles else ()
@@ -48,9 +45,12 @@ def check_deployment(
         application = application_containers(containers, (), selected.deployment)
     main = main_images(application, code.project_name if code else "")
     if not has_roles:
-        application = [one for one in application if _may_run_jobs(one, main, selected.deployment, inventory, code)]
+        kept = {*selected.deployment.processes, *(container.name for container in main if not container.build)}
+        application = [
+            one for one in application if one.name in kept or _may_run_jobs(one, bool(main), inventory, code)
+        ]
     active = [container for container in application if not container.why_inactive]
-    is_elsewhere = not application and code and not any(_is_plausible(container, code) for container in containers)
+    is_elsewhere = not application and not any(_is_plausible(container, code) for container in containers)
     if is_elsewhere or (not active and not has_roles):
         raise CronctlError(
             f"Nothing to check in {', '.join(paths)}: nothing that it starts seems to be the application.\n"
@@ -67,6 +67,8 @@ def check_deployment(
     if not application and not roles.gate:
         checked.findings.append(nothing_sets_role(roles.deciding[0], containers, paths[0], is_read=not unread))
         return checked
+    if roles.role_variable in unread:
+        checked.findings = list(map(_without_advice_to_set, checked.findings))
     for name in unread:
         if name in (roles.variable, roles.gate) or any(sets_any(container, [name]) for container in application):
             checked.findings.append(role_unread(name, application, paths[0]))
@@ -98,11 +100,11 @@ def _units(
     containers: list[Container], processes: list[Process], main: list[Container], code: Code | None
 ) -> list[Unit]:
     units = []
+    main_names = {container.name for container in main}
     for container, process in zip(containers, processes, strict=True):
-        is_main = container in main
-        programs = programs_of(
-            container, _assumed_build(container, code) if is_main else None, code.top if code else None
-        )
+        is_main = container.name in main_names
+        assumed = _assumed_build(container, code) if is_main else None
+        programs = programs_of(container, assumed, code.top if code else None)
         units += [Unit(container, process, program, is_main) for program in programs]
     return units
 
@@ -129,31 +131,29 @@ def _has_roles(
     return bool(code and code.reads(roles.deciding[0]))
 
 
-def _may_run_jobs(
-    container: Container, main: list[Container], deployment: Deployment, inventory: Inventory | None, code: Code | None
-) -> bool:
+def _may_run_jobs(container: Container, has_main: bool, inventory: Inventory | None, code: Code | None) -> bool:
     """Leaves out a front end with a folder of its own, and another maker's image beside the application's."""
-    if container.name in deployment.processes or not code or not inventory or not inventory.jobs:
+    if not code or not inventory or not inventory.jobs:
         return True
     if container.build and container.build.context.is_dir():
         context = container.build.context
         programs = programs_of(container, None, code.top)
         holds_job = any((code.root / job.file).resolve().is_relative_to(context) for job in inventory.jobs)
         return holds_job or container.mounts_source or any(one.schedules or one.works_for for one in programs)
-    return not main or container in main or _is_plausible(container, code)
+    return not has_main or _is_plausible(container, code)
 
 
-def _is_plausible(container: Container, code: Code) -> bool:
+def _is_plausible(container: Container, code: Code | None) -> bool:
     if is_stock(container):
         return False
-    if container.build or may_be_application(container, code.project_name):
+    if not code or container.build or may_be_application(container, code.project_name):
         return True
     return any(program.language for program in programs_of(container, None, code.top))
 
 
 def _assumed_build(container: Container, code: Code | None) -> Build | None:
     """The application's image is taken to come from the project's own Dockerfile."""
-    if not code or not container.place:
+    if not code or not container.place or container.is_application:  # a Procfile has no image
         return None
     for folder in (code.root, code.top, Path(container.place.file).resolve().parent):
         if (folder / "Dockerfile").is_file():
@@ -172,6 +172,12 @@ def _without_roles(containers: Sequence[Container], roles: Roles, inventory: Inv
                 process.name, None, process.replicas, process.place, no_role=NoRole.UNUSED
             )
     return checked
+
+
+def _without_advice_to_set(finding: Finding) -> Finding:
+    if finding.rule != ROLE_MISSING.id:
+        return finding
+    return replace(finding, help=UNREAD_HELP)
 
 
 def _hints(checked: CheckedDeployment, roles: Roles, *, has_application: bool) -> list[str]:

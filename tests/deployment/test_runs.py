@@ -236,7 +236,7 @@ def test_a_job_with_its_own_lock_is_accepted_by_name_or_by_a_comment(deploy):
 def test_a_compose_file_of_stock_images_is_nothing_to_check(cronctl, write):
     write(NEST | {"compose.yaml": "services: {db: {image: postgres}}"})
     result = cronctl("role", "check")
-    assert (result.code, "only stock images" in result.err) == (2, True)
+    assert (result.code, "seems to be the application" in result.err) == (2, True)
 
 
 def test_a_listing_counts_neither_ended_pods_nor_a_deployments_own(check):
@@ -277,3 +277,30 @@ def test_another_makers_image_is_not_proved_to_run_the_jobs(cronctl, write):
     assert cronctl("role", "check").code == 0
     write({"compose.yaml": "services: {n1: {image: acme/backend}, n2: {image: acme/backend}}"})
     assert cronctl("role", "check").code == 1
+
+
+def test_each_nest_application_runs_only_its_own_jobs(deploy):
+    api = """
+        import { Module } from '@nestjs/common';
+        import { NestFactory } from '@nestjs/core';
+        @Module({}) class Api {}
+        NestFactory.create(Api);
+    """
+    files = NEST | {"src/api.ts": api}
+    assert deploy(files, scaled("node dist/api.js", 3), "node dist/main.js") == ONCE
+    assert deploy(files, "node dist/api.js") == (0, ["warning no-scheduler"])
+    assert deploy(files, {}, {}) == UNKNOWN
+
+
+@pytest.mark.parametrize(("test", "runs"), [("process.env.CRON_ROLE !== 'api'", 1), ("isWorker('CRON_ROLE')", None)])
+def test_a_scheduler_that_is_loaded_by_role_is_not_counted_in_the_api(deploy, test, runs):
+    app = NEST["src/app.ts"].replace("[ScheduleModule.forRoot()]", f"{test} ? [ScheduleModule.forRoot()] : []")
+    split = [{"environment": {"CRON_ROLE": "api"}, "scale": 3}, {"environment": {"CRON_ROLE": "worker"}}]
+    assert deploy(NEST | {"src/app.ts": app}, *split) == (runs, [])
+
+
+def test_a_disabled_job_is_marked_wherever_jobs_are_listed(write):
+    root = write(NEST | {"src/app.ts": NEST["src/app.ts"].replace("* *')", "* *', { disabled: true })")})
+    assert "Mail::send (disabled)" in invoke("inventory", root).out
+    assert "`Mail::send` (disabled)" in invoke("inventory", root, "--format", "markdown").out
+    assert "Mail::send  disabled by `disabled: true`" in invoke("schedule", "list", root, "--to", "+1d").out

@@ -17,6 +17,7 @@ COMMON_GATE = "CRONS_ENABLED"
 SPACES_AND_QUOTES = " \t\r\n\"'"
 # What a value holds when a stray quote or indent has made it swallow the next variable.
 ANOTHER_ENTRY = re.compile(r"=|: |\n")
+UNREAD_HELP = "the source never reads it: pass the variable that decides the scopes as --variable"
 MAX_PRINTED = 100
 
 
@@ -106,7 +107,7 @@ def nothing_sets_role(variable: str, containers: list[Container], file: str, *, 
     if any(gate and not gate.guessed for gate in gates):
         help = f"if {COMMON_GATE} switches the jobs on, pass --gate {COMMON_GATE} or set roles.gate in cronctl.yaml"
     elif not is_read:
-        help = "the source never reads it either: pass the variable that decides the scopes as --variable"
+        help = UNREAD_HELP
     else:
         help = "set it on each application process; if it has another name, set roles.variable in cronctl.yaml"
     return rules.ROLE_MISSING.finding(f"nothing in this deployment sets {variable}", file, 1, help=help)
