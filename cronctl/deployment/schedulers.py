@@ -131,7 +131,12 @@ class Schedulers:
         self.code = code
         self.deciding = deciding
         self.inventory = inventory
-        self.has_one_start = len({place.file for job in inventory.jobs for place in job.started_at}) < 2
+
+    @cached_property
+    def has_one_start(self) -> bool:
+        """Otherwise an image's own command may be that of another of the project's applications."""
+        starts = {place.file for job in self.inventory.jobs for place in job.started_at}
+        return len(starts) < 2 and not (self.code and len(self.code.nest_entries) > 1)
 
     def of(self, job: Job) -> JobRuns:
         if not CODE_FILE.fullmatch(job.file):

@@ -115,6 +115,7 @@ def test_a_condition_is_judged_in_each_environment(deploy):
     files = {"requirements.txt": "", "jobs.py": guarded}
     clock = {"command": "gunicorn jobs:app", "environment": {"CLOCK": "Yes"}}
     assert deploy(files, "gunicorn -w 4 jobs:app", clock) == ONCE
+    assert deploy(files, "gunicorn jobs:app") == (0, ["warning no-scheduler"])
     assert deploy(files, clock, clock) == workers(2)
 
 

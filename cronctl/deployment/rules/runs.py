@@ -22,6 +22,11 @@ def gaps(
     jobs: Sequence[JobRuns], place: Place, hints: Sequence[str], *, has_roles: bool, is_development: bool
 ) -> Iterator[Finding]:
     """`place` is where a missing process would go. `hints` say what is declared and not started."""
+    if jobs and all(runs.is_switched_off for runs in jobs):  # that some are is what a condition is for
+        detail = "\n".join(list(dict.fromkeys(f"it starts {runs.job.state_words}" for runs in jobs))[:MAX_LISTED])
+        message, help = "{jobs} would run nowhere: no process meets the condition", "meet it in exactly one process"
+        finding = finding_at(place, rules.NO_SCHEDULER, message, detail=detail, help=help, subject=None)
+        yield hitting(replace(finding, severity=Severity.WARNING), [runs.job for runs in jobs])
     for finding in _by_cause(jobs, lambda runs: _gap(runs, place, hints, has_roles=has_roles)):
         if is_development:
             detail = "\n".join(filter(None, (finding.detail, "this looks like a development setup, and may be meant")))
@@ -48,7 +53,7 @@ def _by_cause(jobs: Sequence[JobRuns], rule: Callable[[JobRuns], Finding | None]
 def _gap(runs: JobRuns, place: Place, hints: Sequence[str], *, has_roles: bool) -> Finding | None:
     job = runs.job
     clock = CLOCKS.get(job.scheduler)
-    if runs.is_switched_off:  # which is what a condition is for
+    if runs.is_switched_off:
         return None
     if not runs.firings and (clock or not has_roles):  # with roles it is scope-uncovered
         finding = finding_at(
