@@ -17,7 +17,7 @@ LANGUAGE = Language(tree_sitter_python.language())
 WORD = re.compile(rb"[\w\x80-\xff]+")
 SEARCHES_BEFORE_INDEX = 40  # an index of a file's words costs about this many plain searches
 # Only for speed: words that share one of these, as `add_job` and `modify_job` do, share one pass over all the files.
-SHARED_FRAGMENTS = ("chedule", "CHEDULE", "eriodic", "cron", "Trigger", "_job")
+SHARED_FRAGMENTS = ("chedule", "CHEDULE", "eriodic", "cron", "Trigger", "_job", "elery", "ELERY", "config_", "conf.")
 
 
 class Module:
