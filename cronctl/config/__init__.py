@@ -46,7 +46,14 @@ class Config:
     def decorators(self) -> "dict[str, DeclaredDecorator]":
         from cronctl.config.source import DeclaredDecorator
 
-        return self._read("decorators", dict[str, DeclaredDecorator], {})
+        return self.registries | self._read("decorators", dict[str, DeclaredDecorator], {})
+
+    @cached_property
+    def registries(self) -> "dict[str, DeclaredDecorator]":
+        """Each is a function, method or class whose calls or subclasses are jobs. It may also be a decorator."""
+        from cronctl.config.source import DeclaredDecorator
+
+        return self._read("registries", dict[str, DeclaredDecorator], {})
 
     @cached_property
     def document(self) -> str:

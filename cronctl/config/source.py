@@ -1,9 +1,11 @@
-"""`decorators:` in cronctl.yaml: what a project's own job decorator takes, where inference is not enough."""
+"""`decorators:` and `registries:` in cronctl.yaml: how a project declares its jobs, where inference is not enough."""
 
 import re
 from dataclasses import dataclass
 
-FIELDS = ("schedule", "every", "name", "scope", "flag", "timeout", "timeout_ms", "lane", "timezone")
+from cronctl.text.units import SECONDS, unit_in_name
+
+FIELDS = ("schedule", "every", "name", "scope", "flag", "timeout", "timeout_ms", "lane", "timezone", "handler")
 ARGUMENT = re.compile(r"[\w$]+(\.[\w$]+)*")  # 0, 1.scope, cron
 NONE = "none"
 
@@ -13,7 +15,9 @@ class DeclaredDecorator:
     """Each argument is a position (`0`), an option (`1.scope`), a Python keyword, or `none` to undo an inference."""
 
     schedule: str | int | None = None
-    every: str | int | None = None  # milliseconds in TypeScript, seconds in Python
+    every: str | int | None = None
+    unit: str | None = None  # of `every`
+    handler: str | int | None = None
     name: str | int | None = None
     scope: str | int | None = None
     flag: str | int | None = None
@@ -25,12 +29,18 @@ class DeclaredDecorator:
     default_timezone: str | None = None  # the zone of the jobs that give none
 
     def __post_init__(self) -> None:
+        if self.unit and self.unit not in SECONDS:
+            raise ValueError(f"unit is {self.unit}; expected one of {', '.join(SECONDS)}.")
         for field, argument in self._written().items():
             if not ARGUMENT.fullmatch(argument):
                 problem = f"{field} must say which argument holds it, as 0 or 1.{field}, not {argument!r}."
                 if field == "timezone":
                     problem += " For a zone's name, use default_timezone."
                 raise ValueError(problem)
+
+    def unit_seconds(self, usual_unit: str) -> float:
+        """How long 1 is, as the argument `every`. Without `unit`, a name such as `minutes` tells."""
+        return SECONDS[self.unit or unit_in_name(str(self.every)) or usual_unit]
 
     def _written(self) -> dict[str, str]:
         arguments = {field: getattr(self, field) for field in FIELDS}

@@ -68,5 +68,6 @@ def _check_dialects(config: Config) -> None:
 
     for name, declared in config.decorators.items():
         if declared.dialect and declared.dialect not in DIALECTS:
-            key, known = f"decorators.{name}.dialect", ", ".join(DIALECTS)
+            section = "registries" if name in config.registries else "decorators"
+            key, known = f"{section}.{name}.dialect", ", ".join(DIALECTS)
             raise CronctlError(f"{config.file}: {key} is {declared.dialect}; expected one of {known}.")

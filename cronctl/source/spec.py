@@ -153,6 +153,15 @@ class Reader(Protocol):
         """With `jobs_only` it may leave out what no list of jobs shows: a flag's checks, observations and comments."""
 
 
+def unlisted_timer(place: Place, holder: str) -> PassedOver:
+    return PassedOver(
+        file=place.file,
+        line=place.line,
+        what=f"a repeating timer in {holder}, whose work comes from callers or subclasses that were not found",
+        help="declare the call or class that makes each job under `registries` in cronctl.yaml",
+    )
+
+
 def trigger_words(frameworks: Iterable[Framework[Any, Any]]) -> tuple[bytes, ...]:
     """The fewest words to search for: a file that holds `add_periodic_task` also holds `periodic`."""
     words = {word for framework in frameworks for word in framework.trigger_words}

@@ -1,41 +1,123 @@
 """The jobs that calls declare: one for each site, or for each caller and loop entry that leads to it."""
 
 import posixpath
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from cronctl.source.spec import JobSpec, Unknown
-from cronctl.source.typescript.lang.calls import Expansion, expand
+from cronctl.jobs import PassedOver
+from cronctl.source.spec import JobSpec, Unknown, unlisted_timer
+from cronctl.source.typescript.lang.calls import Expansion, Tracer, class_behind
 from cronctl.source.typescript.lang.classes import member_holding
 from cronctl.source.typescript.lang.conditions import branches_around
-from cronctl.source.typescript.lang.syntax import FUNCTIONS, name_of
-from cronctl.source.typescript.lang.values import Expression, Value
+from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.references import references
+from cronctl.source.typescript.lang.syntax import CLASSES, FUNCTIONS, name_of, text
+from cronctl.source.typescript.lang.values import Expression, Frames, Value
 from cronctl.source.typescript.nest.boot import runs_at_boot
 from cronctl.source.typescript.nest.registration import Registry, Verdict
 from cronctl.source.typescript.nest.starts import on_condition, with_own_scheduler
 from cronctl.source.typescript.options import JobOptions, is_date, job_spec, schedule_of
-from cronctl.source.typescript.sites import Site
+from cronctl.source.typescript.registries.declared import DeclaredSite
+from cronctl.source.typescript.registries.naming import telling_name
+from cronctl.source.typescript.registries.work import handed_work
+from cronctl.source.typescript.sites import Site, Slot
 
 
-def call_jobs(registry: Registry, sites: list[Site]) -> Iterator[JobSpec]:
-    seen = set()
+def call_jobs(registry: Registry, sites: list[Site], declared: Collection[str]) -> Iterator[JobSpec | PassedOver]:
+    """`declared` has the names in cronctl.yaml, whose own code is no job."""
+    found: dict[object, tuple[JobSpec, Expansion]] = {}
+    declared_places = set()
     for site in sites:
-        for expansion in expand(site.evaluator, site.call, site.options, _identity):
-            if is_date(expansion.values.get("schedule")):
+        if _is_inside(site.call, declared):
+            continue
+        for expansion in _expansions(site):
+            place = expansion.place.node.id
+            if isinstance(site, DeclaredSite):
+                declared_places.add(place)
+            elif place in declared_places:
+                continue
+            if site.is_registry and _is_unlisted(site, expansion):
+                if not _is_unused(site.evaluator, expansion.needs):
+                    yield unlisted_timer(expansion.place.place, _symbol(expansion.place))
                 continue
             spec = _spec(registry, site, expansion)
             # A helper that passes `repeat` on is met twice: at its own call, and at the library's.
             name = spec.name if isinstance(spec.name, str) else spec.symbol
             schedule = None if isinstance(spec.schedule, Unknown) else spec.schedule
-            key = (expansion.place.node.id, name, schedule)
-            if key not in seen:
-                seen.add(key)
-                yield spec
+            found.setdefault((place, name, schedule), (spec, expansion))
+    yield from _told_apart(registry.evaluator, list(found.values()))
+
+
+def _expansions(site: Site) -> list[Expansion]:
+    evaluator = site.evaluator
+    callback = site.slots.get("handler", Slot(None))
+    work = handed_work(evaluator, callback.at) if callback.at and not callback.key else None
+
+    def read(frames: Frames) -> JobOptions:
+        options = site.options(frames)
+        if work:
+            options["handler"] = evaluator.resolve(work._replace(frames=frames))
+        return options
+
+    expansions = Tracer(evaluator, site.call, read, _identity).expand()
+    return [each for each in expansions if not _is_no_job(site, each)]
 
 
 def _identity(options: JobOptions) -> tuple[Value, ...]:
     """What tells one job from another."""
-    return schedule_of(options), options.get("name"), options.get("lane")
+    handler = options.get("handler")
+    if not (isinstance(handler, Unknown) and handler.needs):  # `service.tidy.bind(service)` is as known as it gets
+        handler = None
+    return schedule_of(options), options.get("name"), options.get("lane"), handler
+
+
+def _is_no_job(site: Site, expansion: Expansion) -> bool:
+    """It runs once, it is a definition without a schedule, or it only checks a pattern."""
+    schedule = schedule_of(expansion.values)
+    if is_date(schedule) or (schedule is None and expansion.place != site.call):
+        return True
+    return _is_stopped_by_its_caller(site.call) or _is_stopped_by_its_caller(expansion.call)
+
+
+def _is_stopped_by_its_caller(call: Expression) -> bool:
+    """`const probe = new Cron(text, run); probe.stop();`, or `const stop = beat(...)` and `finally { stop() }`."""
+    declarator = call.node.parent
+    variable = call.file.binding_of(declarator) if declarator and declarator.type == "variable_declarator" else None
+    if variable is None or variable.is_top_level:
+        return False
+    name = re.escape(variable.name)
+    stops = re.compile(rf"(?:{name}(?:\.(?:stop|cancel|destroy))?\(\)|clear\w+\({name}\));?")
+    following = declarator and declarator.parent and declarator.parent.next_named_sibling
+    if stops.fullmatch(text(following)):
+        return True
+    return any(stops.search(text(keyword.parent)) for keyword in call.file.occurrences("finally", variable.scope))
+
+
+def _is_inside(call: Expression, declared: Collection[str]) -> bool:
+    names = {name.rpartition(".")[2] for name in declared}
+    return bool(names) and any(name_of(outer) in names for outer in call.file.ancestors(call.node))
+
+
+def _is_unlisted(site: Site, expansion: Expansion) -> bool:
+    handler = expansion.values.get("handler")
+    return expansion.place == site.call or (isinstance(handler, Unknown) and handler.needs is not None)
+
+
+def _is_unused(evaluator: Evaluator, helper: Expression | None) -> bool:
+    binding = helper.file.binding_of(helper.node) if helper else None
+    return binding is not None and next(references(evaluator, binding), None) is None
+
+
+def _told_apart(evaluator: Evaluator, jobs: list[tuple[JobSpec, Expansion]]) -> Iterator[JobSpec]:
+    """Nameless jobs that would all be listed under one function get a name from what is around each."""
+    namesakes = Counter((spec.file, spec.symbol) for spec, _ in jobs if spec.name is None)
+    for spec, expansion in jobs:
+        name = None
+        if spec.name is None and (namesakes[spec.file, spec.symbol] > 1 or expansion.place.node.type == "object"):
+            name = telling_name(evaluator, expansion.place, expansion.values.get("handler"))
+        yield replace(spec, name=name, runs_as=spec.runs_as or ()) if name else spec
 
 
 def _spec(registry: Registry, site: Site, expansion: Expansion) -> JobSpec:
@@ -46,7 +128,8 @@ def _spec(registry: Registry, site: Site, expansion: Expansion) -> JobSpec:
     spec = replace(
         spec,
         dialect=site.dialect(),
-        symbol=_symbol(expansion.call),
+        symbol=_symbol(expansion.place if expansion.place.node.type in CLASSES else expansion.call),
+        stands_for_many=_stands_for_many(spec),
         runs_as=site.runs_as(spec),
         registered=verdict.registered or None,  # other code may make the call, so it is never proved dead
         why_unregistered=verdict.why,
@@ -66,6 +149,12 @@ def _straight_line(call: Expression) -> str | None:
     return str(call._replace(node=function).place)
 
 
+def _stands_for_many(spec: JobSpec) -> bool:
+    """Its schedule is a parameter or an entry, and the callers or the list were not found. An injected class is one."""
+    needs = spec.schedule.needs if isinstance(spec.schedule, Unknown) else None
+    return needs is not None and class_behind(needs) is None
+
+
 def _verdict(registry: Registry, site: Site, expansion: Expansion) -> Verdict:
     if not expansion.is_certain:
         return Verdict(None, "its list holds it only on a condition")
@@ -78,6 +167,8 @@ def _verdict(registry: Registry, site: Site, expansion: Expansion) -> Verdict:
 
 def _symbol(call: Expression) -> str:
     """`Class::method`, else the outermost function or variable that holds the call, else its file."""
+    if call.node.type in CLASSES:
+        return name_of(call.node)
     in_class = member_holding(call.file, call.node)
     if in_class:
         cls, member = in_class

@@ -21,15 +21,10 @@ from cronctl.source.typescript.lang.syntax import (
     line,
     text,
 )
+from cronctl.source.typescript.server import is_server_code
 
 # `cronEnabled`, `config.scheduler.disabled`, `DISABLE_CRON`
 CRONS_ENABLED = re.compile(r"(?:cron|schedul)\w*?\W{0,3}(?:en|dis)abled|(?:en|dis)abled?_?(?:cron|schedul)")
-FRONT_END = re.compile(
-    rb"""from ['"](?:react|preact|vue|svelte|solid-js|@angular)[/'"-]|\b(?:window|document|navigator)\.[a-z]"""
-)
-NOT_THE_SERVER = re.compile(
-    r"(?:^|/)(?:public|static|assets|client|frontend|scripts?|tools|bin|migrations?)/|\.[jt]sx$"
-)
 
 
 def job_observations(jobs: list[DecoratedJob]) -> Iterator[Observation]:
@@ -96,7 +91,7 @@ def unmanaged_timers(program: Program, jobs: list[DecoratedJob]) -> Iterator[Obs
         if b"setInterval" not in data or path in scanner_paths:
             continue
         root = source_root(path)
-        if root not in bypassed or NOT_THE_SERVER.search(path.removeprefix(root)) or FRONT_END.search(data):
+        if root not in bypassed or not is_server_code(program, path):
             continue
         evidence = f"it bypasses {bypassed[root]}, so it runs in every process"
         for call in _lasting_intervals(program.file(path)):

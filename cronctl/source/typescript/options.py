@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from cronctl.config.source import DeclaredDecorator
 from cronctl.jobs import Place
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.spec import AfterBoot, Every, JobSpec, Unknown, UnknownKind
@@ -29,6 +30,17 @@ def is_date(value: Value) -> bool:
 
 def given_only(options: JobOptions) -> JobOptions:
     return {option: value for option, value in options.items() if value is not None}
+
+
+def with_period_in(declared: DeclaredDecorator, options: JobOptions) -> JobOptions:
+    """`every` in milliseconds, from the unit that cronctl.yaml gives."""
+    factor = declared.unit_seconds("milliseconds") * 1000
+    period = options.get("every")
+    if isinstance(period, float):
+        return options | {"every": period * factor}
+    if isinstance(period, Unknown) and isinstance(period.default, float):
+        return options | {"every": replace(period, default=period.default * factor)}
+    return options
 
 
 def schedule_of(options: JobOptions) -> Value:

@@ -6,7 +6,7 @@ from typing import Any
 from cronctl.config import Config
 from cronctl.schedulers import BULLMQ
 from cronctl.source.files import FileTree
-from cronctl.source.spec import Found, Framework
+from cronctl.source.spec import Found, Framework, JobSpec
 from cronctl.source.typescript.call_jobs import call_jobs
 from cronctl.source.typescript.comments import comments
 from cronctl.source.typescript.decorators.discovery import DECORATORS
@@ -22,10 +22,12 @@ from cronctl.source.typescript.nest.module_graph import ModuleGraph
 from cronctl.source.typescript.nest.registration import Registry
 from cronctl.source.typescript.observations import job_observations, unmanaged_timers
 from cronctl.source.typescript.problems import syntax_problems
+from cronctl.source.typescript.registries.declared import declared_sites
+from cronctl.source.typescript.registries.timers import TIMERS
 from cronctl.source.typescript.sites import Site, Source
 from cronctl.source.typescript.survey import Survey
 
-ALL_FRAMEWORKS: tuple[Framework[Any, Any], ...] = (DECORATORS, *FRAMEWORKS)
+ALL_FRAMEWORKS: tuple[Framework[Any, Any], ...] = (DECORATORS, *FRAMEWORKS, TIMERS)
 
 
 def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Found]:
@@ -48,10 +50,18 @@ def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Fo
     registry = Registry(ModuleGraph(evaluator, survey.wiring))
     decorated = list(decorated_jobs(registry, decorators))
     scanner_sites = {site for decorator in decorators for site in decorator.scanner.sites}
-    called = call_jobs(registry, [site for site in sites if site not in scanner_sites])
+    scanner_files = {file for decorator in decorators for file in decorator.scanner.files}
+    job_sites = [
+        *declared_sites(evaluator, config.registries),
+        *(site for site in sites if site not in scanner_sites),
+        *(site for site in TIMERS.find(evaluator) if site.call.file not in scanner_files),
+    ]
+    called = call_jobs(registry, job_sites, config.registries)
     workers = Workers(registry)
-    for spec in (*(job.spec for job in decorated), *called):
-        yield workers.with_consumer(spec) if spec.scheduler == BULLMQ else spec
+    for found in (*(job.spec for job in decorated), *called):
+        if isinstance(found, JobSpec) and found.scheduler == BULLMQ:
+            found = workers.with_consumer(found)
+        yield found
     yield from (describe(decorator) for decorator in decorators if not decorator.is_native)
 
     # This comes before what only lint needs parses more files, so that every command reports the same problems.

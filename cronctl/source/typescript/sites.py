@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.spec import Framework, JobSpec
@@ -54,6 +54,7 @@ class Site:
     via: str
     scheduler: SchedulerKind
     slots: dict[str, Slot]  # by the option's name
+    is_registry: ClassVar[bool] = False  # the call is no job itself: only what is followed back from it is
 
     def options(self, frames: Frames = NO_FRAMES) -> JobOptions:
         """`frames` has the arguments of the helpers and loops around the call."""

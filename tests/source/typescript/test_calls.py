@@ -175,11 +175,11 @@ def test_spread_arguments_are_unresolved():
     assert "schedule" in one_job(calling("this.queue.upsertJobScheduler(...given);")).unread
 
 
-def test_a_member_that_a_subclass_overrides_is_unresolved():
+def test_a_member_that_a_subclass_overrides_gives_a_job_for_each_class():
     files = calling("this.queue.upsertJobScheduler('a', { pattern: this.at });", "at = '0 3 * * *';")
     assert one_job(files).cron == "0 3 * * *"
     files["src/late.ts"] = "import { Tasks } from './tasks'; export class Late extends Tasks { at = '0 23 * * *'; }"
-    assert one_job(files).unread == ("schedule",)
+    assert sorted(job.cron for job in jobs(files)) == ["0 23 * * *", "0 3 * * *"]
 
 
 @pytest.mark.parametrize(

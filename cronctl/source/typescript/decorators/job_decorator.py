@@ -16,10 +16,10 @@ from cronctl.source.typescript.frameworks.nest_schedule import is_native
 from cronctl.source.typescript.lang.decorator_uses import Use
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.scopes import Binding
-from cronctl.source.typescript.lang.values import External, Value
+from cronctl.source.typescript.lang.values import UNSET, External, Value, by_default
 from cronctl.source.typescript.nest.copies import NEST_SCHEDULE
 from cronctl.source.typescript.nest.registration import Explorer
-from cronctl.source.typescript.options import JobOptions, given_only, looks_like_cron, schedule_of
+from cronctl.source.typescript.options import JobOptions, given_only, looks_like_cron, schedule_of, with_period_in
 from cronctl.source.typescript.sites import Site
 from cronctl.source.typescript.survey import Survey
 
@@ -168,6 +168,8 @@ class JobDecorator:
         """None for a use that passes no schedule, which is no job."""
         own = {option: self._resolve(option, self.given(use, option)) for option in self.argument_paths}
         own = self._with_overload(use, own)
+        if self.declared and self.declared.every is not None:
+            own = with_period_in(self.declared, own)
         forwarded = self.forwarded(use) if self.forwards else None
         if forwarded is not None:
             return self.defaults | given_only(self._merge(own, forwarded))
@@ -213,7 +215,12 @@ class JobDecorator:
         defaults = self.scanner.common_options()
         for option, value in defaults.items():
             # The scanner passes on each job's own value, as in `{ tz: job.tz ?? 'UTC' }`.
-            if isinstance(value, Unknown) and value.needs and (value.default or option in self.argument_paths):
+            if (
+                isinstance(value, Unknown)
+                and value.needs
+                and value.default is not UNSET
+                and (value.default or option in self.argument_paths)
+            ):
                 defaults[option] = value.default
         if isinstance(defaults.get("lane"), Unknown):
             del defaults["lane"]  # the default lane, whatever its queue is called
@@ -226,7 +233,7 @@ class JobDecorator:
             option = option_labelled(key)
             if option and option in self.argument_paths and option not in (*TIMING_OPTIONS, "name"):
                 if isinstance(value, Unknown):
-                    value = value.default
+                    value = by_default(value) if value.default else None
                 defaults[option] = self._resolve(option, value)
         return given_only(defaults)
 

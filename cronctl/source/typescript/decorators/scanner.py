@@ -9,7 +9,7 @@ from tree_sitter import Node
 from cronctl import schedulers
 from cronctl.source.spec import Unknown, UnknownKind
 from cronctl.source.typescript.decorators.inference import Arguments
-from cronctl.source.typescript.lang.calls import callers
+from cronctl.source.typescript.lang.callers import callers
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.references import uses
 from cronctl.source.typescript.lang.scopes import Binding, File

@@ -9,9 +9,10 @@ from tree_sitter import Node
 from cronctl import rules, schedulers
 from cronctl.jobs import Fault
 from cronctl.source.spec import Invalid, JobSpec, Unknown, UnknownKind
-from cronctl.source.typescript.lang.calls import callers, looped_over
+from cronctl.source.typescript.lang.callers import callers
 from cronctl.source.typescript.lang.conditions import condition_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.loops import looped_over
 from cronctl.source.typescript.lang.operators import as_text
 from cronctl.source.typescript.lang.references import uses
 from cronctl.source.typescript.lang.syntax import (

@@ -1,9 +1,11 @@
 """What the syntax of a class says of its members."""
 
+import re
+
 from tree_sitter import Node
 
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import children, field, first_child, has_keyword, name_of, text
+from cronctl.source.typescript.lang.syntax import call_of, children, field, first_child, has_keyword, name_of, text
 
 
 def members_of(cls: Node) -> list[Node]:
@@ -62,5 +64,23 @@ def is_meant_to_be_set(cls: Node, member: Node) -> bool:
 
 def is_in_constructor(file: File, assignment: Node) -> bool:
     """Whether it is one of the constructor's own statements, which every instance goes through."""
+    if assignment.type != "assignment_expression":
+        return False
     _statement, block, function, *_ = [*file.ancestors(assignment), file.root, file.root]
     return block.type == "statement_block" and name_of(function) == "constructor"
+
+
+def constructor_of(cls: Node) -> Node | None:
+    methods = [member for member in members_of(cls) if member.type == "method_definition"]
+    return next((method for method in methods if name_of(method) == "constructor"), None)
+
+
+def super_call(file: File, constructor: Node) -> Node | None:
+    calls = (call_of(keyword) for keyword in file.occurrences("super", constructor))
+    return next(filter(None, calls), None)
+
+
+def heritage_names(cls: Node) -> set[str]:
+    """The words after `extends` and `implements`."""
+    clauses = [text(child) for child in children(cls) if child.type == "class_heritage"]
+    return set(re.findall(r"[A-Z][\w$]*", re.sub(r"<[^>]*>", "", " ".join(clauses))))

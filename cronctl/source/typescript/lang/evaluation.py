@@ -1,7 +1,7 @@
 """The value of an expression, through constants, enums, imports and small functions. Nothing is run or guessed."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tree_sitter import Node
@@ -9,12 +9,14 @@ from tree_sitter import Node
 from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, from_environment, telling_rank
 from cronctl.source.typescript.lang import durations, operators
 from cronctl.source.typescript.lang.classes import (
+    constructor_of,
     declares,
     is_in_constructor,
     is_meant_to_be_set,
     is_parameter_property,
     members_of,
     parameter_named,
+    super_call,
     superclass,
     visibility,
 )
@@ -44,6 +46,7 @@ from cronctl.source.typescript.lang.syntax import (
 )
 from cronctl.source.typescript.lang.values import (
     NO_FRAMES,
+    NOT_CONSTRUCTED,
     UNSET,
     Declaration,
     EnumMember,
@@ -96,6 +99,8 @@ class Evaluator:
         self._injectors = injectors
         self._changes = Mutations(program, self.value)
         self._top_level_values: dict[Binding, Value] = {}
+        self._subclasses: dict[int, list[Declaration]] = {}  # by node id
+        self.callers: dict[int, list[Expression]] = {}  # what `callers.py` has found, by the function's node id
         self._depth = 0
         self._steps = 0
 
@@ -164,6 +169,37 @@ class Evaluator:
                 return
             yield current
             current = self.value(Expression(current.file, current.node).at(superclass(current.node)))
+
+    def subclasses(self, cls: Declaration) -> list[Declaration]:
+        """At any depth."""
+        if cls.node.id not in self._subclasses:
+            self._subclasses[cls.node.id] = []  # in case it extends itself
+            found = []
+            for file in self.program.may_extend(cls.file.path, name_of(cls.node)):
+                for other in file.classes():
+                    base = self.value(Expression(file, other.node).at(superclass(other.node)))
+                    if isinstance(base, Declaration) and base.node == cls.node:
+                        child = Declaration(file, other.node)
+                        found += [child, *self.subclasses(child)]
+            self._subclasses[cls.node.id] = found
+        return self._subclasses[cls.node.id]
+
+    def frames_of(self, instance: Instance) -> Frames:
+        """What `this` is in each class of an instance, and what each constructor is given, through `super(...)`."""
+        frames = dict(instance.frames or {})
+        if not instance.is_exact or not isinstance(instance.of, Declaration) or instance.of.node.id in frames:
+            return frames
+        given = instance.arguments
+        for cls in self.lineage(instance.of):
+            frames[cls.node.id] = array([instance._replace(frames=None)])
+            constructor = constructor_of(cls.node)
+            if constructor is None:
+                continue
+            if given is not NOT_CONSTRUCTED:
+                frames[constructor.id] = given
+            call = super_call(cls.file, constructor)
+            given = self.arguments(Expression(cls.file, call, frames)) if call else NOT_CONSTRUCTED
+        return frames
 
     # Literals and operators
 
@@ -281,7 +317,7 @@ class Evaluator:
                 rest = any_key
             for choice in choices:
                 fields |= {key: unknown or value for key, value in choice.fields.items()}
-        return Record(fields, rest)
+        return Record(fields, rest, written_at=at)
 
     def _key(self, at: Expression, item: Node) -> str | None:
         key = field(item, "key") or field(item, "name")
@@ -313,7 +349,7 @@ class Evaluator:
     def _new(self, at: Expression) -> Value:
         cls = self.value(at.at(callee(at.node)))
         if isinstance(cls, External | Declaration):
-            return Instance(cls, self.arguments(at))
+            return Instance(cls, self.arguments(at), is_exact=True)
         return computed(at.node)
 
     def _call(self, at: Expression) -> Value:
@@ -420,11 +456,11 @@ class Evaluator:
         if binding.kind == "declared" and text(field(node.parent, "kind")) == "const":
             return value
         assigned = [
-            assignment
+            at._replace(node=assignment)
             for target, assignment in assignments(binding.file, binding.name, binding.scope)
             if target.type == "identifier" and binding.file.lookup(target) == binding
         ]
-        return self._after_assignments(at, binding.name, value, assigned)
+        return self._after_assignments(binding.name, value, assigned)
 
     def _parameter(self, binding: Binding, function: Expression) -> Value:
         if function.node.id in function.frames:
@@ -492,8 +528,6 @@ class Evaluator:
         value = self.value(lazy)
         if not isinstance(value, Record):
             return value
-        if isinstance(lazy, Expression):
-            value = value._replace(written_at=lazy)
         return value._replace(fields={**value.fields, **fields})
 
     def _after_pushes(self, at: Expression, items: Record, changes: list[Mutation], unknown: Unknown) -> Value:
@@ -507,17 +541,17 @@ class Evaluator:
             possible += self.arguments(Expression(file, call, at.frames)).items
         return array(list(items.fields.values()), unknown, possible)
 
-    def _after_assignments(self, at: Expression, name: str, initial: Value, assigned: list[Node]) -> Value:
+    def _after_assignments(self, name: str, initial: Value, assigned: list[Expression]) -> Value:
         """A variable is known if it is never assigned. An object that is made late, in one way, is known if set."""
         if not assigned:
             return initial
         unknown = Unknown(UnknownKind.CHANGED, f"`{name}` is assigned at run time")
-        sources = {text(field(assignment, "right")): field(assignment, "right") for assignment in assigned}
+        sources = {text(field(assignment.node, "right")): assignment.field("right") for assignment in assigned}
         objects = [source for code, source in sources.items() if code not in ("", "null", "undefined")]
         if initial is None and len(objects) == 1:
-            return or_null(unknown, self.value(at.at(objects[0])))
-        if initial is None and is_in_constructor(at.file, assigned[0]):
-            initial = self.value(at.at(field(assigned[0], "right")))
+            return or_null(unknown, self.value(objects[0]))
+        if initial is None and is_in_constructor(assigned[0].file, assigned[0].node):
+            initial = self.value(assigned[0].field("right"))
         if isinstance(initial, Record) and initial.fields and not initial.is_array:
             return with_default(unknown, initial)  # this.data = { at: '0 3 * * *' }, until a saved file is loaded
         return unknown
@@ -555,7 +589,7 @@ class Evaluator:
         elif isinstance(owner, Declaration):
             return self._static_member(owner, key)
         elif isinstance(owner, Instance) and isinstance(owner.of, Declaration):
-            return self._class_member(owner.of, key, static=False)
+            return self._instance_member(owner, owner.of, key)
         if at:
             return computed(at.node)
         return Unknown(UnknownKind.COMPUTED, f"`{key}` is computed at run time")
@@ -605,7 +639,11 @@ class Evaluator:
             if cls and is_a(outer.parent, "class_body"):
                 if has_keyword(outer, "static"):
                     return Declaration(at.file, cls)
-                return Instance(Declaration(at.file, cls), array([]))
+                if cls.id in at.frames:
+                    instance = self.value(at.frames[cls.id].fields["0"])
+                    if isinstance(instance, Instance):
+                        return instance._replace(frames=at.frames)
+                return Instance(Declaration(at.file, cls), NOT_CONSTRUCTED, frames=at.frames)
             if outer.type in FUNCTIONS and outer.type != "arrow_function":
                 break
         return Unknown(UnknownKind.COMPUTED, "`this` is given at run time")
@@ -617,58 +655,84 @@ class Evaluator:
                 return self.value_of(owner.file.scope(body)[key])
         elif key == "name" and name_of(owner.node):
             return name_of(owner.node)
-        return self._class_member(owner, key, static=True)
+        for cls in self.lineage(owner):
+            for member in members_of(cls.node):
+                if name_of(member) == key and has_keyword(member, "static"):
+                    return self._declared_member(cls, member, key)
+        return self._property(owner, None, key)
 
-    def _class_member(self, cls: Declaration, key: str, *, static: bool) -> Value:
-        for owner in self.lineage(cls):
+    def _instance_member(self, instance: Instance, cls: Declaration, key: str) -> Value:
+        # What a method reads from `this` is decided by whoever extends or constructs its class.
+        needs = None
+        if instance.frames is not None and not instance.is_exact:
+            needs = Expression(cls.file, cls.node)
+        if not instance.is_exact and any(declares(other.node, key) for other in self.subclasses(cls)):
+            return Unknown(
+                UnknownKind.CONDITIONAL, f"a subclass of {name_of(cls.node)} has its own `{key}`", needs=needs
+            )
+        frames = self.frames_of(instance)
+        lineage = [owner._replace(frames=frames) for owner in self.lineage(cls)]
+        for owner in lineage:
             for member in members_of(owner.node):
-                if name_of(member) == "constructor" and not static:
+                if name_of(member) == "constructor":
                     parameter = parameter_named(member, key)
                     if parameter and is_parameter_property(parameter):
-                        injected = self._injected(Expression(owner.file, parameter))
-                        return injected or Unknown(UnknownKind.COMPUTED, f"`this.{key}` is given at run time")
-                elif name_of(member) == key and has_keyword(member, "static") == static:
-                    if not static and self._is_overridden(cls, key):
-                        reason = f"a subclass of {name_of(cls.node)} has its own `{key}`"
-                        return Unknown(UnknownKind.CONDITIONAL, reason)
+                        return self._parameter_property(owner, member, key, is_this=instance.frames is not None)
+                elif name_of(member) == key and not has_keyword(member, "static"):
+                    if member.type in ("abstract_method_signature", "method_signature"):
+                        continue
                     if member.type == "public_field_definition":
-                        return self._property(owner, member, key)
-                    if member.type == "method_definition" and has_keyword(member, "get"):
-                        return self._return_value(Declaration(owner.file, member), array([]))
-                    if member.type == "method_definition":
-                        return Declaration(owner.file, member)
-        return self._property(cls, None, key)
+                        return self._property(owner, member, key, lineage if instance.is_exact else [])
+                    return self._declared_member(owner, member, key)
+        return self._property(lineage[0], None, key, lineage if instance.is_exact else [])
 
-    def _is_overridden(self, cls: Declaration, key: str) -> bool:
-        for file in self.program.may_extend(cls.file.path, name_of(cls.node)):
-            for other in file.classes():
-                if other.node != cls.node and declares(other.node, key):
-                    ancestors = self.lineage(Declaration(file, other.node))
-                    if any(ancestor.node == cls.node for ancestor in ancestors):
-                        return True
-        return False
+    def _declared_member(self, cls: Declaration, member: Node, key: str) -> Value:
+        if member.type != "method_definition":
+            return self._property(cls, member, key)
+        method = Declaration(cls.file, member, cls.frames)
+        if has_keyword(member, "get"):
+            return self._return_value(method, array([]))
+        return method
 
-    def _property(self, cls: Declaration, member: Node | None, key: str) -> Value:
+    def _parameter_property(self, cls: Declaration, constructor: Node, key: str, *, is_this: bool) -> Value:
+        """`constructor(private readonly every: number)`."""
+        value = self.value_of(cls.file.scope(constructor)[key], cls.frames)
+        if isinstance(value, Unknown) and constructor.id not in cls.frames:
+            return Unknown(
+                UnknownKind.COMPUTED, f"`this.{key}` is given at run time", needs=value.needs if is_this else None
+            )
+        if not isinstance(value, Instance) and _property_assignments(cls, key):
+            return Unknown(UnknownKind.CHANGED, f"`{name_of(cls.node)}.{key}` is assigned at run time")
+        return value
+
+    def _property(
+        self, cls: Declaration, member: Node | None, key: str, exact_lineage: Sequence[Declaration] = ()
+    ) -> Value:
         """`member` is None for one that is only assigned, as in plain JavaScript."""
-        at = Expression(cls.file, member or cls.node)
+        at = Expression(cls.file, member or cls.node, cls.frames)
         name = f"{name_of(cls.node)}.{key}"
         set_elsewhere = Unknown(UnknownKind.CHANGED, f"`{name}` may be set elsewhere")
         value = self.value(at.at(field(member, "value")))
         if member and value is None and has_keyword(member, "decorator"):
             value = self._injected(at)
-        found = assignments(cls.file, key, cls.node)
-        assigned = [assignment for target, assignment in found if target.type != "identifier"]
-        if assigned:
-            return self._after_assignments(at, name, value, assigned)
-        if value is None or member is None:
+        assigned = [found for owner in exact_lineage or [cls] for found in _property_assignments(owner, key)]
+        if len(assigned) == 1 and is_in_constructor(assigned[0].file, assigned[0].node):  # this.every = every
+            value = self.value(assigned[0].field("right"))
+        elif assigned:
+            return self._after_assignments(name, value, assigned)
+        elif value is None or member is None:
             return set_elsewhere
-        if isinstance(value, Instance):
+        if isinstance(value, Instance | Unknown | Declaration):
             return value
-        if is_meant_to_be_set(cls.node, member):
-            return set_elsewhere
-        is_assignable = visibility(member) != "private" and not has_keyword(member, "readonly")
+        is_settled = bool(exact_lineage or assigned) and not (member and has_keyword(member, "decorator"))
+        if member and is_meant_to_be_set(cls.node, member) and not is_settled:
+            return replace(set_elsewhere, needs=Expression(cls.file, cls.node))
+        is_assignable = not member or (visibility(member) != "private" and not has_keyword(member, "readonly"))
         may_change = is_assignable or isinstance(value, Record)
-        if may_change and self._changes.is_property_set(cls, key, is_assignable=is_assignable):
+        known = [assignment.node for assignment in assigned]
+        if may_change and self._changes.is_property_set(cls, key, is_assignable=is_assignable, besides=known):
+            if isinstance(value, Record) and value.fields and not value.is_array:
+                return with_default(set_elsewhere, value)
             return set_elsewhere
         return value
 
@@ -685,6 +749,11 @@ class Evaluator:
         if isinstance(cls, Declaration) and cls.node.type in CLASSES:
             return Instance(cls, array([]))
         return None
+
+
+def _property_assignments(cls: Declaration, key: str) -> list[Expression]:
+    found = assignments(cls.file, key, cls.node)
+    return [Expression(cls.file, assignment, cls.frames) for target, assignment in found if target.type != "identifier"]
 
 
 def _compute(at: Expression, operands: list[Value], operation: Callable[[list[Value]], Value]) -> Value:
@@ -726,6 +795,7 @@ FORMS: dict[str, Callable[[Evaluator, Expression], Value]] = {
     "number": Evaluator._number,
     "object": Evaluator._object,
     "shorthand_property_identifier": Evaluator._name,
+    "shorthand_property_identifier_pattern": Evaluator._name,
     "string": Evaluator._string,
     "subscript_expression": Evaluator._member_expression,
     "template_string": Evaluator._string,

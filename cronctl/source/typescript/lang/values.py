@@ -12,6 +12,7 @@ from cronctl.source.typescript.lang.scopes import Binding, File
 from cronctl.source.typescript.lang.syntax import argument_nodes, excerpt, line
 
 Frames: TypeAlias = "Mapping[int, Record]"  # by node id: what each function or loop being followed was given
+# A class is given its instance, as a function is given its first argument.
 
 
 NO_FRAMES: Frames = {}
@@ -54,7 +55,7 @@ class Record(NamedTuple):
     is_array: bool = False
     owner: Binding | None = None  # the enum, or the constant object, that this is
     possible: "tuple[Lazy, ...]" = ()  # in an array with a `rest`: what may follow its certain items
-    written_at: Expression | None = None  # for an array's item that had to be evaluated early
+    written_at: Expression | None = None  # an object's literal
 
     @property
     def items(self) -> "list[Lazy]":
@@ -100,6 +101,8 @@ class Instance(NamedTuple):
 
     of: External | Declaration
     arguments: Record
+    is_exact: bool = False  # it is of this very class, and not of a subclass
+    frames: "Frames | None" = None  # for `this`: those of the method that is being read
 
 
 Value: TypeAlias = (
@@ -110,6 +113,9 @@ Lazy: TypeAlias = Value | Expression
 
 def array(items: list[Lazy], rest: Unknown | None = None, possible: Iterable[Lazy] = ()) -> Record:
     return Record({str(index): item for index, item in enumerate(items)}, rest, True, possible=tuple(possible))
+
+
+NOT_CONSTRUCTED = array([])  # the arguments of an instance whose `new` is not known
 
 
 def computed(node: Node | None) -> Unknown:

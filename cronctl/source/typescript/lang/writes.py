@@ -112,7 +112,7 @@ class Mutations:
                 else:
                     yield change
 
-    def is_property_set(self, cls: Declaration, key: str, *, is_assignable: bool) -> bool:
+    def is_property_set(self, cls: Declaration, key: str, *, is_assignable: bool, besides: list[Node]) -> bool:
         """Whether code that names a class has `x.key = 1`, or changes what is inside, as in `x.key.a = 1`."""
         name = name_of(cls.node)
         for path in self.program.words.paths(key):
@@ -125,7 +125,7 @@ class Mutations:
                 if not data.endswith(b".", 0, offset) or not (is_assigned or _is_change(data, offset, end)):
                     continue
                 file = self.program.file(path)
-                if not file.is_code(file.at(offset)):
+                if not file.is_code(file.at(offset)) or file.enclosing(file.at(offset), ASSIGNMENTS) in besides:
                     continue
                 if not data.endswith(b"this.", 0, offset):
                     return True

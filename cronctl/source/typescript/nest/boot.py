@@ -2,8 +2,9 @@
 
 from tree_sitter import Node
 
-from cronctl.source.typescript.lang.calls import callers, looped_over
+from cronctl.source.typescript.lang.callers import callers
 from cronctl.source.typescript.lang.conditions import both, branches_around, condition_of, either
+from cronctl.source.typescript.lang.loops import looped_over
 from cronctl.source.typescript.lang.syntax import CLASSES, FUNCTIONS, name_of
 from cronctl.source.typescript.lang.values import Declaration, Expression
 from cronctl.source.typescript.nest.copies import Copy

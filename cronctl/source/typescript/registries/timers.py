@@ -1,0 +1,216 @@
+"""A repeating timer whose work comes from its callers or subclasses. One that has work of its own is no registry."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from cronctl import schedulers
+from cronctl.source.spec import Framework, JobSpec
+from cronctl.source.typescript.lang.classes import constructor_of
+from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.scopes import File
+from cronctl.source.typescript.lang.syntax import (
+    CLASSES,
+    FUNCTIONS,
+    argument_nodes,
+    call_of,
+    call_taking,
+    called_name,
+    callee,
+    children,
+    field,
+    name_of,
+    text,
+    unwrap,
+)
+from cronctl.source.typescript.lang.values import Expression
+from cronctl.source.typescript.lang.writes import assignments
+from cronctl.source.typescript.registries.work import handed_work, local_function, reached
+from cronctl.source.typescript.server import is_server_code
+from cronctl.source.typescript.sites import Site, Slot
+
+# A file is parsed only if it has one of these words, and its pattern.
+PATTERNS = {
+    b"setInterval": re.compile(rb"setInterval\("),
+    b"setTimeout": re.compile(rb"setTimeout\((?<!\.setTimeout\()(?!(?:resolve|res|r|done)\b)"),
+    b"while (": re.compile(rb"while \((?s:.{0,2000}?)await (?:[\w.]*(?:sleep|delay|wait)\(|new Promise)"),
+}
+NO_REGISTRY = re.compile(r"(?i)^set(?:Interval|Timeout)$|keep_?alive")  # the first is a sandbox's stand-in
+NAME_PARAMETER = re.compile(r"(?i)(?:job|task)?(?:id|name|label|key)")
+SLEEP = re.compile(r"(?i)sleep|delay|wait|setTimeout(?:Promise)?")
+UNTIL_SHUTDOWN = re.compile(r"(?i)\((?:true|![\w.#]*(?:stop|shut|abort|clos|cancel)\w*|[\w.#]*(?:running|active))\)")
+AFTER_AN_EVENT = {"catch", "on", "once", "addEventListener", "Promise"}
+
+
+@dataclass(frozen=True, eq=False)
+class TimerSite(Site):
+    is_registry = True
+
+    def runs_as(self, spec: JobSpec) -> tuple[str, ...] | None:
+        return None if isinstance(spec.name, str) else ()
+
+
+def _find(evaluator: Evaluator) -> Iterator[Site]:
+    program = evaluator.program
+    for path, data in program.sources.items():
+        may_repeat = any(word in data and pattern.search(data) for word, pattern in PATTERNS.items())
+        if may_repeat and is_server_code(program, path):
+            yield from _sites(evaluator, program.file(path))
+
+
+def _sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
+    for timer, callback, period in (*_intervals(file), *_rearmed_timeouts(file), *_sleep_loops(file)):
+        work = handed_work(evaluator, callback)
+        holder = file.enclosing(timer.node, FUNCTIONS) or file.root
+        if work and not NO_REGISTRY.search(name_of(holder) or text(field(holder.parent, "key"))):
+            slots = {"every": Slot(_usual(period)), "handler": Slot(callback), "name": _name(timer, work)}
+            yield TimerSite(evaluator, timer, called_name(timer.node), schedulers.NODE_TIMER, slots)
+
+
+Timer = tuple[Expression, Expression, Expression]  # the call, what it runs, and how long it waits
+
+
+def _timers(file: File, function: str) -> Iterator[Timer]:
+    for name in file.occurrences(function):
+        call = call_of(name)
+        if not call or text(callee(call)) not in (function, f"global.{function}", f"globalThis.{function}"):
+            continue
+        timer = Expression(file, call)
+        callback, period = timer.argument(0), timer.argument(1)
+        if callback and period:
+            yield timer, callback, period
+
+
+def _intervals(file: File) -> Iterator[Timer]:
+    return (found for found in _timers(file, "setInterval") if not _ends_by_itself(found[0]))
+
+
+def _ends_by_itself(timer: Expression) -> bool:
+    """A poll clears itself, and a heartbeat is cleared when its work ends. A returned `stop` leaves it running."""
+    file = timer.file
+    function = file.enclosing(timer.node, FUNCTIONS)
+    for clear in file.occurrences("clearInterval", function):
+        around = file.ancestors(clear)
+        is_later = clear.start_byte > timer.node.start_byte
+        if is_later and (
+            timer.node in around or file.enclosing(clear, FUNCTIONS) == function or _is_on_event(file, clear)
+        ):
+            return True
+    return _is_on_event(file, timer.node)
+
+
+def _is_on_event(file: File, node: Node) -> bool:
+    """After a failure, as a retry is, or for one connection or promise."""
+    for outer in file.ancestors(node):
+        call = call_taking(outer)
+        is_at_shutdown = call is not None and "SIG" in text(field(call, "arguments"))[:10]
+        if outer.type == "catch_clause" or (call and called_name(call) in AFTER_AN_EVENT and not is_at_shutdown):
+            return True
+    return False
+
+
+def _rearmed_timeouts(file: File) -> Iterator[Timer]:
+    """`tick() { work(); setTimeout(() => this.tick(), ms) }`."""
+    for timer, callback, period in _timers(file, "setTimeout"):
+        if _is_on_event(file, timer.node) or _is_conditional(timer):
+            continue
+        around = file.ancestors(timer.node)
+        for name, call in reached(callback):
+            holder = local_function(name)
+            if holder and holder in around and not _is_on_event(file, name.node) and not _counts_down(call):
+                yield timer, callback, _passed(period, holder, call)
+                break
+
+
+def _is_conditional(timer: Expression) -> bool:
+    """`if (!done) setTimeout(...)` waits for something. `if (this.running)` does not."""
+    for outer in timer.file.ancestors(timer.node):
+        if outer.type == "if_statement" and not UNTIL_SHUTDOWN.fullmatch(text(field(outer, "condition"))):
+            return True
+        if outer.type in FUNCTIONS and not call_taking(outer):
+            break
+    return False
+
+
+def _counts_down(call: Node | None) -> bool:
+    """`retry(work, attempts - 1)`."""
+    return any(argument.type in ("binary_expression", "update_expression") for argument in argument_nodes(call))
+
+
+def _passed(period: Expression, holder: Node, rearming: Node | None) -> Expression:
+    """In `next(delay) { setTimeout(..., delay) }`, the period is what the call after each run passes."""
+    parameter = period.file.lookup(period.node) if period.node.type == "identifier" else None
+    if not rearming or not parameter or parameter.node != holder or holder in period.file.ancestors(rearming):
+        return period
+    position = parameter.keys[0]
+    if len(parameter.keys) > 1 or not position.isdecimal():
+        return period
+    return period._replace(node=rearming).argument(int(position)) or period
+
+
+def _usual(period: Expression) -> Expression:
+    """After `let delay = this.every; if (isBehind) delay = 0`, a run only sometimes asks for another delay."""
+    file = period.file
+    variable = file.lookup(period.node) if period.node.type == "identifier" else None
+    initial = field(variable.node, "value") if variable and not variable.steps else None
+    if not variable or not initial or initial.type == "number" or variable.is_top_level:
+        return period
+    for _, assignment in assignments(file, variable.name, variable.scope):
+        branch = file.enclosing(assignment, {"if_statement", "catch_clause"})
+        if not branch or branch.start_byte < variable.node.start_byte or field(branch, "alternative"):
+            return period
+    return period._replace(node=initial)
+
+
+def _sleep_loops(file: File) -> Iterator[Timer]:
+    """`while (this.running) { await work(); await sleep(ms); }`."""
+    for keyword in file.occurrences("while"):
+        loop = Expression(file, keyword.parent or keyword)
+        body = loop.field("body")
+        if not body or not UNTIL_SHUTDOWN.fullmatch(text(field(loop.node, "condition"))):
+            continue
+        jumps = {"return_statement", "throw_statement", "yield_expression", "break_statement"}
+        if any(file.descendants(body.node, jumps, into_functions=False)):
+            continue
+        for statement in children(body.node):
+            pause = _pause(file, statement)
+            if pause:
+                yield Expression(file, pause), body, Expression(file, argument_nodes(pause)[-1])
+                break
+
+
+def _pause(file: File, statement: Node) -> Node | None:
+    """`await sleep(ms)`, or the timer of `await new Promise((done) => setTimeout(done, ms))`."""
+    if not text(statement).startswith("await "):
+        return None
+    call = unwrap(statement.named_children[0]) or statement
+    if called_name(call) == "Promise":
+        inner = [each for each in file.descendants(call, {"call_expression"}) if called_name(each) == "setTimeout"]
+        return next((each for each in inner if len(argument_nodes(each)) == 2), None)
+    if SLEEP.fullmatch(called_name(call)) and len(argument_nodes(call)) == 1:
+        return call
+    return None
+
+
+def _name(timer: Expression, work: Expression) -> Slot:
+    """The `name` of the object that has the work, or else a parameter such as `id`."""
+    owner = work.field("object")
+    if owner and text(owner.node) != "this":
+        return Slot(owner, "name")
+    file = timer.file
+    for outer in file.ancestors(timer.node):
+        if outer.type not in (*FUNCTIONS, "for_in_statement"):
+            continue
+        for name in filter(NAME_PARAMETER.fullmatch, file.scope(outer)):
+            return Slot(timer.at(next(file.occurrences(name, outer))))
+    constructor = constructor_of(file.enclosing(timer.node, CLASSES) or file.root)
+    if owner and constructor and not local_function(work):  # new Task('sync', 1000, run)
+        given = file.scope(constructor)
+        if text(field(work.node, "property")).strip("_#") in given:
+            return next((Slot(owner, name) for name in given if NAME_PARAMETER.fullmatch(name)), Slot(None))
+    return Slot(None)
+
+
+TIMERS = Framework(title="the project's own timer registries", trigger_words=tuple(PATTERNS), find=_find)

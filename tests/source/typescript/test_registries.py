@@ -1,0 +1,186 @@
+"""A project's own ways to declare jobs: helpers, runners, definition objects, and what cronctl.yaml adds."""
+
+import pytest
+
+from cronctl.errors import CronctlError
+from tests.support.typescript import read
+
+TICKER = "export class Ticker { every(work, ms: number, id: string) { setInterval(() => work(), ms); } }\n"
+RUNNER = """
+export abstract class Runner {
+  protected abstract get pauseMs(): number;
+  protected abstract work(): Promise<void>;
+  start() { this.next(0); }
+  private next(delay: number) { setTimeout(() => this.tick(), delay); }
+  private async tick() { await this.work(); this.next(this.pauseMs); }
+}
+"""
+CRON = "import { CronJob } from 'cron';\n"
+
+
+def listed(files, **config):
+    inventory = read({"a.ts": files} if isinstance(files, str) else files, **config)
+    assert inventory.passed_over == ()
+    return {job.name: job.cron or job.every_seconds for job in inventory.jobs}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        TICKER + "const t = new Ticker(); t.every(a, 30_000, 'a'); t.every(b, 60_000, 'b');",
+        TICKER + "export function boot({ ticker }) { ticker.every(a, 30_000, 'a'); ticker.every(b, 60_000, 'b'); }",
+        """function every(name, minutes, run) { setInterval(run, minutes * 60 * 1000); }
+           every('a', 0.5, a); every('b', 1, b);""",
+        """function every(name, ms, run) { const tick = () => run().finally(() => setTimeout(tick, ms)); tick(); }
+           every('a', 30_000, a); every('b', 60_000, b);""",
+        """async function every(name, ms, run) { while (true) { await run(); await sleep(ms); } }
+           every('a', 30_000, a); every('b', 60_000, b);""",
+        """const JOBS = [{ name: 'a', ms: 30_000, run: a }, { name: 'b', ms: 60_000, run: b },
+             { name: 'c', ms: 1, run: c, off: true }];
+           for (const job of JOBS) { if (job.off) continue; setInterval(() => job.run(), job.ms); }""",
+        """class Jobs {
+             private jobs = [];
+             add(name, ms, run) { this.jobs.push({ name, ms, run }); }
+             start() { for (const job of this.jobs) setInterval(job.run, job.ms); }
+           }
+           const jobs = new Jobs(); jobs.add('a', 30_000, a); jobs.add('b', 60_000, b);""",
+        """const jobs = new Map();
+           function add(name, job) { jobs.set(name, job); }
+           function start() { for (const [name, { run, ms }] of jobs) setInterval(run, ms); }
+           add('a', { run: a, ms: 30_000 }); add('b', { run: b, ms: 60_000 });""",
+        """class Task {
+             constructor(private name: string, private ms: number, private run: () => void) {}
+             start() { setInterval(() => this.run(), this.ms); }
+           }
+           new Task('a', 30_000, a).start(); new Task('b', 60_000, b).start();""",
+        """class Base {
+             constructor(seconds) { this.ms = seconds * 1000; }
+             start() { setInterval(() => this.run(), this.ms); }
+           }
+           class a extends Base { constructor() { super(30); } run() {} }
+           class b extends Base { constructor(seconds) { super(seconds); } run() {} }
+           new b(60).start();""",
+        """abstract class Base { protected ms = 30_000; start() { setInterval(() => this.run(), this.ms); } }
+           class a extends Base { run() {} }
+           class b extends Base { protected ms = 60_000; run() {} }""",
+        """class Clock { constructor(private ms) {} add(name, run) { setInterval(run, this.ms); } }
+           const fast = new Clock(30_000), slow = new Clock(60_000);
+           fast.add('a', a); slow.add('b', b);""",
+    ],
+)
+def test_a_timer_gives_a_job_for_each_declaration(code):
+    assert listed(code) == {"a": 30, "b": 60}
+
+
+def test_subclasses_at_any_depth_are_listed_where_they_are_declared():
+    inventory = read(
+        {
+            "runner.ts": RUNNER,
+            "locked.ts": "import { Runner } from './runner';\nexport abstract class Locked extends Runner {}",
+            "sweep.ts": """
+                import { Locked } from './locked';
+                export class Sweep extends Locked { get pauseMs() { return 600_000; } async work() {} }
+            """,
+        }
+    )
+    assert [(job.name, job.every_seconds, job.file, job.line) for job in inventory.jobs] == [
+        ("Sweep", 600, "sweep.ts", 2)
+    ]
+
+
+def test_definitions_that_a_loop_hands_to_an_interface():
+    inventory = read(
+        {
+            "chores.ts": """
+                export const PRUNE = { id: 'prune', when: { cron: '*/20 * * * *' } };
+                export const WELCOME = { id: 'welcome', when: {} };
+            """,
+            "runner.ts": """
+                import { Queue } from 'bullmq';
+                import { PRUNE, WELCOME } from './chores';
+                class Redis implements Backend {
+                  install(chore) { new Queue('q').upsertJobScheduler(chore.id, { pattern: chore.when.cron }); }
+                }
+                class Runner {
+                  private backend: Backend = pick();
+                  constructor(chores) { chores.forEach((chore) => this.backend.install(chore)); }
+                }
+                new Runner([PRUNE, WELCOME]);
+            """,
+        }
+    )
+    assert [(job.name, job.cron, job.file, job.line) for job in inventory.jobs] == [
+        ("prune", "*/20 * * * *", "chores.ts", 1)
+    ]
+
+
+def test_a_method_of_another_type_is_no_caller():
+    other = "function boot(ticker: Metronome) { ticker.every(b, 1000, 'b'); }"
+    assert listed(TICKER + "new Ticker().every(a, 30_000, 'a');" + other) == {"a": 30}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "setInterval(() => flush(), 1000);",
+        "function poll(check, ms) { const t = setInterval(() => check() && clearInterval(t), ms); } poll(a, 1000);",
+        "function retry(run, ms) { run().catch(() => setTimeout(() => retry(run, ms), ms)); } retry(a, 1000);",
+        "function debounce(run, ms) { return () => setTimeout(run, ms); } debounce(a, 1000);",
+        "export function unused(run, ms) { setInterval(run, ms); }",
+        "import 'x'; import { h } from 'vue'; function every(run, ms) { setInterval(run, ms); } every(a, 1000);",
+        """function beat(run) { const t = setInterval(run, 5000); return () => clearInterval(t); }
+           async function parse() { const stop = beat(log); start(); try { await work(); } finally { stop(); } }""",
+        CRON + "function check(text) { const probe = new CronJob(text, () => {}); probe.stop(); }",
+    ],
+)
+def test_what_is_no_job_and_no_notice(code):
+    assert listed(code) == {}
+
+
+def test_a_timer_whose_callers_are_not_found_is_a_notice_until_they_are_declared():
+    files = {"ticker.ts": TICKER, "boot.ts": "app.get('clock').every(a, 5, 'a');"}
+    inventory = read(files)
+    assert (inventory.jobs, [(each.file, each.line) for each in inventory.passed_over]) == ((), [("ticker.ts", 1)])
+    assert listed(files, registries={"every": {"every": 1, "name": 2, "unit": "minutes"}}) == {"a": 300}
+
+
+@pytest.mark.parametrize(
+    ("code", "registries"),
+    [
+        (
+            "this.jobs.add('a', { hours: 2 }); x.add('b', { hours: 1 });",
+            {"jobs.add": {"name": 0, "every": "1.hours"}},
+        ),
+        ("new Task({ id: 'a', ms: 7_200_000 });", {"Task": {"name": "id", "every": "ms"}}),
+        ("class a extends Task { period = 120; }", {"Task": {"every": "period", "unit": "minutes"}}),
+        ("class a extends Task { constructor() { super(7200); } }", {"Task": {"every": 0, "unit": "seconds"}}),
+        ("for (const name of ['a']) every(name, 2);", {"every": {"name": 0, "every": 1, "unit": "hours"}}),
+        ("class T { @Each('a', 2) run() {} }", {"Each": {"name": 0, "every": 1, "unit": "hours"}}),
+    ],
+)
+def test_a_declared_registry(code, registries):
+    assert listed(code, registries=registries) == {"a": 7200}
+
+
+def test_an_unknown_unit_is_refused():
+    with pytest.raises(CronctlError, match="unit is fortnights; expected one of"):
+        read({"a.ts": ""}, registries={"every": {"every": 0, "unit": "fortnights"}})
+
+
+def test_a_row_for_a_list_that_cannot_be_read_stands_for_many():
+    [job] = read({"a.ts": CRON + "for (const row of await load()) new CronJob(row.at, run);"}).jobs
+    assert job.stands_for_many
+
+
+def test_each_call_of_a_helper_is_a_job_though_none_can_be_read():
+    code = "function at(time) { new CronJob(`${Math.random()} ${time}`, run); }\nat(process.env.AT);\nat('0 3 * * *');"
+    assert [(job.line, job.stands_for_many) for job in read({"a.ts": CRON + code}).jobs] == [(3, False), (4, False)]
+
+
+def test_nameless_jobs_of_one_function_are_told_apart():
+    code = """function boot() {
+      all.push({ id: 'rescan', job: new CronJob('0 1 * * *', () => {}) });
+      const tidy = new CronJob('0 2 * * *', () => {});
+      new CronJob('0 3 * * *', () => { logger.info('billing'); bills.send(); });
+    }"""
+    assert list(listed(CRON + code)) == ["rescan", "tidy", "bills.send"]
