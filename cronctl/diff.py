@@ -1,13 +1,15 @@
 """Two inventories to the changes between them."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from cronctl.document.listing import or_unresolved, timeout_words
 from cronctl.jobs import Job, method_name
-from cronctl.schedule import Timing
-from cronctl.schedulers import BULLMQ, scheduler_named
+from cronctl.schedule import NotModelled, Timing
+from cronctl.schedule.handover import ZonedSchedule, next_mishap
+from cronctl.schedulers import BULLMQ, CRONCTL, scheduler_named
 
 REGISTERED = {True: "yes", False: "never", None: "unknown"}
 
@@ -26,7 +28,7 @@ class JobPair:
     before: Job
     after: Job
     changes: tuple[AspectChange, ...]
-    consequence: str | None  # of a change to its run-time names or its scheduler
+    consequence: str | None  # of a change to its run-time names, its scheduler or its schedule
 
 
 @dataclass(frozen=True)
@@ -154,7 +156,24 @@ def _pair(before: Job, after: Job) -> JobPair:
         consequence = removal_consequence(before)
     if not consequence and _loses_a_name(before, after):
         consequence = _rename_consequence(before)
-    return JobPair(before, after, tuple(changes), consequence)
+    return JobPair(before, after, tuple(changes), consequence or _schedule_consequence(before, after))
+
+
+def _schedule_consequence(before: Job, after: Job) -> str | None:
+    old, new = Timing(before), Timing(after)
+    if not old.schedule or not new.schedule or before.registered is False or after.registered is False:
+        return None
+    schedules = ZonedSchedule(old.schedule, old.known_zone), ZonedSchedule(new.schedule, new.known_zone)
+    try:
+        mishap = next_mishap(*schedules, time.time())
+    except NotModelled:
+        return None
+    if not mishap:
+        return None
+    effect = mishap.effect
+    if not mishap.doubles and after.scheduler != CRONCTL.name:
+        effect += ", unless its scheduler catches up"
+    return f"If deployed between {mishap.window} ({old.zone_words}), it {effect}."
 
 
 def _has_other_scheduler(before: Job, after: Job) -> bool:

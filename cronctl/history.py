@@ -4,9 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import ceil
+from typing import NamedTuple
+
+from cronctl.text.words import format_time
 
 RECENT_RUNS = 20
 SENT = "sent"  # the outcome where a store knows only that its scheduler handed the run to a broker
+# How late a start may be. `cronctl exec` can claim a tick up to a minute after it.
+GRACE = timedelta(seconds=30)
+EXEC_GRACE = timedelta(seconds=90)
 
 
 @dataclass(frozen=True)
@@ -27,10 +33,12 @@ class RunFilter:
 
 @dataclass(frozen=True, slots=True)
 class PastRun:
+    """Or a stretch of missed or skipped ticks. `tick` and `started` are then the first, and `error` says why."""
+
     job: str
-    fence: int
+    fence: int | None
     tick: datetime | None
-    process: str
+    process: str | None
     started: datetime
     lag_seconds: float | None
     duration_seconds: float | None
@@ -39,6 +47,9 @@ class PastRun:
     failed_rows: int | None
     attempt: int | None = 1  # at its tick
     requested_by: str | None = None  # for a run by hand
+    ticks: int = 1
+    last_tick: datetime | None = None  # of a stretch
+    reason: str | None = None  # for a stretch: a GapReason
 
     @property
     def ended(self) -> datetime:
@@ -73,6 +84,26 @@ class PastRun:
         )
 
 
+class Stretch(NamedTuple):
+    first: datetime
+    last: datetime
+    ticks: int
+
+    @property
+    def words(self) -> str:
+        if self.ticks == 1:
+            return f"the tick of {format_time(self.first)}"
+        return f"{self.ticks:,} ticks, from {format_time(self.first)} to {format_time(self.last)}"
+
+
+class FailedRun(NamedTuple):
+    fence: int
+    tick: datetime | None
+    outcome: str
+    error: str | None
+    will_retry: bool
+
+
 @dataclass(frozen=True)
 class RecentRun:
     outcome: str
@@ -83,11 +114,13 @@ class RecentRun:
 class JobFigures:
     job: str
     runs: int
-    success_rate: float | None  # of the runs that ended by themselves
+    success_rate: float | None  # of the runs that have ended and the ticks that never ran, less the cancelled
     p50_seconds: float | None
     p95_seconds: float | None
-    last_started: datetime
+    last_started: datetime | None
     recent: list[RecentRun]  # the last RECENT_RUNS, oldest first
+    missed: int = 0  # ticks
+    skipped: int = 0
 
 
 @dataclass(frozen=True)

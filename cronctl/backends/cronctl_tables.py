@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Any, Self
 from sqlalchemy import Connection, case, func, select, tuple_
 
 from cronctl.audit import Audit, AuditRecord
-from cronctl.backends.protocol import Plan, SwitchTraits
+from cronctl.backends.protocol import Plan, RunPlan, SwitchTraits
 from cronctl.backends.snapshot import LatestRun, Part, Snapshot, StoredProcess, StoredSchedule, Switch, SwitchKey
 from cronctl.backends.switching import SwitchRequest
 from cronctl.backends.target import Target
 from cronctl.db.audit import read_records
-from cronctl.db.database import advisory_lock, existing_tables
+from cronctl.db.database import advisory_lock
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import ProcessKind
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import audit as audit_table
+from cronctl.db.tables import gap as gap_table
 from cronctl.db.tables import job as job_table
 from cronctl.db.tables import process as process_table
+from cronctl.db.tables import request as request_table
 from cronctl.db.tables import run as run_table
 from cronctl.db.tables import switch as switch_table
 from cronctl.db.time import read_now
@@ -27,6 +29,7 @@ from cronctl.jobs import Job, Scope
 from cronctl.schedulers import CRONCTL
 
 if TYPE_CHECKING:
+    from cronctl.backends.cronctl_runs import RunControl
     from cronctl.history import History, PastRun, RunFilter
 
 MAX_PROCESSES = 1000  # a crash loop leaves a row each time
@@ -40,7 +43,7 @@ HOW_TO_NAME_THE_LIST = (
 
 class CronctlTables:
     name = "table"
-    tables = (job_table.name, run_table.name, switch_table.name, audit_table.name)
+    tables = (job_table.name, run_table.name, switch_table.name, audit_table.name, gap_table.name, request_table.name)
     traits = SwitchTraits(
         title="cronctl's table",
         kinds=("flag", "job"),
@@ -52,6 +55,7 @@ class CronctlTables:
     def __init__(self, session: SqlSession) -> None:
         self.session = session
         self.is_set_up = session.has_table(switch_table.name)
+        self._accounts_for_ticks = session.has_table(gap_table.name)  # from revision 0003
 
     @classmethod
     def find(cls, target: Target) -> Self | None:
@@ -78,16 +82,19 @@ class CronctlTables:
                 if Part.SCHEDULES in parts:
                     schedules = [_schedule(row) for row in rows]
                 if Part.RUNS in parts:
-                    runs = [_latest_run(row) for row in rows]
+                    runs = self._with_lost_work([_latest_run(row) for row in rows])
             if Part.PROCESSES in parts:
                 processes = self._read_processes()
+                if schedules and self._accounts_for_ticks:
+                    schedules = self._with_disagreements(schedules)
         if Part.SWITCHES in parts and session.can_read(switch_table.name):
             switches = self._switches
         return Snapshot(at, schedules=schedules, switches=switches, runs=runs, processes=processes)
 
     def _read_jobs(self, *, with_errors: bool) -> list[dict[str, Any]]:
         job, run = job_table.c, run_table.c
-        query = select(*(column for column in job if column is not job.dismissed)).order_by(job.name)
+        columns = [column for column in job if self._accounts_for_ticks or column is not job.dismissed]
+        query = select(*columns).order_by(job.name)
         if with_errors:
             last_finished_fence = job.fence - case((job.owner.is_(None), 0), else_=1)
             error = select(run.error).where(run.job == job.name, run.fence == last_finished_fence).scalar_subquery()
@@ -95,6 +102,41 @@ class CronctlTables:
         result = self.session.connection.execute(query)
         names = list(result.keys())
         return [dict(zip(names, row, strict=True)) for row in result]
+
+    def _with_lost_work(self, runs: list[LatestRun]) -> list[LatestRun]:
+        from cronctl.db.standing import read_failed_runs, read_missed_ticks
+
+        if not self._accounts_for_ticks:
+            return runs
+        failed_runs, missed = read_failed_runs(self.session.connection), read_missed_ticks(self.session.connection)
+        detailed = []
+        for run in runs:
+            failed = failed_runs.get(run.job)
+            if failed:
+                run = run._replace(
+                    failed=failed, outcome=failed.outcome, error=failed.error, failures=run.failures or 1
+                )
+            detailed.append(run._replace(missed=missed.get(run.job)))
+        return detailed
+
+    def _with_disagreements(self, schedules: list[StoredSchedule]) -> list[StoredSchedule]:
+        from cronctl.db.declarations import read_live_processes
+
+        live = read_live_processes(self.session.connection)
+        detailed = []
+        for stored in schedules:
+            disagreements = []
+            for process in live:
+                own = (process.declarations or {}).get(stored.name)
+                if own and (own["schedule"], own["timezone"], own["flag"]) != (
+                    stored.cron,
+                    stored.timezone,
+                    stored.flag,
+                ):
+                    flag = own["flag"] or "none"
+                    disagreements.append(f"{process.name} has `{own['schedule']}` ({own['timezone']}), flag {flag}")
+            detailed.append(stored._replace(disagreements=tuple(disagreements)))
+        return detailed
 
     def _read_processes(self) -> list[StoredProcess]:
         """The schedulers that never stopped in good order, and the last one that did. Oldest first."""
@@ -134,7 +176,12 @@ class CronctlTables:
 
     def plan_switch(self, request: SwitchRequest) -> Plan:
         changes = request.changes(self._switches)
-        return Plan(list(changes.values()), partial(self._switch, request, self._switches))
+        notes = []
+        if not request.off:
+            from cronctl.backends.cronctl_resume import resume_notes
+
+            notes = resume_notes(self.session, list(changes))
+        return Plan(list(changes.values()), partial(self._switch, request, self._switches), notes)
 
     def _switch(self, request: SwitchRequest, previewed: list[Switch], audit: Audit) -> list[str]:
         with self.session.writing(audit) as transaction:
@@ -145,30 +192,48 @@ class CronctlTables:
                 return []
             keys = list(changes)
             is_changed = tuple_(switch_table.c.kind, switch_table.c.name).in_([(key.kind, key.name) for key in keys])
+            if not request.off:
+                from cronctl.backends.cronctl_resume import resume
+
+                resume(self.session.database, connection, keys)
             connection.execute(switch_table.delete().where(is_changed))
             if request.off:
                 _insert_switches(connection, keys, audit, request.review_at)
-            else:
-                _skip_ticks_missed_while_off(connection, keys)
             transaction.record(changes.values())
         return ["It takes effect from the next tick, and within 5 s for jobs of scope `both`."]
+
+    def plan_trigger(self, job: StoredSchedule, tick: datetime | None) -> RunPlan:
+        return self._control(job).plan_trigger(tick)
+
+    def plan_cancel(self, job: StoredSchedule) -> RunPlan:
+        return self._control(job).plan_cancel()
+
+    def plan_dismiss(self, job: StoredSchedule) -> Plan:
+        return self._control(job).plan_dismiss()
+
+    def _control(self, job: StoredSchedule) -> "RunControl":
+        from cronctl.backends.cronctl_runs import RunControl
+
+        return RunControl(self.session, job)
 
     def history(self, wanted: "RunFilter") -> "History | None":
         from cronctl.db.history import read_history
 
         if not self.session.has_table(run_table.name):
             return None
-        return read_history(self.session.connection, wanted)
+        return read_history(self.session.connection, wanted, has_gaps=self._accounts_for_ticks)
 
     def last_runs(self, job: Job, limit: int) -> "list[PastRun] | None":
-        from cronctl.db.history import read_runs
+        from cronctl.db.history import read_records_of
         from cronctl.history import RunFilter
 
         if not self.session.has_table(run_table.name) or not self.owns(job) or job.scope == Scope.BOTH:
             return None
         runs = []
         for name in job.run_time_names:
-            runs += read_runs(self.session.connection, RunFilter(name), limit)
+            runs += read_records_of(
+                self.session.connection, RunFilter(name, limit=limit), has_gaps=self._accounts_for_ticks
+            )
         return runs
 
     def audit_records(self, *, since: datetime | None, subject: str | None, limit: int) -> list[AuditRecord] | None:
@@ -197,7 +262,13 @@ def _schedule(row: dict[str, Any]) -> StoredSchedule:
 
 def _latest_run(row: dict[str, Any]) -> LatestRun:
     return LatestRun(
-        row["name"], row["last_outcome"], row["last_finished"], row["failures"], row["error"], row["owner"]
+        row["name"],
+        row["last_outcome"],
+        row["last_finished"],
+        row["failures"],
+        row["error"],
+        row["owner"],
+        dismissed=row.get("dismissed"),
     )
 
 
@@ -211,13 +282,3 @@ def _insert_switches(
         "review_at": review_at,
     }
     connection.execute(switch_table.insert().values([{"kind": key.kind, "name": key.name, **details} for key in keys]))
-
-
-def _skip_ticks_missed_while_off(connection: Connection, keys: Sequence[SwitchKey]) -> None:
-    """Otherwise a tick that no process saw, because all were down, would be caught up."""
-    from cronctl.db.registry import mark_resumed
-
-    if existing_tables(connection, job_table.name):
-        flags = [key.name for key in keys if key.kind == "flag"]
-        jobs = [key.name for key in keys if key.kind == "job"]
-        mark_resumed(connection, flags=flags, jobs=jobs)

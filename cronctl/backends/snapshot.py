@@ -7,7 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import Flag, StrEnum, auto
-from typing import Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from cronctl.history import FailedRun, Stretch
 
 from cronctl.errors import CronctlError
 from cronctl.schedulers import scheduler_named
@@ -59,6 +62,7 @@ class StoredSchedule(NamedTuple):
     aliases: frozenset[str] = frozenset()  # what else the source may call it
     state: ScheduleState | None = None  # where the store can tell
     removal: str | None = None  # the call or statement that removes it
+    disagreements: tuple[str, ...] = ()  # in words: the live processes that declare it otherwise
 
     # Only another scheduler's store gives these.
     unread: tuple[str, ...] = ()  # what the store does not tell: schedule, timezone, or whether it is a default zone
@@ -218,6 +222,9 @@ class LatestRun(NamedTuple):
     failures: int = 0  # in a row
     error: str | None = None  # where it is failing
     running_owner: str | None = None  # the lease owner of a run that has started and not ended
+    failed: "FailedRun | None" = None  # which no later run has made up for
+    missed: "Stretch | None" = None  # likewise
+    dismissed: datetime | None = None  # a person has dealt with what came before
 
 
 class StoredProcess(NamedTuple):

@@ -23,6 +23,8 @@ class Scheduling:
     grace: float = 10  # seconds that a shutdown waits for runs
     connections: int = 10  # runs of one lane that may be inside run.transaction() at once
     history: HistoryRetention = HistoryRetention()
+    catch_up: float | None = None  # seconds, for the jobs that give none
+    application: str | None = None  # tells apart the applications on one database
 
     def __post_init__(self) -> None:
         for lane, capacity in self.lanes.items():
@@ -30,6 +32,8 @@ class Scheduling:
                 raise ValueError(f"lane {lane} needs a capacity of 1 or more, got {capacity}")
         if not 0 <= self.grace <= 86_400 or self.connections < 1:
             raise ValueError("expected 0 <= grace <= 86400, and connections >= 1")
+        if self.catch_up is not None and not self.catch_up >= 0:
+            raise ValueError(f"expected catch_up >= 0, got {self.catch_up}")
 
     @property
     def capacities(self) -> dict[str, int]:

@@ -97,12 +97,19 @@ class Database:
         """A driver's error, in plain words."""
         return self._driver.failure(error, connected=connected)
 
+    def glance(self) -> AbstractContextManager[Connection]:
+        """For one quick read that is made often, and holds no times: a single statement, even behind a pooler."""
+        return self._connection("glance")
+
     def close(self) -> None:
         self.engine.dispose()
 
     @contextmanager
     def _connection(
-        self, mode: Literal["read", "write", "statement"], timeouts: Timeouts | None = None, translate: bool = True
+        self,
+        mode: Literal["read", "write", "statement", "glance"],
+        timeouts: Timeouts | None = None,
+        translate: bool = True,
     ) -> Iterator[Connection]:
         connected = in_body = False
         try:

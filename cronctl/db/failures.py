@@ -24,6 +24,10 @@ class MissingGrant(DatabaseError):
     """The user may not do this."""
 
 
+class NameTaken(DatabaseError):
+    """A job of this name is somebody else's."""
+
+
 class Busy(DatabaseError):
     """A lock or statement timeout, or a deadlock. The transaction was rolled back."""
 

@@ -12,16 +12,40 @@ class ProcessKind(StrEnum):
 
 
 class ClaimVerdict(StrEnum):
-    """The database's answer to a claim. The first three use the tick up, and are stored with it."""
+    """The database's answer to a claim. The first four use the tick up, and are stored with it."""
 
     STARTED = "started"
     DISABLED = "disabled"  # skipped for a kill switch
     HELD = "held"  # skipped, as an earlier run is still going
+    MISSED = "missed"  # too old to be caught up
     TAKEN = "taken"  # another claim has used this tick, or a later one
     PAST = "past"  # it was due before the job was declared, rescheduled or enabled again
+    OTHER_SCHEDULE = "other_schedule"  # another release's schedule holds
+    FORGOTTEN = "forgotten"  # a tick so old that the records no longer say whether it ran
     EARLY = "early"  # not due yet by the database's clock: ask again
     BUSY = "busy"  # another transaction has the job's row or its lease locked: ask again
     UNREGISTERED = "unregistered"  # the job has no row
+
+
+class GapReason(StrEnum):
+    """Why a stretch of ticks did not run. The first three are the verdicts of those names."""
+
+    MISSED = "missed"
+    DISABLED = "disabled"
+    HELD = "held"
+    ENVIRONMENT = "environment"  # switched off by the variable that lists disabled flags
+    RESCHEDULED = "rescheduled"  # a change of schedule left its period without a run
+
+    @property
+    def outcome(self) -> "Outcome":
+        if self in (GapReason.MISSED, GapReason.RESCHEDULED):
+            return Outcome.MISSED
+        return Outcome.SKIPPED
+
+
+class RequestAction(StrEnum):
+    TRIGGER = "trigger"
+    CANCEL = "cancel"
 
 
 class Outcome(StrEnum):
@@ -34,6 +58,9 @@ class Outcome(StrEnum):
     TIMED_OUT = "timed_out"  # cancelled at its timeout
     LOST = "lost"  # lost its lease, or its process
     INTERRUPTED = "interrupted"  # still going when a shutdown stopped waiting
+    CANCELLED = "cancelled"  # by a person
+    MISSED = "missed"  # a tick that should have run, and did not
+    SKIPPED = "skipped"  # a tick that was not to run
 
     @property
     def did_its_work(self) -> bool:
@@ -41,7 +68,7 @@ class Outcome(StrEnum):
 
     @property
     def is_failure(self) -> bool:
-        return not self.did_its_work and self not in (Outcome.RUNNING, Outcome.INTERRUPTED)
+        return not self.did_its_work and self not in (Outcome.RUNNING, Outcome.CANCELLED, Outcome.SKIPPED)
 
 
 # As they are stored, for queries.

@@ -97,10 +97,10 @@ class PostgreSQL:
             session.answer_timeout = timeouts.statement + timeouts.connect
         if mode == "read":
             connection.execution_options(postgresql_readonly=True, isolation_level="REPEATABLE READ")
-        elif mode == "statement" and not session.pooled:
+        elif mode == "glance" or (mode == "statement" and not session.pooled):
             connection.execution_options(isolation_level="AUTOCOMMIT")
         with connection.begin():
-            if session.pooled or timeouts != self.timeouts:
+            if mode != "glance" and (session.pooled or timeouts != self.timeouts):
                 connection.exec_driver_sql(_settings(timeouts, local=True))
             yield
 

@@ -55,7 +55,7 @@ class SQLite:
     def begin(self, connection: Connection, mode: str, timeouts: Timeouts) -> Iterator[None]:
         with connection.begin():
             # A writer takes the lock at once: one that began as a reader would fail where this one waits.
-            connection.exec_driver_sql("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
+            connection.exec_driver_sql("BEGIN" if mode in ("read", "glance") else "BEGIN IMMEDIATE")
             yield
 
     def client_command(self, sql: str) -> list[str]:

@@ -151,5 +151,5 @@ process = Table(
     Column("seen", Timestamp, nullable=False),
     Column("stopped", Timestamp),  # stays null for one that was killed
     Column("application", Text),
-    Column("declarations", JSON),  # of `jobs`, by name. Null for a process of 0.1.0, or of a single run
+    Column("declarations", JSON),  # of `jobs`, by name. Null for a process of 0.1.0
 )

@@ -11,18 +11,17 @@ from cronctl.backends.snapshot import LatestRun, Lease, LeaseState, Part, Stored
 from cronctl.db.outcomes import Outcome
 from cronctl.deployment.live import Fleet
 from cronctl.findings import Finding
+from cronctl.history import EXEC_GRACE, GRACE
 from cronctl.jobs import Inventory, Job, Scope
 from cronctl.operate.job_index import obeys
 from cronctl.operate.schedulers import SchedulerReview, SchedulerStatus, jobs_elsewhere
 from cronctl.operate.state import StoreState, read_state
 from cronctl.operate.switches import SwitchStatus
+from cronctl.operate.tick_findings import failure_help, tick_findings
 from cronctl.schedule import load_zone, parse
 from cronctl.schedulers import CRONCTL
 from cronctl.text.words import format_duration, format_time, join_truncated, plural
 
-# How late a start may be. `cronctl exec` can claim a tick up to a minute after it.
-GRACE = timedelta(seconds=30)
-EXEC_GRACE = timedelta(seconds=90)
 # Nothing says whether a command without a schedule is meant to run again.
 UNSCHEDULED_FAILURE_SHOWN = timedelta(days=1)
 # A run without a timeout is never called hung. After this long, the screen says that it cannot tell.
@@ -182,6 +181,7 @@ def _job_findings(state: StoreState, fleet: Fleet, jobs: Sequence[StoredSchedule
             run = runs.get(job.name) or LatestRun(job.name, outcome=None, finished=None)
             yield from _overdue(job, run, leases.get(job.name), fleet)
             yield from _failing(job, run, leases.get(job.name), fleet.at)
+            yield from tick_findings(job, run)
 
 
 def _first_tick_owed(job: StoredSchedule, run: LatestRun, lease: Lease | None) -> datetime | None:
@@ -189,7 +189,7 @@ def _first_tick_owed(job: StoredSchedule, run: LatestRun, lease: Lease | None) -
     if not job.cron:
         return None
     # A tick that fell while a run was going is owed to nobody, and a run by hand makes up for one that was missed.
-    excused_until = [job.since, run.finished]
+    excused_until = [job.since, run.finished, run.dismissed]
     if lease:
         excused_until.append(lease.expires)
     settled = [moment.timestamp() - job.spread_seconds for moment in excused_until if moment]
@@ -225,7 +225,7 @@ def _why_overdue(job: StoredSchedule, due: datetime, fleet: Fleet) -> tuple[str,
         served_since = min(process.started for process in fleet.alive if job.name in process.jobs)
         if served_since <= due:
             return "its process is alive", f"see whether the lane {job.lane} is full or the process is stuck"
-        return "its process started after that", "missed ticks are not replayed; `cronctl run --once JOB` runs it now"
+        return "its process started after that", "`cronctl trigger JOB` runs it now"
     if job.by_exec:
         disable = f"cronctl switch disable --job {shlex.quote(job.name)}"
         return "`cronctl exec` has not claimed it", f"check its crontab or timer; if it is retired: {disable}"
@@ -237,7 +237,7 @@ def _failing(job: StoredSchedule, run: LatestRun, lease: Lease | None, at: datet
     if not job.cron and at - last_activity > UNSCHEDULED_FAILURE_SHOWN:
         return
     latest = f"the latest run of {job.name}"
-    help = "`cronctl history JOB` shows its runs"
+    help = failure_help(job, run)
     holds_lease = lease is not None and lease.owner == run.running_owner and lease.state is not LeaseState.EXPIRED
     is_hung_now = lease is not None and lease.state is LeaseState.OVERRUN
     if run.running_owner and not holds_lease:

@@ -9,7 +9,7 @@ from cronctl.history import RECENT_RUNS, History, JobFigures, PastRun, RecentRun
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
 from cronctl.output.table import print_table
-from cronctl.output.terminal import Styled, say
+from cronctl.output.terminal import Style, Styled, say
 from cronctl.text.words import format_duration, format_time, plural
 
 BARS, ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=+*#"
@@ -17,7 +17,8 @@ BARS, ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=+*#"
 
 def print_history(history: History, wanted: RunFilter, database: str) -> None:
     if history.jobs:
-        print_table(("JOB", "RUNS", "SUCCESS", "P50", "P95", "RECENT"), map(_figures_row, history.jobs))
+        headings = ("JOB", "RUNS", "MISSED", "SKIPPED", "SUCCESS", "P50", "P95", "RECENT")
+        print_table(headings, map(_figures_row, history.jobs))
         covered = "every run in that time"
         if wanted.figures_cover_latest:
             covered = f"each job's latest {wanted.figures_cover_latest:,} runs at most"
@@ -33,17 +34,37 @@ def print_history(history: History, wanted: RunFilter, database: str) -> None:
     rows = [
         (
             format_time(run.started),
+            _tick_cell(run),
             None if wanted.job else run.job,
             outcome_cell(run),
             format_seconds(run.duration_seconds),
             format_seconds(run.lag_seconds),
-            error_words(run),
+            _details(run),
         )
         for run in history.runs
     ]
-    print_records(("STARTED", "JOB", "OUTCOME", "DURATION", "LAG", "ERROR"), rows, columns=5)
+    print_records(("STARTED", "TICK", "JOB", "OUTCOME", "DURATION", "LAG", "DETAILS"), rows, columns=6)
     if history.more:
         say(Styled(f"These are the latest {wanted.limit:,}. --limit 0 lists all.", "dim"))
+
+
+def _tick_cell(run: PastRun) -> str | None:
+    """Only the time of day, where it has the date of the start."""
+    if run.tick is None:
+        return None
+    tick = run.tick.astimezone()
+    if tick.date() == run.started.astimezone().date():
+        return f"{tick:%H:%M:%S}"
+    return format_time(tick)
+
+
+def _details(run: PastRun) -> str:
+    parts = []
+    if run.attempt and run.attempt > 1:
+        parts.append(f"attempt {run.attempt}")
+    if run.requested_by:
+        parts.append(f"by {run.requested_by}")
+    return ": ".join(filter(None, (" ".join(parts), error_words(run))))
 
 
 def outcome_cell(run: PastRun) -> Styled:
@@ -56,6 +77,8 @@ def outcome_cell(run: PastRun) -> Styled:
 
 def error_words(run: PastRun) -> str:
     parts = []
+    if run.last_tick and run.ticks > 1:
+        parts.append(f"{run.ticks:,} ticks, to {format_time(run.last_tick)}")
     if run.failed_rows:
         parts.append(plural(run.failed_rows, "failed row"))
     first_line = (run.error or "").partition("\n")[0]
@@ -74,15 +97,23 @@ def format_seconds(value: float | None) -> str:
     return format_duration(value)
 
 
-def _figures_row(figures: JobFigures) -> tuple[str | Styled, ...]:
+def _figures_row(figures: JobFigures) -> tuple[str | Styled | None, ...]:
     return (
         figures.job,
         f"{figures.runs:,}",
+        _count_cell(figures.missed, "red"),
+        _count_cell(figures.skipped, "yellow"),
         _success_cell(figures.success_rate),
         format_seconds(figures.p50_seconds),
         format_seconds(figures.p95_seconds),
         sparkline(figures.recent),
     )
+
+
+def _count_cell(ticks: int, style: Style) -> Styled | None:
+    if not ticks:
+        return None
+    return Styled(f"{ticks:,}", style)
 
 
 def _success_cell(rate: float | None) -> Styled:
@@ -101,7 +132,7 @@ def sparkline(recent: Sequence[RecentRun]) -> str:
     longest = max((run.duration_seconds or 0 for run in recent if run.outcome not in FAILURES), default=0) or 1
     marks = []
     for run in recent:
-        if run.outcome in FAILURES or run.outcome == Outcome.INTERRUPTED:
+        if run.outcome in FAILURES or run.outcome == Outcome.CANCELLED:
             marks.append("x")
         elif run.duration_seconds is None:
             marks.append("?")

@@ -1,12 +1,12 @@
 """Giving an engine the tasks that run its jobs on their schedules."""
 
-from contextlib import suppress
-
-from cronctl.db.failures import DatabaseError
+from cronctl.db.failures import DatabaseError, NameTaken
 from cronctl.db.registry import prune
 from cronctl.runtime.both_jobs import BothJobDispatcher, SwitchPoller
 from cronctl.runtime.dispatch import LeasedJobDispatcher
 from cronctl.runtime.engine import RunEngine
+from cronctl.runtime.extra_runs import ExtraRunDispatcher
+from cronctl.runtime.handover import HandoverTask
 from cronctl.runtime.health import HeartbeatTask
 from cronctl.runtime.leases import RegistrationTask
 from cronctl.runtime.log import first_line, log
@@ -35,24 +35,35 @@ class PruningTask(LoopTask):
 def prune_history(process: SchedulerProcess) -> bool:
     """Deletes one batch, and says whether there may be more."""
     try:
-        return prune(process.database, process.config.scheduler.history.days)
+        return prune(process.database, process.config.scheduler.history.days, process.config.scheduler.history.runs)
     except DatabaseError as error:
         log.warning("Old history was not pruned: %s", first_line(error))
         return False
 
 
 def boot(engine: RunEngine) -> None:
-    """Tries the database once, and gives the engine its tasks. It blocks, and does not fail for the database."""
+    """Tries the database once, and gives the engine its tasks. It blocks, and an unusable database is no failure."""
     process = engine.process
     enabled = [job for job in process.jobs if job.name not in process.disabled]
     both_jobs = [job for job in enabled if not job.is_leased]
-    switches = SwitchPoller(process)
-    with suppress(DatabaseError):  # the heartbeat reports it
+    switches = SwitchPoller(engine)
+    try:
         engine.leases.register()
         if both_jobs:
             switches.run()
-    dispatcher = LeasedJobDispatcher(engine, [job for job in enabled if job.is_leased])
-    engine.database_loop.tasks += [RegistrationTask(engine.leases), dispatcher, PruningTask(process)]
+    except NameTaken:
+        raise
+    except DatabaseError:
+        pass  # the heartbeat reports it
+    leased_jobs = [job for job in enabled if job.is_leased]
+    handover = HandoverTask(process, engine.health)
+    engine.database_loop.tasks += [
+        RegistrationTask(engine.leases),
+        LeasedJobDispatcher(engine, leased_jobs, handover),
+        ExtraRunDispatcher(engine, leased_jobs),
+        handover,
+        PruningTask(process),
+    ]
     if both_jobs:
         engine.database_loop.tasks.append(switches)
         engine.watchdog.tasks.append(BothJobDispatcher(engine, both_jobs, switches))

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from cronctl.db.claims.contract import switches_off
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import ClaimVerdict
+from cronctl.db.requests import glance
 from cronctl.runtime.backlog import Backlog, PendingTick
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import first_line, log
-from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.task_loop import NEVER, NOW, LoopTask
 
 SWITCH_SECONDS = 4
@@ -18,8 +17,9 @@ SWITCH_SECONDS = 4
 class SwitchPoller(LoopTask):
     """The last reading stands while the database cannot be read."""
 
-    def __init__(self, process: SchedulerProcess) -> None:
-        self._process = process
+    def __init__(self, engine: RunEngine) -> None:
+        self._process = engine.process
+        self._requests = engine.requests
         self._off: set[tuple[str, str]] | None = None
         self._next = NOW
 
@@ -34,19 +34,21 @@ class SwitchPoller(LoopTask):
     def run(self) -> None:
         began = self._process.clock.monotonic()
         try:
-            self._off = switches_off(self._process.database)
+            seen = glance(self._process.database)
         except DatabaseError as error:
             if not self.failures:
                 effect = "with a flag stay off" if self._off is None else "keep to the last reading"
                 log.warning("The switches cannot be read, so `both` jobs %s: %s", effect, first_line(error))
             raise
+        self._off = seen.switches_off
+        self._requests.note(seen)
         self._next = began + SWITCH_SECONDS
 
 
 class BothJobDispatcher(LoopTask):
     def __init__(self, engine: RunEngine, jobs: Sequence[LoadedJob], switches: SwitchPoller) -> None:
         self._engine, self._switches = engine, switches
-        self._backlog = Backlog(jobs, engine.process.clock, engine.lanes)
+        self._backlog = Backlog(jobs, engine.process, engine.lanes, leased=False)
         engine.backlogs.append((self._backlog, engine.watchdog))
 
     def next_due(self) -> float:

@@ -21,6 +21,7 @@ BootCheck = Callable[[Mapping[str, Callable[..., Any]], "Config"], None]
 
 # On a function, its declarations. On a module, each that its code has made, so that none can go unnoticed.
 JOBS_ATTRIBUTE = "__cronctl_jobs__"
+RETRY_SECONDS = 30
 
 
 class JobOptions(TypedDict, total=False):
@@ -32,6 +33,9 @@ class JobOptions(TypedDict, total=False):
     lane: str | None
     spread: bool
     monitor: str | None
+    catch_up: float | timedelta | None
+    retries: int
+    retry_delay: float | timedelta
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,6 +49,9 @@ class JobDeclaration:
     lane: str | None = None
     spread: bool = True
     monitor: str | None = None
+    catch_up: float | None = None
+    retries: int = 0
+    retry_delay: float = RETRY_SECONDS
     runner: Runner | None = None  # called in the function's place
     check: BootCheck | None = None  # called once at boot, with the functions of the jobs that share it, by name
 
@@ -60,6 +67,9 @@ def job(
     lane: str | None = None,
     spread: bool = True,
     monitor: str | None = None,
+    catch_up: float | timedelta | None = None,
+    retries: int = 0,
+    retry_delay: float | timedelta = RETRY_SECONDS,
 ) -> Callable[[Function], Function]:
     """Declares a function or method, sync or async, as a scheduled job. It may take a `Run`.
 
@@ -73,9 +83,14 @@ def job(
         lane: A declared lane, whose capacity it uses in place of the default lane's.
         spread: Whether a frequent job is delayed by a hash of its name, so that not all start together.
         monitor: An environment variable that holds a URL to ping after each run that did its work.
+        catch_up: Seconds for which the latest missed tick still runs, or 0 for never. By default half its period,
+            and at least five minutes.
+        retries: How many more attempts a tick gets after a run that failed, was cut off or lost its process.
+        retry_delay: Seconds before the first retry. Each later one waits twice as long, up to an hour.
     """
     options = JobOptions(scope=scope, flag=flag, name=name, timeout=timeout, timezone=timezone)
-    return declare(schedule, options | {"lane": lane, "spread": spread, "monitor": monitor})
+    options |= {"lane": lane, "spread": spread, "monitor": monitor}
+    return declare(schedule, options | {"catch_up": catch_up, "retries": retries, "retry_delay": retry_delay})
 
 
 def declare(
@@ -106,9 +121,7 @@ def _normalise(**options: Unpack[JobOptions]) -> dict[str, object]:
     if options.get("scope") not in tuple(Scope):
         raise TypeError(f"A job needs scope=Scope.WORKER, Scope.API or Scope.BOTH, got {options.get('scope')!r}.")
     values = {key: value.value for key, value in options.items() if isinstance(value, Enum)}
-    timeout = options.get("timeout")
-    if isinstance(timeout, timedelta):
-        values["timeout"] = timeout.total_seconds()
+    values |= {key: value.total_seconds() for key, value in options.items() if isinstance(value, timedelta)}
     return values | {"scope": Scope(options["scope"])}
 
 

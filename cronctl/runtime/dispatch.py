@@ -6,9 +6,10 @@ from cronctl.db.claims.contract import ClaimRequest
 from cronctl.db.failures import Busy, Unreachable
 from cronctl.db.outcomes import ClaimVerdict
 from cronctl.jobs import Scope
-from cronctl.runtime.backlog import CATCH_UP_SECONDS, Backlog, PendingTick
+from cronctl.runtime.backlog import Backlog, PendingTick
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.execution import Execution
+from cronctl.runtime.handover import HandoverTask
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
 from cronctl.runtime.task_loop import NEVER, NOW, LoopTask
@@ -17,7 +18,8 @@ LOCKED_RETRY_SECONDS = 2.0
 
 
 class LeasedJobDispatcher(LoopTask):
-    def __init__(self, engine: RunEngine, jobs: Sequence[LoadedJob]) -> None:
+    def __init__(self, engine: RunEngine, jobs: Sequence[LoadedJob], handover: HandoverTask) -> None:
+        self._handover = handover
         self._engine = engine
         self._process = engine.process
         self._lanes = engine.lanes
@@ -25,14 +27,12 @@ class LeasedJobDispatcher(LoopTask):
         self._unanswered: dict[str, PendingTick] = {}  # by owner: in a claim whose answer never came
         self._maybe_locked: set[str] = set()  # jobs that were in a claim that timed out on a lock
         self._backlog: Backlog | None = None
-        self._started_at = NEVER
 
     @property
     def backlog(self) -> Backlog:
         """Made on first use, when the clock has been set from the database."""
         if self._backlog is None:
-            self._started_at = self._process.clock.now()
-            self._backlog = Backlog(self._jobs, self._process.clock, self._lanes, catch_up_seconds=CATCH_UP_SECONDS)
+            self._backlog = Backlog(self._jobs, self._process, self._lanes, leased=True)
             self._engine.backlogs.append((self._backlog, self._engine.database_loop))
         return self._backlog
 
@@ -49,7 +49,7 @@ class LeasedJobDispatcher(LoopTask):
             return
         ticks = self._send_last_reports(self.backlog.ready())
         ticks = self._isolate_locked(ticks)
-        ticks = [tick for tick in ticks if tick.overlaps or self._reserve(tick)]
+        ticks = [tick for tick in ticks if not tick.can_start or self._reserve(tick)]
         if ticks:
             self._claim(ticks)
 
@@ -111,10 +111,12 @@ class LeasedJobDispatcher(LoopTask):
             self.backlog.postpone(tick)
             return
         self.backlog.remove(tick)
+        if verdict is ClaimVerdict.OTHER_SCHEDULE:
+            self._handover.check_soon()
         if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD):
             self._engine.observers.notify(lambda observer: observer.skipped(tick.job, verdict))
         lost_race = (
-            verdict in (ClaimVerdict.TAKEN, ClaimVerdict.HELD) and not tick.overlaps and tick.due > self._started_at
+            verdict in (ClaimVerdict.TAKEN, ClaimVerdict.HELD) and tick.can_start and tick.due > self.backlog.started_at
         )
         if lost_race and tick.job.declaration.scope is Scope.API:
             line = "%s did not run here: another process got it. What this api job keeps in memory may be stale here"
@@ -124,7 +126,7 @@ class LeasedJobDispatcher(LoopTask):
         ticks = list(requested.values())
         self._unreserve(ticks)
         for tick in ticks:
-            tick.expires = tick.due + CATCH_UP_SECONDS
+            tick.expires = tick.catch_up_ends
         if isinstance(error, Unreachable):
             self._unanswered = requested
         elif isinstance(error, Busy):
@@ -134,7 +136,7 @@ class LeasedJobDispatcher(LoopTask):
 
     def _unreserve(self, ticks: list[PendingTick]) -> None:
         for tick in ticks:
-            if not tick.overlaps:
+            if tick.can_start:
                 self._lanes.unreserve(tick.job)
         self._engine.notify_room_freed()
 
@@ -151,6 +153,17 @@ class LeasedJobDispatcher(LoopTask):
 
 
 def _request(owner: str, tick: PendingTick) -> ClaimRequest:
+    declared = tick.job.declaration
     return ClaimRequest(
-        tick.job.name, owner, tick.job.declaration.flag, tick.time, tick.due, can_start=not tick.overlaps
+        name=declared.name,
+        owner=owner,
+        flag=declared.flag,
+        tick=tick.time,
+        due=tick.due,
+        can_start=tick.can_start,
+        previous=tick.previous,
+        is_late=tick.is_late,
+        schedule=declared.schedule,
+        timezone=declared.timezone,
+        retry_delay=tick.job.retry_delay(1),
     )

@@ -18,6 +18,7 @@ from cronctl.db.registry import mark_stopped
 from cronctl.runtime.backlog import Backlog
 from cronctl.runtime.event_loop_probe import EventLoopProbe
 from cronctl.runtime.execution import SHUT_DOWN, Execution
+from cronctl.runtime.handover import hand_over_at_stop
 from cronctl.runtime.health import LeaseHealth
 from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.leases import LeaseClient, RenewalTask, ReportTask
@@ -25,6 +26,7 @@ from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import first_line, log
 from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.process import SchedulerProcess
+from cronctl.runtime.requests import RequestPoller
 from cronctl.runtime.run_state import RunState
 from cronctl.runtime.task_loop import NEVER, NOW, LoopTask, TaskLoop, backoff
 
@@ -83,7 +85,8 @@ class RunEngine:
         max_sleep = min(process.config.lease.renew / 4, 1)
         self.database_loop = TaskLoop(process.clock, max_sleep)
         self.watchdog = TaskLoop(process.clock, max_sleep)
-        self.database_loop.tasks += [RenewalTask(process, self.leases, self.lanes), self.reports]
+        self.requests = RequestPoller(process, self.health, self.lanes, self.database_loop)
+        self.database_loop.tasks += [RenewalTask(process, self.leases, self.lanes), self.reports, self.requests]
         self.watchdog.tasks += [DeadlineTask(process, self.lanes), self.event_loop_probe, self.shutdown]
         self.backlogs: list[tuple[Backlog, TaskLoop]] = []  # each with the loop to wake when a lane has room again
         self.on_finish: Callable[[RunResult], None] | None = None
@@ -119,12 +122,14 @@ class RunEngine:
 
     def _ended(self, execution: Execution, result: RunResult) -> None:
         """The report is queued before the place is given up, so that neither a claim nor a shutdown can miss it."""
-        if execution.job.is_async and result.outcome in (Outcome.TIMED_OUT, Outcome.LOST):
+        if execution.job.is_async and result.outcome in (Outcome.TIMED_OUT, Outcome.LOST, Outcome.CANCELLED):
             self.has_cancelled_a_run = True
         owner = execution.state.owner
         if owner:
             self.reports.add(_report(execution, owner, result))
             self.database_loop.wake()
+            if execution.job.declaration.retries and result.outcome.is_failure:
+                self.requests.poll_soon()
         self.observers.notify(lambda observer: observer.finished(execution.run, result))
         if self.on_finish:
             self.on_finish(result)
@@ -145,6 +150,7 @@ class RunEngine:
         database_thread = Thread(target=self._run_database_loop, name="cronctl-database", daemon=True)
         database_thread.start()
         Thread(target=self._run_watchdog, args=(database_thread,), name="cronctl-watchdog", daemon=True).start()
+        Thread(target=self.requests.listen, args=(self.closed,), name="cronctl-listener", daemon=True).start()
         try:
             yield
         finally:
@@ -179,6 +185,7 @@ class RunEngine:
                     self.reports.run()
                 if not self.reports.unsent():
                     mark_stopped(self.process.database, self.process.id)
+                    hand_over_at_stop(self.process)
                     return
                 failure = "another transaction holds a lock."
             except DatabaseError as error:

@@ -113,6 +113,14 @@ class Execution:
             self._log(logging.ERROR, f"was told to stop: {self.state.stop_reason}")
             self._observers.notify(lambda observer: observer.lease_lost(self.run))
 
+    def cancel(self, actor: str) -> None:
+        """At a person's request. Its lease is renewed until it has ended."""
+        if not self.state.stop_reason and self._record_once(RunEvent.LOST):
+            self.state.cancelled_by = actor
+            self.state.stop(f"it was cancelled by {actor}")
+            self._cancel()
+            self._log(logging.WARNING, f"was cancelled by {actor}")
+
     def drop_if_superseded(self) -> None:
         """A run that a hung event loop never begins must not keep its job from the other processes."""
         process, job = self.state.process, self.job
@@ -148,6 +156,8 @@ class Execution:
     def _judge(self, error: BaseException | None) -> tuple[Outcome, str | None]:
         state, timeout = self.state, self.job.declaration.timeout
         reason = state.lost_reason()
+        if reason and state.cancelled_by:
+            return Outcome.CANCELLED, self._describe_loss(reason, has_returned=error is None)
         if reason:
             return Outcome.LOST, self._describe_loss(reason, has_returned=error is None)
         if isinstance(error, asyncio.CancelledError) and RunEvent.OVERRUN in self._events:
@@ -180,9 +190,9 @@ class Execution:
     def _log_end(self, outcome: Outcome, summary: str | None, error: BaseException | None) -> None:
         if outcome is Outcome.SUCCEEDED:
             self._log(logging.DEBUG, "ended: succeeded")
-        elif outcome is Outcome.LOST:
+        elif outcome in (Outcome.LOST, Outcome.CANCELLED):
             if error is not None and not isinstance(error, LeaseLost | asyncio.CancelledError):
-                self._log(logging.ERROR, "failed after it had lost its lease", error)
+                self._log(logging.ERROR, "failed after it had been told to stop", error)
         elif outcome is Outcome.FAILED:
             self._log(logging.ERROR, "failed", error)
         elif outcome is Outcome.TIMED_OUT:

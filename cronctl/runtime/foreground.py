@@ -8,11 +8,13 @@ import sys
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime
 from threading import Timer
 from time import monotonic
 from typing import Any, TypeVar
 
 from cronctl.runtime.engine import RunEngine
+from cronctl.runtime.leases import AuditedRun
 from cronctl.runtime.log import log
 from cronctl.runtime.observer import RunResult
 from cronctl.runtime.scheduler import Scheduler
@@ -36,8 +38,10 @@ def serve(scheduler: Scheduler) -> None:
     _run(main, forced_exit_code=0)
 
 
-def run_one(scheduler: Scheduler, name: str) -> RunResult:
-    return _run(lambda signals: scheduler.run_once(name, on_start=signals.attach), forced_exit_code=1)
+def run_one(scheduler: Scheduler, name: str, tick: datetime | None, record: AuditedRun) -> RunResult:
+    return _run(
+        lambda signals: scheduler.run_once(name, tick, on_start=signals.attach, record=record), forced_exit_code=1
+    )
 
 
 class SignalHandler:

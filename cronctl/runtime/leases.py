@@ -2,18 +2,31 @@
 
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from cronctl.audit import Audit, Change
+from cronctl.db.audit import audited
 from cronctl.db.claims import open_claims
 from cronctl.db.claims.contract import ClaimRequest, ClaimResult, RenewalResult, RunReport
+from cronctl.db.claims.out_of_turn import ExtraClaim, ExtraRun, claim_extra
 from cronctl.db.failures import Busy, DatabaseError, Unreachable
+from cronctl.db.gaps import Gap
+from cronctl.db.outcomes import ClaimVerdict, ProcessKind
 from cronctl.runtime.execution import Execution
 from cronctl.runtime.health import LeaseHealth
 from cronctl.runtime.lanes import Lanes
+from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.log import log
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.run_state import LEASE_GONE
 from cronctl.runtime.task_loop import NEVER, NOW, LoopTask, backoff
 
 BATCH_SECONDS = 0.025  # runs that end this close together share a statement
+
+
+class AuditedRun(NamedTuple):
+    audit: Audit
+    change: Change
 
 
 class LeaseClient:
@@ -38,7 +51,27 @@ class LeaseClient:
         with self._health.tracking():
             result = self._claims.claim(requests)
         self._process.clock.sync(result.now, asked_at)
+        _log_missed(result.missed)
         return result, asked_at + self._process.trust_seconds
+
+    def claim_extra(
+        self, job: LoadedJob, extra: ExtraRun, owner: str, record: AuditedRun | None = None
+    ) -> tuple[ExtraClaim, float]:
+        """A run that starts commits together with its audit record, if it has one."""
+        process = self._process
+        asked_at = process.clock.monotonic()
+        retry_delay = job.retry_delay if process.kind is ProcessKind.SCHEDULER else lambda attempt: None
+        audit = record.audit if record else Audit(process.database.name, "run", None)
+        with self._health.tracking(), audited(process.database, audit) as transaction:
+            flag = job.declaration.flag
+            claim = claim_extra(
+                self._claims, transaction.connection, extra, owner=owner, flag=flag, retry_delay=retry_delay
+            )
+            verdict, _ = claim.result.verdicts[job.name]
+            if record and verdict is ClaimVerdict.STARTED:
+                transaction.record([record.change])
+        process.clock.sync(claim.result.now, asked_at)
+        return claim, asked_at + process.trust_seconds
 
     def renew(self, owners: Sequence[str]) -> tuple[RenewalResult, float]:
         asked_at = self._process.clock.monotonic()
@@ -51,6 +84,13 @@ class LeaseClient:
     def finish(self, reports: Sequence[RunReport]) -> set[str]:
         with self._health.tracking():
             return self._claims.finish(reports)
+
+
+def _log_missed(gaps: Sequence[Gap]) -> None:
+    for gap in gaps:
+        stretch = gap.stretch()
+        if stretch:
+            log.warning("%s missed %s", gap.job, stretch.words, extra={"job": gap.job})
 
 
 class RegistrationTask(LoopTask):

@@ -16,6 +16,7 @@ from cronctl.runtime.declaration import JobDeclaration
 from cronctl.schedule import Schedule, load_zone, parse, spread_seconds
 
 MAX_NAME_LENGTH = 256  # cron_lease's limit
+LONGEST_RETRY_SECONDS = 3600
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 RUN_TYPE = re.compile(r"(Optional\[)?(\w+\.)*Run\]?( \| None)?")
 
@@ -63,6 +64,13 @@ class LoadedJob:
         except CronctlError as error:
             raise CronctlError(f"Job {declaration.name}: {error}") from None
 
+    def retry_delay(self, attempt: int) -> float | None:
+        """The wait after this attempt has failed. None after the last."""
+        if attempt > self.declaration.retries:
+            return None
+        first = self.declaration.retry_delay
+        return min(first * 2.0 ** min(attempt - 1, 30), max(first, LONGEST_RETRY_SECONDS))
+
 
 def _check_options(declaration: JobDeclaration) -> None:
     for option in ("name", "schedule", "flag", "lane", "timezone", "monitor"):
@@ -76,6 +84,19 @@ def _check_options(declaration: JobDeclaration) -> None:
     timeout = declaration.timeout
     if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 10**9):
         raise CronctlError(f"`timeout` must be a positive number of seconds or a timedelta, got {timeout!r}.")
+    _check_recovery(declaration)
+
+
+def _check_recovery(declaration: JobDeclaration) -> None:
+    catch_up, retries, delay = declaration.catch_up, declaration.retries, declaration.retry_delay
+    if catch_up is not None and (catch_up is True or not (isinstance(catch_up, int | float) and catch_up >= 0)):
+        raise CronctlError(f"`catch_up` must be a number of seconds or a timedelta, or 0 for never, got {catch_up!r}.")
+    if type(retries) is not int or not 0 <= retries < 10**6:
+        raise CronctlError(f"`retries` must be a whole number, 0 or more, got {retries!r}.")
+    if not (isinstance(delay, int | float) and 0 <= delay < 10**9):
+        raise CronctlError(f"`retry_delay` must be a number of seconds or a timedelta, got {delay!r}.")
+    if declaration.scope is Scope.BOTH and (retries or catch_up):
+        raise CronctlError("a job of scope `both` leaves no records, so it has no `retries` and no `catch_up`.")
 
 
 def _parse_schedule(declaration: JobDeclaration) -> Schedule | None:

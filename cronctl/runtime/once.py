@@ -3,9 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
+from datetime import UTC, datetime
 
+from cronctl.audit import current_actor
 from cronctl.config import Config
+from cronctl.db.audit import audited
 from cronctl.db.claims.contract import ClaimRequest
+from cronctl.db.claims.out_of_turn import REFUSALS, ExtraRun
 from cronctl.db.database import Database
 from cronctl.db.failures import Busy
 from cronctl.db.outcomes import ClaimVerdict, ProcessKind
@@ -14,6 +18,7 @@ from cronctl.runtime.boot import prune_history
 from cronctl.runtime.both_jobs import SwitchPoller
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.execution import Execution
+from cronctl.runtime.leases import AuditedRun
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.process import SchedulerProcess
@@ -22,17 +27,12 @@ from cronctl.runtime.telemetry.setup import observers_for
 
 CLAIM_TRIES = 9  # about five seconds
 PRUNE_EVERY = 50  # runs, since a database may have no scheduler to do it
-REASONS = {
-    ClaimVerdict.DISABLED: "it is switched off. `cronctl switch list` shows by whom, and why",
-    ClaimVerdict.HELD: "its lease is held, so another run may still be going. `cronctl lease list` shows by whom",
-    ClaimVerdict.TAKEN: "this tick has been started or skipped already",
-}
 
 
 class Skipped(Refused):
     def __init__(self, name: str, verdict: ClaimVerdict, reason: str | None = None) -> None:
         self.verdict = verdict
-        super().__init__(f"{name} did not run: {reason or REASONS[verdict]}.")
+        super().__init__(f"{name} did not run: {reason or REFUSALS[verdict]}.")
 
 
 async def run_once(
@@ -43,6 +43,7 @@ async def run_once(
     kind: ProcessKind = ProcessKind.ONCE,
     choose_tick: Callable[[float], float] | None = None,
     on_start: Callable[[RunEngine], None] | None = None,
+    record: AuditedRun | None = None,
 ) -> RunResult:
     """Raises Skipped or DatabaseError if the job did not begin. Cancelling this is a shutdown, with its grace period.
 
@@ -69,35 +70,37 @@ async def run_once(
         tick = None
         if choose_tick:
             tick = choose_tick(process.clock.now())
-        fence = await _start(engine, job, tick)
+        fence = await _start(engine, job, tick, record)
         result = await asyncio.shield(asyncio.wrap_future(ended))
     if fence % PRUNE_EVERY == PRUNE_EVERY - 1:
         await asyncio.to_thread(prune_history, process)
     return result
 
 
-async def _start(engine: RunEngine, job: LoadedJob, tick: float | None) -> int:
+async def _start(engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None) -> int:
     clock = engine.process.clock
     for tries in range(CLAIM_TRIES):
         while tick is not None and clock.now() < tick:
             await asyncio.sleep(tick - clock.now())
-        execution = await asyncio.to_thread(_try_to_start, engine, job, tick)
+        execution = await asyncio.to_thread(_try_to_start, engine, job, tick, record)
         if execution:
             return execution.state.fence
         await asyncio.sleep(backoff(tries, longest=2))
     raise Busy(f"{job.name} did not run: another open transaction has its row or its lease locked.")
 
 
-def _try_to_start(engine: RunEngine, job: LoadedJob, tick: float | None) -> Execution | None:
+def _try_to_start(engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None) -> Execution | None:
     """All on one thread, so that a cancellation cannot come between the claim and the start."""
     if not engine.lanes.reserve(job):
         raise Refused(f"{job.name} did not run: the process was told to stop.")
     execution = None
     try:
-        if job.is_leased:
+        if not job.is_leased:
+            execution = _without_lease(engine, job, tick, record)
+        elif engine.process.kind is ProcessKind.EXEC:
             execution = _claim(engine, job, tick)
         else:
-            execution = _without_lease(engine, job, tick)
+            execution = _claim_by_hand(engine, job, tick, record)
     finally:
         if execution:
             engine.start([execution])
@@ -113,21 +116,52 @@ def _claim(engine: RunEngine, job: LoadedJob, tick: float | None) -> Execution |
     now = engine.process.clock.now()
     moment = tick or now
     request = ClaimRequest(job.name, owner, job.declaration.flag, tick, due=max(now, moment))
+    if tick and job.schedule:
+        request.previous = job.schedule.previous_tick(tick - 1, job.zone)
     result, trusted_until = engine.leases.claim([request])
     verdict, fence = result.verdicts[job.name]
     if fence is not None:
         return engine.new_execution(job, moment, moment, owner, fence, trusted_until)
-    if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD):
-        engine.observers.notify(lambda observer: observer.skipped(job, verdict))
-    if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD, ClaimVerdict.TAKEN):
-        raise Skipped(job.name, verdict)
+    _raise_if_skipped(engine, job, verdict)
     return None
 
 
-def _without_lease(engine: RunEngine, job: LoadedJob, tick: float | None) -> Execution:
-    switches = SwitchPoller(engine.process)
+def _claim_by_hand(
+    engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None
+) -> Execution | None:
+    """It may make up any tick that has not done its work. If it is refused, the tick stays as it was."""
+    owner = engine.process.new_owner()
+    now = engine.process.clock.now()
+    extra = ExtraRun(
+        job=job.name,
+        tick=datetime.fromtimestamp(tick, UTC) if tick else None,
+        due=datetime.fromtimestamp(now, UTC),
+        requested_by=current_actor(),
+    )
+    claim, trusted_until = engine.leases.claim_extra(job, extra, owner, record)
+    verdict, fence = claim.result.verdicts[job.name]
+    if fence is None:
+        _raise_if_skipped(engine, job, verdict)
+        return None
+    execution = engine.new_execution(job, tick or now, now, owner, fence, trusted_until)
+    execution.state.attempt = claim.attempt
+    return execution
+
+
+def _raise_if_skipped(engine: RunEngine, job: LoadedJob, verdict: ClaimVerdict) -> None:
+    if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD):
+        engine.observers.notify(lambda observer: observer.skipped(job, verdict))
+    if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD, ClaimVerdict.TAKEN, ClaimVerdict.FORGOTTEN):
+        raise Skipped(job.name, verdict)
+
+
+def _without_lease(engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None) -> Execution:
+    switches = SwitchPoller(engine)
     switches.run()
     if switches.is_off(job):
         raise Skipped(job.name, ClaimVerdict.DISABLED)
+    if record:
+        with audited(engine.process.database, record.audit) as transaction:
+            transaction.record([record.change])
     moment = tick or engine.process.clock.now()
     return engine.new_execution(job, moment, moment)

@@ -4,16 +4,19 @@ import os
 import socket
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from threading import Semaphore
 from uuid import uuid4
 
 from cronctl.config import Config
 from cronctl.db.connecting import SQLITE, choose_url
 from cronctl.db.database import Database, Timeouts
+from cronctl.db.declarations import JobRecord
 from cronctl.db.outcomes import ProcessKind
-from cronctl.db.registry import JobRecord, ProcessRecord, register
+from cronctl.db.registry import ProcessRecord, register
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.log import log
 from cronctl.version import __version__
 
 
@@ -70,8 +73,14 @@ class SchedulerProcess:
             other_jobs=sorted(self.other_jobs),
             disabled_jobs=sorted(self.disabled),
             renew=self.config.lease.renew,
+            application=self.config.scheduler.application,
         )
-        register(self.database, record, [self._record_of(job) for job in self.jobs])
+        for warning in register(self.database, record, list(self.records.values())):
+            log.warning(warning)
+
+    @cached_property
+    def records(self) -> dict[str, JobRecord]:
+        return {job.name: self._record_of(job) for job in self.jobs}
 
     def _record_of(self, job: LoadedJob) -> JobRecord:
         return JobRecord(
@@ -85,4 +94,5 @@ class SchedulerProcess:
             spread=job.spread,
             timeout=job.declaration.timeout,
             disabled_by_environment=job.name in self.disabled,
+            module=getattr(job.function, "__module__", None) or "__main__",
         )

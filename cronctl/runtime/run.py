@@ -37,13 +37,18 @@ class Run:
         return datetime.fromtimestamp(self.state.tick, self.job.zone)
 
     @property
+    def attempt(self) -> int:
+        """Which run of this tick it is, from 1."""
+        return self.state.attempt
+
+    @property
     def fence(self) -> int:
         """Higher than that of every earlier run of this job. A `both` job has no lease, and gets 0."""
         return self.state.fence
 
     @property
     def lost(self) -> bool:
-        """Whether the run must stop, because its lease cannot be relied on. False is no proof of holding it."""
+        """Whether the run must stop: it was cancelled, or its lease cannot be relied on. False proves nothing."""
         return self.state.lost_reason() is not None
 
     @property

@@ -30,7 +30,9 @@ class RunState:
     trusted_until: float = inf  # monotonic
     renewal_is_blocked: bool = False  # the last one found the lease locked
 
+    attempt: int = 1
     stop_reason: str | None = None
+    cancelled_by: str | None = None  # it is then told to stop, and still has its lease
     times_out_at: float = inf  # monotonic
 
     # What the job has reported.

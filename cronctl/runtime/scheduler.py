@@ -21,6 +21,7 @@ from cronctl.runtime.boot import boot
 from cronctl.runtime.discovery import JobSet, collect
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.importing import import_inventoried, import_named, loaded_modules
+from cronctl.runtime.leases import AuditedRun
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
 from cronctl.runtime.observer import Observers, RunResult
@@ -78,6 +79,9 @@ class Scheduler:
         """The application's jobs, of every role. Raises CronctlError for a declaration that would fail the boot."""
         return self._job_set.jobs
 
+    def job_named(self, name: str) -> LoadedJob:
+        return self._job_set.named(name)
+
     async def __aenter__(self) -> Self:
         if self._entered:
             raise CronctlError("This scheduler is running already.")
@@ -101,18 +105,25 @@ class Scheduler:
             yield
 
     async def run_once(
-        self, name: str, tick: datetime | None = None, *, on_start: Callable[[RunEngine], None] | None = None
+        self,
+        name: str,
+        tick: datetime | None = None,
+        *,
+        on_start: Callable[[RunEngine], None] | None = None,
+        record: AuditedRun | None = None,
     ) -> RunResult:
         """Runs one job now, under its lease and whatever the role. Raises Skipped if it is disabled or running.
 
-        With `tick`, a time that has passed, the run uses that tick up as a scheduled one would.
+        With `tick`, a time that has passed, the run makes that tick up, unless it has done its work already.
         """
         job = self._job_set.named(name)
         choose_tick = partial(_require_past, tick) if tick else None
         with ExitStack() as stack:
             if not self._entered:  # a running scheduler still needs its connections
                 stack.callback(self.database.close)
-            return await run_once(job, self.config, self.database, choose_tick=choose_tick, on_start=on_start)
+            return await run_once(
+                job, self.config, self.database, choose_tick=choose_tick, on_start=on_start, record=record
+            )
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[RunEngine | None]:

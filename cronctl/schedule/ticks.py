@@ -128,6 +128,25 @@ class Schedule:
                 latest = middle
         return tick
 
+    def count_ticks(self, after: float, until: float, zone: tzinfo) -> int:
+        """Those after `after`, up to and including `until`. Whole hours and minutes are counted without stepping."""
+        in_a_minute = len(self.fields.seconds)
+        in_an_hour = in_a_minute * len(self.fields.minutes)
+        count = 0
+        tick = self.next_tick(after, zone)
+        while tick is not None and tick <= until:
+            counted_until, ticks = tick, 1
+            offset = steady_offset(zone, tick // DAY)
+            if offset is not None and steady_offset(zone, tick // DAY + 1) == offset:
+                for unit, in_a_unit in ((MINUTE, in_a_minute), (HOUR, in_an_hour)):
+                    start = tick - (tick + offset) % unit
+                    if after < start and start + unit - 1 <= until:
+                        counted_until, ticks = start + unit - 1, in_a_unit
+            count += ticks
+            after = counted_until
+            tick = self.next_tick(after, zone)
+        return count
+
     def nearest_tick(self, at: float, zone: tzinfo) -> int | None:
         ticks = [tick for tick in (self.previous_tick(at, zone), self.next_tick(at, zone)) if tick is not None]
         return min(ticks, key=lambda tick: abs(tick - at), default=None)

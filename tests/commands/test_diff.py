@@ -45,6 +45,7 @@ def test_the_working_tree_against_a_ref_which_leaves_the_checkout_alone(commit, 
         "  src/shop.ts:8",
         "  schedule: daily at 07:00 -> daily at 08:00",
         "  scope: worker -> both",
+        "  If deployed between 07:00 and 08:00 (UTC), it runs once more than usual that day.",
         "",
         "1 added, 0 removed, 0 renamed, 1 changed, 1 unchanged, from HEAD to the working tree.",
     ]

@@ -12,6 +12,7 @@ from tests.support.cli import REPOSITORY
 from tests.support.databases import sql
 from tests.support.operating import GO, OWNER, hold, store_list, stored_list
 from tests.support.postgres import PASSWORD, free_port
+from tests.support.records import add_process
 
 LIMITS = "SELECT current_setting('lock_timeout'), current_setting('statement_timeout')"
 
@@ -136,7 +137,10 @@ def test_the_documented_grants_on_cronctls_tables_are_enough(postgres, operate, 
     write({"jobs.py": "from cronctl import job\n@job('* * * * *', scope='worker', flag='PayIn')\ndef pay(): ..."})
     assert cronctl("run", "jobs", "--once", "pay", "--db", scheduler).code == 0
     hold(postgres, "old", left=-1)
+    add_process(postgres, 1, jobs=["pay"], declarations={})
+    sql(postgres, "UPDATE cronctl_run SET outcome = 'failed'; UPDATE cronctl_job SET failures = 1")
     for command in [
+        *((verb, "pay", *GO) for verb in ("trigger", "cancel", "dismiss")),
         ("switch", "disable", "PayIn", "--review-in", "1h", *GO),
         ("switch", "list"),
         ("switch", "enable", "PayIn", *GO),

@@ -24,10 +24,10 @@ def test_one_jobs_figures_and_latest_runs(history):
     found = history("pay", "--format", "json").json
     (figures,) = found["jobs"]
     assert (figures["runs"], figures["p50_seconds"], figures["p95_seconds"]) == (122, 60, 114)
-    assert figures["success_rate"] == 119 / 120
+    assert figures["success_rate"] == 119 / 121
     assert ([run["fence"] for run in found["runs"]], found["more"]) == (list(range(103, 123)), True)
     table = history("pay").out
-    assert "99.1%" in table
+    assert "98.3%" in table
     assert "▇▇▇▇▇▇▇▇▇███████xx█?" in table
     assert "failed       1 min 59 s  4 ms  Oops\n" in table
 

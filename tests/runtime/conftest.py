@@ -8,7 +8,7 @@ import pytest
 from cronctl.config import Config
 from cronctl.runtime.process import open_scheduler_database
 from tests.support.proxy import Proxy
-from tests.support.rig import Rig
+from tests.support.rig import Operator, Rig
 
 
 @pytest.fixture(autouse=True)
@@ -49,3 +49,9 @@ def line(postgres_rig, postgres_server, tmp_path):
     with closing(Proxy(postgres_server.port)) as proxy:
         proxy.database = open_scheduler_database(proxy.url(postgres_rig.database.url), Config(tmp_path))
         yield proxy
+
+
+@pytest.fixture
+def ops(rig, operate):
+    """An operator's commands on the rig's database, from a folder with no source."""
+    return Operator(rig, operate)

@@ -131,7 +131,7 @@ def test_a_shutdown_claims_nothing_more_releases_what_finished_and_leaves_the_le
     worker.engine.record_stop()
     assert (later.ticks, list(rig.leases()), slow.runs[0].lost) == ([], ["slow"], True)
     assert (rig.outcomes("quick"), rig.outcomes("slow")) == (["succeeded"], ["interrupted"])
-    assert rig.sql("SELECT max(failures) FROM cronctl_job") == [(0,)]
+    assert rig.sql("SELECT max(failures) FROM cronctl_job") == [(1,)]
     assert rig.sql("SELECT count(stopped) FROM cronctl_process") == [(1,)]
 
 

@@ -238,7 +238,7 @@ def test_a_finish_whose_answer_was_lost_counts_once(postgres_rig, line):
     assert rig.sql("SELECT failures FROM cronctl_job") == [(1,)]
 
 
-@pytest.mark.parametrize(("back_at", "ticks"), [(200, [0]), (400, [])])
+@pytest.mark.parametrize(("back_at", "ticks"), [(400, [0]), (43_300, [])])
 def test_without_the_database_leased_jobs_wait_and_both_jobs_go_on(postgres_rig, line, back_at, ticks):
     rig = postgres_rig
     payout, cache = Probe(AT_NOON, scope=Scope.API), Probe(AT_NOON, "cache", scope=Scope.BOTH, flag="Cache")
@@ -302,12 +302,12 @@ def test_it_works_through_pgbouncer(postgres_rig, pgbouncer):
     assert (rig.outcomes(), rig.leases()) == (["succeeded"], {})
 
 
-def test_an_idle_minute_takes_at_most_20_statements(postgres_rig, line):
+def test_an_idle_minute_takes_at_most_25_statements(postgres_rig, line):
     statements = []
     postgres_rig.worker(Probe("0 0 * * *"), Probe(name="cache", scope=Scope.BOTH), database=line.database)
     event.listen(line.database.engine, "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
     postgres_rig.at(*range(2, 62, 2))
-    assert 3 <= len(statements) <= 20
+    assert 3 <= len(statements) <= 25
 
 
 def test_a_burst_takes_one_statement_to_claim_and_one_to_finish(postgres_rig, line):

@@ -5,14 +5,15 @@ import time
 import pytest
 
 from cronctl import Scope
-from cronctl.db.registry import mark_resumed
+from cronctl.backends.cronctl_resume import resume
+from cronctl.backends.snapshot import SwitchKey
 from tests.support.rig import AT_NOON, Probe
 
 
 def enable(rig, flag):
-    rig.sql("DELETE FROM cronctl_switch")
     with rig.database.transaction() as connection:
-        mark_resumed(connection, flags=[flag], jobs=[])
+        resume(rig.database, connection, [SwitchKey("flag", flag, "table")])
+    rig.sql("DELETE FROM cronctl_switch")
 
 
 def test_a_quick_job_runs_once_a_tick_though_its_lease_is_free_when_the_second_process_asks(rig):
@@ -74,14 +75,6 @@ def test_a_new_job_does_not_fire_for_the_past(rig):
     assert payout.ticks == []
 
 
-@pytest.mark.parametrize(("back_at", "ticks"), [(299, [0]), (301, [])])
-def test_a_tick_missed_in_a_deploy_runs_once_if_it_is_under_five_minutes_old(rig, back_at, ticks):
-    rig.worker(payout := Probe(AT_NOON)).stop()
-    rig.set(back_at)
-    rig.worker(payout), rig.worker(payout)
-    assert payout.ticks == ticks
-
-
 def test_of_several_missed_ticks_only_the_latest_runs(rig):
     rig.worker(payout := Probe()).stop()
     rig.set(200)
@@ -90,9 +83,9 @@ def test_of_several_missed_ticks_only_the_latest_runs(rig):
     assert payout.ticks == [180, 240]
 
 
-def test_a_process_that_slept_for_hours_does_not_run_the_old_tick(rig):
+def test_a_process_that_slept_for_half_a_day_does_not_run_the_old_tick(rig):
     rig.worker(payout := Probe(AT_NOON))
-    rig.at(7200)
+    rig.at(43_201)
     assert payout.ticks == []
 
 

@@ -187,3 +187,31 @@ class Rig:
             until(lambda worker=worker: not worker.engine.lanes.running)
             worker.engine.lanes.close()
             worker.process.database.close()
+
+
+class Operator:
+    def __init__(self, rig, operate):
+        self.rig, self.operate = rig, operate
+
+    def __call__(self, *arguments, **options):
+        return self.operate(self.rig.database, *arguments, **options)
+
+    def write(self, *arguments):
+        return self(*arguments, "--reason", "an incident", "--yes")
+
+    def findings(self):
+        """About jobs, and not about a worker that a test has left without a heartbeat."""
+        found = self("status", "--format", "json").json["findings"]
+        return [finding["rule"] for finding in found if finding["rule"].startswith(("job-", "releases-"))]
+
+    def history(self, name="payout"):
+        """The tick in seconds from noon, the outcome, and then a stretch's ticks and reason or a later attempt."""
+        rows = []
+        for run in self("history", name, "--limit", 0, "--format", "json").json["runs"]:
+            row = (run["tick"] and (datetime.fromisoformat(run["tick"]) - NOON).total_seconds(), run["outcome"])
+            if run["reason"]:
+                row += (run["ticks"], run["reason"])
+            elif run["attempt"] > 1:
+                row += (run["attempt"],)
+            rows.append(row)
+        return rows

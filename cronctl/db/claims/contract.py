@@ -12,8 +12,9 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, select
 
 from cronctl.db.database import Database
+from cronctl.db.gaps import Gap
 from cronctl.db.outcomes import ClaimVerdict, Outcome
-from cronctl.db.tables import lease, switch
+from cronctl.db.tables import lease
 from cronctl.db.time import now
 
 LOST_RUN_ERROR = "Its lease passed to the next run before its process had said how it ended."
@@ -27,6 +28,11 @@ class ClaimRequest:
     tick: float | None  # none for a run by hand, which leaves the job's ticks alone
     due: float
     can_start: bool = True  # false where this process still runs the job, and the tick only needs skipping
+    previous: float | None = None  # the tick before. Up to that one, what no claim has used is recorded as missed
+    is_late: bool = False  # too old to run, and only to be recorded
+    schedule: str | None = None  # with the zone: if given, the job's row must have the same
+    timezone: str | None = None
+    retry_delay: float | None = None  # if a failure of this run is to be retried
 
 
 @dataclass(slots=True)
@@ -45,6 +51,7 @@ class RunReport:
 class ClaimResult(NamedTuple):
     now: float
     verdicts: dict[str, tuple[ClaimVerdict, int | None]]  # by job, with the fence of a run that started
+    missed: Sequence[Gap] = ()  # that this call has recorded
 
 
 class RenewalResult(NamedTuple):
@@ -63,9 +70,17 @@ class Claims(ABC):
     ttl: float
     runs_kept: int
 
-    @abstractmethod
     def claim(self, requests: Sequence[ClaimRequest]) -> ClaimResult:
-        """Judges each request. One that starts gets the lease, the next fence and a record, or none of them."""
+        """Judges each request. One that starts gets the lease, the next fence and a record, or none of them.
+
+        A tick that is used up without a run is recorded as a gap, and so are those before it that nobody claimed.
+        """
+        with self.database.statement() as connection:
+            return self.claim_on(connection, requests)
+
+    @abstractmethod
+    def claim_on(self, connection: Connection, requests: Sequence[ClaimRequest]) -> ClaimResult:
+        """The same, as part of the caller's transaction."""
 
     @abstractmethod
     def renew(self, owners: Sequence[str]) -> RenewalResult:
@@ -86,13 +101,3 @@ PIN = (
 def pin_lease(connection: Connection, name: str, owner: str) -> bool:
     """Whether this owner's lease is live. If so, nobody can take it over or delete it until the transaction ends."""
     return connection.execute(PIN, {"name": name, "owner": owner}).first() is not None
-
-
-def switches_off(database: Database) -> set[tuple[str, str]]:
-    with database.statement() as connection:
-        return read_switches_off(connection)
-
-
-def read_switches_off(connection: Connection) -> set[tuple[str, str]]:
-    """The kind and name of each."""
-    return {(kind, name) for kind, name in connection.execute(select(switch.c.kind, switch.c.name))}

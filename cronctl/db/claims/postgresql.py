@@ -9,27 +9,39 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from sqlalchemy import Connection
 
 from cronctl.db.claims.contract import LOST_RUN_ERROR, ClaimRequest, ClaimResult, Claims, RenewalResult, RunReport
+from cronctl.db.gaps import CLAIM_SECONDS, Gap
 from cronctl.db.outcomes import FAILURES, SUCCESSES, ClaimVerdict
 
 # The tests against the statement's snapshot only ever say no. A start rests on the two that see the latest row:
 # the lock on the job, and the condition of the upsert.
 CLAIM = """
 WITH requested AS (
-    SELECT name, owner, flag, to_timestamp(tick) AS tick, to_timestamp(due) AS due, can_start
-    FROM json_to_recordset(%(requests)s::json)
-        AS (name text, owner text, flag text, tick float8, due float8, can_start boolean)
+    SELECT name, owner, flag, to_timestamp(tick) AS tick, to_timestamp(due) AS due, can_start, previous, is_late,
+        schedule, timezone, retry_delay
+    FROM json_to_recordset(%(requests)s::json) AS (
+        name text, owner text, flag text, tick float8, due float8, can_start boolean, previous float8, is_late boolean,
+        schedule text, timezone text, retry_delay float8
+    )
     ORDER BY name COLLATE "C"
 ), judged AS MATERIALIZED (
-    SELECT requested.*, job.fence + 1 AS fence, job.owner IS NOT NULL AS vanished, CASE
+    SELECT requested.name, requested.owner, tick, previous, retry_delay, requested.flag, job.flag AS stored_flag,
+        job.schedule, job.timezone, job.spread, job.fence + 1 AS fence, job.owner IS NOT NULL AS vanished,
+        greatest(job.last_tick, job.since - make_interval(secs => job.spread + 0.000001)) AS begins, CASE
         WHEN seen.name IS NULL THEN 'unregistered'
         WHEN seen.last_tick >= tick OR job.last_tick >= tick THEN 'taken'
         WHEN job.fence IS NULL THEN 'busy'
+        WHEN requested.schedule IS NOT NULL
+            AND (requested.schedule, requested.timezone) IS DISTINCT FROM (job.schedule, job.timezone)
+            THEN 'other_schedule'
         WHEN due > statement_timestamp() THEN 'early'
         WHEN due < job.since THEN 'past'
         WHEN requested.name IN (SELECT name FROM cronctl_switch WHERE kind = 'job')
-            OR requested.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag') THEN 'disabled'
+            OR requested.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag')
+            OR job.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag') THEN 'disabled'
+        WHEN is_late THEN 'missed'
         WHEN NOT can_start OR requested.name IN (SELECT name FROM cron_lease WHERE expires > statement_timestamp())
             THEN 'held'
         WHEN requested.name NOT IN (SELECT name FROM cron_lease) THEN 'free'
@@ -38,7 +50,7 @@ WITH requested AS (
     FROM requested
     LEFT JOIN LATERAL (SELECT name, last_tick FROM cronctl_job WHERE name = requested.name LIMIT 1) seen ON true
     LEFT JOIN LATERAL (
-        SELECT last_tick, since, fence, owner FROM cronctl_job
+        SELECT last_tick, since, fence, owner, flag, schedule, timezone, spread FROM cronctl_job
         WHERE name = requested.name AND (seen.last_tick >= tick) IS NOT TRUE
         FOR NO KEY UPDATE SKIP LOCKED
     ) job ON true
@@ -50,7 +62,8 @@ WITH requested AS (
     WHERE lease.expires <= statement_timestamp()
     RETURNING name
 ), decided AS MATERIALIZED (
-    SELECT name, owner, tick, fence, vanished,
+    SELECT name, owner, tick, fence, vanished, retry_delay, previous, begins, flag, stored_flag, schedule, timezone,
+        spread,
         CASE WHEN name IN (SELECT name FROM leased) THEN 'started' WHEN verdict = 'free' THEN 'held' ELSE verdict END
         AS verdict
     FROM judged
@@ -62,16 +75,46 @@ WITH requested AS (
         owner = CASE verdict WHEN 'started' THEN decided.owner ELSE job.owner END,
         last_outcome = CASE WHEN verdict = 'started' AND vanished THEN 'lost' ELSE last_outcome END,
         failures = failures + (verdict = 'started' AND vanished)::int
-    FROM decided WHERE job.name = decided.name AND verdict IN ('started', 'disabled', 'held')
+    FROM decided WHERE job.name = decided.name AND verdict IN ('started', 'disabled', 'held', 'missed')
 ), closed AS (
     UPDATE cronctl_run AS run SET outcome = 'lost', error = %(lost_error)s
     FROM decided WHERE verdict = 'started' AND vanished AND run.job = decided.name AND run.fence = decided.fence - 1
 ), recorded AS (
-    INSERT INTO cronctl_run (job, fence, tick, process, started, outcome)
-    SELECT name, fence, tick, %(process)s, statement_timestamp(), 'running' FROM decided WHERE verdict = 'started'
+    INSERT INTO cronctl_run (job, fence, tick, process, started, outcome, retry_delay)
+    SELECT name, fence, tick, %(process)s, statement_timestamp(), 'running', retry_delay
+    FROM decided WHERE verdict = 'started'
+), unrun AS MATERIALIZED (
+    SELECT name, begins, tick, verdict, schedule, timezone, fence - 1 AS fence, CASE verdict
+        WHEN 'missed' THEN tick
+        WHEN 'disabled' THEN least(tick, (
+            SELECT min(disabled_at) FROM cronctl_switch AS switch
+            WHERE (kind, switch.name) IN (('job', decided.name), ('flag', flag), ('flag', stored_flag))
+        ) - make_interval(secs => spread + %(claim_seconds)s))
+        ELSE to_timestamp(previous)
+    END AS missed_until
+    FROM decided
+    WHERE tick IS NOT NULL AND schedule IS NOT NULL
+        AND (verdict IN ('disabled', 'held', 'missed') OR verdict = 'started' AND to_timestamp(previous) > begins)
+), gaps AS MATERIALIZED (
+    SELECT name, missed_until AS ends, begins, 'missed' AS reason, schedule, timezone, fence
+    FROM unrun WHERE missed_until > begins
+    UNION ALL
+    SELECT name, tick, greatest(begins, missed_until), verdict, schedule, timezone, fence
+    FROM unrun WHERE verdict <> 'started' AND tick > greatest(begins, missed_until)
+), extended AS (
+    UPDATE cronctl_gap AS gap SET ends = gaps.ends FROM gaps
+    WHERE (gap.job, gap.ends, gap.reason, gap.schedule, gap.timezone)
+        = (gaps.name, gaps.begins, gaps.reason, gaps.schedule, gaps.timezone)
+    RETURNING gap.job || ' ' || gap.reason AS key
+), opened AS (
+    INSERT INTO cronctl_gap (job, ends, begins, reason, schedule, timezone, fence)
+    SELECT * FROM gaps WHERE name || ' ' || reason NOT IN (SELECT key FROM extended)
+    ON CONFLICT DO NOTHING
 )
 SELECT (SELECT json_object_agg(name, json_build_array(verdict, CASE verdict WHEN 'started' THEN fence END))::text
         FROM decided),
+    (SELECT coalesce(json_agg(json_build_array(name, ends, begins, reason, schedule, timezone, fence)), '[]')::text
+        FROM gaps WHERE reason = 'missed'),
     extract(epoch FROM clock_timestamp())::float8
 """
 
@@ -118,7 +161,8 @@ WITH reported AS (
 ), recorded AS (
     UPDATE cronctl_run AS run SET
         outcome = done.outcome, duration = done.duration, lag = done.lag, error = done.error,
-        failed_rows = done.failed_rows
+        failed_rows = done.failed_rows,
+        retry_delay = CASE WHEN done.outcome = ANY(%(failures)s) THEN run.retry_delay END
     FROM done WHERE run.job = done.name AND run.fence = done.fence
 ), summed AS (
     UPDATE cronctl_job AS job SET
@@ -134,14 +178,20 @@ SELECT ARRAY(SELECT owner FROM reported EXCEPT SELECT owner FROM done)
 """
 
 VERDICTS = msgspec.json.Decoder(dict[str, tuple[ClaimVerdict, int | None]])
+GAPS = msgspec.json.Decoder(list[Gap])
 
 
 class PostgreSQLClaims(Claims):
-    def claim(self, requests: Sequence[ClaimRequest]) -> ClaimResult:
-        verdicts, now = self._run(
-            CLAIM, requests=_json(requests), ttl=self.ttl, process=self.process, lost_error=LOST_RUN_ERROR
-        )
-        return ClaimResult(now, VERDICTS.decode(verdicts))
+    def claim_on(self, connection: Connection, requests: Sequence[ClaimRequest]) -> ClaimResult:
+        parameters = {
+            "requests": _json(requests),
+            "ttl": self.ttl,
+            "process": self.process,
+            "lost_error": LOST_RUN_ERROR,
+            "claim_seconds": CLAIM_SECONDS,
+        }
+        verdicts, missed, now = connection.exec_driver_sql(CLAIM, parameters).one()
+        return ClaimResult(now, VERDICTS.decode(verdicts), GAPS.decode(missed))
 
     def renew(self, owners: Sequence[str]) -> RenewalResult:
         renewed, busy, registered, now = self._run(RENEW, owners=list(owners), ttl=self.ttl, process=self.process)

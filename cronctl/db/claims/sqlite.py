@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, bindparam, case, delete, insert, select, update
+from sqlalchemy import Connection, Executable, bindparam, case, delete, insert, select, update
 
 from cronctl.db.claims.contract import (
     LOST_RUN_ERROR,
@@ -13,25 +13,22 @@ from cronctl.db.claims.contract import (
     Claims,
     RenewalResult,
     RunReport,
-    read_switches_off,
 )
-from cronctl.db.outcomes import ClaimVerdict, Outcome
+from cronctl.db.gaps import Gap, JobRow, SwitchTimes, record_gaps, split_unclaimed, unclaimed
+from cronctl.db.outcomes import ClaimVerdict, GapReason, Outcome
 from cronctl.db.tables import job, lease, process, run
 from cronctl.db.time import now, read_now
 
-if TYPE_CHECKING:
-    JobState = Row[*tuple[Any, ...]]
-else:  # SQLAlchemy 2.0 takes one type argument
-    JobState = Row
-
+USES_TICK = (ClaimVerdict.STARTED, ClaimVerdict.DISABLED, ClaimVerdict.HELD, ClaimVerdict.MISSED)
 THIS_JOB = job.c.name == bindparam("key")
 THIS_RUN = (run.c.job == bindparam("key")) & (run.c.fence == bindparam("number"))
 STATE = select(
-    *job.c["name", "since", "last_tick", "fence", "owner"],
+    *job.c["name", "since", "last_tick", "fence", "owner", "flag", "schedule", "timezone", "spread"],
     select(lease.c.expires > now()).where(lease.c.name == job.c.name).scalar_subquery().label("held"),
 ).where(job.c.name.in_(bindparam("names", expanding=True)))
 MARK_LOST = update(job).where(THIS_JOB).values(last_outcome=Outcome.LOST, failures=job.c.failures + 1)
 RELEASE = delete(lease).where(lease.c.name == bindparam("key"), lease.c.owner == bindparam("holder"))
+RECORD_END = update(run).where(THIS_RUN).values(retry_delay=case((bindparam("failed"), run.c.retry_delay)))
 SUM_UP = (
     update(job)
     .where(THIS_JOB, job.c.owner == bindparam("holder"))
@@ -44,28 +41,35 @@ SUM_UP = (
 
 
 class SQLiteClaims(Claims):
-    def claim(self, requests: Sequence[ClaimRequest]) -> ClaimResult:
-        with self.database.transaction() as connection:
-            moment = read_now(connection)
-            rows = {
-                row.name: row for row in connection.execute(STATE, {"names": [request.name for request in requests]})
-            }
-            off = read_switches_off(connection)
-            judged = [(request, _judge(request, rows.get(request.name), off, moment)) for request in requests]
-            started = [(request, rows[request.name]) for request, verdict in judged if verdict is ClaimVerdict.STARTED]
-            _use_ticks(connection, judged)
-            _close_vanished(connection, [row for _, row in started if row.owner])
-            self._start(connection, started, moment)
+    def claim_on(self, connection: Connection, requests: Sequence[ClaimRequest]) -> ClaimResult:
+        moment = read_now(connection)
+        rows = {row.name: row for row in connection.execute(STATE, {"names": [request.name for request in requests]})}
+        switches = SwitchTimes(connection)
+        judged = [(request, _judge(request, rows.get(request.name), switches, moment)) for request in requests]
+        started = [(request, rows[request.name]) for request, verdict in judged if verdict is ClaimVerdict.STARTED]
+        used = [(request, verdict) for request, verdict in judged if request.tick is not None and verdict in USES_TICK]
+        gaps = [gap for request, verdict in used for gap in _gaps(request, verdict, rows[request.name], switches)]
+        _use_ticks(connection, used)
+        record_gaps(self.database, connection, gaps)
+        _close_vanished(connection, [row for _, row in started if row.owner])
+        self._start(connection, started, moment)
         fences = {request.name: row.fence + 1 for request, row in started}
-        return ClaimResult(
-            moment.timestamp(), {request.name: (verdict, fences.get(request.name)) for request, verdict in judged}
-        )
+        verdicts = {request.name: (verdict, fences.get(request.name)) for request, verdict in judged}
+        return ClaimResult(moment.timestamp(), verdicts, [gap for gap in gaps if gap.reason is GapReason.MISSED])
 
-    def _start(self, connection: Connection, started: list[tuple[ClaimRequest, JobState]], moment: datetime) -> None:
+    def _start(self, connection: Connection, started: list[tuple[ClaimRequest, JobRow]], moment: datetime) -> None:
         take = insert(lease).prefix_with("OR REPLACE").values(acquired=moment, expires=self._expiry(moment))
         record = insert(run).values(process=self.process, started=moment, outcome=Outcome.RUNNING)
         fences = [{"key": request.name, "fence": row.fence + 1, "owner": request.owner} for request, row in started]
-        runs = [{"job": request.name, "fence": row.fence + 1, "tick": _time(request.tick)} for request, row in started]
+        runs = [
+            {
+                "job": request.name,
+                "fence": row.fence + 1,
+                "tick": _time(request.tick),
+                "retry_delay": request.retry_delay,
+            }
+            for request, row in started
+        ]
         _execute_many(connection, take, [{"name": request.name, "owner": request.owner} for request, _ in started])
         _execute_many(connection, update(job).where(THIS_JOB), fences)
         _execute_many(connection, record, runs)
@@ -84,7 +88,7 @@ class SQLiteClaims(Claims):
         trimmed = [{"key": report.name, "number": report.fence - self.runs_kept} for report in reports]
         with self.database.transaction() as connection:
             _execute_many(connection, RELEASE, [_holder(report) for report in reports if report.release])
-            _execute_many(connection, update(run).where(THIS_RUN), [_record(report) for report in reports])
+            _execute_many(connection, RECORD_END, [_record(report) for report in reports])
             _execute_many(connection, SUM_UP, [_summary(report) for report in reports])
             _execute_many(connection, delete(run).where(THIS_RUN), trimmed)
         return set()
@@ -93,32 +97,44 @@ class SQLiteClaims(Claims):
         return moment + timedelta(seconds=self.ttl)
 
 
-def _judge(request: ClaimRequest, row: JobState | None, off: set[tuple[str, str]], moment: datetime) -> ClaimVerdict:
+def _judge(request: ClaimRequest, row: JobRow | None, switches: SwitchTimes, moment: datetime) -> ClaimVerdict:
     if row is None:
         return ClaimVerdict.UNREGISTERED
     if request.tick is not None and row.last_tick and row.last_tick.timestamp() >= request.tick:
         return ClaimVerdict.TAKEN
+    if request.schedule and (request.schedule, request.timezone) != (row.schedule, row.timezone):
+        return ClaimVerdict.OTHER_SCHEDULE
     if request.due > moment.timestamp():
         return ClaimVerdict.EARLY
     if request.due < row.since.timestamp():
         return ClaimVerdict.PAST
-    if ("job", request.name) in off or ("flag", request.flag) in off:
+    if switches.off_since(row.name, row.flag, request.flag):
         return ClaimVerdict.DISABLED
+    if request.is_late:
+        return ClaimVerdict.MISSED
     if row.held or not request.can_start:
         return ClaimVerdict.HELD
     return ClaimVerdict.STARTED
 
 
-def _use_ticks(connection: Connection, judged: list[tuple[ClaimRequest, ClaimVerdict]]) -> None:
-    used = [
-        {"key": request.name, "last_tick": _time(request.tick), "last_verdict": verdict}
-        for request, verdict in judged
-        if request.tick is not None and verdict in (ClaimVerdict.STARTED, ClaimVerdict.DISABLED, ClaimVerdict.HELD)
+def _gaps(request: ClaimRequest, verdict: ClaimVerdict, row: JobRow, switches: SwitchTimes) -> list[Gap]:
+    tick, previous = _time(request.tick), _time(request.previous)
+    assert tick
+    if verdict is ClaimVerdict.STARTED:
+        return unclaimed(row, previous) if previous else []
+    if verdict is ClaimVerdict.HELD:
+        return split_unclaimed(row, tick, missed_until=previous, then=GapReason.HELD)
+    return unclaimed(row, tick, switches.off_since(row.name, row.flag, request.flag))
+
+
+def _use_ticks(connection: Connection, used: list[tuple[ClaimRequest, ClaimVerdict]]) -> None:
+    rows = [
+        {"key": request.name, "last_tick": _time(request.tick), "last_verdict": verdict} for request, verdict in used
     ]
-    _execute_many(connection, update(job).where(THIS_JOB), used)
+    _execute_many(connection, update(job).where(THIS_JOB), rows)
 
 
-def _close_vanished(connection: Connection, rows: list[JobState]) -> None:
+def _close_vanished(connection: Connection, rows: list[JobRow]) -> None:
     """Records as lost the runs whose process never said how they ended."""
     close = update(run).where(THIS_RUN).values(outcome=Outcome.LOST, error=LOST_RUN_ERROR)
     _execute_many(connection, close, [{"key": row.name, "number": row.fence} for row in rows])
@@ -131,7 +147,9 @@ def _holder(report: RunReport) -> dict[str, Any]:
 
 def _record(report: RunReport) -> dict[str, Any]:
     columns = ("outcome", "duration", "lag", "error", "failed_rows")
-    return {"key": report.name, "number": report.fence} | {name: getattr(report, name) for name in columns}
+    return {"key": report.name, "number": report.fence, "failed": report.outcome.is_failure} | {
+        name: getattr(report, name) for name in columns
+    }
 
 
 def _summary(report: RunReport) -> dict[str, Any]:

@@ -84,6 +84,8 @@ def _command_result(job: LoadedJob, supervisor: Supervisor, result: RunResult) -
         return CommandResult(TIMED_OUT, f"{job.name} was ended at its timeout of {job.declaration.timeout:g} s.")
     if result.outcome is Outcome.LOST:
         return CommandResult(LEASE_LOST, f"{job.name} lost its lease. {result.error}")
+    if result.outcome is Outcome.CANCELLED:
+        return CommandResult(LEASE_LOST, f"{job.name} did not finish. {result.error}")
     if supervisor.status is None:
         return CommandResult(LEASE_LOST, f"{job.name} could not be supervised: {result.error}")
     if supervisor.start_error:

@@ -105,7 +105,7 @@ class Supervisor:
         self._child.signal_group(signal.SIGCONT)
         began, grace = monotonic(), run.config.scheduler.grace
         while self._is_alive():
-            if run.lost:
+            if run.lost and not run.state.cancelled_by:
                 grace = min(grace, _margin(run) / 2)
             late = monotonic() - began - grace
             if late > DYING_SECONDS and self._child.status is not None:

@@ -1,0 +1,94 @@
+"""The failed runs and missed ticks that still stand: no later run has succeeded, and nobody has dismissed them."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, case, exists, func, or_, select
+
+from cronctl.db.declarations import IS_LIVE
+from cronctl.db.gaps import Gap, SwitchTimes, read_gaps, unclaimed_by
+from cronctl.db.outcomes import FAILURES, SUCCESSES, GapReason, Outcome, ProcessKind
+from cronctl.db.tables import gap, job, lease, process, run
+from cronctl.db.time import now, read_now
+from cronctl.history import EXEC_GRACE, GRACE, FailedRun, Stretch
+
+
+def read_failed_runs(connection: Connection) -> dict[str, FailedRun]:
+    """A success at an older tick, by a retry or by hand, does not make up for the failure of a newer one."""
+    other, ended = run.alias("other"), run.alias("ended")
+    of_job = select(other.c.fence).where(other.c.job == job.c.name).correlate(job).limit(1)
+    last_failure = of_job.where(other.c.outcome.in_(FAILURES)).order_by(other.c.fence.desc())
+    newest_first = (func.coalesce(other.c.tick, other.c.started).desc(), other.c.fence.desc())
+    newest_tick = of_job.where(other.c.outcome.in_(FAILURES + SUCCESSES)).order_by(*newest_first)
+    last_ended_out_of_turn = (
+        exists()
+        .where(ended.c.job == job.c.name, ended.c.fence == job.c.fence - case((job.c.owner.is_(None), 0), else_=1))
+        .where(or_(ended.c.attempt > 1, ended.c.requested_by.is_not(None), ended.c.outcome == Outcome.CANCELLED))
+        .correlate(job)
+    )
+    has_lost_its_lease = job.c.owner.is_not(None) & ~exists().where(
+        lease.c.name == job.c.name, lease.c.owner == job.c.owner, lease.c.expires > now()
+    ).correlate(job)
+    fence = case(
+        (has_lost_its_lease, job.c.fence),
+        (job.c.failures > 0, last_failure.scalar_subquery()),
+        (last_ended_out_of_turn, newest_tick.scalar_subquery()),
+    )
+    suspects = select(*job.c["name", "failures", "dismissed"], fence.label("fence")).subquery()
+    query = select(run, *suspects.c["failures", "dismissed"]).join_from(
+        suspects, run, (run.c.job == suspects.c.name) & (run.c.fence == suspects.c.fence)
+    )
+    failed = {}
+    for row in connection.execute(query):
+        outcome = Outcome.LOST if row.outcome == Outcome.RUNNING else row.outcome
+        is_counted = row.failures or row.outcome == Outcome.RUNNING
+        if outcome in FAILURES and (is_counted or not row.dismissed or row.started > row.dismissed):
+            failed[row.job] = FailedRun(row.fence, row.tick, outcome, row.error, row.retry_delay is not None)
+    return failed
+
+
+def read_missed_ticks(connection: Connection, unrecorded: Sequence[Gap] = ()) -> dict[str, Stretch]:
+    """Each job's latest such stretch."""
+    later_success = exists().where(
+        run.c.job == gap.c.job,
+        run.c.fence > gap.c.fence,
+        run.c.outcome.in_(SUCCESSES),
+        run.c.tick.is_(None) | (run.c.tick > gap.c.ends),
+    )
+    is_missed = gap.c.reason.in_([reason for reason in GapReason if reason.outcome is Outcome.MISSED])
+    gaps = read_gaps(connection, is_missed, ~later_success)
+    gaps += [each for each in unrecorded if each.reason is GapReason.MISSED]
+    if not gaps:
+        return {}
+    dismissals = select(job.c.name, job.c.dismissed).where(job.c.dismissed.is_not(None))
+    dismissed = {row.name: row.dismissed for row in connection.execute(dismissals)}
+    missed: dict[str, Stretch] = {}
+    for each in reversed(gaps):
+        if each.job not in missed:
+            stretch = each._replace(begins=max(each.begins, dismissed.get(each.job, each.begins))).stretch()
+            if stretch:
+                missed[each.job] = stretch
+    return missed
+
+
+def read_unrecorded_gaps(connection: Connection, name: str | None) -> list[Gap]:
+    """The ticks of deployed jobs that are past their time, while no process has come to claim or record them."""
+    query = select(job)
+    if name:
+        query = query.filter_by(name=name)
+    moment, switches, deployed = read_now(connection), SwitchTimes(connection), _deployed_jobs(connection)
+    gaps = []
+    for row in connection.execute(query):
+        if row.kind == ProcessKind.EXEC:
+            gaps += unclaimed_by(row, moment - EXEC_GRACE, switches)
+        elif row.name in deployed:
+            gaps += unclaimed_by(row, moment - GRACE, switches)
+    return gaps
+
+
+def _deployed_jobs(connection: Connection) -> set[str]:
+    """Those in the code of the live processes, or else of the one that was seen last."""
+    schedulers = select(process.c.jobs, process.c.other_jobs).where(process.c.kind == ProcessKind.SCHEDULER)
+    rows = connection.execute(schedulers.where(IS_LIVE)).all()
+    if not rows:
+        rows = connection.execute(schedulers.order_by(process.c.seen.desc()).limit(1)).all()
+    return {name for row in rows for name in (*row.jobs, *row.other_jobs)}

@@ -1,0 +1,114 @@
+"""What is deployed is what the live processes declare."""
+
+import pytest
+
+from cronctl.db.failures import NameTaken
+from tests.support.rig import AT_NOON, Probe
+
+HOUR = 3600
+MONTHLY = "0 12 2 * *"
+
+
+def stored(rig):
+    return rig.sql("SELECT schedule, flag FROM cronctl_job")
+
+
+@pytest.mark.parametrize("leave", ["stop", "kill"])
+def test_a_release_that_boots_and_is_rolled_back_leaves_the_switch_working(rig, ops, leave):
+    rig.worker(payout := Probe(flag="PayOut"))
+    getattr(rig.worker(Probe("0 3 * * *", flag="Payouts")), leave)()
+    assert ops.write("switch", "disable", "Payouts").code == 1
+    assert ops.write("switch", "disable", "PayOut").code == 0
+    rig.at(0, 60)
+    assert (payout.ticks, ops.findings()) == ([], [])
+
+
+def test_the_flag_that_holds_stops_both_releases(rig, ops):
+    new = Probe(flag="Payouts")
+    old = rig.worker(Probe(flag="PayOut"))
+    rig.worker(new)
+    rig.workers.remove(old)
+    assert ops.findings() == ["releases-disagree"]
+    ops.write("switch", "disable", "PayOut")
+    rig.at(0)
+    assert new.ticks == []
+
+
+def test_while_releases_disagree_on_a_schedule_the_older_holds(rig, ops, caplog):
+    old, new = Probe("0 0 12 2 * *"), Probe("10 0 12 2 * *")
+    rig.worker(old), rig.worker(new)
+    assert "it runs once more than usual that month" in caplog.text
+    rig.at(0, 10, 20)
+    assert (old.ticks, new.ticks, ops.findings()) == ([0], [], ["releases-disagree"])
+
+
+@pytest.mark.parametrize(("leave", "ticks"), [("stop", [10, 70]), ("kill", [70])])
+def test_the_new_schedule_takes_over_when_the_old_release_has_gone(rig, ops, leave, ticks):
+    old = rig.worker(Probe("0 * * * * *"))
+    rig.worker(new := Probe("10 * * * * *", flag="New"))
+    getattr(old, leave)()
+    rig.at(-10, 10, 30, 50, 70)
+    assert (new.ticks, stored(rig), ops.findings()) == (ticks, [("10 * * * * *", "New")], [])
+
+
+def test_a_survivor_takes_its_job_back_from_a_release_that_came_while_it_was_silent(rig):
+    survivor = rig.worker(payout := Probe(flag="PayOut"))
+    rig.workers.remove(survivor)
+    rig.set(50)
+    rig.worker(Probe(flag="Payouts")).kill()
+    assert stored(rig) == [("* * * * *", "Payouts")]
+    rig.workers.append(survivor)
+    rig.at(60, 80, 100, 120)
+    assert (stored(rig), payout.ticks) == ([("* * * * *", "PayOut")], [60, 120])
+
+
+def test_a_change_that_skips_a_month_is_logged_and_is_an_error_until_it_is_made_up(rig, ops, caplog):
+    rig.set(-2 * HOUR)
+    rig.worker(Probe("0 18 2 * *")).stop()
+    rig.set(3 * HOUR)
+    rig.worker(payout := Probe(MONTHLY))
+    assert "and so loses a run that month" in caplog.text
+    assert (ops.history(), ops.findings()) == ([(0, "missed", 1, "rescheduled")], ["job-missed"])
+    ops.write("trigger", "payout")
+    rig.at(3 * HOUR + 5)
+    assert (payout.ticks, ops.history(), ops.findings()) == ([0], [(0, "succeeded")], [])
+
+
+def test_a_change_that_doubles_a_month_is_logged(rig, caplog):
+    worker = rig.worker(Probe(MONTHLY))
+    rig.at(0, 3 * HOUR)
+    worker.stop()
+    rig.worker(Probe("0 18 2 * *"))
+    assert "and so runs once more than usual that month" in caplog.text
+
+
+def test_a_harmless_change_is_not(rig, caplog):
+    rig.worker(Probe(MONTHLY)).stop()
+    rig.worker(Probe("0 18 2 * *"))
+    assert "moves from" not in caplog.text
+
+
+def of_module(module):
+    probe = Probe(AT_NOON, "cleanup")
+    probe.job.function.__module__ = module
+    return probe
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "applications", "refused"),
+    [
+        ("shop_jobs", "crm_jobs", (None, None), True),
+        ("shop.jobs", "crm.jobs", (None, None), True),
+        ("shop.jobs", "shop.billing", (None, None), False),
+        ("jobs", "jobs", ("shop", "crm"), True),
+        ("shop.jobs", "store.jobs", ("shop", "shop"), False),
+    ],
+)
+def test_another_application_with_the_same_job_name_does_not_boot(rig, first, second, applications, refused):
+    rig.worker(of_module(first), scheduler={"application": applications[0]})
+    if refused:
+        with pytest.raises(NameTaken, match="cleanup"):
+            rig.worker(of_module(second), scheduler={"application": applications[1]})
+    else:
+        rig.worker(of_module(second), scheduler={"application": applications[1]})
+    assert rig.sql("SELECT count(*) FROM cronctl_process") == [(1 if refused else 2,)]
