@@ -30,6 +30,7 @@ COMMANDS = {
     "schedule": DECLARED,
     "init": DECLARED,
     "role": DEPLOYED,
+    "scope": DEPLOYED,
     "status": RUNNING,
     "lease": RUNNING,
     "switch": RUNNING,

@@ -50,6 +50,14 @@ STALE_DOC = LINT.error("stale-doc", "The generated document is out of date")
 STALE_IGNORE = LINT.error("stale-ignore", "A suppression matches nothing, or gives no reason")
 
 
+# `cronctl scope` and `cronctl lint --deep`
+SCOPE = RuleSet()
+WORKER_FEEDS_REQUESTS = SCOPE.error("worker-feeds-requests", "A worker job keeps up memory that only requests read")
+JOB_NEEDS_SPLIT = SCOPE.warning("job-needs-split", "A job writes shared data, and memory that requests rely on")
+REQUEST_STATE_IN_WORKER = SCOPE.warning("request-state-in-worker", "A worker job reads memory that requests update")
+SHARED_WRITE_EVERYWHERE = SCOPE.warning("shared-write-everywhere", "A job writes shared data in every process")
+
+
 # `cronctl role check`
 ROLE = RuleSet()
 ROLE_MISSING = ROLE.error("role-missing", "An application process has no role")
@@ -110,4 +118,4 @@ FAILED_JOBS = QUEUE.warning("failed-jobs", "A queue that holds failed jobs")
 ABSENT_QUEUE = QUEUE.warning("absent-queue", "A queue that Redis does not have")
 UNCHECKED_SCHEDULE = QUEUE.warning("unchecked-schedule", "A job whose id, queue, schedule or engine is not known")
 
-BY_ID: dict[str, Rule] = {rule.id: rule for rule in (*LINT, *ROLE, *STATUS, *QUEUE)}
+BY_ID: dict[str, Rule] = {rule.id: rule for rule in (*LINT, *SCOPE, *ROLE, *STATUS, *QUEUE)}

@@ -24,6 +24,7 @@ def lint(
         Path | None,
         typer.Option(metavar="FILE", help="Accept the findings in this saved output of `lint --format json`."),
     ] = None,
+    deep: Annotated[bool, typer.Option("--deep", help="Also follow calls, for the findings of `scope`.")] = False,
 ) -> None:
     """Find jobs that never run, run twice or cannot be switched off."""
     from cronctl.commands.findings import report
@@ -49,9 +50,18 @@ def lint(
     dynamic = sum(job.dynamic for job in application.own_jobs)
     if dynamic:
         checked += f" ({plural(dynamic, 'schedule')} set at run time, and not checked)"
+    deep_findings = None
+    if deep:
+        from cronctl.lint.placement import place, placement_findings
+
+        placements = place(application)
+        deep_findings = placement_findings(placements)
+        unplaced = sum(one.side is None for one in placements if application.covers(one.job.file))
+        if unplaced:
+            checked += f" ({unplaced} that `cronctl scope` could not place)"
     report(
-        check(application),
-        rules.LINT,
+        check(application, deep_findings),
+        [*rules.LINT, *rules.SCOPE] if deep else rules.LINT,
         application.config,
         format,
         strict=strict,

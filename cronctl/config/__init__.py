@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from cronctl.config.lint import Lint
     from cronctl.config.queue import Queues
     from cronctl.config.runtime import Scheduling
+    from cronctl.config.scope import ScopeHints
     from cronctl.config.source import DeclaredDecorator
     from cronctl.config.store import LeaseTimes, SwitchStorage
 
@@ -64,6 +65,12 @@ class Config:
         from cronctl.config.lint import Lint
 
         return self._read("lint", Lint, Lint())
+
+    @cached_property
+    def scope(self) -> "ScopeHints":
+        from cronctl.config.scope import ScopeHints
+
+        return self._read("scope", ScopeHints, ScopeHints())
 
     @cached_property
     def roles(self) -> "Roles":

@@ -31,11 +31,16 @@ CHECKS: list[Callable[[Application], Iterator[Finding]]] = [
 ]
 
 
-def check(application: Application) -> list[Finding]:
-    """The findings in the part that was asked about, the document and cronctl.yaml, before levels and suppression."""
+def check(application: Application, deep: list[Finding] | None = None) -> list[Finding]:
+    """The findings in the part that was asked about, the document and cronctl.yaml, before levels and suppression.
+
+    `deep` are those of `cronctl scope`, where it was run.
+    """
     findings = [finding for find in CHECKS for finding in find(application)]
     findings += faults.reader_faults(application)
-    findings += ignores.stale_ignore(application, findings)  # last, since it judges by the others
+    findings += deep or []
+    checked = rules.LINT if deep is None else [*rules.LINT, *rules.SCOPE]
+    findings += ignores.stale_ignore(application, findings, checked)  # last, since it judges by the others
     config = application.config
     project_files = {application.relative(config.root / name) for name in (FILE_NAME, config.document)}
     asked = []
@@ -45,5 +50,5 @@ def check(application: Application) -> list[Finding]:
             asked.append(finding)
         elif own_jobs:
             asked.append(replace(finding, jobs=own_jobs))
-    order = {rule.id: index for index, rule in enumerate(rules.LINT)}
+    order = {rule.id: index for index, rule in enumerate(checked)}
     return sorted(asked, key=lambda finding: (order[finding.rule], finding.file or "", finding.line or 0))

@@ -3,14 +3,14 @@
 from cronctl import rules
 from cronctl.config import FILE_NAME
 from cronctl.errors import did_you_mean
-from cronctl.findings import Finding, Suppression
+from cronctl.findings import Finding, Rule, Suppression
 from cronctl.lint.application import Application
 from cronctl.lint.flags import excused_jobs
 
 FORM = "write it as `cronctl: ignore[RULE] REASON`"
 
 
-def stale_ignore(application: Application, findings: list[Finding]) -> list[Finding]:
+def stale_ignore(application: Application, findings: list[Finding], checked: list[Rule]) -> list[Finding]:
     suspects = [*findings, *(finding.at(job) for finding in findings for job in finding.jobs)]
     for job in application.inventory.jobs:
         if job.dynamic:  # it needs no suppression, but one that says why does no harm
@@ -21,7 +21,7 @@ def stale_ignore(application: Application, findings: list[Finding]) -> list[Find
     for index, suppression in enumerate(application.suppressions.all):
         fault = _malformed(suppression)
         if not fault and suppression not in used and application.sees_everything:
-            fault = _unused(suppression)
+            fault = _unused(suppression, checked)
         if fault:
             message, help = fault
             file, line = _place(suppression, index, application)
@@ -41,9 +41,9 @@ def _malformed(suppression: Suppression) -> tuple[str, str] | None:
     return None
 
 
-def _unused(suppression: Suppression) -> tuple[str, str] | None:
+def _unused(suppression: Suppression, checked: list[Rule]) -> tuple[str, str] | None:
     """Another command's rule is never stale here: what it matches depends on the deployment or the queue."""
-    if rules.BY_ID[suppression.rule] not in rules.LINT:
+    if rules.BY_ID[suppression.rule] not in checked:
         return None
     what = f"ignore[{suppression.rule}]"
     if suppression.name or suppression.file:

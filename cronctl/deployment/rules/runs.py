@@ -96,6 +96,8 @@ def _overlap(runs: JobRuns) -> Finding | None:
         message = f"{count} processes {'each' if is_proved else 'may each'} send every tick of {{jobs}}"
     else:
         rule, help = rules.MULTIPLE_WORKERS, f"run the jobs in exactly one process; {ACCEPT}"
+        if job.via.startswith("@") and job.file.endswith(".ts"):
+            help += ". `cronctl scope` shows which must run once, and which in every server"
         message = f"{count} processes {'can' if is_proved else 'may'} run {{jobs}}"
     process = _largest(firings).unit.process
     detail = "\n".join(map(str, firings[:MAX_LISTED]))

@@ -24,10 +24,10 @@ MIN_BODY_BYTES = 200
 class Outline:
     """A skipped body is an empty block in the tree, so go down by `descendants` or `body`, and up by `ancestors`."""
 
-    def __init__(self, path: str, data: bytes) -> None:
+    def __init__(self, path: str, data: bytes, *, whole: bool = False) -> None:
         self.path = path
         self.data = data
-        self._skipped = _long_bodies(data)
+        self._skipped = [] if whole else _long_bodies(data)
         self.root = parse(path, data, _ranges_between(data, self._skipped))
         self._stubs = [self.root.descendant_for_byte_range(*span) or self.root for span in self._skipped]
         guessed_right = not self.root.has_error and all(map(_is_method_body, self._stubs, self._skipped))

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from cronctl.source.files import FileTree
 from cronctl.source.scanning import scan
@@ -56,13 +56,20 @@ def _holds_word(data: bytes, word: bytes) -> bool:
 
 class Program:
     def __init__(
-        self, tree: FileTree, worth_parsing: Callable[[str, bytes], bool], libraries: tuple[str, ...] = ()
+        self,
+        tree: FileTree,
+        worth_parsing: Callable[[str, bytes], bool],
+        libraries: tuple[str, ...] = (),
+        *,
+        whole: bool = False,
     ) -> None:
         """Reads every source file, and meanwhile parses those that will surely be needed.
 
         An import of one of the `libraries` means that package, even if the project has a folder of the same name.
+        To parse files `whole` is quicker where most of their method bodies will be read.
         """
         self.tree = tree
+        self._parse = partial(File, whole=whole)
         self.libraries = libraries
         self.packages = Packages(tree)
         self.specifiers = Specifiers(self.packages)
@@ -79,7 +86,7 @@ class Program:
             return worth_parsing(path, data)
 
         handwritten = [path for path in tree.sources(ENDINGS) if not self._is_generated(path)]
-        self.parsed = scan(tree, handwritten, keep, File)
+        self.parsed = scan(tree, handwritten, keep, self._parse)
         excluded = {path: tree.read(path) for path in sorted(tree.excluded - tree.tests) if path.endswith(ENDINGS)}
         self.words = WordIndex(self.sources | excluded)
 
@@ -98,7 +105,7 @@ class Program:
             data = self.data(path)
             if path.endswith(".json"):
                 data = b"export default " + data
-            self.parsed[path] = File(path, data)
+            self.parsed[path] = self._parse(path, data)
         return self.parsed[path]
 
     def files(self, paths: Iterable[str]) -> list[File]:

@@ -56,8 +56,8 @@ class Binding(NamedTuple):
 
 
 class File(Outline):
-    def __init__(self, path: str, data: bytes) -> None:
-        super().__init__(path, data)
+    def __init__(self, path: str, data: bytes, *, whole: bool = False) -> None:
+        super().__init__(path, data, whole=whole)
         self._scopes: dict[int, dict[str, Binding]] = {}
         self._statements: dict[int, dict[str, Binding]] = {}
         self._top: dict[str, Binding | None] = {}

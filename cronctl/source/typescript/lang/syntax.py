@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from types import SimpleNamespace
 
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser, Range
@@ -47,9 +48,9 @@ def parse(path: str, data: bytes, ranges: list[Range]) -> Node:
 
 
 def text(node: Node | None) -> str:
-    if node is None or node.text is None:
+    if node is None:
         return ""
-    return node.text.decode(errors="replace")
+    return (node.text or b"").decode("utf-8", "replace")
 
 
 def excerpt(node: Node | None) -> str:
@@ -72,6 +73,18 @@ def field(node: Node | None, name: str) -> Node | None:
     if node is None:
         return None
     return node.child_by_field_name(name)
+
+
+def field_ids(path: str) -> SimpleNamespace:
+    """For a walk of whole files, as `child_by_field_id` is three times as quick. TSX numbers its fields differently."""
+    return _field_ids(not path.endswith("ts"))
+
+
+@cache
+def _field_ids(with_jsx: bool) -> SimpleNamespace:
+    language = _language(with_jsx)
+    ids = range(1, language.field_count + 1)
+    return SimpleNamespace(**{language.field_name_for_id(id) or "": id for id in ids})
 
 
 def name_of(node: Node | None) -> str:

@@ -1,0 +1,64 @@
+"""`cronctl scope`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from cronctl import rules
+from cronctl.commands.options import FindingsFormat, FindingsFormatOption, SourceOption, StrictOption, new_app
+from cronctl.commands.project import Project
+from cronctl.errors import CronctlError
+from cronctl.jobs import find_jobs
+from cronctl.output.terminal import complain
+
+app = new_app()
+
+
+@app.command(epilog="Example: cronctl scope PayoutService::processOrders")
+def scope(
+    job: Annotated[str | None, typer.Argument(help="Show this job's evidence.", show_default=False)] = None,
+    source: SourceOption = None,
+    format: FindingsFormatOption = FindingsFormat.TEXT,
+    strict: StrictOption = False,
+) -> None:
+    """Work out which NestJS jobs must run once, and which where requests are served."""
+    from cronctl.commands.findings import report
+    from cronctl.lint import Application
+    from cronctl.lint.placement import place, placement_findings
+    from cronctl.output.scope import coverage, placement_json, print_evidence, print_groups
+    from cronctl.source.read import no_jobs
+
+    project = Project(source)
+    application = Application.read(source or project.root, project.config)
+    for problem in application.own_problems:
+        complain("warning", f"{problem.file}: {problem.reason}")
+    if not application.own_jobs:
+        raise CronctlError(no_jobs(source or project.root))
+    asked = find_jobs(application.own_jobs, job) if job else application.own_jobs
+    everything = place(application, in_full=asked if job else ())
+    wanted = set(map(id, asked))
+    placements = [placement for placement in everything if id(placement.job) in wanted]
+    places = {(one.file, one.line) for one in asked}
+    findings = [
+        replace(finding, jobs=tuple(one for one in finding.jobs if (one.file, one.line) in places))
+        for finding in placement_findings(everything)
+    ]
+
+    if format is FindingsFormat.TEXT:
+        if job:
+            print_evidence(placements)
+        else:
+            print_groups(placements)
+    report(
+        [finding for finding in findings if finding.jobs],
+        rules.SCOPE,
+        application.config,
+        format,
+        strict=strict,
+        root=application.root,
+        comments=application.inventory.comments,
+        checked=coverage(placements),
+        extra={"jobs": [placement_json(placement, with_evidence=bool(job)) for placement in placements]},
+        complete=not any(problem.may_hold_job for problem in application.own_problems),
+    )

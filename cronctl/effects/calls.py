@@ -1,0 +1,396 @@
+"""What a call adds to the routine that makes it: an edge, an effect, or a touch of some state."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from tree_sitter import Node
+
+from cronctl.effects import foreign, guards, libraries
+from cronctl.effects.graph import Access, Call, Effect, Guard, Kind, Spot, State
+from cronctl.effects.libraries import BUILT_IN, EVICTS, FILLS, GLOBAL, library_of
+from cronctl.effects.routines import Routines, Summary
+from cronctl.effects.values import (
+    CALLBACK,
+    NOTHING,
+    PLAIN,
+    UNKNOWN,
+    Claim,
+    Foreign,
+    Function,
+    Held,
+    Instance,
+    Many,
+    OneOf,
+    Record,
+    Text,
+    Value,
+    bare,
+    element_of,
+    entry,
+    held,
+    item_of,
+    one_of,
+    options_of,
+)
+from cronctl.source.typescript.lang.syntax import callee, text
+
+Arguments = Sequence[Value]
+EMITTERS = ("@nestjs/event-emitter", "eventemitter2")
+BUS_METHODS = ("execute", "publish", "publishAll")
+WRAPPERS = libraries.words("promisify debounce throttle memoize once")
+NOT_AN_EFFECT = libraries.words("log warn error debug verbose info")  # on an untyped `logger`
+
+
+class Caller:
+    """One function's calls, in order. `guard` is the lock or claim that is in force at the current one."""
+
+    __slots__ = ("cls", "declarations", "file", "guard", "routine", "routines", "summary")
+
+    def __init__(self, routines: Routines, summary: Summary, function: Function, guard: Guard | None) -> None:
+        self.routines = routines
+        self.declarations = routines.declarations
+        self.summary = summary
+        self.routine = summary.routine
+        self.file = function.file
+        self.cls = function.cls
+        self.guard = guard
+
+    def inline(self, function: Function, arguments: Arguments) -> Value:
+        """Reads a closure as a part of this routine."""
+        raise NotImplementedError
+
+    def effect(self, kind: Kind, what: str, node: Node, takes: Guard | None = None, state: State | None = None) -> None:
+        self.routine.effects.append(Effect(kind, what, Spot(self.file.path, node), self.guard, takes, state))
+
+    def touch(self, state: State, access: Access, node: Node) -> None:
+        if (state, access) not in self.routine.touches:
+            self.routine.touches[state, access] = Spot(self.file.path, node)
+
+    def call(self, function: Value, arguments: Arguments, node: Node) -> Value:
+        function = bare(function)
+        if type(function) is Function:
+            return self._call_own(function, arguments, node)
+        if type(function) is Foreign:
+            return self._call_foreign(function, arguments, node)
+        if type(function) is OneOf:
+            return one_of([self.call(option, arguments, node) for option in function.options])
+        if function is CALLBACK:
+            self._called_back(arguments)
+        else:
+            self.effect(Kind.UNFOLLOWED, "what it calls is not known from the types", node)
+        self.call_back(arguments, (), node)
+        return UNKNOWN
+
+    def call_method(self, receiver: Value, name: str, arguments: Arguments, node: Node) -> Value:
+        target = receiver
+        if type(receiver) is Held:
+            target = receiver.value
+            if type(target) is Foreign and target.package == "rxjs":
+                return self._call_subject(receiver, name, arguments, node)
+            is_in_memory = type(target) is Many or target is UNKNOWN or _is_memory_cache(target)
+            if is_in_memory and (name in FILLS or name in EVICTS):
+                self.touch(receiver.state, Access.FILL if name in FILLS else Access.EVICT, node)
+            elif type(target) is not Foreign or is_in_memory:
+                self.touch(receiver.state, Access.READ, node)
+            if _is_memory_cache(target):
+                return self._call_built_in(Held(Many(UNKNOWN), receiver.state), name, arguments, node)
+        if type(target) is OneOf:
+            options = target.options
+            if type(receiver) is Held:
+                options = tuple([held(option, receiver.state) for option in options])
+            return one_of([self.call_method(option, name, arguments, node) for option in options])
+        if type(target) is Many or target is NOTHING:
+            if name not in libraries.COLLECTION_METHODS and not (type(target) is Many and target.is_array):
+                return self._call_untyped(UNKNOWN, name, arguments, node)
+            return self._call_built_in(receiver, name, arguments, node)
+        if target is PLAIN or type(target) in (Text, Claim):
+            return self._call_built_in(receiver, name, arguments, node)
+        if name in ("call", "apply", "bind") and (type(target) is Function or target is CALLBACK):
+            return target if name == "bind" else self.call(target, arguments[1:], node)
+        if target is CALLBACK:
+            return self.call(target, arguments, node)
+        method = bare(self.declarations.member(target, name))
+        if type(method) is Foreign:
+            return self._call_foreign(method, arguments, node, receiver)
+        if method is UNKNOWN:
+            return self._call_untyped(receiver, name, arguments, node)
+        return self.call(method, arguments, node)
+
+    def call_back(self, arguments: Arguments, given: Arguments, node: Node) -> Value | None:
+        """A function that is handed over is taken to be called. Gives what the last one returns."""
+        result = None
+        for argument in arguments:
+            if type(argument) is Function:
+                result = self._call_own(argument, given, node)
+            elif argument is CALLBACK:
+                self._called_back(given)
+            elif type(argument) is Record and argument.has_closures:
+                # A client's `fetch` option only carries its requests, which are judged where they are made.
+                self.call_back([value for key, value in argument.members.items() if key != "fetch"], (), node)
+            elif type(argument) is Many and type(argument.item) in (Function, OneOf):
+                self.call_back(options_of(argument.item), (), node)
+        return result
+
+    def _called_back(self, arguments: Arguments) -> None:
+        summary = self.summary
+        summary.callback_arguments = summary.callback_arguments or arguments
+        summary.guards_callback = summary.guards_callback or self.guard
+        if not self.guard:
+            summary.calls_back_unguarded = True
+
+    def _call_own(self, function: Function, arguments: Arguments, node: Node) -> Value:
+        if function.home is self.routine:
+            if function.result is None:
+                function.result = UNKNOWN  # for one that calls itself
+                function.result = self.inline(function, arguments)
+            self.call_back(arguments, (), node)
+            return function.result
+        hinted = self.routines.has_hints and self.call_hinted([function.name], arguments, node)
+        if hinted:
+            return hinted
+        summary = self.routines.summary(function, arguments)
+        self.routine.calls.append(Call(summary.routine, self.file.path, node, self.guard))
+        result = summary.result
+        if arguments:
+            outer = self.guard
+            if not summary.calls_back_unguarded:
+                self.guard = outer or summary.guards_callback
+            given = summary.callback_arguments
+            if given and given[0] is UNKNOWN and type(bare(arguments[0])) is Many:  # inBatches(orders, (order) => ...)
+                given = [element_of(arguments[0]), *given[1:]]
+            returned = self.call_back(arguments, given, node)
+            self.guard = outer
+            if returned and returned is not PLAIN and type(returned) is not Text:
+                result = _with_generic(result, returned)
+        self.guard = self.guard or summary.holds
+        return result
+
+    def call_hinted(self, names: list[str], arguments: Arguments, node: Node) -> Value | None:
+        """What cronctl.yaml says of a call overrides all else."""
+        hints = self.routines.hints
+        names = [*names, "".join(text(callee(node)).split()).replace("?.", ".").removeprefix("this.")]
+        if hints.match(hints.guards, names):
+            guard = Guard("a guard that cronctl.yaml names", Spot(self.file.path, node), guards.LOCK_LIMIT)
+            self.effect(Kind.WRITE, "takes a lock", node, guard)
+            outer, self.guard = self.guard, self.guard or guard
+            self.call_back(arguments, (), node)
+            self.guard = outer
+            return Claim(guard)
+        if hints.match(hints.writes, names):
+            self.effect(Kind.WRITE, "writes, as cronctl.yaml says", node)
+        elif not hints.match(hints.reads, names):
+            return None
+        return self.call_back(arguments, (), node) or PLAIN
+
+    def _call_foreign(self, function: Foreign, arguments: Arguments, node: Node, receiver: Value = UNKNOWN) -> Value:
+        method = function.names[-1] if function.names else ""
+        if function.package == GLOBAL and method != "fetch":
+            return self._call_global(function.names, arguments, node)
+        hinted = self.routines.has_hints and self.call_hinted([".".join(function.names)], arguments, node)
+        if hinted:
+            return hinted
+        if function.package in EMITTERS and method in ("emit", "emitAsync") and arguments:
+            return self._emit(bare(arguments[0]), node)
+        if function.package == "@nestjs/cqrs" and method in BUS_METHODS and arguments:
+            return self._dispatch(bare(arguments[0]), method, node)
+        if function.package == GLOBAL:
+            function = Foreign("node-fetch", ())
+        library = library_of(function)
+        if library and library.otherwise == "helper":
+            return self._call_helper(method, arguments, node)
+        if method == "get" and function.names[0] == "ModuleRef" and arguments:  # moduleRef.get(Mailer)
+            wanted = arguments[0]
+            return self.declarations.singleton(wanted.cls) if type(wanted) is Instance else UNKNOWN
+        spot = Spot(self.file.path, node)
+        outcome = foreign.judge(function, arguments, spot, sockets_are_shared=self.routines.sockets_are_shared)
+        if (
+            outcome.kind is Kind.PUSH and self.cls and self.cls.opens_connection
+        ):  # to another service, and not to this process's clients
+            outcome = foreign.Outcome(PLAIN, Kind.UNFOLLOWED, "what it sends over its connection may write")
+        outer = self.guard
+        result = self._take(outcome, node, receiver.state if type(receiver) is Held else None)
+        if type(receiver) is Held and library and library.pushes and type(result) is Foreign:  # server.to(room)
+            return Held(result, receiver.state)
+        if not arguments:
+            return result
+        if method == "extend" and type(arguments[0]) is Record:  # TypeORM's custom repository
+            repository = Foreign(function.package, function.names[:-1], function.arguments, is_object=True)
+            arguments[0].rest = repository
+            return arguments[0]
+        if method in BUILT_IN and method != "get" and any(type(argument) is Function for argument in arguments):
+            rows = Foreign(function.package, function.names[:-1], (), function.is_result, function.is_object)
+            return self._call_built_in(rows, method, arguments, node)
+        # transaction(async (manager) => ...) hands over another of the library's objects
+        given = Foreign(function.package, function.names, is_object=True, is_client=True)
+        returned = self.call_back(arguments, [given], node)
+        if returned:  # redlock.using(keys, ttl, work) holds only for the callback
+            self.guard = outer
+        if returned and (result is UNKNOWN or "ransaction" in method):
+            return returned
+        return result
+
+    def _take(self, outcome: foreign.Outcome, node: Node, state: State | None = None) -> Value:
+        if outcome.kind:
+            self.effect(outcome.kind, outcome.what, node, outcome.takes, state)
+        if outcome.holds:
+            self.guard = self.guard or outcome.takes
+        return outcome.result
+
+    def _call_helper(self, name: str, arguments: Arguments, node: Node) -> Value:
+        """lodash and the like give back parts of what they get."""
+        first = arguments[0] if arguments else PLAIN
+        if name in WRAPPERS:
+            return first
+        self.call_back(arguments, [element_of(first)], node)
+        if name in ("firstValueFrom", "lastValueFrom", "cloneDeep"):
+            return bare(first)
+        if name in ("default", "") or first is PLAIN:  # const limit = pLimit(5); limit(() => ...)
+            return Foreign("lodash", ("result",))
+        return UNKNOWN
+
+    def _call_untyped(self, receiver: Value, name: str, arguments: Arguments, node: Node) -> Value:
+        """A method of something whose type is not known. Only its arguments can still tell."""
+        hinted = self.routines.has_hints and self.call_hinted([], arguments, node)
+        if hinted:
+            return hinted
+        spot = Spot(self.file.path, node)
+        if name == "set" and len(arguments) > 2 and guards.redis_claim(name, spot):
+            return self._call_foreign(Foreign("ioredis", ("Redis", name)), arguments, node)
+        if arguments and name in ("query", "execute", "raw") and guards.is_sql(bare(arguments[0])):
+            return self._take(foreign.run_statement(arguments[0], name, PLAIN, spot), node)
+        if name in BUILT_IN:
+            return self._call_built_in(receiver, name, arguments, node)
+        if name in NOT_AN_EFFECT and "logger" in text(callee(node)).lower():
+            return PLAIN
+        return self.call(UNKNOWN, arguments, node)
+
+    def _call_built_in(self, receiver: Value, name: str, arguments: Arguments, node: Node) -> Value:
+        target = bare(receiver)
+        if type(target) is Text and name == "execute":  # sql`...`.execute(db)
+            return self._take(foreign.run_statement(target, name, PLAIN, Spot(self.file.path, node)), node)
+        if type(target) is Claim:
+            outer = self.guard
+            if name in ("map", "forEach"):  # over the rows that it won
+                self.guard = outer or target.guard
+            self.call_back(arguments, [target], node)
+            self.guard = outer
+            return target
+        if name in ("then", "catch", "finally"):
+            returned = self.call_back(arguments, [receiver if name == "then" else PLAIN], node)
+            return (name == "then" and returned) or receiver
+        item = item_of(receiver)
+        if name in FILLS and type(target) is Many and arguments and (target.item is NOTHING or target.is_filling):
+            target.item = _widened(target.item, bare(arguments[-1]))
+            target.is_filling = True
+        returned = None
+        if arguments:
+            given = [arguments[-1], item] if name == "reduce" else [item, item if name.endswith("ort") else PLAIN]
+            returned = self.call_back(arguments, given, node)
+        if name in ("map", "flatMap"):
+            mapped = returned or UNKNOWN
+            return mapped if name == "flatMap" and type(mapped) is Many else Many(mapped, is_array=True)
+        if name == "reduce":
+            return arguments[-1] if len(arguments) > 1 else item
+        if type(target) is Text or target is PLAIN:
+            return PLAIN
+        if name in libraries.GIVES_ITEM:
+            return item
+        if name in libraries.GIVES_SAME_ITEMS:
+            return Many(item_of(item) if name == "flat" and type(item) is Many else item, is_array=name != "values")
+        key = (type(target) is Many and target.key) or PLAIN
+        if name == "entries":
+            return Many(entry(key, item))
+        if name == "keys":
+            return Many(key)
+        if name not in libraries.COLLECTION_METHODS:
+            return UNKNOWN
+        return PLAIN
+
+    def _call_global(self, names: tuple[str, ...], arguments: Arguments, node: Node) -> Value:
+        name = ".".join(names)
+        first = arguments[0] if arguments else PLAIN
+        if names[-1] in libraries.PROCESS_MEASURES:
+            self.effect(Kind.MEASURE, "measures this process", node)
+        returned = self.call_back(arguments, [element_of(first)], node)
+        if name == "Object.assign" and type(first) is Held:
+            self.touch(first.state, Access.FILL, node)
+        if name in ("Object.assign", "Object.freeze", "Promise.resolve", "Promise.all", "structuredClone"):
+            return first
+        if name in ("Object.values", "Array.from"):
+            return Many(returned or element_of(first))
+        if name == "Object.entries":
+            return Many(entry(PLAIN, item_of(first)))
+        if name in ("Promise.race", "Promise.any"):
+            return item_of(first)
+        if names[0] == "Reflect" or name in ("Object.fromEntries", "Object.create", "Promise.allSettled"):
+            return UNKNOWN
+        return PLAIN
+
+    def _call_subject(self, subject: Held, name: str, arguments: Arguments, node: Node) -> Value:
+        spot = Spot(self.file.path, node)
+        if name == "next":
+            self.touch(subject.state, Access.FILL, node)
+            self.routines.publications.append((self.routine, subject.state, spot, self.guard))
+        elif name in ("subscribe", "pipe"):
+            for function in _functions_in(arguments):
+                self.routines.subscribers[subject.state].append(self.routines.summary(function).routine)
+        else:
+            self.touch(subject.state, Access.READ, node)
+        return subject if name in ("pipe", "asObservable") else PLAIN
+
+    def _emit(self, event: Value, node: Node) -> Value:
+        if type(event) is not Text or "${" in event.text:
+            self.effect(Kind.UNFOLLOWED, "the event's name is computed", node)
+            return PLAIN
+        handlers = [
+            handler
+            for pattern, listening in self.routines.handlers.items()
+            if isinstance(pattern, str) and fnmatchcase(event.text, pattern)
+            for handler in listening
+        ]
+        for handler in handlers:
+            self._call_own(handler, (), node)
+        if not handlers:
+            self.effect(Kind.UNFOLLOWED, "no @OnEvent for it was found", node)
+        return PLAIN
+
+    def _dispatch(self, message: Value, method: str, node: Node) -> Value:
+        handlers = self.routines.handlers.get(message.cls, []) if type(message) is Instance else []
+        if not handlers:
+            self.effect(Kind.UNFOLLOWED, "its handler was not found", node)
+            return UNKNOWN
+        return one_of([self._call_own(handler, (), node) for handler in handlers])
+
+
+def _with_generic(result: Value, returned: Value) -> Value:
+    """A result whose type a callback decides, as in `retry<T>(task: () => T): T`."""
+    if result is UNKNOWN:
+        return returned
+    if type(result) is Many and result.key is UNKNOWN:  # groupBy(items, (item) => key)
+        return Many(result.item, returned)
+    if type(result) is Many and result.item is UNKNOWN and not result.key:
+        return Many(returned)
+    return result
+
+
+def _is_memory_cache(value: Value) -> bool:
+    library = library_of(value) if type(value) is Foreign else None
+    return library is not None and library.otherwise == "memory"
+
+
+def _widened(item: Value, added: Value) -> Value:
+    """A local list's items, after one more is added."""
+    if type(added) in (Instance, Function, Foreign) or added is UNKNOWN:
+        return one_of([item, added])
+    return added if item is NOTHING else item
+
+
+def _functions_in(arguments: Arguments) -> list[Function]:
+    """Of `subscribe(f)`, `subscribe({ next: f })` and `pipe(mergeMap(f))`."""
+    found = []
+    for argument in arguments:
+        if type(argument) is Function:
+            found.append(argument)
+        elif type(argument) is Record:
+            found += _functions_in(list(argument.members.values()))
+    return found

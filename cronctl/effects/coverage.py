@@ -1,0 +1,46 @@
+"""Which of a job's locks and claims stand before its writes, and whether any write is left out."""
+
+from typing import NamedTuple
+
+from cronctl.effects.graph import Guard, Kind, Reach, Routine
+from cronctl.effects.guards import JOB_ID
+
+ACTIONS = (Kind.WRITE, Kind.UNFOLLOWED)
+
+
+class Coverage(NamedTuple):
+    guards: dict[Guard, Routine]  # nearest first, each with the routine that takes it
+    is_whole: bool
+    reach: Reach
+
+
+def guard_coverage(job: Routine) -> Coverage:
+    reach = Reach(job)
+    taken: dict[Guard, Routine] = {}
+    in_force: set[Guard | None] = set()
+    for routine in reach:
+        # A test that decides only on a log line guards nothing.
+        in_force.update(call.guard for call in routine.calls if call.guard and _acts(call.callee))
+        in_force.update(effect.guard for effect in routine.effects if effect.kind in ACTIONS)
+        taken.update((effect.takes, routine) for effect in routine.effects if effect.takes)
+    guards = {guard: routine for guard, routine in taken.items() if guard in in_force or guard.what == JOB_ID}
+
+    # A helper that only takes a lock may first clear an expired one.
+    helpers = {routine for guard, routine in guards.items() if guard.what != JOB_ID and not does_guarded_work(routine)}
+    is_whole = all(
+        effect.guard or effect.takes in guards or routine in helpers
+        for routine in Reach(job, unguarded=True)
+        for effect in routine.effects
+        if effect.kind is Kind.WRITE
+    )
+    return Coverage(guards, is_whole, reach)
+
+
+def _acts(start: Routine) -> bool:
+    return any(effect.kind in ACTIONS for routine in Reach(start) for effect in routine.effects)
+
+
+def does_guarded_work(routine: Routine) -> bool:
+    if any(effect.guard and effect.kind in ACTIONS for effect in routine.effects):
+        return True
+    return any(call.guard and _acts(call.callee) for call in routine.calls)

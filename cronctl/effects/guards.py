@@ -1,0 +1,125 @@
+"""Which statements write, and which calls are locks or claims. A guard counts by what it does, never by its name."""
+
+import re
+
+from cronctl.effects.graph import Guard, Spot
+from cronctl.effects.values import Many, Record, Text, Value, bare
+from cronctl.source.typescript.lang.syntax import argument_nodes, called_name, children, key_of, text
+
+LOCK_LIMIT = "A lock stops overlap. A quick job may release it in time for another process to repeat the tick."
+CLAIM_LIMIT = "A claim gives each row to one process. The job itself still starts in all of them."
+JOB_ID = "a fixed job id"
+JOB_ID_LIMIT = "The queue refuses the id only while it keeps the first job, so a quick one may be added again."
+
+SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
+SQL_WRITE = re.compile(
+    r"(?:^|[;()])\s*(?:insert|update|delete|merge|replace\s+into|truncate|create|alter|drop|refresh|vacuum|reindex"
+    r"|analyze|notify)\s",
+    re.IGNORECASE,
+)
+SQL_READ = re.compile(r"[\s(]*(?:select|with|show|explain|values|begin|commit|rollback|set)\b", re.IGNORECASE)
+# `SELECT purge_old()`: a function may do anything
+SQL_FUNCTION = re.compile(r"\s*select\s+(?:\*\s+from\s+)?([\w.]+)\s*\((?!.*\bfrom\b)", re.IGNORECASE | re.DOTALL)
+HARMLESS_FUNCTION = re.compile(r"pg_(?!terminate|cancel|notify)|now|version|count|current_|release_lock", re.IGNORECASE)
+GRAPHQL = re.compile(r"\s*(?:(?:query|mutation)\b[^{]*)?\{\s*\w")
+GRAPHQL_MUTATION = re.compile(r"^\s*mutation\b", re.MULTILINE)
+TRY_LOCK = re.compile(r"pg_try_advisory_(?:xact_)?lock\s*\(|\bget_lock\s*\(", re.IGNORECASE)
+WAITING_LOCK = re.compile(r"pg_advisory_(?:xact_)?lock\s*\(", re.IGNORECASE)
+SKIP_LOCKED = re.compile(r"skip[ _]?locked|pessimistic_partial_write", re.IGNORECASE)
+ON_CONFLICT = re.compile(
+    r"on conflict.*(?:do nothing|where)|insert ignore|orIgnore|doNothing|skipDuplicates", re.I | re.S
+)
+SET_NX = re.compile(r"""['"]NX['"]|\bNX: true""", re.IGNORECASE)
+CHANGING_ID = re.compile(r"Date\.now|new Date\(\)|random|uuid|nanoid|ulid|cuid|\bv4\(|pid|hostname", re.IGNORECASE)
+
+ASSIGNED = re.compile(r"(\w+)[\"`]?\s*[:=](?!>)")
+SET_PART = re.compile(r"\b(?:set|data|update)\s*[(:]\s*\{(.*?)\}|\bset\s(.*?)\bwhere\b", re.IGNORECASE | re.DOTALL)
+WHERE_PART = re.compile(r"where(.*?)(?:\breturning\b|\bdata:|\.set\(|\.update\(|$)", re.IGNORECASE | re.DOTALL)
+
+
+def is_sql(value: Value) -> bool:
+    return type(value) is Text and bool(SQL_READ.match(value.text) or SQL_WRITE.match(value.text)) and " " in value.text
+
+
+def is_graphql(value: Value) -> bool:
+    return type(value) is Text and bool(GRAPHQL.match(value.text))
+
+
+def is_mutation(value: Value) -> bool:
+    return type(value) is Text and bool(GRAPHQL_MUTATION.search(value.text))
+
+
+def sql_writes(statement: str) -> bool | None:
+    """None where the text does not tell."""
+    statement = SQL_COMMENT.sub(" ", statement)
+    if SQL_WRITE.search(statement):
+        return True
+    function = SQL_FUNCTION.match(statement)
+    if function and not HARMLESS_FUNCTION.match(function[1]):
+        return None
+    return False if SQL_READ.match(statement) else None
+
+
+def waiting_guard(code: str, spot: Spot) -> Guard | None:
+    """One that holds with no test of its result."""
+    if WAITING_LOCK.search(code):
+        return Guard("an advisory lock", spot, LOCK_LIMIT)
+    if SKIP_LOCKED.search(code):
+        return Guard("SKIP LOCKED", spot, CLAIM_LIMIT)
+    return None
+
+
+def sql_claim(statement: str, spot: Spot) -> Guard | None:
+    """One that holds where its result is tested. `statement` may be a query builder's chain of calls."""
+    if TRY_LOCK.search(statement):
+        return Guard("an advisory lock", spot, LOCK_LIMIT)
+    if ON_CONFLICT.search(statement):
+        return Guard("an INSERT that only one process wins", spot, CLAIM_LIMIT)
+    # UPDATE jobs SET status = 'taken' WHERE status = 'new': it changes what it tests
+    assigned = {name for parts in SET_PART.findall(statement) for name in ASSIGNED.findall("".join(parts))}
+    tested = set(re.findall(r"\w+", " ".join(WHERE_PART.findall(statement))))
+    if assigned & tested:
+        return Guard("a conditional UPDATE", spot, CLAIM_LIMIT)
+    return None
+
+
+def database_claim(spot: Spot) -> Guard | None:
+    arguments = argument_nodes(spot.node)
+    if "update" in called_name(spot.node).lower() and [node.type for node in arguments[:2]] == ["object", "object"]:
+        # update({ id, status: 'new' }, { status: 'taken' })
+        tested = {key_of(member) for member in children(arguments[0])}
+        if tested & set(ASSIGNED.findall(text(arguments[1]))):
+            return Guard("a conditional UPDATE", spot, CLAIM_LIMIT)
+    return sql_claim(whole_chain(spot), spot)
+
+
+def whole_chain(spot: Spot) -> str:
+    """The text of `a.update().set().where()`, from any call in it."""
+    node = spot.node
+    parent = node.parent
+    while parent and parent.type in ("member_expression", "call_expression"):
+        node, parent = parent, parent.parent
+    return text(node)
+
+
+def redis_claim(method: str, spot: Spot) -> Guard | None:
+    if method.lower() == "setnx" or (
+        method == "set" and any(SET_NX.search(text(a)) for a in argument_nodes(spot.node))
+    ):
+        return Guard("SET NX", spot, LOCK_LIMIT)
+    return None
+
+
+def fixed_job_id(options: Value) -> Record | None:
+    """The `{ jobId }` in a job's options, or in the `opts` of each of a list of jobs."""
+    options = bare(options)
+    if type(options) is Many:
+        return fixed_job_id(options.item)
+    if type(options) is not Record:
+        return None
+    if "opts" in options.members:
+        return fixed_job_id(options.members["opts"])
+    for member in children(options.node):
+        if key_of(member) == "jobId" and not CHANGING_ID.search(text(member)):
+            return options
+    return None

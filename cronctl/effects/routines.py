@@ -1,0 +1,108 @@
+"""The routines of a program. Each function is read once for each kind of object that it runs on."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tree_sitter import Node
+
+from cronctl.config.scope import ScopeHints
+from cronctl.effects import guards
+from cronctl.effects.classes import Class
+from cronctl.effects.declarations import Declarations
+from cronctl.effects.graph import Call, Effect, Guard, Kind, Routine, Spot, State
+from cronctl.effects.values import CALLBACK, UNKNOWN, Foreign, Function, Held, Instance, Many, Record, Text, Value
+from cronctl.source.typescript.lang.program import Program
+from cronctl.source.typescript.lang.scopes import File
+
+MAX_NESTING = 40  # deeper calls are read afterwards, and so give only their declared type
+SOCKET_ADAPTERS = (b"socket.io/redis-", b"socket.io-redis", b"socket.io/postgres-adapter", b"socket.io/mongo-adapter")
+
+
+@dataclass(eq=False, slots=True)
+class Summary:
+    """What a caller needs to know of a routine."""
+
+    routine: Routine
+    result: Value = UNKNOWN
+    holds: Guard | None = None  # it returns only once it has this
+    guards_callback: Guard | None = None  # it calls back only once it has this
+    calls_back_unguarded: bool = False
+    callback_arguments: Sequence[Value] = ()
+
+
+class Routines:
+    def __init__(
+        self,
+        program: Program,
+        hints: ScopeHints,
+        read: Callable[["Routines", Summary, Function, dict[int, Value]], None],
+        evaluate: Callable[["Routines", File, Node, Value, Class | None], Value],
+    ) -> None:
+        self.program = program
+        self.hints = hints
+        self.has_hints = hints != ScopeHints()
+        self.declarations = Declarations(
+            program, lambda *where: evaluate(self, *where), lambda function: self.summary(function).result
+        )
+        self.handlers: defaultdict[Hashable, list[Function]] = defaultdict(list)  # by event name or command class
+        self.subscribers: defaultdict[State, list[Routine]] = defaultdict(list)  # by subject
+        self.publications: list[tuple[Routine, State, Spot, Guard | None]] = []
+        self._read = read
+        self._summaries: dict[Hashable, Summary] = {}
+        self._postponed: deque[tuple[Summary, Function, dict[int, Value]]] = deque()
+        self._nesting = 0
+
+    @cached_property
+    def sockets_are_shared(self) -> bool:
+        sources = [data for data in self.program.sources.values() if b"socket.io" in data]
+        return any(adapter in data for data in sources for adapter in SOCKET_ADAPTERS)
+
+    def summary(self, function: Function, arguments: Sequence[Value] = ()) -> Summary:
+        key: Hashable = (function.node, function.this)
+        bound = {}
+        for position, argument in enumerate(arguments):
+            identity = _identity(argument)
+            if identity:
+                bound[position] = CALLBACK if type(argument) is Function else argument
+                key = (key, position, identity)
+        summary = self._summaries.get(key)
+        if summary is None:
+            routine = Routine(function.name, Spot(function.file.path, function.node))
+            if type(function.this) is Instance:
+                routine.owner = function.this.owner
+            summary = self._summaries[key] = Summary(routine)
+            if self._nesting < MAX_NESTING:
+                self._nesting += 1
+                self._read(self, summary, function, bound)
+                self._nesting -= 1
+            else:
+                self._postponed.append((summary, function, bound))
+        return summary
+
+    def finish(self) -> None:
+        """Reads what was postponed, and joins each subject's `next` to its subscribers."""
+        while self._postponed:
+            self._read(self, *self._postponed.popleft())
+        for routine, subject, spot, guard in self.publications:
+            routine.calls += [Call(subscriber, *spot, guard) for subscriber in self.subscribers[subject]]
+            if not self.subscribers[subject]:
+                routine.effects.append(Effect(Kind.UNFOLLOWED, "its subscribers were not found", spot, guard))
+        self.publications.clear()
+
+
+def _identity(argument: Value) -> Hashable:
+    """Nothing for most arguments. For one that changes what the callee does, what tells it from others."""
+    if type(argument) is Function or argument is CALLBACK:  # for a parameter with no type
+        return CALLBACK
+    if type(argument) is Text:
+        return argument.text if guards.is_sql(argument) or guards.is_graphql(argument) else None
+    if type(argument) is Held:  # prune(this.sessions)
+        return argument.state if type(argument.value) is Many and argument.is_whole else None
+    if type(argument) is Foreign:  # a transaction, for a parameter with no type
+        return argument.package if argument.is_client else None
+    if type(argument) in (Record, Many):
+        options = guards.fixed_job_id(argument)
+        return options and options.node
+    return None

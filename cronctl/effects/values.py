@@ -1,0 +1,185 @@
+"""What an expression may be, as far as its declared type tells. It is only enough to find what a call calls."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tree_sitter import Node
+
+from cronctl.effects.classes import Class
+from cronctl.effects.graph import Guard, Routine, State
+from cronctl.source.typescript.lang.scopes import File
+
+
+class Value:
+    __slots__ = ()
+
+
+PLAIN = Value()  # a number, a date or parsed JSON: no method of it leaves the process
+UNKNOWN = Value()
+NOTHING = Value()  # null, undefined, false, or what an empty collection holds
+CALLBACK = Value()  # a function that the caller gave, and so is followed from there
+Names = dict[str, Value]
+
+
+@dataclass(eq=False, slots=True)
+class Text(Value):
+    text: str
+
+
+@dataclass(eq=False, slots=True)
+class Many(Value):
+    """An array, a set, a map or a dictionary."""
+
+    item: Value
+    key: Value | None = None  # of a map
+    is_array: bool = False  # so even a method that a package adds only computes
+    is_filling: bool = False  # it began as `[]`, and holds whatever is pushed
+    items: tuple[Value, ...] = ()  # of a literal, for `const [a, b] = ...`
+
+
+@dataclass(eq=False, slots=True)
+class Record(Value):
+    """An object literal."""
+
+    node: Node
+    members: Names
+    rest: Value = NOTHING  # what it spreads or extends
+    has_closures: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Shape(Value):
+    """An interface or a type literal."""
+
+    file: File
+    body: Node
+    generics: Names
+    bases: list[Value]
+    members: Names = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Instance(Value):
+    cls: Class
+    owner: State | None  # None for an object that comes and goes, such as an entity
+    may_be_subclass: bool
+    arguments: tuple[Value, ...] = ()
+    is_static: bool = False  # the class itself
+    members: Names = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Function(Value):
+    file: File
+    node: Node
+    name: str
+    this: Value = UNKNOWN
+    cls: Class | None = None  # where it is written
+    names: Names | None = None  # what a closure sees
+    home: Routine | None = None  # where a closure is written
+    result: Value | None = None  # of a closure, once it has been walked
+
+
+@dataclass(eq=False, slots=True)
+class Foreign(Value):
+    """Something from a package: `Repository` and `manager` for `this.rows.manager`."""
+
+    package: str
+    names: tuple[str, ...]
+    arguments: tuple[Value, ...] = ()
+    is_result: bool = False  # of a known read or write, so what follows only refines it: `.where()`, `.lean()`
+    is_object: bool = False  # an instance, and not the import itself
+    is_client: bool = False  # handed to a callback, as a transaction is
+
+
+@dataclass(eq=False, slots=True)
+class Namespace(Value):
+    path: str
+
+
+@dataclass(eq=False, slots=True)
+class Held(Value):
+    """A value that lives in a piece of state, so that to change it is to change that state."""
+
+    value: Value
+    state: State
+    is_whole: bool = False  # the field or variable itself, and not something in it
+
+
+@dataclass(eq=False, slots=True)
+class Claim(Value):
+    """Whether a lock or claim was won, or anything computed from that."""
+
+    guard: Guard
+    means_lost: bool = False  # it is true where another process won
+
+
+@dataclass(eq=False, slots=True)
+class OneOf(Value):
+    options: tuple[Value, ...]
+
+
+def one_of(values: Iterable[Value]) -> Value:
+    options: dict[Value, None] = {}
+    for value in values:
+        if type(value) is OneOf:
+            options.update(dict.fromkeys(value.options))
+        elif type(value) is Claim:
+            return value
+        elif value is not NOTHING:
+            options[value] = None
+    if len(options) > 1:
+        return OneOf(tuple(options))
+    return next(iter(options), NOTHING)
+
+
+def options_of(value: Value) -> tuple[Value, ...]:
+    if type(value) is OneOf:
+        return value.options
+    return (value,)
+
+
+def bare(value: Value) -> Value:
+    if type(value) is Held:
+        return value.value
+    return value
+
+
+def held(value: Value, state: State) -> Value:
+    if type(value) is Held:
+        return value
+    return Held(value, state)
+
+
+def item_of(value: Value) -> Value:
+    """What `value[key]` gives."""
+    if type(value) is Many:
+        return value.item
+    if type(value) is Held:
+        return held(item_of(value.value), value.state)
+    if type(value) is OneOf:
+        return one_of(map(item_of, value.options))
+    if type(value) is Record:
+        if not value.members:  # `{}`, which is filled later
+            return UNKNOWN
+        return one_of([*value.members.values(), item_of(value.rest)])
+    if type(value) is Text:
+        return PLAIN
+    if type(value) is Foreign and not value.is_result:  # client[method]
+        return Foreign(value.package, (*value.names, "[]"), is_object=value.is_object)
+    if type(value) in (Foreign, Claim) or value is PLAIN or value is NOTHING:
+        return value
+    return UNKNOWN
+
+
+def element_of(value: Value) -> Value:
+    """What a loop over it gives."""
+    collection = bare(value)
+    if type(collection) is Many and collection.key:
+        return entry(collection.key, item_of(value))
+    return item_of(value)
+
+
+def entry(key: Value, item: Value) -> Many:
+    """`[key, item]`."""
+    return Many(one_of([key, item]), items=(key, item))

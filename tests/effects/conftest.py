@@ -1,0 +1,3 @@
+from tests.support.scope import placed
+
+__all__ = ["placed"]

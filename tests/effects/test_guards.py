@@ -1,0 +1,106 @@
+"""A guard counts by what it does, and only where it stands before the writes."""
+
+import pytest
+
+from tests.support.scope import nest
+
+WORK = "await this.rows.save({});"
+NX = "await this.redis.set('k', '1', 'PX', 9, 'NX')"
+REDLOCK = {"inject": "private locks: Redlock", "above": "import Redlock from 'redlock';"}
+QUEUE = {"inject": "private queue: Queue", "above": "import { Queue } from 'bullmq';"}
+DECORATOR = """
+function Exclusive() { return (target, key, descriptor: PropertyDescriptor) => {
+  const method = descriptor.value;
+  descriptor.value = async function () { %s return method.apply(this); };
+}; }
+const running = new Set<string>();
+"""
+GUARDED = {
+    "SET NX": nest(f"if (!({NX})) return; {WORK}"),
+    "SET NX, compared": nest(f"const reply = {NX}; if (reply === 'OK') {{ {WORK} }}"),
+    "a helper's result": nest(
+        f"if (!(await this.take())) return; try {{ {WORK} }} finally {{ await this.redis.del('k'); }}",
+        f"async take(): Promise<boolean> {{ if (({NX}) !== 'OK') return false; return true; }}",
+    ),
+    "a helper that throws": nest(f"await this.take(); {WORK}", f"async take() {{ if (!({NX})) throw new Error(); }}"),
+    "a helper's callback": nest(
+        f"await this.locked(async () => {{ {WORK} }});",
+        f"async locked(work: () => Promise<void>) {{ if (({NX}) === null) return; await work(); }}",
+    ),
+    "a decorator": nest(f"@Exclusive() async run() {{ {WORK} }}", above=DECORATOR % f"if (!({NX})) return;"),
+    "Redlock": nest(f"const lock = await this.locks.acquire(['k'], 9); {WORK} await lock.release();", **REDLOCK),
+    "a helper that catches": nest(
+        f"if (await this.take()) {{ {WORK} }}",
+        "async take() { try { return await this.locks.acquire(['k'], 9); } catch { return null; } }",
+        **REDLOCK,
+    ),
+    "Redlock's callback": nest(f"await this.locks.using(['k'], 9, async () => {{ {WORK} }});", **REDLOCK),
+    "an advisory lock": nest(
+        f"const [{{ won }}] = await this.db.query('SELECT pg_try_advisory_lock(1) AS won');if (!won) return; {WORK}"
+    ),
+    "an INSERT": nest(
+        "const rows = await this.db.query('INSERT INTO a VALUES (1) ON CONFLICT DO NOTHING RETURNING 1');"
+        f"if (rows.length === 0) return; {WORK}"
+    ),
+    "an UPDATE": nest(
+        f"for (const id of [1]) {{ const done = await this.rows.update({{ id, state: 'new' }}, {{ state: 'taken' }});"
+        f"if (!done.affected) continue; {WORK} }}"
+    ),
+    "claimed rows": nest(
+        f"for (const row of await this.db.query('UPDATE a SET taken = true WHERE NOT taken RETURNING *')) {{ {WORK} }}"
+    ),
+    "SKIP LOCKED": nest(f"await this.db.query('SELECT * FROM a FOR UPDATE SKIP LOCKED'); {WORK}"),
+    "a job id": nest(
+        "await this.add([{ opts: { jobId: 'a' } }]);",
+        "add(jobs: object[]) { return this.queue.addBulk(jobs); }",
+        **QUEUE,
+    ),
+}
+NOT_GUARDED = {
+    "a result that is dropped": nest(f"{NX}; {WORK}"),
+    "a result that is only logged": nest(f"if (!({NX})) console.log('busy'); {WORK}"),
+    "a test the wrong way round": nest(f"if ({NX}) return; {WORK}"),
+    "a test that may not leave": nest(f"if (process.env.A && !({NX})) return; {WORK}"),
+    "a lock on one branch": nest(f"if (process.env.A) {{ if (!({NX})) return; }} {WORK}"),
+    "a write before it": nest(f"{WORK} if (!({NX})) return; {WORK}"),
+    "a lock whose failure is swallowed": nest(
+        f"try {{ await this.locks.acquire(['k'], 9); }} catch {{ console.log('busy'); }} {WORK}", **REDLOCK
+    ),
+    "a write after the callback": nest(
+        f"await this.locks.using(['k'], 9, async () => {{ {WORK} }}); {WORK}", **REDLOCK
+    ),
+    "a helper that has released it": nest(
+        f"await this.part(); {WORK}",
+        f"async part() {{ const lock = await this.locks.acquire(['k'], 9); {WORK} await lock.release(); }}",
+        **REDLOCK,
+    ),
+    "GET and then SET": nest(f"if (await this.redis.get('k')) return; await this.redis.set('k', '1'); {WORK}"),
+    "an UPDATE by id": nest(
+        f"const done = await this.rows.update({{ id: 1 }}, {{ state: 'a' }});if (!done.affected) return; {WORK}"
+    ),
+    "a Set in one process": nest(
+        f"@Exclusive() async run() {{ {WORK} }}", above=DECORATOR % "if (running.has(key)) return; running.add(key);"
+    ),
+    "a package's lock": nest(f"@Lock() async run() {{ {WORK} }}", above="import { Lock } from 'some-sdk';"),
+    "a job id that changes": nest("await this.queue.add('a', {}, { jobId: `a${Date.now()}` });", **QUEUE),
+    "a job id beside another write": nest(f"await this.queue.add('a', {{}}, {{ jobId: 'a' }}); {WORK}", **QUEUE),
+}
+
+
+@pytest.mark.parametrize("source", GUARDED.values(), ids=GUARDED)
+def test_guarded_by(placed, source):
+    job, _ = placed(source)
+    assert job.group == "guarded", job.reason
+
+
+@pytest.mark.parametrize("source", NOT_GUARDED.values(), ids=NOT_GUARDED)
+def test_not_guarded_by(placed, source):
+    job, _ = placed(source)
+    assert (job.group, job.guard) == ("once", None), job.reason
+
+
+@pytest.mark.parametrize("job", [f"@Leader() async run() {{ {WORK} }}", f"await Locks.hold(async () => {{ {WORK} }});"])
+def test_a_team_can_name_its_guards(placed, job):
+    source = nest(job, above="import { Leader, Locks } from 'some-sdk';")
+    assert placed(source)[0].group == "once"
+    assert placed(source, {"cronctl.yaml": "scope: {guards: ['@Leader', Locks.hold]}"})[0].group == "guarded"
