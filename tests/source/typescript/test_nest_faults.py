@@ -98,6 +98,10 @@ CASES = {
         project(boot="NestFactory.create(App);\nNestFactory.createMicroservice(App);"),
         MAYBE_TWICE,
     ),
+    "of which one only reads a setting": (
+        project(boot="const early = await NestFactory.create(App); early.get(Config);\nNestFactory.create(App);"),
+        ONCE,
+    ),
     "no forRoot": (project(""), NEVER),
     "no forRoot, beside a package's module": (
         project("LoggerModule", before=PINO, **{"nestjs-pino": "4"}),

@@ -7,10 +7,11 @@ from typing import TypeAlias
 from tree_sitter import Node
 
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import children, field, text, unwrap
+from cronctl.source.typescript.lang.syntax import CHOICES, children, field, text, unwrap
 from cronctl.source.typescript.lang.values import Expression
 
 Condition: TypeAlias = tuple[str, ...]  # tests that must all hold; with none, the code is always reached
+BRANCHING = {*CHOICES, "if_statement", "switch_body", "catch_clause", "augmented_assignment_expression"}
 LEAVES = {"return_statement", "continue_statement", "break_statement"}
 
 
@@ -22,7 +23,7 @@ def branches_around(at: Expression, within: Node | None = None) -> Condition:
     """Outermost first."""
     tests = []
     for inner, outer in pairwise([at.node, *at.file.ancestors(at.node)]):
-        test = _test_for(at.file, outer, inner)
+        test = outer.type in BRANCHING and _test_for(at.file, outer, inner)
         if test:
             tests.append(test)
         if outer == within:

@@ -9,7 +9,7 @@ from tree_sitter import Node
 from cronctl.jobs import Place
 from cronctl.source.typescript.lang.conditions import Condition, both, condition_of, either
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import FUNCTIONS, call_of
+from cronctl.source.typescript.lang.syntax import FUNCTIONS, call_of, called_name, field, text, unwrap
 from cronctl.source.typescript.lang.values import Expression
 
 # It starts at a rare letter, since it is run over most files.
@@ -21,6 +21,7 @@ class Application(NamedTuple):
     boot: Place | None  # its NestFactory call; None stands for all modules, in a project that has no such call
     condition: Condition = ()
     merges_modules: bool = False  # it asks for the way of Nest 10: `moduleIdGeneratorAlgorithm: 'deep-hash'`
+    is_started: bool = True  # false for one that is made only to read a setting, whose hooks never run
 
     @property
     def file(self) -> str | None:
@@ -37,7 +38,17 @@ def boot_calls(file: File) -> Iterator[tuple[Node, Application]]:
         call = call_of(file.at(match.end() - 1))
         if call:
             at = Expression(file, call)
-            yield call, Application(at.place, _boot_condition(at), merges_modules=b"deep-hash" in file.data)
+            yield call, Application(at.place, _boot_condition(at), b"deep-hash" in file.data, _is_started(at))
+
+
+def _is_started(at: Expression) -> bool:
+    """Not after `const app = await NestFactory.create(AppModule)`, where `app.get(...)` is all that follows."""
+    declarator = at.file.enclosing(at.node, {"variable_declarator"})
+    variable = declarator and at.file.binding_of(declarator)
+    if not variable or called_name(at.node) != "create" or unwrap(field(declarator, "value")) != at.node:
+        return True
+    names = [name for name in at.file.occurrences(variable.name, variable.scope) if name.parent != declarator]
+    return not names or any(text(field(name.parent, "property")) not in ("get", "close") for name in names)
 
 
 def _boot_condition(at: Expression, depth: int = 0) -> Condition:

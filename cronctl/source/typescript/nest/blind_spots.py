@@ -18,7 +18,8 @@ LOADS = [
 ]
 LOOKS_FOR_CLASSES = re.compile(rb"glob|readdir|Module|[pP]rovider")
 GLOB = re.compile(rb"\*\.(?:service|provider|module|controller|job|task|cron)")  # '**/*.service.ts'
-RELATIVE = re.compile(rb"""from ['"](\.[^'"]*)""")
+# A relative import that may bring modules or lists of providers, which one such as './mail.service' does not.
+RELATIVE = re.compile(rb"""from ['"](\.[^'"]*+)(?<!\.service)(?<!\.controller)(?<!\.entity)(?<!\.repository)""")
 
 
 class BlindSpots:

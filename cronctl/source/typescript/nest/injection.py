@@ -29,7 +29,8 @@ from cronctl.source.typescript.lang.values import Declaration, Expression, Exter
 from cronctl.source.typescript.nest.providers import placements
 
 PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST")
-SIGNS = (b"Scope.REQUEST", b"(REQUEST)", b"[REQUEST", b"REQUEST]", b"(CONTEXT)")
+# `Scope.REQUEST`, `@Inject(REQUEST)`, or `import { REQUEST } from '@nestjs/core'` for a factory's `inject`
+SIGN = re.compile(rb"""QUEST(?:(?<=Scope\.REQUEST)|(?<=Inject\(REQUEST)\)|[\w\s,]*+\}\s*from\s*['"]@nestjs/core)""")
 REQUEST_TOKENS = ("REQUEST", "CONTEXT")  # of @nestjs/core, and of @nestjs/graphql and @nestjs/microservices
 
 Token = Binding | External | str
@@ -64,17 +65,22 @@ class Injection:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
         self.program = evaluator.program
+        self._singletons: set[Token] = set()
         self._needs = cache(self._find_needs)
 
     def request_scope(self, cls: Binding) -> RequestScope | None:
         if not self._is_used:
             return None
-        return self._of_class(cls, {cls})
+        seen: set[Token] = {cls}
+        scope = self._of_class(cls, seen)
+        if scope is None:
+            self._singletons |= seen - {cls}
+        return scope
 
     @cached_property
     def _is_used(self) -> bool:
         sources = self.program.sources.values()
-        return any(sign in data for data in sources if b"QUEST" in data or b"(CONTEXT)" in data for sign in SIGNS)
+        return any((b"REQUEST" in data and SIGN.search(data)) or b"@Inject(CONTEXT)" in data for data in sources)
 
     def _of_class(self, cls: Binding, seen: set[Token]) -> RequestScope | None:
         lineage = self.evaluator.lineage(Declaration(cls.file, cls.node))
@@ -103,7 +109,7 @@ class Injection:
             is_nests = token.package.startswith("@nestjs/") or not token.package
             if is_nests and token.names[-1:] and token.names[-1] in REQUEST_TOKENS:
                 return RequestScope((), need.at.place)
-        if token in seen:
+        if token in seen or token in self._singletons:
             return None
         seen.add(token)
         entries = self._entries[token]

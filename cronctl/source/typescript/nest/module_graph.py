@@ -38,7 +38,9 @@ from cronctl.source.typescript.nest.applications import Application, boot_calls,
 from cronctl.source.typescript.nest.blind_spots import BlindSpots
 
 # `export const JOBS = [Tasks]`, or `export const provider = { provide: ... }`, in a file that declares no module
-EXPORTED_LIST = re.compile(rb"xport (?:const [^=\n]++=\s*+|default )(?:\[\s*+(?:[A-Z]|\.\.\.)|\[?\s*+\{\s*+provide:)")
+EXPORTED_LIST = re.compile(
+    rb"xport (?:const [^=\n]++=\s*+|default )(?:\[\s*+(?:[A-Z]\w*+(?:\.\w+\(|\s*[,\]])|\.\.\.)|\[?\s*+\{\s*+provide:)"
+)
 WIRING_KEYS = {"imports", "providers", "controllers", "useClass", "useExisting"}
 MAX_CONDITIONS = 8  # on which one module is followed
 MAX_CALL_DEPTH = 4
@@ -171,6 +173,7 @@ class ModuleGraph:
         self.applications = {self.program.packages.unit(file.path) for file in booting}
         self.blind_spots = BlindSpots(evaluator, wiring, self.applications)
         self._steps_so_far: dict[tuple[Holder, WordIndex | None], Iterator[Step]] = {}
+        self._step_at = cache(self._find_step)
         self._owner = cache(_declared_by)
         self._loaders = cache(self._find_loaders)
         self._is_followed = cache(self._follow_everywhere)
@@ -295,6 +298,10 @@ class ModuleGraph:
         return next((outer for outer in at.file.ancestors(at.node) if outer in self._boots), None)
 
     def _step(self, at: Expression) -> Step:
+        return self._step_at(at.file, at.node)
+
+    def _find_step(self, file: File, node: Node) -> Step:
+        at = Expression(file, node)
         if _key_above(at) not in WIRING_KEYS:  # `include: [UsersModule]`, or `{ worker: [JobsModule] }[role]`
             return Step(at)
         condition = wiring_condition(at)

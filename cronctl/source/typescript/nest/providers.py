@@ -84,9 +84,11 @@ def _is_in_own_instance(at: Expression, cls: Binding) -> bool:
 
 def _is_made_for_own_use(evaluator: Evaluator, at: Expression) -> bool:
     """Nest never sees what a service makes with `new Ticket()`, unless a factory gets it from that service."""
-    made = at.node.parent
+    made = at.file.ancestors(at.node)[0]
+    if made.type != "new_expression" or callee(made) != at.node:
+        return False
     in_class = member_holding(at.file, at.node)
-    if made is None or made.type != "new_expression" or callee(made) != at.node or not in_class:
+    if not in_class:
         return False
     cls, member = in_class
     if is_module(cls) or has_keyword(member, "static") or OTHER_PROVIDER.search(text(member)):

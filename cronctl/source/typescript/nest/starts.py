@@ -46,12 +46,13 @@ def never_registered(spec: JobSpec, why: str, cause: Place, help: str, *, is_pro
 
 def with_own_scheduler(spec: JobSpec, verdict: Verdict, program: Program) -> JobSpec:
     """For a job that the application's own code starts, which may or may not skip a class's second object."""
-    applications = by_application(verdict.instances)
+    applications = _in_started_applications(verdict)
     conditions = {
         application: either(copy.condition for copy in copies) for application, copies in applications.items()
     }
     spec = _started(spec, conditions)
-    if spec.scheduler.processes is Processes.SHARE_TICKS:  # registering it again changes nothing
+    is_single = len(verdict.instances) == 1 and not verdict.may_have_more
+    if is_single or spec.scheduler.processes is Processes.SHARE_TICKS:  # where registering it again changes nothing
         return spec
     doubt = "the application's own code may skip the second"
     counts = []
@@ -63,7 +64,7 @@ def with_own_scheduler(spec: JobSpec, verdict: Verdict, program: Program) -> Job
 
 def with_schedule_module(spec: JobSpec, verdict: Verdict, modules: ScheduleModules, switch: str) -> JobSpec:
     """For a job of @nestjs/schedule. `switch` is the option of `forRoot()` for its kind."""
-    objects = by_application(verdict.instances)
+    objects = _in_started_applications(verdict)
     if not objects:
         return spec
     roots = by_application(modules.copies(switch))
@@ -87,6 +88,11 @@ def with_schedule_module(spec: JobSpec, verdict: Verdict, modules: ScheduleModul
     if spec.state is State.DISABLED:  # however often it is registered, it does not run
         return replace(spec, faults=tuple(fault for fault in spec.faults if fault.rule != rules.REGISTERED_TWICE.id))
     return spec
+
+
+def _in_started_applications(verdict: Verdict) -> dict[Application, list[Copy]]:
+    started = [copy for copy in verdict.instances if copy.application.is_started]
+    return by_application(started or verdict.instances)
 
 
 def _started(spec: JobSpec, conditions: dict[Application, Condition]) -> JobSpec:
