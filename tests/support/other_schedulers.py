@@ -123,13 +123,11 @@ async def nightly(timestamp): pass
 class Application:
     """A folder with source, and its scheduler's processes, which end with the `with` block."""
 
-    def __init__(self, folder, url, source, arguments, *, period, quick=True):
+    def __init__(self, folder, url, source, arguments, *, period):
         self.folder = Path(folder)
         self.arguments = arguments
         self.processes = []
-        self.variables = {"DATABASE": url, "PERIOD": str(period), "PYTHONPATH": ".", "TZ": "UTC"}
-        if quick:
-            self.variables["QUICK"] = "1"
+        self.variables = {"DATABASE": url, "PERIOD": str(period), "PYTHONPATH": ".", "TZ": "UTC", "QUICK": "1"}
         if source:
             (self.folder / "log.py").write_text(LOG)
             (self.folder / "tasks.py").write_text(dedent(source).replace("PERIOD_HERE", str(period)))
@@ -170,24 +168,24 @@ class Application:
 BEAT = [sys.executable, "-m", "celery", "-A", "tasks", "beat"]
 
 
-def django_celery_beat(folder, url, period=1, **options):
+def django_celery_beat(folder, url, period=1):
     (Path(folder) / "settings.py").write_text(SETTINGS)
-    application = Application(folder, url, CELERY + DJANGO, BEAT, period=period, **options)
+    application = Application(folder, url, CELERY + DJANGO, BEAT, period=period)
     application.variables["DJANGO_SETTINGS_MODULE"] = "settings"
     return application
 
 
-def redbeat(folder, socket, period=0.1, **options):
-    return Application(folder, f"unix://{socket}", CELERY + REDBEAT, BEAT, period=period, **options)
+def redbeat(folder, socket, period=0.1):
+    return Application(folder, f"unix://{socket}", CELERY + REDBEAT, BEAT, period=period)
 
 
-def apscheduler(folder, url, period=1, **options):
-    return Application(folder, url, APSCHEDULER, [sys.executable, "tasks.py"], period=period, **options)
+def apscheduler(folder, url, period=1):
+    return Application(folder, url, APSCHEDULER, [sys.executable, "tasks.py"], period=period)
 
 
-def procrastinate(folder, url, period=1, **options):
+def procrastinate(folder, url, period=1):
     command = [sys.executable, "-m", "procrastinate", "--app", "tasks.app", "worker", "--concurrency", "3"]
-    return Application(folder, url, PROCRASTINATE, command, period=period, **options)
+    return Application(folder, url, PROCRASTINATE, command, period=period)
 
 
 def bullmq_worker(folder, socket, package, period=0.1):
