@@ -114,7 +114,16 @@ def aspects(job: Job) -> dict[str, str | None]:
 def removal_consequence(job: Job) -> str | None:
     if job.scheduler == BULLMQ.name and job.registered is not False:
         return "Its schedule stays in Redis, and fires, until something removes it."
-    return None
+    return _row_left_behind(job)
+
+
+def _row_left_behind(job: Job) -> str | None:
+    if job.outlives_source is False or job.registered is False:
+        return None
+    effect = "the old row stays there and keeps firing, until someone deletes it. `cronctl status` finds such rows."
+    if job.outlives_source is None:
+        return f"If beat uses django-celery-beat's database, {effect}"
+    return f"Its scheduler keeps it in a store: {effect}"
 
 
 def _take_pairs(old: dict[int, Job], new: dict[int, Job], key: MatchKey, *, only_if_unique: bool) -> list[JobPair]:
@@ -200,6 +209,9 @@ def _rename_consequence(job: Job) -> str | None:
         return None
     if job.scheduler == BULLMQ.name:
         return "This changes its scheduler key: the old schedule stays in Redis, and fires, until something removes it."
+    left_behind = _row_left_behind(job)
+    if left_behind:
+        return left_behind
     if job.key_space is None:
         return "Any lease or scheduler key that is made from its name changes too."
     return (

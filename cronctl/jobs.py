@@ -114,6 +114,7 @@ class Job:
     consumed: bool | None = None  # whether the source has a worker that can run what is sent
     why_unconsumed: str | None = None
     dynamic: bool = False  # the application works its schedule out at run time, as from a setting
+    outlives_source: bool | None = False  # a store keeps its schedule firing once the code drops it; null: it may
     anchored: bool = False  # its interval counts from a stored or given time, and not from each boot
     invalid: str | None = None  # why its library rejects the declaration; it then has no schedule
     faults: tuple[Fault, ...] = ()

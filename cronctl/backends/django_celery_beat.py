@@ -49,6 +49,7 @@ class DjangoCeleryBeat(SchedulerStore):
         title=name,
         scheduler=CELERY.name,
         process="celery beat",
+        chosen_by="DatabaseScheduler",
         grace=210,  # beat writes what it has sent every 180 s
         unknown=(celery.UNKNOWN_OUTCOME.format(title=name),),
         history=f"{celery.HISTORY}. Beat writes that down up to 3 min later",

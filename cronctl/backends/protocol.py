@@ -138,6 +138,7 @@ class StoreProfile(NamedTuple):
     grace: float  # seconds after a tick by which the store shows it
     unknown: tuple[str, ...] = ()  # each completes "Not known: "
     history: str = ""  # what it keeps of past runs
+    chosen_by: str | None = None  # how the name of a `scheduler_class` that uses this store ends
     has_heartbeat: bool = False  # so a dead scheduler shows while nothing is due
     lists_every_job: bool = True  # false where it has a job only from its first tick, and keeps it after its last
 

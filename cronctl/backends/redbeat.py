@@ -49,6 +49,7 @@ class RedBeat(SchedulerStore):
             title="RedBeat",
             scheduler=CELERY.name,
             process="celery beat",
+            chosen_by="RedBeatScheduler",
             grace=settings.grace,
             unknown=(celery.UNKNOWN_OUTCOME.format(title="RedBeat"),),
             history=celery.HISTORY,

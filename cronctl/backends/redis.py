@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 TIMEOUT_SECONDS = 5
 URL_OPTION = r"db|username|password|ssl_(ca_certs|certfile|keyfile|cert_reqs|check_hostname)"
+BAD_URL = (
+    "The Redis URL should read redis[s]://[user:password@]host[:port][/db] or unix:///path.\n"
+    "Percent-encode the password, and leave out options such as `family` that only other clients know."
+)
 
 Command = tuple[str | int, ...]
 Label = TypeVar("Label")
@@ -42,10 +46,7 @@ def connect(url: str) -> Iterator["Redis"]:
             retry=Retry(NoBackoff(), 0),
         )
     except ValueError:
-        raise CronctlError(
-            "The Redis URL should read redis[s]://[user:password@]host[:port][/db] or unix:///path.\n"
-            "Percent-encode the password, and leave out options such as `family` that only other clients know."
-        ) from None
+        raise CronctlError(BAD_URL) from None
     client.response_callbacks.clear()  # each version of the client reshapes replies in its own way
     try:
         with client:
@@ -67,7 +68,10 @@ def _check_url(url: str) -> None:
 
 
 def without_credentials(url: str) -> str:
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise CronctlError(BAD_URL) from None
     host = parts.netloc.rpartition("@")[2]
     location = f"{parts.scheme}://{host}{parts.path}"
     for number in parse_qs(parts.query).get("db", ()):

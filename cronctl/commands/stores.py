@@ -4,12 +4,13 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cronctl import rules
 from cronctl.backends.redis import without_credentials
 from cronctl.backends.target import KubectlOutput, RedisTarget
 from cronctl.commands.project import Project
@@ -36,6 +37,7 @@ class NamedStores:
     kubernetes: Path | None = None
     queues: Sequence[str] = ()  # BullMQ's. By default those of the source and cronctl.yaml
     prefix: str | None = None
+    redis_problem: CronctlError | None = field(default=None, init=False)  # an unset variable in the `queues` section
 
     @property
     def are_explicit(self) -> bool:
@@ -63,7 +65,7 @@ class NamedStores:
         if not self.redis.strip():  # usually an unset shell variable, and the next choice is another Redis
             raise CronctlError("--redis is empty. Give it a Redis URL, or leave it out.")
         configured = self._configured_redis()
-        with suppress(ValueError):
+        with suppress(CronctlError):
             if configured and without_credentials(configured) == self.redis:  # an undo line has no password
                 return configured
         return self.redis
@@ -71,8 +73,8 @@ class NamedStores:
     def _configured_redis(self) -> str | None:
         try:
             return os.environ.get(REDIS_VARIABLE) or self.project.config.queues.redis
-        except CronctlError as error:  # an unset variable in the `queues` section
-            complain("warning", f"{error} Going on without that Redis.")
+        except CronctlError as error:
+            self.redis_problem = error
             return None
 
     @cached_property
@@ -93,6 +95,8 @@ class NamedStores:
         from cronctl.backends.registry import open_stores
 
         with open_stores(self.database, self.project.config, self.redis_target, self._kubectl_output()) as stores:
+            if self.redis_problem:
+                stores = stores._replace(unread=[*stores.unread, rules.STORE_UNREAD.finding(str(self.redis_problem))])
             for finding in stores.unread if warn else ():
                 complain("warning", finding.message)
             yield stores

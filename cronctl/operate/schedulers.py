@@ -3,7 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -11,9 +11,9 @@ from cronctl import rules
 from cronctl.backends.protocol import SchedulerStore
 from cronctl.backends.snapshot import LatestRun, Lock, LockState, Part, ScheduleState, StoredSchedule
 from cronctl.db.outcomes import Outcome
-from cronctl.findings import Finding
+from cronctl.findings import Finding, Severity
 from cronctl.history import SENT
-from cronctl.jobs import Inventory, Job
+from cronctl.jobs import Inventory, Job, State
 from cronctl.operate.drift import find_drift
 from cronctl.operate.queues import check_contents, why_overdue
 from cronctl.operate.stored_jobs import names_of
@@ -84,7 +84,9 @@ class SchedulerReview:
                 self.by_name[name].append(job)
         self.stored_names = {name for stored in self.schedules for name in stored.names}
         # Celery and APScheduler have several stores, so one with none of the source's jobs may not be the one in use.
-        self.holds_source = bool(self.queues) or not self.stored_names.isdisjoint(self.by_name)
+        chosen_by = self.profile.chosen_by
+        is_chosen = any(chosen_by and (job.scheduler_class or "").endswith(chosen_by) for job in self.declared)
+        self.holds_source = is_chosen or bool(self.queues) or not self.stored_names.isdisjoint(self.by_name)
 
         self.judged = [(stored, self._judge(stored)) for stored in self.schedules]
         self.status = SchedulerStatus(
@@ -254,16 +256,22 @@ class SchedulerReview:
             yield rules.JOB_FAILING.finding(message, detail=run.error, help=help, subject=job.name)
 
     def _unexplained_pauses(self) -> Iterator[Finding]:
-        """A paused job that has left the source is retired."""
-        retired = {stored.name for stored in self.schedules if self.holds_source and not self._in_source(stored)}
+        by_name = {stored.name: stored for stored in self.schedules}
         for switch in self.snapshot.switches or ():
             key = switch.key
-            if switch.disabled_by is None and not (key.kind == "job" and key.name in retired):
-                yield rules.JOB_PAUSED.finding(
-                    f"{key.subject} is paused in {self.profile.title}, and no record here says who did that or why",
-                    help="if it is meant to stay paused, list it under lint.ignore",
-                    subject=key.name,
-                )
+            if switch.disabled_by is not None:
+                continue
+            finding = rules.JOB_PAUSED.finding(
+                f"{key.subject} is paused in {self.profile.title}, and no record here says who did that or why",
+                help=f"`cronctl switch enable --{key.kind} {shlex.quote(key.name)}`, or list it under lint.ignore",
+                subject=key.name,
+            )
+            if key.kind == "queue":
+                yield finding
+            elif not self.holds_source:  # it may have been retired
+                yield replace(finding, severity=Severity.WARNING)
+            elif any(job.state not in (State.PAUSED, State.DISABLED) for job in self._in_source(by_name[key.name])):
+                yield finding
 
     def _drift(self) -> Iterator[Finding]:
         if self.inventory is None or not self.holds_source:

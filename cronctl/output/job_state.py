@@ -24,7 +24,7 @@ def state_fields(state: JobState) -> Fields:
     runs = [Styled("not recorded")]
     if state.last_runs is not None:
         runs = [_run(run) for run in reversed(state.last_runs)] or [Styled("none")]
-    if state.stored:
+    if state.stored or state.unknown:  # another scheduler takes no lease, unless the application does
         leases = [_lease(lease) for lease in state.leases or ()]
     return {
         "Database": [state.database],

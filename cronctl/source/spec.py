@@ -121,6 +121,7 @@ class JobSpec:
     scheduler_class: str | None = None
     consumed: bool | None = None
     why_unconsumed: str | None = None
+    outlives_source: bool | None = False
     anchored: bool = False
     faults: tuple[Fault, ...] = ()
     caveat: str | None = None  # anything more to say under `unresolved`
@@ -230,6 +231,7 @@ def build_job(spec: JobSpec) -> Job:
         consumed=spec.consumed,
         why_unconsumed=spec.why_unconsumed,
         dynamic=isinstance(schedule, Unknown) and schedule.kind in DYNAMIC_KINDS,
+        outlives_source=spec.outlives_source,
         anchored=spec.anchored,
         faults=spec.faults,
     )

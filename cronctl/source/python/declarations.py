@@ -119,6 +119,7 @@ class Declaration:
     consumed: bool | None = None
     why_unconsumed: str | None = None
     invalid: str | None = None  # why the library rejects it
+    outlives_source: bool | None = False
     anchored: bool = False
     faults: tuple[Fault, ...] = ()
     is_guess: bool = False  # it may be another library's call, which only a wrapper's uses can show
@@ -204,6 +205,7 @@ class Declaration:
             scheduler_class=self.scheduler_class,
             consumed=self.consumed,
             why_unconsumed=self.why_unconsumed,
+            outlives_source=self.outlives_source,
             anchored=self.anchored,
             faults=self.faults + self.schedule.faults,
             caveat=self.schedule.caveat,

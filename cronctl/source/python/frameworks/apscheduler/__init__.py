@@ -1,9 +1,11 @@
 """APScheduler 3, with the spellings of its Flask and Django packages."""
 
+from dataclasses import replace
+
 from cronctl.source.python.declarations import Declaration, PythonFramework
 from cronctl.source.python.frameworks.apscheduler.calls import find_calls
 from cronctl.source.python.frameworks.apscheduler.faults import with_faults
-from cronctl.source.python.frameworks.apscheduler.options import with_anchor
+from cronctl.source.python.frameworks.apscheduler.options import is_stored, with_anchor
 from cronctl.source.python.frameworks.apscheduler.rescheduling import after_rescheduling
 from cronctl.source.python.frameworks.apscheduler.starting import with_start
 from cronctl.source.python.frameworks.apscheduler.triggers import read_trigger
@@ -14,7 +16,8 @@ def find(program: Program) -> list[Declaration]:
     jobs = find_calls(program)
     if not jobs:
         return []
-    return [with_anchor(with_start(job)) for job in after_rescheduling(program, jobs)]
+    jobs = [with_anchor(with_start(job)) for job in after_rescheduling(program, jobs)]
+    return [replace(job, outlives_source=is_stored(job)) for job in jobs]
 
 
 FRAMEWORK = PythonFramework(

@@ -32,9 +32,19 @@ def _with_route(job: Declaration) -> Declaration:
         queue=queue,
         queue_is_default=_is_default(queue, program),
         scheduler_class=scheduler_class,
+        outlives_source=_outlives_source(scheduler_class, program),
         # These keep the last run in a database or Redis, and are as often chosen on beat's command line.
         anchored=bool(classes) or program.contains("django_celery_beat", "redbeat"),
     )
+
+
+def _outlives_source(scheduler_class: str | None, program: Program) -> bool | None:
+    """django-celery-beat keeps the row of an entry that is gone. RedBeat and Celery's own scheduler delete it."""
+    if scheduler_class and scheduler_class.endswith("DatabaseScheduler"):
+        return True
+    if program.contains("django_celery_beat") and "RedBeat" not in (scheduler_class or ""):
+        return None
+    return False
 
 
 def _queue(job: Declaration) -> str | None:
