@@ -19,7 +19,7 @@ class StoredJob(NamedTuple):
 def plan_trigger(stores: Stores, name: str, tick: str | None) -> RunPlan:
     store, job, at = _find(stores, name)
     if not isinstance(store, Triggerable):
-        raise Refused(f"{job.name} runs on {job.scheduler}, where cronctl cannot start a run.")
+        raise Refused(f"{job.name} is in {store.name}, where cronctl cannot start a run.")
     if tick is None:
         return store.plan_trigger(job, None)
     return store.plan_trigger(job, parse_time(tick, "--tick", load_zone(job.timezone or "UTC"), at, past=True))
@@ -28,7 +28,7 @@ def plan_trigger(stores: Stores, name: str, tick: str | None) -> RunPlan:
 def plan_cancel(stores: Stores, name: str) -> RunPlan:
     store, job, _ = _find(stores, name)
     if not isinstance(store, Cancellable):
-        raise Refused(f"{job.name} runs on {job.scheduler}, where cronctl cannot stop a run.")
+        raise Refused(f"{job.name} is in {store.name}, where cronctl cannot stop a run.")
     return store.plan_cancel(job)
 
 

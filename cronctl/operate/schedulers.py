@@ -310,13 +310,14 @@ class SchedulerReview:
         if self.profile.has_heartbeat or self._silent():
             return
         words = f"whether {self.profile.process} is alive: {self.profile.title} keeps no heartbeat"
-        dues = [job.next_run for job in self.status.jobs if job.next_run]
-        if not dues:
+        grace = timedelta(seconds=self.profile.grace)
+        signs = [job.next_run + grace for job in self.status.jobs if job.next_run]
+        signs += [lock.expires for lock in self.status.locks if lock.expires]
+        coming = [sign for sign in signs if sign > self.at]
+        if coming:
+            yield f"{words}. If it is dead, that shows in {format_duration(min(coming) - self.at)}."
+        elif not signs:
             yield f"{words}, and nothing is due that would show it."
-            return
-        shows_in = min(dues) + timedelta(seconds=self.profile.grace) - self.at
-        if shows_in > timedelta(0):
-            yield f"{words}. If it is dead, that shows in {format_duration(shows_in)}, once a job is overdue."
 
     def _unknown_of_jobs(self) -> Iterator[str]:
         title = self.profile.title
