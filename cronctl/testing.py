@@ -1,10 +1,10 @@
 """Running a job or a day inside a test: on the test's own connection, with no role, lease or table of cronctl's."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from datetime import UTC, date, datetime
 from functools import partial
 from pathlib import Path
@@ -60,8 +60,11 @@ def run_job(
     began = monotonic()
     with _as_current(run.state):
         result = job.call(run)
-        if isinstance(result, Awaitable):
+        if job.is_async:
             run.thread.wait_for(result)
+        elif asyncio.iscoroutine(result):
+            result.close()
+            raise TypeError("The job returned a coroutine, so nothing ran. Declare it with `async def`.")
     state = run.state
     outcome = Outcome.SUCCEEDED
     if state.stop_reason:
@@ -224,13 +227,15 @@ def _call_on_loop(db: Any, function: Callable[[], T]) -> T:
 
 
 async def _off_the_loop(call: Callable[[], T]) -> T:
-    context = copy_context()
-    context.run(application_loop.set, asyncio.get_running_loop())
-    if not uses_django():
-        return await asyncio.to_thread(context.run, call)
-    from asgiref.sync import sync_to_async
+    token = application_loop.set(asyncio.get_running_loop())
+    try:
+        if not uses_django():
+            return await asyncio.to_thread(call)
+        from asgiref.sync import sync_to_async
 
-    return await sync_to_async(call, context=context)()  # the thread that has the test's connection
+        return await sync_to_async(call)()  # the thread that has the test's connection
+    finally:
+        application_loop.reset(token)
 
 
 @contextmanager

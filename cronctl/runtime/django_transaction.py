@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from cronctl.db.database import Database, Timeouts
+from cronctl.db.failures import Unreachable
 from cronctl.db.lending import LentDriver
 from cronctl.errors import CronctlError
 from cronctl.runtime.commit_hooks import ORM_HOOKS, CommitHooks, Effect
@@ -62,7 +63,10 @@ class DjangoTransactions:
             cause = error.__cause__
             if cause is None or (in_body and not translate):
                 raise
-            raise self._database.failure(cause, connected=connected) from error
+            failure = self._database.failure(cause, connected=connected)
+            if isinstance(error, Error) and not isinstance(failure, Unreachable):
+                raise  # such as a foreign key's IntegrityError, which comes at the commit, and which a job may catch
+            raise failure from error
 
 
 @contextmanager

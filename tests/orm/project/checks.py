@@ -116,6 +116,14 @@ def test_a_swallowed_database_error_fails_the_transaction_that_django_would_undo
     assert (once(body).outcome, states()) == ("failed", [])
 
 
+def test_an_error_at_the_commit_is_django_s_own(store):
+    def body(run):
+        with pytest.raises(IntegrityError), run.transaction():
+            Invoice.objects.create(org_id=404, day=TODAY)
+
+    assert (once(body).outcome, days()) == ("succeeded", [])
+
+
 def test_the_connection_reads_values_as_sqlalchemy_expects(store):
     Invoice.objects.create(org=Org.objects.create(), day=TODAY, details={"total": 5})
     invoice = sa.table("shop_invoice", sa.column("day", sa.Date), sa.column("details", sa.JSON))
