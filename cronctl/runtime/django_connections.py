@@ -28,12 +28,14 @@ def _recycle() -> None:
 @contextmanager
 def on_own_thread() -> Iterator[None]:
     """As under ASGI, so that an async run's slow query holds up no other run."""
-    thread = ThreadPoolExecutor(1, "cronctl-orm")
+    started: list[bool] = []  # stays empty in a run that makes no ORM call, which then costs no thread
+    thread = ThreadPoolExecutor(1, "cronctl-orm", initializer=started.append, initargs=(True,))
     try:
         with calls_sent_to(thread):
             yield
     finally:
-        thread.submit(connections.close_all)
+        if started:
+            thread.submit(connections.close_all)
         thread.shutdown(wait=False)
 
 
