@@ -28,7 +28,6 @@ TRANSPARENT = {
 }
 CHOICES = {"ternary_expression", "binary_expression"}
 RENAMINGS = {"import_specifier", "export_specifier", "pair_pattern"}  # { a as b }, and { a: b } = ...
-BRANCHES = {*CHOICES, "if_statement", "switch_statement", "catch_clause"}
 PROSE = {"comment", "string_fragment", "regex_pattern", "jsx_text"}
 BYTES_THAT_RELEASE_THE_GIL = 16 * 1024  # in py-tree-sitter 0.27
 WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$" + bytes(range(128, 256)))

@@ -16,8 +16,10 @@ from cronctl.source.typescript.lang.program import WordIndex
 from cronctl.source.typescript.lang.references import references
 from cronctl.source.typescript.lang.scopes import Binding, File
 from cronctl.source.typescript.lang.syntax import (
+    CHOICES,
     CLASSES,
     FUNCTIONS,
+    TRANSPARENT,
     argument_nodes,
     call_of,
     call_taking,
@@ -41,6 +43,7 @@ from cronctl.source.typescript.nest.blind_spots import BlindSpots
 EXPORTED_LIST = re.compile(
     rb"xport (?:const [^=\n]++=\s*+|default )(?:\[\s*+(?:[A-Z]\w*+(?:\.\w+\(|\s*[,\]])|\.\.\.)|\[?\s*+\{\s*+provide:)"
 )
+CARRIERS = {*TRANSPARENT, *CHOICES, "array", "spread_element", "object", "pair", "member_expression", "call_expression"}
 WIRING_KEYS = {"imports", "providers", "controllers", "useClass", "useExisting"}
 MAX_CONDITIONS = 8  # on which one module is followed
 MAX_CALL_DEPTH = 4
@@ -140,9 +143,20 @@ def _is_function(holder: Holder) -> bool:
     return bool(holder.method) or node.type in FUNCTIONS or is_a(unwrap(field(node, "value")), *FUNCTIONS)
 
 
-def _is_inert(binding: Binding) -> bool:
-    """A class or a list does nothing if nothing names it. A function may be a platform's entry point."""
-    return binding.node.type in CLASSES or is_a(unwrap(field(binding.node, "value")), "array")
+def _is_inert(step: Step) -> bool:
+    """Whether its holder does nothing with the module unless something names that holder.
+
+    `const root = ScheduleModule.forRoot()` and `() => [JobsModule]` do not, but a platform's entry point may boot it.
+    """
+    if step.holder is None:
+        return bool(step.application)
+    binding = step.holder.binding
+    if binding.node.type in CLASSES or is_a(unwrap(field(binding.node, "value")), "array"):
+        return True
+    outer = next(outer for outer in step.at.file.ancestors(step.at.node) if outer.type not in CARRIERS)
+    if outer.type == "return_statement":
+        outer = step.at.file.enclosing(outer, FUNCTIONS) or outer
+    return binding.node in (outer, outer.parent)
 
 
 def _key_above(at: Expression) -> str:
@@ -226,9 +240,7 @@ class ModuleGraph:
     def is_followed(self, at: Expression) -> bool:
         """Whether `loads` has surely found every application."""
         step = self._step(at)
-        if step.holder is None:
-            return bool(step.application)
-        return self._is_followed(step.holder)
+        return _is_inert(step) and (step.holder is None or self._is_followed(step.holder))
 
     def _find_loaders(self, start: Holder, words: WordIndex | None) -> dict[Application, Condition]:
         found: defaultdict[Application, list[Condition]] = defaultdict(list)
@@ -244,12 +256,12 @@ class ModuleGraph:
             return False
         bindings = {start.binding}
         for step, _ in self._walk(start, None):
+            if not _is_inert(step):
+                return False
             if step.holder:
                 bindings.add(step.holder.binding)
-            elif not step.application:
-                return False
         has_same_loaders = self._loaders(start, None).keys() == self.loaders(start).keys()
-        return has_same_loaders and all(map(_is_inert, bindings)) and not any(map(self.blind_spots.hiding, bindings))
+        return has_same_loaders and not any(map(self.blind_spots.hiding, bindings))
 
     def _walk(self, start: Holder, words: WordIndex | None) -> Iterator[tuple[Step, Condition]]:
         """Every step above a holder, depth first, with the condition on the way to its end."""
