@@ -32,6 +32,8 @@ CELERY = SchedulerKind("celery", Processes.ONLY_ONE, "celery", default_zone="UTC
 APSCHEDULER = SchedulerKind("apscheduler", Processes.EACH_FIRES, "apscheduler")
 HUEY = SchedulerKind("huey", Processes.ONLY_ONE, "huey", default_zone="UTC")
 PROCRASTINATE = SchedulerKind("procrastinate", Processes.SHARE_TICKS, "procrastinate", default_zone="UTC")
+RQ_SCHEDULER = SchedulerKind("rq-scheduler", Processes.SHARE_TICKS, None, PYTHON_DIALECTS, default_zone="UTC")
+PYTHON_TIMER = SchedulerKind("python-timer", Processes.EACH_FIRES)
 UNKNOWN_PYTHON = SchedulerKind("unknown-python", Processes.UNKNOWN, None, PYTHON_DIALECTS, is_known=False)
 
 NEST_SCHEDULE = SchedulerKind("@nestjs/schedule", Processes.EACH_FIRES, None, NPM_CRON_DIALECTS, uses_node_timers=True)

@@ -91,6 +91,7 @@ class Declaration:
     """One job. The fields without a comment are JobSpec's."""
 
     at: Expr  # where the decorator, call or entry starts
+    entry: Expr | None = None  # the list's entry that it is made from, where it is listed in place of `at`
     via: str
     scheduler: SchedulerKind
     schedule: Schedule
@@ -106,6 +107,7 @@ class Declaration:
     takes_scope: bool = False
     takes_flag: bool = False
     is_daily_pass: bool = False
+    stands_for_many: bool = False
     registered: bool | None = None
     why_unregistered: str | None = None
     copies: int | None = 1
@@ -142,6 +144,8 @@ class Declaration:
 
     @property
     def symbol(self) -> str | None:
+        if self.at.node.type == "class_definition":  # its method may be inherited, and so name several subclasses
+            return qualified_name(self.at.node)
         if self.task is None or self.task.node.type == "lambda":
             return None
         match self.task.value:
@@ -171,8 +175,8 @@ class Declaration:
 
     def spec(self) -> JobSpec:
         return JobSpec(
-            file=self.at.module.path,
-            line=line(self.at.node),
+            file=(self.entry or self.at).module.path,
+            line=line((self.entry or self.at).node),
             via=self.via,
             scheduler=self.scheduler,
             schedule=Invalid(self.why_invalid) if self.why_invalid else self.schedule.times,
@@ -193,6 +197,7 @@ class Declaration:
             takes_scope=self.takes_scope,
             takes_flag=self.takes_flag,
             is_daily_pass=self.is_daily_pass,
+            stands_for_many=self.stands_for_many or self._lacks_callers(),
             registered=self.registered,
             why_unregistered=self.why_unregistered or self._when_registered(),
             copies=self.copies,
@@ -224,6 +229,11 @@ class Declaration:
             evidence=evidence.message,
         )
 
+    def _lacks_callers(self) -> bool:
+        """Its schedule is a parameter of a function whose calls were not found."""
+        needs = self.schedule.unknown.needs if self.schedule.unknown else None
+        return needs is not None and needs.node == enclosing_function(self.at.node)
+
     def _label(self) -> str:
         function = enclosing_function(self.at.node)
         if function:
@@ -234,7 +244,8 @@ class Declaration:
         """An unnamed job runs under its function's name, so a function that is not known leaves it none."""
         if self.runs_as is not None or self.name:
             return self.runs_as
-        if self.symbol and isinstance(self.task_value, Definition | External | str):
+        is_subclass = self.at.node.type == "class_definition"
+        if self.symbol and not is_subclass and isinstance(self.task_value, Definition | External | str):
             return None
         return ()
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeGuard
 
 from cronctl.config import Config
-from cronctl.jobs import Decorator, Observation, Problem
+from cronctl.jobs import Decorator, Observation, PassedOver, Problem
 from cronctl.source.files import FileTree
 from cronctl.source.python.comments import find_comments
 from cronctl.source.python.conditions import with_condition
@@ -18,6 +18,8 @@ from cronctl.source.python.lang.evaluation import evaluate
 from cronctl.source.python.lang.modules import SourceFiles
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.syntax import first_error, line
+from cronctl.source.python.registries.declared import declared_jobs, is_inside
+from cronctl.source.python.registries.timers import timer_jobs
 from cronctl.source.python.timers import find_timers
 from cronctl.source.spec import Found, JobSpec, Unknown, UnknownKind, build_job, trigger_words
 
@@ -31,9 +33,9 @@ def load_program(tree: FileTree, sources: dict[str, bytes]) -> Program:
 
 
 def read_program(program: Program, config: Config, *, jobs_only: bool) -> Iterator[Found]:
-    jobs, decorators = _find_jobs(program, config)
+    jobs, decorators, passed_over = _find_jobs(program, config)
     if any(map(_depends_on_environment, jobs)):
-        default_jobs, _ = _find_jobs(program.with_defaults(), config)
+        default_jobs, _, _ = _find_jobs(program.with_defaults(), config)
         jobs = _with_defaults(jobs, default_jobs)
     jobs = [with_condition(job) for job in jobs]
     if not jobs_only:
@@ -41,6 +43,7 @@ def read_program(program: Program, config: Config, *, jobs_only: bool) -> Iterat
             jobs = framework.inspect(jobs)
     yield from _specs(jobs)
     yield from decorators
+    yield from passed_over
     yield from find_flags(jobs, with_checks=not jobs_only)
     if not jobs_only:
         yield from dict.fromkeys(_observations(jobs))
@@ -50,12 +53,18 @@ def read_program(program: Program, config: Config, *, jobs_only: bool) -> Iterat
     yield from _syntax_problems(program.files)
 
 
-def _find_jobs(program: Program, config: Config) -> tuple[list[Declaration], list[Decorator]]:
+def _find_jobs(program: Program, config: Config) -> tuple[list[Declaration], list[Decorator], list[PassedOver]]:
     jobs: list[Declaration] = []
     for framework in FRAMEWORKS:
         if program.contains(*(word.decode() for word in framework.trigger_words)):
             jobs += framework.find(program)
-    return with_custom_decorators(jobs, program, config, FRAMEWORKS)
+    from_timers = list(timer_jobs(program, config.decorators))
+    jobs += [found for found in from_timers if isinstance(found, Declaration)]
+    declared = [job for each in config.registries.items() for job in declared_jobs(program, *each, FRAMEWORKS)]
+    places = {job.at.location for job in declared}
+    jobs = [job for job in jobs if job.at.location not in places and not is_inside(job.at, config.registries)]
+    jobs, decorators = with_custom_decorators(jobs + declared, program, config, FRAMEWORKS)
+    return jobs, decorators, [found for found in from_timers if isinstance(found, PassedOver)]
 
 
 def _depends_on_environment(job: Declaration) -> bool:

@@ -1,7 +1,7 @@
 """Work that repeats outside the scheduler: a `threading.Timer` that sets itself again, or an endless sleep loop."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
@@ -37,6 +37,7 @@ UNTIL_SHUTDOWN = re.compile(
     r"(?i)True|1|not [\w.]*(?:stop|shut|exit|quit|clos|terminat|cancel)[\w.]*(?:\(.*\))?"
     r"|(?:self\.)?_*(?:is_|keep_)?running"
 )
+UNLESS_LIMITED = re.compile(r"\w+ is None or ")  # `limit is None or runs < limit`
 SHUTDOWN_ERRORS = re.compile(r"CancelledError|KeyboardInterrupt|SystemExit")
 CONNECTION_PARAMETERS = {"conn", "connection", "reader", "request", "sock", "socket", "websocket", "writer", "ws"}
 SHORTEST_PERIOD = 1  # seconds; a loop that sleeps less is draining something, not keeping time
@@ -44,26 +45,30 @@ SHORTEST_PERIOD = 1  # seconds; a loop that sleeps less is draining something, n
 
 def find_timers(program: Program, jobs: list[Declaration]) -> Iterator[Observation]:
     handlers = {job.task_value.at.node for job in jobs if isinstance(job.task_value, Definition)}
-    for at, subject, evidence in (*_rearmed_timers(program), *_sleep_loops(program)):
+    found = [
+        (timer, "threading.Timer", f"`{name_of(callback.at.node)}` sets this timer again each time that it fires")
+        for timer, callback in rearmed_timers(program, program.files.containing("Timer"))
+    ]
+    waiting = {*program.files.containing("sleep"), *program.files.containing(".wait(")}
+    for loop, pause in sleep_loops(program, [path for path in program.files.containing("while ") if path in waiting]):
+        evidence = f"it does its work, waits in {quoted(pause.node)} and repeats"
+        found.append((loop, f"while {loop.field('condition').text}", evidence))
+    for at, subject, evidence in found:
         if handlers.isdisjoint(ancestors(at.node)):
             yield Observation(
                 sign=Sign.UNMANAGED_TIMER, file=at.module.path, line=line(at.node), subject=subject, evidence=evidence
             )
 
 
-def _rearmed_timers(program: Program) -> Iterator[tuple[Expr, str, str]]:
-    """`def tick(): ...; Timer(60, tick).start()`."""
-    for timer in calls_of(program, "Timer"):
+def rearmed_timers(program: Program, paths: Sequence[str]) -> Iterator[tuple[Expr, Definition]]:
+    """`def tick(): ...; Timer(60, tick).start()`: the timer, and what it calls."""
+    for timer in calls_of(program, "Timer", paths):
         function = enclosing_function(timer.node)
         if not function or timer.field("function").value != External("threading.Timer") or _is_retry(timer.node):
             continue
         callback = arguments_of(timer).get("function", 1)
         if isinstance(callback, Definition) and (callback.at.node == function or _always_calls(callback, function)):
-            yield (
-                timer,
-                "threading.Timer",
-                f"`{name_of(callback.at.node)}` sets this timer again each time that it fires",
-            )
+            yield timer, callback
 
 
 def _always_calls(callback: Definition, function: Node) -> bool:
@@ -99,11 +104,9 @@ def _is_at_shutdown(jump: Node) -> bool:
     return UNTIL_SHUTDOWN.fullmatch(opposite) is not None
 
 
-def _sleep_loops(program: Program) -> Iterator[tuple[Expr, str, str]]:
-    """`while True: work(); sleep(60)`."""
-    files = program.files
-    waiting = {*files.containing("sleep"), *files.containing(".wait(")}
-    for path in filter(waiting.__contains__, files.containing("while ")):
+def sleep_loops(program: Program, paths: Sequence[str]) -> Iterator[tuple[Expr, Expr]]:
+    """`while True: work(); sleep(60)`: the loop, and its wait."""
+    for path in paths:
         root = file_root(program, path)
         for keyword in root.module.matches(rb"\bwhile\b"):
             loop = root.at(parent(keyword))
@@ -111,8 +114,7 @@ def _sleep_loops(program: Program) -> Iterator[tuple[Expr, str, str]]:
                 continue
             pause = _pause(loop)
             if pause:
-                subject = f"while {loop.field('condition').text}"
-                yield loop, subject, f"it does its work, waits in {quoted(pause)} and repeats"
+                yield loop, loop.at(pause)
 
 
 def _is_endless(loop: Node) -> bool:
@@ -120,11 +122,20 @@ def _is_endless(loop: Node) -> bool:
     function = enclosing_function(loop)
     if function and CONNECTION_PARAMETERS & parameters(function).keys():
         return False
-    if not UNTIL_SHUTDOWN.fullmatch(text(field(loop, "condition"))):
+    condition = text(field(loop, "condition"))
+    if not UNTIL_SHUTDOWN.fullmatch(condition) and not UNLESS_LIMITED.match(condition):
         return False
     jumps = descendants_in_scope(loop, "break_statement", "return_statement", "raise_statement", "yield")
     exits = [jump for jump in jumps if jump.type != "break_statement" or enclosing(jump, *LOOPS) == loop]
-    return all(map(_is_at_shutdown, exits))
+    return all(_is_at_shutdown(jump) or _is_optional_reraise(jump) for jump in exits)
+
+
+def _is_optional_reraise(jump: Node) -> bool:
+    """`except Exception: if raise_exceptions: raise`."""
+    guard = enclosing(jump, "except_clause", "if_statement")
+    if jump.type != "raise_statement" or not guard or not enclosing(guard, "except_clause"):
+        return False
+    return field(guard, "condition").type == "identifier"
 
 
 def _pause(loop: Expr) -> Node | None:

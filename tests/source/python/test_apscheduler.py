@@ -156,16 +156,25 @@ def test_a_list_that_another_module_fills():
         "s.add_schedule(f, CronTrigger(hour=1))",
         "def add(hour=3): s.add_job(f, 'cron', hour=hour)\nadd()\non_change(add)",
         "class Job:\n    trigger = None\n    def add(self): s.add_job(f, self.trigger)",
-        "class Base:\n    def add(self): s.add_job(f, self.when())\n    def when(self): return CronTrigger(hour=1)\n"
-        "class Late(Base):\n    def when(self): return CronTrigger(hour=2)",
         "JOBS = []\nfill(JOBS)\nfor task, trigger in JOBS:\n    s.add_job(task, trigger)",
         "def add(task, trigger): s.add_job(task, trigger)\nsignal.connect(add)",
-        "class Base:\n    hour = 1\n    def start(self): s.add_job(self.run, 'cron', hour=self.hour)\n"
-        "class Late(Base):\n    hour = 2",
     ],
 )
 def test_what_cannot_be_known_is_still_listed(code):
     assert [when for _, when in schedules(HEAD + code)] == [None]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "class Base:\n    def add(self): s.add_job(f, self.when())\n    def when(self): return CronTrigger(hour=1)\n"
+        "class Late(Base):\n    def when(self): return CronTrigger(hour=2)",
+        "class Base:\n    hour = 1\n    def start(self): s.add_job(self.run, 'cron', hour=self.hour)\n"
+        "class Late(Base):\n    hour = 2",
+    ],
+)
+def test_each_class_of_a_family_has_its_own_schedule(code):
+    assert schedules(HEAD + code) == [("Base", "0 1 * * *"), ("Late", "0 2 * * *")]
 
 
 def test_the_turns_after_a_possible_break_are_unresolved():

@@ -91,7 +91,7 @@ def test_an_entry():
         beat(5) + "\ndef slow(entries): entries['a']['schedule'] = 9\nslow(beat_schedule)",
         {"base.py": beat(5), "live.py": "from base import *\nbeat_schedule['a']['schedule'] = 9"},
         "from django_celery_beat.models import CrontabSchedule, PeriodicTask\n"
-        "PeriodicTask.objects.create(name='a', crontab=CrontabSchedule.objects.create(hour=1))",
+        "PeriodicTask.objects.create(name='a', crontab=CrontabSchedule.objects.get(hour=1))",
     ],
 )
 def test_what_cannot_be_known_is_still_listed(files):

@@ -100,8 +100,13 @@ def any_receiver(method: Expr) -> CallResult | Definition:
     owner = Definition(method.at(enclosing_scope(method.node)))
     if "classmethod" in decorator_names(method.node):
         return owner
-    why = Unknown(UnknownKind.PARAMETER, f"it depends on how `{name_of(owner.at.node)}` is constructed")
-    return CallResult(owner, Arguments(ListValue(unknown_items=why), DictValue.unreadable(owner.at, why)), owner.at)
+    return any_instance(owner, owner.at)
+
+
+def any_instance(cls: Definition, at: Expr) -> CallResult:
+    """One whose construction is not known. At the class itself, it may also be of any subclass."""
+    why = Unknown(UnknownKind.PARAMETER, f"it depends on how `{name_of(cls.at.node)}` is constructed", needs=cls.at)
+    return CallResult(cls, Arguments(ListValue(unknown_items=why), DictValue.unreadable(cls.at, why)), at)
 
 
 def unbound_parameter(function: Expr, name: Expr) -> Value:

@@ -27,13 +27,17 @@ from cronctl.source.python.lang.names import defined_in, module_attribute
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.syntax import (
     assigned_value,
+    assignment_target,
     call_of,
     contains,
     decorator_names,
+    descendants_in_scope,
     enclosing_function,
+    field,
     is_field,
     name_of,
     parent,
+    text,
     whole_reference,
 )
 from cronctl.source.python.lang.values import (
@@ -46,6 +50,7 @@ from cronctl.source.python.lang.values import (
     EnumMember,
     Expr,
     External,
+    Frame,
     ListValue,
     ModuleValue,
     Scalar,
@@ -61,6 +66,7 @@ from cronctl.source.spec import Unknown, UnknownKind
 RECORD_DECORATORS = {"dataclass", "define", "frozen", "mutable", "s"}  # of dataclasses and attrs
 REORDERS_FIELDS = re.compile(r"ClassVar|KW_ONLY|kw_only|init=False")
 SETS_ANY_ATTRIBUTE = re.compile(r"__dict__|setattr\(self|__getattribute__")
+SUPER_INIT = re.compile(r"super\([^()]*\)\.__init__")
 ATTRIBUTE_WRITE = re.compile(rb"\.(?<!self\.)(\w+) *[-+*|]?=(?!=)")  # config.hour = 4
 
 
@@ -73,7 +79,7 @@ def attribute(owner: Value, name: str, at: Expr) -> Value:
         case External("django.conf.settings"):
             return django_setting(name, at)
         case External():
-            return External(f"{owner.name}.{name}")
+            return _of_external(f"{owner.name}.{name}", at)
         case ModuleValue():
             return _after_writes(module_attribute(owner, name, at), owner, name, at)
         case EnumMember() if name == "value":
@@ -91,6 +97,13 @@ def attribute(owner: Value, name: str, at: Expr) -> Value:
         case str() | timedelta() | ListValue() | DictValue():
             return BuiltinMethod(owner, name)
     return at.unknown()
+
+
+def _of_external(name: str, at: Expr) -> Value:
+    library = at.program.libraries.get(name.partition(".")[0])
+    if library and name in library.constants:
+        return library.constants[name]
+    return External(name)
 
 
 def _of_library_object(owner: CallResult, name: str, at: Expr) -> Value:
@@ -132,7 +145,7 @@ def _of_instance(instance: CallResult, cls: Definition, name: str, at: Expr) -> 
 
     if isinstance(of_class, Definition) and not of_class.is_class and not stored:
         if overrides:
-            return at.unknown("depends on the subclass", UnknownKind.CONDITIONAL)
+            return replace(at.unknown("depends on the subclass", UnknownKind.CONDITIONAL), needs=cls.at)
         return _bound_method(of_class, instance, at)
     if library_class(instance) == "typing.NamedTuple" or RECORD_DECORATORS & decorator_names(cls.at.node):
         if instance.arguments.positional.items and any(REORDERS_FIELDS.search(base.at.text) for base in own_bases(cls)):
@@ -146,7 +159,12 @@ def _of_instance(instance: CallResult, cls: Definition, name: str, at: Expr) -> 
         return at.unknown()
     if inherited_values(cls, name):
         stored.append(of_class)
-    return one_of(stored + overrides, at)
+    value = one_of(stored + overrides, at)
+    if overrides and isinstance(value, Definition):  # a method that only a subclass has
+        value = at.unknown("depends on the subclass", UnknownKind.CONDITIONAL)
+    if overrides and isinstance(value, Unknown):
+        return replace(value, needs=cls.at)
+    return value
 
 
 def _bound_method(function: Definition, instance: CallResult, at: Expr) -> Value:
@@ -184,13 +202,33 @@ def _stored_by_methods(instance: CallResult, cls: Definition, name: str) -> Iter
         if target.field("object").text not in ("self", next(iter(parameters(method)), "")):
             continue
         frame = None
-        if name_of(method) == "__init__" and instance.callee == cls and instance.at != cls.at:
-            frame = bind(Definition(cls.at.at(method), instance), instance.arguments, instance.at)
+        if name_of(method) == "__init__":
+            frame = _constructor_frame(instance, cls)
         written = assigned_value(parent(target.node))
         if written:
             yield (frame or cls.at.frame).at(written).value
         else:
             yield target.unknown("changes", UnknownKind.CHANGED)
+
+
+def _constructor_frame(instance: CallResult, cls: Definition) -> Frame | None:
+    """That of one class's `__init__`, which a subclass inherits or calls through `super().__init__(...)`."""
+    if not isinstance(instance.callee, Definition) or instance.at == instance.callee.at:
+        return None
+    arguments = instance.arguments
+    for base in own_bases(instance.callee):
+        constructor = next(iter(defined_in(base.at, "__init__")), None)
+        if not isinstance(constructor, Definition):
+            continue
+        frame = bind(Definition(constructor.at, instance), arguments, instance.at)
+        if base == cls or frame is None:
+            return frame
+        calls = descendants_in_scope(constructor.at.node, "call")
+        onward = [call for call in calls if SUPER_INIT.fullmatch(text(field(call, "function")))]
+        if len(onward) != 1:
+            return None
+        arguments = arguments_of(frame.at(onward[0]))
+    return None
 
 
 @memoized
@@ -229,7 +267,11 @@ def _may_be(other: Expr, owner: Value) -> bool:
     if other.text == "self":  # a class's own writes are read with its methods
         return False
     if isinstance(owner, CallResult) and isinstance(other.value, Unknown):
-        return True
+        if parent(owner.at.node).type != "list":
+            return True
+        # An entry of `JOBS = [Job("a")]` has no name of its own, so only a file that names the list reaches it.
+        holder = assignment_target(parent(owner.at.node))
+        return holder is None or text(holder).encode() in other.module.source
     return _class_or_module(other.value) == _class_or_module(owner)
 
 

@@ -1,12 +1,14 @@
 """A call as one run makes it: in each iteration of its loops, and for each call of the functions around it."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from cronctl.source.python.lang.arguments import any_receiver, bind, is_method, parameters
+from cronctl.source.python.lang.arguments import any_instance, any_receiver, bind, is_method, parameters
 from cronctl.source.python.lang.calls import callee_and_arguments
-from cronctl.source.python.lang.flow import is_unreachable, iterations
-from cronctl.source.python.lang.references import Search
+from cronctl.source.python.lang.classes import own_bases, subclasses
+from cronctl.source.python.lang.flow import is_any_iteration, is_unreachable, iterations
+from cronctl.source.python.lang.references import Search, calls_of
 from cronctl.source.python.lang.syntax import (
     FUNCTIONS,
     call_of,
@@ -33,6 +35,8 @@ from cronctl.source.python.lang.values import (
 )
 from cronctl.source.spec import Unknown
 
+ABSTRACT = re.compile(r"abstractmethod|NotImplementedError|\bABC")
+
 
 @dataclass(frozen=True)
 class Call:
@@ -40,6 +44,7 @@ class Call:
     callee: Value
     arguments: Arguments
     site: Expr  # the outermost call that leads to it
+    is_repeated: bool = False  # it stands for the turns of a loop over something unknown
 
     @staticmethod
     def of(at: Expr, site: Expr | None = None) -> "Call":
@@ -124,16 +129,43 @@ def decorated_by(decorator: Expr) -> Expr | None:
 
 
 def calls_through(chain: list[Expr]) -> Iterator[Call]:
-    """Each time that `chain[0]` is called. Every later item is a call of the function that holds the one before."""
+    """Each time that `chain[0]` is called. Every later item calls the function or class that holds the one before."""
+    links = [link for link in chain[:-1] if link.node.type != "class_definition"]  # a subclass, once it is constructed
     for site in iterations(chain[-1]):
-        reached = [site]
-        for inner in reversed(chain[:-1]):
-            entered = [_enter(outer, inner) for outer in reached]
-            reached = [iteration for call in entered if call for iteration in iterations(call)]
-            # Only the arguments may rule a call out. A constant that switches them all off is often overridden.
-            reached = [call for call in reached if not is_unreachable(call) or is_unreachable(inner)]
-        for call in reached:
-            yield Call.of(call, site)
+        reached = [(site, is_any_iteration(site))]
+        for inner in reversed(links):
+            entered = [(_enter(outer, inner), is_repeated) for outer, is_repeated in reached]
+            reached = [
+                (iteration, is_repeated or is_any_iteration(iteration))
+                for call, is_repeated in entered
+                if call
+                for iteration in iterations(call)
+                # Only the arguments may rule a call out. A constant that switches them all off is often overridden.
+                if not is_unreachable(iteration) or is_unreachable(inner)
+            ]
+        for call, is_repeated in reached:
+            yield replace(Call.of(call, site), is_repeated=is_repeated)
+
+
+def instances_of(cls: Expr, *, with_subclasses: bool) -> list[Expr]:
+    """Each call that constructs it, and each class of its family that is not merely a base of others."""
+    definition = Definition(cls)
+    found = _constructions(definition)
+    if not with_subclasses or not subclasses(definition):
+        return found
+    family = subclasses(definition) if found else [definition, *subclasses(definition)]
+    return found + [member.at for member in family if not _is_only_extended(member)]
+
+
+def _constructions(cls: Definition) -> list[Expr]:
+    return [call for call in calls_of(cls.at.program, name_of(cls.at.node)) if call.field("function").value == cls]
+
+
+def _is_only_extended(cls: Definition) -> bool:
+    """Where no subclass is seen to be constructed, a base that is not abstract may be."""
+    if not subclasses(cls) or _constructions(cls):
+        return False
+    return any(ABSTRACT.search(base.at.text) for base in own_bases(cls)) or any(map(_constructions, subclasses(cls)))
 
 
 def callers_of(function: Expr) -> list[Expr]:
@@ -167,7 +199,21 @@ def _enter(call: Expr, inner: Expr) -> Expr | None:
             decorator = Definition(frame.at(enclosing[depth - 1].node))
             frame = bind(decorator, Arguments(ListValue((target,))), call) or frame
         return frame.at(inner.node)
-    return None
+    return _enter_instance(call, enclosing, inner)
+
+
+def _enter_instance(made: Expr, enclosing: list[Expr], inner: Expr) -> Expr | None:
+    """The code of a method, where `self` is what this call constructs, or is of this subclass."""
+    instance = made.value
+    if made.node.type == "class_definition":
+        instance = any_instance(Definition(made), made.field("name"))
+    method = next((function for function in enclosing if is_method(function.node)), None)
+    if not method or not isinstance(instance, CallResult) or not isinstance(instance.callee, Definition):
+        return None
+    if enclosing_scope(method.node) not in [base.at.node for base in own_bases(instance.callee)]:
+        return None
+    receiver = next(iter(parameters(method.node)), "self")
+    return method.frame.enter(method.node, {receiver: made.with_value(instance)}, 1).at(inner.node)
 
 
 def _as_callee(function: Expr, call: Expr, callee: Value) -> Definition | None:

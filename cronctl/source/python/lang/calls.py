@@ -100,6 +100,10 @@ def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
             return _apply(str, arguments, call, operand)
         case External(name) if name in PURE_FUNCTIONS:
             return _apply(PURE_FUNCTIONS[name], arguments, call, _scalar)
+        case External("builtins.isinstance") if arguments.get("class_or_tuple", 1) == External("datetime.timedelta"):
+            return compute(lambda value: isinstance(value, timedelta), call, as_scalar(arguments.get("obj", 0), call))
+        case External(name) if name.endswith(("objects.get_or_create", "objects.update_or_create")):  # Django's
+            return ListValue((call.with_value(CallResult(callee, arguments, call)), call.with_value(call.unknown())))
         case External(name):
             return _container_function(name, arguments, call) or CallResult(callee, arguments, call)
         case BuiltinMethod():

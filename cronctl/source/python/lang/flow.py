@@ -105,6 +105,16 @@ def iterations(expr: Expr, seen_from: Node | None = None) -> list[Expr]:
     return repeated
 
 
+def is_any_iteration(iteration: Expr) -> bool:
+    """Whether it stands for the iterations that are not known, of some loop around it."""
+    unbound = {loop_binder(loop) for loop in _enclosing_loops(iteration.node, None)}
+    frame: Frame | None = iteration.frame
+    while frame:
+        unbound -= {frame.binder}
+        frame = frame.outer
+    return bool(unbound)
+
+
 def loop_binder(loop: Node) -> Node:
     """The node within which a loop's variables hold: for a `for` clause, its whole comprehension."""
     if loop.type == "for_in_clause" and loop.parent:

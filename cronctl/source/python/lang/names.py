@@ -189,6 +189,9 @@ def _latest_values(use: Expr, name: str, scope: Node, earlier: list[Binding]) ->
 def _indirect_writers(use: Expr, name: str, scope: Node, found: list[Binding]) -> list[Expr]:
     """The mentions that may change a container at any time: through an alias, or from another module."""
     writers = [use.at(node) for node in _aliasing_mentions(use.root, name, scope) if node != use.node]
+    loop = _loop_binding(use.node, name)
+    if loop:  # another loop may use the same name for other things
+        writers = [writer for writer in writers if _loop_binding(writer.node, name) in (loop, None)]
     holder = parent(use.node).type
     if holder in KEEPS_REFERENCE and not is_field(use.node, holder, "left"):  # alias = x; x["a"] = 1
         later = [binding for binding in found if binding.is_mutation and binding.position > use.node.start_byte]
@@ -196,6 +199,11 @@ def _indirect_writers(use: Expr, name: str, scope: Node, found: list[Binding]) -
     if scope.type == "module" and any(binding.statement.type in ASSIGNMENTS for binding in found):
         writers += _uses_by_importers(use.root, name)
     return writers
+
+
+def _loop_binding(node: Node, name: str) -> Node | None:
+    loops = (outer for outer in ancestors(node) if outer.type == "for_statement")
+    return next((loop for loop in loops if text(field(loop, "left")) == name), None)
 
 
 @memoized_recursive

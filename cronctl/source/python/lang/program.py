@@ -1,6 +1,6 @@
 """One reading of a project: its files, the libraries that are known, and the evaluator's state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ class Library(NamedTuple):
     package: str  # as it is imported
     marker_file: str  # a file inside the package, by which a vendored copy is recognised
     kept_keywords: tuple[str, ...] = ()  # a constructor's keywords that the instance keeps as attributes
+    constants: Mapping[str, str] = {}  # by dotted name
 
 
 class OutOfSteps(Exception):

@@ -6,6 +6,7 @@ from cronctl.source.python.frameworks.celery.calls import find_calls
 from cronctl.source.python.frameworks.celery.loading import with_loading
 from cronctl.source.python.frameworks.celery.registry import with_handler
 from cronctl.source.python.frameworks.celery.routes import with_routes
+from cronctl.source.python.frameworks.celery.rows import DJANGO_CELERY_BEAT
 from cronctl.source.python.frameworks.celery.schedules import read_schedule
 from cronctl.source.python.frameworks.celery.tasks import with_workers
 from cronctl.source.python.frameworks.celery.zone import with_app_zone
@@ -21,7 +22,7 @@ def find(program: Program) -> list[Declaration]:
 FRAMEWORK = PythonFramework(
     title="Celery beat",
     packages=("celery", "celery-redbeat", "django-celery-beat"),
-    libraries=(Library("celery", "app/base.py"), Library("django_celery_beat", "schedulers.py")),
+    libraries=(Library("celery", "app/base.py"), DJANGO_CELERY_BEAT),
     find=find,
     schedule_makers=("crontab", "crontab.from_string"),
     read_schedule=read_schedule,

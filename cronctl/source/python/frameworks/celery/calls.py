@@ -1,33 +1,29 @@
-"""`add_periodic_task`, the older `periodic_task` and task classes, RedBeat's entries and django-celery-beat's rows."""
+"""`add_periodic_task`, the older `periodic_task` and task classes, and RedBeat's entries."""
 
-import re
 from collections.abc import Iterator
 
 from cronctl.schedulers import CELERY
 from cronctl.source.python.declarations import Declaration, Schedule, block_of
+from cronctl.source.python.frameworks.celery.rows import database_rows
 from cronctl.source.python.frameworks.celery.schedules import beat_schedule, read_schedule
 from cronctl.source.python.lang.arguments import arguments_of
 from cronctl.source.python.lang.call_sites import Call
-from cronctl.source.python.lang.classes import library_class
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.settings import settings_named
 from cronctl.source.python.lang.syntax import enclosing_function, enclosing_scope, last_name, one_line, text
-from cronctl.source.python.lang.values import Arguments, CallResult, Definition, DictValue, Expr, Text, as_text
+from cronctl.source.python.lang.values import Arguments, CallResult, Definition, Expr, Text
 from cronctl.source.python.schedule_objects import is_of_other_library, schedule_object
 from cronctl.source.python.wrappers import declared_by
-from cronctl.source.spec import Unknown, UnknownKind
 
 SIGNATURE_METHODS = ("s", "si", "signature", "subtask", "set")
 MISTAKEN_FOR_SIG = ("signature", "task", "func", "function")
-MODEL_CALL = re.compile(rb"(\w*PeriodicTask)\(")  # the model, or a subclass that is named after it
-CREATING_METHODS = ("create", "get_or_create", "update_or_create")
 
 
 def find_calls(program: Program) -> list[Declaration]:
     jobs = declared_by(program, "add_periodic_task", _add_periodic_task)
     jobs += declared_by(program, "periodic_task", _periodic_task)
     if program.contains("PeriodicTask"):
-        jobs += [*_task_classes(program), *_database_rows(program)]
+        jobs += [*_task_classes(program), *database_rows(program)]
     return jobs + declared_by(program, "RedBeatSchedulerEntry", _redbeat_entry)
 
 
@@ -143,43 +139,3 @@ def _redbeat_entry(call: Call) -> Declaration | None:
         name=call.text("name", 0),
         task=call.arguments.find("task", 1),
     )
-
-
-def _database_rows(program: Program) -> Iterator[Declaration]:
-    files = program.files
-    if not program.contains("django_celery_beat"):
-        return
-    for method in CREATING_METHODS:
-        yield from declared_by(program, method, _database_row, files.containing("PeriodicTask.objects"))
-    models = {model for path in files.containing("PeriodicTask(") for model in MODEL_CALL.findall(files.sources[path])}
-    for model in sorted(models):
-        yield from declared_by(program, model.decode(), _database_row)
-
-
-def _database_row(call: Call) -> Declaration | None:
-    """A row can be edited at any time, so the source cannot tell when it runs."""
-    if not _makes_row(call):
-        return None
-    columns = dict(call.arguments.keywords.by_key)
-    defaults = call.arguments.get("defaults")
-    if isinstance(defaults, DictValue):
-        columns = defaults.by_key | columns
-    if "clocked" in columns or ("one_off" in columns and columns["one_off"].value is True):
-        return None
-    name, task = columns.get("name"), columns.get("task")
-    if not task or not isinstance(task.value, str):
-        task = call.at.with_value(None)
-    return Declaration(
-        at=call.at,
-        via="PeriodicTask",
-        scheduler=CELERY,
-        schedule=Schedule("celery", Unknown(UnknownKind.SETTING, "django-celery-beat keeps it in the database")),
-        name=as_text(name.value, name) if name else None,
-        task=task,
-    )
-
-
-def _makes_row(call: Call) -> bool:
-    if call.name in CREATING_METHODS:
-        return call.receiver is not None and call.receiver.text.endswith("PeriodicTask.objects")
-    return library_class(call.at.value).startswith("django_celery_beat.")

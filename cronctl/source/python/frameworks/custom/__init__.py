@@ -35,7 +35,7 @@ def with_custom_decorators(
             )
         if "schedule" not in decorator.arguments:
             variants = []
-        jobs = jobs_of([decorator, *variants], program, frameworks)
+        jobs = jobs_of([decorator, *variants], program, frameworks, declared)
         if not declared:  # cronctl.yaml has the last word, and inference does not
             jobs = [job for job in jobs if job.at.location not in already_read]
         if jobs:

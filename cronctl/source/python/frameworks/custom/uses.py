@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from cronctl.config.source import DeclaredDecorator
 from cronctl.jobs import Decorator
 from cronctl.schedulers import UNKNOWN_PYTHON, scheduler_for_dialect
 from cronctl.source.python.declarations import Declaration, PythonFramework, Schedule, cron_schedule, interval_schedule
@@ -23,14 +24,19 @@ NO_UNIT = "is in a unit that is not known; name its argument as `every` in cronc
 NAME_LIKE = re.compile(r"[\w.:-]*")  # "bills.send" is no cron string
 
 
-def jobs_of(variants: list[Decorator], program: Program, frameworks: Sequence[PythonFramework]) -> list[Declaration]:
+def jobs_of(
+    variants: list[Decorator],
+    program: Program,
+    frameworks: Sequence[PythonFramework],
+    declared: DeclaredDecorator | None,
+) -> list[Declaration]:
     """The variants differ in which argument holds the schedule. A use is read by the first that gives a known one."""
     by_use: dict[Expr, list[Declaration]] = {}
     for decorator in variants:
         for use in _uses(decorator, program):
             earlier = by_use.get(use, [])
             if all(job.schedule.unknown for job in earlier):
-                jobs = [_read(decorator, Call.of(iteration), frameworks) for iteration in iterations(use)]
+                jobs = [read_use(decorator, Call.of(iteration), frameworks, declared) for iteration in iterations(use)]
                 by_use[use] = [job for job in jobs if job] or earlier
     return [job for jobs in by_use.values() for job in jobs]
 
@@ -46,9 +52,11 @@ def _uses(decorator: Decorator, program: Program) -> list[Expr]:
     return [use for use in calls_of(program, decorator.name.rpartition(".")[2], within) if decorated_by(use)]
 
 
-def _read(decorator: Decorator, call: Call, frameworks: Sequence[PythonFramework]) -> Declaration | None:
+def read_use(
+    decorator: Decorator, call: Call, frameworks: Sequence[PythonFramework], declared: DeclaredDecorator | None
+) -> Declaration | None:
     at = call.at
-    schedule = _schedule(decorator, call, frameworks)
+    schedule = _schedule(decorator, call, frameworks, declared.unit_seconds("seconds") if declared else 1)
     if not schedule:
         return None
     given = {field: call.argument(path) for field, path in decorator.arguments.items()}
@@ -75,7 +83,9 @@ def _read(decorator: Decorator, call: Call, frameworks: Sequence[PythonFramework
     )
 
 
-def _schedule(decorator: Decorator, call: Call, frameworks: Sequence[PythonFramework]) -> Schedule | None:
+def _schedule(
+    decorator: Decorator, call: Call, frameworks: Sequence[PythonFramework], unit_seconds: float
+) -> Schedule | None:
     """None for a use that is no job."""
     value, every = _argument(decorator, call, "schedule"), _argument(decorator, call, "every")
     made = any_schedule_object(value, frameworks)
@@ -90,6 +100,8 @@ def _schedule(decorator: Decorator, call: Call, frameworks: Sequence[PythonFrame
         return interval_schedule(decorator.dialect, value, call.at)
     if value is not None:
         return cron_schedule(decorator.dialect, value, call.at)
+    if isinstance(every, int | float):
+        every *= unit_seconds
     if every is not None:
         return interval_schedule(decorator.dialect, every, call.at)
     interval = call.arguments.find("interval") or call.arguments.find("every")  # where other uses pass `crontab=`

@@ -1,0 +1,12 @@
+"""A project's own ways to declare jobs, other than by a decorator that is given a schedule."""
+
+import re
+
+# The sign of a repeating timer. It stands here so that a tree without one never imports the evaluator.
+ENDLESS_LOOP = re.compile(
+    rb"while (?:True|1:|not |[\w.]*running|\w+ is None or )(?s:.{0,3000}?)(?:sleep|\.wait)\((?![\d.]+\))"
+)
+
+
+def may_hold_timer(source: bytes) -> bool:
+    return ENDLESS_LOOP.search(source) is not None or b"Timer(" in source or b"repeat_every" in source

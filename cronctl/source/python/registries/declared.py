@@ -1,0 +1,77 @@
+"""The calls, constructors and base classes that cronctl.yaml declares as jobs."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from cronctl.config.source import DeclaredDecorator
+from cronctl.jobs import Decorator
+from cronctl.source.python.declarations import Declaration, PythonFramework
+from cronctl.source.python.frameworks.custom.uses import read_use
+from cronctl.source.python.lang.arguments import any_instance
+from cronctl.source.python.lang.attributes import attribute
+from cronctl.source.python.lang.call_sites import Call, decorated_by
+from cronctl.source.python.lang.classes import inherited_values, subclasses
+from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.syntax import enclosing_scopes, is_field, name_of, whole_reference
+from cronctl.source.python.lang.values import Arguments, Definition, DictValue, Entry, Expr, mentions
+from cronctl.source.python.wrappers import declared_by
+
+Frameworks = Sequence[PythonFramework]
+
+
+def declared_jobs(
+    program: Program, name: str, declared: DeclaredDecorator, frameworks: Frameworks
+) -> Iterator[Declaration]:
+    own = Decorator(
+        name=name,
+        file="",
+        line=0,
+        arguments=declared.over({}),
+        dialect=declared.dialect,
+        timezone=declared.default_timezone,
+    )
+    last_word = name.rpartition(".")[2]
+    yield from declared_by(program, last_word, partial(_read_call, own, declared, frameworks))
+    for cls in _subclasses(program, last_word):
+        job = read_use(own, _as_call(cls, own), frameworks, declared)
+        if job:
+            yield replace(job, via=name, task=cls.at.with_value(cls))
+
+
+def _read_call(own: Decorator, declared: DeclaredDecorator, frameworks: Frameworks, call: Call) -> Declaration | None:
+    """`jobs.every` is also `self.jobs.every`."""
+    is_named = "." not in own.name or f".{call.at.field('function').text}".endswith(f".{own.name}")
+    job = read_use(own, call, frameworks, declared) if is_named and not decorated_by(call.at) else None
+    if not job:
+        return None
+    handler = call.argument(own.arguments["handler"]) if "handler" in own.arguments else None
+    return replace(job, via=own.name, task=call.at.with_value(handler))
+
+
+def _subclasses(program: Program, name: str) -> Iterator[Definition]:
+    """Those that no other class extends."""
+    for mention in mentions(program, name, then=r"[^()=\n]*\):"):
+        bases = mention.at(whole_reference(mention.node)).parent
+        if is_field(bases.node, "class_definition", "superclasses"):
+            child = Definition(bases.parent)
+            yield from (cls for cls in (child, *subclasses(child)) if not subclasses(cls))
+
+
+def _as_call(cls: Definition, own: Decorator) -> Call:
+    """A subclass gives its members as a call gives its keywords."""
+    at: Expr = cls.at
+    members = {path.partition(".")[0] for path in own.arguments.values()}
+    entries = []
+    for member in sorted(members):
+        value = next(iter(inherited_values(cls, member)), None)
+        if value is None or isinstance(value, Definition):  # its constructor sets it, or it is a property
+            value = attribute(any_instance(cls, at.field("name")), member, at.field("name"))
+        entries.append(Entry(at.with_value(member), at.with_value(value)))
+    return Call(at, None, Arguments(keywords=DictValue(tuple(entries))), at)
+
+
+def is_inside(at: Expr, declared: Collection[str]) -> bool:
+    """The code of what cronctl.yaml declares is no job itself."""
+    names = {name.rpartition(".")[2] for name in declared}
+    return bool(names) and any(name_of(scope) in names for scope in enclosing_scopes(at.node))

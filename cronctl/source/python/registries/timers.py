@@ -1,0 +1,114 @@
+"""A repeating timer whose work comes from its callers or subclasses. One that has work of its own is no registry."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from tree_sitter import Node
+
+from cronctl.jobs import PassedOver, Place
+from cronctl.schedulers import PYTHON_TIMER
+from cronctl.source.python.declarations import Declaration, interval_schedule
+from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.syntax import (
+    FUNCTIONS,
+    children,
+    descendants_in_scope,
+    enclosing_scope,
+    enclosing_scopes,
+    field,
+    last_name,
+    line,
+    qualified_name,
+)
+from cronctl.source.python.lang.values import Expr, Text, as_bool
+from cronctl.source.python.registries import may_hold_timer
+from cronctl.source.python.registries.declared import is_inside
+from cronctl.source.python.timers import rearmed_timers, sleep_loops
+from cronctl.source.python.wrappers import FUNCTION_FIELDS, deciding_function, declared_by, follow
+from cronctl.source.spec import unlisted_timer
+
+WORK_NAME = re.compile(rf"_*(?:{'|'.join(FUNCTION_FIELDS)}|coro|job|work|action|target|run|execute|process|tick)\w*")
+RUNS_ITS_ARGUMENT = ("run_in_threadpool", "to_thread", "run_in_executor", "submit", "spawn", "run_sync")
+FASTAPI_HELPERS = ("fastapi_utils.", "fastapi_restful.", "fastapi_utilities.")
+
+
+def timer_jobs(program: Program, declared: Collection[str]) -> Iterator[Declaration | PassedOver]:
+    paths = [path for path, source in program.files.sources.items() if may_hold_timer(source)]
+    timers = [(pause, loop) for loop, pause in sleep_loops(program, paths)]
+    timers += [(timer, callback.at) for timer, callback in rearmed_timers(program, paths)]
+    for timer, body in timers:
+        work = _handed_work(body, timer)
+        if not work or is_inside(timer, declared):
+            continue
+        for site, jobs in follow([timer], "", partial(_read, body.node, work)).items():
+            if jobs and site == timer:
+                place = Place(timer.module.path, line(timer.node))
+                yield unlisted_timer(place, qualified_name(enclosing_scope(timer.node)))
+            else:
+                yield from jobs
+    yield from declared_by(program, "repeat_every", _fastapi_helper, paths)
+
+
+def _handed_work(body: Expr, timer: Expr) -> Node | None:
+    """`work` in `work()` or `to_thread(work)`, or `self.run`, where a caller or a subclass gives it."""
+    for call in descendants_in_scope(body.node, "call"):
+        name, arguments = field(call, "function"), children(field(call, "arguments"))
+        if last_name(call) in RUNS_ITS_ARGUMENT:
+            candidates = arguments[:2]
+        elif WORK_NAME.fullmatch(last_name(name)) or (not arguments and _is_plain(body.at(name))):
+            candidates = [name]  # `on_rows(rows)` reports a result
+        else:
+            continue
+        for candidate in candidates:
+            if deciding_function(body.at(candidate).value, timer) and _names_work(body.at(candidate)):
+                return candidate
+    return None
+
+
+def _is_plain(name: Expr) -> bool:
+    return name.node.type == "identifier" or name.field("object").text == "self"
+
+
+def _names_work(name: Expr) -> bool:
+    """`job.func` does. `queue.process` names its own method, whichever queue is passed."""
+    return _is_plain(name) or last_name(name.node) in FUNCTION_FIELDS
+
+
+def _read(body: Node, work: Node, call: Call) -> Declaration | None:
+    period = call.arguments.first()
+    if period is None or _is_limited(call.at.at(body)):
+        return None
+    name = _name(call.at)
+    return Declaration(
+        at=call.at,
+        via=call.name,
+        scheduler=PYTHON_TIMER,
+        schedule=interval_schedule(None, period.value, period),
+        task=call.at.at(work),
+        name=name,
+    )
+
+
+def _is_limited(loop: Expr) -> bool:
+    """`while limit is None or runs < limit`, for a caller that gives a limit."""
+    condition = loop.field("condition")
+    return condition.node.type == "boolean_operator" and as_bool(condition.field("left").value) is False
+
+
+def _name(timer: Expr) -> Text:
+    """What a caller passes as `name`."""
+    for scope in enclosing_scopes(timer.node):
+        given = timer.frame.bound(scope, "name") if scope.type in FUNCTIONS else None
+        if given and isinstance(given.value, str):
+            return given.value
+    return None
+
+
+def _fastapi_helper(call: Call) -> Declaration | None:
+    """The same timer, as the packages of FastAPI helpers have it."""
+    if not call.external_name.startswith(FASTAPI_HELPERS) or call.arguments.get("max_repetitions") is not None:
+        return None
+    schedule = interval_schedule(None, call.arguments.get("seconds"), call.at)
+    return Declaration(at=call.at, via="@repeat_every", scheduler=PYTHON_TIMER, schedule=schedule, task=call.decorated)
