@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import time
+from zlib import crc32
 
 true_monotonic = time.monotonic
 skew, rate = float(os.environ["SKEW"]), float(os.environ["RATE"])
@@ -27,7 +28,7 @@ from sqlalchemy import text  # noqa: E402
 from cronctl import Scope, job  # noqa: E402
 from cronctl.cli import main  # noqa: E402
 
-STARTS = os.open("starts", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+JOURNAL = os.open("journal", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 WRITE = text("INSERT INTO ledger (job, fence, fenced) VALUES (:job, :fence, :fenced)")
 
 
@@ -35,8 +36,8 @@ def entry(run, fenced=True):
     return {"job": run.name, "fence": run.fence, "fenced": fenced}
 
 
-def note(run):
-    os.write(STARTS, f"{run.name} {run.tick.timestamp():.0f} {run.fence} {true_time()}\n".encode())
+def note(run, event="began"):
+    os.write(JOURNAL, f"{event} {run.name} {run.tick.timestamp()} {run.attempt} {run.fence} {true_time()}\n".encode())
 
 
 async def note_async(run):
@@ -69,6 +70,24 @@ if os.environ["ORM"]:
     from orm_fault_jobs import paying_jobs
 
     paying = paying_jobs(note, entry)
+
+
+def invoice(run):
+    """It fails a first attempt in two and a second in four, the same in every process."""
+    note(run)
+    time.sleep(0.3)
+    if crc32(f"{run.name} {run.tick}".encode()) % 2**run.attempt == 0:
+        note(run, "failed")
+        raise RuntimeError("the bank is down")
+    note(run, "worked")
+
+
+for number in range(6):
+    options = {"scope": Scope.WORKER, "spread": False, "retries": number % 3, "retry_delay": 0.5}
+    job(f"{number}/10 * * * * *", name=f"invoice_{number}", **options)(invoice)
+
+# Release 0 has the even seconds, and release 1 the odd.
+job(f"{os.environ['RELEASE']}/2 * * * * *", scope=Scope.WORKER, name="moved")(note)
 
 for number in range(int(os.environ["JOBS"])):
     body = paying[number % len(paying)] if number < 6 else (note, note_async)[number % 2]

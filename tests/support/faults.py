@@ -5,20 +5,44 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import time
-from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import psycopg
 
+from cronctl.audit import Audit
+from cronctl.backends.registry import open_stores
+from cronctl.config import load_config
 from cronctl.db.database import Database
+from cronctl.db.failures import DatabaseError
+from cronctl.db.history import read_history
 from cronctl.db.schema import upgrade
+from cronctl.errors import Refused
+from cronctl.history import RunFilter
+from cronctl.operate.runs import plan_cancel, plan_trigger
+from cronctl.operate.status import read_status
+from tests.support.cli import COMMAND
+from tests.support.fault_checks import CATCH_UP, Evidence, Line, StatusSample
 from tests.support.proxy import Proxy
 
 PROGRAM = str(Path(__file__).with_name("fault_worker.py"))
-FAULTS = ["kill", "freeze", "terminate", "restart", "crash", "cut", "lose_answer", "step_clocks", "release"]
+# After these a healthy worker is left, so the jobs are back within one lease and one tick.
+TIMED_FAULTS = [
+    "kill",
+    "freeze",
+    "terminate",
+    "restart",
+    "crash",
+    "cut",
+    "stall",
+    "lose_answer",
+    "step_clocks",
+    "release",
+]
+FAULTS = [*TIMED_FAULTS, "deploy", "roll_back", "outage", "trigger", "cancel", "switch"]
 CLOCKS = [(3600, 1.01), (-0.2, 0.99), (0.2, 1.0)]  # each worker's skew, and the rate of its monotonic clock
 
 # The database itself notes, as each write commits, whether its run still had the job's lease.
@@ -37,11 +61,7 @@ CREATE CONSTRAINT TRIGGER judge AFTER INSERT ON ledger INITIALLY DEFERRED FOR EA
 
 @dataclass
 class Findings:
-    ticks: int
-    started_twice: int
-    started_early: int
-    fences_reused: int
-    unrecorded: int
+    evidence: Evidence = field(repr=False)
     fenced_writes: int
     stale_fenced_writes: int
     stale_plain_writes: int
@@ -60,7 +80,7 @@ class Worker:
     def start(self):
         command = [sys.executable, PROGRAM, "run", "__main__", "--db", self.proxy.url(self.run.url)]
         with (self.run.folder / "log").open("ab") as log:
-            environment = {"PATH": os.environ["PATH"]} | self.environment
+            environment = {"PATH": os.environ["PATH"]} | self.environment | {"RELEASE": str(self.run.deployed)}
             self.process = subprocess.Popen(command, cwd=self.run.folder, env=environment, stderr=log)
 
     def close(self):
@@ -79,15 +99,32 @@ class FaultRun:
         with closing(Database(self.url)) as database:
             upgrade(database)
         self.sql(LEDGER)
-        (folder / "cronctl.yaml").write_text(f"lease: {{ttl: {ttl}, renew: {ttl / 3}}}\nscheduler: {{grace: 0.5}}\n")
-        (folder / "starts").touch()
-        self.reader, self.unread, self.starts, self.recoveries = (folder / "starts").open(), "", [], []
+        (folder / "cronctl.yaml").write_text(
+            f"lease: {{ttl: {ttl}, renew: {ttl / 3}}}\nscheduler: {{grace: 0.5, catch_up: {CATCH_UP}}}\n"
+        )
+        (folder / "journal").touch()
+        self.reader, self.unread, self.lines, self.recoveries = (folder / "journal").open(), "", [], []
+        self.database, self.config = Database(self.url), load_config(folder)
+        self.deployed, self.deploys, self.triggers = 0, 0, 0
+        self.samples, self.ended = [], threading.Event()
+        self.watcher = threading.Thread(target=self.watch_status)
+        self.watcher.start()
         self.workers = [Worker(self, skew, rate) for skew, rate in CLOCKS]
 
     def close(self):
+        self.ended.set()
+        self.watcher.join()
         for worker in self.workers:
             worker.close()
         self.reader.close()
+        self.database.close()
+
+    def watch_status(self):
+        while not self.ended.wait(1):
+            with suppress(DatabaseError), open_stores(self.database, self.config) as stores:
+                status = read_status(stores, None)
+                errors = {(each.rule, each.subject) for each in status.findings if each.severity == "error"}
+                self.samples.append(StatusSample(status.at.timestamp(), errors))
 
     def inflict_all(self, faults=FAULTS):
         """One of each fault, in a seeded order."""
@@ -134,6 +171,78 @@ class FaultRun:
         victim.proxy.silent = False
         return since
 
+    def stall(self, victim):
+        """What was sent arrives after all, when its lease has passed on."""
+        victim.proxy.flowing.clear()
+        since = time.time()
+        self.wait_for(lambda: self.recovery(since))
+        victim.proxy.flowing.set()
+        return since
+
+    def deploy(self, victim):
+        self.deployed, self.deploys = 1 - self.deployed, self.deploys + 1
+        for worker in self.workers:
+            self.terminate(worker)
+            self.wait_for(lambda worker=worker: self.has_booted(worker))
+        return time.time()
+
+    def roll_back(self, victim):
+        """The other release boots, runs for a moment and is killed."""
+        self.deployed = 1 - self.deployed
+        with closing(Worker(self, 0, 1)) as failed:
+            self.deployed = 1 - self.deployed
+            self.wait_for(lambda: self.has_booted(failed))
+            time.sleep(2)
+        return time.time()
+
+    def outage(self, victim):
+        for worker in self.workers:
+            worker.process.terminate()
+        time.sleep(CATCH_UP + 2)
+        return max(self.replace(worker) for worker in self.workers)
+
+    def trigger(self, victim):
+        """Makes up ticks that were missed or failed, and asks for some that must be refused, since they ran."""
+        self.database.close()  # its connections may date from before a restart
+        for number in range(6):
+            name = f"invoice_{number}"
+            runs = self.history(RunFilter(name, limit=4))
+            lost = [run for run in runs if run.outcome != "succeeded"]
+            ticks = [run.tick for run in lost or runs if run.tick] or [None]
+            tick = self.random.choice(ticks)
+            self.triggers += self.apply(plan_trigger, name, tick and tick.isoformat())
+        return time.time()
+
+    def cancel(self, victim):
+        self.database.close()
+        self.wait_for(
+            lambda: self.apply(plan_cancel, self.sql("SELECT min(name) FROM cronctl_job WHERE name ~ '^pay'")[0][0])
+        )
+        return time.time()
+
+    def switch(self, victim):
+        for verb in ("disable", "enable"):
+            command = [*COMMAND, "switch", verb, "--job", "note_6", "--reason", "a fault", "--yes", "--db", self.url]
+            subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+            time.sleep(1)
+        return time.time()
+
+    def apply(self, plan, *arguments):
+        try:
+            with open_stores(self.database, self.config) as stores:
+                planned = plan(stores, *arguments)
+            planned.plan.apply(Audit(self.database.name, "a fault", None))
+        except Refused:
+            return False
+        return True
+
+    def history(self, wanted):
+        with self.database.reading() as connection:
+            return read_history(connection, wanted, has_gaps=True).runs
+
+    def has_booted(self, worker):
+        return self.sql(f"SELECT 1 FROM cronctl_process WHERE pid = {worker.process.pid}")
+
     def lose_answer(self, victim):
         for worker in self.workers:
             worker.proxy.drop_answer_to = b"INSERT INTO cron_lease"
@@ -163,13 +272,13 @@ class FaultRun:
 
     def recovery(self, since):
         *lines, self.unread = (self.unread + self.reader.read()).split("\n")
-        self.starts += [(name, int(tick), int(fence), float(at)) for name, tick, fence, at in map(str.split, lines)]
+        self.lines += map(Line.parse, lines)
         first = {}
-        for name, tick, _, at in reversed(self.starts):
-            if at < since - 60:
+        for line in reversed(self.lines):
+            if line.at < since - 2:
                 break
-            if tick > since:
-                first[name] = min(tick, first.get(name, tick))
+            if line.tick > since and line.is_every_second:
+                first[line.job] = min(line.tick, first.get(line.job, line.tick))
         return len(first) == self.jobs and max(first.values()) - since
 
     def wait_for(self, condition):
@@ -188,16 +297,18 @@ class FaultRun:
             return cursor.fetchall() if cursor.description else None
 
     def findings(self):
+        """Stops the workers, so that the journal and the history are of the same moment."""
+        self.ended.set()
+        for worker in self.workers:
+            worker.process.terminate()
+        for worker in self.workers:
+            worker.process.wait()
         self.recovery(time.time())
-        ticks = Counter((name, tick) for name, tick, _, _ in self.starts)
-        fences = {(name, fence) for name, _, fence, _ in self.starts}
+        self.database.close()
+        history = self.history(RunFilter(limit=0))
         stale = dict(self.sql("SELECT fenced, count(*) FROM stale GROUP BY fenced"))
         return Findings(
-            ticks=len(ticks),
-            started_twice=sum(count > 1 for count in ticks.values()),
-            started_early=sum(at < tick for _, tick, _, at in self.starts),
-            fences_reused=len(self.starts) - len(fences),
-            unrecorded=len(fences - set(self.sql("SELECT job, fence FROM cronctl_run"))),
+            evidence=Evidence(self.lines, history, self.samples, self.deploys),
             fenced_writes=self.sql("SELECT count(*) FROM ledger WHERE fenced")[0][0],
             stale_fenced_writes=stale.get(True, 0),
             stale_plain_writes=stale.get(False, 0),

@@ -13,6 +13,8 @@ class Proxy:
         self.links = []
         self.down = False  # new connections are turned away
         self.silent = False  # bytes vanish, and nobody is told
+        self.flowing = threading.Event()  # while it is clear, bytes wait, and arrive later
+        self.flowing.set()
         self.drop_answer_to = None  # the next request with these bytes reaches the server, and then the line breaks
         threading.Thread(target=self.accept, daemon=True).start()
 
@@ -45,6 +47,7 @@ class Proxy:
                     link["doomed"], self.drop_answer_to = True, None
                 if not is_request and link["doomed"]:
                     break
+                self.flowing.wait()
                 if not self.silent:
                     sink.sendall(data)
             hang_up(source)
@@ -61,6 +64,7 @@ class Proxy:
                 hang_up(end)
 
     def close(self):
+        self.flowing.set()
         hang_up(self.listener)
         self.listener.close()
         self.reset()
