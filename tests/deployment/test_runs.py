@@ -253,10 +253,10 @@ def test_a_listing_counts_neither_ended_pods_nor_a_deployments_own(check):
 
 
 @pytest.mark.parametrize(("minutes", "count"), [((0, 4, 10, 14, 20), 2), ((0, 10, 20), 1), ((0, 10, 14, 24), 1)])
-def test_two_series_of_heartbeats_in_one_stream_are_two_processes(write, minutes, count):
+def test_two_series_of_heartbeats_in_one_stream_are_two_processes(write, monkeypatch, minutes, count):
     lines = [f"2027-01-02T10:{at:02}:00Z CronRole worker: heartbeat, 8 jobs registered, lease ok\n" for at in minutes]
-    log = write({"app.log": "".join(lines)}) / "app.log"
-    result = invoke("role", "check", "--logs", log, "--now", "2027-01-02T10:25Z", "--format", "json")
+    monkeypatch.chdir(write({"app.log": "".join(lines)}))
+    result = invoke("role", "check", "--logs", "app.log", "--now", "2027-01-02T10:25Z", "--format", "json")
     assert len(result.json["processes"]) == count
 
 
@@ -305,3 +305,8 @@ def test_a_disabled_job_is_marked_wherever_jobs_are_listed(write):
     assert "Mail::send (disabled)" in invoke("inventory", root).out
     assert "`Mail::send` (disabled)" in invoke("inventory", root, "--format", "markdown").out
     assert "Mail::send  disabled by `disabled: true`" in invoke("schedule", "list", root, "--to", "+1d").out
+
+
+@pytest.mark.parametrize("script", ["cd a\n./s.sh\n" * 40, "A=a\n" + "A=$A$A\n" * 2000 + "$A", "echo 'open"])
+def test_a_script_that_cannot_be_followed_leaves_the_count_unknown(deploy, script):
+    assert deploy({"requirements.txt": "", "shop.py": CELERY, "s.sh": script}, "./s.sh") == UNKNOWN

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from posixpath import basename
+from posixpath import basename, join
 
 from cronctl.deployment.processes import Replicas
 from cronctl.formats.variables import EnvValue, Variables
 
 UNKNOWN = "\0"  # stands in a word for what the files do not show
+MAX_WORD = 10_000
 ONE = Replicas()
 ONE_PER_CORE = Replicas(2, None, why="by the number of cores")
 REFERENCE = re.compile(r"\$(?:(?P<bare>[A-Za-z_]\w*|\d)|\{(?P<name>\w+)(?:(?P<colon>:?)[-=](?P<default>[^{}]*))?\})")
@@ -18,8 +19,10 @@ REFERENCE = re.compile(r"\$(?:(?P<bare>[A-Za-z_]\w*|\d)|\{(?P<name>\w+)(?:(?P<co
 @dataclass(frozen=True)
 class Command:
     words: tuple[str, ...]
-    variables: Variables
-    find: Callable[[str], Path | None]  # the project's file for a path in the container
+    given: Variables  # the container's
+    locate: Callable[[str], Path | None]  # the project's file for a path in the container
+    assigned: Mapping[str, str] = field(default_factory=dict)  # on the way to this command
+    folder: str = "."
     is_certain: bool = True  # false on a branch that may not be taken
     is_final: bool = True  # false for a step before the application, such as a migration
 
@@ -31,15 +34,18 @@ class Command:
         return replace(self, words=tuple(words))
 
     def setting(self, values: Mapping[str, str]) -> "Command":
-        def variables(name: str) -> EnvValue | None:
-            if name in values:
-                return EnvValue(values[name], unknown=UNKNOWN in values[name])
-            return self.variables(name)
-
-        return replace(self, variables=variables)
+        return replace(self, assigned={**self.assigned, **values})
 
     def inside(self, folder: str) -> "Command":
-        return replace(self, find=lambda path: self.find(f"{folder}/{path}") or self.find(path))
+        return replace(self, folder=join(self.folder, folder))
+
+    def find(self, path: str) -> Path | None:
+        return self.locate(join(self.folder, path)) or self.locate(path)
+
+    def variables(self, name: str) -> EnvValue | None:
+        if name in self.assigned:
+            return EnvValue(self.assigned[name], unknown=UNKNOWN in self.assigned[name])
+        return self.given(name)
 
     def variable(self, name: str) -> str | None:
         found = self.variables(name)
@@ -56,7 +62,8 @@ class Command:
                 return match["default"] or ""
             return found
 
-        return REFERENCE.sub(value, word).replace("$", UNKNOWN)
+        expanded = REFERENCE.sub(value, word).replace("$", UNKNOWN)
+        return expanded if len(expanded) < MAX_WORD else UNKNOWN
 
     def has(self, *flags: str) -> bool:
         return any(word in flags for word in self.words)

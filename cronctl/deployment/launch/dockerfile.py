@@ -31,7 +31,8 @@ class Image:
         for target, source in reversed(self.copies):
             if absolute == target or absolute.startswith(f"{target.rstrip('/')}/"):
                 candidates.append(f"{source}/{absolute.removeprefix(target)}")
-            if path == posixpath.basename(target) or path == posixpath.basename(source):  # found through PATH
+            name = posixpath.basename(source)
+            if absolute == posixpath.join(target, name) or path in (name, posixpath.basename(target)):  # or by PATH
                 candidates.append(source)
         parts = absolute.split("/")[1:]
         candidates += ["/".join(parts[start:]) for start in range(len(parts))]

@@ -19,7 +19,7 @@ from cronctl.formats.variables import EnvValue
 
 NODE = "node"
 NO_COMMAND = "its image's own command"
-MAX_STEPS = 2000  # scripts may call each other in a circle
+MAX_STEPS = 500  # scripts may call each other in a circle
 MAX_DEPTH = 12
 PYTHON_PROGRAM = re.compile(r"python[\d.]*")
 SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|a|da|z)?sh\b")
