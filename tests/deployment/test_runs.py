@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from cronctl.jobs import Inventory, Job
 from tests.support.applications import invoke
 
 APSCHEDULER = """
@@ -310,3 +311,10 @@ def test_a_disabled_job_is_marked_wherever_jobs_are_listed(write):
 @pytest.mark.parametrize("script", ["cd a\n./s.sh\n" * 40, "A=a\n" + "A=$A$A\n" * 2000 + "$A", "echo 'open"])
 def test_a_script_that_cannot_be_followed_leaves_the_count_unknown(deploy, script):
     assert deploy({"requirements.txt": "", "shop.py": CELERY, "s.sh": script}, "./s.sh") == UNKNOWN
+
+
+def test_a_bare_timer_in_several_processes_may_be_meant(check):
+    timer = Job(name="flush", file="a.ts", line=1, via="setInterval", scheduler="setInterval")
+    files = {"c.yaml": "services: {api: {image: app, scale: 2}}"}
+    [finding] = check(files, inventory=Inventory(jobs=(timer,))).findings
+    assert (finding.rule, finding.severity) == ("multiple-workers", "warning")

@@ -8,7 +8,7 @@ from cronctl.deployment.processes import finding_at
 from cronctl.deployment.schedulers import CLOCKS, Firing, JobRuns, count_of
 from cronctl.findings import Finding, Severity
 from cronctl.jobs import Job, Place, Scope, State, hitting
-from cronctl.schedulers import CELERY
+from cronctl.schedulers import CELERY, NODE_TIMER
 
 MAX_LISTED = 8
 ACCEPT = "a job with a lock of its own can be accepted by name, in lint.ignore"
@@ -99,6 +99,9 @@ def _overlap(runs: JobRuns) -> Finding | None:
         if job.via.startswith("@") and job.file.endswith(".ts"):
             help += ". `cronctl scope` shows which must run once, and which in every server"
         message = f"{count} processes {'can' if is_proved else 'may'} run {{jobs}}"
+    if job.scheduler == NODE_TIMER.name and not job.scope:  # most flush a buffer or refresh a cache
+        is_proved = False
+        help = "a timer that keeps its own process's memory belongs in each; run any other in exactly one"
     process = _largest(firings).unit.process
     detail = "\n".join(map(str, firings[:MAX_LISTED]))
     finding = process.finding(rule, message, place=process.replicas.place, detail=detail, help=help)
