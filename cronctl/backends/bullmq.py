@@ -115,20 +115,26 @@ class BullMQ(SchedulerStore):
         return cls(target.redis, target.config.queues.grace)
 
     def snapshot(self, parts: Part = Part.ALL) -> Snapshot:
-        replies = self._replies
-        now = redis.server_time(replies["time",]).replace(microsecond=0)
-        if not parts & (Part.SCHEDULES | Part.SWITCHES | Part.RUNS):
-            return Snapshot(now)
-        late_before = (now.timestamp() - self.grace) * 1000
-        schedules = [stored for queue in self.queues for stored in _schedules(queue, replies, late_before)]
-        queues = [self._queue(queue, replies) for queue in self.queues]
-        switches = runs = None
+        snapshot = self._schedules_and_queues
         if Part.SWITCHES in parts:
-            switches = self._switches([queue.name for queue in queues if queue.paused])
+            paused = [queue.name for queue in snapshot.queues or () if queue.paused]
+            snapshot = snapshot._replace(switches=self._switches(paused))
         if Part.RUNS in parts:
             latest = {(run.queue, run.key): run for run in self._finished()}
-            runs = [_latest_run(stored, latest.get((stored.lane or "", stored.key or ""))) for stored in schedules]
-        return Snapshot(now, schedules=schedules, queues=queues, switches=switches, runs=runs).only(parts)
+            runs = [_latest_run(one, latest.get((one.lane or "", one.key or ""))) for one in snapshot.schedules or ()]
+            snapshot = snapshot._replace(runs=runs)
+        return snapshot.only(parts)
+
+    @cached_property
+    def _schedules_and_queues(self) -> Snapshot:
+        replies = self._replies
+        now = redis.server_time(replies["time",]).replace(microsecond=0)
+        late_before = (now.timestamp() - self.grace) * 1000
+        return Snapshot(
+            now,
+            schedules=[stored for queue in self.queues for stored in _schedules(queue, replies, late_before)],
+            queues=[self._queue(queue, replies) for queue in self.queues],
+        )
 
     @cached_property
     def _replies(self) -> Replies:

@@ -1,28 +1,19 @@
-"""The list of backends. A new store is a file beside this one, and a line in BACKENDS."""
+"""The backends. A new store is a file beside this one, and a name in one of two lists, which load only when needed."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from cronctl import rules
 from cronctl.backends import redis as redis_client
-from cronctl.backends.apscheduler import APSchedulerTable
-from cronctl.backends.bullmq import BullMQ
-from cronctl.backends.cronctl_tables import CronctlTables
-from cronctl.backends.django_celery_beat import DjangoCeleryBeat
-from cronctl.backends.kubernetes import Kubernetes
-from cronctl.backends.lease_table import LeaseTable
-from cronctl.backends.procrastinate import Procrastinate
 from cronctl.backends.protocol import Backend, SchedulerStore, Stores, UnreadableStore
-from cronctl.backends.redbeat import RedBeat
-from cronctl.backends.setting_list import SettingList
 from cronctl.backends.target import KubectlOutput, RedisTarget, Target
 from cronctl.config import Config
-from cronctl.db.database import Database
-from cronctl.db.session import SqlSession
-from cronctl.db.tables import lease
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
+
+if TYPE_CHECKING:
+    from cronctl.db.database import Database
 
 
 class BackendClass(Protocol):
@@ -34,22 +25,31 @@ class BackendClass(Protocol):
         """None where the target has no such store. It raises where there is one that cannot be read."""
 
 
-# Flags are switched in the first that has them, so an application's own list comes before cronctl's table.
-BACKENDS: tuple[BackendClass, ...] = (
-    SettingList,
-    CronctlTables,
-    LeaseTable,
-    DjangoCeleryBeat,
-    APSchedulerTable,
-    Procrastinate,
-    RedBeat,
-    BullMQ,
-    Kubernetes,
-)
+def sql_backends() -> tuple[BackendClass, ...]:
+    """Flags are switched in the first that has them, so an application's own list comes before cronctl's table."""
+    from cronctl.backends.apscheduler import APSchedulerTable
+    from cronctl.backends.cronctl_tables import CronctlTables
+    from cronctl.backends.django_celery_beat import DjangoCeleryBeat
+    from cronctl.backends.lease_table import LeaseTable
+    from cronctl.backends.procrastinate import Procrastinate
+    from cronctl.backends.setting_list import SettingList
+
+    return (SettingList, CronctlTables, LeaseTable, DjangoCeleryBeat, APSchedulerTable, Procrastinate)
+
+
+def other_backends() -> tuple[BackendClass, ...]:
+    from cronctl.backends.bullmq import BullMQ
+    from cronctl.backends.kubernetes import Kubernetes
+    from cronctl.backends.redbeat import RedBeat
+
+    return (RedBeat, BullMQ, Kubernetes)
 
 
 def find_backends(target: Target) -> list[Backend]:
-    found = (backend_class.find(target) for backend_class in BACKENDS)
+    """Those outside SQL."""
+    if target.redis is None and target.kubernetes is None:
+        return []
+    found = (backend_class.find(target) for backend_class in other_backends())
     return [backend for backend in found if backend is not None]
 
 
@@ -70,6 +70,8 @@ def open_stores(
         yield Stores(name, (), lambda audit: nullcontext(), no_database, schedulers)
         return
 
+    from cronctl.db.session import SqlSession
+
     # A store that fails must not keep an operator from the others.
     unread: list[Finding] = []
     try:
@@ -79,11 +81,11 @@ def open_stores(
     except CronctlError as error:
         unread.append(rules.STORE_UNREACHABLE.finding(str(error)))
 
-    tables = [table for backend_class in BACKENDS for table in backend_class.tables]
+    tables = [table for backend_class in sql_backends() for table in backend_class.tables]
     with database.reading() as connection:
         session = SqlSession(database, connection, tables)
         in_database = []
-        for backend_class in BACKENDS:
+        for backend_class in sql_backends():
             try:
                 in_database.append(backend_class.find(Target(config, session)))
             except UnreadableStore as error:
@@ -111,11 +113,11 @@ def _find_in_redis(config: Config, redis: RedisTarget | None) -> list[Backend]:
     return found
 
 
-def _not_found(database: Database, unread: Sequence[Finding]) -> CronctlError:
+def _not_found(database: "Database", unread: Sequence[Finding]) -> CronctlError:
     if unread:
         return CronctlError(unread[0].message)
     return CronctlError(
-        f"{database.name} has no table {lease.name}, and nothing else that this command reads.\n"
+        f"{database.name} has no table cron_lease, and nothing else that this command reads.\n"
         "Check the database and its search_path. RedBeat and BullMQ are in Redis, which --redis names. "
         "`cronctl db upgrade` makes tables only for jobs on cronctl's own scheduler."
     )

@@ -49,13 +49,14 @@ class NamedStores:
 
     @cached_property
     def database(self) -> "Database | None":
-        from cronctl.db.database import open_database
-
         config = self.project.config
         if self.db is None and self.are_explicit:
             return None
         if self.db is None and self.redis_url and not is_configured(None, config):
             return None
+
+        from cronctl.db.database import open_database
+
         return open_database(self.db, config)
 
     @cached_property

@@ -190,8 +190,14 @@ def _split(expression: str, dialect: Dialect) -> dict[str, str]:
     return dict(zip(FIELD_NAMES, omitted + words, strict=True))
 
 
+@lru_cache(maxsize=4096)
+def _parse_field(name: str, text: str, dialect: str) -> Field:
+    """A thousand schedules share a few dozen fields."""
+    return FieldParser(name, dialect_named(dialect)).parse(text)
+
+
 def _expand(texts: dict[str, str], dialect: Dialect) -> Fields:
-    second, minute, hour, day, month, weekday = (FieldParser(name, dialect).parse(texts[name]) for name in FIELD_NAMES)
+    second, minute, hour, day, month, weekday = (_parse_field(name, texts[name], dialect.name) for name in FIELD_NAMES)
     seconds, minutes, hours, months = (tuple(sorted(field.values)) for field in (second, minute, hour, month))
     if Quirk.NTH_STANDS_ALONE in dialect.quirks and "#" in weekday.text and "," in weekday.text:
         raise InvalidSchedule(f"the weekday `{weekday.text}` has `#` in a list")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cronctl.audit import Audit, Change
-from cronctl.backends.registry import BACKENDS, find_backends
+from cronctl.backends.registry import other_backends, sql_backends
 from cronctl.backends.snapshot import LeaseState, Part, SwitchKey
 from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION, SwitchRequest
 from cronctl.backends.target import Target
@@ -13,6 +13,7 @@ from cronctl.config import Config
 from cronctl.errors import CronctlError, Refused
 from tests.backends.stores import STORES
 
+BACKENDS = (*sql_backends(), *other_backends())
 NAMES = ["O'Brien; --", "Pay::out", "überweisung"]
 NAME_OF = {
     Part.SCHEDULES: lambda schedule: schedule.name,
@@ -65,7 +66,7 @@ def test_every_backend_is_under_the_contract_and_has_its_own_name():
 
 
 def test_none_is_found_where_no_store_is_named(tmp_path):
-    assert find_backends(Target(Config(tmp_path))) == []
+    assert not any(backend.find(Target(Config(tmp_path))) for backend in BACKENDS)
 
 
 def test_it_owns_its_schedulers_jobs(store):
