@@ -14,6 +14,7 @@ from cronctl.jobs import Problem
 from cronctl.source.gitignore import Patterns, is_ignored
 
 MAX_FILE_BYTES = 16 * 2**20
+MAX_PARSED_BYTES = 4 * 2**20  # a syntax tree can take 180 times its file's size
 
 MANIFESTS = {"package.json", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py"}
 NEVER_SOURCE = {"node_modules/", "bower_components/", "jspm_packages/", "site-packages/", "__pycache__/", "_vendor/"}
@@ -153,6 +154,12 @@ class FileTree:
             self._add_problem(path, "is UTF-16; save it as UTF-8")
             return b""
         return data.removeprefix(BOM_UTF8)
+
+    def may_parse(self, path: str, data: bytes) -> bool:
+        """A file that is needed and too large is named in `problems`."""
+        if len(data) > MAX_PARSED_BYTES:
+            self._add_problem(path, f"was not parsed: it is over the limit of {MAX_PARSED_BYTES >> 20} MB")
+        return len(data) <= MAX_PARSED_BYTES
 
     def _add_problem(self, path: str, reason: str) -> None:
         self.problems[path] = Problem(file=path, reason=reason, may_hold_job=path not in self.tests)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cronctl.config import load_config
 from cronctl.errors import CronctlError
-from cronctl.source.files import MAX_FILE_BYTES, Disk, FileTree, ListedFiles
+from cronctl.source.files import MAX_FILE_BYTES, MAX_PARSED_BYTES, Disk, FileTree, ListedFiles
 from cronctl.source.read import read_inventory
 from tests.support.typescript import NEST, PACKAGE, application, service
 
@@ -146,3 +146,17 @@ def test_a_file_that_was_not_read_is_named_and_no_class_is_called_dead(write, cr
     assert "src/big.ts: could not be read: it is over the limit of 16 MB" in result.err
     assert "src/wide.ts: is UTF-16" in result.err
     assert (result.code, result.json["jobs"][0]["registered"]) == (2, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "job"),
+    [
+        ("big.py", "from cronctl import job\n@job('0 * * * *', scope='worker')\ndef run(): ...\n"),
+        ("big.ts", "import { CronJob } from 'cron';\nnew CronJob('0 * * * *', run);\n"),
+    ],
+)
+def test_a_file_that_is_too_large_to_parse_is_refused(cronctl, tmp_path, name, job):
+    (tmp_path / name).write_text(job + "\n" * MAX_PARSED_BYTES)
+    result = cronctl("inventory")
+    assert result.code == 2
+    assert f"{name}: was not parsed: it is over the limit of 4 MB" in result.err

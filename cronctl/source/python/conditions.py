@@ -9,6 +9,7 @@ from tree_sitter import Node
 from cronctl.jobs import State
 from cronctl.source.python.declarations import Declaration
 from cronctl.source.python.lang.memo import memoized
+from cronctl.source.python.lang.modules import Module
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.syntax import (
     FUNCTIONS,
@@ -51,7 +52,7 @@ def all_of(conditions: list[str]) -> str:
 def conditions_of(at: Expr, depth: int = 0) -> list[str]:
     """Outermost first, through a function's only call. Those that the source shows to hold are left out."""
     found = []
-    for test, must_be in _tests_around(at.node):
+    for test, must_be in _tests_around(at.module, at.node):
         code = one_line(test)
         if NO_SWITCH.fullmatch(code) or as_bool(at.at(test).value) is must_be:
             continue
@@ -69,7 +70,7 @@ def conditions_of(at: Expr, depth: int = 0) -> list[str]:
     return list(dict.fromkeys(reversed(found)))
 
 
-def _tests_around(node: Node) -> Iterator[tuple[Node, bool]]:
+def _tests_around(module: Module, node: Node) -> Iterator[tuple[Node, bool]]:
     """Innermost first, each with the value that it must have."""
     for outer in ancestors(node):
         if outer.type in FUNCTIONS and node == field(outer, "body"):
@@ -81,8 +82,8 @@ def _tests_around(node: Node) -> Iterator[tuple[Node, bool]]:
             if node != test:
                 yield test, node == chosen
         elif outer.type == "block":  # if not enabled: return
-            for earlier in reversed(children(outer)):
-                if precedes(earlier, node) and _is_early_return(earlier):
+            for earlier in reversed(_early_returns(module, outer)):
+                if precedes(earlier, node):
                     yield field(earlier, "condition"), False
         node = outer
 
@@ -96,6 +97,11 @@ def _branch_tests(if_statement: Node, branch: Node) -> list[tuple[Node, bool]]:
         if is_own:
             break
     return tests
+
+
+@memoized
+def _early_returns(module: Module, block: Node) -> list[Node]:
+    return [statement for statement in children(block) if _is_early_return(statement)]
 
 
 def _is_early_return(statement: Node) -> bool:

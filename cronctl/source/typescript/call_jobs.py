@@ -9,7 +9,7 @@ from dataclasses import replace
 from cronctl.jobs import PassedOver
 from cronctl.source.spec import JobSpec, Unknown, unlisted_timer
 from cronctl.source.typescript.lang.calls import Expansion, Tracer, class_behind
-from cronctl.source.typescript.lang.classes import member_holding
+from cronctl.source.typescript.lang.classes import declares, member_holding
 from cronctl.source.typescript.lang.conditions import branches_around
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.references import references
@@ -20,7 +20,7 @@ from cronctl.source.typescript.nest.registration import Registry, Verdict
 from cronctl.source.typescript.nest.starts import on_condition, with_own_scheduler
 from cronctl.source.typescript.options import JobOptions, is_date, job_spec, schedule_of
 from cronctl.source.typescript.registries.declared import DeclaredSite
-from cronctl.source.typescript.registries.naming import telling_name
+from cronctl.source.typescript.registries.naming import defined_name, telling_name
 from cronctl.source.typescript.registries.work import handed_work
 from cronctl.source.typescript.sites import Site, Slot
 
@@ -39,7 +39,7 @@ def call_jobs(registry: Registry, sites: list[Site], declared: Collection[str]) 
             elif place in declared_places:
                 continue
             if site.is_registry and _is_unlisted(site, expansion):
-                if not _is_unused(site.evaluator, expansion.needs):
+                if not _is_unused(site.evaluator, expansion.needs) and not _is_beside(site.call, declared):
                     yield unlisted_timer(expansion.place.place, _symbol(expansion.place))
                 continue
             spec = _spec(registry, site, expansion)
@@ -76,7 +76,7 @@ def _identity(options: JobOptions) -> tuple[Value, ...]:
 def _is_no_job(site: Site, expansion: Expansion) -> bool:
     """It runs once, it is a definition without a schedule, or it only checks a pattern."""
     schedule = schedule_of(expansion.values)
-    if is_date(schedule) or (schedule is None and expansion.place != site.call):
+    if is_date(schedule) or (schedule is None and expansion.is_followed):
         return True
     return _is_stopped_by_its_caller(site.call) or _is_stopped_by_its_caller(expansion.call)
 
@@ -100,9 +100,15 @@ def _is_inside(call: Expression, declared: Collection[str]) -> bool:
     return bool(names) and any(name_of(outer) in names for outer in call.file.ancestors(call.node))
 
 
+def _is_beside(timer: Expression, declared: Collection[str]) -> bool:
+    """Its class has the method that cronctl.yaml declares."""
+    cls = timer.file.enclosing(timer.node, CLASSES)
+    return cls is not None and any(declares(cls, name.rpartition(".")[2]) for name in declared)
+
+
 def _is_unlisted(site: Site, expansion: Expansion) -> bool:
     handler = expansion.values.get("handler")
-    return expansion.place == site.call or (isinstance(handler, Unknown) and handler.needs is not None)
+    return not expansion.is_followed or (isinstance(handler, Unknown) and handler.needs is not None)
 
 
 def _is_unused(evaluator: Evaluator, helper: Expression | None) -> bool:
@@ -115,7 +121,9 @@ def _told_apart(evaluator: Evaluator, jobs: list[tuple[JobSpec, Expansion]]) -> 
     namesakes = Counter((spec.file, spec.symbol) for spec, _ in jobs if spec.name is None)
     for spec, expansion in jobs:
         name = None
-        if spec.name is None and (namesakes[spec.file, spec.symbol] > 1 or expansion.place.node.type == "object"):
+        if spec.name is None and expansion.is_followed:
+            name = defined_name(evaluator, expansion.place)
+        if spec.name is None and not name and namesakes[spec.file, spec.symbol] > 1:
             name = telling_name(evaluator, expansion.place, expansion.values.get("handler"))
         yield replace(spec, name=name, runs_as=spec.runs_as or ()) if name else spec
 

@@ -1,6 +1,6 @@
 """A project's own ways to declare jobs, django-celery-beat's rows and rq-scheduler."""
 
-from textwrap import dedent
+from textwrap import dedent, indent
 
 import pytest
 
@@ -81,6 +81,15 @@ def listed(code, **config):
         Repeater(60, b).tick()
         """,
         """
+        from twisted.internet import task
+        class Clock:
+            def every(self, work, ms):
+                loop = task.LoopingCall(work)
+                loop.start(ms / 1000)
+        server.clock.every(a, 30_000)
+        server.clock.every(b, 60_000)
+        """,
+        """
         from fastapi_utils.tasks import repeat_every
         @repeat_every(seconds=30)
         def a(): ...
@@ -129,6 +138,32 @@ def test_a_timer_whose_callers_are_not_found_is_a_notice_until_they_are_declared
 )
 def test_a_declared_registry(code, registries):
     assert listed(code, registries=registries) == [("a", 7200)]
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        """
+            def run(self):
+                while True:
+                    for job in self.jobs:
+                        if job.is_due():
+                            job.run()
+                    time.sleep(self.tick)
+        """,
+        """
+            def arm(self, job): loop.call_later(job.every, self.fire, job)
+            def fire(self, job):
+                job.callback()
+                self.arm(job)
+        """,
+    ],
+)
+def test_a_scheduler_that_keeps_each_jobs_time_is_a_notice_until_it_is_declared(method):
+    own = "class Own:\n    def add(self, work, every): self.jobs.append(Job(work, every))"
+    code = own + indent(dedent(method), "    ") + "Own().add(a, 30)"
+    assert len(read(HEAD + code).passed_over) == 1
+    assert listed(code, registries={"add": {"handler": 0, "every": 1}}) == [("a", 30)]
 
 
 def test_rows_are_listed_where_each_is_defined():

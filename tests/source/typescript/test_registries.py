@@ -184,3 +184,22 @@ def test_nameless_jobs_of_one_function_are_told_apart():
       new CronJob('0 3 * * *', () => { logger.info('billing'); bills.send(); });
     }"""
     assert list(listed(CRON + code)) == ["rescan", "tidy", "bills.send"]
+
+
+def test_a_commonjs_helper_that_takes_definitions():
+    files = {
+        "own.js": "const { CronJob } = require('cron');\nexports.add = ({ at, run }) => new CronJob(at, run);",
+        "mail.js": "const own = require('./own');\nown.add({ name: 'digest', at: '0 7 * * *', run });",
+    }
+    assert listed(files) == {"digest": "0 7 * * *"}
+
+
+def test_a_scheduler_that_keeps_each_jobs_time_is_a_notice_until_it_is_declared():
+    code = """class Own {
+      jobs = [];
+      add(name, ms, run) { this.jobs.push({ name, ms, run }); }
+      start() { setInterval(() => this.jobs.forEach((job) => isDue(job) && job.run()), 1000); }
+    }
+    new Own().add('a', 30_000, a);"""
+    assert len(read({"a.ts": code}).passed_over) == 1
+    assert listed(code, registries={"add": {"name": 0, "every": 1}}) == {"a": 30}

@@ -95,6 +95,8 @@ class SourceFiles:
     def module(self, path: str) -> Module:
         if path not in self.parsed:
             source = self.sources.get(path) or self.tree.read(path)
+            if not self.tree.may_parse(path, source):
+                source = b""
             self.parsed[path] = Module(path, self._dotted_name(path), source)
         return self.parsed[path]
 

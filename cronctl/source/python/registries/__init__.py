@@ -6,7 +6,8 @@ import re
 ENDLESS_LOOP = re.compile(
     rb"while (?:True|1:|not |[\w.]*running|\w+ is None or )(?s:.{0,3000}?)(?:sleep|\.wait)\((?![\d.]+\))"
 )
+TIMER_WORDS = (b"Timer(", b"repeat_every", b"LoopingCall(", b"call_later(")
 
 
 def may_hold_timer(source: bytes) -> bool:
-    return ENDLESS_LOOP.search(source) is not None or b"Timer(" in source or b"repeat_every" in source
+    return ENDLESS_LOOP.search(source) is not None or any(word in source for word in TIMER_WORDS)

@@ -9,20 +9,27 @@ from tree_sitter import Node
 from cronctl.jobs import PassedOver, Place
 from cronctl.schedulers import PYTHON_TIMER
 from cronctl.source.python.declarations import Declaration, interval_schedule
+from cronctl.source.python.lang.arguments import arguments_of, parameters
 from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.syntax import (
     FUNCTIONS,
+    call_of,
     children,
     descendants_in_scope,
+    enclosing_function,
     enclosing_scope,
     enclosing_scopes,
     field,
     last_name,
     line,
+    name_of,
     qualified_name,
+    text,
+    whole_reference,
 )
-from cronctl.source.python.lang.values import Expr, Text, as_bool
+from cronctl.source.python.lang.values import CallResult, Definition, Expr, Text, as_bool, file_root
 from cronctl.source.python.registries import may_hold_timer
 from cronctl.source.python.registries.declared import is_inside
 from cronctl.source.python.timers import rearmed_timers, sleep_loops
@@ -30,7 +37,8 @@ from cronctl.source.python.wrappers import FUNCTION_FIELDS, deciding_function, d
 from cronctl.source.spec import unlisted_timer
 
 WORK_NAME = re.compile(rf"_*(?:{'|'.join(FUNCTION_FIELDS)}|coro|job|work|action|target|run|execute|process|tick)\w*")
-RUNS_ITS_ARGUMENT = ("run_in_threadpool", "to_thread", "run_in_executor", "submit", "spawn", "run_sync")
+RUNS_ITS_ARGUMENT = ("run_in_threadpool", "to_thread", "run_in_executor", "submit", "spawn", "run_sync", "LoopingCall")
+JOBS_NAME = re.compile(r"(?i)job|task|schedul|cron")
 FASTAPI_HELPERS = ("fastapi_utils.", "fastapi_restful.", "fastapi_utilities.")
 
 
@@ -38,22 +46,76 @@ def timer_jobs(program: Program, declared: Collection[str]) -> Iterator[Declarat
     paths = [path for path, source in program.files.sources.items() if may_hold_timer(source)]
     timers = [(pause, loop) for loop, pause in sleep_loops(program, paths)]
     timers += [(timer, callback.at) for timer, callback in rearmed_timers(program, paths)]
+    timers += _looping_calls(program, paths)
+    unlisted = [timer for timer in _calls_later(program, paths) if _rearms_handed_work(timer)]
     for timer, body in timers:
         work = _handed_work(body, timer)
-        if not work or is_inside(timer, declared):
-            continue
-        for site, jobs in follow([timer], "", partial(_read, body.node, work)).items():
-            if jobs and site == timer:
-                place = Place(timer.module.path, line(timer.node))
-                yield unlisted_timer(place, qualified_name(enclosing_scope(timer.node)))
-            else:
-                yield from jobs
+        if not work:
+            if _runs_stored_jobs(body):
+                unlisted.append(timer)
+        elif not is_inside(timer, declared):
+            for site, jobs in follow([timer], "", partial(_read, body.node, work)).items():
+                if site != timer:
+                    yield from jobs
+                elif jobs:
+                    unlisted.append(timer)
+    for timer in unlisted:
+        if not _is_beside(timer, declared):
+            place = Place(timer.module.path, line(timer.node))
+            yield unlisted_timer(place, qualified_name(enclosing_scope(timer.node)))
     yield from declared_by(program, "repeat_every", _fastapi_helper, paths)
+
+
+def _looping_calls(program: Program, paths: list[str]) -> Iterator[tuple[Expr, Expr]]:
+    """Twisted's `LoopingCall(work).start(seconds)`: the call of `start`, and the one that is given the work."""
+    for start in calls_of(program, "start", [path for path in paths if b"LoopingCall(" in program.files.sources[path]]):
+        loop = start.field("function").field("object").value
+        if isinstance(loop, CallResult) and loop.made_by.endswith(".LoopingCall") and loop.at.module is start.module:
+            yield start, loop.at
+
+
+def _calls_later(program: Program, paths: list[str]) -> Iterator[Expr]:
+    for path in paths:
+        if b"call_later(" in program.files.sources[path]:
+            root = file_root(program, path)
+            names = [node for node in root.module.matches(rb"call_later(?=\()") if node.type == "identifier"]
+            yield from (root.at(call) for call in map(call_of, map(whole_reference, names)) if call)
+
+
+def _rearms_handed_work(timer: Expr) -> bool:
+    """`call_later(task.every, self.fire, task)`, where `fire` runs `task.callback()` and sets the timer again."""
+    holder = enclosing_function(timer.node)
+    callback = arguments_of(timer).get("callback", 1)
+    if not holder or not isinstance(callback, Definition) or callback.at.module is not timer.module:
+        return False
+    code = callback.at.field("body").text
+    given = "|".join(re.escape(name) for name in parameters(callback.at.node) if name != "self")
+    runs_work = re.search(rf"\b(?:{given})\.\w*(?:{'|'.join(FUNCTION_FIELDS)})\(\)", code)
+    return bool(given and runs_work) and f"{name_of(holder)}(" in code
+
+
+def _runs_stored_jobs(body: Expr) -> bool:
+    """`for job in self.jobs: if is_due(job): job.run()`. The timer's period is not theirs, so they are not listed."""
+    for loop in descendants_in_scope(body.node, "for_statement"):
+        collection, variable = last_name(field(loop, "right")), text(field(loop, "left"))
+        if JOBS_NAME.search(collection) and f"{collection}.append(".encode() in body.module.source:
+            for call in descendants_in_scope(loop, "call"):
+                owner, _, method = text(field(call, "function")).partition(".")
+                if owner == variable and (not method or WORK_NAME.fullmatch(method)):
+                    return True
+    return False
+
+
+def _is_beside(timer: Expr, declared: Collection[str]) -> bool:
+    """Its module defines what cronctl.yaml declares."""
+    names = [name.rpartition(".")[2] for name in declared]
+    return any(f"{keyword} {name}(".encode() in timer.module.source for name in names for keyword in ("def", "class"))
 
 
 def _handed_work(body: Expr, timer: Expr) -> Node | None:
     """`work` in `work()` or `to_thread(work)`, or `self.run`, where a caller or a subclass gives it."""
-    for call in descendants_in_scope(body.node, "call"):
+    calls = [body.node] if body.node.type == "call" else descendants_in_scope(body.node, "call")
+    for call in calls:
         name, arguments = field(call, "function"), children(field(call, "arguments"))
         if last_name(call) in RUNS_ITS_ARGUMENT:
             candidates = arguments[:2]

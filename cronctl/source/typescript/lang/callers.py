@@ -15,6 +15,7 @@ from cronctl.source.typescript.lang.syntax import (
     call_of,
     children,
     field,
+    function_name,
     name_of,
     offsets,
     text,
@@ -59,9 +60,9 @@ def _calls(names: Iterable[Expression]) -> list[Expression]:
 
 
 def _method_uses(evaluator: Evaluator, method: Expression) -> Iterator[Expression]:
-    """Also for a function that is a class's or an object's property."""
+    """Also for a function that is a property, as in `exports.add = function () {}`."""
     program = evaluator.program
-    name = name_of(method.node) or name_of(method.node.parent) or text(field(method.node.parent, "key"))
+    name = function_name(method.node)
     if not name:
         return
     cls = method.file.enclosing(method.node, CLASSES)

@@ -52,6 +52,7 @@ class Expansion(NamedTuple):
     call: Expression  # the outermost call on that way
     is_certain: bool  # false for an entry that its array may lack
     needs: Expression | None  # what would tell more, and could not be followed
+    is_followed: bool  # false for the call itself
 
 
 class Tracer(NamedTuple):
@@ -69,7 +70,7 @@ class Tracer(NamedTuple):
         values = self.read(frames)
         binders = self._needed(values)
         is_certain = all(invocation.is_certain for invocation in chain)
-        own = Expansion(values, place or self.call, calls[-1], is_certain, next(iter(binders), None))
+        own = Expansion(values, place or self.call, calls[-1], is_certain, next(iter(binders), None), bool(chain))
         if not own.needs or len(chain) >= MAX_CALL_DEPTH:
             return [own]
         invocations = list(_invocations(self.evaluator, own.needs, frames, chain))
@@ -235,13 +236,10 @@ def _tests_on_the_way(call: Expression) -> Iterator[tuple[Node, bool]]:
         condition = field(outer, "condition")
         if outer.type == "if_statement" and condition and inner != condition:
             yield condition, inner == field(outer, "consequence")
-        elif outer.type == "statement_block":
-            for statement in children(outer):
-                if statement == inner:
-                    break
-                guard = field(statement, "condition")
-                if guard and statement.type == "if_statement" and _leaves(field(statement, "consequence")):
-                    yield guard, False
+    for statement in call.file.ifs_before(call.node):
+        guard = field(statement, "condition")
+        if guard and _leaves(field(statement, "consequence")):
+            yield guard, False
 
 
 def _leaves(branch: Node | None) -> bool:

@@ -1,6 +1,6 @@
 """The conditions on which code is reached, as source text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -34,19 +34,11 @@ def branches_around(at: Expression, within: Node | None = None) -> Condition:
 def guards_before(at: Expression) -> Condition:
     """What the earlier `if`s that leave a block around it ask for, as in `if (!enabled) return;`."""
     tests = []
-    for statement in _earlier_ifs(at):
+    for statement in at.file.ifs_before(at.node):
         for leave in at.file.descendants(statement, LEAVES, into_functions=False):
             leaves_if = branches_around(Expression(at.file, leave), within=statement)
             tests.append(negated(spelt(leaves_if)))
     return both(tuple(tests))
-
-
-def _earlier_ifs(at: Expression) -> Iterator[Node]:
-    for block in at.file.ancestors(at.node):
-        if block.type == "statement_block":
-            for statement in children(block):
-                if statement.type == "if_statement" and statement.end_byte <= at.node.start_byte:
-                    yield statement
 
 
 def _test_for(file: File, outer: Node, inner: Node) -> str | None:

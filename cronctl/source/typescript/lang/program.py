@@ -83,7 +83,7 @@ class Program:
             if is_minified:
                 return False
             self.sources[path] = data
-            return worth_parsing(path, data)
+            return worth_parsing(path, data) and tree.may_parse(path, data)
 
         handwritten = [path for path in tree.sources(ENDINGS) if not self._is_generated(path)]
         self.parsed = scan(tree, handwritten, keep, self._parse)
@@ -103,7 +103,9 @@ class Program:
     def file(self, path: str) -> File:
         if path not in self.parsed:
             data = self.data(path)
-            if path.endswith(".json"):
+            if not self.tree.may_parse(path, data):
+                data = b""
+            elif path.endswith(".json"):
                 data = b"export default " + data
             self.parsed[path] = self._parse(path, data)
         return self.parsed[path]
@@ -140,8 +142,13 @@ class Program:
     def imports_of(self, path: str, word: bytes) -> Iterator[Module | External]:
         """Where a file imports a name from, going by its bytes, to decide whether it is worth parsing."""
         data = self.data(path)
+        statement = None
+        searched = 0  # so that no byte is searched twice
         for offset in offsets(data, word):
-            statement = NAMED_IMPORT.match(data, data.rfind(b"import", 0, offset))
+            start = data.rfind(b"import", searched, offset)
+            searched = offset
+            if start >= 0:
+                statement = NAMED_IMPORT.match(data, start)
             if statement and offset < statement.end(1):
                 yield self.module(path, statement[2].decode(errors="replace"))
 

@@ -60,6 +60,8 @@ class File(Outline):
         super().__init__(path, data, whole=whole)
         self._scopes: dict[int, dict[str, Binding]] = {}
         self._statements: dict[int, dict[str, Binding]] = {}
+        self._ifs: dict[int, list[Node]] = {}
+        self.assigned: dict[tuple[str, int], list[tuple[Node, Node]]] = {}  # what `writes.assignments` has found
         self._top: dict[str, Binding | None] = {}
 
     def occurrences(self, word: str, within: Node | None = None) -> Iterator[Node]:
@@ -72,6 +74,14 @@ class File(Outline):
             node = self.at(offset)
             if self.is_code(node):
                 yield node
+
+    def ifs_before(self, node: Node) -> Iterator[Node]:
+        """The `if` statements that come before a node, in each block around it."""
+        for block in self.ancestors(node):
+            if block.type == "statement_block":
+                if block.id not in self._ifs:
+                    self._ifs[block.id] = [child for child in block.named_children if child.type == "if_statement"]
+                yield from (each for each in self._ifs[block.id] if each.end_byte <= node.start_byte)
 
     def lookup(self, name: Node) -> Binding | None:
         word = text(name)

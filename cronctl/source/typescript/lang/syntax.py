@@ -90,6 +90,16 @@ def name_of(node: Node | None) -> str:
     return text(field(node, "name"))
 
 
+def function_name(function: Node) -> str:
+    """Its own, or `add` for `add = () => {}`, `{ add: () => {} }` and `exports.add = () => {}`."""
+    holder = function.parent
+    if holder and field(holder, "value") == function:
+        return key_of(holder)
+    if holder and field(holder, "right") == function:
+        return text(field(field(holder, "left"), "property"))
+    return name_of(function)
+
+
 def children(node: Node | None) -> list[Node]:
     """The named children, less comments."""
     if node is None:

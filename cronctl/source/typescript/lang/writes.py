@@ -59,8 +59,14 @@ class Mutation(NamedTuple):
     is_in_items: bool = False  # the key is each item's, as in `for (const job of JOBS) job.a = 1`
 
 
-def assignments(file: File, name: str, scope: Node) -> Iterator[tuple[Node, Node]]:
+def assignments(file: File, name: str, scope: Node) -> list[tuple[Node, Node]]:
     """Each assignment to a variable or a property of this name: the name's node, and the assignment."""
+    if (name, scope.id) not in file.assigned:
+        file.assigned[name, scope.id] = list(_find_assignments(file, name, scope))
+    return file.assigned[name, scope.id]
+
+
+def _find_assignments(file: File, name: str, scope: Node) -> Iterator[tuple[Node, Node]]:
     for node in file.occurrences(name, scope):
         if ASSIGNED.match(file.data, node.end_byte) or file.data.endswith((b"++", b"--"), 0, node.start_byte):
             nearest = [outer for outer in file.ancestors(node)[:2] if outer.type in ASSIGNMENTS]

@@ -1,22 +1,39 @@
 """A name for a job that is given none, so that its row can be told from its neighbours."""
 
-from cronctl.source.typescript.lang.evaluation import Evaluator
-from cronctl.source.typescript.lang.syntax import FUNCTIONS, callee, field, name_of, text
-from cronctl.source.typescript.lang.values import Declaration, Expression, Record, Value
+import re
 
+from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.syntax import FUNCTIONS, callee, field, key_of, name_of, text
+from cronctl.source.typescript.lang.values import Declaration, Expression, Value
+
+NAME_PARAMETER = re.compile(r"(?i)(?:job|task)?(?:id|name|label|key)")
 NAMING_KEYS = ("id", "name", "key", "label")
 LOGGERS = ("console.", "log", "this.log", "debug")
 
 
+def name_in_scope(call: Expression) -> Expression | None:
+    """The parameter or loop variable, such as `id`, that a registry's callers name their job with."""
+    file = call.file
+    for outer in file.ancestors(call.node):
+        if outer.type in (*FUNCTIONS, "for_in_statement"):
+            for name in filter(NAME_PARAMETER.fullmatch, file.scope(outer)):
+                return call.at(next(file.occurrences(name, outer)))
+    return None
+
+
+def defined_name(evaluator: Evaluator, place: Expression) -> str | None:
+    """`tidy`, for the entry `{ id: 'tidy' }` and for the call `addJob({ id: 'tidy' })`."""
+    definition = place if place.node.type == "object" else place.argument(0)
+    if definition is None or definition.node.type != "object":
+        return None
+    names = (evaluator.resolve(definition, key) for key in NAMING_KEYS)
+    return next((name for name in names if isinstance(name, str)), None)
+
+
 def telling_name(evaluator: Evaluator, place: Expression, handler: Value) -> str | None:
     holder = place.node.parent or place.node
-    record = evaluator.resolve(place) if place.node.type == "object" else None  # { id: 'tidy', at: '0 3 * * *' }
-    if holder.type == "pair":  # { id: 'tidy', job: scheduleJob(...) }
-        record = evaluator.resolve(place.at(holder.parent))
-    for key in NAMING_KEYS:
-        name = evaluator.resolve(record, key) if isinstance(record, Record) else None
-        if isinstance(name, str):
-            return name
+    if holder.type == "pair" and holder.parent:  # { id: 'tidy', job: scheduleJob(...) }
+        return defined_name(evaluator, place._replace(node=holder.parent)) or key_of(holder)
     if holder.type in ("variable_declarator", "assignment_expression"):  # const tidy = scheduleJob(...)
         name = text(field(holder, "name") or field(holder, "left")).rpartition(".")[2]
         if name not in ("job", "task", "cron"):

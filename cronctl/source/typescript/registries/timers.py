@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from cronctl import schedulers
+from cronctl.source.files import MAX_PARSED_BYTES
 from cronctl.source.spec import Framework, JobSpec
 from cronctl.source.typescript.lang.classes import constructor_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
@@ -27,7 +28,8 @@ from cronctl.source.typescript.lang.syntax import (
 )
 from cronctl.source.typescript.lang.values import Expression
 from cronctl.source.typescript.lang.writes import assignments
-from cronctl.source.typescript.registries.work import handed_work, local_function, reached
+from cronctl.source.typescript.registries.naming import NAME_PARAMETER, name_in_scope
+from cronctl.source.typescript.registries.work import handed_work, local_function, reached, runs_stored_jobs
 from cronctl.source.typescript.server import is_server_code
 from cronctl.source.typescript.sites import Site, Slot
 
@@ -38,7 +40,6 @@ PATTERNS = {
     b"while (": re.compile(rb"while \((?s:.{0,2000}?)await (?:[\w.]*(?:sleep|delay|wait)\(|new Promise)"),
 }
 NO_REGISTRY = re.compile(r"(?i)^set(?:Interval|Timeout)$|keep_?alive")  # the first is a sandbox's stand-in
-NAME_PARAMETER = re.compile(r"(?i)(?:job|task)?(?:id|name|label|key)")
 SLEEP = re.compile(r"(?i)sleep|delay|wait|setTimeout(?:Promise)?")
 UNTIL_SHUTDOWN = re.compile(r"(?i)\((?:true|![\w.#]*(?:stop|shut|abort|clos|cancel)\w*|[\w.#]*(?:running|active))\)")
 AFTER_AN_EVENT = {"catch", "on", "once", "addEventListener", "Promise"}
@@ -56,7 +57,7 @@ def _find(evaluator: Evaluator) -> Iterator[Site]:
     program = evaluator.program
     for path, data in program.sources.items():
         may_repeat = any(word in data and pattern.search(data) for word, pattern in PATTERNS.items())
-        if may_repeat and is_server_code(program, path):
+        if may_repeat and len(data) <= MAX_PARSED_BYTES and is_server_code(program, path):
             yield from _sites(evaluator, program.file(path))
 
 
@@ -67,6 +68,8 @@ def _sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
         if work and not NO_REGISTRY.search(name_of(holder) or text(field(holder.parent, "key"))):
             slots = {"every": Slot(_usual(period)), "handler": Slot(callback), "name": _name(timer, work)}
             yield TimerSite(evaluator, timer, called_name(timer.node), schedulers.NODE_TIMER, slots)
+        elif not work and runs_stored_jobs(evaluator, callback):  # its period is not theirs, so it is only a notice
+            yield TimerSite(evaluator, timer, called_name(timer.node), schedulers.NODE_TIMER, {})
 
 
 Timer = tuple[Expression, Expression, Expression]  # the call, what it runs, and how long it waits
@@ -200,11 +203,9 @@ def _name(timer: Expression, work: Expression) -> Slot:
     if owner and text(owner.node) != "this":
         return Slot(owner, "name")
     file = timer.file
-    for outer in file.ancestors(timer.node):
-        if outer.type not in (*FUNCTIONS, "for_in_statement"):
-            continue
-        for name in filter(NAME_PARAMETER.fullmatch, file.scope(outer)):
-            return Slot(timer.at(next(file.occurrences(name, outer))))
+    given_name = name_in_scope(timer)
+    if given_name:
+        return Slot(given_name)
     constructor = constructor_of(file.enclosing(timer.node, CLASSES) or file.root)
     if owner and constructor and not local_function(work):  # new Task('sync', 1000, run)
         given = file.scope(constructor)

@@ -9,7 +9,7 @@ from cronctl.source.spec import Unknown
 from cronctl.source.typescript.lang.calls import class_behind
 from cronctl.source.typescript.lang.classes import members_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
-from cronctl.source.typescript.lang.loops import looped_over
+from cronctl.source.typescript.lang.loops import entries_of, looped_over
 from cronctl.source.typescript.lang.syntax import (
     CLASSES,
     FUNCTIONS,
@@ -23,11 +23,12 @@ from cronctl.source.typescript.lang.syntax import (
     text,
     unwrap,
 )
-from cronctl.source.typescript.lang.values import Expression
+from cronctl.source.typescript.lang.values import Expression, Record
 
 WORK_NAME = re.compile(
     r"(?i)[_#]?(?:run|exec(?:ute)?|handler?|fn|func(?:tion)?|task|job|work|action|process|(?:on)?tick)\w*"
 )
+JOBS_NAME = re.compile(r"(?i)job|task|schedul|cron")
 PASSES_CONTROL = {"then", "finally", "setTimeout", "setImmediate"}
 MAX_FUNCTIONS = 30
 
@@ -35,6 +36,24 @@ MAX_FUNCTIONS = 30
 def handed_work(evaluator: Evaluator, callback: Expression) -> Expression | None:
     """`work` in `() => work()`, `job.run`, or `this.execute`, where a caller, a loop or a subclass gives it."""
     around = callback.file.ancestors(callback.node)
+    for name, binder in _unknown_work(evaluator, callback):
+        if (class_behind(binder) or binder).node in around:
+            return name
+    return None
+
+
+def runs_stored_jobs(evaluator: Evaluator, callback: Expression) -> bool:
+    """`for (const job of this.jobs) if (isDue(job)) job.run()`, where other code adds to `jobs`."""
+    for _, binder in _unknown_work(evaluator, callback):
+        iterable = looped_over(binder)
+        entries = entries_of(evaluator, iterable) if iterable else None
+        if iterable and isinstance(entries, Record) and entries.possible and JOBS_NAME.search(text(iterable.node)):
+            return True
+    return False
+
+
+def _unknown_work(evaluator: Evaluator, callback: Expression) -> Iterator[tuple[Expression, Expression]]:
+    """Each name of work that the callback runs, with the function, loop or class that gives it."""
     for name, call in reached(callback):
         is_plain = name.node.type == "identifier" or text(field(name.node, "object")) == "this"
         is_only_run = is_plain and not argument_nodes(call)  # `onData(rows)` reports a result
@@ -46,9 +65,7 @@ def handed_work(evaluator: Evaluator, callback: Expression) -> Expression | None
         binder: Expression = value.needs
         if call_taking(binder.node) and not looped_over(binder):  # the `resolve` of `new Promise((resolve) => ...)`
             continue
-        if (class_behind(binder) or binder).node in around:
-            return name
-    return None
+        yield name, binder
 
 
 def reached(callback: Expression) -> Iterator[tuple[Expression, Node | None]]:
