@@ -81,12 +81,13 @@ class Call:
     def text(self, keyword: str, position: int | None = None) -> Text:
         return as_text(self.arguments.get(keyword, position), self.at)
 
-    def argument(self, path: str) -> Value:
-        """By a path such as "0", "cron" or "options.flag", whichever way this call passes it, or else its default."""
-        first, *keys = path.split(".")
-        defaults = self._parameter_defaults()
+    def passed(self, path: str) -> Expr | None:
+        """The code of an argument, for a path without keys."""
+        return self.arguments.find(*self._keyword_and_position(path))
+
+    def _keyword_and_position(self, first: str) -> tuple[str, int | None]:
         positional = []
-        for name in defaults:
+        for name in self._parameter_defaults():
             if name.startswith("*"):
                 break
             positional.append(name)
@@ -97,8 +98,14 @@ class Call:
                 keyword = positional[position]
         elif first in positional:
             position = positional.index(first)
+        return keyword, position
+
+    def argument(self, path: str) -> Value:
+        """By a path such as "0", "cron" or "options.flag", whichever way this call passes it, or else its default."""
+        first, *keys = path.split(".")
+        keyword, position = self._keyword_and_position(first)
         value = self.arguments.get(keyword, position)
-        default = defaults.get(keyword)
+        default = self._parameter_defaults().get(keyword)
         if value is None and default and not self.arguments.find(keyword, position):
             value = default.value
         for key in keys:
@@ -114,6 +121,15 @@ class Call:
         if self.callee.bound_to:
             listed = listed[1:]
         return {name: function.at(default) if default else None for name, default in listed}
+
+
+def as_passed(name: Expr) -> Expr:
+    """The argument that a parameter stands for, through every wrapper: `service.refresh`, for `work`."""
+    for scope in enclosing_scopes(name.node):
+        argument = name.frame.bound(scope, name.text) if name.node.type == "identifier" else None
+        if argument and not argument.computed:
+            return as_passed(argument)
+    return name
 
 
 def decorated_by(decorator: Expr) -> Expr | None:

@@ -10,7 +10,7 @@ from cronctl.source.python.declarations import Declaration, PythonFramework
 from cronctl.source.python.frameworks.custom.uses import read_use
 from cronctl.source.python.lang.arguments import any_instance
 from cronctl.source.python.lang.attributes import attribute
-from cronctl.source.python.lang.call_sites import Call, decorated_by
+from cronctl.source.python.lang.call_sites import Call, as_passed, decorated_by
 from cronctl.source.python.lang.classes import inherited_values, subclasses
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.syntax import enclosing_scopes, is_field, name_of, whole_reference
@@ -45,8 +45,10 @@ def _read_call(own: Decorator, declared: DeclaredDecorator, frameworks: Framewor
     job = read_use(own, call, frameworks, declared) if is_named and not decorated_by(call.at) else None
     if not job:
         return None
-    handler = call.argument(own.arguments["handler"]) if "handler" in own.arguments else None
-    return replace(job, via=own.name, task=call.at.with_value(handler))
+    path = own.arguments.get("handler")
+    if not path:
+        return replace(job, via=own.name, task=call.at.with_value(None))
+    return replace(job, via=own.name, task=as_passed(call.passed(path) or call.at.with_value(call.argument(path))))
 
 
 def _subclasses(program: Program, name: str) -> Iterator[Definition]:

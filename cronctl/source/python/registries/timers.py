@@ -10,7 +10,7 @@ from cronctl.jobs import PassedOver, Place
 from cronctl.schedulers import PYTHON_TIMER
 from cronctl.source.python.declarations import Declaration, interval_schedule
 from cronctl.source.python.lang.arguments import arguments_of, parameters
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.call_sites import Call, as_passed
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.syntax import (
@@ -148,7 +148,7 @@ def _read(body: Node, work: Node, call: Call) -> Declaration | None:
         via=call.name,
         scheduler=PYTHON_TIMER,
         schedule=interval_schedule(None, period.value, period),
-        task=call.at.at(work),
+        task=as_passed(call.at.at(work)),
         name=name,
     )
 

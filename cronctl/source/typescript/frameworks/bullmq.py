@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from tree_sitter import Node
 
@@ -136,7 +137,7 @@ class QueueSite(Site):
 
     def _is_bull(self) -> bool:
         """Its file imports Bull and not BullMQ, or the project depends on Bull alone."""
-        imported = set(IMPORTED.findall(self.call.file.data))
+        imported = _imported(self.call.file.data)
         if len(imported) == 1:
             return imported == {b"bull"}
         return _has_only_bull(self.evaluator, self.call)
@@ -192,6 +193,11 @@ class QueueSite(Site):
 
 def _invalid(spec: JobSpec, message: str, why: str, help: str) -> Fault:
     return Fault(rule=rules.INVALID_SCHEDULE.id, file=spec.file, line=spec.line, message=message, detail=why, help=help)
+
+
+@lru_cache(maxsize=1)  # each job of a file asks
+def _imported(data: bytes) -> set[bytes]:
+    return set(IMPORTED.findall(data))
 
 
 def _find(source: Source) -> Iterator[Site]:

@@ -60,6 +60,7 @@ class File(Outline):
         super().__init__(path, data, whole=whole)
         self._scopes: dict[int, dict[str, Binding]] = {}
         self._statements: dict[int, dict[str, Binding]] = {}
+        self._members: dict[int, dict[str, Node]] = {}
         self._ifs: dict[int, list[Node]] = {}
         self.assigned: dict[tuple[str, int], list[tuple[Node, Node]]] = {}  # what `writes.assignments` has found
         self._top: dict[str, Binding | None] = {}
@@ -82,6 +83,11 @@ class File(Outline):
                 if block.id not in self._ifs:
                     self._ifs[block.id] = [child for child in block.named_children if child.type == "if_statement"]
                 yield from (each for each in self._ifs[block.id] if each.end_byte <= node.start_byte)
+
+    def members(self, cls: Node) -> dict[str, Node]:
+        if cls.id not in self._members:
+            self._members[cls.id] = {name_of(member): member for member in children(field(cls, "body"))}
+        return self._members[cls.id]
 
     def lookup(self, name: Node) -> Binding | None:
         word = text(name)

@@ -33,15 +33,17 @@ from cronctl.source.typescript.registries.work import handed_work, local_functio
 from cronctl.source.typescript.server import is_server_code
 from cronctl.source.typescript.sites import Site, Slot
 
+UNTIL_SHUTDOWN = re.compile(r"\((?i:true|![\w.#]*(?:stop|shut|abort|clos|cancel)\w*|[\w.#]*(?:running|active))\)")
 # A file is parsed only if it has one of these words, and its pattern.
 PATTERNS = {
     b"setInterval": re.compile(rb"setInterval\("),
     b"setTimeout": re.compile(rb"setTimeout\((?<!\.setTimeout\()(?!(?:resolve|res|r|done)\b)"),
-    b"while (": re.compile(rb"while \((?s:.{0,2000}?)await (?:[\w.]*(?:sleep|delay|wait)\(|new Promise)"),
+    b"while (": re.compile(
+        rb"while %b(?s:.{0,2000}?)await (?:[\w.]*(?:sleep|delay|wait)\(|new Promise)" % UNTIL_SHUTDOWN.pattern.encode()
+    ),
 }
 NO_REGISTRY = re.compile(r"(?i)^set(?:Interval|Timeout)$|keep_?alive")  # the first is a sandbox's stand-in
 SLEEP = re.compile(r"(?i)sleep|delay|wait|setTimeout(?:Promise)?")
-UNTIL_SHUTDOWN = re.compile(r"(?i)\((?:true|![\w.#]*(?:stop|shut|abort|clos|cancel)\w*|[\w.#]*(?:running|active))\)")
 AFTER_AN_EVENT = {"catch", "on", "once", "addEventListener", "Promise"}
 
 
@@ -169,6 +171,8 @@ def _usual(period: Expression) -> Expression:
 
 def _sleep_loops(file: File) -> Iterator[Timer]:
     """`while (this.running) { await work(); await sleep(ms); }`."""
+    if not PATTERNS[b"while ("].search(file.data):
+        return
     for keyword in file.occurrences("while"):
         loop = Expression(file, keyword.parent or keyword)
         body = loop.field("body")

@@ -7,7 +7,6 @@ from tree_sitter import Node
 
 from cronctl.source.spec import Unknown
 from cronctl.source.typescript.lang.calls import class_behind
-from cronctl.source.typescript.lang.classes import members_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.loops import entries_of, looped_over
 from cronctl.source.typescript.lang.syntax import (
@@ -99,8 +98,7 @@ def local_function(name: Expression) -> Node | None:
         if variable is None:  # (function tick() { ... })()
             declaration = next((outer for outer in file.ancestors(node) if name_of(outer) == text(node)), None)
     elif text(field(node, "object")) == "this":
-        members = members_of(file.enclosing(node, CLASSES) or node)
-        declaration = next((each for each in members if name_of(each) == text(field(node, "property"))), None)
+        declaration = file.members(file.enclosing(node, CLASSES) or node).get(text(field(node, "property")))
     declaration = unwrap(field(declaration, "value")) or declaration
     if declaration and declaration.type in FUNCTIONS:
         return declaration
