@@ -12,7 +12,7 @@ import typer
 
 from cronctl.commands.parsing import Group
 from cronctl.errors import CronctlError, Refused
-from cronctl.output.terminal import complain
+from cronctl.output.terminal import complain, discard_output
 from cronctl.version import __version__
 
 # The headings of `cronctl --help`.
@@ -77,7 +77,7 @@ class CommandTree(Group):
             finally:
                 print(end="", flush=True)
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_output(sys.stdout)
             raise typer.Exit(141) from None
         except Exception as error:
             if hasattr(error, "format_message") and hasattr(error, "message"):  # a usage error, which typer prints

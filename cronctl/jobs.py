@@ -253,6 +253,17 @@ def find_jobs(jobs: Sequence[Job], given: str) -> list[Job]:
     return found
 
 
+def matching_flags(given: str, flags: Iterable[Flag], other_values: Iterable[str] = ()) -> list[str]:
+    """The values of the flags with this value or key. An exact spelling wins over one in another case."""
+    by_key = [(flag.key, flag.value) for flag in flags]
+    by_value = [(value, value) for value in (*other_values, *(value for _, value in by_key))]
+    for spellings in (by_value, by_key):
+        exact = {value for spelling, value in spellings if spelling == given}
+        if exact:
+            return sorted(exact)
+    return sorted({value for spelling, value in by_value + by_key if spelling.casefold() == given.casefold()})
+
+
 def method_name(job: Job) -> str:
     """`send` for `PayoutService::send` and for `shop.tasks.send`."""
     return re.split(r"\.|::", job.symbol or job.name)[-1]

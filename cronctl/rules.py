@@ -85,6 +85,7 @@ JOB_UNSERVED = ROLE.error("job-unserved", "A declared job is registered by no li
 # `cronctl status`, which also reports the role rules
 STATUS = RuleSet()
 JOB_HUNG = STATUS.error("job-hung", "A run still holds its lease, past the job's timeout")
+JOB_BLOCKING = STATUS.warning("job-blocking", "A run has blocked many ticks, and is not past a timeout")
 JOB_OVERDUE = STATUS.error("job-overdue", "A tick was due, the job is enabled, and no run started")
 JOB_FAILING = STATUS.error("job-failing", "A job's latest run did not do its work")
 JOB_MISSED = STATUS.error("job-missed", "A tick never ran, and no run has succeeded since")

@@ -12,7 +12,7 @@ from cronctl.errors import CronctlError, Refused
 from cronctl.output.json import print_json
 from cronctl.output.prose import say_wrapped
 from cronctl.output.records import print_records
-from cronctl.output.terminal import Styled, complain, say
+from cronctl.output.terminal import Styled, complain, discard_output, say
 from cronctl.text.words import plural
 
 if TYPE_CHECKING:
@@ -64,9 +64,14 @@ class Write:
         stream = sys.stdout
         if self.format is Format.JSON or (asks and sys.stdin.isatty() and not sys.stdout.isatty()):
             stream = sys.stderr
-        with redirect_stdout(stream):
-            self._preview()
-            sys.stdout.flush()
+        try:
+            with redirect_stdout(stream):
+                self._preview()
+                sys.stdout.flush()
+        except BrokenPipeError:
+            if not self.yes:
+                raise
+            discard_output(stream)  # `--yes | head` still means yes
         if self.dry_run or not changes:
             return False
         if asks and not sys.stdin.isatty():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cronctl.config import Config
+from cronctl.db.urls import standard_url
 from cronctl.errors import CronctlError
 
 VARIABLE = "CRONCTL_DATABASE_URL"
@@ -27,14 +28,14 @@ def choose_url(option: str | None, config: Config) -> str:
         if url is not None:
             if not url.strip():
                 raise CronctlError(f"{origin} is empty. Give it a database URL, or leave it out.")
-            return url.strip()
+            return standard_url(url.strip())
     try:
         configured = config.database
     except CronctlError as error:
         raise CronctlError(f"{error}\nTo name a database without cronctl.yaml, pass --db URL.") from None
     if not configured:
         raise CronctlError(f"No database is named. Pass --db URL, set {VARIABLE}, or add `database:` to cronctl.yaml.")
-    url = configured.strip()
+    url = standard_url(configured.strip())
     if url.startswith(SQLITE):
         return f"{SQLITE}{sqlite_path(url, config.root)}"
     return url

@@ -1,6 +1,5 @@
 """A database of either engine: transactions with timeouts, and errors in plain words."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
@@ -12,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from cronctl.config import Config
 from cronctl.db.connecting import SQLITE, Timeouts, choose_url
+from cronctl.db.urls import standard_url
 from cronctl.errors import CronctlError
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 __all__ = ["Database", "Timeouts", "Transactions", "advisory_lock", "existing_tables", "find_tables", "open_database"]
 
 DEFAULT_TIMEOUTS = Timeouts()
-POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://")
 TABLES = {
     # Not to_regclass(): it answers from a cache, which misses a table made while this transaction waited for a lock.
     "postgresql": """
@@ -51,7 +50,7 @@ class Database:
     def __init__(
         self, url: str, *, create: bool = False, timeouts: Timeouts = DEFAULT_TIMEOUTS, pool_size: int = 5
     ) -> None:
-        self.url = url
+        self.url = url = standard_url(url)
         self.timeouts = timeouts
         self.is_sqlite = url.startswith(SQLITE)
         self._driver: PostgreSQL | SQLite
@@ -60,12 +59,10 @@ class Database:
 
             self._driver = sqlite.SQLite(url, timeouts, pool_size, create=create)
             self.file = self._driver.path
-        elif POSTGRESQL.match(url):
+        else:
             from cronctl.db import postgresql
 
             self._driver = postgresql.PostgreSQL(url, timeouts, pool_size)
-        else:
-            raise CronctlError("A database URL starts with postgresql://, postgres:// or sqlite:/// (three slashes).")
         self.name = self._driver.name
         self.address = self._driver.address
         self.engine = self._driver.engine

@@ -163,7 +163,7 @@ def _settings(timeouts: Timeouts, *, local: bool) -> str:
 def _parameters(url: str) -> dict[str, Any]:
     """libpq's own complaints quote the URL, and it takes the rest of an unescaped password for a host or a name."""
     try:
-        parameters = conninfo_to_dict("postgresql://" + url.partition("://")[2])
+        parameters = conninfo_to_dict(url)
     except (psycopg.Error, ValueError) as error:
         unknown = re.search(r'invalid URI query parameter: "(\w+)"', str(error))
         if unknown:

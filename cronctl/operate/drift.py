@@ -244,14 +244,14 @@ def _has_same_zone(job: Job, stored: StoredSchedule) -> bool:
     if "default zone" in stored.unread and not (job.timezone and stored.timezone):
         return True
     # A store may keep no zone for UTC, as with BullMQ's `utc: true`. Its next run then shows whether it is UTC.
-    schedule = _parse(stored)
+    schedule = parse_schedule(stored)
     if declared_zone == "UTC" and not stored_zone and schedule and stored.next_run:
         next_run = stored.next_run.timestamp()
         return schedule.next_tick(next_run - 1, UTC) == next_run
     return False
 
 
-def _parse(source: Job | StoredSchedule) -> Schedule | None:
+def parse_schedule(source: Job | StoredSchedule) -> Schedule | None:
     dialect = scheduler_named(source.scheduler).dialect
     if isinstance(source, Job) and source.dialect:
         dialect = source.dialect
@@ -265,7 +265,7 @@ def _parse(source: Job | StoredSchedule) -> Schedule | None:
 
 def schedule_words(source: Job | StoredSchedule) -> str:
     """The same for two spellings of one schedule."""
-    schedule = _parse(source)
+    schedule = parse_schedule(source)
     if schedule:
         return schedule.words
     if source.every_seconds:

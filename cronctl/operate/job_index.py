@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from cronctl.backends.protocol import Stores, Switchable
 from cronctl.backends.snapshot import Part, StoredSchedule, SwitchKey
 from cronctl.errors import CronctlError, Refused, did_you_mean
-from cronctl.jobs import Flag, Inventory, Job, Place
+from cronctl.jobs import Flag, Inventory, Job, Place, matching_flags
 
 NO_SOURCE = (
     "The source is not at hand. Run this in the application's folder, or pass --source PATH or --inventory FILE."
@@ -143,15 +143,7 @@ class JobIndex:
         return f"the application {store.traits.why_unread}"
 
     def matching_flags(self, given: str) -> list[str]:
-        """The values of the flags with this value or key. An exact spelling wins over one in another case."""
-        if given in self.declarations:
-            return [given]
-        keys = [(flag.key, value) for value, flags in self.declarations.items() for flag in flags]
-        exact = {value for key, value in keys if key == given}
-        if exact:
-            return sorted(exact)
-        spellings = keys + [(value, value) for value in self.declarations]
-        return sorted({value for spelling, value in spellings if spelling.casefold() == given.casefold()})
+        return matching_flags(given, self.inventory.flags if self.inventory else (), self.by_flag)
 
     def find_flag(self, given: str) -> str | None:
         values = self.matching_flags(given)

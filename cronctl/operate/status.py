@@ -14,8 +14,10 @@ from cronctl.findings import Finding
 from cronctl.history import EXEC_GRACE, GRACE
 from cronctl.jobs import Inventory, Job, Scope
 from cronctl.operate.job_index import obeys
+from cronctl.operate.lease_findings import LONG_RUN, lease_findings
 from cronctl.operate.schedulers import SchedulerReview, SchedulerStatus, jobs_elsewhere
 from cronctl.operate.state import StoreState, read_state
+from cronctl.operate.switch_findings import switch_findings
 from cronctl.operate.switches import SwitchStatus
 from cronctl.operate.tick_findings import failure_help, tick_findings
 from cronctl.schedule import load_zone, parse
@@ -24,8 +26,6 @@ from cronctl.text.words import format_duration, format_time, join_truncated, plu
 
 # Nothing says whether a command without a schedule is meant to run again.
 UNSCHEDULED_FAILURE_SHOWN = timedelta(days=1)
-# A run without a timeout is never called hung. After this long, the screen says that it cannot tell.
-LONG_RUN = timedelta(minutes=5)
 FAILURE_WORDS: dict[str | None, str] = {
     Outcome.FAILED: "failed",
     Outcome.TIMED_OUT: "was cancelled at its timeout",
@@ -56,12 +56,13 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
     if state.switches is not None:
         switches_off = [switch for switch in state.switches if switch.state == "off"]
 
+    declared = inventory.jobs if inventory else ()
     fleet = None
     watched: list[StoredSchedule] = []
     off_by_environment: list[str] = []
     findings: list[Finding] = []
     if state.snapshot.processes is None:
-        findings += _lease_findings(state)
+        findings += lease_findings(state, declared)
     else:
         recorded = Fleet(state.snapshot, inventory)
         watched = _watched_jobs(recorded)
@@ -69,11 +70,11 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
         if recorded.in_use:
             fleet = recorded
             findings += fleet.findings()
-        findings += _lease_findings(state)
+        findings += lease_findings(state, declared)
         enabled = _enabled_jobs(stores, watched, switches_off or (), off_by_environment)
         findings += _job_findings(state, recorded, enabled)
         findings += _undeployed(recorded)
-    findings += _switch_findings(state, switches_off or ())
+    findings += switch_findings(state, switches_off or ())
 
     reviews = [SchedulerReview(store, inventory) for store in stores.schedulers]
     findings += stores.unread
@@ -262,58 +263,6 @@ def _undeployed(fleet: Fleet) -> Iterator[Finding]:
                 help="unless this checkout differs from what is deployed, see whether its module is imported",
                 subject=name,
             )
-
-
-def _lease_findings(state: StoreState) -> Iterator[Finding]:
-    recorded_jobs = {job.name for job in state.snapshot.schedules or ()}
-    holders = {process.id: f"process {process.name} ({process.role})" for process in state.snapshot.processes or ()}
-    for lease in state.leases or ():
-        holder = holders.get(lease.process or "", lease.holder)
-        if lease.state is LeaseState.OVERRUN:
-            held, timeout = format_duration(lease.held_seconds), format_duration(lease.timeout_seconds or 0)
-            yield rules.JOB_HUNG.finding(
-                f"{lease.name} has been running for {held}, past its timeout of {timeout}",
-                help=f"restart {holder}; releasing the lease would let a second run start beside it",
-                subject=lease.name,
-            )
-        elif lease.state is LeaseState.STALE:
-            silence, left = format_duration(lease.renewed_seconds_ago or 0), format_duration(lease.expires_in_seconds)
-            yield rules.LEASE_STALE.finding(
-                f"{holder} has not renewed the lease of {lease.name} for {silence}",
-                help=f"see whether that process is alive; the lease frees itself in {left}",
-                subject=lease.name,
-            )
-        elif lease.state is LeaseState.EXPIRED and lease.name not in recorded_jobs and lease.declared is not False:
-            age = format_duration(-lease.expires_in_seconds)
-            yield rules.LEASE_ABANDONED.finding(
-                f"the lease of {lease.name} expired {age} ago, and no run has taken it",
-                help="if a run was due meanwhile, see whether its worker is up. The row blocks nothing, "
-                "and `cronctl lease release --expired` clears it",
-                subject=lease.name,
-            )
-        elif lease.renewed_seconds_ago is None:
-            left = format_duration(lease.expires_in_seconds)
-            yield rules.LEASE_PINNED.finding(
-                f"the lease of {lease.name} lasts another {left}, longer than lease.ttl",
-                help="if it was not set by hand, give the application's own ttl and renew in cronctl.yaml",
-                subject=lease.name,
-            )
-
-
-def _switch_findings(state: StoreState, switches_off: Sequence[SwitchStatus]) -> Iterator[Finding]:
-    if state.switch_problem:
-        yield state.switch_problem
-    for switch in switches_off:
-        if switch.review_at and switch.review_due:
-            overdue = format_duration(state.snapshot.at - switch.review_at)
-            yield rules.SWITCH_FORGOTTEN.finding(
-                f"{switch.name} is still off, {overdue} after it was to be reviewed",
-                help="enable it, or disable it again with --review-in",
-                subject=switch.name,
-            )
-        if switch.problem:
-            message = f"the stored switch {switch.name}: {switch.problem}"
-            yield rules.SWITCH_INEFFECTIVE.finding(message, subject=switch.name)
 
 
 def _unknown_of_runs(

@@ -62,6 +62,11 @@ def say(*parts: str | Styled) -> None:
     print(line(*parts))
 
 
+def discard_output(stream: TextIO) -> None:
+    """For a pipe whose reader has gone."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def complain(label: Literal["error", "refused", "warning", "note"], message: str) -> None:
     """A labelled message on stderr."""
     columns = UNLIMITED_WIDTH
@@ -70,4 +75,7 @@ def complain(label: Literal["error", "refused", "warning", "note"], message: str
     prefix = f"{label}:"
     lines = [part for paragraph in f"{prefix} {message}".split("\n") for part in wrapped(paragraph, columns)]
     text = "\n  ".join(lines).removeprefix(prefix)
-    print(paint(Styled(prefix, LABEL_STYLES[label]), has_colour(sys.stderr)) + text, file=sys.stderr)
+    try:
+        print(paint(Styled(prefix, LABEL_STYLES[label]), has_colour(sys.stderr)) + text, file=sys.stderr)
+    except BrokenPipeError:  # a warning that nobody reads must not end a write
+        discard_output(sys.stderr)

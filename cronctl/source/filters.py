@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from cronctl.errors import CronctlError, did_you_mean
-from cronctl.jobs import Inventory, Job, Role, Scope
+from cronctl.jobs import Inventory, Job, Role, Scope, matching_flags
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,13 @@ class Filters:
         return replace(inventory, jobs=tuple(jobs))
 
 
-def _flag_values(given: str, inventory: Inventory) -> set[str]:
+def _flag_values(given: str, inventory: Inventory) -> list[str]:
     """By key or value, in any case. A misspelt flag must not look like one that stops nothing."""
-    spellings = [(job.flag, job.flag) for job in inventory.jobs if job.flag]
-    for flag in inventory.flags:
-        spellings += [(flag.key, flag.value), (flag.value, flag.value)]
-    values = {value for spelling, value in spellings if spelling.casefold() == given.casefold()}
+    on_jobs = [job.flag for job in inventory.jobs if job.flag]
+    values = matching_flags(given, inventory.flags, on_jobs)
     if not values:
-        raise CronctlError(f"No flag is named {given}.{did_you_mean(given, [value for _, value in spellings])}")
+        known = [*on_jobs, *(flag.value for flag in inventory.flags)]
+        raise CronctlError(f"No flag is named {given}.{did_you_mean(given, known)}")
     return values
 
 

@@ -79,7 +79,7 @@ def test_each_failure_has_its_own_message_and_no_password(empty_postgres, postgr
         (url.replace("postgresql:", "postgres:"), "has no table cron_lease"),
         (url.replace("postgresql:", "postgresql+asyncpg:"), "has no table cron_lease"),
         (url.replace(f":{PASSWORD}", "") + f"?password={PASSWORD}", "has no table cron_lease"),
-        (url + "?schema=public", "`schema=`"),
+        (url + "?scheme=public", "`scheme=`"),
         *((url.replace(PASSWORD, f"x{odd}{PASSWORD}"), "write @ as %40") for odd in "@/%"),
     ]:
         result = operate(broken, "lease", "list")

@@ -135,7 +135,8 @@ def test_what_is_overdue_and_what_is_not(store, found, operate):
     add_process(store, 1, jobs=list(jobs), disabled_jobs=["off in the environment"])
     hold(store, "running", held=500)
     assert operate(store, "switch", "disable", "payin", "--job", "job off", *GO).code == 0
-    assert found() == [("job-overdue", name) for name in ("crontab", "missed daily", "never started", "stopped")]
+    overdue = [("job-overdue", name) for name in ("crontab", "missed daily", "never started", "stopped")]
+    assert found() == [("job-blocking", "running"), *overdue]
 
     assert operate(store, "switch", "enable", "PayIn", "--job", "job off", *GO).code == 0
     assert ("job-overdue", "job off") not in found()
@@ -176,7 +177,7 @@ def test_hung_means_past_a_declared_timeout(store, found, operate):
     add_process(store, 1, jobs=["hung", "slow"])
     hold(store, "hung", held=61, owner="worker:p1:a")
     hold(store, "slow", held=99_999, owner="worker:p1:b")
-    assert found() == [("job-hung", "hung")]
+    assert found() == [("job-blocking", "slow"), ("job-hung", "hung")]
     assert "Not known: whether slow (running for 1 d 3 h) may be hung" in operate(store, "status").out
 
 

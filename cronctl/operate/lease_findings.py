@@ -1,0 +1,84 @@
+"""What the leases show to be wrong, whichever scheduler wrote them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from cronctl import rules
+from cronctl.backends.snapshot import Lease, LeaseState, StoredSchedule
+from cronctl.findings import Finding
+from cronctl.jobs import Job
+from cronctl.operate.drift import parse_schedule
+from cronctl.operate.state import StoreState
+from cronctl.schedule import load_zone
+from cronctl.text.words import format_duration
+
+# A shorter run is never remarked on: a job that polls every second often passes over a few ticks.
+LONG_RUN = timedelta(minutes=5)
+MANY_TICKS = 3
+
+
+def lease_findings(state: StoreState, declared: Sequence[Job]) -> Iterator[Finding]:
+    recorded_jobs = {job.name for job in state.snapshot.schedules or ()}
+    holders = {process.id: f"process {process.name} ({process.role})" for process in state.snapshot.processes or ()}
+    schedules: dict[str, Job | StoredSchedule] = {name: job for job in declared for name in job.run_time_names}
+    schedules |= {stored.name: stored for stored in state.snapshot.schedules or ()}
+    for lease in state.leases or ():
+        holder = holders.get(lease.process or "", lease.holder)
+        if lease.state is LeaseState.OVERRUN:
+            held, timeout = format_duration(lease.held_seconds), format_duration(lease.timeout_seconds or 0)
+            yield rules.JOB_HUNG.finding(
+                f"{lease.name} has been running for {held}, past its timeout of {timeout}",
+                help=f"restart {holder}; releasing the lease would let a second run start beside it",
+                subject=lease.name,
+            )
+        elif lease.state is LeaseState.STALE:
+            silence, left = format_duration(lease.renewed_seconds_ago or 0), format_duration(lease.expires_in_seconds)
+            yield rules.LEASE_STALE.finding(
+                f"{holder} has not renewed the lease of {lease.name} for {silence}",
+                help=f"see whether that process is alive; the lease frees itself in {left}",
+                subject=lease.name,
+            )
+        elif lease.state is LeaseState.EXPIRED and lease.name not in recorded_jobs and lease.declared is not False:
+            age = format_duration(-lease.expires_in_seconds)
+            yield rules.LEASE_ABANDONED.finding(
+                f"the lease of {lease.name} expired {age} ago, and no run has taken it",
+                help="if a run was due meanwhile, see whether its worker is up. The row blocks nothing, "
+                "and `cronctl lease release --expired` clears it",
+                subject=lease.name,
+            )
+        elif lease.renewed_seconds_ago is None:
+            left = format_duration(lease.expires_in_seconds)
+            yield rules.LEASE_PINNED.finding(
+                f"the lease of {lease.name} lasts another {left}, longer than lease.ttl",
+                help="if it was not set by hand, give the application's own ttl and renew in cronctl.yaml",
+                subject=lease.name,
+            )
+        elif lease.state is LeaseState.LIVE and lease.name in schedules:
+            yield from _blocking(lease, schedules[lease.name], holder)
+
+
+def _blocking(lease: Lease, job: Job | StoredSchedule, holder: str) -> Iterator[Finding]:
+    if lease.held_seconds < LONG_RUN.total_seconds():
+        return
+    ticks = _ticks_during(lease, job)
+    if ticks < MANY_TICKS:
+        return
+    detail = "it has no timeout"
+    if lease.timeout_seconds:
+        detail = f"its timeout is {format_duration(lease.timeout_seconds)}"
+    yield rules.JOB_BLOCKING.finding(
+        f"{lease.name} has been running for {format_duration(lease.held_seconds)}, and has blocked {ticks:,} ticks",
+        detail=detail,
+        help=f"see whether it is making progress. If not, restart {holder}",
+        subject=lease.name,
+    )
+
+
+def _ticks_during(lease: Lease, job: Job | StoredSchedule) -> int:
+    if job.every_seconds:
+        return int(lease.held_seconds // job.every_seconds)
+    schedule = parse_schedule(job)
+    if schedule is None:
+        return 0
+    started = lease.acquired.timestamp()
+    return schedule.count_ticks(started, started + lease.held_seconds, load_zone(job.timezone or "UTC"))
