@@ -190,7 +190,7 @@ class Caller:
         if hinted:
             return hinted
         if function.package in EMITTERS and method in ("emit", "emitAsync") and arguments:
-            return self._emit(bare(arguments[0]), node)
+            return one_of([self._emit(bare(event), node) for event in options_of(bare(arguments[0]))])
         if function.package == "@nestjs/cqrs" and method in BUS_METHODS and arguments:
             return self._dispatch(bare(arguments[0]), method, node)
         if function.package == GLOBAL:

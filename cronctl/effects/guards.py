@@ -2,6 +2,8 @@
 
 import re
 
+from tree_sitter import Node
+
 from cronctl.effects.graph import Guard, Spot
 from cronctl.effects.values import Many, Record, Text, Value, bare
 from cronctl.source.typescript.lang.syntax import argument_nodes, called_name, children, key_of, text
@@ -30,7 +32,10 @@ ON_CONFLICT = re.compile(
     r"on conflict.*(?:do nothing|where)|insert ignore|orIgnore|doNothing|skipDuplicates", re.I | re.S
 )
 SET_NX = re.compile(r"""['"]NX['"]|\bNX: true""", re.IGNORECASE)
-CHANGING_ID = re.compile(r"Date\.now|new Date\(\)|random|uuid|nanoid|ulid|cuid|\bv4\(|pid|hostname", re.IGNORECASE)
+# `${Date.now()}` or randomUUID(), and not node.uuid
+CHANGING_ID = re.compile(r"(?:now|new Date|random\w*|uuid\w*|nanoid|ulid|cuid|v[47]|hostname)\(|process\.pid", re.I)
+ID_OPTIONS = {"jobId", "deduplication"}
+DEFINITION = re.compile(r"(?:const|let) ([\w$]+)[^=;]*= ([^;]*)")
 
 ASSIGNED = re.compile(r"(\w+)[\"`]?\s*[:=](?!>)")
 SET_PART = re.compile(r"\b(?:set|data|update)\s*[(:]\s*\{(.*?)\}|\bset\s(.*?)\bwhere\b", re.IGNORECASE | re.DOTALL)
@@ -119,7 +124,19 @@ def fixed_job_id(options: Value) -> Record | None:
         return None
     if "opts" in options.members:
         return fixed_job_id(options.members["opts"])
+    if ID_OPTIONS.isdisjoint(options.members):
+        return None
     for member in children(options.node):
-        if key_of(member) == "jobId" and not CHANGING_ID.search(text(member)):
+        if key_of(member) in ID_OPTIONS and not CHANGING_ID.search(_with_definitions(member)):
             return options
     return None
+
+
+def _with_definitions(member: Node) -> str:
+    """`jobId: id`, and the `const id = ...` of the function around it."""
+    function = member.parent
+    while function and function.type not in ("method_definition", "function_declaration"):
+        function = function.parent
+    used = set(re.findall(r"[\w$]+", text(member)))
+    definitions = [value for name, value in DEFINITION.findall(text(function)) if name in used]
+    return " ".join([text(member), *definitions])

@@ -224,7 +224,7 @@ BUILT_IN = (GIVES_ITEM | GIVES_SAME_ITEMS) | words("""map flatMap forEach some e
 COLLECTION_METHODS = BUILT_IN | FILLS | EVICTS
 # What may follow the start of a query: `.where()`, `.leftJoinAndSelect()`, `.lean()`, `.execute()`
 QUERY_STEP = re.compile(
-    r"(?:and|or|add|left|right|inner|full)?(?:[Ww]here|[Jj]oin|[Ss]elect|[Oo]rder|[Gg]roup|[Hh]aving)|(?:exec|execute"
+    r"(?:and|or|add|left|right|inner|full|filter)?(?:[Ww]here|[Jj]oin|[Ss]elect|[Oo]rder|[Gg]roup|[Hh]aving)|(?:exec|execute"
     r"|set|values|into|returning|on|do|orIgnore|orUpdate|lean|populate|limit|offset|skip|take|distinct|for|as|cache"
     r"|stream|cursor|project|session|all|first|union|with|transacting|\$if|\$cast|\$narrow|mapWith)(?![a-z])"
 )

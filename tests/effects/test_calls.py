@@ -95,6 +95,7 @@ WRITERS = {
     ),
     "an interface": nest("this.port.flush();", inject="private port: Port", above=STRATEGIES),
     "an event": nest("this.events.emit(Events.PAID);", inject=BUSES, above=EVENTS),
+    "one of an enum's events": nest("this.events.emit(Events[process.env.A]);", inject=BUSES, above=EVENTS),
     "a command": nest("await this.bus.execute(new Purge());", inject=BUSES, above=EVENTS),
     "a subject behind a getter": nest(
         "this.changes.next(1);",

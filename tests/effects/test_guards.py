@@ -50,6 +50,10 @@ GUARDED = {
         f"for (const row of await this.db.query('UPDATE a SET taken = true WHERE NOT taken RETURNING *')) {{ {WORK} }}"
     ),
     "SKIP LOCKED": nest(f"await this.db.query('SELECT * FROM a FOR UPDATE SKIP LOCKED'); {WORK}"),
+    "an id for each row": nest(
+        "for (const row of await this.rows.find()) this.queue.add('a', {}, { jobId: row.uuid });", **QUEUE
+    ),
+    "deduplication": nest("await this.queue.add('a', {}, { deduplication: { id: 'a' } });", **QUEUE),
     "a job id": nest(
         "await this.add([{ opts: { jobId: 'a' } }]);",
         "add(jobs: object[]) { return this.queue.addBulk(jobs); }",
@@ -83,6 +87,7 @@ NOT_GUARDED = {
     ),
     "a package's lock": nest(f"@Lock() async run() {{ {WORK} }}", above="import { Lock } from 'some-sdk';"),
     "a job id that changes": nest("await this.queue.add('a', {}, { jobId: `a${Date.now()}` });", **QUEUE),
+    "a random id": nest("const jobId = crypto.randomUUID(); await this.queue.add('a', {}, { jobId });", **QUEUE),
     "a job id beside another write": nest(f"await this.queue.add('a', {{}}, {{ jobId: 'a' }}); {WORK}", **QUEUE),
 }
 
