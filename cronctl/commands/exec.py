@@ -35,18 +35,22 @@ def exec_command(
         str | None,
         typer.Option(metavar="LENGTH", help="End the command after this long, as in 30m. A bare number is seconds."),
     ] = None,
+    retries: Annotated[
+        int,
+        typer.Option(metavar="N", min=0, help="How many later calls may run a failed tick again. Needs --schedule."),
+    ] = 0,
     flag: Annotated[
         str | None, typer.Option("--flag", metavar="FLAG", help="A kill switch that it shares with other jobs.")
     ] = None,
     monitor: Annotated[
-        str | None, typer.Option(metavar="VARIABLE", help="An environment variable with a URL to ping on success.")
+        str | None, typer.Option(metavar="VARIABLE", help="An environment variable with a monitor's URL to ping.")
     ] = None,
     db: DatabaseOption = None,
     source: SourceOption = None,
 ) -> None:
     """Run any command under a lease, with a kill switch and history.
 
-    It exits as the command does. A skip exits 0, a timeout 124 and a lost lease 125.
+    It exits as the command does. A skip exits 0, a tick that has failed 1, a timeout 124 and a lost lease 125.
 
     Where the database cannot be reached, it exits 2 without running the command.
     """
@@ -55,6 +59,8 @@ def exec_command(
 
     if "--" not in sys.argv or command != sys.argv[sys.argv.index("--") + 1 :] or not command[0]:
         raise CronctlError("Put the name and options before `--`, and the command after: cronctl exec NAME -- COMMAND")
+    if retries and not schedule:
+        raise CronctlError("--retries needs --schedule. Without one there is no tick, and each call runs the command.")
     declaration = JobDeclaration(
         name=name,
         schedule=schedule,
@@ -73,7 +79,7 @@ def exec_command(
 
         gc.freeze()
         gc.enable()
-        result = run_command(declaration, child, config, db)
+        result = run_command(declaration, child, config, db, retries)
     if result.skip:
         _print_message("note", result.skip)
     elif result.error:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select, tuple_, upda
 from cronctl.db.database import Database, existing_tables
 from cronctl.db.declarations import Deployment, JobRecord, declare_command
 from cronctl.db.failures import DatabaseError
-from cronctl.db.outcomes import ProcessKind
+from cronctl.db.outcomes import SUCCESSES, ProcessKind
 from cronctl.db.tables import gap, job, process, request, run
 from cronctl.db.time import now, now_plus, read_now
 
@@ -100,3 +100,14 @@ def prune(database: Database, days: float, runs_kept: int) -> bool:
         connection.execute(delete(gap).where(tuple_(gap.c.job, gap.c.ends).in_(old_gaps)))
         connection.execute(delete(request).where(request.c.requested < cutoff))
     return deleted == PRUNE_BATCH
+
+
+def read_last_successes(database: Database, names: Sequence[str]) -> dict[str, float]:
+    """When each of these jobs last ended a run that did its work, in epoch seconds."""
+    earlier = run.alias("earlier")
+    successes = select(earlier.c.fence).where(earlier.c.job == job.c.name, earlier.c.outcome.in_(SUCCESSES))
+    latest = successes.order_by(earlier.c.fence.desc()).limit(1).correlate(job).scalar_subquery()
+    query = select(run).join_from(job, run, (run.c.job == job.c.name) & (run.c.fence == latest))
+    with database.reading() as connection:
+        rows = connection.execute(query.where(job.c.name.in_(names)))
+        return {row.job: row.started.timestamp() + (row.duration or 0) for row in rows}

@@ -78,7 +78,7 @@ class RunEngine:
         self.observers = observers
         self.health = LeaseHealth(process, observers)
         self.lanes = Lanes(process, loop)
-        self.leases = LeaseClient(process, self.health)
+        self.leases = LeaseClient(process, self.health, observers)
         self.reports = ReportTask(process, self.leases)
         self.shutdown = ShutdownTask(process, self.lanes)
         self.event_loop_probe = EventLoopProbe(process.clock, loop)

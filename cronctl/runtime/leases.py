@@ -17,6 +17,7 @@ from cronctl.runtime.health import LeaseHealth
 from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
+from cronctl.runtime.observer import Observers
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.run_state import LEASE_GONE
 from cronctl.runtime.task_loop import NEVER, NOW, LoopTask, backoff
@@ -32,8 +33,9 @@ class AuditedRun(NamedTuple):
 class LeaseClient:
     """The store's claims. Every call also sets the clock, and counts towards the heartbeat."""
 
-    def __init__(self, process: SchedulerProcess, health: LeaseHealth) -> None:
+    def __init__(self, process: SchedulerProcess, health: LeaseHealth, observers: Observers) -> None:
         self._process = process
+        self._observers = observers
         self._health = health
         config = process.config
         self._claims = open_claims(process.database, process.id, config.lease.ttl, config.scheduler.history.runs)
@@ -44,6 +46,7 @@ class LeaseClient:
             self._process.register()
         self.was_registered = True
         self.renew([])
+        self._observers.notify(lambda observer: observer.registered(self._process.database))
 
     def claim(self, requests: Sequence[ClaimRequest]) -> tuple[ClaimResult, float]:
         """Also returns until when the leases can be trusted, counted from before the database began them."""
@@ -114,6 +117,8 @@ class RenewalTask(LoopTask):
     def __init__(self, process: SchedulerProcess, leases: LeaseClient, lanes: Lanes) -> None:
         self._clock = process.clock
         self._interval = process.config.lease.renew
+        if process.kind is ProcessKind.EXEC:  # a command is killed with its lease, so it must outlast longer outages
+            self._interval /= 4
         self._leases = leases
         self._lanes = lanes
         self._next_round = self._clock.monotonic() + self._interval

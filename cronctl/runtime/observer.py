@@ -12,6 +12,7 @@ from contextlib import (
 )
 from typing import NamedTuple
 
+from cronctl.db.database import Database
 from cronctl.db.outcomes import ClaimVerdict, Outcome
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
@@ -34,6 +35,9 @@ class Observer:
     def serving(self) -> AbstractAsyncContextManager[object]:
         """Entered on the event loop, from before the first run until after the last."""
         return nullcontext()
+
+    def registered(self, database: Database) -> None:
+        """The process has reached its database. This alone may make a call to it."""
 
     def around(self, run: Run) -> AbstractContextManager[object]:
         """Entered in the run's own task or thread. It sees the job's exception, and must let it pass."""

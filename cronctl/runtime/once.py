@@ -1,14 +1,14 @@
 """One run of one job, under its lease, outside any schedule."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from datetime import UTC, datetime
+from functools import partial
 
 from cronctl.audit import current_actor
 from cronctl.config import Config
 from cronctl.db.audit import audited
-from cronctl.db.claims.contract import ClaimRequest
 from cronctl.db.claims.out_of_turn import REFUSALS, ExtraRun
 from cronctl.db.database import Database
 from cronctl.db.failures import Busy
@@ -28,6 +28,9 @@ from cronctl.runtime.telemetry.setup import observers_for
 CLAIM_TRIES = 9  # about five seconds
 PRUNE_EVERY = 50  # runs, since a database may have no scheduler to do it
 
+Claim = Callable[[], Execution | None]  # None: ask again
+Start = Callable[[RunEngine, LoadedJob, float | None], Awaitable[int]]  # given the tick, it returns the fence
+
 
 class Skipped(Refused):
     def __init__(self, name: str, verdict: ClaimVerdict, reason: str | None = None) -> None:
@@ -44,6 +47,7 @@ async def run_once(
     choose_tick: Callable[[float], float] | None = None,
     on_start: Callable[[RunEngine], None] | None = None,
     record: AuditedRun | None = None,
+    start: Start | None = None,
 ) -> RunResult:
     """Raises Skipped or DatabaseError if the job did not begin. Cancelling this is a shutdown, with its grace period.
 
@@ -70,37 +74,39 @@ async def run_once(
         tick = None
         if choose_tick:
             tick = choose_tick(process.clock.now())
-        fence = await _start(engine, job, tick, record)
+        start = start or partial(_start_by_hand, record=record)
+        fence = await start(engine, job, tick)
         result = await asyncio.shield(asyncio.wrap_future(ended))
     if fence % PRUNE_EVERY == PRUNE_EVERY - 1:
         await asyncio.to_thread(prune_history, process)
     return result
 
 
-async def _start(engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None) -> int:
+async def _start_by_hand(engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None) -> int:
+    claim = _claim_by_hand if job.is_leased else _without_lease
+    return await start_run(engine, job, tick, partial(claim, engine, job, tick, record))
+
+
+async def start_run(engine: RunEngine, job: LoadedJob, tick: float | None, claim: Claim) -> int:
+    """Returns the run's fence."""
     clock = engine.process.clock
     for tries in range(CLAIM_TRIES):
         while tick is not None and clock.now() < tick:
             await asyncio.sleep(tick - clock.now())
-        execution = await asyncio.to_thread(_try_to_start, engine, job, tick, record)
+        execution = await asyncio.to_thread(_try_to_start, engine, job, claim)
         if execution:
             return execution.state.fence
         await asyncio.sleep(backoff(tries, longest=2))
     raise Busy(f"{job.name} did not run: another open transaction has its row or its lease locked.")
 
 
-def _try_to_start(engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None) -> Execution | None:
+def _try_to_start(engine: RunEngine, job: LoadedJob, claim: Claim) -> Execution | None:
     """All on one thread, so that a cancellation cannot come between the claim and the start."""
     if not engine.lanes.reserve(job):
         raise Refused(f"{job.name} did not run: the process was told to stop.")
     execution = None
     try:
-        if not job.is_leased:
-            execution = _without_lease(engine, job, tick, record)
-        elif engine.process.kind is ProcessKind.EXEC:
-            execution = _claim(engine, job, tick)
-        else:
-            execution = _claim_by_hand(engine, job, tick, record)
+        execution = claim()
     finally:
         if execution:
             engine.start([execution])
@@ -110,45 +116,35 @@ def _try_to_start(engine: RunEngine, job: LoadedJob, tick: float | None, record:
     return execution
 
 
-def _claim(engine: RunEngine, job: LoadedJob, tick: float | None) -> Execution | None:
-    """It is due when it is asked for, so even a job's first call gets its tick."""
-    owner = engine.process.new_owner()
-    now = engine.process.clock.now()
-    moment = tick or now
-    request = ClaimRequest(job.name, owner, job.declaration.flag, tick, due=max(now, moment))
-    if tick and job.schedule:
-        request.previous = job.schedule.previous_tick(tick - 1, job.zone)
-    result, trusted_until = engine.leases.claim([request])
-    verdict, fence = result.verdicts[job.name]
-    if fence is not None:
-        return engine.new_execution(job, moment, moment, owner, fence, trusted_until)
-    _raise_if_skipped(engine, job, verdict)
-    return None
-
-
 def _claim_by_hand(
     engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None
 ) -> Execution | None:
     """It may make up any tick that has not done its work. If it is refused, the tick stays as it was."""
-    owner = engine.process.new_owner()
-    now = engine.process.clock.now()
     extra = ExtraRun(
         job=job.name,
         tick=datetime.fromtimestamp(tick, UTC) if tick else None,
-        due=datetime.fromtimestamp(now, UTC),
+        due=datetime.fromtimestamp(engine.process.clock.now(), UTC),
         requested_by=current_actor(),
     )
+    return claim_out_of_turn(engine, job, extra, record)
+
+
+def claim_out_of_turn(
+    engine: RunEngine, job: LoadedJob, extra: ExtraRun, record: AuditedRun | None = None
+) -> Execution | None:
+    owner = engine.process.new_owner()
     claim, trusted_until = engine.leases.claim_extra(job, extra, owner, record)
     verdict, fence = claim.result.verdicts[job.name]
     if fence is None:
-        _raise_if_skipped(engine, job, verdict)
+        raise_if_skipped(engine, job, verdict)
         return None
-    execution = engine.new_execution(job, tick or now, now, owner, fence, trusted_until)
+    tick = extra.tick or extra.due
+    execution = engine.new_execution(job, tick.timestamp(), extra.due.timestamp(), owner, fence, trusted_until)
     execution.state.attempt = claim.attempt
     return execution
 
 
-def _raise_if_skipped(engine: RunEngine, job: LoadedJob, verdict: ClaimVerdict) -> None:
+def raise_if_skipped(engine: RunEngine, job: LoadedJob, verdict: ClaimVerdict) -> None:
     if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD):
         engine.observers.notify(lambda observer: observer.skipped(job, verdict))
     if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD, ClaimVerdict.TAKEN, ClaimVerdict.FORGOTTEN):

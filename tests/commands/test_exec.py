@@ -4,14 +4,17 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.cli import COMMAND
 from tests.support.databases import set_clock, sql
 from tests.support.operating import GO, NOON, eventually, hold
+from tests.support.proxy import Proxy
 
 # A shell and its background helper, which note their ids and stay.
 FAMILY = "sleep 600 & echo $$ $!; wait"
@@ -265,3 +268,83 @@ def test_the_group_does_not_outlive_the_lease_of_a_frozen_cronctl(start, sqlite,
     eventually(lambda: not any(map(is_running, family)))
     process.send_signal(signal.SIGCONT)
     assert (ended(process)[0], outcomes(sqlite)) == (125, ["lost"])
+
+
+# The helper is in a session of its own, and its parent has gone.
+ESCAPING = """(setsid sh -c 'trap "" TERM; echo $$; exec sleep 600' &); timeout 600 sleep 600; :"""
+
+
+@on_linux
+def test_a_timeout_reaches_what_left_the_group(start, sqlite, write):
+    write({"cronctl.yaml": "scheduler: {grace: 0.1}"})
+    code, out, _ = ended(start(sqlite, ESCAPING, "--timeout", "0.5"))
+    assert (code, is_running(int(out)), leases(sqlite)) == (124, False, [])
+
+
+@on_linux
+def test_what_cronctl_inherited_as_children_outlives_a_timeout(sqlite, environment):
+    command = [*COMMAND, "exec", "backup", "--db", sqlite.url, "--timeout", "0.1", "--", "sleep", "600"]
+    script = 'sleep 600 >/dev/null 2>&1 & echo $!; exec "$@"'
+    result = subprocess.run(["sh", "-c", script, "sh", *command], env=environment, capture_output=True)
+    assert (result.returncode, is_running(int(result.stdout))) == (124, True)
+    os.kill(int(result.stdout), signal.SIGKILL)
+
+
+@on_linux
+def test_a_retry_waits_out_a_killed_holder_whose_processes_have_all_gone(start, sqlite, write):
+    write({"cronctl.yaml": "lease: {ttl: 3, renew: 1}"})
+    killed = start(sqlite, ESCAPING)
+    assert family_of(killed)
+    killed.kill()
+    ended(killed)
+    assert ended(start(sqlite, "echo ran")) == (0, "ran\n", "")
+    assert outcomes(sqlite) == ["lost", "succeeded"]
+
+
+def test_a_call_skips_beside_a_live_holder_and_waits_for_one_that_is_being_stopped(start, sqlite, write):
+    write({"cronctl.yaml": "lease: {ttl: 60, renew: 0.2}"})
+    holder = start(sqlite, "trap '' TERM; echo $$; read -r _; exit 3")
+    assert family_of(holder)
+    assert_skipped(start(sqlite, "echo ran"), "lease is held")
+    holder.terminate()
+    retry = start(sqlite, "echo ran")
+    eventually(lambda: len(sql(sqlite, "SELECT id FROM cronctl_process")) == 3)
+    time.sleep(0.3)  # several renewals
+    assert (ended(holder, "\n")[0], ended(retry)) == (3, (0, "ran\n", ""))
+
+
+def test_a_failed_tick_fails_its_retry_or_runs_again_as_often_as_allowed(start, postgres):
+    def call(script, *options):
+        return ended(start(postgres, script, "--schedule", "0 12 * * *", *options))[:2]
+
+    wind_clock(postgres, NOON + timedelta(seconds=1))
+    assert (call("exit 3"), call("echo ran")) == ((3, ""), (1, ""))
+    wind_clock(postgres, NOON + timedelta(hours=1))
+    assert (call("exit 4", "--retries", "1"), call("echo ran", "--retries", "1")) == ((4, ""), (1, ""))
+    assert call("echo $CRONCTL_TICK", "--retries", "2") == (0, f"{NOON.isoformat()}\n")
+    assert call("echo ran", "--retries", "9") == (2, "")
+    assert sql(postgres, "SELECT attempt FROM cronctl_run ORDER BY fence") == [(1,), (2,), (3,)]
+
+
+def test_the_tick_of_a_killed_holder_is_no_success(start, sqlite, write):
+    write({"cronctl.yaml": "lease: {ttl: 2, renew: 0.5}"})
+    options = ("--schedule", daily_at(datetime.now(UTC)))
+    killed = start(sqlite, FAMILY, *options)
+    assert family_of(killed)
+    killed.kill()
+    code, out, err = ended(start(sqlite, "echo ran", *options))
+    assert (code, out, "`lost`" in err) == (1, "", True)
+
+
+def test_a_command_survives_an_outage_that_begins_just_before_a_schedulers_renewal(
+    start, postgres, postgres_server, write
+):
+    write({"cronctl.yaml": "lease: {ttl: 6, renew: 4}"})  # told to stop 5.5 s after a renewal
+    with closing(Proxy(postgres_server.port)) as line:
+        process = start(SimpleNamespace(url=line.url(postgres.url)), "echo $$; read -r _")
+        assert family_of(process)
+        time.sleep(3.5)
+        line.cut()
+        time.sleep(2.2)
+        line.down = False
+        assert (ended(process, "\n")[0], outcomes(postgres)) == (0, ["succeeded"])

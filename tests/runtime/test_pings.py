@@ -11,6 +11,7 @@ from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError
 from cronctl.runtime.observer import RunResult
 from cronctl.runtime.telemetry import pings
+from cronctl.runtime.telemetry.monitor_urls import monitor_urls
 from tests.support.databases import sql
 from tests.support.operating import eventually
 from tests.support.receivers import Receiver
@@ -57,6 +58,7 @@ def test_only_a_run_that_did_its_work_pings(run, monitor, body, outcome, count):
         ([503, 429], 3, None),
         ([500] * 3, 3, "it answered 500"),
         ([404], 1, "it answered 404"),
+        ([b"HTTP/1.0 200 OK\r\n\r\nOK (not found)"], 1, "it knows no such check"),
         ([f"nonsense {SECRET}\r\n".encode()] * 3, 3, "BadStatusLine"),
     ],
 )
@@ -137,3 +139,41 @@ def test_exec_pings_after_a_success_only(cronctl, monitor, sqlite):
         arguments = ("exec", "backup", "--monitor", "HEARTBEAT", "--db", sqlite.url, "--", program)
         assert cronctl(*arguments, env={"HEARTBEAT": monitor.url + SECRET}).code == code
     assert eventually(lambda: monitor.paths) == [SECRET]
+
+
+CHECK = "/ping/5bf66975-d4c7-4bf5-bcc8-b8d8a82ea278"
+HC, KEY = "http://hc-ping.com/5bf66975-d4c7-4bf5-bcc8-b8d8a82ea278", "http://hc-ping.com/fqOOd6-F4MMNuCEnzTU01w/backup"
+CRONITOR, STACK = "http://cronitor.link/p/key/nightly", "http://uptime.betterstack.com/api/v1/heartbeat/XYZ1234"
+
+
+@pytest.mark.parametrize(
+    ("url", "success", "failure", "start"),
+    [
+        (HC, HC, f"{HC}/fail", f"{HC}/start"),
+        (f"{KEY}?create=1", f"{KEY}?create=1", f"{KEY}/fail?create=1", f"{KEY}/start?create=1"),
+        (CRONITOR, *(f"{CRONITOR}?state={state}" for state in ("complete", "fail", "run"))),
+        (f"{CRONITOR}?state=ok&env=eu", *(f"{CRONITOR}?env=eu&state={state}" for state in ("complete", "fail", "run"))),
+        (
+            "http://cronitor.link/d3/complete",
+            *(f"http://cronitor.link/d3/{end}" for end in ("complete", "fail", "run")),
+        ),
+        (STACK, STACK, f"{STACK}/fail", None),
+        (f"{HC}#plain", f"{HC}#plain", None, None),
+        ("http://kuma/api/push/abc?status=up", "http://kuma/api/push/abc?status=up", None, None),
+    ],
+)
+def test_each_service_has_its_own_urls(url, success, failure, start):
+    assert monitor_urls(url)[:3] == (success, failure, start)
+
+
+@pytest.mark.parametrize(
+    ("path", "paths"),
+    [
+        (CHECK, [f"{CHECK}/start", CHECK, f"{CHECK}/start", f"{CHECK}/fail"]),
+        ("/x#cronitor", ["/x?state=run", "/x?state=complete", "/x?state=run", "/x?state=fail"]),
+        ("/api/v1/heartbeat/X1", ["/api/v1/heartbeat/X1", "/api/v1/heartbeat/X1/fail"]),
+    ],
+)
+def test_a_known_service_hears_of_starts_and_failures_in_order(run, monitor, monkeypatch, path, paths):
+    monkeypatch.setenv("HEARTBEAT", monitor.url + path)
+    assert (run(), run(lambda run: 1 / 0), monitor.paths) == ("succeeded", "failed", paths)

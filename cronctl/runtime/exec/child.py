@@ -17,7 +17,10 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from cronctl.runtime.exec.strays import MARK, Strays
+
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+KILL_ROUNDS = 10  # a process may fork between being found and being killed
 DISMISSED = b"dismissed".ljust(32)  # as long as every message to the guard
 
 
@@ -28,17 +31,19 @@ class Child:
         self.program, self.created = command[0], time.monotonic()
         self.status: int | None = None  # its exit code, or minus the signal that ended it
         _prctl(PR_SET_CHILD_SUBREAPER, 1)  # orphans come to us, since an unreaped one counts as a member of the group
+        self._strays = Strays()
         self._failure, failure = os.pipe()
         self.pid, self._go = _fork(partial(_become_command, command, os.getpid(), failure))
         os.close(failure)
         os.setpgid(self.pid, self.pid)
-        self._guard, self._deadlines = _fork(partial(_guard, self.pid))
+        self._guard, self._deadlines = _fork(partial(_guard, self.pid, self._strays))
+        self._strays.spared.add(self._guard)
         os.setpgid(self._guard, self._guard)  # out of reach of a signal to either group
         os.set_blocking(self._deadlines, False)
 
     def start(self, variables: Mapping[str, str]) -> None:
         """Raises OSError if the program cannot be run."""
-        os.write(self._go, json.dumps(variables).encode() + b"\n")
+        os.write(self._go, json.dumps({**variables, MARK: self._strays.mark}).encode() + b"\n")
         number = os.read(self._failure, 16)  # a successful exec closes the pipe
         if number:
             raise OSError(int(number), os.strerror(int(number)))
@@ -57,6 +62,14 @@ class Child:
             return False
         return True
 
+    def signal_strays(self, number: int) -> bool:
+        """Whether it has any process outside its group."""
+        return self._strays.signal(number, outside=self.pid)
+
+    def kill(self) -> None:
+        self.signal_group(signal.SIGKILL)
+        self.signal_strays(signal.SIGKILL)
+
     def reap(self) -> int | None:
         """Collects whatever has ended. Returns the signal that has just suspended the command, if one has."""
         suspended_by = None
@@ -74,7 +87,7 @@ class Child:
     def close(self) -> None:
         """What a finished command left in the background is spared. One that has not finished is killed."""
         if self.status is None:
-            self.signal_group(signal.SIGKILL)
+            self.kill()
             with suppress(ChildProcessError):
                 os.waitpid(self.pid, 0)
         with suppress(BrokenPipeError, ChildProcessError):
@@ -131,8 +144,8 @@ def _inherited_environment() -> dict[bytes, bytes]:
     return environment
 
 
-def _guard(group: int, deadlines: int) -> None:
-    """Kills the group when the pipe closes, as it does however cronctl dies, or when the latest deadline passes."""
+def _guard(group: int, strays: Strays, deadlines: int) -> None:
+    """Kills them all when the pipe closes, as it does however cronctl dies, or when the latest deadline passes."""
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_IGN)
     os.closerange(0, deadlines)
@@ -147,7 +160,12 @@ def _guard(group: int, deadlines: int) -> None:
         if message == DISMISSED:
             return
         timeout = max(float(message) - time.monotonic(), 0)
-    os.killpg(group, signal.SIGKILL)
+    with suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
+    strays.spared.add(os.getpid())
+    for _ in range(KILL_ROUNDS):
+        if not strays.signal(signal.SIGKILL, outside=group, by_mark=True):
+            break
 
 
 def _prctl(option: int, value: int) -> None:

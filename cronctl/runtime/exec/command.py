@@ -4,16 +4,18 @@ import asyncio
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
 from cronctl.config import Config
 from cronctl.db.database import Database
-from cronctl.db.outcomes import Outcome, ProcessKind
+from cronctl.db.outcomes import SUCCESSES, Outcome, ProcessKind
 from cronctl.db.registry import stored_flag
 from cronctl.errors import CronctlError
 from cronctl.runtime.declaration import JobDeclaration
 from cronctl.runtime.exec.child import Child
+from cronctl.runtime.exec.claiming import TickFailed, read_attempts, start_command
 from cronctl.runtime.exec.supervisor import Supervisor
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import RunResult
@@ -21,7 +23,7 @@ from cronctl.runtime.once import Skipped, run_once
 from cronctl.runtime.process import open_scheduler_database
 
 MAX_TICK_DISTANCE = 60
-TIMED_OUT, LEASE_LOST = 124, 125
+TICK_FAILED, TIMED_OUT, LEASE_LOST = 1, 124, 125
 
 
 class CommandResult(NamedTuple):
@@ -31,7 +33,7 @@ class CommandResult(NamedTuple):
 
 
 def run_command(
-    declaration: JobDeclaration, child: Child, config: Config, database_option: str | None
+    declaration: JobDeclaration, child: Child, config: Config, database_option: str | None, retries: int
 ) -> CommandResult:
     """Raises CronctlError only if the command has not run."""
     supervisor = Supervisor(child)
@@ -40,26 +42,50 @@ def run_command(
         if not declaration.schedule and not declaration.flag:  # a call by hand obeys the crontab line's flag
             job = replace(job, declaration=replace(declaration, flag=stored_flag(database, job.name)))
         try:
-            result = asyncio.run(_run(job, supervisor, config, database, child.created))
+            result = asyncio.run(_run(job, supervisor, config, database, child.created, retries))
             return _command_result(job, supervisor, result)
         except Skipped as skipped:
             return CommandResult(0, skip=str(skipped))
+        except TickFailed as failed:
+            return CommandResult(TICK_FAILED, str(failed))
         except asyncio.CancelledError:
             if supervisor.status is None:
                 raise
             return CommandResult(supervisor.status)
 
 
-async def _run(job: LoadedJob, supervisor: Supervisor, config: Config, database: Database, called: float) -> RunResult:
+async def _run(
+    job: LoadedJob, supervisor: Supervisor, config: Config, database: Database, called: float, retries: int
+) -> RunResult:
     """The tick is the one nearest to the call, so that a slow start or connection does not take the next."""
 
     def tick_of_call(now: float) -> int:
-        return _nearest_tick(job, now - (monotonic() - called))
+        called_at = now - (monotonic() - called)
+        try:
+            return _nearest_tick(job, called_at)
+        except CronctlError:
+            unfinished = retries and _unfinished_tick(job, database, called_at)
+            if not unfinished:
+                raise
+            return unfinished
 
     choose_tick = tick_of_call if job.schedule else None
-    running = asyncio.create_task(run_once(job, config, database, kind=ProcessKind.EXEC, choose_tick=choose_tick))
+    start = partial(start_command, retries=retries)
+    running = asyncio.create_task(
+        run_once(job, config, database, kind=ProcessKind.EXEC, choose_tick=choose_tick, start=start)
+    )
     supervisor.listen(cancel=running.cancel)
     return await running
+
+
+def _unfinished_tick(job: LoadedJob, database: Database, now: float) -> int | None:
+    """The latest tick, if it was begun and has not done its work. A long command's retry comes long after it."""
+    assert job.schedule
+    tick = job.schedule.previous_tick(now, job.zone)
+    attempts = read_attempts(database, job.name, tick) if tick else []
+    if attempts and not any(each.outcome in SUCCESSES for each in attempts):
+        return tick
+    return None
 
 
 def _nearest_tick(job: LoadedJob, now: float) -> int:

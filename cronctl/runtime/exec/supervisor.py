@@ -6,8 +6,11 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from threading import Thread
 from time import monotonic
 
+from cronctl.db.failures import DatabaseError
+from cronctl.db.registry import mark_stopped
 from cronctl.runtime.exec.child import Child
 from cronctl.runtime.exec.job_control import Terminal
 from cronctl.runtime.run import Run
@@ -25,7 +28,7 @@ class Supervisor:
         self._child, self._terminal = child, Terminal(child.pid)
         self._changed = asyncio.Event()
         self._received: set[int] = set()
-        self._began = False
+        self._run: Run | None = None
         self.status: int | None = None  # an exit code, or minus a signal
         self.start_error: str | None = None
 
@@ -38,11 +41,13 @@ class Supervisor:
                 loop.add_signal_handler(number, self._pass_on, number, cancel)
 
     def _pass_on(self, number: int, cancel: Callable[[], object]) -> None:
-        if not self._began:
+        if not self._run:
             if number in TERMINATING and self.status is None:
                 self.status = -number
                 cancel()
         elif self.status is None and number in FOR_THE_GROUP:
+            if number == signal.SIGTERM and number not in self._received:
+                Thread(target=_announce_stop, args=(self._run,), daemon=True).start()
             self._received.add(number)
             self._child.signal_group(number)
             if number in TERMINATING:
@@ -54,7 +59,7 @@ class Supervisor:
     async def __call__(self, run: Run) -> None:
         if self.status is not None:
             raise ChildProcessError(f"cronctl got {_signal_name(-self.status)} before the command began")
-        self._began = True
+        self._run = run
         try:
             self._start(run)
             await self._wait(run)
@@ -94,14 +99,15 @@ class Supervisor:
             if suspended_by and self._terminal.follow_suspension(suspended_by):
                 await asyncio.sleep(POLL_SECONDS)  # where no shell can resume cronctl, suspending it does nothing
                 if run.lost:  # it must not go on even for a moment
-                    self._child.signal_group(signal.SIGKILL)
+                    self._child.kill()
                 self._child.signal_group(signal.SIGCONT)
             await self._pause(run, min(_margin(run), 1))
 
     async def _end_group(self, run: Run) -> None:
-        """SIGTERM, and SIGKILL after the grace period. The lease is kept until the group is gone."""
+        """SIGTERM, and SIGKILL after the grace period. The lease is kept until every process has gone."""
         if signal.SIGTERM not in self._received:
             self._child.signal_group(signal.SIGTERM)
+        self._child.signal_strays(signal.SIGTERM)
         self._child.signal_group(signal.SIGCONT)
         began, grace = monotonic(), run.config.scheduler.grace
         while self._is_alive():
@@ -111,13 +117,13 @@ class Supervisor:
             if late > DYING_SECONDS and self._child.status is not None:
                 return
             if late >= 0:
-                self._child.signal_group(signal.SIGKILL)
+                self._child.kill()
             with suppress(asyncio.CancelledError):  # a lease may be lost after the timeout
                 await self._pause(run, POLL_SECONDS)
 
     def _is_alive(self) -> bool:
         self._child.reap()
-        return self._child.status is None or self._child.signal_group(0)
+        return self._child.status is None or self._child.signal_group(0) or self._child.signal_strays(0)
 
     async def _pause(self, run: Run, seconds: float) -> None:
         self._update_guard(run)
@@ -129,6 +135,12 @@ class Supervisor:
     def _update_guard(self, run: Run) -> None:
         """The guard acts after cronctl would have, and before the lease expires."""
         self._child.kill_at(run.state.trusted_until + _margin(run) * 0.75)
+
+
+def _announce_stop(run: Run) -> None:
+    """Kubernetes starts the next pod while this one is still ending. That call must wait, and not skip."""
+    with suppress(DatabaseError):
+        mark_stopped(run.database, run.state.process.id)
 
 
 def _margin(run: Run) -> float:

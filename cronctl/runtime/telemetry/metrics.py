@@ -8,7 +8,10 @@ from threading import Lock
 
 from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
 
+from cronctl.db.database import Database
+from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import ClaimVerdict, Outcome
+from cronctl.db.registry import read_last_successes
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import Observer, RunResult
 from cronctl.runtime.run import Run
@@ -29,6 +32,7 @@ class Instruments:
     def __init__(self, provider: MeterProvider) -> None:
         meter = provider.get_meter("cronctl", __version__)
         self.runs: Counter[tuple[str, Outcome]] = Counter()  # far cheaper than the SDK's counter
+        self.last_successes: dict[str, float] = {}
         self.lock = Lock()
         self.loops: dict[LoopMonitor, str] = {}  # with the role
         meter.create_observable_counter("cronctl.runs", [self._observe_runs], "{run}", "Runs that have ended")
@@ -37,6 +41,9 @@ class Instruments:
             [self._observe_loops],
             "1",
             "The share of the time that the event loop was busy",
+        )
+        meter.create_observable_gauge(
+            "cronctl.run.last_success", [self._observe_successes], "s", "When a run last did its work, since the epoch"
         )
         self.skips = meter.create_counter("cronctl.skips", "{tick}", "Ticks that were used up without a run")
         self.failures = meter.create_counter("cronctl.lease.failures", "{call}", "Failed calls to the lease table")
@@ -57,6 +64,10 @@ class Instruments:
         for (name, outcome), count in counts:
             yield Observation(count, {"cronctl.job": name, "cronctl.outcome": outcome.value})
 
+    def _observe_successes(self, options: CallbackOptions) -> Iterator[Observation]:
+        for name, moment in self.last_successes.copy().items():
+            yield Observation(moment, {"cronctl.job": name})
+
     def _observe_loops(self, options: CallbackOptions) -> Iterator[Observation]:
         for monitor, role in self.loops.copy().items():
             yield Observation(monitor.utilisation(), {"cronctl.role": role})
@@ -68,6 +79,7 @@ instruments_of = cache(Instruments)
 class Metrics(Observer):
     def __init__(self, provider: MeterProvider, role: str, jobs: Sequence[LoadedJob]) -> None:
         self._instruments, self._role = instruments_of(provider), role
+        self._names = [job.name for job in jobs]
         self._unrecorded: deque[tuple[LoadedJob, float, float]] = deque()
         # A series that first appears at 1 shows no increase, and an alert would miss a job's first failure.
         self._instruments.failures.add(0, {"cronctl.role": role})
@@ -89,6 +101,12 @@ class Metrics(Observer):
                 del self._instruments.loops[monitor]
                 monitor.close()
 
+    def registered(self, database: Database) -> None:
+        """Or a restart would leave a monthly job without its gauge for a month."""
+        with suppress(DatabaseError):
+            for name, moment in read_last_successes(database, self._names).items():
+                self._instruments.last_successes.setdefault(name, moment)
+
     def _on_probe(self, delay: float) -> None:
         self._instruments.delay.record(delay, {"cronctl.role": self._role})
         self._record_times()
@@ -97,6 +115,8 @@ class Metrics(Observer):
         """The run still has its place in the lane, so the histograms are left to the next probe."""
         with self._instruments.lock:
             self._instruments.runs[run.name, result.outcome] += 1
+        if result.outcome.did_its_work:
+            self._instruments.last_successes[run.name] = run.state.process.clock.now()
         if result.lag is not None:
             self._unrecorded.append((run.job, result.duration, result.lag))
             if len(self._unrecorded) > MAX_UNRECORDED:  # the loop is blocked

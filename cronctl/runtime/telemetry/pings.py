@@ -4,9 +4,11 @@ import asyncio
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from functools import cache
+from math import inf
 from threading import Event, Lock, Thread
 from time import monotonic, sleep
 from typing import TYPE_CHECKING
@@ -14,8 +16,9 @@ from typing import TYPE_CHECKING
 from cronctl.errors import CronctlError
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
-from cronctl.runtime.observer import Observer, RunResult
+from cronctl.runtime.observer import NO_CONTEXT, Observer, RunResult
 from cronctl.runtime.run import Run
+from cronctl.runtime.telemetry.monitor_urls import MonitorUrls, monitor_urls
 from cronctl.version import __version__
 
 if TYPE_CHECKING:
@@ -26,6 +29,12 @@ URL = re.compile(r"(?i)https?://(?![^/]*@)[!-~]+")
 TIMEOUT_SECONDS = 10
 RETRY_DELAYS = (1, 4)  # before each further try
 EXIT_WAIT_SECONDS = 3
+ANSWER_BYTES = 64
+# Healthchecks.io answers these with a 200.
+IGNORED_PINGS = {
+    b"OK (not found)": "it knows no such check",
+    b"OK (rate limited)": "it gets too many pings, and dropped this one",
+}
 CAUSES = {
     "gaierror": "its host was not found",
     "TimeoutError": "it timed out",
@@ -36,18 +45,32 @@ CAUSES = {
 class Monitor:
     """Has one ping under way at most, on a thread of its own, so a dead monitor holds up no other."""
 
-    def __init__(self, variable: str, url: str) -> None:
-        self.variable, self._url = variable, url
+    def __init__(self, variable: str, urls: MonitorUrls) -> None:
+        self.variable, self._urls = variable, urls
         self._lock = Lock()
-        self._is_pending = self._is_failing = False
+        self._pending: deque[str] = deque(maxlen=2)  # in order: the latest start and result
+        self._is_failing = False
+        self._next_start = -inf
         self.pinged_at = 0.0
         self.failure: str | None = None  # of the latest try
         self.idle = Event()
         self.idle.set()
 
-    def ping(self) -> None:
+    def started(self) -> None:
+        if self._urls.start and monotonic() >= self._next_start:
+            self._next_start = monotonic() + self._urls.start_interval
+            self._ping(self._urls.start)
+
+    def ended(self, *, did_its_work: bool) -> None:
+        url = self._urls.success if did_its_work else self._urls.failure
+        if url:
+            self._ping(url)
+
+    def _ping(self, url: str) -> None:
         with self._lock:
-            self._is_pending = True
+            if url in self._pending:
+                self._pending.remove(url)
+            self._pending.append(url)
             self.pinged_at = monotonic()
             if self.idle.is_set():
                 Thread(target=self._work, name="cronctl-ping", daemon=True).start()
@@ -55,28 +78,28 @@ class Monitor:
 
     def _work(self) -> None:
         _keep_out_of_traces()
-        while self._take_pending():
-            self._deliver()
+        for url in iter(self._take_pending, None):
+            self._deliver(url)
             if self.failure and not self._is_failing:
                 log.warning("The monitor in %s was not pinged: %s", self.variable, self.failure)
             elif self._is_failing and not self.failure:
                 log.info("The monitor in %s answers again", self.variable)
             self._is_failing = self.failure is not None
 
-    def _take_pending(self) -> bool:
+    def _take_pending(self) -> str | None:
         with self._lock:
-            was_pending = self._is_pending
-            self._is_pending = False
-            if not was_pending:
-                self.idle.set()
-            return was_pending
+            if self._pending:
+                return self._pending.popleft()
+            self.idle.set()
+            return None
 
-    def _deliver(self) -> None:
-        for pause in (0, *RETRY_DELAYS):
+    def _deliver(self, url: str) -> None:
+        delays = () if url == self._urls.start else RETRY_DELAYS  # a start must not hold up the result
+        for pause in (0, *delays):
             sleep(pause)
             try:
-                _opener().open(self._url, timeout=TIMEOUT_SECONDS).close()
-                self.failure = None
+                with _opener().open(url, timeout=TIMEOUT_SECONDS) as answer:
+                    self.failure = IGNORED_PINGS.get(answer.read(ANSWER_BYTES).strip())
                 return
             except Exception as error:
                 self.failure = _cause(error)
@@ -90,14 +113,20 @@ class Pings(Observer):
         variables = dict.fromkeys(_variable(job) for job in jobs if job.declaration.monitor)
         self._monitors: dict[str, Monitor] = {}
         for variable in variables:
-            url = _url_in(variable)
-            if url:
-                self._monitors[variable] = Monitor(variable, url)
+            urls = _urls_in(variable)
+            if urls:
+                self._monitors[variable] = Monitor(variable, urls)
+
+    def around(self, run: Run) -> AbstractContextManager[object]:
+        monitor = self._monitors.get(run.job.declaration.monitor or "")
+        if monitor:
+            monitor.started()
+        return NO_CONTEXT
 
     def finished(self, run: Run, result: RunResult) -> None:
         monitor = self._monitors.get(run.job.declaration.monitor or "")
-        if monitor and result.outcome.did_its_work:
-            monitor.ping()
+        if monitor:
+            monitor.ended(did_its_work=result.outcome.did_its_work)
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -122,11 +151,12 @@ def _variable(job: LoadedJob) -> str:
     return variable
 
 
-def _url_in(variable: str) -> str | None:
+def _urls_in(variable: str) -> MonitorUrls | None:
     """A monitor that is not set up must not stop the job. It will alert for the missing pings."""
     url = os.environ.get(variable, "").strip()
     if URL.fullmatch(url):
-        return url
+        with suppress(ValueError):  # such as http://[x
+            return monitor_urls(url)
     problem = "does not hold a plain http:// or https:// URL" if url else "is not set"
     log.warning("%s %s, so its monitor is not pinged", variable, problem)
     return None

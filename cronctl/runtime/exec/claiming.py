@@ -1,0 +1,121 @@
+"""How a call of `exec` gets its run. Its caller takes a skip for a success, so one needs work that is done or going."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
+
+from cronctl.db.claims.contract import ClaimRequest
+from cronctl.db.claims.out_of_turn import ExtraRun, attempts_at
+from cronctl.db.database import Database
+from cronctl.db.gaps import JobRow
+from cronctl.db.holders import has_succeeded, read_holder
+from cronctl.db.outcomes import SUCCESSES, ClaimVerdict, Outcome
+from cronctl.errors import Refused
+from cronctl.runtime.engine import RunEngine
+from cronctl.runtime.execution import Execution
+from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.once import Skipped, claim_out_of_turn, raise_if_skipped, start_run
+from cronctl.runtime.task_loop import backoff
+from cronctl.text.words import format_time
+
+
+class TickFailed(Refused):
+    """An earlier call has used the tick, and did not do its work."""
+
+
+async def start_command(engine: RunEngine, job: LoadedJob, tick: float | None, *, retries: int) -> int:
+    """Returns the run's fence."""
+    if tick is None:
+        return await _start_without_tick(engine, job)
+    await _wait_for_lease(engine, job)  # a claim that finds it held would use the tick up
+    try:
+        return await start_run(engine, job, tick, partial(_claim, engine, job, tick))
+    except Skipped as skipped:
+        if skipped.verdict is not ClaimVerdict.TAKEN:
+            raise
+    return await _follow_earlier_call(engine, job, tick, retries)
+
+
+async def _start_without_tick(engine: RunEngine, job: LoadedJob) -> int:
+    while True:
+        try:
+            return await start_run(engine, job, None, partial(_claim, engine, job, None))
+        except Skipped as skipped:
+            if skipped.verdict is not ClaimVerdict.HELD or await _wait_for_lease(engine, job):
+                raise
+
+
+async def _follow_earlier_call(engine: RunEngine, job: LoadedJob, tick: float, retries: int) -> int:
+    """A late host cannot be told from a retry, so a failed tick runs again only where that was asked for."""
+    process, moment = engine.process, datetime.fromtimestamp(tick, UTC)
+    taken = Skipped(job.name, ClaimVerdict.TAKEN)
+    while True:
+        read_at = datetime.fromtimestamp(process.clock.now(), UTC)
+        attempts = await asyncio.to_thread(read_attempts, process.database, job.name, tick)
+        if not attempts or any(each.outcome in SUCCESSES for each in attempts):
+            raise taken
+        last = attempts[-1]
+        if last.outcome == Outcome.RUNNING:
+            is_at_work = await _wait_for_lease(engine, job)
+            if attempts != await asyncio.to_thread(read_attempts, process.database, job.name, tick):
+                continue
+            if is_at_work:
+                raise taken
+        if last.outcome == Outcome.CANCELLED or last.attempt > retries:
+            raise TickFailed(_describe_failure(job, last))
+        try:
+            again = ExtraRun(job=job.name, tick=moment, due=read_at)
+            return await start_run(engine, job, tick, partial(claim_out_of_turn, engine, job, again))
+        except Skipped as skipped:
+            if skipped.verdict is ClaimVerdict.HELD and await _wait_for_lease(engine, job):
+                raise TickFailed(_describe_failure(job, last)) from None
+            if skipped.verdict not in (ClaimVerdict.HELD, ClaimVerdict.TAKEN):
+                raise
+        await asyncio.sleep(backoff(1))
+
+
+def read_attempts(database: Database, name: str, tick: float) -> Sequence[JobRow]:
+    with database.reading() as connection:
+        return attempts_at(connection, name, datetime.fromtimestamp(tick, UTC))
+
+
+async def _wait_for_lease(engine: RunEngine, job: LoadedJob) -> bool:
+    """Whether its holder is still at work, or has finished well. Only a renewal proves that a holder lives."""
+    database, lease = engine.process.database, engine.process.config.lease
+    first = holder = await asyncio.to_thread(read_holder, database, job.name, lease.ttl)
+    if first is None:
+        return False
+    tries = 0
+    while holder:
+        if holder.is_pinned or (holder.expires > first.expires and not holder.stopped):
+            return True
+        await asyncio.sleep(backoff(tries))
+        tries += 1
+        holder = await asyncio.to_thread(read_holder, database, job.name, lease.ttl)
+    return first.fence is not None and await asyncio.to_thread(has_succeeded, database, job.name, first.fence)
+
+
+def _claim(engine: RunEngine, job: LoadedJob, tick: float | None) -> Execution | None:
+    """It is due when it is asked for, so even a job's first call gets its tick."""
+    owner = engine.process.new_owner()
+    now = engine.process.clock.now()
+    moment = tick or now
+    request = ClaimRequest(job.name, owner, job.declaration.flag, tick, due=max(now, moment))
+    if tick and job.schedule:
+        request.previous = job.schedule.previous_tick(tick - 1, job.zone)
+    result, trusted_until = engine.leases.claim([request])
+    verdict, fence = result.verdicts[job.name]
+    if fence is not None:
+        return engine.new_execution(job, moment, moment, owner, fence, trusted_until)
+    raise_if_skipped(engine, job, verdict)
+    return None
+
+
+def _describe_failure(job: LoadedJob, last: JobRow) -> str:
+    outcome = Outcome.LOST if last.outcome == Outcome.RUNNING else last.outcome
+    return (
+        f"{job.name} did not run: attempt {last.attempt} at the tick of {format_time(last.tick)} is `{outcome}`, "
+        "and may have done part of the work.\nIf it is safe to repeat, allow that with --retries, "
+        "or leave --schedule out to run it now."
+    )
