@@ -125,6 +125,18 @@ def test_run_once_makes_up_an_older_tick_unless_its_records_are_gone(rig):
     assert payout.ticks == [-DAY, -2 * DAY]
 
 
+def test_a_tick_is_not_caught_up_after_a_run_by_hand_that_named_no_tick(rig, ops):
+    """Which is how 0.1.0 made a tick up."""
+    rig.worker(payout := Probe(AT_NOON)).stop()
+    rig.set(3600)
+    scheduler = Scheduler([payout.job.function], config=rig.folder)
+    scheduler.database = rig.database
+    asyncio.run(scheduler.run_once("payout"))
+    rig.set(7200)
+    rig.worker(payout)
+    assert (len(payout.runs), ops.history()) == (1, [(0, "missed", 1, "missed"), (None, "succeeded")])
+
+
 JOBS = """
     import asyncio
     from cronctl import Scope, job

@@ -74,6 +74,7 @@ class Claims(ABC):
         """Judges each request. One that starts gets the lease, the next fence and a record, or none of them.
 
         A tick that is used up without a run is recorded as a gap, and so are those before it that nobody claimed.
+        It is not caught up after a run by hand that named no tick, which may have been meant to make it up.
         """
         with self.database.statement() as connection:
             return self.claim_on(connection, requests)

@@ -42,6 +42,10 @@ WITH requested AS (
             OR requested.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag')
             OR job.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag') THEN 'disabled'
         WHEN is_late THEN 'missed'
+        WHEN tick IS NOT NULL AND due < statement_timestamp() - make_interval(secs => %(claim_seconds)s) AND (
+            SELECT run.tick IS NULL AND started > due FROM cronctl_run AS run
+            WHERE run.job = requested.name AND run.fence = job.fence
+        ) THEN 'missed'
         WHEN NOT can_start OR requested.name IN (SELECT name FROM cron_lease WHERE expires > statement_timestamp())
             THEN 'held'
         WHEN requested.name NOT IN (SELECT name FROM cron_lease) THEN 'free'

@@ -14,7 +14,7 @@ from cronctl.db.claims.contract import (
     RenewalResult,
     RunReport,
 )
-from cronctl.db.gaps import Gap, JobRow, SwitchTimes, record_gaps, split_unclaimed, unclaimed
+from cronctl.db.gaps import CLAIM_SECONDS, Gap, JobRow, SwitchTimes, record_gaps, split_unclaimed, unclaimed
 from cronctl.db.outcomes import ClaimVerdict, GapReason, Outcome
 from cronctl.db.tables import job, lease, process, run
 from cronctl.db.time import now, read_now
@@ -25,6 +25,10 @@ THIS_RUN = (run.c.job == bindparam("key")) & (run.c.fence == bindparam("number")
 STATE = select(
     *job.c["name", "since", "last_tick", "fence", "owner", "flag", "schedule", "timezone", "spread"],
     select(lease.c.expires > now()).where(lease.c.name == job.c.name).scalar_subquery().label("held"),
+    select(run.c.started)
+    .filter_by(job=job.c.name, fence=job.c.fence, tick=None)
+    .scalar_subquery()
+    .label("run_by_hand"),
 ).where(job.c.name.in_(bindparam("names", expanding=True)))
 MARK_LOST = update(job).where(THIS_JOB).values(last_outcome=Outcome.LOST, failures=job.c.failures + 1)
 RELEASE = delete(lease).where(lease.c.name == bindparam("key"), lease.c.owner == bindparam("holder"))
@@ -110,11 +114,16 @@ def _judge(request: ClaimRequest, row: JobRow | None, switches: SwitchTimes, mom
         return ClaimVerdict.PAST
     if switches.off_since(row.name, row.flag, request.flag):
         return ClaimVerdict.DISABLED
-    if request.is_late:
+    if request.is_late or _was_run_by_hand(request, row, moment):
         return ClaimVerdict.MISSED
     if row.held or not request.can_start:
         return ClaimVerdict.HELD
     return ClaimVerdict.STARTED
+
+
+def _was_run_by_hand(request: ClaimRequest, row: JobRow, moment: datetime) -> bool:
+    is_catch_up = request.tick is not None and request.due < moment.timestamp() - CLAIM_SECONDS
+    return is_catch_up and row.run_by_hand is not None and row.run_by_hand.timestamp() > request.due
 
 
 def _gaps(request: ClaimRequest, verdict: ClaimVerdict, row: JobRow, switches: SwitchTimes) -> list[Gap]:
