@@ -1,4 +1,4 @@
-"""One process holds thousands of every-second jobs for 20 ticks, beside the peers. It needs what lag.py needs.
+"""One process holds thousands of every-second jobs for 20 ticks, beside the peers. It needs what speed.py needs.
 
 python benchmarks/scheduler/capacity.py --peers peers/bin/python
 """

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psycopg
+from contenders import cronctl_tables
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.support.postgres import PostgresServer
@@ -47,6 +48,22 @@ def counting_server():
     with PostgresServer(fsync="on", shared_preload_libraries="pg_stat_statements") as server:
         server.execute("CREATE EXTENSION pg_stat_statements")
         yield server
+
+
+@contextmanager
+def worker(server, source):
+    url = server.create_database()
+    cronctl_tables(url)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "jobs.py").write_text(source)
+        command = [Path(sys.executable).with_name("cronctl"), "run", "jobs", "--db", url]
+        environment = os.environ | {"CRON_ROLE": "worker"}
+        with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                next(line for line in process.stderr if "heartbeat" in line)
+                yield url, process.pid
+            finally:
+                process.terminate()
 
 
 def statements(server, url):
