@@ -8,6 +8,7 @@ from cronctl.source.files import FileTree
 from cronctl.source.python.frameworks import SCHEDULING_DECORATOR, TRIGGER_WORDS, load_frameworks
 from cronctl.source.python.registries import may_hold_timer
 from cronctl.source.scanning import with_progress
+from cronctl.source.search import holds
 from cronctl.source.spec import Found, Framework
 
 
@@ -31,6 +32,6 @@ class PythonReader:
 
 
 def _may_declare_job(source: bytes) -> bool:
-    if any(word in source for words in TRIGGER_WORDS.values() for word in words):
+    if any(holds(source, word) for words in TRIGGER_WORDS.values() for word in words):
         return True
     return SCHEDULING_DECORATOR.search(source) is not None or may_hold_timer(source)

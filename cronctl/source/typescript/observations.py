@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from cronctl.jobs import Observation, Sign
+from cronctl.source.search import paths_holding
 from cronctl.source.typescript.decorators.job_decorator import JobDecorator
 from cronctl.source.typescript.decorators.jobs import DecoratedJob
 from cronctl.source.typescript.lang.program import Program
@@ -87,8 +88,8 @@ def unmanaged_timers(program: Program, jobs: list[DecoratedJob]) -> Iterator[Obs
             yield _observation(job, Sign.UNMANAGED_TIMER, evidence)
 
     scanner_paths = {file.path for job in jobs for file in job.decorator.scanner.files}
-    for path, data in program.sources.items():
-        if b"setInterval" not in data or path in scanner_paths:
+    for path in paths_holding(program.sources, b"setInterval"):
+        if path in scanner_paths:
             continue
         root = source_root(path)
         if root not in bypassed or not is_server_code(program, path):

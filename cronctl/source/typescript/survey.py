@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from cronctl.source.search import holds
 from cronctl.source.spec import trigger_words
 from cronctl.source.typescript.nest.applications import boots
 from cronctl.source.typescript.sites import Library
@@ -36,7 +37,7 @@ class Survey:
             self.wiring.append(path)
             is_needed = True
 
-        words = {word for word in self._trigger_words if word in data}
+        words = {word for word in self._trigger_words if holds(data, word)}
         if words:
             for library in self._libraries:
                 may_match = any(word in own for word in words for own in library.trigger_words)

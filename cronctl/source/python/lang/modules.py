@@ -12,12 +12,11 @@ from tree_sitter import Language, Node, Parser
 from cronctl.jobs import Place
 from cronctl.source.files import MANIFESTS, FileTree
 from cronctl.source.python.lang.memo import Memo
+from cronctl.source.search import paths_holding
 
 LANGUAGE = Language(tree_sitter_python.language())
 WORD = re.compile(rb"[\w\x80-\xff]+")
 SEARCHES_BEFORE_INDEX = 40  # an index of a file's words costs about this many plain searches
-# Only for speed: words that share one of these, as `add_job` and `modify_job` do, share one pass over all the files.
-SHARED_FRAGMENTS = ("chedule", "CHEDULE", "eriodic", "cron", "Trigger", "_job", "elery", "ELERY", "config_", "conf.")
 
 
 class Module:
@@ -83,13 +82,7 @@ class SourceFiles:
     def containing(self, word: str) -> list[str]:
         """The searched files that contain this text."""
         if word not in self._containing:
-            candidates: Iterable[str] = self.sources
-            for fragment in SHARED_FRAGMENTS:
-                if fragment in word and fragment != word:
-                    candidates = self.containing(fragment)
-                    break
-            encoded = word.encode()
-            self._containing[word] = [path for path in candidates if encoded in self.sources[path]]
+            self._containing[word] = paths_holding(self.sources, word.encode())
         return self._containing[word]
 
     def module(self, path: str) -> Module:

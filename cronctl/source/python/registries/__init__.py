@@ -2,6 +2,8 @@
 
 import re
 
+from cronctl.source.search import holds
+
 # The sign of a repeating timer. It stands here so that a tree without one never imports the evaluator.
 ENDLESS_LOOP = re.compile(
     rb"while (?:True|1:|not |[\w.]*running|\w+ is None or )(?s:.{0,3000}?)(?:sleep|\.wait)\((?![\d.]+\))"
@@ -10,4 +12,6 @@ TIMER_WORDS = (b"Timer(", b"repeat_every", b"LoopingCall(", b"call_later(")
 
 
 def may_hold_timer(source: bytes) -> bool:
-    return ENDLESS_LOOP.search(source) is not None or any(word in source for word in TIMER_WORDS)
+    if holds(source, b"while ") and ENDLESS_LOOP.search(source):
+        return True
+    return any(holds(source, word) for word in TIMER_WORDS)

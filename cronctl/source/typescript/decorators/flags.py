@@ -8,6 +8,7 @@ from functools import cache
 from tree_sitter import Node
 
 from cronctl.jobs import Flag, Place
+from cronctl.source.search import paths_matching
 from cronctl.source.typescript.decorators.job_decorator import JobDecorator
 from cronctl.source.typescript.lang import operators
 from cronctl.source.typescript.lang.evaluation import Evaluator
@@ -53,7 +54,8 @@ def _lines(enum: Binding) -> dict[str, int]:
 def _files_using_members(program: Program, name: str) -> WordIndex:
     """`Process.PAY`, `Process['PAY']`, `Process as P` or `= Process;`. One that only names the type is not parsed."""
     use = re.compile(re.escape(name.encode()) + rb"""(?:\s*\.\s*[\w$]|\[['"]| as |;)""")
-    return WordIndex({path: data for path, data in program.words.files.items() if use.search(data)})
+    files = program.words.files
+    return WordIndex({path: files[path] for path in paths_matching(files, name.encode(), use)})
 
 
 def _checks(evaluator: Evaluator, enum: Binding, words: WordIndex, job_decorators: set[int]) -> dict[str, list[Place]]:

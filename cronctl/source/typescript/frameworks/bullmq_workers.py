@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cronctl import rules
 from cronctl.jobs import Fault, Place
+from cronctl.source.search import holds
 from cronctl.source.spec import JobSpec
 from cronctl.source.typescript.lang.decorator_uses import uses_in
 from cronctl.source.typescript.lang.syntax import line
@@ -81,4 +82,4 @@ class Workers:
 
 
 def _may_work(data: bytes) -> bool:
-    return b"bull" in data and (b"new Worker" in data or b".Worker" in data or b".process(" in data)
+    return holds(data, b"bull") and (b"new Worker" in data or b".Worker" in data or b".process(" in data)

@@ -7,6 +7,7 @@ from functools import cache, cached_property, partial
 
 from cronctl.source.files import FileTree
 from cronctl.source.scanning import scan
+from cronctl.source.search import holds, paths_holding
 from cronctl.source.typescript.lang import ENDINGS
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.scopes import NAMED, Binding, File
@@ -40,7 +41,7 @@ class WordIndex:
         wanted = word.encode()
         if len(self._found) < SEARCHES_WORTH_AN_INDEX:
             self._found[word] = [
-                path for path, data in self.files.items() if wanted in data and _holds_word(data, wanted)
+                path for path, data in self.files.items() if holds(data, wanted) and _holds_word(data, wanted)
             ]
             return self._found[word]
         if not self._index:
@@ -117,7 +118,8 @@ class Program:
     def _extenders(self) -> dict[bytes, list[str]]:
         """For each name, the files that extend it."""
         found = defaultdict(list)
-        for path, data in self.sources.items():
+        for path in paths_holding(self.sources, b"extends"):
+            data = self.sources[path]
             for name in set(EXTENDS.findall(data)):
                 found[name].append(path)
                 end = data.find(b" as " + name)  # import { Original as Name }
@@ -127,7 +129,7 @@ class Program:
         return found
 
     def holding(self, needle: bytes) -> list[File]:
-        return self.files(path for path, data in self.sources.items() if needle in data)
+        return self.files(paths_holding(self.sources, needle))
 
     def module(self, importer: str, specifier: str) -> Module | External:
         if specifier in self.libraries:

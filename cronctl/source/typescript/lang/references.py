@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from cronctl.source.search import paths_holding
 from cronctl.source.spec import Unknown
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.program import Program, WordIndex
@@ -67,7 +68,7 @@ def _importers(program: Program, target: Binding, home: File, name: str, words: 
 def _default_importers(program: Program, home: File, words: WordIndex) -> Iterator[tuple[File, str]]:
     """A default export goes by any name, so it is looked for by its file's."""
     stem = import_stem(home.path)
-    for file in program.files(path for path, data in words.files.items() if stem in data):
+    for file in program.files(paths_holding(words.files, stem)):
         for binding in (*file.scope(file.root).values(), *file.exports.values()):
             is_default = binding.kind == "imported" and binding.keys == ["default"]
             is_required = text(field(unwrap(field(binding.node, "value")), "function")) == "require"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from cronctl.source.search import paths_holding
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import BLOCKS, Binding, File
 from cronctl.source.typescript.lang.specifiers import import_stem
@@ -171,10 +172,8 @@ class Mutations:
     def _whole_importers(self, home: File) -> Iterator[tuple[str, str]]:
         """`import times from './times'` and `const times = require('./times')`: each file, and its name for it."""
         stem = import_stem(home.path)
-        for path, data in self.program.sources.items():
-            if stem not in data:
-                continue
-            for found in WHOLE_IMPORT.finditer(data):
+        for path in paths_holding(self.program.sources, stem):
+            for found in WHOLE_IMPORT.finditer(self.program.sources[path]):
                 specifier = (found[2] or found[4]).decode(errors="replace")
                 if self.program.module(path, specifier) == Module(home.path):
                     yield path, (found[1] or found[3]).decode()

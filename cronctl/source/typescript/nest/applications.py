@@ -7,13 +7,13 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from cronctl.jobs import Place
+from cronctl.source.search import holds
 from cronctl.source.typescript.lang.conditions import Condition, both, condition_of, either
 from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import FUNCTIONS, call_of, called_name, field, text, unwrap
 from cronctl.source.typescript.lang.values import Expression
 
-# It starts at a rare letter, since it is run over most files.
-BOOTS = re.compile(rb"Factory(?:(?<=NestFactory)|(?<=CommandFactory))\s*\.\s*(?:create|run)")
+BOOTS = re.compile(rb"(?:Nest|Command)Factory\s*\.\s*(?:create|run)")
 MAX_CALL_DEPTH = 4
 
 
@@ -30,7 +30,7 @@ class Application(NamedTuple):
 
 def boots(code: bytes) -> bool:
     """As `NestFactory.create(AppModule)` and `CommandFactory.run(AppModule)` do."""
-    return bool(BOOTS.search(code))
+    return holds(code, b"Factory") and bool(BOOTS.search(code))
 
 
 def boot_calls(file: File) -> Iterator[tuple[Node, Application]]:

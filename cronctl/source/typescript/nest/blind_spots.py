@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
+from cronctl.source.search import paths_holding
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.values import Module
@@ -11,11 +12,11 @@ from cronctl.source.typescript.lang.values import Module
 ENTRIES = ("index.ts", "index.js", "src/index.ts", "src/index.js", "src/public-api.ts")
 NAMESPACE = re.compile(rb"""\* as ([\w$]+) from ['"]([^'"]+)""")  # import * as all from './jobs'
 # `import('./a')`, `require(path)`, `require.context`, `import.meta.glob`.
-# One expression for each word, from a rare letter: an alternative at the start is ten times slower.
-LOADS = [
-    re.compile(word + rb"""(?:\(\s*(?:['"]([^'"]+)['"]\s*\)|[^\s)])|\.context|\.meta\.glob)""")
-    for word in (b"mport", b"quire(?<=require)")
-]
+# One expression for each word: an alternative at the start is ten times slower.
+LOADS = {
+    word: re.compile(word + rb"""(?:\(\s*(?:['"]([^'"]+)['"]\s*\)|[^\s)])|\.context|\.meta\.glob)""")
+    for word in (b"import", b"require")
+}
 LOOKS_FOR_CLASSES = re.compile(rb"glob|readdir|Module|[pP]rovider")
 GLOB = re.compile(rb"\*\.(?:service|provider|module|controller|job|task|cron)")  # '**/*.service.ts'
 # A relative import that may bring modules or lists of providers, which one such as './mail.service' does not.
@@ -53,14 +54,20 @@ class BlindSpots:
     @cached_property
     def _loads(self) -> list[tuple[str, bytes]]:
         """Each `import()` and `require()`, with its specifier, which is empty where it is computed."""
-        sources = self.program.sources.items()
-        return [(path, found) for load in LOADS for path, data in sources for found in load.findall(data)]
+        sources = self.program.sources
+        return [
+            (path, specifier)
+            for word, load in LOADS.items()
+            for path in paths_holding(sources, word + b"(", word + b".")
+            for specifier in load.findall(sources[path])
+        ]
 
     @cached_property
     def _taken_whole(self) -> defaultdict[str, list[tuple[str, str]]]:
         """By unit: each module that is loaded by a call, or used as in `Object.values(all)`, with its importer."""
         taken = [(path, specifier) for path, specifier in self._loads if specifier]
-        for path, data in self.program.sources.items():
+        for path in paths_holding(self.program.sources, b"* as "):
+            data = self.program.sources[path]
             for name, specifier in NAMESPACE.findall(data):
                 in_import = 1 + specifier.count(name)
                 is_used_whole = data.count(name) > data.count(name + b".") + in_import

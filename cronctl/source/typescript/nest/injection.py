@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from cronctl.jobs import Place
+from cronctl.source.search import paths_holding, paths_matching
 from cronctl.source.typescript.lang.classes import members_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.scopes import Binding
@@ -79,8 +80,8 @@ class Injection:
 
     @cached_property
     def _is_used(self) -> bool:
-        sources = self.program.sources.values()
-        return any((b"REQUEST" in data and SIGN.search(data)) or b"@Inject(CONTEXT)" in data for data in sources)
+        sources = self.program.sources
+        return bool(paths_matching(sources, b"REQUEST", SIGN) or paths_holding(sources, b"@Inject(CONTEXT)"))
 
     def _of_class(self, cls: Binding, seen: set[Token]) -> RequestScope | None:
         lineage = self.evaluator.lineage(Declaration(cls.file, cls.node))

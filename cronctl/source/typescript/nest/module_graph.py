@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from cronctl.source.search import paths_holding
 from cronctl.source.typescript.lang.classes import member_holding
 from cronctl.source.typescript.lang.conditions import Condition, both, condition_of, either, source_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
@@ -180,7 +181,8 @@ class ModuleGraph:
         self.evaluator = evaluator
         self.program = evaluator.program
         sources = self.program.sources
-        lists = [path for path, data in sources.items() if wiring and EXPORTED_LIST.search(data)]
+        exporting = paths_holding(sources, b"export const ", b"export default ") if wiring else []
+        lists = [path for path in exporting if EXPORTED_LIST.search(sources[path])]
         self.wiring = WordIndex({path: sources[path] for path in (*wiring, *lists)})
         booting = self.program.files(path for path in wiring if boots(sources[path]))
         self._boots = {call: application for file in booting for call, application in boot_calls(file)}

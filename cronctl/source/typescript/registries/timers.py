@@ -8,6 +8,7 @@ from tree_sitter import Node
 
 from cronctl import schedulers
 from cronctl.source.files import MAX_PARSED_BYTES
+from cronctl.source.search import holds, paths_holding
 from cronctl.source.spec import Framework, JobSpec
 from cronctl.source.typescript.lang.classes import constructor_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
@@ -57,8 +58,9 @@ class TimerSite(Site):
 
 def _find(evaluator: Evaluator) -> Iterator[Site]:
     program = evaluator.program
-    for path, data in program.sources.items():
-        may_repeat = any(word in data and pattern.search(data) for word, pattern in PATTERNS.items())
+    for path in paths_holding(program.sources, *PATTERNS):
+        data = program.sources[path]
+        may_repeat = any(holds(data, word) and pattern.search(data) for word, pattern in PATTERNS.items())
         if may_repeat and len(data) <= MAX_PARSED_BYTES and is_server_code(program, path):
             yield from _sites(evaluator, program.file(path))
 
