@@ -1,12 +1,15 @@
 """From jobs to placements: builds the call graph, and judges each job by what it reaches."""
 
 import posixpath
+import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import compress
 
 from cronctl.config.scope import ScopeHints
-from cronctl.effects.entries import job_handlers, register_handlers, request_entries
-from cronctl.effects.graph import Call, Routine
+from cronctl.effects.classes import decorator_name
+from cronctl.effects.entries import is_front_end, job_handlers, register_handlers, request_entries
+from cronctl.effects.graph import Call, Effect, Kind, Routine, Spot, reached_by
 from cronctl.effects.judge import Judge
 from cronctl.effects.memory import SharedMemory
 from cronctl.effects.placement import Group, Placement
@@ -18,11 +21,13 @@ from cronctl.source.files import Disk
 from cronctl.source.project import ProjectPaths
 from cronctl.source.typescript.lang import ENDINGS
 from cronctl.source.typescript.lang.program import Program
+from cronctl.source.typescript.lang.syntax import decorators_of, text
 from cronctl.text.progress import counting
 
 RECURSION_LIMIT = 20_000  # calls nest 40 deep, and each has its own nested expressions
+QUEUE_OPTION = re.compile(r"\bqueue\w*\s*[:,]")
 NOT_NEST = "only NestJS jobs are analysed"
-NO_HANDLER = "its handler was not found in a class"
+NO_HANDLER = "the source does not show which method it runs"
 
 
 def place_jobs(jobs: Sequence[Job], paths: ProjectPaths, hints: ScopeHints, in_full: Sequence[Job]) -> list[Placement]:
@@ -32,15 +37,15 @@ def place_jobs(jobs: Sequence[Job], paths: ProjectPaths, hints: ScopeHints, in_f
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
     program = Program(paths.tree(Disk(paths.top)), _may_be_backend, whole=True)
     routines = Routines(program, hints, read_function, evaluate)
-    register_handlers(routines)
     handlers = [_handlers(routines, paths.base, job) for job in jobs]
-    analysed = [functions for functions in handlers if functions]
-    entries = list(request_entries(routines.declarations)) if analysed else []
-    total = len(analysed) + len(entries)
-    with counting(lambda done: f"Following calls: {done:,} of {total:,} jobs and routes", total) as advance:
-        starts = [_start(routines, functions, advance) for functions in analysed]
-        requests = [_start(routines, [function], advance) for function in entries]
-    routines.finish()
+    if any(handlers):
+        register_handlers(routines)
+    starts = _follow(routines, [functions for functions in handlers if functions], "jobs")
+    for job, start in zip(compress(jobs, handlers), starts, strict=True):
+        _note_scheduler(job, start)
+    requests = []
+    if any(routine.touches for routine in reached_by(starts)):  # else no request can share memory with a job
+        requests = _follow(routines, [[entry] for entry in request_entries(routines.declarations)], "routes")
     judge = Judge(SharedMemory(starts, requests), paths.base)
 
     placements = []
@@ -56,7 +61,7 @@ def place_jobs(jobs: Sequence[Job], paths: ProjectPaths, hints: ScopeHints, in_f
 
 def _may_be_backend(path: str, data: bytes) -> bool:
     """Worth parsing ahead, on other threads. The rest is parsed if a call leads there."""
-    return not path.endswith("x") and b"@angular/" not in data
+    return path.endswith(".ts") and b"MigrationInterface" not in data and not is_front_end(data)
 
 
 def _handlers(routines: Routines, base: str, job: Job) -> list[Function] | None:
@@ -71,10 +76,23 @@ def _handlers(routines: Routines, base: str, job: Job) -> list[Function] | None:
     return job_handlers(routines.declarations, file, job.handler)
 
 
-def _start(routines: Routines, functions: list[Function], advance: Callable[[int], None]) -> Routine:
-    """One routine for a job, even where several subclasses inherit it."""
-    found = [routines.summary(function).routine for function in functions]
-    advance(1)
-    if len(found) == 1:
-        return found[0]
-    return Routine(found[0].name, found[0].spot, calls=[Call(routine, *routine.spot, None) for routine in found])
+def _follow(routines: Routines, roots: list[list[Function]], noun: str) -> list[Routine]:
+    """One routine for each root, even for a job that several subclasses inherit."""
+    starts = []
+    with counting(lambda done: f"Following calls: {done:,} of {len(roots):,} {noun}", len(roots)) as advance:
+        for functions in roots:
+            start, *others = [routines.summary(function).routine for function in functions]
+            if others:
+                start = Routine(start.name, start.spot, calls=[Call(one, *one.spot, None) for one in (start, *others)])
+            starts.append(start)
+            advance(1)
+    routines.finish()
+    return starts
+
+
+def _note_scheduler(job: Job, start: Routine) -> None:
+    """`@Scheduled({ cron, queueName })` enqueues what the method returns, in code that no call leads to."""
+    for decorator in decorators_of(start.spot.node):
+        if f"@{decorator_name(decorator)}" == job.via and QUEUE_OPTION.search(text(decorator)):
+            spot = Spot(start.spot.path, decorator.named_children[0])
+            start.effects.append(Effect(Kind.UNFOLLOWED, "it names a queue, which its scheduler may write to", spot))

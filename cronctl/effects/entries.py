@@ -29,9 +29,15 @@ BUS_HANDLERS = {"CommandHandler": "execute", "QueryHandler": "execute", "EventsH
 SERVES = (b"@Controller", b"@Resolver", b"Gateway(", b"canActivate", b"intercept(", b"Middleware", b"PassportStrategy")
 
 
+def is_front_end(data: bytes) -> bool:
+    """Angular has guards, interceptors and subscriptions too."""
+    return b"@angular/" in data
+
+
 def _classes(declarations: Declarations, *words: bytes) -> Iterator[Class]:
     program = declarations.program
-    for file in program.files(path for path, data in program.sources.items() if any(word in data for word in words)):
+    holding = [path for path, data in program.sources.items() if any(word in data for word in words)]
+    for file in program.files(path for path in holding if not is_front_end(program.sources[path])):
         yield from (cls for cls in declarations.classes_in(file) if not cls.is_stand_in)
 
 

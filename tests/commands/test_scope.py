@@ -139,6 +139,13 @@ def test_a_declared_scope_decides_the_findings(cronctl, write):
     )
 
 
+def test_a_job_whose_decorator_names_a_queue_is_not_said_to_run_anywhere(cronctl, write):
+    source = nest("return { all: true };", above="import { AppCron } from './cron';")
+    source = source.replace("@Cron('* * * * *')", "@AppCron('* * * * *', { queueName: 'tidy' })")
+    write({"src/app.ts": source, "src/cron.ts": SCOPED, "cronctl.yaml": "decorators: {AppCron: {schedule: 0}}"})
+    assert cronctl("scope", "--format", "json").json["jobs"][0]["group"] == "unknown"
+
+
 def test_lint_has_the_findings_and_judges_their_suppressions_only_when_deep(cronctl, write):
     source = TRAPS.replace("brake = false;", "brake = false; // cronctl: ignore[job-needs-split] one process")
     source = source.replace("busy = false;\n", "busy = false; // cronctl: ignore[job-needs-split] stale\n", 1)
