@@ -7,8 +7,10 @@ from enum import StrEnum
 
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.findings import AffectedJob, Comment, Finding
-from cronctl.schedulers import UNKNOWN
+from cronctl.schedulers import UNKNOWN, scheduler_named
 from cronctl.text.words import join_truncated
+
+EXEC = "cronctl exec"  # the `via` of a schedule file's entry that calls it
 
 
 class Scope(StrEnum):
@@ -129,6 +131,17 @@ class Job:
         return None
 
     @property
+    def is_outside(self) -> bool:
+        """A schedule file declares it, so no process of the application registers it."""
+        return self.via == EXEC or scheduler_named(self.scheduler).is_outside
+
+    def as_kept_by(self, scheduler: str) -> "Job":
+        """To Kubernetes, a CronJob that calls `cronctl exec` is its own job, under the CronJob's name."""
+        if self.via == EXEC and self.symbol and self.dialect == scheduler:
+            return replace(self, name=self.symbol, runs_as=(self.symbol,), scheduler=scheduler)
+        return self
+
+    @property
     def run_time_names(self) -> tuple[str, ...]:
         """`runs_as`, or its declared name where none is known."""
         return self.runs_as or (self.name,)
@@ -231,7 +244,16 @@ class Inventory:
 
     def registrations(self, role: Role = Role.ALL) -> list[tuple[str, Job]]:
         """Each run-time name that a process of this role registers, counting the jobs that may be registered."""
-        return [(name, job) for job in self.jobs if role in job.roles for name in job.run_time_names]
+        return [(name, job) for job in self.in_code if role in job.roles for name in job.run_time_names]
+
+    def scheduled(self, role: Role = Role.ALL) -> list[tuple[str, Job]]:
+        """The same and, where no one role is meant, the jobs of schedule files."""
+        outside = [(job.name, job) for job in self.jobs if job.is_outside and role is Role.ALL]
+        return self.registrations(role) + outside
+
+    @property
+    def in_code(self) -> list[Job]:
+        return [job for job in self.jobs if not job.is_outside]
 
 
 def find_jobs(jobs: Sequence[Job], given: str) -> list[Job]:

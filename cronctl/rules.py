@@ -23,6 +23,7 @@ INVALID_SCHEDULE = LINT.error("invalid-schedule", "The job's engine rejects its 
 UNRESOLVED_SCHEDULE = LINT.warning("unresolved-schedule", "The job's schedule could not be read from the source")
 SURPRISING_SCHEDULE = LINT.warning("surprising-schedule", "The schedule does not do what it seems to say")
 LONG_INTERVAL = LINT.warning("long-interval", "An interval of a day or more starts again with each deploy")
+OVERLAPPING_RUNS = LINT.warning("overlapping-runs", "A frequent CronJob starts beside its last run")
 DUPLICATE_NAME = LINT.error("duplicate-name", "Two jobs have one name, and that name is a key")
 UNKNOWN_TASK = LINT.error("unknown-task", "A beat entry names a task that does not exist")
 MODULE_NOT_IMPORTED = LINT.warning("module-not-imported", "Celery never imports the module of a task or a schedule")

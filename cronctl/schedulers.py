@@ -20,6 +20,7 @@ class SchedulerKind(NamedTuple):
     candidate_dialects: tuple[str, ...] = ()  # what it may be, then
     default_zone: str | None = None  # None: the host's
     is_known: bool = True  # false where no call of an engine was found, and only the language is known
+    is_outside: bool = False  # a machine or a platform runs it, and no process of the application
     uses_node_timers: bool = False  # its intervals are `setInterval`, which cannot wait longer than 24.8 days
 
 
@@ -45,7 +46,11 @@ NODE_SCHEDULE = SchedulerKind("node-schedule", Processes.EACH_FIRES, None, JAVAS
 NODE_TIMER = SchedulerKind("setInterval", Processes.EACH_FIRES, uses_node_timers=True)
 UNKNOWN_JAVASCRIPT = SchedulerKind("unknown-javascript", Processes.UNKNOWN, None, JAVASCRIPT_DIALECTS, is_known=False)
 
-KUBERNETES = SchedulerKind("kubernetes", Processes.SHARE_TICKS, "kubernetes")
+KUBERNETES = SchedulerKind("kubernetes", Processes.SHARE_TICKS, "kubernetes", is_outside=True)
+CRONTAB = SchedulerKind("crontab", Processes.ONLY_ONE, "crontab", is_outside=True)
+SYSTEMD = SchedulerKind("systemd", Processes.ONLY_ONE, "systemd", is_outside=True)
+YACRON = SchedulerKind("yacron", Processes.ONLY_ONE, "yacron", is_outside=True)
+VERCEL = SchedulerKind("vercel", Processes.SHARE_TICKS, "crontab", default_zone="UTC", is_outside=True)
 
 UNKNOWN = SchedulerKind("unknown", Processes.UNKNOWN, None, (*JAVASCRIPT_DIALECTS, *PYTHON_DIALECTS), is_known=False)
 

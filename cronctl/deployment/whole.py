@@ -92,7 +92,7 @@ def check_deployment(
         checked.findings += overlaps([*jobs, *unlisted])
     if has_roles and not contents.is_image:
         # Where no job was found, there may still be some on a scheduler that cronctl does not read.
-        _check_roles(checked, inventory if inventory and inventory.jobs else None, hints)
+        _check_roles(checked, inventory if inventory and inventory.in_code else None, hints)
     return checked
 
 
@@ -113,7 +113,7 @@ def _unread(roles: Roles, inventory: Inventory | None, code: Code | None) -> lis
     """Those of the role variable and the gate that the source is seen never to read."""
     if not code or not inventory:
         return []
-    if any(job.scheduler == CRONCTL.name for job in inventory.jobs):  # its scheduler reads both
+    if any(job.scheduler == CRONCTL.name for job in inventory.in_code):  # its scheduler reads both
         return []
     return [name for name in roles.deciding if not code.reads(name)]
 
@@ -124,7 +124,7 @@ def _has_roles(
     if not inventory or roles.gate or any(job.scope or job.takes_scope for job in inventory.jobs):
         return True
     is_set = any(sets_any(container, roles.deciding) for container in containers)
-    if unread and (inventory.jobs or not is_set):
+    if unread and (inventory.in_code or not is_set):
         return False
     if roles.variable or is_set:
         return True
@@ -133,12 +133,12 @@ def _has_roles(
 
 def _may_run_jobs(container: Container, has_main: bool, inventory: Inventory | None, code: Code | None) -> bool:
     """Leaves out a front end with a folder of its own, and another maker's image beside the application's."""
-    if not code or not inventory or not inventory.jobs:
+    if not code or not inventory or not inventory.in_code:
         return True
     if container.build and container.build.context.is_dir():
         context = container.build.context
         programs = programs_of(container, None, code.top)
-        holds_job = any((code.root / job.file).resolve().is_relative_to(context) for job in inventory.jobs)
+        holds_job = any((code.root / job.file).resolve().is_relative_to(context) for job in inventory.in_code)
         return holds_job or container.mounts_source or any(one.schedules or one.works_for for one in programs)
     return not has_main or _is_plausible(container, code)
 

@@ -77,7 +77,8 @@ class SchedulerReview:
         self.runs = {run.job: run for run in self.snapshot.runs or ()}
         self.queues = {queue.name: queue for queue in self.snapshot.queues or ()}
 
-        self.declared = [job for job in inventory.jobs if store.owns(job)] if inventory else []
+        self.jobs = [job.as_kept_by(store.profile.scheduler) for job in inventory.jobs] if inventory else []
+        self.declared = [job for job in self.jobs if store.owns(job)]
         self.by_name: dict[str, list[Job]] = defaultdict(list)
         for job in self.declared:
             for name in names_of(job):
@@ -278,7 +279,7 @@ class SchedulerReview:
             return
         if self.profile.lists_every_job:
             store, all_read = self.profile.title, self.inventory.complete
-            yield from find_drift(self.snapshot, self.inventory.jobs, self.store.owns, store=store, all_read=all_read)
+            yield from find_drift(self.snapshot, self.jobs, self.store.owns, store=store, all_read=all_read)
             return
         for job in self._without_a_tick():
             if self._would_have_ticked(job):

@@ -9,6 +9,7 @@ from types import ModuleType
 
 from cronctl.config import Config
 from cronctl.errors import CronctlError
+from cronctl.jobs import EXEC
 from cronctl.runtime.declaration import JOBS_ATTRIBUTE
 from cronctl.runtime.django_setup import set_up_django
 from cronctl.runtime.log import describe_error, log
@@ -47,7 +48,7 @@ def import_inventoried(config: Config) -> list[ModuleType]:
     for problem in inventory.problems:
         if problem.may_hold_job and problem.file.endswith(".py"):
             raise CronctlError(f"{problem.file} may hold a job, and could not be read: {problem.reason}")
-    jobs = [job for job in inventory.jobs if job.scheduler == CRONCTL.name]
+    jobs = [job for job in inventory.jobs if job.scheduler == CRONCTL.name and job.via != EXEC]
     files = [(config.root / name).resolve() for name in sorted({job.file for job in jobs})]
     loaded = _modules_by_file({file.name for file in files})
     modules = [loaded.get(file) or _import_file(file, config) for file in files]

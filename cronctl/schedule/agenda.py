@@ -33,7 +33,7 @@ class Agenda:
 
 
 def agenda(inventory: Inventory, role: Role, window: Window, host_zone: tzinfo | None) -> Agenda:
-    cohorts, limits = place(inventory.registrations(role), window, host_zone)
+    cohorts, limits = place(inventory.scheduled(role), window, host_zone)
     ranked = []
     quiet = 0
     for cohort in cohorts:

@@ -44,6 +44,7 @@ class SkippedTime(Enum):
     LOST = auto()
     AT_CHANGE = auto()  # 03:00
     FIXED_AT_CHANGE = auto()  # 03:00, but lost if the minute or the hour starts with `*`
+    SINGLE_AT_CHANGE = auto()  # 03:00, but lost if it has more than one time of day
     SHIFTED = auto()  # 03:30
 
 
@@ -55,11 +56,14 @@ class RepeatedHour(Enum):
     HOURLY = auto()  # those that run in every hour
     CONTINUING = auto()  # those that also run in the hour after it
     STARRED = auto()  # those whose minute or hour starts with `*`
+    SEVERAL_A_DAY = auto()  # those with more than one time of day
 
 
 class Quirk(Enum):
     NAMES_ANYWHERE = auto()  # a month's or weekday's name is a number in any field
     RANGES_WRAP = auto()  # 22-2
+    RANGES_SWAP = auto()  # 22-2 is 2-22
+    STEPS_ARE_MULTIPLES = auto()  # the days */2 are the even ones
     NO_OPEN_STEP = auto()  # rejects 5/15
     NO_WIDE_STEP = auto()  # rejects a step that is wider than its range
     NO_DUPLICATES = auto()  # its latest release rejects 1-5,3
@@ -117,6 +121,17 @@ class Dialect(NamedTuple):
     takes_zone: bool = True
     uses_croniter: bool = False  # it reads and steps the expression, and this row only words its warnings
 
+
+DAY_FIELDS = ("day", "weekday")
+QUARTZ_FORMS = r"[#?]|(?<![a-z])(?:l|lw|w)\b"  # 5#2, ?, L, 15W
+OPEN_STEP = r"(?:^|[ ,])\w+/"  # 5/15
+TO_SUNDAY = r"-(?:sun|0)(?:[,/]\S*)?$"  # fri-sun
+ENDS_ON_SUNDAY = Rewrite(r"^(?!0|sun)(\w+)-(?:0|sun)", r"\1-7", ("weekday",))
+FULL_NAMES = Rewrite(
+    r"\b(jan|feb|mar|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
+    r"(?:r?uary|ch|il|[ey]|ust|t?ember|ober|(?:s|nes|rs|ur)?day)\b",
+    r"\1",  # `monday` is `mon`
+)
 
 NPM_CRON = Dialect(
     "npm-cron",
@@ -225,6 +240,96 @@ CRONCTL = Dialect(
     forms=("L", "LW", "5L", "5#2"),
     default_zone="UTC",
 )
+CRONTAB = CRONCTL._replace(
+    name="crontab",
+    field_counts=(5,),
+    presets=KUBERNETES.presets,
+    impossible_date=ImpossibleDate.NEVER,
+    forms=(),
+    default_zone=None,
+    # Debian's cron, cronie, BusyBox and supercronic differ on these: `~`, `monday`, a sixth field
+    unmodelled=rf"{QUARTZ_FORMS}|{OPEN_STEP}|{TO_SUNDAY}|~|^[^@].*[a-z]{{4}}|^(?:\S+\s+){{5}}",
+)
+SYSTEMD = Dialect(
+    "systemd",  # a calendar, written as the equal cron
+    DayRule.BOTH,
+    SkippedTime.LOST,
+    RepeatedHour.NONE,
+    impossible_date=ImpossibleDate.NEVER,
+    quirks=(Quirk.FORGETS_FIRST_PASS,),
+    forms=("L",),
+)
+SCHEDULE = SYSTEMD._replace(name="schedule", skipped_time=SkippedTime.AT_CHANGE, forms=())  # its `at`, as a cron
+YACRON = Dialect(
+    "yacron",
+    DayRule.BOTH,
+    SkippedTime.LOST,
+    RepeatedHour.ALL,
+    field_counts=(5,),
+    presets=COMMON_PRESETS | {"@annually": "0 0 1 1 *"},
+    impossible_date=ImpossibleDate.NEVER,
+    quirks=(Quirk.NO_WIDE_STEP,),
+    forms=("L",),
+    rewrites=(Rewrite(r"^\?$", "*", DAY_FIELDS), ENDS_ON_SUNDAY),
+    unmodelled=rf"{OPEN_STEP}|\bl\w|\bz|^(?:\S+\s+){{5}}",  # `L5`, `z1`, a year
+)
+NODE_CRON = Dialect(
+    "node-cron",
+    DayRule.BOTH,
+    SkippedTime.LOST,
+    RepeatedHour.NONE,
+    presets=KUBERNETES.presets,
+    quirks=(Quirk.RANGES_WRAP, Quirk.NO_OPEN_STEP),
+    forms=("L", "LW", "5L", "5#2"),
+    rewrites=(FULL_NAMES, Rewrite(r"^\?$", "*", DAY_FIELDS)),
+    unmodelled=r"\dw\b|\bl-",  # `15W`, `L-2`
+)
+NODE_CRON_3 = Dialect(
+    "node-cron-3",
+    DayRule.BOTH,
+    SkippedTime.LOST,
+    RepeatedHour.ALL,
+    impossible_date=ImpossibleDate.NEVER,
+    quirks=(Quirk.RANGES_SWAP, Quirk.STEPS_ARE_MULTIPLES),
+    rewrites=(FULL_NAMES, Rewrite(r"(?<!/)7", "0", ("weekday",))),  # so `5-7` is `0-5`
+    # It ignores what follows a number, and applies a step to the whole list.
+    unmodelled=rf"\d[a-z#]|[a-z]#|-(?: |$)|,\S*/|/\S*,|{OPEN_STEP}|^(?:\S+\s+){{6}}",
+)
+CRONER = Dialect(
+    "croner",
+    DayRule.EITHER_UNLESS_STAR,
+    SkippedTime.SINGLE_AT_CHANGE,
+    RepeatedHour.SEVERAL_A_DAY,
+    presets=KUBERNETES.presets,
+    impossible_date=ImpossibleDate.NEVER,
+    quirks=(Quirk.NO_OPEN_STEP,),
+    forms=("L", "LW", "5L", "5#2"),
+    rewrites=(Rewrite(r"^\?$", "*"), Rewrite(r"-sun", "-7", ("weekday",))),
+    unmodelled=r"\dw\b|\+|:|/(?:[6-9]\d|\d{3})|^(?:\S+\s+){6}",  # `15W`, `+MON`, a date, `*/90`, a year
+)
+CRONER_10 = CRONER._replace(
+    name="croner-10",
+    skipped_time=SkippedTime.SHIFTED,
+    repeated_hour=RepeatedHour.NONE,
+    unmodelled=rf"{CRONER.unmodelled}|{QUARTZ_FORMS}|{OPEN_STEP}|@midnight|\dl",  # these changed on the way to 10
+)
+# These three run on cron-parser, as BullMQ does, but on its releases 3 and 4.
+NODE_SCHEDULE = BULLMQ._replace(
+    name="node-schedule",
+    presets=COMMON_PRESETS,
+    quirks=(Quirk.NTH_STANDS_ALONE, Quirk.FORGETS_FIRST_PASS),
+    rewrites=(Rewrite(r"^(?:\?|\*/1|1-31)$", "*", ("day",)), Rewrite(r"^(?:\?|\*/1|0-7)$", "*", ("weekday",))),
+    unmodelled=rf"{BULLMQ.unmodelled}|\b3[01] (?:2|feb) |:",  # and 30 February, and a date
+)
+PG_BOSS = NODE_SCHEDULE._replace(
+    name="pg-boss",
+    unmodelled=rf"{NODE_SCHEDULE.unmodelled}|^(?:\S+\s+){{5}}",  # it looks twice a minute, so seconds do not hold
+    default_zone="UTC",
+)
+AGENDA = NODE_SCHEDULE._replace(
+    name="agenda",
+    unmodelled=rf"{NODE_SCHEDULE.unmodelled}|{OPEN_STEP}|\dL|-7(?:/\d+)?$|\b(\d+)-\1\b",  # `5L`, `5-7`, `5-5`
+)
 
 DIALECTS = {
     dialect.name: dialect
@@ -239,8 +344,32 @@ DIALECTS = {
         HUEY,
         PROCRASTINATE,
         KUBERNETES,
+        CRONTAB,
+        SYSTEMD,
+        YACRON,
+        NODE_CRON,
+        NODE_CRON_3,
+        CRONER,
+        CRONER_10,
+        NODE_SCHEDULE,
+        AGENDA,
+        PG_BOSS,
+        SCHEDULE,
     )
 }
+
+# Those that `schedule explain` holds an expression against. Most others would only repeat one of them.
+COMPARED = (
+    "cronctl",
+    "npm-cron",
+    "npm-cron-2",
+    "bullmq",
+    "celery",
+    "apscheduler",
+    "huey",
+    "procrastinate",
+    "kubernetes",
+)
 
 
 def dialect_named(name: str) -> Dialect:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from cronctl.errors import CronctlError
-from cronctl.schedule.dialects import APSCHEDULER_CRONTAB, DIALECTS, InvalidSchedule
+from cronctl.schedule.dialects import COMPARED, InvalidSchedule
 from cronctl.schedule.fields import Fields
 from cronctl.schedule.parser import parse
 from cronctl.schedule.surprises import surprises
@@ -69,9 +69,7 @@ def _parse_as_our_own(expression: str) -> Schedule:
 
 def _other_readings(expression: str, own: Fields | None) -> dict[str, str]:
     dialects_by_words: dict[str, list[str]] = {}
-    for name in DIALECTS:
-        if name == APSCHEDULER_CRONTAB.name:  # it would only repeat apscheduler
-            continue
+    for name in COMPARED:
         try:
             other = parse(expression, name)
         except CronctlError:

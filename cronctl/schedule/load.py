@@ -91,7 +91,7 @@ def load(inventory: Inventory, role: Role | None, window: Window, host_zone: tzi
         roles = [Role.WORKER, Role.API]
     else:
         roles = [Role.ALL]
-    cohorts, limits = place(inventory.registrations(role or Role.ALL), window, host_zone)
+    cohorts, limits = place(inventory.scheduled(role or Role.ALL), window, host_zone)
     return Load(window.start, window.end, [_role_load(role, cohorts, window) for role in roles], limits)
 
 

@@ -121,7 +121,12 @@ class FieldParser:
             end = values[-1] or self.high  # APScheduler takes the end of `0-0/5` for no end
             if Quirk.NO_WIDE_STEP in self.quirks and step > end - values[0]:
                 raise InvalidSchedule(f"the {self.name} `{item}` has a step that is wider than its range")
-            values = values[::step]
+            if Quirk.STEPS_ARE_MULTIPLES in self.quirks:
+                values = [value for value in values if value % step == 0]
+            else:
+                values = values[::step]
+            if not values:
+                raise InvalidSchedule(f"the {self.name} `{item}` matches no values")
         return {self._renumber(value) for value in values}
 
     def _range(self, item: str, first: str | None, last: str | None, *, has_step: bool) -> list[int]:
@@ -140,6 +145,8 @@ class FieldParser:
         end = self._number(last)
         if start <= end:  # `9-17`
             return list(range(start, end + 1))
+        if Quirk.RANGES_SWAP in self.quirks:
+            return list(range(end, start + 1))
         if Quirk.RANGES_WRAP not in self.quirks:  # `22-2`
             raise InvalidSchedule(f"the {self.name} range `{item}` runs backwards")
         turn = 6 if self.name == "weekday" else self.high  # Sunday is not counted as both 7 and 0

@@ -54,6 +54,8 @@ class Schedule:
     @cached_property
     def skipped_time(self) -> SkippedTime:
         """What comes of this schedule's ticks in an hour that the clock skips."""
+        if self.dialect.skipped_time is SkippedTime.SINGLE_AT_CHANGE:
+            return SkippedTime.AT_CHANGE if self._has_one_time else SkippedTime.LOST
         if self.dialect.skipped_time is not SkippedTime.FIXED_AT_CHANGE:
             return self.dialect.skipped_time
         if self._is_starred:
@@ -69,7 +71,13 @@ class Schedule:
             return self._first_between(change.end, change.end + HOUR, change.after) is not None
         if rule is RepeatedHour.STARRED:
             return self._is_starred
+        if rule is RepeatedHour.SEVERAL_A_DAY:
+            return not self._has_one_time
         return rule is RepeatedHour.ALL
+
+    @property
+    def _has_one_time(self) -> bool:
+        return len(self.fields.seconds) == len(self.fields.minutes) == len(self.fields.hours) == 1
 
     @property
     def _is_starred(self) -> bool:

@@ -9,7 +9,7 @@ from itertools import islice
 from math import inf
 
 from cronctl.errors import CronctlError
-from cronctl.jobs import Default, Job
+from cronctl.jobs import EXEC, Default, Job
 from cronctl.schedule.dialects import DIALECTS, InvalidSchedule, NotModelled
 from cronctl.schedule.parser import parse
 from cronctl.schedule.surprises import Surprise, surprises
@@ -120,7 +120,7 @@ class Timing:
 
     @property
     def _default_zones(self) -> set[str | None]:
-        if self.scheduler.is_known:
+        if self.scheduler.is_known and self.job.via != EXEC:  # what calls `exec` keeps the time
             return {self.scheduler.default_zone}
         if not all(name in DIALECTS for name in self.dialects):  # a later cronctl saved this job
             return set()

@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+from bisect import bisect_left
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -18,6 +19,7 @@ MAX_PARSED_BYTES = 4 * 2**20  # a syntax tree can take 180 times its file's size
 
 MANIFESTS = {"package.json", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py"}
 NEVER_SOURCE = {"node_modules/", "bower_components/", "jspm_packages/", "site-packages/", "__pycache__/", "_vendor/"}
+HIDDEN_SOURCE = {".server/", ".k8s/", ".helm/", ".deploy/", ".docker/"}  # Remix keeps its back end in the first
 ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta/"}
 OTHER_PACKAGE_MANAGERS = {"composer.json", "go.mod", "Gemfile"}
 OUTPUT_FOLDERS = {"dist/", "build/", "out/", "coverage/"}
@@ -161,6 +163,16 @@ class FileTree:
             self._add_problem(path, f"was not parsed: it is over the limit of {MAX_PARSED_BYTES >> 20} MB")
         return len(data) <= MAX_PARSED_BYTES
 
+    def text(self, path: str) -> str:
+        """With plain line ends. For a file that need not hold a job: it raises OSError, and is no problem."""
+        data = self.storage.read(path)
+        encoding = "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
+        return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+    def has(self, path: str) -> bool:
+        index = bisect_left(self.paths, path)
+        return self.paths[index : index + 1] == [path]
+
     def _add_problem(self, path: str, reason: str) -> None:
         self.problems[path] = Problem(file=path, reason=reason, may_hold_job=path not in self.tests)
 
@@ -225,13 +237,17 @@ class FileTree:
         return any(path.startswith(folder) for path in self._wanted)
 
 
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
 def _describe(error: OSError) -> str:
     return f"could not be read: {error.strerror or error}"
 
 
 def _is_never_source(parent: _Folder, name: str, siblings: set[str]) -> bool:
-    if name.startswith("."):  # .cache/, but Remix and React Router keep their back end in .server/
-        return name != ".server/"
+    if name.startswith("."):  # .cache/, .github/
+        return name not in HIDDEN_SOURCE
     if name == "vendor/":  # beside composer.json it holds packages; elsewhere it is a business domain
         return not siblings.isdisjoint(OTHER_PACKAGE_MANAGERS)
     if name.startswith(("lib/", "lib.", "bdist.")):  # build/lib/, where setuptools copies the project

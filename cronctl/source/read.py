@@ -10,12 +10,14 @@ from cronctl.jobs import Decorator, Fault, Flag, Inventory, Observation, PassedO
 from cronctl.source.files import Disk, Storage
 from cronctl.source.project import ProjectPaths
 from cronctl.source.python import PythonReader
+from cronctl.source.schedule_files import ScheduleFileReader
 from cronctl.source.spec import Found, JobSpec, Reader, build_job
 from cronctl.source.typescript import TypeScriptReader
 
 READERS: tuple[Reader, ...] = (
     TypeScriptReader(),
     PythonReader(),
+    ScheduleFileReader(),
 )
 
 

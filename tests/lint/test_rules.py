@@ -9,6 +9,7 @@ from cronctl.rules import LINT
 from tests.lint import python_faults
 from tests.support.applications import SCHEDULING, invoke, nest
 from tests.support.cli import REPOSITORY
+from tests.support.schedule_files import cronjob
 from tests.support.typescript import NEST, PACKAGE, application, service
 
 STARTS_CRON_JOB = "onModuleInit() { new CronJob('0 3 * * *', async () => { await send(); }).start(); }"
@@ -76,6 +77,11 @@ def huey(arguments):
 
 SUBCLASSES = "@Injectable() export class Card extends Shop {}\n@Injectable() export class Bank extends Shop {}"
 FAULTS = [
+    (
+        {"sync.yaml": cronjob("*/5 * * * *")},
+        "warning[overlapping-runs]: slow runs of sync pile up",
+        "concurrencyPolicy",
+    ),
     *python_faults.FAULTS,
     (
         booted("providers: [Shop, { provide: 'SHOP', useClass: Shop }]"),

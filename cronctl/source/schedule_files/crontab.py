@@ -1,0 +1,62 @@
+"""A user's crontab, and those of cron.d, which name a user before each command."""
+
+import re
+from collections.abc import Iterator
+
+from cronctl.schedulers import CRONTAB
+from cronctl.source.files import FileTree
+from cronctl.source.schedule_files.entries import name_of_command, running, unless_filled_in
+from cronctl.source.spec import AfterBoot, JobSpec, Unknown
+
+FILLED_IN = r"\{\{[^}]*\}\}|\$\{[^}]*\}|\$[A-Z_]+"
+NUMERIC = rf"(?:[\d*/,~-]|{FILLED_IN})++"
+ENTRY = re.compile(
+    rf"\s*-?(?P<schedule>@[a-z]+|(?:{NUMERIC}\s+){{2}}(?:(?:{FILLED_IN}|\S)++\s+){{2}}(?:{FILLED_IN}|\S)++"
+    r"(?:\s+[*?](?=\s)){0,2}"  # supercronic takes seconds and years
+    rf"|(?:{FILLED_IN}))\s+(?P<command>[^\s=].*)"  # ${SCHEDULE} backup
+)
+ZONE = re.compile(r"""\s*CRON_TZ\s*=\s*["']?(?P<zone>[^"']*?)["']?\s*""")
+INPUT = re.compile(r"(?<!\\)%.*")  # cron gives the command what follows a bare % as its input
+USER_AND_PROGRAM = re.compile(r"(?P<user>[a-z_][\w-]*|\{\{[^}]*\}\})\s+(?P<program>\S+)")
+PROGRAMS = re.compile(
+    r"cd|\.|source|env|(?:ba|z)?sh|python[\d.]*|node|np[mx]|yarn|pnpm|php|ruby|bundle|uv|poetry|curl|wget|docker|test"
+    r"|flock|timeout|nice|sudo|find|rm|cp|mv|tar|rsync|touch|cat|echo|sleep|run-parts|logrotate|cronctl|chronic"
+)
+
+
+def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
+    entries = []
+    zone: str | Unknown | None = None
+    for number, line in enumerate(text.split("\n"), 1):
+        setting, entry = ZONE.fullmatch(line), ENTRY.match(line)
+        if setting:
+            zone = unless_filled_in(setting["zone"]) or None
+        elif entry:
+            entries.append((number, " ".join(entry["schedule"].split()), entry["command"], zone))
+    if text.startswith("#!"):  # a script, whose `$PYTHON run.py` is no entry
+        entries = [entry for entry in entries if not entry[1].startswith(("$", "{"))]
+    has_users = "cron.d/" in path or all(_starts_with_user(command) for _, _, command, _ in entries)
+    for number, schedule, command, zone in entries:
+        user = USER_AND_PROGRAM.match(command)
+        if has_users and user:
+            command = command[user.start("program") :]
+        spec = JobSpec(
+            file=path,
+            line=number,
+            via="crontab",
+            scheduler=CRONTAB,
+            schedule=AfterBoot(0) if schedule == "@reboot" else unless_filled_in(schedule),
+            timezone=zone,
+            label=name_of_command(INPUT.sub("", command)),
+            runs_as=(),
+        )
+        yield running(command, spec)
+
+
+def _starts_with_user(command: str) -> bool:
+    """`shop /srv/bin/backup` and `root backup` do; `python /srv/backup.py` and `backup --all` do not."""
+    words = USER_AND_PROGRAM.match(command)
+    if not words or PROGRAMS.fullmatch(words["user"]):
+        return False
+    program = words["program"]
+    return words["user"] == "root" or program.startswith("/") or "=" in program or bool(PROGRAMS.fullmatch(program))

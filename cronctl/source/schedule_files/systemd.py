@@ -1,0 +1,84 @@
+"""systemd timers: a job for each calendar and interval of a `.timer`."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cronctl.schedulers import SYSTEMD
+from cronctl.source.files import FileTree
+from cronctl.source.schedule_files.entries import running, unless_filled_in
+from cronctl.source.schedule_files.systemd_times import calendar_as_cron, span_seconds
+from cronctl.source.spec import AfterBoot, Every, JobSpec, Unknown, UnknownKind
+
+REPEATING = ("OnCalendar", "OnUnitActiveSec", "OnUnitInactiveSec")
+ONCE = ("OnBootSec", "OnStartupSec", "OnActiveSec")
+SETTING = re.compile(r"\s*(?P<key>\w+)\s*=\s*(?P<value>.*?)\s*")
+
+
+class Setting(NamedTuple):
+    key: str
+    value: str
+    line: int
+
+
+def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
+    settings = _sections(text)["Timer"]
+    triggers: list[Setting] = []
+    for setting in settings:
+        if setting.key in (*REPEATING, *ONCE):
+            triggers = [*triggers, setting] if setting.value else []  # an empty one resets them all
+    last = {setting.key: setting.value for setting in settings}
+    name = posixpath.basename(path).rpartition(".timer")[0]
+    command = _command(tree, posixpath.join(posixpath.dirname(path), last.get("Unit") or f"{name}.service"))
+    # Beside an interval, OnBootSec only gives the first run.
+    for trigger in [each for each in triggers if each.key in REPEATING] or triggers:
+        schedule, zone = _schedule(trigger)
+        spec = JobSpec(
+            file=path,
+            line=trigger.line,
+            via=trigger.key,
+            scheduler=SYSTEMD,
+            schedule=schedule,
+            timezone=zone,
+            name=name,
+            own_delay=span_seconds(last.get("RandomizedDelaySec", "0")) != 0,
+        )
+        yield running(command, spec)
+
+
+def _sections(text: str) -> defaultdict[str, list[Setting]]:
+    sections = defaultdict(list)
+    section = ""
+    for number, line in enumerate(text.split("\n"), 1):
+        setting = SETTING.fullmatch(line)
+        if line.lstrip().startswith("["):
+            section = line.strip().strip("[]")
+        elif setting:
+            sections[section].append(Setting(setting["key"], setting["value"], number))
+    return sections
+
+
+def _command(tree: FileTree, service: str) -> str:
+    for path in (service, f"{service}.j2"):
+        if tree.has(path):
+            settings = _sections(tree.text(path).replace("\\\n", " "))["Service"]
+            return "\n".join(setting.value for setting in settings if setting.key == "ExecStart")
+    return ""
+
+
+def _schedule(trigger: Setting) -> tuple[str | Every | AfterBoot | Unknown, str | None]:
+    """With its zone."""
+    value = unless_filled_in(trigger.value)
+    if isinstance(value, Unknown):
+        return value, None
+    unread = Unknown(UnknownKind.UNSUPPORTED, f"cronctl does not read `{trigger.key}={value}`", written=value)
+    if trigger.key == "OnCalendar":
+        return calendar_as_cron(value) or (unread, None)
+    seconds = span_seconds(value)
+    if seconds and trigger.key in REPEATING:
+        return Every(seconds), None
+    if seconds is not None and trigger.key in ONCE:
+        return AfterBoot(seconds), None
+    return unread, None

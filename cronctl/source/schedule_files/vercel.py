@@ -1,0 +1,26 @@
+"""The `crons` of a vercel.json, each of which requests a path."""
+
+from collections.abc import Iterator
+
+from cronctl.formats.nodes import parse_nodes
+from cronctl.schedulers import VERCEL
+from cronctl.source.files import FileTree
+from cronctl.source.schedule_files.entries import NOT_INSTALLED
+from cronctl.source.spec import JobSpec
+from cronctl.text.secrets import hide_secrets
+
+
+def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
+    documents, _ = parse_nodes(text.replace("\t", " ").encode(), path)  # YAML reads JSON, and keeps its lines
+    for document in documents:
+        for entry in document["crons"].items():
+            yield JobSpec(
+                file=path,
+                line=entry["schedule"].line,
+                via="vercel.json",
+                scheduler=VERCEL,
+                schedule=entry["schedule"].text,
+                timezone="UTC",
+                name=hide_secrets(entry["path"].text),
+                why_unregistered=NOT_INSTALLED,
+            )
