@@ -224,6 +224,8 @@ class PassedOver:
     line: int
     what: str  # "a repeating timer in Ticker::every, whose callers were not found"
     help: str | None = None  # the next step
+    subject: str | None = None  # the library or platform, by which cronctl.yaml can dismiss it
+    dismissed: bool = False  # a team has given a reason
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -250,6 +252,10 @@ class Inventory:
         """The same and, where no one role is meant, the jobs of schedule files."""
         outside = [(job.name, job) for job in self.jobs if job.is_outside and role is Role.ALL]
         return self.registrations(role) + outside
+
+    @property
+    def notices(self) -> list[PassedOver]:
+        return [sign for sign in self.passed_over if not sign.dismissed]
 
     @property
     def in_code(self) -> list[Job]:

@@ -21,6 +21,7 @@ class RuleSet(list[Rule]):
 LINT = RuleSet()
 INVALID_SCHEDULE = LINT.error("invalid-schedule", "The job's engine rejects its schedule, or it never fires")
 UNRESOLVED_SCHEDULE = LINT.warning("unresolved-schedule", "The job's schedule could not be read from the source")
+UNREAD_SCHEDULES = LINT.warning("unread-schedules", "There are signs of scheduled work that is not listed")
 SURPRISING_SCHEDULE = LINT.warning("surprising-schedule", "The schedule does not do what it seems to say")
 LONG_INTERVAL = LINT.warning("long-interval", "An interval of a day or more starts again with each deploy")
 OVERLAPPING_RUNS = LINT.warning("overlapping-runs", "A frequent CronJob starts beside its last run")

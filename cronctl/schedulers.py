@@ -31,6 +31,7 @@ PYTHON_DIALECTS = ("apscheduler", "celery", "procrastinate")  # the last is cron
 CRONCTL = SchedulerKind("cronctl", Processes.SHARE_TICKS, "cronctl", default_zone="UTC")
 CELERY = SchedulerKind("celery", Processes.ONLY_ONE, "celery", default_zone="UTC")
 APSCHEDULER = SchedulerKind("apscheduler", Processes.EACH_FIRES, "apscheduler")
+SCHEDULE = SchedulerKind("schedule", Processes.EACH_FIRES, "schedule")
 HUEY = SchedulerKind("huey", Processes.ONLY_ONE, "huey", default_zone="UTC")
 PROCRASTINATE = SchedulerKind("procrastinate", Processes.SHARE_TICKS, "procrastinate", default_zone="UTC")
 RQ_SCHEDULER = SchedulerKind("rq-scheduler", Processes.SHARE_TICKS, None, PYTHON_DIALECTS, default_zone="UTC")
@@ -40,9 +41,11 @@ UNKNOWN_PYTHON = SchedulerKind("unknown-python", Processes.UNKNOWN, None, PYTHON
 NEST_SCHEDULE = SchedulerKind("@nestjs/schedule", Processes.EACH_FIRES, None, NPM_CRON_DIALECTS, uses_node_timers=True)
 NPM_CRON = SchedulerKind("cron", Processes.EACH_FIRES, None, NPM_CRON_DIALECTS)
 BULLMQ = SchedulerKind("bullmq", Processes.SHARE_TICKS, "bullmq")  # and Bull
-NODE_CRON = SchedulerKind("node-cron", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
-CRONER = SchedulerKind("croner", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
-NODE_SCHEDULE = SchedulerKind("node-schedule", Processes.EACH_FIRES, None, JAVASCRIPT_DIALECTS)
+NODE_CRON = SchedulerKind("node-cron", Processes.EACH_FIRES, None, ("node-cron-3", "node-cron"))
+CRONER = SchedulerKind("croner", Processes.EACH_FIRES, None, ("croner-10", "croner"))
+NODE_SCHEDULE = SchedulerKind("node-schedule", Processes.EACH_FIRES, "node-schedule")
+PG_BOSS = SchedulerKind("pg-boss", Processes.SHARE_TICKS, "pg-boss", default_zone="UTC")
+AGENDA = SchedulerKind("agenda", Processes.SHARE_TICKS, "agenda")
 NODE_TIMER = SchedulerKind("setInterval", Processes.EACH_FIRES, uses_node_timers=True)
 UNKNOWN_JAVASCRIPT = SchedulerKind("unknown-javascript", Processes.UNKNOWN, None, JAVASCRIPT_DIALECTS, is_known=False)
 

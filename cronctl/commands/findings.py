@@ -25,17 +25,18 @@ def report(
     checked: str | None = None,
     extra: Mapping[str, object] | None = None,
     complete: bool = True,
+    has_notices: bool = False,
     baseline: Iterable[Finding] = (),
 ) -> None:
     """Prints the findings, then exits 1 if they fail, or 2 if the check was not `complete`.
 
     Files are relative to `root`, by default the working folder. `checked` ends the summary, as in "144 jobs",
-    and `extra` joins the JSON object.
+    and `extra` joins the JSON object. With `has_notices` it is reported as not complete, and the findings decide.
     """
     check_rule_ids(config)
     root = (root or Path.cwd()).resolve()
     verdict = judge(findings, config.lint.suppressions(comments, root, config.root), config.lint.levels, baseline)
-    RENDERERS[format](FindingsReport(verdict, rules, root, checked, extra or {}, complete))
+    RENDERERS[format](FindingsReport(verdict, rules, root, checked, extra or {}, complete and not has_notices))
     if not complete:
         raise typer.Exit(2)
     if verdict.fails(strict=strict or config.lint.strict):

@@ -55,7 +55,7 @@ def inventory(
         return
     project = Project(path, saved, jobs_only=format in (InventoryFormat.TABLE, InventoryFormat.CSV))
     if not project.inventory.jobs:
-        complain("warning", no_jobs(saved or path or project.root))
+        complain("warning", no_jobs(saved or path or project.root, project.inventory.notices))
     _print(project, filters, format)
     if not project.inventory.complete:
         raise CronctlError("A file that may hold a job was not read, so this list may be short.")
@@ -64,7 +64,7 @@ def inventory(
 def _print(project: Project, filters: Filters, format: InventoryFormat) -> None:
     shown = filters.apply(project.inventory)
     if format is InventoryFormat.JSON:
-        printed = dict(vars(shown))
+        printed = vars(shown) | {"passed_over": shown.notices}
         if filters.given:
             printed["filters"] = filters.given
         print_json(printed)
@@ -75,12 +75,14 @@ def _print(project: Project, filters: Filters, format: InventoryFormat) -> None:
 
     if format is InventoryFormat.CSV:
         print_inventory_csv(shown.jobs)
+        for sign in shown.notices if project.inventory.jobs else ():
+            complain("warning", f"{sign.file}:{sign.line}: {sign.what}")
         return
     if not project.inventory.jobs:
         return
     out_of = len(project.inventory.jobs) if filters.given else None
     if format is InventoryFormat.TABLE:
-        print_inventory(Listing(shown.jobs), out_of)
+        print_inventory(Listing(shown.jobs, shown.notices), out_of)
         return
 
     from cronctl.document.content import render
@@ -88,10 +90,11 @@ def _print(project: Project, filters: Filters, format: InventoryFormat) -> None:
     from cronctl.lint.flags import reasons_for_no_flag
 
     application = Application(project.inventory, project.config, project.root)
-    print(render(Listing(shown.jobs), reasons_for_no_flag(application), out_of))
+    print(render(Listing(shown.jobs, shown.notices), reasons_for_no_flag(application), out_of))
 
 
 def _write_or_check_document(project: Project, *, write: bool) -> None:
+    from cronctl.document.hand_table import hand_table_differences
     from cronctl.lint import Application
     from cronctl.lint.stale_document import expected_region, read_document, require_whole
 
@@ -101,6 +104,10 @@ def _write_or_check_document(project: Project, *, write: bool) -> None:
     require_whole(application)
     document, content = read_document(application), expected_region(application)
     name = os.path.relpath(document.file)
+    differences = hand_table_differences(document, application.inventory.jobs)
+    if differences is not None:
+        advice = f"{name} also has a job table that is kept by hand. Remove it, and keep its notes outside the markers."
+        complain("warning", "\n  ".join([advice, *(differences or ["it agrees with the source"])]))
     if document.holds(content):
         say(f"{name} is up to date.")
     elif write:

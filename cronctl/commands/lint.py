@@ -38,7 +38,7 @@ def lint(
     for problem in application.own_problems:
         complain("warning", f"{problem.file}: {problem.reason}")
     if not application.own_jobs:
-        raise CronctlError(no_jobs(path or project.root))
+        raise CronctlError(no_jobs(path or project.root, application.inventory.notices))
     complete = not any(problem.may_hold_job for problem in application.own_problems)
     if complete and not application.sees_everything:
         if application.whole:
@@ -70,4 +70,5 @@ def lint(
         checked=checked,
         baseline=accepted,
         complete=complete,
+        has_notices=any(application.covers(sign.file) for sign in application.inventory.notices),
     )

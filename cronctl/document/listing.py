@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cronctl.jobs import Job, Scope
+from cronctl.jobs import Job, PassedOver, Scope
 from cronctl.schedule import Timing, duration_words
 from cronctl.text.words import plural
 
@@ -61,8 +61,9 @@ class ListingRow:
 class Listing:
     """Jobs from the most frequent to the rarest. The commonest zone is stated once, and any other beside its job."""
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
+    def __init__(self, jobs: Sequence[Job], notices: Sequence[PassedOver] = ()) -> None:
         self.jobs = jobs
+        self.notices = notices
         timings = [Timing(job) for job in jobs]
         self._zones = Counter(zone for zone in map(_zone_that_matters, timings) if zone)
         self._common_zone = min(self._zones, key=lambda zone: (-self._zones[zone], zone), default=None)
@@ -114,7 +115,7 @@ class Listing:
     def _size(self, out_of: int | None) -> str:
         """Such as "8 jobs in 5 files: 6 worker, 2 both"."""
         jobs = plural(len(self.jobs), "job")
-        if any(job.stands_for_many for job in self.jobs):
+        if self.notices or any(job.stands_for_many for job in self.jobs):
             jobs = f"At least {jobs}"
         if out_of:
             jobs = f"{len(self.jobs):,} of {plural(out_of, 'job')}"

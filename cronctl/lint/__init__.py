@@ -14,6 +14,7 @@ __all__ = ["Application", "check"]
 CHECKS: list[Callable[[Application], Iterator[Finding]]] = [
     schedules.invalid_schedule,
     schedules.unresolved_schedule,
+    schedules.unread_schedules,
     schedules.surprising_schedule,
     schedules.long_interval,
     names.duplicate_name,

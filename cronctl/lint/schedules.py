@@ -8,6 +8,7 @@ from cronctl.jobs import Sign, hitting
 from cronctl.lint.application import Application, at_job, at_observation
 from cronctl.schedule.fields import DAY
 from cronctl.schedulers import CELERY, Processes
+from cronctl.source.unread import as_finding
 
 
 def invalid_schedule(application: Application) -> Iterator[Finding]:
@@ -24,6 +25,10 @@ def unresolved_schedule(application: Application) -> Iterator[Finding]:
             message = f"the schedule of {job.name} could not be read"
             help = "write it as a literal or a constant"
             yield at_job(job, rules.UNRESOLVED_SCHEDULE, message, detail=job.unresolved, help=help)
+
+
+def unread_schedules(application: Application) -> Iterator[Finding]:
+    return map(as_finding, application.inventory.passed_over)
 
 
 def long_interval(application: Application) -> Iterator[Finding]:

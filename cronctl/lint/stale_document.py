@@ -38,7 +38,7 @@ def stale_doc(application: Application) -> Iterator[Finding]:
 def require_whole(application: Application) -> None:
     """A document of some of the jobs would pass for one of them all."""
     if not application.own_jobs and application.inventory.complete:
-        raise CronctlError(no_jobs(application.path))
+        raise CronctlError(no_jobs(application.path, application.inventory.notices))
     if not application.whole or len(application.own_jobs) < len(application.inventory.jobs):
         raise CronctlError(
             f"{application.path} is only part of a project, and the document covers every job.\n"
@@ -60,4 +60,5 @@ def expected_region(application: Application) -> str:
         return replace(job, file=posixpath.normpath(f"{base}/{job.file}"))
 
     reasons = {from_top(job): reason for job, reason in reasons_for_no_flag(application).items()}
-    return region([from_top(job) for job in application.inventory.jobs], reasons)
+    notices = [replace(sign, file=posixpath.normpath(f"{base}/{sign.file}")) for sign in application.inventory.notices]
+    return region([from_top(job) for job in application.inventory.jobs], reasons, notices)

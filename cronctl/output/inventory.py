@@ -76,6 +76,7 @@ def print_inventory(listing: Listing, out_of: int | None) -> None:
         _print_table(listing)
         say()
     _print_remarks(listing)
+    _print_notices(listing)
     for sentence in listing.totals(out_of):
         say_wrapped(sentence)
 
@@ -170,6 +171,18 @@ def _print_remarks(listing: Listing) -> None:
     _print_section(Styled("Disabled, paused or conditional", "yellow"), states, listing.jobs)
     _print_section(Styled("Not fully resolved", "yellow"), list(_unresolved(listing)), listing.jobs)
     _print_section(Styled("Run under another name", "bold"), renamed, listing.jobs)
+
+
+def _print_notices(listing: Listing) -> None:
+    if not listing.notices:
+        return
+    say(Styled("Passed over", "yellow"))
+    for sign in listing.notices:
+        say(" " * GAP, f"{sign.file}:{sign.line}")
+        say_wrapped(sign.what, indent=INDENT)
+        if sign.help:
+            say_wrapped(f"help: {sign.help}", indent=INDENT)
+    say()
 
 
 def _unresolved(listing: Listing) -> Iterator[tuple[Job, str]]:

@@ -48,6 +48,9 @@ def import_inventoried(config: Config) -> list[ModuleType]:
     for problem in inventory.problems:
         if problem.may_hold_job and problem.file.endswith(".py"):
             raise CronctlError(f"{problem.file} may hold a job, and could not be read: {problem.reason}")
+    for sign in inventory.notices:
+        if sign.file.endswith(".py") and not sign.subject:  # another library's jobs are its own to run
+            log.warning("%s:%d was passed over: %s", sign.file, sign.line, sign.what)
     jobs = [job for job in inventory.jobs if job.scheduler == CRONCTL.name and job.via != EXEC]
     files = [(config.root / name).resolve() for name in sorted({job.file for job in jobs})]
     loaded = _modules_by_file({file.name for file in files})

@@ -71,6 +71,7 @@ class Quirk(Enum):
     DROPS_UNKNOWN_ITEMS = auto()  # and has no names
     NTH_STANDS_ALONE = auto()  # rejects 1#1,5#3
     FORGETS_FIRST_PASS = auto()  # started in a repeated hour, it runs what has run already
+    IRREGULAR_AT_CHANGE = auto()  # what it does in a skipped or repeated hour varies by release or expression
     MISREADS_DATE_AT_GAP = auto()  # it makes up a skipped time by the wrong month, and needs both day fields
 
 
@@ -259,7 +260,12 @@ SYSTEMD = Dialect(
     quirks=(Quirk.FORGETS_FIRST_PASS,),
     forms=("L",),
 )
-SCHEDULE = SYSTEMD._replace(name="schedule", skipped_time=SkippedTime.AT_CHANGE, forms=())  # its `at`, as a cron
+SCHEDULE = SYSTEMD._replace(
+    name="schedule",  # its `at`, written as the equal cron
+    skipped_time=SkippedTime.AT_CHANGE,
+    quirks=(Quirk.IRREGULAR_AT_CHANGE,),
+    forms=(),
+)
 YACRON = Dialect(
     "yacron",
     DayRule.BOTH,
@@ -309,6 +315,7 @@ CRONER = Dialect(
 )
 CRONER_10 = CRONER._replace(
     name="croner-10",
+    quirks=(Quirk.IRREGULAR_AT_CHANGE,),
     skipped_time=SkippedTime.SHIFTED,
     repeated_hour=RepeatedHour.NONE,
     unmodelled=rf"{CRONER.unmodelled}|{QUARTZ_FORMS}|{OPEN_STEP}|@midnight|\dl",  # these changed on the way to 10
@@ -323,6 +330,7 @@ NODE_SCHEDULE = BULLMQ._replace(
 )
 PG_BOSS = NODE_SCHEDULE._replace(
     name="pg-boss",
+    quirks=(Quirk.NTH_STANDS_ALONE, Quirk.IRREGULAR_AT_CHANGE),
     unmodelled=rf"{NODE_SCHEDULE.unmodelled}|^(?:\S+\s+){{5}}",  # it looks twice a minute, so seconds do not hold
     default_zone="UTC",
 )

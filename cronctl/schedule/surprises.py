@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from typing import Literal, NamedTuple
 
-from cronctl.schedule.dialects import SkippedTime
+from cronctl.schedule.dialects import Quirk, SkippedTime
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
 from cronctl.schedule.ticks import Schedule
 from cronctl.schedule.words import clock_time, duration_words
@@ -89,7 +89,9 @@ def _effects(schedule: Schedule, change: ClockChange) -> Iterator[str]:
         return
     wall = datetime.fromtimestamp(tick + offset, UTC)
     time = clock_time(wall.hour, wall.minute, wall.second)
-    if change.goes_back:
+    if Quirk.IRREGULAR_AT_CHANGE in schedule.dialect.quirks:
+        yield f"the clock changes at {time} on {wall:%Y-%m-%d}, and whether it runs then is not known"
+    elif change.goes_back:
         how_often = "twice" if schedule.repeats(change) else "once"
         yield f"{time} comes twice on {wall:%Y-%m-%d}, and it runs {how_often}"
     elif schedule.skipped_time is SkippedTime.LOST:

@@ -202,7 +202,7 @@ class Schedule:
     def _require_whole_hour(self, change: ClockChange) -> None:
         """Lord Howe moves by half an hour, and Chatham at 02:45. Only our own dialect is known to be right there."""
         is_whole_hour = change.end - change.at == HOUR and (change.at + change.before) % HOUR == 0
-        if not is_whole_hour and self.dialect is not CRONCTL:
+        if Quirk.IRREGULAR_AT_CHANGE in self.dialect.quirks or (not is_whole_hour and self.dialect is not CRONCTL):
             raise self._not_modelled(change)
 
     def _not_modelled(self, change: ClockChange) -> NotModelled:

@@ -7,6 +7,8 @@ from bisect import bisect_left
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -30,6 +32,13 @@ TEST_FILE = re.compile(
     r".*\.(?:(?:\w+-)?(?:spec|test)|e2e|cy|stories)\.[cm]?[jt]sx?"  # a.spec.ts, a.e2e-spec.ts, a.stories.tsx
     r"|(?:test_.*|.*_test|tests|conftest)\.py"
 )
+TEST_FOLDER = re.compile(r"(?<![^/])(?:tests?|e2e)/")
+DECLARES_JOB = r"(?m)^@(?:[\w.]+\.)?(?:job|daily_pass|periodic|(?:db_)?periodic_task|scheduled_job|shared_task|task)\b"
+WRITTEN_AS_TEST = (
+    r"(?m)^\s*(?:from|import) .*(?:pytest|unittest|\.test(?:s|ing)?\b)|^class Test|(?<!\)\n)^(?:async )?def test"
+)
+NEVER_READ = (".pyc", ".log", ".env", ".DS_Store")  # commonly ignored, and not worth asking git about
+DEPENDENCY_LISTS = ("package.json", "pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "environment.yml")
 
 
 class Storage(Protocol):
@@ -41,6 +50,23 @@ class Storage(Protocol):
     def read(self, path: str) -> bytes:
         """Raises OSError."""
 
+    def tracks(self, path: str) -> bool | None:
+        """Whether git has this file, or one in this folder. None outside a repository."""
+
+
+class Links:
+    """A link into or around what is already walked would repeat files, or loop."""
+
+    def __init__(self, top: str) -> None:
+        self._walked = [os.path.join(top, "")]  # and the target of each link that was followed
+
+    def follows(self, real_target: str) -> bool:
+        target = os.path.join(real_target, "")
+        if any(target.startswith(walked) or walked.startswith(target) for walked in self._walked):
+            return False
+        self._walked.append(target)
+        return True
+
 
 def too_large() -> OSError:
     return OSError(errno.EFBIG, f"it is over the limit of {MAX_FILE_BYTES >> 20} MB")
@@ -49,7 +75,7 @@ def too_large() -> OSError:
 class Disk:
     def __init__(self, top: Path) -> None:
         self._top = os.path.join(top.resolve(), "")
-        self._walked = [self._top]  # and the target of each link that was followed
+        self._links = Links(self._top)
 
     def names(self, folder: str) -> list[str]:
         with os.scandir(self._top + folder) as found:
@@ -65,13 +91,24 @@ class Disk:
         return names
 
     def _follows(self, link: str) -> bool:
-        """A link into or around what is already walked would repeat files, or loop."""
-        target = os.path.join(os.path.realpath(link), "")
-        overlaps = any(target.startswith(walked) or walked.startswith(target) for walked in self._walked)
-        if overlaps or not os.path.exists(link):
-            return False
-        self._walked.append(target)
-        return True
+        return os.path.exists(link) and self._links.follows(os.path.realpath(link))
+
+    def tracks(self, path: str) -> bool | None:
+        if self._tracked is None:
+            return None
+        return os.fsencode(f"\0{path}" if path.endswith("/") else f"\0{path}\0") in self._tracked
+
+    @cached_property
+    def _tracked(self) -> bytes | None:
+        """The tracked files that are also ignored, each between two NULs. They are few."""
+        import subprocess
+
+        command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]
+        try:
+            listed = subprocess.run(command, cwd=self._top, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+        except (OSError, subprocess.CalledProcessError):
+            return None
+        return b"\0" + listed.stdout
 
     def read(self, path: str) -> bytes:
         descriptor = os.open(self._top + path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
@@ -91,12 +128,20 @@ class ListedFiles:
         self._read = read
         self._names: defaultdict[str, set[str]] = defaultdict(set)
         for path in paths:
-            folder = ""
-            *folders, file = path.split("/")
-            for name in folders:
-                self._names[folder].add(name + "/")
-                folder += name + "/"
+            self.add(path)
+
+    def add(self, path: str) -> None:
+        """A file, or an empty folder."""
+        folder = ""
+        *folders, file = path.split("/")
+        for name in folders:
+            self._names[folder].add(name + "/")
+            folder += name + "/"
+        if file:
             self._names[folder].add(file)
+
+    def tracks(self, path: str) -> bool | None:
+        return True
 
     def names(self, folder: str) -> list[str]:
         return sorted(self._names[folder])
@@ -114,6 +159,7 @@ class _Folder(NamedTuple):
     is_output: bool = False
     is_tests: bool = False
     is_excluded: bool = False
+    is_ignored: bool = False  # so only what git tracks in it counts
 
 
 class FileTree:
@@ -169,6 +215,32 @@ class FileTree:
         encoding = "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
         return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
+    def may_depend_on(self, package: str, *, is_node: bool) -> bool:
+        """Whether a manifest of Node's, or else of Python's, names it or its scope, or there is no such manifest."""
+        texts = self._manifests[is_node]
+        name = rf'"{package}["/]' if is_node else rf"(?<![a-z]){package}(?![a-z])"
+        return not texts or any(package in text and re.search(name, text) for text in texts)
+
+    @cached_property
+    def _manifests(self) -> dict[bool, list[str]]:
+        """Their texts, by whether they are Node's."""
+        texts: dict[bool, list[str]] = {True: [], False: []}
+        for path in self.paths:
+            if path.endswith(DEPENDENCY_LISTS) or ("requirements" in path and path.endswith((".txt", ".in"))):
+                with suppress(OSError):
+                    texts[path.endswith(".json")].append(self.text(path).lower().replace("_", "-"))
+        return texts
+
+    def doubtful_tests(self) -> list[str]:
+        """The skipped code that may be no test: in a folder such as e2e/ where no file is named like one."""
+        by_folder = defaultdict(list)
+        for path in self.tests - self.excluded:
+            folder = TEST_FOLDER.search(path)
+            if folder and folder.start() and path.endswith((".py", ".ts")):  # a top-level tests/ is beyond doubt
+                by_folder[path[: folder.end()]].append(path)
+        groups = [paths for paths in by_folder.values() if not any(map(_is_named_like_a_test, paths))]
+        return sorted(path for paths in groups for path in paths)
+
     def has(self, path: str) -> bool:
         index = bisect_left(self.paths, path)
         return self.paths[index : index + 1] == [path]
@@ -204,9 +276,12 @@ class FileTree:
     def _add_file(self, folder: _Folder, name: str) -> None:
         path = folder.path + name
         if path not in self._wanted:
-            if is_ignored(folder.ignores, folder.path, name) or (folder.is_output and name.endswith(COMPILED)):
+            if folder.is_output and name.endswith(COMPILED):
                 return
-            if folder.is_tests or TEST_FILE.fullmatch(name):
+            ignored = folder.is_ignored or is_ignored(folder.ignores, folder.path, name)
+            if ignored and (name.endswith(NEVER_READ) or not self.storage.tracks(path)):
+                return
+            if folder.is_tests or (TEST_FILE.fullmatch(name) and not self._is_only_named_like_a_test(path)):
                 self.tests.add(path)
             if folder.is_excluded or (self._excludes and is_ignored(self._excludes, folder.path, name)):
                 self.excluded.add(path)
@@ -215,13 +290,19 @@ class FileTree:
     def _subfolder(self, parent: _Folder, name: str, siblings: set[str]) -> _Folder | None:
         """None for one that is skipped."""
         path = parent.path + name
-        ignored = is_ignored(parent.ignores, parent.path, name)
+        ignored = parent.is_ignored or is_ignored(parent.ignores, parent.path, name)
         if self._holds_wanted(path):
             if ignored:  # the user named it, so the patterns that hide it no longer apply
                 return _Folder(path, ignores=())
             return _Folder(path, parent.ignores)
-        if ignored or _is_never_source(parent, name, siblings):
+        if _is_never_source(parent, name, siblings):
             return None
+        if ignored:
+            tracked = self.storage.tracks(path)
+            if tracked is None and name == "lib/" and "__init__.py" in siblings:
+                ignored = False  # Python's usual .gitignore names it, and an image has that file but no .git
+            elif not tracked:
+                return None
         beside_manifest = not siblings.isdisjoint(MANIFESTS)
         is_output = name == "dist/" or (name in OUTPUT_FOLDERS and beside_manifest)  # src/build/ is source
         return _Folder(
@@ -231,10 +312,24 @@ class FileTree:
             is_output=parent.is_output or is_output,
             is_tests=parent.is_tests or name in TEST_FOLDERS,
             is_excluded=parent.is_excluded or is_ignored(self._excludes, parent.path, name),
+            is_ignored=ignored,
         )
+
+    def _is_only_named_like_a_test(self, path: str) -> bool:
+        """`ab_test.py` and `test_drives.py`, where they declare a job and import no test library."""
+        if not path.endswith(".py"):
+            return False
+        with suppress(OSError):
+            text = self.text(path)
+            return bool(re.search(DECLARES_JOB, text)) and not re.search(WRITTEN_AS_TEST, text)
+        return False
 
     def _holds_wanted(self, folder: str) -> bool:
         return any(path.startswith(folder) for path in self._wanted)
+
+
+def _is_named_like_a_test(path: str) -> bool:
+    return bool(TEST_FILE.fullmatch(path.rpartition("/")[2]))
 
 
 def line_at(text: str, offset: int) -> int:

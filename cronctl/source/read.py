@@ -1,6 +1,7 @@
 """Runs the readers over a project, and joins what they found."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cronctl.config import Config
@@ -13,6 +14,7 @@ from cronctl.source.python import PythonReader
 from cronctl.source.schedule_files import ScheduleFileReader
 from cronctl.source.spec import Found, JobSpec, Reader, build_job
 from cronctl.source.typescript import TypeScriptReader
+from cronctl.source.unread import comments_at, unread_schedules, with_dismissals
 
 READERS: tuple[Reader, ...] = (
     TypeScriptReader(),
@@ -36,13 +38,20 @@ def read_project(
     for reader in READERS:
         if any(map(reader.wants, asked_for)):
             found += reader.read(tree, config, jobs_only=jobs_only)
+    found += unread_schedules(tree)
     found += tree.problems.values()
-    return paths.report(_inventory_of(found))
+    inventory = _inventory_of(found)
+    if not jobs_only:  # the readers find only those in their own languages
+        known = {(comment.file, comment.line) for comment in inventory.comments}
+        more = [each for each in comments_at(inventory.passed_over, tree) if (each.file, each.line) not in known]
+        inventory = replace(inventory, comments=(*inventory.comments, *more))
+    return paths.report(replace(inventory, passed_over=with_dismissals(inventory.passed_over, tree, config, paths.top)))
 
 
-def no_jobs(path: Path) -> str:
+def no_jobs(path: Path, notices: Sequence[PassedOver] = ()) -> str:
     """What to say of a tree in which nothing was found."""
     lines = [f"No scheduled jobs were found in {path}."]
+    lines += [f"Passed over: {sign.file}:{sign.line}: {sign.what}." for sign in notices]
     for reader in READERS:
         titles = ", ".join(framework.title for framework in reader.frameworks())
         lines.append(f"cronctl looked in {reader.title} for: {titles}.")

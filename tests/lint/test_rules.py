@@ -78,9 +78,14 @@ def huey(arguments):
 SUBCLASSES = "@Injectable() export class Card extends Shop {}\n@Injectable() export class Bank extends Shop {}"
 FAULTS = [
     (
+        {"crontab": "0 3 * * * backup", "Sweep.java": "class Sweep {\n  @Scheduled(fixedRate = 5)\n  void run() {}\n}"},
+        "warning[unread-schedules]: jobs are scheduled with Spring's @Scheduled, which cronctl does not read",
+        "Sweep.java:2",
+    ),
+    (
         {"sync.yaml": cronjob("*/5 * * * *")},
         "warning[overlapping-runs]: slow runs of sync pile up",
-        "concurrencyPolicy",
+        "sync.yaml:6",
     ),
     *python_faults.FAULTS,
     (

@@ -4,6 +4,10 @@ A line of recorded.jsonl is an expression, a zone, a start, and the engines by t
 from each time to the next. Engines that take keywords were given the expression's fields as keywords.
 Versions: cron 2.3.1 and 4.4.2, cron-parser 5.10.7, cronsim 2.9, Celery 5.7.0, APScheduler 3.11.4, Huey 3.6.1,
 procrastinate 3.10.0 and, for Kubernetes, robfig/cron 3.0.1.
+Also node-cron 3.0.3 and 4.6.2, croner 10 and 11.2.2,
+schedule 1.2.2, systemd 252, yacron's crontab 1.0.5, and the cron-parser of node-schedule 2.1.2, pg-boss 10.4.2 and
+Agenda 5.0.0, called as each calls it. For crontab, Debian's `crontab -n` judges, and cronsim gives the times.
+Rows where an engine goes back in time or misses a date are left out, as is node-schedule's `*/20 2` in a skipped hour.
 """
 
 import json
@@ -21,7 +25,21 @@ KEYWORDS = {
     "huey": ("minute", "hour", "day", "month", "day_of_week"),
     "apscheduler": ("second", "minute", "hour", "day", "month", "day_of_week"),
 }
-NOT_MODELLED = {"npm-cron-2": 1, "apscheduler": 7, "kubernetes": 2}
+NOT_MODELLED = {
+    "npm-cron-2": 1,
+    "apscheduler": 7,
+    "kubernetes": 2,
+    "crontab": 27,
+    "yacron": 20,
+    "node-cron": 2,
+    "node-cron-3": 19,
+    "croner": 5,
+    "croner-10": 55,
+    "node-schedule": 17,
+    "agenda": 31,
+    "pg-boss": 42,
+    "schedule": 17,
+}
 
 
 def answer(expression, dialect, zone, after):
@@ -46,6 +64,6 @@ def test_no_recorded_row_gets_a_wrong_answer(dialect):
         for recorded, dialects in answers.items()
         if dialect in dialects.split()
     ]
-    assert len(results) > 100
+    assert len(results) > (25 if dialect == "schedule" else 100)  # which has few forms
     assert [row for row in results if row[3] not in (None, row[2])] == []
     assert sum(row[3] is None for row in results) == NOT_MODELLED.get(dialect, 0)

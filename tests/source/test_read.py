@@ -11,7 +11,7 @@ class Crontabs:
     scheduler = SchedulerKind("crond", Processes.ONLY_ONE, "cronctl")
 
     def wants(self, path):
-        return path.endswith("crontab")
+        return path.endswith("jobs.tab")
 
     def frameworks(self):
         return [Framework(title="five fields and a command", trigger_words=(), find=iter)]
@@ -24,7 +24,7 @@ class Crontabs:
 
 def test_a_new_kind_of_file_needs_only_a_reader_in_the_list(write, monkeypatch):
     monkeypatch.setattr(read, "READERS", (*read.READERS, Crontabs()))
-    folder = write({"deploy/crontab": "0 3 * * * backup", "tests/crontab": "* * * * * fake"})
+    folder = write({"deploy/jobs.tab": "0 3 * * * backup", "tests/jobs.tab": "* * * * * fake"})
     [job] = read.read_inventory(folder, load_config(folder)).jobs
-    assert (job.name, job.file, job.cron, job.scheduler) == ("backup", "deploy/crontab", "0 3 * * *", "crond")
+    assert (job.name, job.file, job.cron, job.scheduler) == ("backup", "deploy/jobs.tab", "0 3 * * *", "crond")
     assert "crontab files for: five fields and a command" in read.no_jobs(folder)

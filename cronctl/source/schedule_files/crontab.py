@@ -10,8 +10,9 @@ from cronctl.source.spec import AfterBoot, JobSpec, Unknown
 
 FILLED_IN = r"\{\{[^}]*\}\}|\$\{[^}]*\}|\$[A-Z_]+"
 NUMERIC = rf"(?:[\d*/,~-]|{FILLED_IN})++"
+PRESET = r"@(?:reboot|midnight|annually|(?:year|month|week|dai|hour)ly)"
 ENTRY = re.compile(
-    rf"\s*-?(?P<schedule>@[a-z]+|(?:{NUMERIC}\s+){{2}}(?:(?:{FILLED_IN}|\S)++\s+){{2}}(?:{FILLED_IN}|\S)++"
+    rf"\s*-?(?P<schedule>{PRESET}|(?:{NUMERIC}\s+){{2}}(?:(?:{FILLED_IN}|\S)++\s+){{2}}(?:{FILLED_IN}|\S)++"
     r"(?:\s+[*?](?=\s)){0,2}"  # supercronic takes seconds and years
     rf"|(?:{FILLED_IN}))\s+(?P<command>[^\s=].*)"  # ${SCHEDULE} backup
 )

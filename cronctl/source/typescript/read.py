@@ -31,7 +31,12 @@ ALL_FRAMEWORKS: tuple[Framework[Any, Any], ...] = (DECORATORS, *FRAMEWORKS, TIME
 
 
 def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Found]:
-    survey = Survey(FRAMEWORKS, config.decorators)
+    in_use = [
+        library
+        for library in FRAMEWORKS
+        if not library.needs_dependency or any(tree.may_depend_on(name, is_node=True) for name in library.packages)
+    ]
+    survey = Survey(in_use, config.decorators)
     libraries = tuple(package for framework in FRAMEWORKS for package in framework.packages)
     program = Program(tree, survey.note, libraries)
     evaluator = Evaluator(

@@ -10,8 +10,8 @@ from cronctl.schedulers import SchedulerKind
 from cronctl.source.spec import Framework, JobSpec
 from cronctl.source.typescript.lang.evaluation import Evaluator, LibraryConstant
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import call_of, callee
-from cronctl.source.typescript.lang.values import NO_FRAMES, Expression, External, Frames, Lazy
+from cronctl.source.typescript.lang.syntax import call_of, callee, receiver, text
+from cronctl.source.typescript.lang.values import NO_FRAMES, Expression, External, Frames, Instance, Lazy, object_if_set
 from cronctl.source.typescript.options import JobOptions
 
 
@@ -36,6 +36,21 @@ class Source(NamedTuple):
                 function = self.evaluator.value(at.at(callee(call)))
                 if isinstance(function, External) and function.package == package:
                     yield at, function
+
+    def calls_on(self, method: str, packages: tuple[str, ...], named: str) -> Iterator[Expression]:
+        """Each call of a method on an instance of a package's class, or on an unknown value with this in its name."""
+        for node in self.file.occurrences(method):
+            call = call_of(node)
+            on = receiver(call) if call else None
+            if call is None or on is None:
+                continue
+            instance = object_if_set(self.evaluator.value(Expression(self.file, on)))
+            if isinstance(instance, Instance) and isinstance(instance.of, External):
+                is_its_own = instance.of.package in packages
+            else:
+                is_its_own = instance is None and named in text(on).lower()
+            if is_its_own:
+                yield Expression(self.file, call)
 
 
 class Slot(NamedTuple):
@@ -70,6 +85,14 @@ class Site:
         """Only where the scheduler's row does not settle it."""
         return None
 
+    def dialect_by_version(self, package: str, first_major: int, older: str, newer: str) -> str | None:
+        majors = self.evaluator.program.packages.majors(self.call.file.path, package)
+        if majors and min(majors) >= first_major:
+            return newer
+        if majors and max(majors) < first_major:
+            return older
+        return None
+
     def key_space(self, spec: JobSpec, options: JobOptions) -> str | None:
         """Within what the job's name must be unique; None where it is only a label."""
         return None
@@ -93,6 +116,7 @@ class Library(Framework[Source, Site]):
 
     # A file is given to `find` only if one matches. Start each with a literal: `a|b` searches ten times slower.
     patterns: tuple[re.Pattern[bytes], ...]
+    needs_dependency: bool = False  # its words are searched for only where a manifest names one of its packages
     declaration: re.Pattern[bytes] | None = None  # a job, in a file whose syntax is broken
     constants: Mapping[External, LibraryConstant] = dataclasses.field(default_factory=dict)
     injectors: Mapping[str, External] = dataclasses.field(default_factory=dict)

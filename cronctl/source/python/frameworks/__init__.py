@@ -13,6 +13,7 @@ TRIGGER_WORDS = {
     "apscheduler": (b"apscheduler", b"add_job", b"scheduled_job", b"CronTrigger"),
     "huey": (b"periodic_task", b"crontab"),
     "procrastinate": (b"periodic",),
+    "schedule": (b"import schedule", b"from schedule "),
     "rq_scheduler": (b"rq_scheduler", b"django_rq"),
 }
 # The sign of a project's own decorator: `@nightly_cron(` or `@task(name="bill", schedule=`.

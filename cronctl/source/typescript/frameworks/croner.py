@@ -4,8 +4,28 @@ import re
 from collections.abc import Iterator
 
 from cronctl import schedulers
-from cronctl.source.typescript.lang.values import Declaration
+from cronctl.source.spec import Unknown, UnknownKind
+from cronctl.source.typescript.frameworks.cron import with_offset_as_zone
+from cronctl.source.typescript.lang.values import NO_FRAMES, Declaration, Frames
+from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source, via_of
+
+# Each with its default. Any other value changes what the pattern means.
+READING_OPTIONS = {"legacyMode": True, "domAndDow": False, "alternativeWeekdays": False, "dayOffset": 0, "interval": 0}
+
+
+class CronerSite(Site):
+    def options(self, frames: Frames = NO_FRAMES) -> JobOptions:
+        options = with_offset_as_zone(super().options(frames))
+        for name, default in READING_OPTIONS.items():
+            value = options.pop(name)
+            if isinstance(value, bool | float) and value != default and isinstance(options["schedule"], str):
+                reason = f"cronctl does not model `{options['schedule']}` with croner's `{name}`"
+                options["schedule"] = Unknown(UnknownKind.UNSUPPORTED, reason)
+        return options
+
+    def dialect(self) -> str | None:
+        return self.dialect_by_version("croner", 11, "croner-10", "croner")
 
 
 def _find(source: Source) -> Iterator[Site]:
@@ -20,8 +40,10 @@ def _find(source: Source) -> Iterator[Site]:
             "handler": Slot(handler),
             "name": Slot(options, "name"),
             "timezone": Slot(options, "timezone"),
+            "offset": Slot(options, "utcOffset"),
         }
-        yield Site(source.evaluator, call, via_of(call, "Cron"), schedulers.CRONER, slots)
+        slots |= {name: Slot(options, name) for name in READING_OPTIONS}
+        yield CronerSite(source.evaluator, call, via_of(call, "Cron"), schedulers.CRONER, slots)
 
 
 LIBRARY = Library(

@@ -7,6 +7,11 @@ from cronctl import schedulers
 from cronctl.source.typescript.sites import Library, Site, Slot, Source
 
 
+class NodeCronSite(Site):
+    def dialect(self) -> str | None:
+        return self.dialect_by_version("node-cron", 4, "node-cron-3", "node-cron")
+
+
 def _find(source: Source) -> Iterator[Site]:
     for call, function in source.calls_into("node-cron", "schedule"):
         if function.names == ("schedule",) and call.argument(1):
@@ -16,7 +21,7 @@ def _find(source: Source) -> Iterator[Site]:
                 "name": Slot(call.argument(2), "name"),
                 "timezone": Slot(call.argument(2), "timezone"),
             }
-            yield Site(source.evaluator, call, "schedule", schedulers.NODE_CRON, slots)
+            yield NodeCronSite(source.evaluator, call, "schedule", schedulers.NODE_CRON, slots)
 
 
 LIBRARY = Library(
