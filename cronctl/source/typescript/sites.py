@@ -38,7 +38,7 @@ class Source(NamedTuple):
                     yield at, function
 
     def calls_on(self, method: str, packages: tuple[str, ...], named: str) -> Iterator[Expression]:
-        """Each call of a method on an instance of a package's class, or on an unknown value with this in its name."""
+        """Each call of a method on an instance from a package, or on an unknown value that is `named` or typed so."""
         for node in self.file.occurrences(method):
             call = call_of(node)
             on = receiver(call) if call else None
@@ -48,7 +48,9 @@ class Source(NamedTuple):
             if isinstance(instance, Instance) and isinstance(instance.of, External):
                 is_its_own = instance.of.package in packages
             else:
-                is_its_own = instance is None and named in text(on).lower()
+                name = re.escape(text(on).rpartition(".")[2])
+                is_typed = re.search(rf"(?i)\b{name}[?!]?: \w*{named}\b".encode(), self.file.data)  # queue: PgBoss
+                is_its_own = instance is None and (named in text(on).lower() or is_typed is not None)
             if is_its_own:
                 yield Expression(self.file, call)
 

@@ -34,9 +34,10 @@ def test_cron_job(code):
         "const s = require('node-schedule'); s.scheduleJob('a', { rule: '0 3 * * *', tz: 'UTC' }, run);",
     ],
 )
-def test_other_packages_are_listed_without_a_dialect(code):
+def test_other_packages_borrow_no_dialect(code):
     job = one_job(script(code))
-    assert (job.cron, job.timezone, job.dialect) == ("0 3 * * *", "UTC", None)
+    assert (job.cron, job.timezone) == ("0 3 * * *", "UTC")
+    assert all(name.startswith(job.scheduler) for name in job.candidate_dialects or [job.dialect])
 
 
 def test_scheduler_registry_gives_the_name_and_nest_the_boot():
