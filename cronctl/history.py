@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from math import ceil
 from typing import NamedTuple
 
-from cronctl.text.words import format_time
+from cronctl.text.words import format_time, join_truncated, plural
 
 RECENT_RUNS = 20
 SENT = "sent"  # the outcome where a store knows only that its scheduler handed the run to a broker
@@ -94,6 +94,34 @@ class Stretch(NamedTuple):
         if self.ticks == 1:
             return f"the tick of {format_time(self.first)}"
         return f"{self.ticks:,} ticks, from {format_time(self.first)} to {format_time(self.last)}"
+
+
+class OwedEffects(NamedTuple):
+    """The after-commit effects of one day of one tenant, of which some have failed or are not known to have run."""
+
+    id: str
+    job: str
+    tenant: str
+    day: date
+    total: int
+    failures: list[str]
+    unconfirmed: list[str]  # the first of them may have run
+    is_under_way: bool
+
+    @property
+    def words(self) -> str:
+        count = len(self.failures) + len(self.unconfirmed)
+        verb = "failed"
+        if self.unconfirmed:
+            verb = "failed or may not have run" if self.failures else "may not have run"
+        effects = plural(self.total, "after-commit effect")
+        return f"{self.job}, organisation {self.tenant}, {self.day}: {count:,} of {effects} {verb}"
+
+    def details(self, most: int | None = 3) -> str:
+        parts = self.failures[:most]
+        if self.unconfirmed:
+            parts.append(f"not known to have run: {join_truncated(self.unconfirmed, most or self.total)}")
+        return "; ".join(parts)
 
 
 class FailedRun(NamedTuple):

@@ -91,6 +91,7 @@ JOB_BLOCKING = STATUS.warning("job-blocking", "A run has blocked many ticks, and
 JOB_OVERDUE = STATUS.error("job-overdue", "A tick was due, the job is enabled, and no run started")
 JOB_FAILING = STATUS.error("job-failing", "A job's latest run did not do its work")
 JOB_MISSED = STATUS.error("job-missed", "A tick never ran, and no run has succeeded since")
+EFFECTS_LOST = STATUS.error("effects-lost", "After-commit effects of a day failed, or are not known to have run")
 RELEASES_DISAGREE = STATUS.warning("releases-disagree", "Live processes give a job different schedules or flags")
 JOB_OVERRAN = STATUS.warning("job-overran", "A job's latest run ended well, but past its timeout")
 JOB_UNDEPLOYED = STATUS.warning("job-undeployed", "A job in the source is in no live process's code")

@@ -20,6 +20,7 @@ from cronctl.db.lending import Call, LentDriver, call_here
 from cronctl.db.outcomes import Outcome, ProcessKind
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.day import DayResult, call_pass
+from cronctl.lifecycle.effects import DayEffects
 from cronctl.runtime.awaiting import WaitingThread, application_loop
 from cronctl.runtime.commit_hooks import commit_hooks
 from cronctl.runtime.declaration import declarations_on
@@ -86,7 +87,7 @@ def run_day(function: Callable[..., Any], tenant: Any, day: date, *, zone: str =
         with run.transaction() as connection:
             work = call_pass(function, connection, tenant, load_zone(zone), day)
         result = DayResult(work.counts(), work.failures, work.effects, stamped=False, stamp=None)
-        for failure in (*result.failures, *result.fire_effects()):
+        for failure in (*result.failures, *DayEffects(result.effects).fire()):
             raise failure.error
     return result
 

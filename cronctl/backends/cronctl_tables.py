@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sqlalchemy import Connection, case, func, select, tuple_
 
 from cronctl.audit import Audit, AuditRecord
-from cronctl.backends.protocol import Plan, RunPlan, SwitchTraits
+from cronctl.backends.protocol import Plan, RunPlan, SwitchTraits, combine
 from cronctl.backends.snapshot import LatestRun, Part, Snapshot, StoredProcess, StoredSchedule, Switch, SwitchKey
 from cronctl.backends.switching import SwitchRequest
 from cronctl.backends.target import Target
@@ -18,6 +18,7 @@ from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import ProcessKind
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import audit as audit_table
+from cronctl.db.tables import effect as effect_table
 from cronctl.db.tables import gap as gap_table
 from cronctl.db.tables import job as job_table
 from cronctl.db.tables import process as process_table
@@ -30,7 +31,7 @@ from cronctl.schedulers import CRONCTL
 
 if TYPE_CHECKING:
     from cronctl.backends.cronctl_runs import RunControl
-    from cronctl.history import History, PastRun, RunFilter
+    from cronctl.history import History, OwedEffects, PastRun, RunFilter
 
 MAX_PROCESSES = 1000  # a crash loop leaves a row each time
 SWITCH_LOCK = int.from_bytes(b"cronswch")
@@ -43,7 +44,15 @@ HOW_TO_NAME_THE_LIST = (
 
 class CronctlTables:
     name = "table"
-    tables = (job_table.name, run_table.name, switch_table.name, audit_table.name, gap_table.name, request_table.name)
+    tables = (
+        job_table.name,
+        run_table.name,
+        switch_table.name,
+        audit_table.name,
+        effect_table.name,
+        gap_table.name,
+        request_table.name,
+    )
     traits = SwitchTraits(
         title="cronctl's table",
         kinds=("flag", "job"),
@@ -74,7 +83,7 @@ class CronctlTables:
         """
         session = self.session
         at = session.now
-        schedules = switches = runs = processes = None
+        schedules = switches = runs = processes = effects = None
         judges_scheduler = bool(parts & (Part.RUNS | Part.PROCESSES))
         if session.has_table(job_table.name) and (judges_scheduler or session.can_read(job_table.name)):
             if parts & (Part.SCHEDULES | Part.RUNS):
@@ -83,13 +92,21 @@ class CronctlTables:
                     schedules = [_schedule(row) for row in rows]
                 if Part.RUNS in parts:
                     runs = self._with_lost_work([_latest_run(row) for row in rows])
+                    effects = self._read_effects()
             if Part.PROCESSES in parts:
                 processes = self._read_processes()
                 if schedules and self._accounts_for_ticks:
                     schedules = self._with_disagreements(schedules)
         if Part.SWITCHES in parts and session.can_read(switch_table.name):
             switches = self._switches
-        return Snapshot(at, schedules=schedules, switches=switches, runs=runs, processes=processes)
+        return Snapshot(at, schedules=schedules, switches=switches, runs=runs, processes=processes, effects=effects)
+
+    def _read_effects(self) -> "list[OwedEffects]":
+        from cronctl.db.effects import read_owed_effects
+
+        if not self.session.has_table(effect_table.name):
+            return []
+        return read_owed_effects(self.session.connection)
 
     def _read_jobs(self, *, with_errors: bool) -> list[dict[str, Any]]:
         job, run = job_table.c, run_table.c
@@ -209,7 +226,15 @@ class CronctlTables:
         return self._control(job).plan_cancel()
 
     def plan_dismiss(self, job: StoredSchedule) -> Plan:
-        return self._control(job).plan_dismiss()
+        from cronctl.backends.cronctl_effects import plan_dismiss_effects
+
+        lost = [each for each in self._read_effects() if each.job == job.name and not each.is_under_way]
+        if not lost:
+            return self._control(job).plan_dismiss()
+        plans = [plan_dismiss_effects(self.session, lost)]
+        if job.since:  # a pass that has only been replayed is not registered, and has no runs
+            plans.insert(0, self._control(job).plan_dismiss())
+        return combine([plan for plan in plans if plan.changes])
 
     def _control(self, job: StoredSchedule) -> "RunControl":
         from cronctl.backends.cronctl_runs import RunControl

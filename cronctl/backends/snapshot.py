@@ -10,7 +10,7 @@ from enum import Flag, StrEnum, auto
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
-    from cronctl.history import FailedRun, Stretch
+    from cronctl.history import FailedRun, OwedEffects, Stretch
 
 from cronctl.errors import CronctlError
 from cronctl.schedulers import scheduler_named
@@ -251,7 +251,7 @@ FIELDS_OF_PARTS = {
     Part.SCHEDULES: ("schedules", "queues"),
     Part.SWITCHES: ("switches",),
     Part.LEASES: ("leases", "locks"),
-    Part.RUNS: ("runs",),
+    Part.RUNS: ("runs", "effects"),
     Part.PROCESSES: ("processes", "pulse"),
 }
 
@@ -268,6 +268,7 @@ class Snapshot(NamedTuple):
     queues: Sequence[Queue] | None = None  # they come with the schedules
     locks: Sequence[Lock] | None = None  # with the leases
     pulse: Pulse | None = None  # with the processes
+    effects: "Sequence[OwedEffects] | None" = None  # with the runs
 
     def only(self, parts: Part) -> "Snapshot":
         """For a store that is read whole."""
@@ -286,6 +287,7 @@ def merge(snapshots: Sequence[Snapshot]) -> Snapshot:
         leases=_join(snapshot.leases for snapshot in snapshots),
         runs=_join(snapshot.runs for snapshot in snapshots),
         processes=_join(snapshot.processes for snapshot in snapshots),
+        effects=_join(snapshot.effects for snapshot in snapshots),
         queues=_join(snapshot.queues for snapshot in snapshots),
     )
 

@@ -27,7 +27,7 @@ def dismiss(
     source: SourceOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Record that a job's failed run or missed tick has been dealt with, so that `status` stops reporting it."""
+    """Record that a job's failed run, missed tick or lost effects have been dealt with, which clears `status`."""
     from cronctl.backends.registry import open_stores
     from cronctl.db.database import open_database
     from cronctl.operate.runs import plan_dismiss

@@ -40,11 +40,11 @@ def status(
     inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Show each organisation's local day and stamp. Exit 1 if one is late, or its row cannot be read."""
+    """Show each organisation's local day and stamp. Exit 1 if one is late or unreadable, or has lost effects."""
     from cronctl.db.database import open_database
     from cronctl.lifecycle.stamps import require_tenants, stamp_columns, stamp_named
-    from cronctl.lifecycle.status import read_status
-    from cronctl.output.lifecycle import print_statuses, status_json
+    from cronctl.lifecycle.status import read_lost_effects, read_status
+    from cronctl.output.lifecycle import print_lost_effects, print_statuses, status_json
 
     project = Project(source, inventory)
     lifecycle = project.config.lifecycle
@@ -54,11 +54,13 @@ def status(
     if name:
         stamps = [stamp_named(stamps, name)]
     statuses = [read_status(database, lifecycle, stamp, org or (), behind_only=behind) for stamp in stamps]
+    lost = read_lost_effects(database, name, org or ())
     if format is Format.JSON:
-        print_json({"database": database.name, **status_json(statuses)})
+        print_json({"database": database.name, **status_json(statuses, lost)})
     else:
         print_statuses(statuses, database.name)
-    if any(status.has_errors for status in statuses):
+        print_lost_effects(lost)
+    if lost or any(status.has_errors for status in statuses):
         raise typer.Exit(1)
 
 

@@ -10,6 +10,7 @@ from cronctl.commands.project import Project
 from cronctl.commands.writes import Write
 from cronctl.db.connecting import Timeouts
 from cronctl.db.database import Database
+from cronctl.db.effects import keeps_effects
 from cronctl.db.tenants import LOCK_SECONDS
 from cronctl.lifecycle.replay import Replay, find_pass
 from cronctl.lifecycle.rewind import Rewind
@@ -19,6 +20,8 @@ from cronctl.operate.switches import refuse_if_switched_off
 from cronctl.output import replay as output
 from cronctl.output.terminal import complain
 
+INTERRUPTED = "Interrupted. Committed days stay so. The same command runs the rest, but no effect that was cut off."
+NO_RECORD = "Until `cronctl db upgrade` has run here, `status` cannot report an effect that fails or is cut off."
 PASS_TIMEOUTS = Timeouts(lock=LOCK_SECONDS, statement=0)  # as in a tick
 
 
@@ -61,15 +64,18 @@ def run_days(
         with open_stores(database, project.config) as stores:
             refuse_if_switched_off(stores, name, flag)
     output.print_invalid_tenants(selection)
-    confirmed = write.confirm(replay.changes(), output.replay_notes(replay, is_sqlite=database.is_sqlite))
+    notes = output.replay_notes(replay, is_sqlite=database.is_sqlite)
+    if not (dry_run or keeps_effects(database)):
+        notes.append(NO_RECORD)
+    confirmed = write.confirm(replay.changes(), notes)
     try:
         with output.progress(replay) as advance, redirect_stdout(sys.stderr):
             if dry_run:
                 replay.run_and_roll_back(database, advance)
             elif confirmed:
-                replay.run(database, write.audit, advance)
+                replay.run(database, write.audit, project.config, advance)
     except KeyboardInterrupt:
-        complain("warning", "Interrupted. The days that were committed stay so, and the same command can be run again.")
+        complain("warning", INTERRUPTED)
         raise
     finally:
         if write.format is Format.TABLE:

@@ -1,12 +1,13 @@
 """The audit table, and the transaction that cannot commit without its record."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 
-from sqlalchemy import JSON, Connection, Text, cast, column, func, literal, select
+from sqlalchemy import JSON, Connection, Insert, Text, bindparam, cast, column, func, select
 
 from cronctl.audit import Audit, AuditRecord, Change
 from cronctl.db.database import Timeouts, Transactions, existing_tables
@@ -27,16 +28,24 @@ class AuditedTransaction:
 
 @contextmanager
 def audited(
-    database: Transactions, audit: Audit, timeouts: Timeouts | None = None, *, translate: bool = True
+    database: Transactions,
+    audit: Audit,
+    timeouts: Timeouts | None = None,
+    *,
+    translate: bool = True,
+    tables: Collection[str] = (),
 ) -> Iterator[AuditedTransaction]:
-    """The record commits with the write. Without the audit table, it goes to the user's file after the commit."""
+    """The record commits with the write. Without the audit table, it goes to the user's file after the commit.
+
+    `tables` are known to exist, which spares a series of writes the look-up.
+    """
     file_record_time = None
     with database.transaction(timeouts, translate=translate) as connection:
         transaction = AuditedTransaction(connection)
         yield transaction
         if not transaction.changes:
             return
-        if existing_tables(connection, audit_table.name):
+        if audit_table.name in tables or existing_tables(connection, audit_table.name):
             _insert(connection, audit, transaction.changes)
         else:
             file_record_time = read_now(connection)
@@ -49,22 +58,29 @@ def audited(
 
 def _insert(connection: Connection, audit: Audit, changes: Sequence[Change]) -> None:
     """One statement, however many changes there are: they travel as one JSON array, which the database unpacks."""
-    array = literal(json.dumps([(change.subject, change.before, change.after) for change in changes]), Text)
-    if connection.dialect.name == "sqlite":
+    array = json.dumps([(change.subject, change.before, change.after) for change in changes])
+    values = {"changes": array, "who": audit.actor, "what": audit.action, "why": audit.reason}
+    connection.execute(_insert_statement(connection.dialect.name), values)
+
+
+@cache
+def _insert_statement(dialect: str) -> Insert:
+    array = bindparam("changes", type_=Text)
+    if dialect == "sqlite":
         elements = func.json_each(array)
     else:
         elements = func.json_array_elements(cast(array, JSON))
     change = elements.table_valued(column("value", JSON)).c.value
     values = {
         "at": now(),
-        "actor": literal(audit.actor, Text),
-        "action": literal(audit.action, Text),
-        "reason": literal(audit.reason, Text),
+        "actor": bindparam("who", type_=Text),
+        "action": bindparam("what", type_=Text),
+        "reason": bindparam("why", type_=Text),
         "subject": change[0].as_string(),
         "before": change[1].as_string(),
         "after": change[2].as_string(),
     }
-    connection.execute(audit_table.insert().from_select(list(values), select(*values.values())))
+    return audit_table.insert().from_select(list(values), select(*values.values()))
 
 
 def read_records(

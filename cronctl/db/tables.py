@@ -8,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     Float,
     Identity,
     Index,
@@ -131,6 +132,25 @@ request = Table(
     Column("requested", Timestamp, nullable=False),
     Column("fence", BigInteger),  # the run that a cancel is for, or that a trigger has started
     Column("refusal", Text),  # why a trigger will not start one
+)
+
+# The after-commit effects of one day of one tenant, until all have run well or a person has dismissed them.
+effect = Table(
+    "cronctl_effect",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("job", String(256), nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("day", Date, nullable=False),
+    Column("committed", Timestamp, nullable=False),
+    Column("names", JSON, nullable=False),  # in the order of their calls
+    Column("done", Integer, nullable=False),  # at least this many have returned or failed
+    Column("failures", JSON, nullable=False),
+    Column("ended", Boolean, nullable=False),  # no more will be called
+    Column("owner", Text),  # of the tick's lease. A replay has none
+    Column("host", Text, nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("expires", Timestamp, nullable=False),  # a replay that is silent until then is taken for dead
 )
 
 process = Table(

@@ -15,6 +15,7 @@ from cronctl.config.lifecycle import Notices, Tenants, table_parts
 IDS_PER_STATEMENT = 30_000  # SQLite takes 32,766 parameters
 LOCK_SECONDS = 10
 LOCK_TIMEOUT = "55P03"  # PostgreSQL's SQLSTATE
+LOCK = sa.text("SELECT set_config('lock_timeout', :timeout, true), pg_advisory_xact_lock(CAST(:lock AS bigint))")
 SQLITE_PAUSE_EVERY = 1.0  # seconds
 SQLITE_PAUSE = 0.11  # a waiting writer looks at the lock every 0.1 s
 
@@ -35,6 +36,11 @@ class TenantTable:
         self._key = self._id if is_sqlite else _text(self._id)
         self._all = sa.select(self._key, _text(zone), _text(self._stamp))
         self._one = sa.select(self._id, _text(zone), _text(self._stamp)).where(self._id == sa.bindparam("tenant"))
+        # Built once: that takes longer than the database takes to run them.
+        listed = self._id.in_(sa.bindparam("_tenants", expanding=True, type_=NullType()))
+        stamping = sa.update(self._table).where(listed).values({self._stamp: sa.bindparam("_day", type_=NullType())})
+        self._stamp_first = stamping.where(self._stamp.is_(None)).returning(self._key)
+        self._stamp_next = stamping.where(self._stamp == sa.bindparam("_seen", type_=NullType())).returning(self._key)
 
     def rows(self, connection: sa.Connection, ids: Sequence[str] = ()) -> list[TenantRow]:
         """Every tenant, or those with these ids, in one statement."""
@@ -63,11 +69,8 @@ class TenantTable:
         if self._is_sqlite:
             return True
         digest = blake2b(f"cronctl:lifecycle:{self._table.name}:{id}".encode(), digest_size=8).digest()
-        set_timeout = sa.func.set_config("lock_timeout", f"{LOCK_SECONDS}s", True)
         try:
-            connection.execute(
-                sa.select(set_timeout, sa.func.pg_advisory_xact_lock(int.from_bytes(digest, signed=True)))
-            )
+            connection.execute(LOCK, {"timeout": f"{LOCK_SECONDS}s", "lock": int.from_bytes(digest, signed=True)})
         except sa.exc.OperationalError as error:
             if getattr(error.orig, "sqlstate", None) == LOCK_TIMEOUT:
                 return False
@@ -82,14 +85,11 @@ class TenantTable:
 
     def set_stamp(self, connection: sa.Connection, ids: Sequence[Any], seen: str | None, day: date) -> list[Any]:
         """Compares and sets. Returns the ids whose stamp was still `seen`."""
-        update = (
-            sa.update(self._table)
-            .where(_equals(self._stamp, seen), self._id.in_(sa.bindparam("tenants", expanding=True, type_=NullType())))
-            .values({self._stamp: _untyped(day.isoformat())})
-            .returning(self._key)
-        )
+        update, values = self._stamp_first, {"_day": day.isoformat()}
+        if seen is not None:
+            update, values = self._stamp_next, values | {"_seen": seen}
         batches = (ids[start : start + IDS_PER_STATEMENT] for start in range(0, len(ids), IDS_PER_STATEMENT))
-        return [id for batch in batches for id in connection.scalars(update, {"tenants": batch})]
+        return [id for batch in batches for id in connection.scalars(update, values | {"_tenants": batch})]
 
     def undo_sql(self, id: str, now: str, before: str) -> str:
         return _update_sql(self._table, self._id, self._stamp, id, now, before)

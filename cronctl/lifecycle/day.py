@@ -34,18 +34,6 @@ class DayResult:
     stamped: bool
     stamp: date | None  # as the day has left it
 
-    def fire_effects(self) -> list[PassFailure]:
-        """For after the commit. An effect that fails is not retried, and does not keep the others from running."""
-        failures = []
-        for effect in self.effects:
-            try:
-                result = effect()
-                if inspect.isawaitable(result):
-                    WaitingThread().wait_for(result)
-            except Exception as error:
-                failures.append(PassFailure("an after-commit effect", error))
-        return failures
-
 
 @dataclass(frozen=True)
 class DailyPass:

@@ -12,12 +12,16 @@ from sqlalchemy import Connection
 from cronctl.audit import Audit, Change
 from cronctl.config import Config
 from cronctl.db.audit import audited
-from cronctl.db.database import Database
+from cronctl.db.database import Database, existing_tables
 from cronctl.db.failures import Unreachable
+from cronctl.db.tables import audit as audit_table
+from cronctl.db.tables import effect as effect_table
 from cronctl.errors import CronctlError, Refused
 from cronctl.lifecycle.day import DailyPass, DayResult, format_transitions
+from cronctl.lifecycle.effects import DayEffects
 from cronctl.lifecycle.position import DAY, TenantPosition, days
 from cronctl.lifecycle.selection import DayRange, TenantSelection
+from cronctl.lifecycle.signals import GracefulStop
 from cronctl.lifecycle.stamps import columns_by_pass, no_such_pass, table_of
 from cronctl.lifecycle.tenant import PassFailure
 from cronctl.runtime.orm import application_transactions
@@ -108,23 +112,50 @@ class Replay:
             for tenant in self.tenants
         ]
 
-    def run(self, database: Database, audit: Audit, advance: Callable[[int], None]) -> None:
-        """Each day commits by itself, with its stamp and its audit record, so an interruption loses none."""
+    def run(self, database: Database, audit: Audit, config: Config, advance: Callable[[int], None]) -> None:
+        """Each day commits by itself, with its stamp, its audit record and the list of its effects."""
         transactions = application_transactions(database)
-        for tenant in self.tenants:
-            with self._isolated(tenant, advance):
-                for day in days(tenant.first, tenant.last):
-                    self.daily_pass.tenants.yield_to_writers()
-                    with audited(transactions, audit, translate=False) as transaction:
-                        position, result = self._run_day(transaction.connection, tenant, day)
-                        transaction.record([self._audit_change(tenant, position, day, result)])
-                        tenant.step = "committing it with its audit record"
-                    tenant.step = "the pass"
-                    tenant.stamp = result.stamp
-                    self._count_day(tenant, day, result, advance)
-                    self._add_failures(tenant, day, result.fire_effects())
-                    if result.failures:
-                        break
+        with database.reading() as connection:
+            tables = existing_tables(connection, audit_table.name, effect_table.name)
+        stop = GracefulStop(config.scheduler.grace)
+
+        def run_day(tenant: TenantReplay, day: date) -> DayResult:
+            with audited(transactions, audit, translate=False, tables=tables) as transaction:
+                connection = transaction.connection
+                position, result = self._run_day(connection, tenant, day)
+                transaction.record([self._audit_change(tenant, position, day, result)])
+                tenant.step = "committing it with its audit record"
+                effects = DayEffects(result.effects)
+                if effect_table.name in tables:
+                    effects.record(database, connection, self.daily_pass.name, tenant.id, day, ttl=config.lease.ttl)
+                stop.hold()
+            tenant.step = "the pass"
+            tenant.stamp = result.stamp
+            self._count_day(tenant, day, result, advance)
+            self._fire(tenant, day, effects)
+            return result
+
+        with stop.handling():
+            for tenant in self.tenants:
+                with self._isolated(tenant, advance):
+                    for day in days(tenant.first, tenant.last):
+                        self.daily_pass.tenants.yield_to_writers()
+                        try:
+                            result = run_day(tenant, day)
+                        finally:
+                            stop.release()
+                        if result.failures:
+                            break
+
+    def _fire(self, tenant: TenantReplay, day: date, effects: DayEffects) -> None:
+        try:
+            effects.fire()
+        finally:
+            self._total(day).effects += effects.done - len(effects.failures)
+            self._add_failures(tenant, day, effects.failures)
+            if effects.done < len(effects):
+                cut_off = CronctlError(f"it was cut off after {effects.done:,} of {len(effects):,}")
+                self._add_failures(tenant, day, [PassFailure("calling the after-commit effects", cut_off)])
 
     def run_and_roll_back(self, database: Database, advance: Callable[[int], None]) -> None:
         """A tenant's days share one transaction, so that each sees what the earlier ones would have done."""
@@ -134,6 +165,7 @@ class Replay:
             with self._isolated(tenant, advance), transactions.transaction(translate=False) as connection:
                 for day in days(tenant.first, tenant.last):
                     _, result = self._run_day(connection, tenant, day)
+                    self._total(day).effects += len(result.effects)
                     self._count_day(tenant, day, result, advance)
                     if result.failures:
                         break
@@ -158,7 +190,6 @@ class Replay:
         total = self._total(day)
         total.tenants += 1
         total.transitions += result.transitions
-        total.effects += len(result.effects)
         self._add_failures(tenant, day, result.failures)
         if not result.failures:
             tenant.days_run += 1

@@ -8,7 +8,10 @@ from enum import StrEnum
 from functools import cache
 
 from cronctl.config.lifecycle import Lifecycle
-from cronctl.db.database import Database
+from cronctl.db.database import Database, find_tables
+from cronctl.db.effects import read_owed_effects
+from cronctl.db.tables import effect
+from cronctl.history import OwedEffects
 from cronctl.lifecycle.position import InvalidTenant, TenantPosition, locate, midnight
 from cronctl.lifecycle.selection import select_tenants
 from cronctl.lifecycle.stamps import StampColumn, table_of
@@ -63,6 +66,15 @@ def read_status(
     if behind_only:
         tenants = [(id, status) for id, status in tenants if status.state is not StampState.CURRENT]
     return PassStatus(stamp, selection.now, counts, tenants)
+
+
+def read_lost_effects(database: Database, name: str | None, ids: Sequence[str]) -> list[OwedEffects]:
+    """Of this pass and these tenants, or else of all. Reading stamps needs no grant on cronctl's tables."""
+    with database.reading() as connection:
+        if not find_tables(connection, [effect.name]).get(effect.name):
+            return []
+        lost = [owed for owed in read_owed_effects(connection) if not owed.is_under_way]
+    return [owed for owed in lost if name in (None, owed.job) and (not ids or owed.tenant in ids)]
 
 
 def _tenant_status(zone: str | None, stamped: str | None, stamp: StampColumn, now: datetime) -> TenantStatus:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class PassFailure(NamedTuple):
-    part: str  # "row 17", "the pass" or "an after-commit effect"
+    part: str  # "row 17", "the pass" or "the after-commit effect mail(17)"
     error: Exception
 
     @property

@@ -8,6 +8,7 @@ from typing import Any
 from cronctl.db.failures import Unreachable
 from cronctl.errors import CronctlError
 from cronctl.lifecycle.day import DailyPass, TenantLocked, format_transitions
+from cronctl.lifecycle.effects import DayEffects
 from cronctl.lifecycle.position import DAY, TenantPosition, days, locate
 from cronctl.lifecycle.selection import TenantSelection
 from cronctl.lifecycle.stamps import column_of, table_of
@@ -88,11 +89,14 @@ class PassTick:
             if position.has_run(day) or day > position.today:
                 return
             result = self.daily_pass.run(connection, typed_id, position, day)
+            effects = DayEffects(result.effects)
+            ttl, owner = self.run.config.lease.ttl, self.run.state.owner
+            effects.record(self.run.database, connection, self.run.name, tenant_id, day, ttl=ttl, owner=owner)
         self.transitions += result.transitions
         self.days_stamped += result.stamped
         if result.transitions:
             log.info("%s: tenant %s, %s: %s", self.run.name, tenant_id, day, format_transitions(result.transitions))
-        for failure in (*result.failures, *result.fire_effects()):
+        for failure in (*result.failures, *effects.fire()):
             self._fail(tenant_id, day, failure)
 
     def _fail(self, tenant_id: Any, day: date | None, failure: PassFailure) -> None:

@@ -7,6 +7,7 @@ from cronctl.backends.protocol import Backend, Cancellable, Dismissable, Plan, R
 from cronctl.backends.snapshot import Part, StoredSchedule
 from cronctl.errors import Refused, did_you_mean
 from cronctl.schedule import load_zone
+from cronctl.schedulers import CRONCTL
 from cronctl.text.times import parse_time
 
 
@@ -33,10 +34,20 @@ def plan_cancel(stores: Stores, name: str) -> RunPlan:
 
 
 def plan_dismiss(stores: Stores, name: str) -> Plan:
-    store, job, _ = _find(stores, name)
+    store, job, _ = _find_by_effects(stores, name) or _find(stores, name)
     if not isinstance(store, Dismissable):
         raise Refused(f"{job.name} runs on {job.scheduler}, where only a later run clears a failure.")
     return store.plan_dismiss(job)
+
+
+def _find_by_effects(stores: Stores, name: str) -> StoredJob | None:
+    """A replay can lose effects of a pass that no scheduler has registered."""
+    for store in stores.backends:
+        snapshot = store.snapshot(Part.SCHEDULES | Part.RUNS)
+        is_registered = any(schedule.name == name for schedule in snapshot.schedules or ())
+        if not is_registered and any(owed.job == name for owed in snapshot.effects or ()):
+            return StoredJob(store, StoredSchedule(name, CRONCTL.name), snapshot.at)
+    return None
 
 
 def _find(stores: Stores, name: str) -> StoredJob:

@@ -19,7 +19,7 @@ from cronctl.operate.schedulers import SchedulerReview, SchedulerStatus, jobs_el
 from cronctl.operate.state import StoreState, read_state
 from cronctl.operate.switch_findings import switch_findings
 from cronctl.operate.switches import SwitchStatus
-from cronctl.operate.tick_findings import failure_help, tick_findings
+from cronctl.operate.tick_findings import effect_findings, failure_help, tick_findings
 from cronctl.schedule import load_zone, parse
 from cronctl.schedulers import CRONCTL
 from cronctl.text.words import format_duration, format_time, join_truncated, plural
@@ -75,6 +75,8 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
         findings += _job_findings(state, recorded, enabled)
         findings += _undeployed(recorded)
     findings += switch_findings(state, switches_off or ())
+    effects = state.snapshot.effects or ()
+    findings += effect_findings(effects)
 
     reviews = [SchedulerReview(store, inventory) for store in stores.schedulers]
     findings += stores.unread
@@ -90,6 +92,9 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
         findings.append(_nothing_judged(stores))
 
     unknown = [line for review in reviews for line in review.unknown()]
+    under_way = [f"{owed.job} (organisation {owed.tenant}, {owed.day})" for owed in effects if owed.is_under_way]
+    if under_way:
+        unknown.append(f"how the after-commit effects of {join_truncated(under_way, 3)} end: they are under way.")
     if is_another_schedulers:
         unknown += _unknown_of_jobs(elsewhere or ())
     else:

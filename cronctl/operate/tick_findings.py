@@ -1,12 +1,13 @@
 """Work that cronctl's scheduler has lost, and releases that disagree."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from cronctl import rules
 from cronctl.backends.snapshot import LatestRun, StoredSchedule
 from cronctl.findings import Finding
+from cronctl.history import OwedEffects
 from cronctl.text.words import format_time, join_truncated
 
 
@@ -24,6 +25,19 @@ def tick_findings(job: StoredSchedule, run: LatestRun) -> Iterator[Finding]:
             help="finish the deploy or the rollback. If these are two applications, give each job its own name",
             subject=job.name,
         )
+
+
+def effect_findings(effects: Sequence[OwedEffects]) -> Iterator[Finding]:
+    """Also of a pass that is switched off or retired: its members are still waiting."""
+    for owed in effects:
+        if not owed.is_under_way:
+            yield rules.EFFECTS_LOST.finding(
+                owed.words,
+                detail=owed.details(),
+                help=f"nothing runs them again. `cronctl dismiss {shlex.quote(owed.job)}` lists them all, "
+                "and says that they have been dealt with",
+                subject=owed.job,
+            )
 
 
 def failure_help(job: StoredSchedule, run: LatestRun) -> str:

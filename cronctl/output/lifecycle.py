@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
+from cronctl.history import OwedEffects
 from cronctl.lifecycle.status import PassStatus, StampState, TenantStatus
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import GAP, Cell, cell_width, table
@@ -23,7 +24,7 @@ STYLES: dict[StampState, Style] = {
 }
 
 
-def status_json(statuses: Sequence[PassStatus]) -> dict[str, object]:
+def status_json(statuses: Sequence[PassStatus], lost: Sequence[OwedEffects]) -> dict[str, object]:
     passes = [
         {
             "name": status.stamp.pass_name,
@@ -34,7 +35,20 @@ def status_json(statuses: Sequence[PassStatus]) -> dict[str, object]:
         }
         for status in statuses
     ]
-    return {"now": statuses[0].now, "passes": passes}
+    effects = [
+        {"pass": owed.job, "id": owed.tenant, "day": owed.day, "failed": owed.failures, "unconfirmed": owed.unconfirmed}
+        for owed in lost
+    ]
+    return {"now": statuses[0].now, "passes": passes, "lost_effects": effects}
+
+
+def print_lost_effects(lost: Sequence[OwedEffects]) -> None:
+    if not lost:
+        return
+    print()
+    for owed in lost:
+        say(Styled(owed.words, "red"))
+    say("Nothing runs them again. `cronctl dismiss PASS` lists them, and says that they have been dealt with.")
 
 
 def print_statuses(statuses: Sequence[PassStatus], database: str) -> None:

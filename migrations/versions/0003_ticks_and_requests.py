@@ -1,4 +1,4 @@
-"""Missed and skipped ticks, retries, triggers and cancels. It only adds, so workers of 0.1.0 keep running."""
+"""Missed and skipped ticks, retries, triggers, cancels and owed effects. It only adds, so 0.1.0 keeps running."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -21,6 +21,9 @@ BEGIN
             ('cronctl_run', 'INSERT', 'INSERT, UPDATE, DELETE ON cronctl_gap'),
             ('cronctl_run', 'INSERT', 'UPDATE, DELETE ON cronctl_request'),
             ('cronctl_run', 'INSERT', 'INSERT ON cronctl_audit'),
+            ('cronctl_run', 'SELECT', 'SELECT ON cronctl_effect'),
+            ('cronctl_run', 'INSERT', 'SELECT, INSERT, UPDATE, DELETE ON cronctl_effect'),
+            ('cronctl_audit', 'INSERT', 'SELECT, INSERT, UPDATE, DELETE ON cronctl_effect'),
             ('cronctl_switch', 'INSERT', 'INSERT ON cronctl_gap')
         ) AS carried (source, held, needed)
         JOIN pg_class ON pg_class.oid = source::regclass
@@ -33,7 +36,27 @@ END $$
 
 
 def upgrade() -> None:
+    add_owed_effects()
     add_tick_records()
+
+
+def add_owed_effects() -> None:
+    op.create_table(
+        "cronctl_effect",
+        sa.Column("id", sa.String(32), primary_key=True),
+        sa.Column("job", sa.String(256), nullable=False),
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("day", sa.Date, nullable=False),
+        sa.Column("committed", TIMESTAMP, nullable=False),
+        sa.Column("names", sa.JSON, nullable=False),
+        sa.Column("done", sa.Integer, nullable=False),
+        sa.Column("failures", sa.JSON, nullable=False),
+        sa.Column("ended", sa.Boolean, nullable=False),
+        sa.Column("owner", sa.Text),
+        sa.Column("host", sa.Text, nullable=False),
+        sa.Column("pid", sa.Integer, nullable=False),
+        sa.Column("expires", TIMESTAMP, nullable=False),
+    )
 
 
 def add_tick_records() -> None:
