@@ -77,15 +77,24 @@ def run_job(
     return RunResult(outcome, monotonic() - began, 0, state.error_text, state.failed_rows)
 
 
-def run_day(function: Callable[..., Any], tenant: Any, day: date, *, zone: str = "UTC", db: Any = None) -> DayResult:
+def run_day(
+    function: Callable[..., Any],
+    tenant: Any,
+    day: date,
+    *,
+    zone: str = "UTC",
+    today: date | None = None,
+    db: Any = None,
+) -> DayResult:
     """Calls a `@daily_pass` for the tenant with this id, and then its effects. No stamp is read or written.
 
+    `today` is for a day that runs late.
     The error of a failed row or effect is raised at the end, when the other rows have committed.
     """
     run = InlineRun(_load(function, is_pass=True), datetime.now(UTC), db, None)
     with _as_current(run.state):
         with run.transaction() as connection:
-            work = call_pass(function, connection, tenant, load_zone(zone), day)
+            work = call_pass(function, connection, tenant, load_zone(zone), day, today or day)
         result = DayResult(work.counts(), work.failures, work.effects, stamped=False, stamp=None)
         for failure in (*result.failures, *DayEffects(result.effects).fire()):
             raise failure.error

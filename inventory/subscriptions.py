@@ -12,13 +12,12 @@ from sqlalchemy import ColumnElement, select, update
 
 from cronctl import Scope, Tenant, daily_pass
 from inventory.flags import Flag
-from inventory.notices import send_debt_notices
+from inventory.notices import GRACE, send_debt_notices
 from inventory.tables import subscriptions
 
 log = logging.getLogger(__name__)
 sub = subscriptions.c
 
-GRACE = timedelta(days=7)
 PERIOD = timedelta(days=30)
 
 # Rows with a pending charge, a retry to come or a renewal that the charge jobs own are left to those jobs.
@@ -27,7 +26,7 @@ OURS = ~sub.charge_pending & sub.retry_on.is_(None) & sub.next_charge_on.is_(Non
 
 @daily_pass("5 * * * *", scope=Scope.WORKER, flag=Flag.SUBSCRIPTION_LIFECYCLE, monitor="HEARTBEAT_URL_LIFECYCLE")
 def subscription_lifecycle(tenant: Tenant, day: date) -> None:
-    # An old day must not act on what happened after it, or a debt would open with its grace already spent.
+    # An old day must not act on what happened after it.
     ours = OURS & (sub.changed_on.is_(None) | (sub.changed_on <= day))
     active = ours & (sub.status == "active")
     lapsed = active & (sub.period_end < day)
@@ -39,7 +38,8 @@ def subscription_lifecycle(tenant: Tenant, day: date) -> None:
     move(tenant, "gift_ended", lapsed & (sub.plan == "gift"), status="ended")
     move(tenant, "term_ended", lapsed & (sub.plan == "term") & paid_without_card, status="ended")
     roll(tenant, day, lapsed & (sub.plan == "card") & (sub.price == 0) & ~sub.cancelling)
-    move(tenant, "non_payment", ours & (sub.status == "debt") & (sub.pay_by < day), status="cancelled")
+    was_told = sub.debt_notice_stage.is_not(None)
+    move(tenant, "non_payment", ours & (sub.status == "debt") & was_told & (sub.pay_by < day), status="cancelled")
     send_debt_notices(tenant, day, ours)
 
 

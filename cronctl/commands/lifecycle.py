@@ -69,7 +69,7 @@ def replay(
     name: PassArgument = None,
     org: OrgOption = None,
     every: Annotated[bool, typer.Option("--all", help="Every organisation, in place of --org.")] = False,
-    first: Annotated[str | None, typer.Option("--from", metavar="DAY", help=f"The first day: {DAY_HELP}")] = None,
+    first: Annotated[str | None, typer.Option("--from", metavar="DAY", help=f"The first day: due, {DAY_HELP}")] = None,
     last: Annotated[str | None, typer.Option("--to", metavar="DAY", help="The last day. By default today.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Run PASS even if it is switched off.")] = False,
     reason: ReasonOption = None,
@@ -109,7 +109,7 @@ def resend(
     id: Annotated[str, typer.Argument(help="The row, in the table of `lifecycle.notices`.", show_default=False)],
     stage: Annotated[
         str | None,
-        typer.Option("--stage", metavar="STAGE", help="Only from this stage, so that a repeat goes no further back."),
+        typer.Option("--stage", metavar="STAGE", help="Only from this stage. Needed to go back a second time."),
     ] = None,
     reason: ReasonOption = None,
     yes: YesOption = False,

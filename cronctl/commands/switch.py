@@ -212,6 +212,13 @@ def _switch(
         else:
             location, plan = stores.name, SwitchWrite(stores, named.project.config, declared, options).plan()
 
+    if not options.off and named.database and named.project.config.lifecycle.tenants:
+        from cronctl.lifecycle.backlog import backlog_notes
+
+        enabled, lifecycle = [change.subject for change in plan.changes], named.project.config.lifecycle
+        backlog = backlog_notes(named.database, lifecycle, declared, enabled, named.undo_options(location))
+        plan = plan._replace(notes=[*plan.notes, *backlog])
+
     action = DISABLE_ACTION if options.off else ENABLE_ACTION
     write = Write(location, action, reason=reason, yes=yes, dry_run=dry_run, format=format)
     write.run(plan, named.undo_options(location))

@@ -137,7 +137,10 @@ class Write:
                 say(f"... and {len(rows) - PREVIEW_ROWS} more, which --dry-run --format json lists.")
             print()
         for note in self.notes:
-            say_wrapped(note)
+            if note.startswith(" "):  # a command, which must stay on one line to be copied
+                say(note)
+            else:
+                say_wrapped(note)
 
 
 def _ask(question: str) -> str:

@@ -100,11 +100,13 @@ class NoticeTable:
         self._table = _table(notices.table, notices.id, notices.column)
         self._id, self._stage = self._table.c
 
-    def stages(self, connection: sa.Connection, id: str) -> Sequence[str | None]:
-        """The stage of each row with this id, as text: of two rows at most."""
+    def stages(self, connection: sa.Connection, id: str) -> Sequence[sa.Row[Any, Any]]:
+        """The id and the stage of each row with this id, as text: of two rows at most."""
         try:
             with connection.begin_nested():
-                return connection.scalars(sa.select(_text(self._stage)).where(_equals(self._id, id)).limit(2)).all()
+                return connection.execute(
+                    sa.select(_text(self._id), _text(self._stage)).where(_equals(self._id, id)).limit(2)
+                ).all()
         except sa.exc.DataError:  # not a value of the id column's type
             return []
 

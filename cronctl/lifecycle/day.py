@@ -55,7 +55,7 @@ class DailyPass:
 
     def run(self, connection: Connection, id: Any, position: TenantPosition, day: date) -> DayResult:
         """Failed rows are undone and returned. Any other failure is raised, for the transaction to roll back."""
-        work = call_pass(self.function, connection, id, position.zone, day)
+        work = call_pass(self.function, connection, id, position.zone, day, position.today)
         stamped = False
         if not work.failures and position.may_stamp(day):
             seen = position.stamp.isoformat() if position.stamp else None
@@ -68,14 +68,19 @@ class DailyPass:
         return DayResult(work.counts(), work.failures, work.effects, stamped, stamp)
 
 
-def call_pass(function: Callable[..., Any], connection: Connection, id: Any, zone: tzinfo, day: date) -> DayWork:
+def call_pass(
+    function: Callable[..., Any], connection: Connection, id: Any, zone: tzinfo, day: date, today: date
+) -> DayWork:
     """An async pass runs on the application's loop, while this thread runs its statements."""
     work = DayWork(commit_hooks(connection))
-    tenant = Tenant(id, zone, work, connection)
+    today = max(day, today)  # a dry run that looks ahead runs each day as if on time
+    tenant = Tenant(id, zone, today, work, connection)
     with _forbidding_commit(connection), work.hooks.savepoint():
         if is_async_function(function):
             thread = WaitingThread()
-            thread.wait_for(function(AsyncTenant(id, zone, work, AsyncConnection(thread, connection), tenant), day))
+            thread.wait_for(
+                function(AsyncTenant(id, zone, today, work, AsyncConnection(thread, connection), tenant), day)
+            )
         else:
             result = function(tenant, day)
             if inspect.iscoroutine(result):

@@ -92,6 +92,8 @@ class Replay:
         self.tenants: list[TenantReplay] = []
         for row, position in selection.valid:
             first, last = day_range.dates_for(position)
+            if day_range.first is None and first > last:
+                continue  # none of its days is due
             tenant = TenantReplay(row.id, position, first, last, position.stamp)
             _check_range(tenant, may_look_ahead=dry_run)
             self.tenants.append(tenant)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from cronctl.audit import Audit, Change
+from cronctl.audit import Audit, Change, read_audit_file
 from cronctl.config.lifecycle import Lifecycle, Notices
-from cronctl.db.audit import audited
-from cronctl.db.database import Database
+from cronctl.db.audit import audited, read_records
+from cronctl.db.database import Database, existing_tables
+from cronctl.db.tables import audit as audit_table
 from cronctl.db.tenants import NoticeTable
 from cronctl.errors import CronctlError, Refused
+from cronctl.text.words import format_time
 
 WHAT_FOLLOWS = (
     "This sends nothing itself. The application sends the notice when it next finds it due for this row, "
@@ -49,7 +51,8 @@ def plan_resend(database: Database, lifecycle: Lifecycle, id: str, expected: str
     if len(found) != 1:
         rows = "several rows" if found else "no row"
         raise CronctlError(f"{notices.table} in {database.name} has {rows} whose {notices.id} is {id}.")
-    stage, stages = found[0], notices.stages_as_text
+    id, stage = found[0]  # the id as it is stored, so that each row has one subject in the audit
+    stages = notices.stages_as_text
     stage_name = "NULL" if stage is None else stage
     is_at = f"{notices.table} {id} is at the stage {stage_name}"
     if expected is not None and stage != expected:
@@ -63,4 +66,23 @@ def plan_resend(database: Database, lifecycle: Lifecycle, id: str, expected: str
             f"{is_at}, the first in `lifecycle.notices.stages`, so there is none to go back to.\n"
             "The list begins with the value that means that nothing was sent, such as null."
         )
-    return Resend(notices, id, stage, stages[stages.index(stage) - 1])
+    resend = Resend(notices, id, stage, stages[stages.index(stage) - 1])
+    if expected is None:
+        _refuse_repeat(database, resend)
+    return resend
+
+
+def _refuse_repeat(database: Database, resend: Resend) -> None:
+    """The row is where the last `resend` left it, so the application has yet to send that notice."""
+    subject = resend.change.subject
+    records = read_audit_file(database.name).records
+    with database.reading() as connection:
+        if existing_tables(connection, audit_table.name):
+            records += read_records(connection, since=None, subject=subject, limit=0)
+    last = max((each for each in records[::-1] if each.subject == subject), key=lambda each: each.at, default=None)
+    if last and last.after == resend.before:
+        raise Refused(
+            f"{subject} was set back from {last.before} to {last.after} at {format_time(last.at)} by {last.actor}, "
+            f"and is there now, so it was left alone.\nTo send the notice {resend.before} again too, or if this is "
+            f"a new round of notices, repeat with --stage {resend.before}."
+        )

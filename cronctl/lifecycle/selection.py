@@ -63,15 +63,18 @@ def _as_printed(id: str) -> str:
 class DayRange:
     """--from and --to. Each is a date, or a distance from the tenant's own today."""
 
-    first: date | timedelta = timedelta()
+    first: date | timedelta | None = timedelta()  # None: the first day that is due
     last: date | timedelta = timedelta()
 
     @classmethod
     def parse(cls, first: str | None, last: str | None) -> "DayRange":
+        if first == "due":
+            return cls(None, _parse_end("--to", last))
         return cls(_parse_end("--from", first), _parse_end("--to", last))
 
     def dates_for(self, position: TenantPosition) -> tuple[date, date]:
-        return _date_of(self.first, position.today), _date_of(self.last, position.today)
+        first = position.first_due if self.first is None else _date_of(self.first, position.today)
+        return first, _date_of(self.last, position.today)
 
 
 def _date_of(end: date | timedelta, today: date) -> date:

@@ -52,6 +52,7 @@ class DayWork:
 class BaseTenant:
     id: Any  # an int, a UUID or a str, as the database driver reads it
     zone: tzinfo
+    today: date  # the local day on which this really runs: later than `day` in a backlog, and never earlier
     _work: DayWork = field(repr=False)
 
     def count(self, transition: str, rows: int = 1) -> None:

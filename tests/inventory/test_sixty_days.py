@@ -16,7 +16,7 @@ from cronctl import Database
 from cronctl.db.schema import upgrade
 from inventory import tables
 from tests.support.cli import COMMAND, REPOSITORY
-from tests.support.databases import sql
+from tests.support.databases import set_clock, sql
 from tests.support.operating import GO, eventually
 
 PASSES = ("subscription_lifecycle", "card_expiry_reminders")
@@ -50,6 +50,9 @@ def populate(gym, zones=tuple(FIRST_DAYS)):
         for plan in ("pack", "drop_in", "gift", "term", "card", "cash") * 2:
             gym.add("subscriptions", org_id=org, plan=plan, period_end=first + random.randrange(-3, 50) * DAY)
         gym.add("subscriptions", org_id=org, plan="term", payment_due_on=first + random.randrange(50) * DAY)
+        for days_left in (3, 30):
+            debt = {"status": "debt", "debt_notice_stage": "opened", "pay_by": first + days_left * DAY}
+            gym.add("subscriptions", org_id=org, plan="card", **debt)
         card = gym.add("cards", expiry_year=2024, expiry_month=3)
         gym.add("subscriptions", org_id=org, plan="card", card_id=card, next_charge_on=first, period_end=first)
     return gym
@@ -98,7 +101,7 @@ def start_replay(environment):
     return start
 
 
-def test_ticks_and_a_replay_leave_the_same_rows_and_a_second_replay_changes_nothing(gym, twin, replay, caplog):
+def test_a_late_tick_and_a_replay_leave_the_same_rows_and_a_second_replay_changes_nothing(gym, twin, replay, caplog):
     def replay_everything():
         transitions = Counter()
         for org, first in enumerate(FIRST_DAYS.values(), 1):
@@ -113,9 +116,9 @@ def test_ticks_and_a_replay_leave_the_same_rows_and_a_second_replay_changes_noth
 
     caplog.set_level(logging.INFO, "inventory.subscriptions")
     populate(gym), populate(twin)
-    for day in range(60):
-        for name in PASSES:
-            assert gym.run(name, START + day * DAY).outcome == "succeeded"
+    set_clock(twin.database, LAST_TICK)  # a notice and its deadline are dated by when they really go out
+    for name in PASSES:
+        assert gym.run(name, LAST_TICK).outcome == "succeeded"
     ticked = effects()
 
     assert set(replay_everything()) == {
@@ -129,6 +132,17 @@ def test_ticks_and_a_replay_leave_the_same_rows_and_a_second_replay_changes_noth
     assert replay_everything() == Counter()
     assert rows_of(twin) == rows_of(gym)
     assert effects() == []
+
+
+def test_a_dry_run_that_looks_ahead_foretells_ticks_that_come_on_time(sqlite, new_gym, replay):
+    gym = populate(new_gym(sqlite), ["America/New_York"])
+    set_clock(sqlite, START)
+    foretold = replay(gym, PASSES[0], "--all", *DAYS, "--dry-run")
+    for day in range(60):
+        assert gym.run(PASSES[0], START + day * DAY).outcome == "succeeded"
+    notices = Counter(kind.replace("debt_", "notice_") for kind in gym.read("outbox", "kind"))
+    assert notices == {name: count for name, count in foretold.items() if name.startswith("notice_")}
+    assert notices["notice_cancelled"] == notices["notice_opened"] + 2 == 5
 
 
 def test_a_dry_run_foretells_the_replay_and_leaves_every_table_as_it_was(gym, replay, caplog):
@@ -163,16 +177,23 @@ def plain_replay():
 def as_if_undisturbed(gym, plain_replay, replay, request):
     """Fills `gym`, and gives the check that it ends as one plain replay leaves its twin."""
     zones = ["America/New_York"]
+
+    def undated_rows(gym):
+        """A tick and a replay differ in their today, by which notices and new deadlines are dated."""
+        sql(gym.database, "UPDATE outbox SET day = :day", day=str(START.date()))
+        sql(gym.database, "UPDATE subscriptions SET pay_by = NULL WHERE status = 'debt'")
+        return rows_of(gym)
+
     if not plain_replay:
         twin = request.getfixturevalue("twin")
         expected = count_updates(populate(twin, zones))
         replay(twin, PASSES[0], "--all", *DAYS, *GO)
-        plain_replay.update(rows=rows_of(twin), updates=expected())
+        plain_replay.update(updates=expected(), rows=undated_rows(twin))
     updates = count_updates(populate(gym, zones))
 
     def check():
-        assert rows_of(gym) == plain_replay["rows"]
         assert updates() == plain_replay["updates"] != []
+        assert undated_rows(gym) == plain_replay["rows"]
 
     return check
 

@@ -1,3 +1,4 @@
+import shlex
 from datetime import UTC, date, datetime, timedelta
 
 from inventory import billing
@@ -128,3 +129,30 @@ def test_a_renewal_without_a_usable_card_sends_the_card_notice_in_place_of_the_o
     gym.run(PASS, NOON + 8 * DAY)
     assert gym.read("subscriptions", "status") == ["active", "cancelled", "cancelled"]
     assert gym.read("outbox", "kind")[2:] == ["debt_last_day"] * 2 + ["debt_cancelled"] * 2
+
+
+def test_a_backlog_is_shown_before_it_runs_and_spends_no_grace(gym, operate):
+    def cronctl(*arguments):
+        return operate(gym.database, *arguments, "--source", REPOSITORY)
+
+    org = gym.add("organizations", timezone="UTC", billing_lifecycle_day=TODAY - 10 * DAY)
+    gym.add("organizations", timezone="UTC", billing_lifecycle_day=TODAY)
+    gym.add("subscriptions", org_id=org, plan="cash", period_end=TODAY - 10 * DAY)
+    gym.add("subscriptions", org_id=org, plan="card", status="debt", pay_by=TODAY - 20 * DAY)  # and never told
+    set_clock(gym.database, NOON)
+    cronctl("switch", "disable", "SubscriptionLifecycle", *GO)
+    *_, backlog, offer = cronctl("switch", "enable", "SubscriptionLifecycle", "--dry-run", "--format", "json").json[
+        "notes"
+    ]
+    assert "1 organisation behind, by up to 10 days, from 2024-03-01" in backlog
+    foretold = operate(gym.database, *shlex.split(offer)[1:], "--format", "json").json
+    assert [(tenant["id"], tenant["days_run"]) for tenant in foretold["tenants"]] == [("1", 10)]
+    assert [day["transitions"] for day in foretold["days"]] == [{"cash_lapsed": 1, "notice_opened": 2}, *[{}] * 9]
+
+    cronctl("switch", "enable", "SubscriptionLifecycle", *GO)
+    gym.run(PASS)
+    assert gym.read("subscriptions", "status", "pay_by") == [("debt", TODAY + 7 * DAY)] * 2
+    assert gym.read("outbox", "kind", "day") == [("debt_opened", TODAY)] * 2
+    set_clock(gym.database, NOON + 9 * DAY)
+    gym.run(PASS, NOON + 8 * DAY)
+    assert gym.read("subscriptions", "status") == ["cancelled"] * 2

@@ -29,7 +29,7 @@ def test_one_row_goes_back_one_stage_at_a_time_down_to_null(resend, database):
     make_debts(database, "last_day", "last_day", stage_type="notice")
     assert resend(1, *GO).code == 0
     assert stages_in(database) == ["opened", "last_day"]
-    last = resend(1, *GO)
+    last = resend(1, "--stage", "opened", *GO)
     assert stages_in(database) == [None, "last_day"]
     assert "none to send again" in resend(1, *GO).err
     assert sql(database, "SELECT before, after FROM cronctl_audit ORDER BY id") == [
@@ -38,6 +38,20 @@ def test_one_row_goes_back_one_stage_at_a_time_down_to_null(resend, database):
     ]
     run_in_shell(last.out.partition("Undo, before it is sent: ")[2])
     assert stages_in(database) == ["opened", "last_day"]
+
+
+@pytest.mark.parametrize("has_audit_table", [True, False])
+def test_a_repeat_goes_no_further_back_and_works_again_once_the_notice_is_sent(resend, database, has_audit_table):
+    if not has_audit_table:
+        sql(database, "DROP TABLE cronctl_audit")
+    make_debts(database, "last_day", "opened")
+    assert resend(1, *GO).code == 0
+    for id in ("1", "01"):
+        repeated = resend(id, *GO)
+        assert (repeated.code, "--stage opened" in repeated.err) == (1, True)
+    assert (resend(2, *GO).code, stages_in(database)) == (0, ["opened", None])
+    sql(database, "UPDATE debts SET stage = 'last_day'")
+    assert (resend(1, *GO).code, stages_in(database)) == (0, ["opened", "last_day"])
 
 
 def test_stages_may_be_numbers(resend, database):
