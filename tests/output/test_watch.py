@@ -35,6 +35,7 @@ def test_json_comes_as_one_object_a_line(sqlite, environment, tmp_path):
     command = [*COMMAND, "status", "--watch", "--format", "json", "--db", sqlite.url]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, cwd=tmp_path) as process:
         try:
-            assert json.loads(process.stdout.readline())["ok"]
+            findings = json.loads(process.stdout.readline())["findings"]
+            assert [finding["rule"] for finding in findings] == ["nothing-judged"]
         finally:
             process.terminate()

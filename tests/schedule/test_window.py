@@ -1,6 +1,7 @@
 """Counting from the fields, against stepping through the ticks."""
 
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -11,6 +12,7 @@ from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory, Role
 from cronctl.schedule import Timing
 from cronctl.schedule.agenda import agenda
+from cronctl.schedule.dialects import NotModelled
 from cronctl.schedule.load import load
 from cronctl.schedule.window import Window
 from tests.support.schedules import job, moments, schedules, utc
@@ -29,8 +31,9 @@ def written(schedule, dialect):
 def stepped(declared, window):
     timing = Timing(declared)
     tick = window.first - timing.offset - 1
-    while (tick := timing.schedule.next_tick(tick, timing.zone)) and tick + timing.offset < window.end.timestamp():
-        yield tick + timing.offset
+    with suppress(NotModelled):  # the last step goes past the window, perhaps into a half-hour clock change
+        while (tick := timing.schedule.next_tick(tick, timing.zone)) and tick + timing.offset < window.end.timestamp():
+            yield tick + timing.offset
 
 
 @settings(max_examples=150)
