@@ -38,6 +38,15 @@ class Place:
         return f"{self.file}:{self.line}"
 
 
+@dataclass(frozen=True)
+class ConditionalStart:
+    """An application that starts a job only on a condition of its own."""
+
+    file: str
+    line: int
+    condition: str
+
+
 class State(StrEnum):
     """Why a job that is declared may not start. A job without one starts with its scheduler."""
 
@@ -105,16 +114,19 @@ class Job:
     spread: bool = False  # cronctl's scheduler delays it by a hash of its name
     own_delay: bool = False  # the application adds a delay of its own to the scheduled time
 
+    registers_on_import: bool = False  # any process that imports its file registers it
     copies: int | None = 1  # how many times a process that registers it does so
     why_copies: str | None = None  # the cause and its places, where that is not 1
     started_at: tuple[Place, ...] = ()  # the calls that start its scheduler: NestFactory.create(), scheduler.start()
+    conditional_starts: tuple[ConditionalStart, ...] = ()  # of those, where several differ in their conditions
     state: State | None = None
     condition: str | None = None  # the source text behind `state`: what must hold, or what disables or pauses it
     queue: str | None = None  # where its scheduler sends each tick, for a worker to take; null if none or unknown
     queue_is_default: bool | None = None  # a worker that is given no queues takes it
     scheduler_class: str | None = None  # as the settings choose it, such as Celery's `beat_scheduler`
     consumed: bool | None = None  # whether the source has a worker that can run what is sent
-    why_unconsumed: str | None = None
+    why_unconsumed: str | None = None  # the evidence, where `consumed` is false or in doubt
+    workers_at: tuple[Place, ...] = ()  # the calls that start its queue's workers, where the source has them all
     dynamic: bool = False  # the application works its schedule out at run time, as from a setting
     outlives_source: bool | None = False  # a store keeps its schedule firing once the code drops it; null: it may
     anchored: bool = False  # its interval counts from a stored or given time, and not from each boot

@@ -49,6 +49,6 @@ def runs_per_tick(job: Job, schedulers: Runs, *, meets_condition: bool = True) -
         doubt = job.why_unregistered or "that was not shown"
         return Runs(None, f"{job.copies * schedulers.count} ({schedulers.why}) if it is registered, and {doubt}")
     if job.why_unconsumed:
-        return Runs(None, job.why_unconsumed)
+        return Runs(None, f"it may have no worker: {job.why_unconsumed}")
     reasons = filter(None, (schedulers.why, job.why_copies))
     return Runs(job.copies * schedulers.count, "; ".join(reasons))

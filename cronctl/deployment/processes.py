@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import IntEnum, StrEnum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from cronctl.findings import Finding, Rule
 from cronctl.formats.variables import EnvValue, Variables
@@ -82,6 +83,24 @@ class Container:
     is_application: bool = False  # for certain, since its format holds nothing else
     startup: Callable[[], Startup] = Startup  # worked out only for the application
     mounts_source: bool = False
+
+
+class Start(IntEnum):
+    """When a process reaches a line. Of several ways there, the first in this order decides."""
+
+    IN_EACH_WORKER = auto()
+    AT_IMPORT = auto()  # so a server that preloads runs it once
+    UNKNOWN = auto()
+    UNSEEN = auto()  # nothing in the source leads there, though a server's own hook may
+    NEVER = auto()
+
+
+class Entry(NamedTuple):
+    """The Python module that a process is given."""
+
+    path: str
+    is_script: bool  # it runs as __main__
+    has_condition: bool  # the job's condition is judged apart, so an `if` on the way to it is no doubt
 
 
 class NoRole(StrEnum):

@@ -1,16 +1,17 @@
 """For each job, the programs of a deployment that fire its ticks, and the workers that take what they send."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from cronctl.deployment.code import Code, Start
+from cronctl.deployment.code import Code
 from cronctl.deployment.conditions import holds
 from cronctl.deployment.launch.command import UNKNOWN, Program
 from cronctl.deployment.launch.follow import NO_COMMAND, NODE
 from cronctl.deployment.launch.python import PYTHON
-from cronctl.deployment.processes import Container, NoRole, Process, Replicas, total
+from cronctl.deployment.processes import Container, Entry, NoRole, Process, Replicas, Start, total
+from cronctl.formats.variables import EnvValue
 from cronctl.jobs import Inventory, Job, Place, Role, Scope, State
 from cronctl.runs import Runs, runs_per_tick, sharing
 from cronctl.schedulers import APSCHEDULER, CELERY, HUEY, Processes
@@ -45,6 +46,7 @@ class Firing:
     doubt: str | None = None  # why it may not fire at all
     is_guarded: bool = False  # the source has a test that may keep it to one process
     declares_job: bool = False  # it was seen to reach the line that adds the job
+    is_unseen: bool = False  # nothing in the source leads it to the job
 
     @property
     def count(self) -> Replicas:
@@ -79,6 +81,12 @@ class JobRuns:
     @property
     def sure(self) -> list[Firing]:
         return [firing for firing in self.firings if not firing.doubt]
+
+    @property
+    def may_be_dead(self) -> bool:
+        """Nothing shows that the call that adds the job is made, or that a scheduler is started for it."""
+        job = self.job
+        return not (job.registered or job.state or job.started_at or any(one.declares_job for one in self.firings))
 
     @property
     def runs(self) -> Runs:
@@ -147,8 +155,13 @@ class Schedulers:
         if kind is Processes.ONLY_ONE or (kind is Processes.UNKNOWN and not self.deciding):
             return JobRuns(job, unjudged="which processes run its scheduler is not known")
         firings = [firing for firing in (self._in_process(unit, job) for unit in self.units) if firing]
+        if any(not firing.doubt for firing in firings):  # then the scheduler has a process of its own
+            firings = [firing for firing in firings if not firing.is_unseen]
         started = [firing for firing in (self._conditioned(one, job) for one in firings) if firing]
-        return JobRuns(job, started, kind is Processes.SHARE_TICKS, is_switched_off=bool(firings) and not started)
+        if kind is Processes.EACH_FIRES and count_of(started).may_be_several:
+            started = [firing for firing in (self._guarded(one, job) for one in started) if firing] or started
+        is_consumed = self._has_worker(job) if job.workers_at else True
+        return JobRuns(job, started, kind is Processes.SHARE_TICKS, is_consumed, bool(firings) and not started)
 
     def of_unlisted(self) -> list[JobRuns]:
         """A stand-in for each clock that runs though no job of its is listed, as when they are in a database."""
@@ -158,11 +171,7 @@ class Schedulers:
 
     def _by_clock(self, job: Job) -> JobRuns:
         clocks = [unit for unit in self.units if unit.program.schedules == job.scheduler]
-        firings = [Firing(unit, unit.program.instances, _branch_doubt(unit.program)) for unit in clocks]
-        if len(set(map(_application_of, clocks)) - {""}) > 1:  # celery -A shop beat, and celery -A mail beat
-            folders = job.file.removesuffix(".py").split("/")
-            own = [firing for firing in firings if _application_of(firing.unit) in folders]
-            firings = own or [replace(firing, doubt="it may be another application's") for firing in firings]
+        firings = _of_own_application([self._firing(unit, job) for unit in clocks], job)
         # Beside a clock, only its own image is likely to hold a second one.
         images = {(unit.container.image, unit.container.build) for unit in clocks}
         for unit in self.units:
@@ -174,6 +183,29 @@ class Schedulers:
         shares_ticks = None if None in locks else locks == {True}
         return JobRuns(job, started, shares_ticks, self._is_consumed(job), bool(firings) and not started)
 
+    def _firing(self, unit: Unit, job: Job) -> Firing:
+        program = unit.program
+        doubt = None if program.is_certain else f"its script may not start {program.title}"
+        return Firing(unit, program.instances, doubt, declares_job=self._declares(unit, job))
+
+    def _declares(self, unit: Unit, job: Job) -> bool:
+        code = self.code
+        if not code or not unit.program.entry or job.registered is not None:
+            return False
+        if job.scheduler == APSCHEDULER.name:
+            reached = self._python_starts(unit, code, job, [Place(job.file, job.line)])
+            return max(reached, default=Start.UNKNOWN) < Start.UNKNOWN
+        entries = self._entries(unit, code) if job.registers_on_import else []
+        return bool(entries) and all(code.path_of(job.file) in code.loaded_by(one, surely=True) for one in entries)
+
+    def _has_worker(self, job: Job) -> bool | None:
+        """For a queue whose workers are part of an application, as BullMQ's are."""
+        worker = replace(job, started_at=job.workers_at)
+        start = min((self._start(unit, worker) for unit in self.units), default=Start.NEVER)
+        if start is Start.NEVER:
+            return False
+        return start < Start.UNKNOWN or None
+
     def _may_be_anything(self, unit: Unit, job: Job) -> bool:
         """A command that was not followed may start a beat or a worker, and so may a script that names one."""
         program = unit.program
@@ -184,6 +216,8 @@ class Schedulers:
         if not self.code or not program.entry or not (program.is_script or program.title == "manage.py"):
             return False
         texts = [self.code.texts[path] for path in self.code.python_entry(program.entry)]
+        if not texts and not program.is_script:  # a library's command, such as createcachetable
+            texts = [program.entry]
         return not texts or any(job.scheduler in text.lower() for text in texts)
 
     def _holds_lock(self, program: Program, job: Job) -> bool | None:
@@ -219,18 +253,28 @@ class Schedulers:
         start = self._start(unit, job)
         if start is Start.NEVER:
             return None
-        firing = Firing(unit, program.instances, _branch_doubt(program))
-        if job.scheduler == APSCHEDULER.name and self.code and program.entry:
-            reached = self._python_starts(unit, self.code, [Place(job.file, job.line)])
-            firing = replace(firing, declares_job=max(reached, default=Start.UNKNOWN) < Start.UNKNOWN)
+        firing = self._firing(unit, job)
         if program.preloads and start is not Start.IN_EACH_WORKER:
             is_once = start is Start.AT_IMPORT or program.instances == Replicas()
             firing = replace(firing, instances=Replicas() if is_once else None)
         if self.deciding and (not process.role or "scope" in job.unread):
             return replace(firing, doubt="its role or the job's scope is not known", is_guarded=True)
-        if start is Start.UNKNOWN and not self._is_meant_for(unit, job):
-            return replace(firing, doubt="it may not load the job")
+        if start >= Start.UNKNOWN and not self._is_meant_for(unit, job):
+            return replace(firing, doubt="it may not load the job", is_unseen=start is Start.UNSEEN)
+        if job.scheduler == APSCHEDULER.name and not job.started_at and not self._is_meant_for(unit, job):
+            return replace(firing, doubt="no call that starts its scheduler was found", is_guarded=bool(job.faults))
+        if self._forks(unit, job):
+            is_before_fork = start is Start.AT_IMPORT
+            return replace(firing, instances=Replicas(1, None), doubt="its code decides", is_guarded=is_before_fork)
         return firing
+
+    def _forks(self, unit: Unit, job: Job) -> bool:
+        program, code = unit.program, self.code
+        is_served = program.language == PYTHON and not program.is_script
+        if not code or is_served or sharing(job) is Processes.SHARE_TICKS:
+            return False
+        entries = self._entries(unit, code) or [code.path_of(place.file) for place in job.started_at]
+        return any(map(code.forks, entries))
 
     def _is_meant_for(self, unit: Unit, job: Job) -> bool:
         """Its role says so. `api` does not, of a job without a scope: the source may keep that out by other means."""
@@ -252,26 +296,27 @@ class Schedulers:
             return Start.UNKNOWN  # importing such a job does not start its scheduler
         places = job.started_at or (Place(job.file, job.line),)
         if language == NODE:
-            starts = {_node_start(code, entry, job, places) for entry in self._entries(unit, code.node_entry)}
+            starts = {_node_start(code, entry, job, places) for entry in self._entries(unit, code)}
         else:
-            starts = self._python_starts(unit, code, places)
+            starts = self._python_starts(unit, code, job, places)
         if len(starts) == 1:
             return starts.pop()
         return Start.UNKNOWN
 
-    def _python_starts(self, unit: Unit, code: Code, places: Sequence[Place]) -> set[Start]:
+    def _python_starts(self, unit: Unit, code: Code, job: Job, places: Sequence[Place]) -> set[Start]:
         """One for each file that its entry may be."""
-        return {
-            min(code.python_start(place, entry, is_script=unit.program.is_script) for place in places)
-            for entry in self._entries(unit, code.python_entry)
-        }
+        entries = [Entry(path, unit.program.is_script, bool(job.condition)) for path in self._entries(unit, code)]
+        return {min(code.python.start(code.path_of(at.file), at.line, entry) for at in places) for entry in entries}
 
-    def _entries(self, unit: Unit, find: Callable[[str], list[str]]) -> list[str]:
-        """Of several files with one name, those in the image's own folder."""
-        entries = find(unit.program.entry or "")
+    def _entries(self, unit: Unit, code: Code) -> list[str]:
+        """The files that it may be given. Of several with one name, those in the image's own folder."""
+        if not unit.program.entry:
+            return []
+        find = code.python_entry if unit.program.language == PYTHON else code.node_entry
+        entries = find(unit.program.entry)
         build = unit.container.build
-        if build and self.code:
-            top = self.code.top
+        if build:
+            top = code.top
             for folder in (build.dockerfile.parent, build.context):
                 inside = [entry for entry in entries if (top / entry).is_relative_to(folder)]
                 if inside:
@@ -280,14 +325,13 @@ class Schedulers:
 
     def _conditioned(self, firing: Firing, job: Job) -> Firing | None:
         """After the job's own condition, and any sign of a guard that the reader did not see."""
-        variables = firing.unit.program.variables
-        if job.state is State.CONDITIONAL:
-            condition = job.condition or ""
-            is_met = holds(condition, variables)
-            if is_met is False and not INSTANCE_NUMBER.search(condition):
+        condition = self._condition(firing.unit, job)
+        if condition:
+            is_met = self._holds(condition, firing.unit)
+            if is_met is False:
                 return None
-            if INSTANCE_NUMBER.search(condition) or (is_met is None and not self._is_meant_for(firing.unit, job)):
-                return replace(firing, doubt=f"it starts {job.state_words}", is_guarded=True)
+            if is_met is None and (INSTANCE_NUMBER.search(condition) or not self._is_meant_for(firing.unit, job)):
+                return replace(firing, doubt=f"it starts only if `{condition}`", is_guarded=True)
             return firing
         if not self.code or job.scheduler in CLOCKS or job.scope or firing.doubt:
             return firing
@@ -299,6 +343,36 @@ class Schedulers:
         if tested:
             return replace(firing, doubt=f"the source reads {tested[0]}, which may switch it off")
         return firing
+
+    def _condition(self, unit: Unit, job: Job) -> str | None:
+        """With that of the application that this unit boots, where applications differ."""
+        conditions = [job.condition] if job.state is State.CONDITIONAL else []
+        if job.conditional_starts and self.code:
+            code = self.code
+            loaded = {path for entry in self._entries(unit, code) for path in code.loaded_by(entry)}
+            booted = [place for place in job.started_at if code.path_of(place.file) in loaded]
+            own = [start.condition for start in job.conditional_starts if Place(start.file, start.line) in booted]
+            if own and len(own) == len(booted):
+                conditions.append(" || ".join(own))
+        if len(conditions) > 1:
+            return " && ".join(f"({condition})" for condition in conditions)
+        return next(iter(conditions), None)
+
+    def _guarded(self, firing: Firing, job: Job) -> Firing | None:
+        """A job that returns at once in some processes does its work only in the others."""
+        guard = self.code.guard_of(job) if self.code and not job.scope else None
+        passes = self._holds(guard, firing.unit) if guard else True
+        if passes is None and not firing.doubt:
+            return replace(firing, doubt=f"it goes on only if `{guard}`")
+        return None if passes is False else firing
+
+    def _holds(self, condition: str, unit: Unit) -> bool | None:
+        def variables(name: str) -> EnvValue | None:
+            found = unit.program.variables(name)
+            is_set_later = INSTANCE_NUMBER.fullmatch(name) or (not found and self.code and self.code.may_set(name))
+            return EnvValue("", unknown=True) if is_set_later else found
+
+        return holds(condition, variables)
 
     def _is_set_anywhere(self, name: str) -> bool:
         values = [unit.program.variables(name) for unit in self.units]
@@ -329,15 +403,23 @@ def _node_start(code: Code, entry: str, job: Job, places: Sequence[Place]) -> St
     return Start.UNKNOWN
 
 
-def _application_of(unit: Unit) -> str:
-    """`shop`, for `-A shop.celery:app`."""
-    return re.split("[.:]", unit.program.entry or "")[0]
+def _of_own_application(firings: list[Firing], job: Job) -> list[Firing]:
+    """Of `celery -A shop beat` and `celery -A mail beat`, or of the consumers of `shop.fast` and `shop.slow`."""
+    if len({_application_of(firing) for firing in firings} - {""}) < 2:
+        return firings
+    folders = job.file.removesuffix(".py").split("/")
+    own = [firing for firing in firings if firing.declares_job or _application_of(firing) in folders]
+    if len(set(map(_application_of, own))) == 1:
+        return own
+    return [replace(firing, doubt="it may be another application's") for firing in firings]
 
 
-def _branch_doubt(program: Program) -> str | None:
-    if program.is_certain:
-        return None
-    return f"its script may not start {program.title}"
+def _application_of(clock: Firing) -> str:
+    """Huey's instance, or `shop` for `-A shop.celery:app`."""
+    program = clock.unit.program
+    if program.schedules == HUEY.name:
+        return program.entry or ""
+    return re.split("[.:]", program.entry or "")[0]
 
 
 def _takes_queue(worker: Program, job: Job) -> bool | None:

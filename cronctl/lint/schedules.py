@@ -23,7 +23,7 @@ def unresolved_schedule(application: Application) -> Iterator[Finding]:
     for job in application.inventory.jobs:
         if "schedule" in job.unread and not job.dynamic:
             message = f"the schedule of {job.name} could not be read"
-            help = "write it as a literal or a constant"
+            help = "write it as a literal or a constant, or read it from a setting"
             yield at_job(job, rules.UNRESOLVED_SCHEDULE, message, detail=job.unresolved, help=help)
 
 

@@ -10,12 +10,25 @@ from typing import TypeVar
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Fault, Flag, Inventory, Job, Observation, PassedOver, Place, Problem
+from cronctl.jobs import (
+    ConditionalStart,
+    Decorator,
+    Fault,
+    Flag,
+    Inventory,
+    Job,
+    Observation,
+    PassedOver,
+    Place,
+    Problem,
+)
 from cronctl.source.files import MANIFESTS, FileTree, Storage
 from cronctl.source.gitignore import Patterns
 
 WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json", "turbo.json", "rush.json", "nest-cli.json")
-Located = TypeVar("Located", Job, Flag, Place, Decorator, Observation, Comment, Problem, PassedOver, Fault)
+Located = TypeVar(
+    "Located", Job, Flag, Place, Decorator, Observation, Comment, Problem, PassedOver, Fault, ConditionalStart
+)
 
 
 @dataclass(frozen=True)
@@ -85,6 +98,8 @@ class ProjectPaths:
             job,
             handler=job.handler and self._rebased(job.handler),
             started_at=self._sorted_and_rebased(job.started_at),
+            conditional_starts=self._sorted_and_rebased(job.conditional_starts),
+            workers_at=self._sorted_and_rebased(job.workers_at),
             faults=self._sorted_and_rebased(job.faults),
         )
 

@@ -8,7 +8,19 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeGuard, TypeVar
 
 from cronctl.config import Config
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Default, Fault, Flag, Job, Observation, PassedOver, Place, Problem, State
+from cronctl.jobs import (
+    ConditionalStart,
+    Decorator,
+    Default,
+    Fault,
+    Flag,
+    Job,
+    Observation,
+    PassedOver,
+    Place,
+    Problem,
+    State,
+)
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.files import FileTree
 
@@ -31,11 +43,22 @@ class UnknownKind(Enum):
     TOO_DEEP = auto()  # its definition is circular, or nested past the limit
     UNSUPPORTED = auto()  # it was read, and is no value that cronctl can use here
     UNLISTED = auto()  # it stands for any number of jobs, which cannot be listed
+    DELIBERATE = auto()  # computed by code that names a setting, the clock or a random number
     COMPUTED = auto()  # anything else that only running the code would tell
 
 
 # The application means to decide these as it runs. The other kinds are what cronctl failed to read.
-DYNAMIC_KINDS = (UnknownKind.ENVIRONMENT, UnknownKind.SETTING, UnknownKind.CONDITIONAL, UnknownKind.COMPUTED)
+DYNAMIC_KINDS = (UnknownKind.ENVIRONMENT, UnknownKind.SETTING, UnknownKind.CONDITIONAL, UnknownKind.DELIBERATE)
+# settings.sync.hour, this.config.cron, parse(os.environ["EVERY"]), randint(0, 59), new Date().getMinutes()
+SETTING_OR_JITTER = re.compile(
+    r"(?i)setting|conf(?:ig|\b)|environ|getenv|\benv\b|rand(?:om|int|range)|jitter|\bnew Date\(\)|\.(?:utc)?now\("
+)
+
+
+def computed_kind(code: str, otherwise: UnknownKind = UnknownKind.COMPUTED) -> UnknownKind:
+    if SETTING_OR_JITTER.search(code):
+        return UnknownKind.DELIBERATE
+    return otherwise
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,9 +134,12 @@ class JobSpec:
 
     registered: bool | None = None  # true only where that has been shown
     why_unregistered: str | None = None
+    registers_on_import: bool = False
     copies: int | None = 1  # from here to `faults`, as in Job
     why_copies: str | None = None
     started_at: tuple[Place, ...] = ()
+    conditional_starts: tuple[ConditionalStart, ...] = ()
+    workers_at: tuple[Place, ...] = ()
     state: State | None = None
     condition: str | None = None
     queue: str | None = None
@@ -169,6 +195,10 @@ def trigger_words(frameworks: Iterable[Framework[Any, Any]]) -> tuple[bytes, ...
     return tuple(word for word in sorted(words) if not any(other in word for other in words - {word}))
 
 
+def _is_dynamic(schedule: Unknown) -> bool:
+    return schedule.kind in DYNAMIC_KINDS or SETTING_OR_JITTER.search(schedule.written or "") is not None
+
+
 def build_job(spec: JobSpec) -> Job:
     """The only place where a reader's findings become a Job, so that every language keeps the same promises."""
     schedule = spec.schedule
@@ -220,9 +250,12 @@ def build_job(spec: JobSpec) -> Job:
         takes_flag=spec.takes_flag,
         spread=spec.spread is True,
         own_delay=spec.own_delay,
+        registers_on_import=spec.registers_on_import,
         copies=spec.copies,
         why_copies=spec.why_copies,
         started_at=spec.started_at,
+        conditional_starts=spec.conditional_starts,
+        workers_at=spec.workers_at,
         state=spec.state,
         condition=spec.condition,
         queue=spec.queue,
@@ -230,7 +263,7 @@ def build_job(spec: JobSpec) -> Job:
         scheduler_class=spec.scheduler_class,
         consumed=spec.consumed,
         why_unconsumed=spec.why_unconsumed,
-        dynamic=isinstance(schedule, Unknown) and schedule.kind in DYNAMIC_KINDS,
+        dynamic=isinstance(schedule, Unknown) and _is_dynamic(schedule),
         outlives_source=spec.outlives_source,
         anchored=spec.anchored,
         faults=spec.faults,

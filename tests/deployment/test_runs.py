@@ -318,3 +318,121 @@ def test_a_bare_timer_in_several_processes_may_be_meant(check):
     files = {"c.yaml": "services: {api: {image: app, scale: 2}}"}
     [finding] = check(files, inventory=Inventory(jobs=(timer,))).findings
     assert (finding.rule, finding.severity) == ("multiple-workers", "warning")
+
+
+IN_FUNCTION = "import fcntl\n" + APSCHEDULER + "def begin():\n    LOCK\n    scheduler.start()\n"
+LIFESPAN = "from jobs import begin\nasync def lifespan(app):\n    begin()\n"
+SERVER = "uvicorn web:app --workers 4"
+
+
+def python_app(web=LIFESPAN, lock="pass", **more):
+    files = {"web": web, "jobs": IN_FUNCTION.replace("LOCK", lock)} | more
+    return {"requirements.txt": ""} | {f"{name}.py": code for name, code in files.items()}
+
+
+CLOCK = "from jobs import begin\nbegin()\n"
+MAY_OVERLAP = (None, ["warning multiple-workers"])
+
+
+@pytest.mark.parametrize(
+    ("files", "services", "expected"),
+    [
+        (python_app(), [SERVER], workers(4)),
+        (python_app(lock="fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)"), [SERVER], UNKNOWN),
+        (python_app(lock="sock.bind(('127.0.0.1', 47200))"), [SERVER], UNKNOWN),
+        (python_app("import jobs", jobs=APSCHEDULER), [SERVER], UNKNOWN),
+        (python_app("", clock=CLOCK), [SERVER, "python clock.py"], ONCE),
+        (python_app("from jobs import send", clock=CLOCK), [SERVER, "python clock.py"], ONCE),
+        (python_app("__import__(name)", clock=CLOCK), [SERVER, "python clock.py"], MAY_OVERLAP),
+        (python_app("if is_clock():\n    import clock", clock=CLOCK), [SERVER], MAY_OVERLAP),
+        (python_app("def create_app():\n    import clock", clock=CLOCK), [SERVER], workers(4)),
+        (python_app(LIFESPAN + "uvicorn.run('web:app', workers=4)"), ["python web.py"], MAY_OVERLAP),
+        (python_app(wsgi=CLOCK), ["python manage.py runserver"], UNKNOWN),
+        (python_app(wsgi=CLOCK), ["python manage.py runserver --noreload"], ONCE),
+    ],
+)
+def test_a_python_process_counts_only_where_it_is_seen_to_start_the_scheduler(deploy, files, services, expected):
+    assert deploy(files, *services) == expected
+
+
+def test_a_consumer_sends_the_ticks_of_the_modules_that_it_imports(deploy):
+    files = {"requirements.txt": "", "shop.py": HUEY, "main.py": "from shop import huey", "other.py": ""}
+    assert deploy(files, "huey_consumer main.huey") == ONCE
+    assert deploy(files, "huey_consumer other.huey") == UNKNOWN
+    assert deploy(files, "huey_consumer main.huey", "huey_consumer other.huey") == ONCE
+
+
+def test_a_librarys_management_command_is_no_beat(deploy):
+    assert deploy({"requirements.txt": "", "shop.py": CELERY}, WORKER, BEAT, "./manage.py createcachetable") == ONCE
+
+
+def nest_application(name, imports="", providers="", head=""):
+    return f"""
+        import {{ Module }} from '@nestjs/common';
+        import {{ NestFactory }} from '@nestjs/core';
+        import {{ ScheduleModule }} from '@nestjs/schedule';
+        {head}
+        @Module({{ imports: [{imports}], providers: [{providers}] }}) class {name} {{}}
+        NestFactory.create({name});
+    """
+
+
+def test_each_nest_application_has_its_own_condition(deploy):
+    mail, head = NEST["src/app.ts"].partition("@Module(")[0], "import { Mail } from './mail';"
+    optional = "...(process.env.TICKS === 'on' ? [ScheduleModule.forRoot()] : [])"
+    files = {
+        "package.json": "{}",
+        "src/mail.ts": mail,
+        "src/main.ts": nest_application("Api", optional, "Mail", head),
+        "src/worker.ts": nest_application("Worker", "ScheduleModule.forRoot()", "Mail", head),
+    }
+    api = scaled("node dist/main.js", 3)
+    assert deploy(files, api, "node dist/worker.js") == ONCE
+    assert deploy(files, api | {"environment": {"TICKS": "on"}}, "node dist/worker.js") == workers(4)
+    assert deploy(files | {".env": "TICKS=on", "src/env.ts": "import 'dotenv/config';"}, api) == UNKNOWN
+
+
+def test_a_bullmq_job_needs_a_process_that_boots_its_processor(deploy):
+    mail = """
+        import { InjectQueue, Processor } from '@nestjs/bullmq';
+        import { Queue } from 'bullmq';
+        export class Mail {
+          constructor(@InjectQueue('mail') private queue: Queue) {}
+          onModuleInit() { this.queue.upsertJobScheduler('digest', { pattern: '0 7 * * *' }); }
+        }
+    """
+    sender = "import { Processor } from '@nestjs/bullmq';\n@Processor('mail') class Sender {}"
+    files = {"package.json": "{}", "src/main.ts": nest_application("Api", "", "Mail", mail)}
+    assert deploy(files, "node dist/main.js") == UNKNOWN
+    files["src/worker.ts"] = nest_application("Worker", "", "Sender", sender)
+    assert deploy(files, "node dist/main.js") == NO_WORKER
+    assert deploy(files, scaled("node dist/main.js", 3), "node dist/worker.js") == ONCE
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [("process.env.KIND !== 'clock'", ONCE), ("!this.isLeader()", MAY_OVERLAP), ("this.isBusy", workers(3))],
+)
+def test_a_job_that_returns_at_once_in_some_processes(deploy, test, expected):
+    app = NEST["src/app.ts"].replace("send() {}", f"send() {{\n if ({test}) {{\n return;\n }}\n }}")
+    assert deploy(NEST | {"src/app.ts": app}, {"scale": 2}, {"environment": {"KIND": "clock"}}) == expected
+
+
+def test_a_node_program_that_forks_is_not_one_process(deploy):
+    main = "import { run } from './cluster';\n" + NEST["src/main.ts"]
+    files = NEST | {"src/main.ts": main, "src/cluster.ts": "export const run = () => cluster.fork();"}
+    assert deploy(files, "node dist/main.js") == MAY_OVERLAP
+
+
+@pytest.mark.parametrize(
+    ("server", "jobs", "expected"),
+    [
+        ("require('./jobs');", "CALL", workers(2)),
+        ("if (isClock) require('./jobs');", "CALL", MAY_OVERLAP),
+        ("require('./jobs');", "exports.begin = () => { CALL };", MAY_OVERLAP),
+    ],
+)
+def test_a_plain_node_job_is_proved_only_where_loading_its_file_adds_it(deploy, server, jobs, expected):
+    jobs = "const cron = require('node-cron');\n" + jobs.replace("CALL", "cron.schedule('0 7 * * *', send);")
+    files = {"package.json": "{}", "server.js": server, "jobs.js": jobs}
+    assert deploy(files, scaled("node server.js", 2)) == expected

@@ -64,13 +64,22 @@ REPLACE = "app.conf.beat_schedule = {}\n"
 NO_TASK = "error[unknown-task]: a schedules a task that does not exist"
 INVALID = "error[invalid-schedule]: bill has a schedule that cannot run"
 NEVER_SCHEDULED = "a will never be scheduled"
+MAYBE_SCHEDULED = "a may never be scheduled"
+OTHER_ENTRY = "{'b': {'task': 'shop.tasks.bill', 'schedule': 90}}"
+PROCFILE = {"Procfile": "worker: celery -A shop worker --beat"}
 
 FAULTS = [
     (shop("tasks.bill"), NO_TASK, "shop/celery.py:4"),
     (shop(options="(name='billing')"), NO_TASK, "shop/celery.py:4"),
     (shop(tasks="def bill(): ..."), NO_TASK, "shop/celery.py:4"),
     (shop("bill"), NO_TASK.replace("error", "warning"), "shop/celery.py:4"),
-    (shop(include=""), "warning[module-not-imported]: a worker will discard a", "shop/celery.py:3"),
+    (shop(include=""), "warning[module-not-imported]: a worker may discard a", "shop/celery.py:3"),
+    (shop(include="") | PROCFILE, "error[module-not-imported]: a worker will discard a", "shop/celery.py:3"),
+    (
+        shop(include="") | {"run.sh": "celery -A shop worker -I $MODULES"},
+        "warning[module-not-imported]: a worker may discard a",
+        "shop/celery.py:3",
+    ),
     (
         shop(more="'args': ('eu')", parameters="region"),
         "error[wrong-arguments]: a passes arguments that its function does not take",
@@ -86,10 +95,21 @@ FAULTS = [
     (django("CELERYBEAT_SCHEDULE"), "warning[never-registered]: a may never be scheduled", "shop/settings.py:2"),
     (
         django("CELERY_BEAT_SCHEDULE", requirements="celery==5.7.0", app=REPLACE),
-        f"warning[schedule-replaced]: {NEVER_SCHEDULED}",
+        f"warning[schedule-replaced]: {MAYBE_SCHEDULED}",
         "shop/celery.py:7",
     ),
-    (on_signal("on_after_configure"), f"warning[signal-already-sent]: {NEVER_SCHEDULED}", "shop/tasks.py:6"),
+    (
+        django("CELERY_BEAT_SCHEDULE", requirements="celery==5.7.0", app=REPLACE.replace("{}", OTHER_ENTRY)),
+        f"error[schedule-replaced]: {NEVER_SCHEDULED}",
+        "shop/celery.py:7",
+    ),
+    (on_signal("on_after_configure"), f"warning[signal-already-sent]: {MAYBE_SCHEDULED}", "shop/tasks.py:6"),
+    (on_signal("on_after_configure") | PROCFILE, f"error[signal-already-sent]: {NEVER_SCHEDULED}", "shop/tasks.py:6"),
+    (
+        {path: code.replace("scheduler.start()", "") for path, code in aps(HOURLY).items()},
+        "warning[never-registered]: bill may never run",
+        "clock.py:3",
+    ),
     (on_signal("on_after_finalize", "signature="), INVALID.replace("bill", "a"), "shop/tasks.py:7"),
     (aps("'interval', minute=5"), INVALID, "jobs.py:4"),
     (aps("CronTrigger(hours=5)"), INVALID, "jobs.py:4"),

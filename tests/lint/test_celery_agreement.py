@@ -10,6 +10,7 @@ from tests.support.celery_apps import generate
 from tests.support.python_source import read
 
 COUNT = int(os.environ.get("CELERY_APPS", "20"))
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 
 
 def started_by_celery(applications, tmp_path):
@@ -26,7 +27,7 @@ def started_by_celery(applications, tmp_path):
 
 
 def test_cronctl_agrees_with_celery(tmp_path):
-    applications = [generate(seed) for seed in range(COUNT)]
+    applications = [generate(FIRST_SEED + seed) for seed in range(COUNT)]
     tally, wrong = Counter(), []
     for seed, runnable in enumerate(started_by_celery(applications, tmp_path)):
         files, names = applications[seed]
@@ -40,6 +41,8 @@ def test_cronctl_agrees_with_celery(tmp_path):
                 wrong.append((seed, name, said, truth))
             elif truth == (1, True) and any(fault.proved and said == truth for fault in job.faults):
                 wrong.append((seed, name, "a false alarm"))
+            elif False in (job.registered, job.consumed) and job.faults and not any(f.proved for f in job.faults):
+                wrong.append((seed, name, "false, on the evidence of a warning"))
             elif said == truth != (1, True) and not is_reported:
                 wrong.append((seed, name, "not reported"))
             tally[truth if said == truth else "unknown"] += 1

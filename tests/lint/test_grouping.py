@@ -47,3 +47,19 @@ def test_a_file_that_is_no_baseline_is_refused(cronctl, write, content):
     write({"jobs.py": HEAD} | ({} if content is None else {"b.json": content}))
     result = cronctl("lint", "--baseline", "b.json")
     assert (result.code, "cronctl lint --format json" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("minute", "is_reported"),
+    [
+        ("settings.sync.minute", False),
+        ("random.randint(0, 59)", False),
+        ("int(os.environ['M'])", False),
+        ("sum(MINUTES) % 60", True),
+    ],
+)
+def test_only_a_setting_or_jitter_excuses_a_schedule_that_was_not_read(write, minute, is_reported):
+    head = "import os, random\nfrom apscheduler.schedulers.background import BackgroundScheduler\n"
+    head += "settings, MINUTES = load()\nscheduler = BackgroundScheduler()\n"
+    root = write({"jobs.py": f"{head}scheduler.add_job(print, 'cron', minute={minute})\nscheduler.start()"})
+    assert ("unresolved-schedule" in invoke("lint", root).out) == is_reported

@@ -50,6 +50,7 @@ class Application:
     def files(self):
         files = {f"{package}/__init__.py": "" for package in ("shop", *PACKAGES)}
         files["requirements.txt"] = f"celery[redis]=={celery.__version__}\n"
+        files["Procfile"] = "worker: celery -A shop.celery worker --beat\n"  # as the oracle starts it
         head = "from celery import shared_task\nfrom celery.schedules import crontab\n"
         for path, lines in self.code.items():
             uses_app = path != APP and any("app." in line for line in lines)

@@ -201,7 +201,8 @@ def _application(command: Command) -> Iterator[Program]:
         yield replace(program(command, "python", python.PYTHON, command.words[0]), is_script=True)
     elif command.name in ("cronctl", "procrastinate"):
         if command.has("run", "worker"):
-            yield replace(program(command, command.name, python.PYTHON), schedules=command.name)
+            entry = command.option("-a", "--app") or command.variable("PROCRASTINATE_APP")
+            yield replace(program(command, command.name, python.PYTHON, entry), schedules=command.name)
         else:
             yield from _unknown(command)
     elif command.name == "nest":

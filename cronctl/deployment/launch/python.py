@@ -119,7 +119,10 @@ def django(command: Command) -> list[Program]:
     if name in DJANGO_TASKS or not command.is_final:
         return []
     if name.startswith("runserver"):
-        return [program(command, "runserver", PYTHON, "wsgi")]
+        if command.has("--noreload"):
+            return [program(command, "runserver", PYTHON, "wsgi")]
+        # The reloader sets Django up too, and then starts the server with RUN_MAIN.
+        return [replace(program(command.setting({"RUN_MAIN": "true"}), "runserver", PYTHON, "wsgi"), instances=None)]
     return [program(command, "manage.py", PYTHON, f"management.commands.{name}")]
 
 

@@ -67,6 +67,8 @@ def _gap(runs: JobRuns, place: Place, hints: Sequence[str], *, has_roles: bool) 
         return finding if clock else replace(finding, severity=Severity.WARNING)
     if runs.is_consumed is False and runs.sure:
         help = "start a worker"
+        if job.workers_at:
+            help = f"start the application at {job.workers_at[0]}, which has its worker"
         if job.scheduler == CELERY.name and job.queue:
             help = f"start a worker with -Q {job.queue}, or add it to a worker's -Q"
         message = "{jobs} would be sent and never run: no worker takes " + runs.queue_words
@@ -82,6 +84,8 @@ def _overlap(runs: JobRuns) -> Finding | None:
         return None
     firings = runs.sure
     is_proved = runs.shares_ticks is False
+    if runs.may_be_dead and job.scheduler not in CLOCKS and not any(one.unit.process.role for one in firings):
+        is_proved = False
     if not count_of(firings).may_be_several:
         # If a program with several processes runs the job at all, each of them does.
         firings = [one for one in runs.firings if one.count.may_be_several and not one.is_guarded]

@@ -110,6 +110,7 @@ class Declaration:
     stands_for_many: bool = False
     registered: bool | None = None
     why_unregistered: str | None = None
+    registers_on_import: bool = False
     copies: int | None = 1
     why_copies: str | None = None
     started_at: tuple[Place, ...] = ()
@@ -200,6 +201,7 @@ class Declaration:
             stands_for_many=self.stands_for_many or self._lacks_callers(),
             registered=self.registered,
             why_unregistered=self.why_unregistered or self._when_registered(),
+            registers_on_import=self.registers_on_import,
             copies=self.copies,
             why_copies=self.why_copies,
             started_at=self.started_at,

@@ -133,6 +133,7 @@ def _spec(registry: Registry, site: Site, expansion: Expansion) -> JobSpec:
     verdict = _verdict(registry, site, expansion)
     key_space = site.key_space(spec, expansion.values)
     home = verdict.application or _straight_line(expansion.call)
+    is_top_level = not expansion.call.file.enclosing(expansion.call.node, {*FUNCTIONS, *CLASSES})
     spec = replace(
         spec,
         dialect=site.dialect(),
@@ -141,6 +142,7 @@ def _spec(registry: Registry, site: Site, expansion: Expansion) -> JobSpec:
         runs_as=site.runs_as(spec),
         registered=verdict.registered or None,  # other code may make the call, so it is never proved dead
         why_unregistered=verdict.why,
+        registers_on_import=is_top_level and expansion.is_certain and not site.why_not_started(),
         key_space=f"{key_space} of {home}" if key_space and home else None,
     )
     spec = with_own_scheduler(site.checked(spec, expansion.values), verdict, registry.program)

@@ -4,11 +4,17 @@ import pytest
 
 from cronctl.jobs import Place, State
 from cronctl.runtime.declaration import JobOptions
-from tests.lint.python_faults import aps, django, huey, on_signal, shop
+from tests.lint.python_faults import PROCFILE, aps, django, huey, on_signal, shop
 from tests.support.python_source import only_job
 
 SCHEDULER = "import os\nfrom apscheduler.schedulers.background import BackgroundScheduler\ns = BackgroundScheduler()\n"
 ADD = "s.add_job(print, 'cron', minute=0)"
+DJHUEY = {
+    "shop/__init__.py": "",
+    "shop/settings.py": "INSTALLED_APPS = ['huey.contrib.djhuey', 'shop.apps.ShopConfig']",
+    "shop/tasks.py": "from huey import crontab\nfrom huey.contrib.djhuey import periodic_task\n"
+    "@periodic_task(crontab(minute='0'))\ndef bill(): ...",
+}
 
 
 @pytest.mark.parametrize(
@@ -20,7 +26,10 @@ ADD = "s.add_job(print, 'cron', minute=0)"
         (django("CELERYBEAT_SCHEDULE"), None),
         (django("") | {"shop/live_settings.py": django("CELERY_BEAT_SCHEDULE")["shop/settings.py"]}, None),
         (on_signal("on_after_finalize"), True),
-        (on_signal("on_after_configure"), False),
+        (on_signal("on_after_configure"), None),
+        (on_signal("on_after_configure") | PROCFILE, False),
+        (DJHUEY, True),
+        (DJHUEY | {"shop/settings.py": "INSTALLED_APPS = ['huey.contrib.djhuey']"}, None),
         (aps("'cron', minute=0"), True),
         (SCHEDULER + ADD, None),
     ],

@@ -8,10 +8,11 @@ from cronctl.source.read import read_inventory
 from tests.support.nest import Application, boot
 
 COUNT = int(os.environ.get("CRONCTL_TEST_NEST_APPLICATIONS", "12"))
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 
 
 def test_generated_applications_agree_with_nest(tmp_path):
-    folders = [Application(seed).write(tmp_path / str(seed)) for seed in range(COUNT)]
+    folders = [Application(seed).write(tmp_path / str(seed)) for seed in range(FIRST_SEED, FIRST_SEED + COUNT)]
     tally = Counter()
     wrong = []
     with_unknowns = 0

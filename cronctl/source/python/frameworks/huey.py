@@ -8,6 +8,7 @@ from cronctl.jobs import Sign
 from cronctl.schedule import DIALECTS, dropped_items
 from cronctl.schedulers import HUEY
 from cronctl.source.python.declarations import Declaration, Evidence, PythonFramework, Schedule, fault_at
+from cronctl.source.python.frameworks.importing import with_import
 from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.django import django_setting
 from cronctl.source.python.lang.memo import memoized
@@ -45,7 +46,8 @@ RANGE = re.compile(r"(?P<low>\d+)-(?P<high>\d+)(?:/(?P<step>\d+))?")
 def find(program: Program) -> list[Declaration]:
     if not program.contains("periodic_task") or not program.contains("huey"):
         return []
-    return [job for name in DECORATORS for job in declared_by(program, name, _read)]
+    jobs = [job for name in DECORATORS for job in declared_by(program, name, _read)]
+    return [with_import(job, "huey.contrib.djhuey") for job in jobs]
 
 
 def read_schedule(made: CallResult) -> Schedule | None:

@@ -2,6 +2,7 @@
 
 from cronctl.schedulers import PROCRASTINATE
 from cronctl.source.python.declarations import Declaration, PythonFramework, cron_schedule
+from cronctl.source.python.frameworks.importing import with_import
 from cronctl.source.python.lang.arguments import arguments_of
 from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.program import Library, Program
@@ -13,7 +14,7 @@ from cronctl.source.python.wrappers import declared_by
 def find(program: Program) -> list[Declaration]:
     if not program.contains("procrastinate"):
         return []
-    return declared_by(program, "periodic", _read)
+    return [with_import(job, "procrastinate.contrib.django") for job in declared_by(program, "periodic", _read)]
 
 
 def _read(call: Call) -> Declaration | None:

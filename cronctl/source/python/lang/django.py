@@ -11,6 +11,12 @@ from cronctl.source.python.lang.values import Expr, External, Value, as_unknown,
 
 SETTINGS_PATH = re.compile(r"(?:^|/)(?:\w*settings\w*|config|conf)(?:\.py$|/)")  # shop/settings.py, config/live.py
 TEST_SETTINGS_PATH = re.compile(r"(?:^|[/_])(?:test|tests|testing|ci)(?:\.py$|_)")  # settings/test.py, ci_settings.py
+APP_CONFIG = re.compile(r"(?:\.(?:apps?|app_?config|config))?\.[A-Z]\w*$")
+
+
+def package_of_app(name: str) -> str:
+    """`shop`, for "shop.apps.ShopConfig" in INSTALLED_APPS."""
+    return APP_CONFIG.sub("", name)
 
 
 def django_setting(name: str, at: Expr) -> Value:

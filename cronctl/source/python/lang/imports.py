@@ -75,14 +75,17 @@ class ImportGraph:
             self._step()
         return root in self._roots
 
+    def paths(self) -> set[str]:
+        self._finish()
+        return self._paths
+
     def roots(self) -> set[str]:
         self._finish()
         return self._roots
 
     def dynamic_importers(self) -> list[str]:
         """The files that import modules by names that they work out."""
-        self._finish()
-        return [path for path in self._paths if _imports_dynamically(self._program, path)]
+        return [path for path in self.paths() if _imports_dynamically(self._program, path)]
 
     def _finish(self) -> None:
         while self._pending:

@@ -16,7 +16,7 @@ from cronctl.source.python.lang.memo import Memo, memoized
 from cronctl.source.python.lang.modules import Module
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.syntax import children, contains, field, line, one_line, parent, quoted, text
-from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, telling_rank
+from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, computed_kind, telling_rank
 
 MAX_ALTERNATIVES = 32
 MAX_ITEMS = 20_000
@@ -113,8 +113,9 @@ class Expr:
     def with_value(self, value: Value) -> Expr:
         return Expr(self.node, self.frame, (value,))
 
-    def unknown(self, why: str = "is only known at run time", kind: UnknownKind = UnknownKind.COMPUTED) -> Unknown:
-        return Unknown(kind, f"{quoted(self.node)} {why}")
+    def unknown(self, why: str = "is only known at run time", kind: UnknownKind | None = None) -> Unknown:
+        code = quoted(self.node)
+        return Unknown(kind or computed_kind(code), f"{code} {why}")
 
 
 @memoized
@@ -379,6 +380,8 @@ def derived_from(unknown: Unknown, at: Expr) -> Unknown:
     """Why `at`, which is made from an unknown, is unknown. A variable or a parameter explains it too."""
     if unknown.kind is UnknownKind.ENVIRONMENT or unknown.needs:
         return replace(unknown, options=())
+    if unknown.kind is UnknownKind.DELIBERATE:
+        return at.unknown(kind=unknown.kind)
     return at.unknown()
 
 

@@ -23,6 +23,7 @@ class Worker(NamedTuple):
     place: Place
     is_started: bool | None
     why_not: str | None = None
+    started_at: tuple[Place | None, ...] = ()  # None for an application whose boot was not found
 
 
 class Workers:
@@ -37,13 +38,18 @@ class Workers:
             return spec
         spec = replace(spec, queue=queue)
         workers = self._by_queue[queue]
+        may_have_others = any(worker.is_started is None for worker in workers)
+        may_have_others |= any(worker.is_started is not False for worker in self._by_queue[None])
         if any(worker.is_started for worker in workers):
-            return replace(spec, consumed=True)
-        if not workers or any(worker.is_started is None for worker in workers):
+            starts = [place for worker in workers for place in worker.started_at]
+            if may_have_others or None in starts:
+                starts = []
+            return replace(spec, consumed=True, workers_at=tuple(dict.fromkeys(filter(None, starts))))
+        if may_have_others:
             return spec
-        if any(worker.is_started is not False for worker in self._by_queue[None]):
-            return spec
-        place, _, why = workers[0]
+        if not workers:
+            return replace(spec, why_unconsumed=f"none for the queue {queue} was found in the source")
+        place, why = workers[0].place, workers[0].why_not
         fault = Fault(
             rule=rules.NO_WORKER.id,
             file=place.file,
@@ -52,7 +58,7 @@ class Workers:
             detail=why,
             help="add the processor to the `providers` of a module that the application loads",
         )
-        return with_fault(replace(spec, consumed=False, why_unconsumed=why), fault)
+        return with_fault(replace(spec, why_unconsumed=why), fault)
 
     @cached_property
     def _by_queue(self) -> defaultdict[str | None, list[Worker]]:
@@ -62,12 +68,14 @@ class Workers:
             for use in uses_in(self.evaluator, file, "Processor"):
                 if isinstance(use.decorator, External) and use.decorator.package.startswith("@nestjs/bull"):
                     verdict = self.registry.verdict(Declaration(file, use.cls), None, PROCESSOR)
-                    worker = Worker(Place(file.path, line(use.node)), verdict.registered, verdict.why)
+                    boots = tuple(copy.application.boot for copy in verdict.instances)
+                    worker = Worker(Place(file.path, line(use.node)), verdict.registered, verdict.why, boots)
                     found[self._queue(use.arguments)].append(worker)
         for file in self.program.files(path for path, data in self.program.sources.items() if _may_work(data)):
             for call, function in Source(self.evaluator, file).calls_into("bullmq", "Worker"):
                 if function.names == ("Worker",):
-                    found[self._queue(self.evaluator.arguments(call))].append(Worker(call.place, True))
+                    worker = Worker(call.place, True, started_at=(call.place,))
+                    found[self._queue(self.evaluator.arguments(call))].append(worker)
             if b".process(" in file.data and b"@Processor(" not in file.data:  # Bull's queue.process(run)
                 found[None].append(Worker(Place(file.path, 1), None))
         return found

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, from_environment, telling_rank
+from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, computed_kind, from_environment, telling_rank
 from cronctl.source.typescript.lang import durations, operators
 from cronctl.source.typescript.lang.classes import (
     constructor_of,
@@ -545,7 +545,7 @@ class Evaluator:
         """A variable is known if it is never assigned. An object that is made late, in one way, is known if set."""
         if not assigned:
             return initial
-        unknown = Unknown(UnknownKind.CHANGED, f"`{name}` is assigned at run time")
+        unknown = Unknown(computed_kind(name, UnknownKind.CHANGED), f"`{name}` is assigned at run time")
         sources = {text(field(assignment.node, "right")): assignment.field("right") for assignment in assigned}
         objects = [source for code, source in sources.items() if code not in ("", "null", "undefined")]
         if initial is None and len(objects) == 1:

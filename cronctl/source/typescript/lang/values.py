@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from tree_sitter import Node
 
 from cronctl.jobs import Place
-from cronctl.source.spec import Unknown, UnknownKind
+from cronctl.source.spec import Unknown, computed_kind
 from cronctl.source.typescript.lang.scopes import Binding, File
 from cronctl.source.typescript.lang.syntax import argument_nodes, excerpt, line
 
@@ -119,7 +119,8 @@ NOT_CONSTRUCTED = array([])  # the arguments of an instance whose `new` is not k
 
 
 def computed(node: Node | None) -> Unknown:
-    return Unknown(UnknownKind.COMPUTED, f"{excerpt(node)} is computed at run time")
+    code = excerpt(node)
+    return Unknown(computed_kind(code), f"{code} is computed at run time")
 
 
 def derived_from(unknown: Unknown) -> Unknown:

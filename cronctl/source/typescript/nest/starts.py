@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from cronctl import rules
-from cronctl.jobs import Fault, Place, State
+from cronctl.jobs import ConditionalStart, Fault, Place, State
 from cronctl.schedulers import Processes
 from cronctl.source.spec import JobSpec
 from cronctl.source.typescript.lang.conditions import Condition, both, either, exclude_each_other, spelt
@@ -97,7 +97,15 @@ def _in_started_applications(verdict: Verdict) -> dict[Application, list[Copy]]:
 
 def _started(spec: JobSpec, conditions: dict[Application, Condition]) -> JobSpec:
     spec = replace(spec, started_at=tuple(application.boot for application in conditions if application.boot))
-    return on_condition(spec, either(both(application.condition, own) for application, own in conditions.items()))
+    whole = {application: both(application.condition, own) for application, own in conditions.items()}
+    if len(set(whole.values())) > 1:
+        starts = [
+            ConditionalStart(application.boot.file, application.boot.line, spelt(condition))
+            for application, condition in whole.items()
+            if application.boot and condition
+        ]
+        spec = replace(spec, conditional_starts=tuple(starts))
+    return on_condition(spec, either(whole.values()))
 
 
 def _with_counts(spec: JobSpec, counts: Sequence[int | None], verdict: Verdict) -> JobSpec:

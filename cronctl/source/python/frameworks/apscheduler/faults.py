@@ -24,6 +24,7 @@ from cronctl.source.python.signatures import wrong_arguments
 
 THREAD_SCHEDULERS = ("BackgroundScheduler", "BlockingScheduler")
 RESUMES = (".resume", "modify_job(", "reschedule_job(", ".modify(", ".reschedule(")
+MAY_START = re.compile(rb"\.(?:start|start_in_background|run_until_stopped)\b")
 CLEARS_STORE = ("remove_all_jobs(", "remove_job(", "get_job(", "get_jobs(", "ConflictingIdError")
 AT_MOST_DAILY = re.compile(r"(?:\d+ )?\d+ \d+ \S+ \S+ \S+")  # one minute of one hour
 
@@ -38,7 +39,7 @@ def _with_faults(job: Declaration) -> Declaration:
         return job
     for fault in filter(None, (_never_awaited(job), _wrong_arguments(job))):
         job = replace(job.with_fault(fault), consumed=False, why_unconsumed=fault.detail)
-    for find in (_never_resumed, _short_grace, _added_again, _zone_ignored, _weekday_numbers):
+    for find in (_never_started, _never_resumed, _short_grace, _added_again, _zone_ignored, _weekday_numbers):
         found = find(job, call)
         if found:
             job = job.with_fault(found)
@@ -73,6 +74,17 @@ def _wrong_arguments(job: Declaration) -> Fault | None:
     if not function or not scheduler_of(job):
         return None
     return wrong_arguments(job, function)
+
+
+def _never_started(job: Declaration, call: Call) -> Fault | None:
+    """Only likely, since a library may be handed the scheduler."""
+    scheduler, files = scheduler_of(job), job.at.program.files
+    if job.started_at or not scheduler or scheduler.package != "apscheduler":
+        return None
+    if any(MAY_START.search(files.sources[path]) for path in files.containing("ched")):
+        return None
+    detail, help = "nothing starts its scheduler", "call the scheduler's `start()` as the application boots"
+    return fault_at(scheduler.at, rules.NEVER_REGISTERED, "{jobs} may never run", detail, help, proved=False)
 
 
 def _never_resumed(job: Declaration, call: Call) -> Fault | None:

@@ -11,15 +11,19 @@ from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.program import Program
 from cronctl.source.python.lang.references import calls_of
-from cronctl.source.python.lang.syntax import enclosing_function, is_conditional, line
+from cronctl.source.python.lang.syntax import ancestors, enclosing_function, is_conditional, line, one_line
+from cronctl.source.python.lang.values import Expr
 
 NAMES_SCHEDULER = re.compile(rb"(?i)apscheduler|sched\w*(?:\(\))?\.start\(")
+
+# fcntl.flock(file, ...), lock.acquire(), socket.bind(...), redis.set(key, 1, nx=True): only one process gets past.
+TAKES_LOCK = re.compile(rb"(?:flock|lockf|[._]lock|acquire|FileLock|setnx)(?=\()|bind(?=\(\()|\bnx=True")
 
 
 def with_start(job: Declaration) -> Declaration:
     starts = calls_on_scheduler(job, "start")
     job = replace(job, started_at=tuple(Place(start.at.module.path, line(start.at.node)) for start in starts))
-    conditions = [conditions_of(start.at) for start in starts]
+    conditions = [conditions_of(start.at) or _locks_before(start.at) for start in starts]
     if conditions and all(conditions):
         job = replace(job, state=State.CONDITIONAL, condition=" or ".join(dict.fromkeys(map(all_of, conditions))))
 
@@ -35,6 +39,19 @@ def with_start(job: Declaration) -> Declaration:
     if is_plain and beside and job.instance and not job.state:
         return replace(job, registered=True)
     return job
+
+
+def _locks_before(start: Expr) -> list[str]:
+    """The calls before it, in its function or module, that take a lock."""
+    scope = enclosing_function(start.node) or start.module.root
+    before = start.module.source[scope.start_byte : start.node.start_byte]
+    found = []
+    for match in TAKES_LOCK.finditer(before):
+        node = scope.descendant_for_byte_range(scope.start_byte + match.start(), scope.start_byte + match.end())
+        call = node and next((outer for outer in (node, *ancestors(node)) if outer.type == "call"), None)
+        if call and enclosing_function(call) == enclosing_function(start.node):
+            found.append(one_line(call))
+    return found
 
 
 def calls_on_scheduler(job: Declaration, method: str) -> list[Call]:

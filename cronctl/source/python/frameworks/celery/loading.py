@@ -66,6 +66,7 @@ def with_loading(program: Program, jobs: list[Declaration]) -> list[Declaration]
 class Beat:
     def __init__(self, program: Program) -> None:
         self.program = program
+        self.apps = apps(program)
         self.uses = [use for name in SETTINGS for use in mentions(program, name)]
         self.sources = [*self._configured(), *self._assigned()]
 
@@ -79,12 +80,11 @@ class Beat:
             return with_keys_checked(job)
         if accepted or self._is_read(job.via):
             return _in_doubt(job, "it was not shown that beat loads it")
-        fault, is_shown = next(filter(None, faults))
-        return _lost(job, fault, is_shown=is_shown)
+        return _lost(job, next(filter(None, faults)))
 
     def judge_call(self, job: Declaration) -> Declaration:
         """`add_periodic_task`, in a module or in a signal's handler."""
-        if job.via != "add_periodic_task" or not apps(self.program):
+        if job.via != "add_periodic_task" or not self.apps:
             return job
         function = enclosing_function(job.at.node)
         signals = signals_of(function) if function else []
@@ -92,11 +92,11 @@ class Beat:
             return job
         is_loaded = self._loads(job.at)
         if is_loaded is False:
-            return _lost(job, _not_imported(job.at), is_shown=True)
+            return _lost(job, _not_imported(job.at))
         if function:
             is_in_time = connects_in_time(job.at.at(function), signals[0])
             if is_in_time is False and len(signals) == 1:
-                return _lost(job, already_sent(job.at.at(function), signals[0]), is_shown=True)
+                return _lost(job, already_sent(job.at.at(function), signals[0]))
             is_loaded = is_loaded and is_in_time
         may_be_skipped = is_conditional(job.at.node) or (function and returns_before(job.at.node, function))
         # An assignment further down drops what was added, if the settings had been read by then.
@@ -114,7 +114,7 @@ class Beat:
                     yield from _sources(configuration, name, value)
 
     def _assigned(self) -> Iterator[Source]:
-        given = [(app.at, app.arguments.keywords) for app in apps(self.program)] + updates(self.program)
+        given = [(app.at, app.arguments.keywords) for app in self.apps] + updates(self.program)
         for at, settings in given:  # app.conf.update(beat_schedule={...})
             for name in SETTINGS:
                 if name in settings.by_key:
@@ -134,23 +134,22 @@ class Beat:
     def _judge_stray(self, job: Declaration) -> Declaration:
         """An entry that was not seen to be offered to beat. The environment may choose its settings."""
         own = [found for found in configurations(self.program) if in_same_application(found.at, job.at)]
-        has_app = any(in_same_application(app.at, job.at) for app in apps(self.program))
+        has_app = any(in_same_application(app.at, job.at) for app in self.apps)
         if has_app and job.call and not self._is_read(job.via):
             namespaces = [found.namespace for found in own] or [None]
             faults = [_ignored_name(job.via, namespace, self._setting_of(job)) for namespace in namespaces]
             if all(faults) and faults[0]:
-                return _lost(job, _only_likely(faults[0]), is_shown=False)
+                return _lost(job, _only_likely(faults[0]))
         return _in_doubt(job, "it depends on which settings are in use")
 
     def _setting_of(self, job: Declaration) -> Expr:
         named = (use for use in self.uses if use.module is job.at.module and use.text.strip("\"'") == job.via)
         return next(named, job.at)
 
-    def _why_ignored(self, source: Source) -> tuple[Fault, bool] | None:
-        """The fault, and whether it is sure."""
+    def _why_ignored(self, source: Source) -> Fault | None:
         if not source.configuration:
             if self._loads(source.at) is False:
-                return _not_imported(source.at), True
+                return _not_imported(source.at)
             if source.name == "CELERYBEAT_SCHEDULE":  # an update translates the old name in every version
                 return None
             own = [found for found in configurations(self.program) if in_same_application(found.at, source.at)]
@@ -161,13 +160,11 @@ class Beat:
             modules = {entry.key.module for entry in source.entries.entries}
             at = next((use for use in written if use.module in modules), source.at)
             fault = _ignored_name(source.name, source.configuration.namespace, at)
-        if not fault:
-            return None
-        if any(settings.unknown_keys for _, settings in updates(self.program)):  # which may rename the settings
-            fault = _only_likely(fault)
-        return fault, fault.proved
+        if fault and any(settings.unknown_keys for _, settings in updates(self.program)):  # which may rename them
+            return _only_likely(fault)
+        return fault
 
-    def _why_replaced(self, source: Source, job: Declaration) -> tuple[Fault, bool] | None:
+    def _why_replaced(self, source: Source, job: Declaration) -> Fault | None:
         """Two schedules are never merged: one of them is the setting, and the other is lost."""
         for other in self._rivals(source):
             if job.at.location in other.locations or other.entries.unread:
@@ -176,15 +173,18 @@ class Beat:
             help = "keep one schedule, or add to it with `app.conf.beat_schedule.update(...)`"
             if is_replaced:
                 detail = f"the schedule from {other.at.place} takes its place: {why}"
-                return fault_at(source.at, rules.SCHEDULE_REPLACED, NEVER_SCHEDULED, detail, help), True
+                fault = fault_at(source.at, rules.SCHEDULE_REPLACED, NEVER_SCHEDULED, detail, help)
+                is_in_function = enclosing_function(source.at.node) is not None  # which may be called later
+                is_switch = not other.entries.entries and not other.configuration  # beat_schedule = {}
+                return _only_likely(fault) if is_in_function or is_switch else fault
             if is_replaced is None:
                 first, second = sorted((source.at, other.at), key=lambda at: at.place)
                 detail = f"beat loads either this schedule or the one from {first.place}: {why}"
-                return fault_at(second, rules.SCHEDULE_REPLACED, MAYBE_SCHEDULED, detail, help), False
+                return fault_at(second, rules.SCHEDULE_REPLACED, MAYBE_SCHEDULED, detail, help, proved=False)
         return None
 
     def _rivals(self, source: Source) -> list[Source]:
-        if len([app for app in apps(self.program) if in_same_application(app.at, source.at)]) != 1:
+        if len([app for app in self.apps if in_same_application(app.at, source.at)]) != 1:
             return []
         others = [other for other in self.sources if other is not source and in_same_application(other.at, source.at)]
         others = [
@@ -204,7 +204,7 @@ class Beat:
         return self._loads(source.at) is True
 
     def _loads(self, at: Expr) -> bool | None:
-        if any(app.at.module is at.module for app in apps(self.program)):
+        if any(app.at.module is at.module for app in self.apps):
             return True
         return startup(self.program).loads(at.module.path)
 
@@ -272,15 +272,16 @@ def _wins(other: Source, source: Source) -> tuple[bool | None, str]:
 def _not_imported(at: Expr) -> Fault:
     detail = f"nothing that beat loads imports {at.module.name}"
     help = f"add {at.module.name} to the application's `include`"
-    return fault_at(at.root, rules.MODULE_NOT_IMPORTED, NEVER_SCHEDULED, detail, help)
+    fault = fault_at(at.root, rules.MODULE_NOT_IMPORTED, NEVER_SCHEDULED, detail, help)
+    return fault if startup(at.program).is_settled else _only_likely(fault)
 
 
 def _only_likely(fault: Fault) -> Fault:
     return replace(fault, message=MAYBE_SCHEDULED, proved=False)
 
 
-def _lost(job: Declaration, fault: Fault, *, is_shown: bool) -> Declaration:
-    registered = False if is_shown else None
+def _lost(job: Declaration, fault: Fault) -> Declaration:
+    registered = False if fault.proved else None
     return replace(job.with_fault(fault), registered=registered, why_unregistered=fault.detail)
 
 

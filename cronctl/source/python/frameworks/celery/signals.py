@@ -28,19 +28,26 @@ def signals_of(handler: Node) -> list[str]:
 
 def connects_in_time(handler: Expr, signal: str) -> bool | None:
     program = handler.program
-    finalizers = [at for at in _finalizers(program) if in_same_application(at, handler)]
-    senders = list(finalizers)
-    if signal == CONFIGURED:
-        senders += [at for at in _settings_reads(program) if in_same_application(at, handler)]
-    if any(runs_before(at, handler) and not is_conditional(at.node) for at in senders):
+    if _is_sent_before(handler, signal):
         return False
-    if not all(runs_before(handler, at) for at in senders):
+    if not all(runs_before(handler, at) for at in _senders(handler, signal)):
         return None
     if signal == FINALIZED:
         return True
     if any(app.at.module is handler.module for app in apps(program)):
-        return None if finalizers else True  # it would be called in the midst of finalizing, with tasks missing
+        return None if _senders(handler, FINALIZED) else True  # it would be called amid finalizing, with tasks missing
     return startup(program).loads_with_app(handler.module.path)
+
+
+def _senders(handler: Expr, signal: str) -> list[Expr]:
+    senders = _finalizers(handler.program)
+    if signal == CONFIGURED:
+        senders = senders + _settings_reads(handler.program)
+    return [at for at in senders if in_same_application(at, handler)]
+
+
+def _is_sent_before(handler: Expr, signal: str) -> bool:
+    return any(runs_before(at, handler) and not is_conditional(at.node) for at in _senders(handler, signal))
 
 
 def already_sent(handler: Expr, signal: str) -> Fault:
@@ -50,7 +57,10 @@ def already_sent(handler: Expr, signal: str) -> Fault:
     if earlier:
         detail = f"{earlier[0].place} finalizes the application, which sends `{signal}` before this is connected"
         help = "move that call into a handler too"
-    return fault_at(handler, rules.SIGNAL_ALREADY_SENT, "{jobs} will never be scheduled", detail, help)
+    # Otherwise `celery -A` may be given the handler's own module, which is in time.
+    is_proved = _is_sent_before(handler, signal) or startup(handler.program).is_settled
+    message = "{jobs} will never be scheduled" if is_proved else "{jobs} may never be scheduled"
+    return fault_at(handler, rules.SIGNAL_ALREADY_SENT, message, detail, help, proved=is_proved)
 
 
 @memoized

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from cronctl.source.python.frameworks.celery.configuration import Configuration, apps, configurations, updates
 from cronctl.source.python.lang.arguments import arguments_of
-from cronctl.source.python.lang.django import django_setting
+from cronctl.source.python.lang.django import django_setting, package_of_app
 from cronctl.source.python.lang.imports import Follow, Import, ImportGraph, resolve, source_of
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.names import module_code
@@ -18,12 +18,13 @@ from cronctl.source.python.lang.syntax import enclosing_function, is_conditional
 from cronctl.source.python.lang.values import Expr, ListValue, Value, alternatives, mentions
 
 INCLUDE_SETTINGS = ("include", "imports", "CELERY_INCLUDE", "CELERY_IMPORTS")
-DJANGO_APP_CONFIG = re.compile(r"(?:\.\w+)?\.[A-Z]\w*$")  # "shop.apps.ShopConfig" is the app "shop"
-DJANGO_MAY_IMPORT = ("apps", "admin", "models", "urls")
+DJANGO_MAY_IMPORT = ("apps", "admin", "models", "urls", "wagtail_hooks", "cms_plugins", "translation", "rules")
 STARTS_CELERY = re.compile(r"celery|worker")  # make_celery.py, worker.py
 COMMAND_FILE = re.compile(r"(?i)(?:.*/)?(?:.*\.(?:sh|ya?ml|conf|ini|service|toml)|(?:Docker|Proc|Make|just)file.*)")
 # celery -A shop.worker:app, ["celery", "--app", "shop"], --include=shop.mail,shop.bills
 MODULE_OPTION = re.compile(rb"""(?<![\w-])(?:-A|--app|-I|--include)["']?(?:[\s=,"']|- )+([\w.,]+)""")
+OPTION_FROM_VARIABLE = re.compile(rb"""(?<![\w-])(?:-A|--app|-I|--include)[\s=,"']+[\w.,]*[${]""")
+STARTS_FROM_CODE = ("worker_main(", ".Worker(", ".Beat(", "app.start(", "celery.start(")
 
 
 class Startup:
@@ -57,6 +58,13 @@ class Startup:
         if any(self._may_import(importer, path) for importer in self._possible_graph.dynamic_importers()):
             return None
         return False
+
+    @cached_property
+    def is_settled(self) -> bool:
+        """Whether a module that is not seen to load is proved not to: the project says how Celery is started."""
+        if not self._named or any(map(OPTION_FROM_VARIABLE.search, self._commands)):
+            return False
+        return not self.program.contains(*STARTS_FROM_CODE) and not self._possible_graph.dynamic_importers()
 
     def loads_with_app(self, path: str) -> bool | None:
         """Whether it is imported before the settings are first read, which is before any include."""
@@ -93,13 +101,17 @@ class Startup:
         return ImportGraph(self.program, start, Follow.NAMES)
 
     @cached_property
+    def _commands(self) -> list[bytes]:
+        tree = self.program.files.tree
+        contents = map(tree.read, filter(COMMAND_FILE.fullmatch, tree.sources()))
+        return [content for content in contents if b"celery" in content]
+
+    @cached_property
     def _named(self) -> list[frozenset[Import]]:
         """The files of each module that the project's commands give to `celery -A` or `-I`."""
-        tree = self.program.files.tree
         names = set()
-        for content in map(tree.read, filter(COMMAND_FILE.fullmatch, tree.sources())):
-            if b"celery" in content:
-                names.update(b",".join(MODULE_OPTION.findall(content)).decode().split(","))
+        for content in self._commands:
+            names.update(b",".join(MODULE_OPTION.findall(content)).decode().split(","))
         named = {frozenset(self._resolve_app(name, app.at)) for name in names for app in self.apps}
         return list(filter(None, named))
 
@@ -222,7 +234,7 @@ class Startup:
         values = [value for found in configurations(self.program) for value in found.held("INSTALLED_APPS")]
         names = [found for value in values for found in _names(value, at)]
         names += [(name, False) for name, _ in _names(django_setting("INSTALLED_APPS", at), at)]
-        return [(DJANGO_APP_CONFIG.sub("", name), is_certain) for name, is_certain in names if name]
+        return [(package_of_app(name), is_certain) for name, is_certain in names if name]
 
     def _may_import(self, importer: str, path: str) -> bool:
         """A package that imports all its modules, or code about tasks that works out what to import."""

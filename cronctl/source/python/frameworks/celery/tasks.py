@@ -46,7 +46,9 @@ def with_workers(jobs: list[Declaration]) -> list[Declaration]:
     first = next(iter(unimported)).at
     app = max(apps(first.program), key=lambda app: in_same_application(app.at, first))
     help = "list each such module in the application's `include`"
-    fault = fault_at(app.at, rules.MODULE_NOT_IMPORTED, "a worker will discard {jobs}", detail, help)
+    is_proved = startup(first.program).is_settled
+    message = "a worker will discard {jobs}" if is_proved else "a worker may discard {jobs}"
+    fault = fault_at(app.at, rules.MODULE_NOT_IMPORTED, message, detail, help, proved=is_proved)
     return [_unconsumed(job, fault) if job in unimported else job for job in judged]
 
 
@@ -85,7 +87,8 @@ def _with_worker(job: Declaration, unimported: dict[Declaration, str]) -> Declar
 
 
 def _unconsumed(job: Declaration, fault: Fault) -> Declaration:
-    return replace(job.with_fault(fault), consumed=False, why_unconsumed=fault.detail)
+    consumed = False if fault.proved else None
+    return replace(job.with_fault(fault), consumed=consumed, why_unconsumed=fault.detail)
 
 
 def _unknown_task(job: Declaration, why: str, *, is_proved: bool) -> Fault:
@@ -107,7 +110,7 @@ def _with_arguments_checked(job: Declaration, task: Task | None) -> Declaration:
     if not fault:
         return job
     if task.options.get("base") is not None:  # its `apply_async` may add some
-        return replace(job.with_fault(replace(fault, proved=False)), consumed=None)
+        fault = replace(fault, proved=False)
     return _unconsumed(job, fault)
 
 
