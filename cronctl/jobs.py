@@ -274,6 +274,10 @@ class Inventory:
         return [job for job in self.jobs if not job.is_outside]
 
 
+class UnknownJob(CronctlError):
+    """No job has this name."""
+
+
 def find_jobs(jobs: Sequence[Job], given: str) -> list[Job]:
     """The jobs of one name, asked for by anything that cronctl prints for them. None or a choice is an error.
 
@@ -289,7 +293,7 @@ def find_jobs(jobs: Sequence[Job], given: str) -> list[Job]:
     if not found:
         known = {name for job in jobs for name in (job.name, *job.runs_as, job.symbol) if name}
         hint = did_you_mean(given, sorted(known)) or " `cronctl inventory` lists them."
-        raise CronctlError(f"No job is named {given}.{hint}")
+        raise UnknownJob(f"No job is named {given}.{hint}")
     return found
 
 

@@ -44,7 +44,7 @@ def resume_notes(session: SqlSession, keys: Sequence[SwitchKey]) -> list[str]:
     if not session.can_read(job.name):
         return []
     rows = [row for row in session.connection.execute(_stopped_by(keys)) if row.schedule]
-    switches = SwitchTimes(session.connection)
+    switches = SwitchTimes(session.connection, can_end=session.has_table(gap.name))
     enabled = {(key.kind, key.name) for key in keys}
     notes = []
     for row in rows[:MOST_NOTES]:

@@ -17,6 +17,7 @@ from cronctl.db.database import advisory_lock
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import ProcessKind
 from cronctl.db.session import SqlSession
+from cronctl.db.tables import SWITCH_HOLDS
 from cronctl.db.tables import audit as audit_table
 from cronctl.db.tables import effect as effect_table
 from cronctl.db.tables import gap as gap_table
@@ -26,6 +27,7 @@ from cronctl.db.tables import request as request_table
 from cronctl.db.tables import run as run_table
 from cronctl.db.tables import switch as switch_table
 from cronctl.db.time import read_now
+from cronctl.errors import Refused
 from cronctl.jobs import Job, Scope
 from cronctl.schedulers import CRONCTL
 
@@ -53,18 +55,20 @@ class CronctlTables:
         gap_table.name,
         request_table.name,
     )
-    traits = SwitchTraits(
-        title="cronctl's table",
-        kinds=("flag", "job"),
-        read_inline=False,
-        why_unread="does not run on cronctl's scheduler, and does not read cronctl's table",
-        if_unread=HOW_TO_NAME_THE_LIST,
-    )
 
     def __init__(self, session: SqlSession) -> None:
         self.session = session
         self.is_set_up = session.has_table(switch_table.name)
         self._accounts_for_ticks = session.has_table(gap_table.name)  # from revision 0003
+        self.traits = SwitchTraits(
+            title="cronctl's table",
+            kinds=("flag", "job"),
+            read_inline=False,
+            why_unread="does not run on cronctl's scheduler, and does not read cronctl's table",
+            if_unread=HOW_TO_NAME_THE_LIST,
+            takes_hold=1,  # a claim that began just before the write
+            can_end=self._accounts_for_ticks,
+        )
 
     @classmethod
     def find(cls, target: Target) -> Self | None:
@@ -174,13 +178,12 @@ class CronctlTables:
         return self._read_switches(self.session.connection)
 
     def _read_switches(self, connection: Connection) -> list[Switch]:
-        rows = connection.execute(select(switch_table).order_by(switch_table.c.kind, switch_table.c.name))
-        return [
-            Switch(
-                SwitchKey(row.kind, row.name, self.name), row.disabled_at, row.disabled_by, row.reason, row.review_at
-            )
-            for row in rows
-        ]
+        switch = switch_table.c
+        query = select(*switch["kind", "name", "disabled_at", "disabled_by", "reason", "review_at"])
+        if self.traits.can_end:
+            query = query.add_columns(switch.ends_at).where(SWITCH_HOLDS)
+        rows = connection.execute(query.order_by(switch.kind, switch.name))
+        return [Switch(SwitchKey(kind, name, self.name), *details) for kind, name, *details in rows]
 
     def check_switches(self, flags: Collection[str], *, may_create: bool = False) -> None:
         if not self.is_set_up:
@@ -194,11 +197,20 @@ class CronctlTables:
     def plan_switch(self, request: SwitchRequest) -> Plan:
         changes = request.changes(self._switches)
         notes = []
+        if request.ends_at:
+            self._check_processes_can_end_it()
         if not request.off:
             from cronctl.backends.cronctl_resume import resume_notes
 
             notes = resume_notes(self.session, list(changes))
         return Plan(list(changes.values()), partial(self._switch, request, self._switches), notes)
+
+    def _check_processes_can_end_it(self) -> None:
+        from cronctl.db.declarations import read_live_processes
+
+        old = [live.name for live in read_live_processes(self.session.connection) if live.declarations is None]
+        if old:
+            raise Refused(f"{old[0]} runs cronctl 0.1.0, which would keep the job off for good. Use --review-in.")
 
     def _switch(self, request: SwitchRequest, previewed: list[Switch], audit: Audit) -> list[str]:
         with self.session.writing(audit) as transaction:
@@ -215,7 +227,7 @@ class CronctlTables:
                 resume(self.session.database, connection, keys)
             connection.execute(switch_table.delete().where(is_changed))
             if request.off:
-                _insert_switches(connection, keys, audit, request.review_at)
+                _insert_switches(connection, keys, audit, request)
             transaction.record(changes.values())
         return ["It takes effect from the next tick, and within 5 s for jobs of scope `both`."]
 
@@ -297,13 +309,13 @@ def _latest_run(row: dict[str, Any]) -> LatestRun:
     )
 
 
-def _insert_switches(
-    connection: Connection, keys: Sequence[SwitchKey], audit: Audit, review_at: datetime | None
-) -> None:
+def _insert_switches(connection: Connection, keys: Sequence[SwitchKey], audit: Audit, request: SwitchRequest) -> None:
     details = {
         "disabled_at": read_now(connection),
         "disabled_by": audit.actor,
         "reason": audit.reason,
-        "review_at": review_at,
+        "review_at": request.review_at,
     }
+    if request.ends_at:  # revision 0002 has no such column
+        details["ends_at"] = request.ends_at
     connection.execute(switch_table.insert().values([{"kind": key.kind, "name": key.name, **details} for key in keys]))

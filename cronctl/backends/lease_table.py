@@ -1,28 +1,31 @@
 """`cron_lease`: a row for each running job, written by cronctl's scheduler or by an application's own code."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from functools import partial
-from typing import NamedTuple, Self
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from sqlalchemy import ColumnElement, case, select, type_coerce
+from sqlalchemy import select
 
 from cronctl.audit import Audit, Change
 from cronctl.backends.protocol import Plan
 from cronctl.backends.snapshot import Lease, LeaseState, Part, Snapshot
 from cronctl.backends.target import Target
 from cronctl.db.connecting import Timeouts
-from cronctl.db.outcomes import ProcessKind
+from cronctl.db.outcomes import Outcome, ProcessKind
 from cronctl.db.session import SqlSession
+from cronctl.db.tables import IS_HOLD, LEASE_RECORD
 from cronctl.db.tables import lease as table
 from cronctl.db.tables import process as process_table
-from cronctl.db.time import Timestamp, now
+from cronctl.db.time import finite, now
 from cronctl.errors import Refused
 from cronctl.jobs import Job, Role, Scope
 
-# Someone may pin a lease by hand with 'infinity', which Python has no value for.
-EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
-# Under PostgreSQL's default deadlock_timeout, so that a bulk release gives way before a scheduler's claim can fail.
+if TYPE_CHECKING:
+    from cronctl.db.lease_record import Recording
+    from cronctl.history import PastRun, RunFilter
+
+# Under PostgreSQL's default deadlock_timeout, so that cronctl gives way before a scheduler's claim can fail.
 BULK_TIMEOUTS = Timeouts(lock=0.5)
 OWNER_PREFIXES = frozenset((*Role, ProcessKind.ONCE, ProcessKind.EXEC))
 
@@ -36,7 +39,7 @@ class Heartbeat(NamedTuple):
 
 class LeaseTable:
     name = "leases"
-    tables = (table.name, process_table.name)
+    tables = (table.name, process_table.name, LEASE_RECORD)
 
     def __init__(self, session: SqlSession, *, ttl: float, renew: float) -> None:
         self.session = session
@@ -57,8 +60,8 @@ class LeaseTable:
         if Part.LEASES not in parts:
             return Snapshot(self.session.now)
         at = self.session.now
-        query = select(table.c.name, table.c.owner, _finite(table.c.acquired), _finite(table.c.expires))
-        rows = sorted(self.session.connection.execute(query).all())
+        query = select(table.c.name, table.c.owner, finite(table.c.acquired), finite(table.c.expires))
+        rows = sorted(self.session.connection.execute(query.where(~IS_HOLD)).all())
         heartbeats = self._heartbeats()
         leases = [self._lease(name, owner, acquired, expires, heartbeats) for name, owner, acquired, expires in rows]
         return Snapshot(at, leases=leases)
@@ -126,7 +129,7 @@ class LeaseTable:
         """One statement for any number: a renewal or a takeover moves the expiry past the latest that was previewed."""
         previewed = {(lease.name, lease.owner): lease for lease in leases}
         latest_expiry = max(lease.expires for lease in leases)
-        delete = table.delete().where(table.c.expires <= latest_expiry, table.c.expires <= now())
+        delete = table.delete().where(table.c.expires <= latest_expiry, table.c.expires <= now(), ~IS_HOLD)
         with self.session.writing(audit, BULK_TIMEOUTS) as transaction:
             rows = transaction.connection.execute(delete.returning(table.c.name, table.c.owner))
             deleted = sorted((row.name, row.owner) for row in rows)
@@ -137,6 +140,56 @@ class LeaseTable:
             return []
         return [f"Left alone, because renewed, taken over or released meanwhile: {len(leases) - len(deleted)}."]
 
+    @cached_property
+    def recording(self) -> "Recording | None":
+        if not self.session.can_read(LEASE_RECORD):
+            return None
+        from cronctl.db.lease_record import read_recording
+
+        return read_recording(self.session.connection)
+
+    def recorded_runs(self, names: Collection[str], wanted: "RunFilter") -> "list[PastRun]":
+        from cronctl.db.lease_record import lease_run, read_runs
+
+        runs = read_runs(self.session.connection, names, wanted)
+        for lease in self.snapshot(Part.LEASES).leases or ():
+            if lease.name in names:
+                is_expired = lease.state is LeaseState.EXPIRED
+                outcome = Outcome.ENDED if is_expired else Outcome.RUNNING
+                runs.append(lease_run(lease.name, lease.owner, lease.acquired, outcome, is_expired=is_expired))
+        return runs
+
+    def plan_recording(self, *, on: bool) -> Plan:
+        from cronctl.db import lease_record
+
+        if self.session.database.is_sqlite:
+            raise Refused(
+                "Leases are recorded only on PostgreSQL: a trigger in SQLite could fail the application's statement."
+            )
+        has_trigger = lease_record.is_recording(self.session.connection)
+        has_table = self.session.has_table(LEASE_RECORD)
+        before = "broken"
+        if has_trigger == has_table:
+            before = "on" if has_trigger else "off"
+        change = Change(f"the record of {table.name}", before, "on" if on else "off")
+
+        def apply(audit: Audit) -> list[str]:
+            with self.session.writing(audit, BULK_TIMEOUTS) as transaction:
+                (lease_record.install if on else lease_record.remove)(transaction.connection)
+                transaction.record([change])
+            return []
+
+        if change.before == change.after:
+            return Plan([], apply, [f"It is {before} already."])
+        if not on:
+            return Plan([change], apply, [f"The trigger is dropped, and {LEASE_RECORD} with all its records."])
+        notes = [
+            f"A trigger on {table.name} writes each lease that ends to {LEASE_RECORD}. It keeps about "
+            f"{lease_record.RUNS_KEPT:,} of each job, for at most {lease_record.DAYS_KEPT} days.",
+            "If it cannot write, it drops the record and lets the application's statement through.",
+        ]
+        return Plan([change], apply, notes, undo=lambda committed: ["db", "record-leases", "--remove"])
+
 
 def _parse_owner(owner: str) -> tuple[str | None, str]:
     """The role and the process id in `worker:<process>:<run>`. An application may write any other text."""
@@ -145,10 +198,6 @@ def _parse_owner(owner: str) -> tuple[str | None, str]:
     if colon and prefix in OWNER_PREFIXES:
         return prefix, process_id
     return None, process_id
-
-
-def _finite(moment: ColumnElement[datetime]) -> ColumnElement[datetime]:
-    return type_coerce(case((moment > LATEST, LATEST), (moment < EARLIEST, EARLIEST), else_=moment), Timestamp)
 
 
 def _released(lease: Lease) -> Change:

@@ -1,11 +1,11 @@
-"""A scheduler's store keeps only that a job is paused. Who, when and why are in the audit, if cronctl paused it."""
+"""Most stores keep only that something is off. Who, when and why are in the audit, if cronctl turned it off."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from cronctl.audit import AuditRecord, read_audit_file
 from cronctl.backends.snapshot import ScheduleState, StoredSchedule, Switch, SwitchKey
-from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION, decode_review_time
+from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION, OFF_UNTIL_REVIEW, decode_time
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -19,25 +19,33 @@ def paused_keys(schedules: Iterable[StoredSchedule], store: str) -> list[SwitchK
     return [SwitchKey("job", stored.name, store) for stored in schedules if stored.state is ScheduleState.PAUSED]
 
 
-def shared_records(session: "SqlSession", connection: "Connection") -> list[AuditRecord]:
+def shared_records(session: "SqlSession", connection: "Connection") -> list[AuditRecord] | None:
     from cronctl.db.audit import read_latest_of_each_subject  # `cronctl queue` does not load SQLAlchemy
     from cronctl.db.tables import audit as audit_table
 
     if not session.can_read(audit_table.name):
-        return []
+        return None
     return read_latest_of_each_subject(connection, ACTIONS)
 
 
-def recorded_switches(keys: Sequence[SwitchKey], location: str, shared: Sequence[AuditRecord] = ()) -> list[Switch]:
+def latest_records(location: str, shared: Sequence[AuditRecord]) -> dict[str, AuditRecord]:
+    """By subject, from this user's file and the database."""
+    records = [record for record in (*read_audit_file(location).records, *shared) if record.action in ACTIONS]
+    return {record.subject: record for record in sorted(records, key=lambda record: record.at)}
+
+
+def recorded_switches(
+    keys: Sequence[SwitchKey], location: str, shared: Sequence[AuditRecord] | None = None
+) -> list[Switch]:
     if not keys:
         return []
-    records = [record for record in (*read_audit_file(location).records, *shared) if record.action in ACTIONS]
-    latest = {record.subject: record for record in sorted(records, key=lambda record: record.at)}
+    latest = latest_records(location, shared or ())
     switches = []
     for key in keys:
         record = latest.get(key.subject)
         if record and record.action == DISABLE_ACTION:
-            switches.append(Switch(key, record.at, record.actor, record.reason, decode_review_time(record.after)))
+            review_at = decode_time(record.after, OFF_UNTIL_REVIEW)
+            switches.append(Switch(key, record.at, record.actor, record.reason, review_at))
         else:
             switches.append(Switch(key))
     return switches

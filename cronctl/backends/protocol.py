@@ -14,6 +14,8 @@ from cronctl.findings import Finding, Rule
 from cronctl.jobs import Job
 
 if TYPE_CHECKING:
+    from cronctl.db.audit import AuditedTransaction
+    from cronctl.db.lease_record import Recording
     from cronctl.history import History, PastRun, RunFilter
 
 
@@ -60,6 +62,9 @@ class SwitchTraits(NamedTuple):
     read_inline: bool  # the application's own code reads them, so checks of a flag outside any job notice too
     why_unread: str  # completes "its job X ...", for a job that this store does not own
     if_unread: str  # the next step then
+    takes_hold: float  # seconds after a write, within which a run may still start
+    can_end: bool = False  # a switch can be given a time at which it ends by itself
+    by_lease: bool = False  # it stops only the jobs that take a lease
 
 
 @runtime_checkable
@@ -121,6 +126,18 @@ class KeepsHistory(Backend, Protocol):
 
     def last_runs(self, job: Job, limit: int) -> "list[PastRun] | None":
         """Oldest first, for each of its run-time names. None where this job leaves no records here."""
+
+
+@runtime_checkable
+class RecordsLeases(Backend, Protocol):
+    @property
+    def recording(self) -> "Recording | None":
+        """None where `db record-leases` has not been run."""
+
+    def recorded_runs(self, names: Collection[str], wanted: "RunFilter") -> "list[PastRun]":
+        """With those that still hold a lease."""
+
+    def plan_recording(self, *, on: bool) -> Plan: ...
 
 
 @runtime_checkable
@@ -188,10 +205,13 @@ class Stores(NamedTuple):
 
     name: str  # the URL that they were found at, less any secret
     backends: Sequence[Backend]
-    atomically: Callable[[Audit], AbstractContextManager[object]]  # within it, plans on one database commit together
+    # Within it, plans on one database commit together.
+    atomically: Callable[[Audit], "AbstractContextManager[AuditedTransaction | None]"]
     not_found: CronctlError  # to raise where none of them keeps what a command needs
     schedulers: Sequence[SchedulerStore] = ()  # apart from `backends`, since their jobs' names may clash
     unread: Sequence[Finding] = ()  # for each store that is named or there, and could not be opened
+    # The latest record of each switch. None where the database keeps no audit, or this user may not read it.
+    shared_records: Callable[[], Sequence[AuditRecord] | None] = lambda: None
 
     def snapshot(self, parts: Part) -> Snapshot:
         """Of `backends`."""
@@ -218,6 +238,14 @@ class Stores(NamedTuple):
     @property
     def with_history(self) -> list[KeepsHistory]:
         return [backend for backend in self.backends if isinstance(backend, KeepsHistory)]
+
+    @property
+    def lease_recorder(self) -> RecordsLeases | None:
+        return next((backend for backend in self.backends if isinstance(backend, RecordsLeases)), None)
+
+    @property
+    def lease_recording(self) -> "Recording | None":
+        return self.lease_recorder.recording if self.lease_recorder else None
 
     @property
     def with_audit(self) -> list[KeepsAudit]:

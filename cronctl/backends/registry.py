@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 from typing import TYPE_CHECKING, Protocol
 
 from cronctl import rules
 from cronctl.backends import redis as redis_client
+from cronctl.backends.pauses import shared_records
 from cronctl.backends.protocol import Backend, SchedulerStore, Stores, UnreadableStore
 from cronctl.backends.target import KubectlOutput, RedisTarget, Target
 from cronctl.config import Config
@@ -30,11 +32,12 @@ def sql_backends() -> tuple[BackendClass, ...]:
     from cronctl.backends.apscheduler import APSchedulerTable
     from cronctl.backends.cronctl_tables import CronctlTables
     from cronctl.backends.django_celery_beat import DjangoCeleryBeat
+    from cronctl.backends.lease_holds import LeaseHolds
     from cronctl.backends.lease_table import LeaseTable
     from cronctl.backends.procrastinate import Procrastinate
     from cronctl.backends.setting_list import SettingList
 
-    return (SettingList, CronctlTables, LeaseTable, DjangoCeleryBeat, APSchedulerTable, Procrastinate)
+    return (SettingList, CronctlTables, LeaseTable, LeaseHolds, DjangoCeleryBeat, APSchedulerTable, Procrastinate)
 
 
 def other_backends() -> tuple[BackendClass, ...]:
@@ -98,6 +101,7 @@ def open_stores(
             not_found=_not_found(database, unread),
             schedulers=[backend for backend in found if isinstance(backend, SchedulerStore)],
             unread=unread,
+            shared_records=cache(partial(shared_records, session, connection)),
         )
 
 

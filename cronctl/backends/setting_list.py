@@ -8,12 +8,13 @@ from typing import NamedTuple, Self
 from sqlalchemy import Connection, String, Text, cast, column, literal_column, select, table
 
 from cronctl import rules
-from cronctl.audit import Audit, read_audit_file
+from cronctl.audit import Audit
+from cronctl.backends.pauses import recorded_switches, shared_records
 from cronctl.backends.protocol import Plan, SwitchTraits, UnusableSwitches
 from cronctl.backends.snapshot import Part, Snapshot, Switch, SwitchKey
-from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION, SwitchRequest, decode_review_time
+from cronctl.backends.switching import SwitchRequest
 from cronctl.backends.target import Target
-from cronctl.db.audit import read_latest_of_each_subject
+from cronctl.config.store import Setting
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import audit as audit_table
 from cronctl.db.time import now
@@ -35,8 +36,10 @@ class SettingList:
     tables = (audit_table.name,)
     is_set_up = True  # cronctl.yaml says that it is
 
-    def __init__(self, session: SqlSession, table_name: str, key: str) -> None:
+    def __init__(self, session: SqlSession, setting: Setting) -> None:
+        table_name, key = setting.table, setting.key
         self.session = session
+        self.refresh = setting.refresh
         self.table_name = table_name
         self.key = key
         schema, _, name = table_name.rpartition(".")
@@ -47,6 +50,7 @@ class SettingList:
             read_inline=True,
             why_unread="runs on cronctl's scheduler, which does not read the list that `switches.setting` names",
             if_unread="Use a cronctl.yaml without `switches.setting` for those jobs, or name each with --job.",
+            takes_hold=setting.refresh * 1.1,  # a read takes time too
         )
 
     @classmethod
@@ -54,7 +58,7 @@ class SettingList:
         setting = target.config.switches.setting
         if target.sql is None or setting is None:
             return None
-        return cls(target.sql, setting.table, setting.key)
+        return cls(target.sql, setting)
 
     def owns(self, job: Job) -> bool:
         return job.scheduler != CRONCTL.name
@@ -63,6 +67,10 @@ class SettingList:
         if Part.SWITCHES not in parts:
             return Snapshot(self.session.now)
         return Snapshot(self.session.now, switches=self._switches)
+
+    def lists(self, flag: str) -> bool:
+        self.check_switches([flag])
+        return flag in self._row.entries
 
     @cached_property
     def _row(self) -> SettingRow:
@@ -102,21 +110,8 @@ class SettingList:
         """The list holds only names. Who, when and why are in the audit, if cronctl made the change."""
         if not entries:
             return []
-        actions = (DISABLE_ACTION, ENABLE_ACTION)
-        records = [record for record in read_audit_file(self.session.database.name).records if record.action in actions]
-        if self.session.can_read(audit_table.name):
-            records += read_latest_of_each_subject(connection, actions)
-        latest = {record.subject: record for record in sorted(records, key=lambda record: record.at)}
-
-        switches = []
-        for entry in dict.fromkeys(entries):
-            key = SwitchKey("flag", entry, self.name)
-            record = latest.get(entry)
-            if record and record.action == DISABLE_ACTION:
-                switches.append(Switch(key, record.at, record.actor, record.reason, decode_review_time(record.after)))
-            else:
-                switches.append(Switch(key))
-        return switches
+        keys = [SwitchKey("flag", entry, self.name) for entry in dict.fromkeys(entries)]
+        return recorded_switches(keys, self.session.database.name, shared_records(self.session, connection))
 
     def check_switches(self, flags: Collection[str], *, may_create: bool = False) -> None:
         """An absent row is an empty list, unless another row has nearly its key, or holds only flags."""
@@ -162,7 +157,7 @@ class SettingList:
                 entries = [entry for entry in row.entries if entry not in names]
             self._save(connection, row, entries)
             transaction.record(changes.values())
-        return ["It takes effect as each process next reads the list, typically within 30 s."]
+        return [f"It takes effect as each process next reads the list, typically within {self.refresh:g} s."]
 
     def _lock_row(self, connection: Connection) -> SettingRow:
         """A row that is absent cannot be locked, so it is made first. Its unique key settles who makes it."""

@@ -146,6 +146,7 @@ class Switch(NamedTuple):
     disabled_by: str | None = None
     reason: str | None = None
     review_at: datetime | None = None
+    ends_at: datetime | None = None  # when it ends by itself
 
 
 class LeaseState(StrEnum):

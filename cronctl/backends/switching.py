@@ -12,33 +12,43 @@ from cronctl.errors import Refused
 DISABLE_ACTION, ENABLE_ACTION = "switch disable", "switch enable"
 ON, OFF = "on", "off"
 OFF_UNTIL_REVIEW = "off, review at "  # followed by an ISO 8601 time
+OFF_UNTIL = "off until "  # likewise
 
 
-def encode_off(review_at: datetime | None) -> str:
-    if review_at is None:
-        return OFF
-    return OFF_UNTIL_REVIEW + review_at.isoformat()
+def encode_off(review_at: datetime | None, ends_at: datetime | None) -> str:
+    if ends_at:
+        return OFF_UNTIL + ends_at.isoformat()
+    if review_at:
+        return OFF_UNTIL_REVIEW + review_at.isoformat()
+    return OFF
 
 
-def decode_review_time(state: str | None) -> datetime | None:
-    if state is None or not state.startswith(OFF_UNTIL_REVIEW):
+def decode_time(state: str | None, prefix: str) -> datetime | None:
+    if state is None or not state.startswith(prefix):
         return None
-    return datetime.fromisoformat(state.removeprefix(OFF_UNTIL_REVIEW))
+    return datetime.fromisoformat(state.removeprefix(prefix))
 
 
 class SwitchRequest(NamedTuple):
     keys: Sequence[SwitchKey]
     off: bool
     review_at: datetime | None = None
+    ends_at: datetime | None = None
+    wait: bool = False  # for a running job to end, where that is in the way
 
     def changes(self, stored: Iterable[Switch]) -> dict[SwitchKey, Change]:
-        """A switch that is off already keeps who, when and why, unless it is given a new review time."""
-        states = {switch.key: encode_off(switch.review_at) for switch in stored}
-        after = encode_off(self.review_at) if self.off else ON
+        """A switch that is off already keeps who, when and why, unless it is given another review time or end."""
+        states = {switch.key: encode_off(switch.review_at, switch.ends_at) for switch in stored}
+        after = encode_off(self.review_at, self.ends_at) if self.off else ON
         changes = {}
         for key in self.keys:
             before = states.get(key, ON)
-            stays_off = self.off and before != ON and not self.review_at
+            is_off_for_good = before != ON and not before.startswith(OFF_UNTIL)
+            if is_off_for_good and self.ends_at:
+                raise Refused(
+                    f"{key.subject} is already off with no end, and --for would turn it back on. Nothing was changed."
+                )
+            stays_off = self.off and is_off_for_good and not self.review_at
             if before != after and not stays_off:
                 changes[key] = Change(key.subject, before, after)
         return changes

@@ -17,6 +17,7 @@ from cronctl.commands.options import (
 )
 from cronctl.commands.project import Project
 from cronctl.commands.writes import Write
+from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
 from cronctl.output.terminal import Styled, say
 
@@ -85,6 +86,30 @@ def status(db: DatabaseOption = None, source: SourceOption = None, format: Forma
             say("`cronctl db upgrade` applies what is pending, and `cronctl db sql` prints it.")
     if found.pending:
         raise typer.Exit(1)
+
+
+@app.command("record-leases", epilog="Example: cronctl db record-leases --reason 'to see missed nights'")
+def record_leases(
+    remove: Annotated[bool, typer.Option("--remove", help="Drop the trigger and its records.")] = False,
+    reason: ReasonOption = None,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
+    db: DatabaseOption = None,
+    source: SourceOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Record an application's own leases with a trigger, for `history` and overdue jobs."""
+    from cronctl.backends.registry import open_stores
+    from cronctl.db.database import open_database
+
+    config = Project(source).config
+    database = open_database(db, config)
+    with open_stores(database, config) as stores:
+        if stores.lease_recorder is None:
+            raise CronctlError(f"{database.name} has no table cron_lease. Check the database and its search_path.")
+        plan = stores.lease_recorder.plan_recording(on=not remove)
+    write = Write(database.name, "db record-leases", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    write.run(plan, ["--db", database.address])
 
 
 @app.command(epilog="Example: cronctl db sql > cronctl.sql")

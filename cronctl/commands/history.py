@@ -1,5 +1,6 @@
 """cronctl history"""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
@@ -47,12 +48,14 @@ def history(
 ) -> None:
     """List runs with their outcome, duration, lag and error, and each job's success rate and durations."""
     from cronctl.history import RunFilter
-    from cronctl.operate.records import read_history
+    from cronctl.operate.records import history_name, read_history
     from cronctl.output.history import print_history
 
     wanted = RunFilter(job, *_window(since, until), outcome or (), limit)
     project = Project(source, jobs_only=True)
     with NamedStores(project, db, redis, kubernetes, queues or (), prefix).open() as stores:
+        if job:
+            wanted = replace(wanted, job=history_name(stores, job, lambda: project.inventory_at_hand))
         found, notes = read_history(stores, wanted)
     if format is Format.JSON:
         coverage = {"figures_cover_latest": wanted.figures_cover_latest, "notes": notes}

@@ -89,7 +89,8 @@ def release(
         raise CronctlError("Give either a lease's name or --expired.")
     if expired and (force or owner):
         raise CronctlError("--expired takes neither --force nor --owner. A lease is forced by name, one at a time.")
-    with NamedStores(Project(source, jobs_only=True), db, redis).open() as stores:
+    project = Project(source, jobs_only=True)
+    with NamedStores(project, db, redis).open() as stores:
         location = stores.name
         unlock = plan_unlock(stores, name) if name else None
         if unlock:
@@ -97,5 +98,5 @@ def release(
         elif name is None:
             plan = plan_release_expired(stores)
         else:
-            plan = plan_release(stores, name, force=force, owner=owner)
+            plan = plan_release(stores, name, lambda: project.inventory_at_hand, force=force, owner=owner)
     Write(location, "lease release", reason=reason, yes=yes, dry_run=dry_run, format=format).run(plan)

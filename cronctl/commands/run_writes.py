@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from time import sleep
+from typing import TypeVar
 
 from cronctl.backends.protocol import RunPlan
 from cronctl.commands.writes import Write
@@ -10,6 +11,7 @@ from cronctl.errors import CronctlError
 from cronctl.history import PastRun
 from cronctl.output.history import error_words, format_seconds
 
+T = TypeVar("T")
 POLL_SECONDS = 0.25
 MAX_FAILED_POLLS = 20  # in a row
 
@@ -26,7 +28,7 @@ def apply_and_wait(write: Write, run_plan: RunPlan, *, wait: bool) -> PastRun | 
         write.finish()
         return None
     plan.apply(write.audit)
-    run = _wait(ended)
+    run = wait_for(ended)
     summary = f"{run.job}: {run.outcome.replace('_', ' ')}"
     if run.duration_seconds is not None:
         summary += f" after {format_seconds(run.duration_seconds)}"
@@ -34,7 +36,7 @@ def apply_and_wait(write: Write, run_plan: RunPlan, *, wait: bool) -> PastRun | 
     return run
 
 
-def _wait(ended: Callable[[], PastRun | None]) -> PastRun:
+def wait_for(ended: Callable[[], T | None]) -> T:
     failed_polls = 0
     while True:
         try:

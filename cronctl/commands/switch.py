@@ -1,5 +1,6 @@
 """cronctl switch"""
 
+from time import sleep
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -26,9 +27,10 @@ from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
 from cronctl.output.terminal import complain
 from cronctl.text.times import parse_duration
-from cronctl.text.words import join_truncated
+from cronctl.text.words import format_duration, join_truncated
 
 if TYPE_CHECKING:
+    from cronctl.operate.stop_wait import Stop
     from cronctl.operate.switch_plan import SwitchOptions
     from cronctl.operate.switches import FlagExplanation
 
@@ -37,7 +39,8 @@ app = new_app(
 )
 
 FlagsArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="FLAG...", help="Each by key or value, in any case.", show_default=False)
+    list[str] | None,
+    typer.Argument(metavar="FLAG...", help="Each by key or value, in any case, or a group.", show_default=False),
 ]
 JobsOption = Annotated[
     list[str] | None,
@@ -51,7 +54,9 @@ QueuesOption = Annotated[
 @app.command("list", epilog="Example: cronctl switch list --check")
 def list_command(
     every: Annotated[bool, typer.Option("--all", help="The flags that are on, too.")] = False,
-    check: Annotated[bool, typer.Option("--check", help="Exit 1 if a switch is past its review time.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit 1 if a switch is past its review time, 2 if that cannot be seen.")
+    ] = False,
     db: DatabaseOption = None,
     redis: RedisOption = None,
     queues: QueueOption = None,
@@ -63,13 +68,14 @@ def list_command(
 ) -> None:
     """List what is switched off, with who, when and why."""
     from cronctl.operate.job_index import JobIndex
-    from cronctl.operate.switches import list_switches
+    from cronctl.operate.switches import list_switches, recorded_elsewhere
     from cronctl.output.switches import print_switches
 
     project = Project(source, inventory, jobs_only=True)
     declared = project.inventory_at_hand
     with NamedStores(project, db, redis, kubernetes, queues or (), prefix).open() as stores:
         switches = list_switches(stores, JobIndex.read(stores, declared))
+        unrecorded = [switch.name for switch in recorded_elsewhere(stores, switches)]
     if format is Format.JSON:
         print_json({"database": stores.name, "switches": [one for one in switches if every or one.state != "on"]})
     else:
@@ -80,6 +86,11 @@ def list_command(
             "error", f"Past the review time: {join_truncated(due)}. Enable each, or disable it again with --review-in."
         )
         raise typer.Exit(1)
+    if check and unrecorded:
+        raise CronctlError(
+            f"The review time of {join_truncated(unrecorded)} cannot be seen from here: it may be in a colleague's "
+            "audit file.\n`cronctl db upgrade` creates a shared audit, and `switch disable --review-in` a new time."
+        )
 
 
 @app.command(epilog="Example: cronctl switch explain PAY_IN")
@@ -136,6 +147,10 @@ def disable(
         str | None,
         typer.Option("--review-in", metavar="LENGTH", help="Fail `switch list --check` after this long, as in 2h."),
     ] = None,
+    lasts: Annotated[
+        str | None, typer.Option("--for", metavar="LENGTH", help="End by itself after this long, where the store can.")
+    ] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Until it has taken hold and none of its jobs runs.")] = False,
     create_row: Annotated[
         bool, typer.Option("--create-row", help="Create the list's row, though another row looks like the list.")
     ] = False,
@@ -155,11 +170,22 @@ def disable(
 
     if not (flags or job or queue or every):
         raise CronctlError("Name a flag, or give --job NAME or --all.")
-    review = None
+    if review_in is not None and lasts is not None:
+        raise CronctlError("Give --for or --review-in: a switch that ends by itself needs no review.")
+    review = length = None
+    if lasts is not None:
+        length = parse_duration(lasts, "--for")
     if review_in is not None:
         review = parse_duration(review_in, "--review-in")
     options = SwitchOptions(
-        off=True, names=flags or (), jobs=job or (), all_flags=every, review_in=review, create_row=create_row
+        off=True,
+        names=flags or (),
+        jobs=job or (),
+        all_flags=every,
+        review_in=review,
+        create_row=create_row,
+        lasts=length,
+        wait=wait,
     )
     named = NamedStores(Project(source, inventory), db, redis, kubernetes, queue or (), prefix)
     _switch(options, named, reason=reason, yes=yes, dry_run=dry_run, format=format)
@@ -201,16 +227,22 @@ def _switch(
     format: Format,
 ) -> None:
     from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION
+    from cronctl.operate.job_index import JobIndex
     from cronctl.operate.pauses import plan_pause
+    from cronctl.operate.switch_names import expand_groups
     from cronctl.operate.switch_plan import SwitchWrite
 
     declared = named.project.inventory_at_hand
     with named.open() as stores:
+        groups = named.project.config.switches.groups
+        if groups:
+            options = options._replace(names=expand_groups(options.names, groups, JobIndex.read(stores, declared)))
         pause = plan_pause(stores, declared, options, named.queues)
         if pause:
-            location, plan = pause
+            location, plan, stop = pause
         else:
-            location, plan = stores.name, SwitchWrite(stores, named.project.config, declared, options).plan()
+            switches = SwitchWrite(stores, named.project.config, declared, options)
+            location, plan, stop = stores.name, switches.plan(), switches.stop()
 
     if not options.off and named.database and named.project.config.lifecycle.tenants:
         from cronctl.lifecycle.backlog import backlog_notes
@@ -222,3 +254,31 @@ def _switch(
     action = DISABLE_ACTION if options.off else ENABLE_ACTION
     write = Write(location, action, reason=reason, yes=yes, dry_run=dry_run, format=format)
     write.run(plan, named.undo_options(location))
+    if options.wait and not dry_run:
+        _wait(named, stop)
+
+
+def _wait(named: NamedStores, stop: "Stop") -> None:
+    """It speaks on stderr, since the write's own result has been printed."""
+    from cronctl.commands.run_writes import wait_for
+    from cronctl.operate.stop_wait import still_running
+
+    if stop.takes_hold > 1:
+        complain("note", f"Waiting {format_duration(stop.takes_hold)}, for each process to read the list.")
+    sleep(stop.takes_hold)
+    reported: list[str] = []
+
+    def has_stopped() -> bool:
+        with named.open(warn=False) as stores:
+            running = still_running(stores, stop)
+        if running and running != reported:
+            complain("note", f"Waiting for {join_truncated(running)}. Ctrl-C ends the wait, and leaves the switch off.")
+        reported[:] = running
+        return not running
+
+    wait_for(has_stopped)
+    if stop.unseen:
+        raise CronctlError(
+            f"The switch IS off, but nothing here shows whether {join_truncated(stop.unseen)} still runs."
+        )
+    complain("note", "The switch has taken hold, and none of its jobs is running.")

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import Connection, Row, null, select, update
 
 from cronctl.db.database import Database
 from cronctl.db.outcomes import GapReason
 from cronctl.db.tables import gap as gap_table
 from cronctl.db.tables import switch
+from cronctl.db.time import now
 from cronctl.history import Stretch
 from cronctl.schedule import load_zone, parse
 
@@ -50,16 +51,21 @@ class Gap(NamedTuple):
 
 
 class SwitchTimes:
-    def __init__(self, connection: Connection) -> None:
-        rows = connection.execute(select(switch.c.kind, switch.c.name, switch.c.disabled_at))
-        self._times: dict[tuple[str, str | None], datetime] = {(kind, name): time for kind, name, time in rows}
+    """Without `can_end`, for revision 0002. `at` is the present by default."""
 
-    def stopping(self, job: str, *flags: str | None) -> set[tuple[str, str | None]]:
+    def __init__(self, connection: Connection, *, can_end: bool = True) -> None:
+        ends_at = switch.c.ends_at if can_end else null()
+        query = select(switch.c.kind, switch.c.name, switch.c.disabled_at, ends_at.label("ends_at"), now().label("now"))
+        self._rows = {(row.kind, row.name): row for row in connection.execute(query)}
+
+    def stopping(self, job: str, *flags: str | None, at: datetime | None = None) -> set[tuple[str, str | None]]:
         """The kind and name of each switch that stops this job."""
-        return self._times.keys() & {("job", job), *(("flag", flag) for flag in flags)}
+        keys = self._rows.keys() & {("job", job), *(("flag", flag) for flag in flags)}
+        rows = {key: self._rows[key] for key in keys}
+        return {key for key, row in rows.items() if row.ends_at is None or row.ends_at > (at or row.now)}
 
-    def off_since(self, job: str, *flags: str | None) -> datetime | None:
-        return min((self._times[key] for key in self.stopping(job, *flags)), default=None)
+    def off_since(self, job: str, *flags: str | None, at: datetime | None = None) -> datetime | None:
+        return min((self._rows[key].disabled_at for key in self.stopping(job, *flags, at=at)), default=None)
 
 
 def tick_before(moment: datetime, row: JobRow) -> datetime:

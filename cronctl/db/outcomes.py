@@ -59,6 +59,7 @@ class Outcome(StrEnum):
     LOST = "lost"  # lost its lease, or its process
     INTERRUPTED = "interrupted"  # still going when a shutdown stopped waiting
     CANCELLED = "cancelled"  # by a person
+    ENDED = "ended"  # only its lease was seen, so nobody knows how it went
     MISSED = "missed"  # a tick that should have run, and did not
     SKIPPED = "skipped"  # a tick that was not to run
 
@@ -68,7 +69,12 @@ class Outcome(StrEnum):
 
     @property
     def is_failure(self) -> bool:
-        return not self.did_its_work and self not in (Outcome.RUNNING, Outcome.CANCELLED, Outcome.SKIPPED)
+        return not self.did_its_work and self not in (
+            Outcome.RUNNING,
+            Outcome.CANCELLED,
+            Outcome.SKIPPED,
+            Outcome.ENDED,
+        )
 
 
 # As they are stored, for queries.

@@ -10,7 +10,7 @@ from cronctl.db.claims.out_of_turn import ExtraRun
 from cronctl.db.database import Database
 from cronctl.db.failures import Unreachable
 from cronctl.db.outcomes import Outcome, RequestAction
-from cronctl.db.tables import job, lease, request, run, switch
+from cronctl.db.tables import SWITCH_HOLDS, job, lease, request, run, switch
 from cronctl.db.time import now, now_plus
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ HOLDS_LEASE = exists().where(
 AWAITS_RETRY = run.c.retry_delay.is_not(None) & ((run.c.outcome != Outcome.RUNNING) | ~HOLDS_LEASE)
 ANYTHING_WAITS = exists().where(IS_WAITING_TRIGGER | IS_OPEN_CANCEL) | exists().where(AWAITS_RETRY)
 WAITING = ("waiting", "")
-GLANCE = select(switch.c.kind, switch.c.name).union_all(select(*map(literal, WAITING)).where(ANYTHING_WAITS))
+SWITCHES_OFF = select(switch.c.kind, switch.c.name).where(SWITCH_HOLDS)
+GLANCE = SWITCHES_OFF.union_all(select(*map(literal, WAITING)).where(ANYTHING_WAITS))
 
 
 class Glance(NamedTuple):

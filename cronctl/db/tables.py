@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-from cronctl.db.time import Timestamp
+from cronctl.db.time import Timestamp, now
 
 metadata = MetaData()
 
@@ -37,7 +37,12 @@ lease = Table(
     PrimaryKeyConstraint("name", name="PK_a12c181c2b26f33be13d55a15af"),
 )
 
-# A row means off. Its kind is `flag`, with the flag's value as its name, or `job`, with a run-time name.
+# `switch disable --job` takes a lease under such an owner.
+HOLD_PREFIX = "cronctl-switch:"
+IS_HOLD = lease.c.owner.startswith(HOLD_PREFIX)
+LEASE_RECORD = "cronctl_lease_record"  # made by `db record-leases`, and not by a migration
+
+# A row means off, until its end. Its kind is `flag`, with the flag's value as its name, or `job`.
 switch = Table(
     "cronctl_switch",
     metadata,
@@ -47,7 +52,9 @@ switch = Table(
     Column("disabled_by", Text, nullable=False),
     Column("reason", Text),
     Column("review_at", Timestamp),
+    Column("ends_at", Timestamp),
 )
+SWITCH_HOLDS = switch.c.ends_at.is_(None) | (switch.c.ends_at > now())
 
 audit = Table(
     "cronctl_audit",

@@ -3,13 +3,26 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, DateTime, Dialect, Float, TypeDecorator, cast, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    DateTime,
+    Dialect,
+    Float,
+    TypeDecorator,
+    case,
+    cast,
+    select,
+    type_coerce,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 # SQLite compares times as text, so this has the width in which SQLAlchemy writes them.
 SQLITE_FORMAT = "'%Y-%m-%d %H:%M:%f000'"
+# A row that was written by hand may hold 'infinity', which Python has no value for.
+EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
 
 
 class Timestamp(TypeDecorator[datetime]):
@@ -62,6 +75,10 @@ def now() -> ColumnElement[datetime]:
 
 def now_plus(seconds: float | ColumnElement[Any]) -> ColumnElement[datetime]:
     return Now(cast(seconds, Float))
+
+
+def finite(moment: ColumnElement[datetime]) -> ColumnElement[datetime]:
+    return type_coerce(case((moment > LATEST, LATEST), (moment < EARLIEST, EARLIEST), else_=moment), Timestamp)
 
 
 def sql_moment(moment: datetime | timedelta) -> datetime | ColumnElement[datetime]:

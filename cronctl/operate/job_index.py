@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from cronctl.backends.protocol import Stores, Switchable
 from cronctl.backends.snapshot import Part, StoredSchedule, SwitchKey
 from cronctl.errors import CronctlError, Refused, did_you_mean
-from cronctl.jobs import Flag, Inventory, Job, Place, matching_flags
+from cronctl.jobs import Flag, Inventory, Job, Place, Scope, matching_flags
 
 NO_SOURCE = (
     "The source is not at hand. Run this in the application's folder, or pass --source PATH or --inventory FILE."
@@ -23,6 +23,13 @@ class KnownJob(NamedTuple):
     timeout_seconds: float | None
     place: Place | None = None  # None for one that only a store knows
     registered: bool | None = True
+    scope: str | None = None
+    by_exec: bool = False
+
+    @property
+    def takes_lease(self) -> bool:
+        """As far as its declaration shows: a job of these scopes is meant to run in one process at a time."""
+        return self.scope in (Scope.WORKER, Scope.API)
 
 
 class JobIndex:
@@ -40,11 +47,11 @@ class JobIndex:
         for job in source.jobs:
             names = job.run_time_names
             place = Place(job.file, job.line)
-            self._add(KnownJob(job.name, names, job.scheduler, job.flag, job.timeout_seconds, place, job.registered))
+            known = KnownJob(job.name, names, job.scheduler, job.flag, job.timeout_seconds, place, job.registered)
+            self._add(known._replace(scope=job.scope))
         for stored in schedules or ():
-            self._add_deployed(
-                KnownJob(stored.name, (stored.name,), stored.scheduler, stored.flag, stored.timeout_seconds)
-            )
+            known = KnownJob(stored.name, (stored.name,), stored.scheduler, stored.flag, stored.timeout_seconds)
+            self._add_deployed(known._replace(scope=stored.scope, by_exec=stored.by_exec))
         for value in self.by_flag:
             self.declarations[value] = []
         for flag in source.flags:

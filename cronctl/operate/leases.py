@@ -1,6 +1,6 @@
 """Leases held against what is known of their jobs, and when releasing one is safe."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from cronctl.backends.protocol import Plan, Releasable, Stores, combine
@@ -8,6 +8,7 @@ from cronctl.backends.snapshot import Lease, LeaseState, Part
 from cronctl.errors import Refused, did_you_mean
 from cronctl.jobs import Inventory
 from cronctl.operate.job_index import JobIndex
+from cronctl.operate.stored_jobs import stored_name
 from cronctl.text.words import format_duration
 
 FORCED_NOTES = (
@@ -41,10 +42,18 @@ def with_job_details(leases: Iterable[Lease], index: JobIndex) -> list[Lease]:
     return detailed
 
 
-def plan_release(stores: Stores, name: str, *, force: bool, owner: str | None) -> Plan:
+def plan_release(
+    stores: Stores, name: str, inventory: Callable[[], Inventory | None], *, force: bool, owner: str | None
+) -> Plan:
     """Refuses if releasing it could start a second run that nobody asked for."""
     held = {lease.name: (store, lease) for store, leases in _leases_by_store(stores) for lease in leases}
+    name = stored_name(name, held, inventory) or name
     if name not in held:
+        for hold_store in stores.switchable:
+            if hold_store.traits.by_lease and any(
+                one.key.name == name for one in hold_store.snapshot(Part.SWITCHES).switches or ()
+            ):
+                raise Refused(f"{name} is switched off. `cronctl switch enable --job` lets it run again.")
         hint = did_you_mean(name, held) or " `cronctl lease list` shows those there are."
         raise Refused(f"There is no lease named {name}, so there is nothing to release.{hint}")
     store, lease = held[name]

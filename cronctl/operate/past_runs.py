@@ -1,4 +1,4 @@
-"""`history` of the runs that other schedulers' stores still have."""
+"""`history` of the runs that other schedulers' stores, or the record of leases, still have."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,9 +11,12 @@ from cronctl.history import RECENT_RUNS, SENT, History, JobFigures, PastRun, Rec
 
 
 def history_in(store: SchedulerStore, schedules: Sequence[StoredSchedule], wanted: RunFilter) -> History:
-    now = store.snapshot(Part.NONE).at
+    return history_of(store.past_runs(schedules, wanted), wanted, store.snapshot(Part.NONE).at)
+
+
+def history_of(past_runs: Sequence[PastRun], wanted: RunFilter, now: datetime) -> History:
     since, until = _moment(wanted.since, now), _moment(wanted.until, now)
-    runs = sorted(store.past_runs(schedules, wanted), key=lambda run: run.started)
+    runs = sorted(past_runs, key=lambda run: run.started)
     runs = [run for run in runs if (not since or run.started >= since) and (not until or run.started < until)]
 
     by_job = defaultdict(list)

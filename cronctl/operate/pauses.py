@@ -12,14 +12,17 @@ from cronctl.backends.switching import ON, SwitchRequest
 from cronctl.errors import CronctlError, Refused
 from cronctl.jobs import Inventory
 from cronctl.operate.job_index import JobIndex
+from cronctl.operate.stop_wait import Stop
 from cronctl.operate.stored_jobs import KeptSchedule, all_schedules, find_known_jobs, kept_schedules, schedules_of
-from cronctl.operate.switch_plan import SwitchOptions
+from cronctl.operate.switch_plan import SwitchOptions, cannot_end
+from cronctl.operate.undone import with_acceptance
 from cronctl.text.words import join_truncated
 
 
 class PausePlan(NamedTuple):
     location: str  # of the store
     plan: Plan
+    stop: Stop
 
 
 def plan_pause(
@@ -46,7 +49,16 @@ def plan_pause(
             "Nothing was changed: switch one store at a time."
         )
     keys = list(dict.fromkeys(keys))
-    return PausePlan(store.location, _plan(store, keys, off=options.off, review_in=options.review_in))
+    plan = _plan(store, keys, off=options.off, review_in=options.review_in)
+    if options.lasts:
+        raise cannot_end(store.profile.title)
+    if options.wait and any(key.kind != "queue" for key in keys):
+        raise Refused(
+            f"{store.profile.title} does not show what is running, so nothing was changed. Repeat without --wait."
+        )
+    if not options.off:
+        plan = with_acceptance(plan, stores, store.location, keys, store.snapshot(Part.NONE).at)
+    return PausePlan(store.location, plan, Stop(keys))
 
 
 def _find(stores: Stores, index: JobIndex, given: str) -> list[KeptSchedule]:

@@ -1,15 +1,17 @@
 """The past: runs, from the store that keeps them, and audit records, from that store and this user's file."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from cronctl.audit import AuditRecord, read_audit_file
 from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import Part
-from cronctl.errors import CronctlError
+from cronctl.errors import CronctlError, did_you_mean
 from cronctl.history import History, RunFilter
-from cronctl.operate.past_runs import history_in, limited
-from cronctl.operate.stored_jobs import all_schedules, find_known_jobs, kept_schedules, schedules_of
+from cronctl.jobs import Inventory
+from cronctl.operate.past_runs import history_in, history_of, limited
+from cronctl.operate.stored_jobs import all_schedules, find_known_jobs, kept_schedules, schedules_of, stored_name
 from cronctl.schedulers import CRONCTL
 
 
@@ -21,11 +23,35 @@ class AuditTrail(NamedTuple):
     damaged_lines: int
 
 
+def history_name(stores: Stores, given: str, inventory: Callable[[], Inventory | None]) -> str:
+    """The run-time name, for any other that cronctl prints. One that is not found is left for the store to refuse."""
+    schedules = all_schedules(stores)
+    if any(given in (*stored.names, stored.task) for stored in schedules):
+        return given
+    leased = _leased_names(stores)
+    name = stored_name(given, {stored.name for stored in schedules} | leased, inventory)
+    if name is None and stores.lease_recording and not schedules:
+        raise CronctlError(f"No lease of a job named {given} is on record.{did_you_mean(given, leased)}")
+    return name or given
+
+
+def _leased_names(stores: Stores) -> set[str]:
+    """Those whose only history is the record of their leases."""
+    if stores.lease_recording is None:
+        return set()
+    snapshot = stores.snapshot(Part.SCHEDULES | Part.LEASES)
+    names = stores.lease_recording.has_run.union(lease.name for lease in snapshot.leases or ())
+    return names.difference(stored.name for stored in snapshot.schedules or ())
+
+
 def read_history(stores: Stores, wanted: RunFilter) -> tuple[History, list[str]]:
-    """The runs, and what each other scheduler's store leaves out."""
+    """The runs, and what each store but cronctl's own leaves out."""
     kept = kept_schedules(stores)
+    leased = _leased_names(stores)
     has_own = True
-    if wanted.job and kept:
+    if wanted.job in leased:
+        kept, has_own = [], False
+    elif wanted.job and kept:
         jobs = find_known_jobs(wanted.job, (), all_schedules(stores))
         kept = [one for job in jobs for one in schedules_of(job, kept)]
         has_own = any(job.scheduler == CRONCTL.name for job in jobs)
@@ -41,10 +67,17 @@ def read_history(stores: Stores, wanted: RunFilter) -> tuple[History, list[str]]
         if schedules or not wanted.job:
             histories.append(history_in(store, schedules, wanted))
             notes.append(f"{store.profile.title} {store.profile.history}.")
+    recorder, recording = stores.lease_recorder, stores.lease_recording
+    if recorder and recording and (wanted.job in leased or not wanted.job):
+        recorded = recorder.recorded_runs([wanted.job] if wanted.job else leased, wanted)
+        histories.append(history_of(recorded, wanted, stores.snapshot(Part.NONE).at))
+        notes.append("`ended` is a lease that was seen to end. It does not show whether the run did its work.")
+        if not recording.is_on:
+            notes.append("Leases are no longer recorded. `cronctl db record-leases` puts the trigger back.")
     if not histories:
         raise CronctlError(
             f"{stores.name} has no run history: only `cronctl run` and `cronctl exec` keep one there.\n"
-            "`cronctl lease list` shows what is running now."
+            "`cronctl lease list` shows what is running now, and `cronctl db record-leases` starts a history of that."
         )
     if not notes:
         return histories[0], []

@@ -11,7 +11,7 @@ from cronctl.history import PastRun, RunFilter
 from cronctl.jobs import Inventory, Job
 from cronctl.operate.job_index import JobIndex
 from cronctl.operate.leases import with_job_details
-from cronctl.operate.past_runs import history_in
+from cronctl.operate.past_runs import history_in, history_of
 from cronctl.operate.schedulers import ScheduledJob, SchedulerReview
 from cronctl.operate.stored_jobs import KeptSchedule, names_of, schedules_of
 from cronctl.operate.switches import SwitchStatus, list_switches
@@ -110,4 +110,8 @@ def _job_state(stores: Stores, state: StoreState, job: Job) -> JobState:
         last_runs = store.last_runs(job, LAST_RUNS)
         if last_runs is not None:
             break
+    recorder, recording = stores.lease_recorder, stores.lease_recording
+    if last_runs is None and recorder and recording and recording.has_run.intersection(names):
+        wanted = RunFilter(limit=LAST_RUNS)
+        last_runs = history_of(recorder.recorded_runs(names, wanted), wanted, state.snapshot.at).runs
     return JobState(stores.name, leases, switches, last_runs)

@@ -74,9 +74,16 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
         enabled = _enabled_jobs(stores, watched, switches_off or (), off_by_environment)
         findings += _job_findings(state, recorded, enabled)
         findings += _undeployed(recorded)
-    findings += switch_findings(state, switches_off or ())
+    findings += switch_findings(stores, state, inventory)
     effects = state.snapshot.effects or ()
     findings += effect_findings(effects)
+
+    leased = None
+    if stores.lease_recording:
+        from cronctl.operate.recorded_leases import LeaseReview
+
+        leased = LeaseReview(stores, state, stores.lease_recording, inventory)
+        findings += leased.findings()
 
     reviews = [SchedulerReview(store, inventory) for store in stores.schedulers]
     findings += stores.unread
@@ -88,14 +95,18 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
     has_history = fleet is not None or bool(watched)
     has_own_list = any(store.traits.read_inline for store in stores.switchable)
     is_another_schedulers = bool(reviews) and not has_history
-    if not (has_history or has_own_list or _has_something_to_judge(state, reviews, inventory)):
+    watched_by_lease = len(leased.watched) if leased else 0
+    if not (has_history or has_own_list or watched_by_lease or _has_something_to_judge(state, reviews, inventory)):
         findings.append(_nothing_judged(stores))
 
     unknown = [line for review in reviews for line in review.unknown()]
     under_way = [f"{owed.job} (organisation {owed.tenant}, {owed.day})" for owed in effects if owed.is_under_way]
     if under_way:
         unknown.append(f"how the after-commit effects of {join_truncated(under_way, 3)} end: they are under way.")
-    if is_another_schedulers:
+    if leased and leased.recording.is_on:
+        unknown += leased.unknown(elsewhere)
+        unknown += _unknown_of_both_jobs(watched)
+    elif is_another_schedulers:
         unknown += _unknown_of_jobs(elsewhere or ())
     else:
         unknown += _unknown_of_runs(watched, elsewhere, has_history=has_history, has_own_list=has_own_list)
@@ -115,7 +126,7 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
         leases=state.leases,
         switches=switches_off,
         off_by_environment=off_by_environment,
-        jobs=sum(job.scope != Scope.BOTH for job in watched),
+        jobs=sum(job.scope != Scope.BOTH for job in watched) + watched_by_lease,
         findings=findings,
         unknown=unknown,
         schedulers=[review.status for review in reviews],
@@ -174,7 +185,7 @@ def _enabled_jobs(
     for name, store in by_name.items():
         for job in watched:
             is_off = ("job", job.name, name) in off_in or ("flag", job.flag, name) in off_in
-            if is_off and obeys(job, store):
+            if is_off and (obeys(job, store) or (job.by_exec and store.traits.read_inline)):
                 stopped.add(job.name)
     return [job for job in watched if job.name not in stopped]
 
@@ -276,13 +287,16 @@ def _unknown_of_runs(
     if not has_history:
         words = "which processes are alive, and whether jobs fail or are overdue: this database has no run history."
         if elsewhere is None or any(job.takes_scope or job.scope for job in elsewhere):  # only those log heartbeats
-            words += " `cronctl role check --logs` reads the heartbeats from logs."
+            words += " `cronctl db record-leases` starts one, and `cronctl role check --logs` reads heartbeats."
         yield words
     elif elsewhere is not None:
         yield from _unknown_of_jobs([job for job in elsewhere if job.scheduler != CRONCTL.name])
     elif has_own_list:
         yield "whether the application's own jobs fail or are overdue: they do not run on cronctl's scheduler."
+    yield from _unknown_of_both_jobs(watched)
 
+
+def _unknown_of_both_jobs(watched: Sequence[StoredSchedule]) -> Iterator[str]:
     unrecorded = [job.name for job in watched if job.scope == Scope.BOTH]
     if unrecorded:
         names = join_truncated(unrecorded, 3)

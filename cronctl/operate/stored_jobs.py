@@ -1,12 +1,14 @@
 """Which schedules in other schedulers' stores a job of the source is, and which jobs an operator's word means."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from cronctl.backends.protocol import SchedulerStore, Stores
 from cronctl.backends.snapshot import Part, StoredSchedule
-from cronctl.jobs import Job, find_jobs
+from cronctl.errors import CronctlError
+from cronctl.jobs import Inventory, Job, UnknownJob, find_jobs
 from cronctl.schedulers import scheduler_named
+from cronctl.text.words import join_truncated
 
 
 class KeptSchedule(NamedTuple):
@@ -51,6 +53,27 @@ def find_known_jobs(given: str, declared: Sequence[Job], schedules: Sequence[Sto
     if len(aliased) == 1 and all(given not in names_of(job) for job in (*declared, *stored)):
         return [job for job in stored if job.name in aliased] or find_jobs(declared, given)
     return find_jobs([*declared, *stored], given)
+
+
+def find_among_names(given: str, declared: Sequence[Job], names: Iterable[str]) -> list[Job]:
+    """As `find_jobs`, among the source's jobs and those of which a store has only the run-time name."""
+    others = set(names).difference(*map(names_of, declared))
+    return find_jobs([*declared, *(Job(name=name, file="", line=0, via="") for name in sorted(others))], given)
+
+
+def stored_name(given: str, names: Collection[str], inventory: Callable[[], Inventory | None]) -> str | None:
+    """The one of these run-time names that an operator's word means. The source is read only if it is none itself."""
+    if given in names:
+        return given
+    source = inventory()
+    try:
+        jobs = find_among_names(given, source.jobs if source else (), names)
+    except UnknownJob:
+        return None
+    found = sorted({name for job in jobs for name in job.run_time_names if name in names})
+    if len(found) > 1:
+        raise CronctlError(f"{given} runs as {join_truncated(found)}. Name one of them.")
+    return next(iter(found), None)
 
 
 def _as_job(stored: StoredSchedule) -> Job:

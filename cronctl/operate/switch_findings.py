@@ -1,15 +1,22 @@
 """Switches that are forgotten, or that are not what they seem."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator
 
 from cronctl import rules
+from cronctl.audit import AuditRecord
+from cronctl.backends.protocol import Stores
 from cronctl.findings import Finding
+from cronctl.jobs import Inventory
+from cronctl.operate.job_index import JobIndex
 from cronctl.operate.state import StoreState
-from cronctl.operate.switches import SwitchStatus
-from cronctl.text.words import format_duration
+from cronctl.operate.switches import recorded_elsewhere
+from cronctl.operate.undone import find_undone
+from cronctl.text.words import format_duration, format_time
 
 
-def switch_findings(state: StoreState, switches_off: Sequence[SwitchStatus]) -> Iterator[Finding]:
+def switch_findings(stores: Stores, state: StoreState, inventory: Inventory | None) -> Iterator[Finding]:
+    switches_off = [switch for switch in state.switches or () if switch.state == "off"]
     if state.switch_problem:
         yield state.switch_problem
     for switch in switches_off:
@@ -23,3 +30,29 @@ def switch_findings(state: StoreState, switches_off: Sequence[SwitchStatus]) -> 
         if switch.problem:
             message = f"the stored switch {switch.name}: {switch.problem}"
             yield rules.SWITCH_INEFFECTIVE.finding(message, subject=switch.name)
+    for switch in recorded_elsewhere(stores, switches_off):
+        if switch.kind == "flag":  # a pause is `job-paused`
+            yield rules.SWITCH_UNRECORDED.finding(
+                f"{switch.name} is off, and who did that, why and its review time cannot be seen from here",
+                help="the record may be in a colleague's audit file. `cronctl db upgrade` creates a shared one",
+                subject=switch.name,
+            )
+    if state.switches is not None:
+        index = JobIndex(inventory, state.snapshot.schedules)
+        yield from map(_undone, find_undone(stores, index, state.switches, state.snapshot.at))
+
+
+def _undone(record: AuditRecord) -> Finding:
+    kind, _, name = record.subject.partition(" ")
+    arguments = [f"--{kind}", name]
+    if kind not in ("job", "queue"):
+        arguments = [record.subject]
+    how = "by other means than cronctl"
+    if record.kept_in == "file":
+        how += ", or from another machine"
+    return rules.SWITCH_UNDONE.finding(
+        f"{record.subject} is on again: it was turned on {how}",
+        detail=f"{record.actor} switched it off at {format_time(record.at)}: {record.reason}",
+        help=f"disable it again, or accept it with `cronctl switch enable {shlex.join(arguments)}`",
+        subject=arguments[-1],
+    )

@@ -1,13 +1,14 @@
 """Which switches an operator's words mean. One that its jobs would not notice is refused."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from cronctl.backends.protocol import Stores, Switchable
 from cronctl.backends.snapshot import SwitchKey, SwitchKind
-from cronctl.errors import CronctlError, Refused, did_you_mean
-from cronctl.jobs import find_jobs, method_name
+from cronctl.errors import CronctlError, Refused
 from cronctl.operate.job_index import NO_SOURCE, JobIndex, KnownJob, obeys
+from cronctl.operate.stored_jobs import find_among_names
+from cronctl.schedulers import UNKNOWN
 from cronctl.text.words import join_truncated
 
 WHERE_IT_IS_KEPT = {
@@ -23,6 +24,7 @@ class SwitchResolver:
     stores: Stores
     off: bool  # whether the command disables
     removable: Sequence[SwitchKey]  # stored switches, which can be named as they are even if they match nothing
+    leased: Collection[str] = ()  # the names that have been seen to take a lease
 
     def flag_or_job(self, given: str) -> list[SwitchKey]:
         value = self.index.find_flag(given)
@@ -57,11 +59,11 @@ class SwitchResolver:
         stored = self._stored("job", given)
         if stored:
             return stored
-        if given not in self.index.by_name:
+        if given not in self.index.by_name and given not in self.leased:
             given = self._declared_name(given)
         keys = []
-        for job in self.index.by_name[given]:
-            store = job_switch_store(self.stores, job)
+        for job in self.index.by_name.get(given) or [KnownJob(given, (given,), UNKNOWN.name, None, None)]:
+            store = job_switch_store(self.stores, job, self.leased)
             if store is None:
                 raise _has_no_switch(given, job)
             if given in job.runs_as:
@@ -73,9 +75,10 @@ class SwitchResolver:
     def _declared_name(self, given: str) -> str:
         """`PayoutService::send` or `send`, for the job that is declared on that method."""
         declared = self.index.inventory.jobs if self.index.inventory else ()
-        if not any(given in (job.symbol, method_name(job)) for job in declared):
-            raise self.index.refusal(f"No job is named {given}.{did_you_mean(given, self.index.by_name)}")
-        return find_jobs(declared, given)[0].name
+        try:
+            return find_among_names(given, declared, [*self.index.by_name, *self.leased])[0].name
+        except CronctlError as error:
+            raise self.index.refusal(str(error)) from None
 
     def _stored(self, kind: SwitchKind, name: str | None) -> list[SwitchKey]:
         return [key for key in self.removable if key.kind == kind and key.name == name]
@@ -109,16 +112,26 @@ class SwitchResolver:
             )
 
 
-def job_switch_store(stores: Stores, job: KnownJob) -> Switchable | None:
+def expand_groups(names: Sequence[str], groups: Mapping[str, Sequence[str]], index: JobIndex) -> list[str]:
+    expanded: list[str] = []
+    for name in names:
+        if name in groups and (name in index.declarations or name in index.by_name):
+            raise Refused(f"{name} is a group in cronctl.yaml, and also a flag or a job. Rename the group.")
+        expanded += groups.get(name, [name])
+    return expanded
+
+
+def job_switch_store(stores: Stores, job: KnownJob, leased: Collection[str] = ()) -> Switchable | None:
     """Where this job can be switched by its own name."""
+    takes_lease = job.takes_lease or any(name in leased for name in job.runs_as)
     for store in stores.switchable:
-        if "job" in store.traits.kinds and obeys(job, store):
+        if "job" in store.traits.kinds and obeys(job, store) and (takes_lease or not store.traits.by_lease):
             return store
     return None
 
 
 def _has_no_switch(given: str, job: KnownJob) -> Refused:
-    problem = f"{given} does not run on cronctl's scheduler, so it has no switch of its own."
+    problem = f"{given} does not run on cronctl's scheduler, and is not known to take a lease in cron_lease."
     if job.flag:
         return Refused(f"{problem} Use its flag, {job.flag}.")
     if job.scheduler in WHERE_IT_IS_KEPT:

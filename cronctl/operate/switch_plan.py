@@ -9,10 +9,14 @@ from cronctl.backends.protocol import Plan, Stores, combine
 from cronctl.backends.snapshot import Part, SwitchKey
 from cronctl.backends.switching import ON, SwitchRequest
 from cronctl.config import Config
+from cronctl.errors import Refused
 from cronctl.jobs import Inventory
-from cronctl.operate.job_index import JobIndex, obeys
-from cronctl.operate.switch_names import SwitchResolver, job_switch_store
+from cronctl.operate.job_index import JobIndex, KnownJob, obeys
+from cronctl.operate.stop_wait import Stop
+from cronctl.operate.switch_names import SwitchResolver
 from cronctl.operate.switches import describe_environment_override, jobs_stopped
+from cronctl.operate.undone import flags_among, standing_stops, with_acceptance
+from cronctl.schedulers import CRONCTL
 from cronctl.text.words import format_time, join_truncated, plural
 
 MAX_SWITCHES_DESCRIBED = 8
@@ -27,6 +31,15 @@ class SwitchOptions(NamedTuple):
     all_flags: bool = False
     review_in: timedelta | None = None
     create_row: bool = False  # even though another row looks like the application's list
+    lasts: timedelta | None = None
+    wait: bool = False
+
+
+def cannot_end(store: str) -> Refused:
+    return Refused(
+        f"Nothing in {store} could end a switch by itself, so --for is refused and nothing was changed.\n"
+        "With --review-in, `status` fails once that time has passed."
+    )
 
 
 class SwitchWrite:
@@ -42,19 +55,62 @@ class SwitchWrite:
         stored = snapshot.switches or ()
         self.index = JobIndex(inventory, snapshot.schedules)
         self.off_before = [switch.key for switch in stored]
+        self.at = snapshot.at
+        self.stored = stored
+        self.leased = self._leased_names()
         self.keys = self._resolve_names()
         self.review_at = None
         if options.review_in:
             self.review_at = (snapshot.at + options.review_in).replace(microsecond=0)
-        self.changing = list(SwitchRequest(self.keys, options.off, self.review_at).changes(stored))
-        self.in_stores = self._plan_in_stores()
+        self.ends_at = None
+        if options.lasts:
+            self.ends_at = (snapshot.at + options.lasts).replace(microsecond=0)
+        self.request = SwitchRequest(self.keys, options.off, self.review_at, self.ends_at, options.wait)
+        self.plans = self._plan_in_stores()
+        self.in_stores = combine(list(self.plans.values()))
+        self.changing = list(self.request.changes(stored))
 
     def plan(self) -> Plan:
-        return Plan(self.in_stores.changes, self._apply, self._preview_notes(), self._undo)
+        plan = Plan(self.in_stores.changes, self._apply, self._preview_notes(), self._undo)
+        if self.options.off:
+            return plan
+        return with_acceptance(plan, self.stores, self.stores.name, self.keys, self.at)
+
+    def stop(self) -> Stop:
+        off_for = {one.key: (self.at - one.disabled_at).total_seconds() for one in self.stored if one.disabled_at}
+        takes_hold = max(self.stores_by_name[key.store].traits.takes_hold - off_for.get(key, 0) for key in self.keys)
+        leased = {key.name for key in self.keys if key.kind == "job"}
+        unseen = self._left_running()
+        has_leases = bool(self.stores.releasable)
+        for key in self.keys:
+            jobs = self.index.by_flag if key.kind == "flag" else self.index.by_name
+            for job in jobs.get(key.name, ()):
+                if key.kind == "flag":
+                    leased.update(job.runs_as)
+                shows_runs = has_leases and (job.takes_lease or self.leased.issuperset(job.runs_as))
+                if not shows_runs and job.registered is not False:
+                    unseen.add(job.name)
+        return Stop(self.keys, max(takes_hold, 0), leased, sorted(unseen))
+
+    def _leased_names(self) -> set[str]:
+        """An operator who only switches flags may have no grant on the leases."""
+        holds = [store for store in self.stores.switchable if store.traits.by_lease]
+        if all(store.snapshot(Part.SWITCHES).switches is None for store in holds):
+            return set()
+        names = {lease.name for lease in self.stores.snapshot(Part.LEASES).leases or ()}
+        if self.stores.lease_recording:
+            names |= self.stores.lease_recording.has_run
+        return names | {switch.key.name for switch in self.stored if switch.key.store == holds[0].name}
 
     def _resolve_names(self) -> list[SwitchKey]:
-        removable = [] if self.options.off else self.off_before
-        resolver = SwitchResolver(self.index, self.stores, self.options.off, removable)
+        removable = []
+        if not self.options.off:
+            off = {key.subject for key in self.off_before}
+            undone = flags_among(standing_stops(self.stores, self.stores.name, self.at)) - off
+            removable = self.off_before + [
+                SwitchKey("flag", name, self.stores.flag_store.name) for name in undone if self.index.inventory is None
+            ]
+        resolver = SwitchResolver(self.index, self.stores, self.options.off, removable, self.leased)
         keys = []
         for name in self.options.names:
             keys += resolver.flag_or_job(name)
@@ -64,14 +120,16 @@ class SwitchWrite:
             keys += resolver.flags_on_jobs()
         return list(dict.fromkeys(keys))
 
-    def _plan_in_stores(self) -> Plan:
-        plans = []
+    def _plan_in_stores(self) -> dict[str, Plan]:
+        plans = {}
         for store in self.stores.switchable:  # always in this order, so that two writers cannot deadlock
             keys = [key for key in self.keys if key.store == store.name]
             if keys:
                 store.check_switches(self.index.declarations, may_create=self.options.create_row)
-                plans.append(store.plan_switch(SwitchRequest(keys, self.options.off, self.review_at)))
-        return combine(plans)
+                if self.ends_at and not store.traits.can_end:
+                    raise cannot_end(store.traits.title)
+                plans[store.name] = store.plan_switch(self.request._replace(keys=keys))
+        return plans
 
     def _preview_notes(self) -> list[str]:
         notes = self._effects() + self._inline_checks()
@@ -120,33 +178,45 @@ class SwitchWrite:
         names = ", ".join(key.name for key in checked)
         return [f"Other code checks {names} inline, and {effect}. `cronctl switch explain` shows where."]
 
-    def _not_stopped(self) -> list[str]:
+    def _reading_elsewhere(self) -> list[KnownJob]:
+        """The jobs that have one of these flags, and whose scheduler does not read the store that flags go to."""
+        jobs = [*self.index.jobs, *self.index.deployed.values()]
+        meant = {key.name for key in self.keys if key.kind == "flag"}
+        if self.options.all_flags:
+            meant |= {job.flag for job in jobs if job.flag}
+        return [job for job in jobs if job.flag in meant and not obeys(job, self.stores.flag_store)]
+
+    def _left_running(self) -> set[str]:
         """The jobs that these switches seem to stop, and that may go on running."""
+        lacking_flag = {
+            name for key in self.keys if key.kind == "flag" for name in self.index.deployed_without(key.name)
+        }
+        off_by_name = {key.name for key in (*self.keys, *self.off_before) if key.kind == "job"}
+        return ({job.name for job in self._reading_elsewhere()} | lacking_flag) - off_by_name
+
+    def _not_stopped(self) -> list[str]:
         index = self.index
         flags = {key.name for key in self.keys if key.kind == "flag"}
-        named = {key.name for key in self.keys if key.kind == "job"}
-        off_by_name = named | {key.name for key in self.off_before if key.kind == "job"}
-        meant = flags
-        if self.options.all_flags:
-            meant = flags | {job.flag for job in (*index.jobs, *index.deployed.values()) if job.flag}
-
-        reading_elsewhere = {
-            job.name
-            for job in (*index.jobs, *index.deployed.values())
-            if job.flag in meant and not obeys(job, self.stores.flag_store)
-        }
-        lacking_flag = {name for value in flags for name in index.deployed_without(value)}
-        running = (reading_elsewhere | lacking_flag) - off_by_name
+        running = self._left_running()
+        elsewhere = self._reading_elsewhere()
+        commands = running & {job.name for job in elsewhere if job.by_exec and job.flag in flags}
 
         notes = []
-        if running:
+        if running - commands:
             why = "the deployed code lacks the flag"
-            if reading_elsewhere:
+            if elsewhere:
                 why = "cronctl's scheduler does not read the list"
-            notes.append(f"NOT stopped, since {why}: {', '.join(sorted(running))}. Name each with --job.")
+            notes.append(f"NOT stopped, since {why}: {', '.join(sorted(running - commands))}. Name each with --job.")
+        if commands:
+            notes.append(
+                "Stopped only where `cronctl exec` finds a cronctl.yaml that names this list: "
+                f"{', '.join(sorted(commands))}. Name each with --job to be sure."
+            )
 
-        # A job that can be switched by name is one that its scheduler registers.
-        flagged = [job for job in index.jobs if job.flag in flags and job_switch_store(self.stores, job)]
+        named = {
+            key.name for key in self.keys if key.kind == "job" and not self.stores_by_name[key.store].traits.by_lease
+        }
+        flagged = [job for job in index.jobs if job.flag in flags and job.scheduler == CRONCTL.name]
         expected = named | {name for job in flagged for name in job.runs_as}
         absent = sorted(expected - index.deployed.keys() - running)
         if absent:
@@ -166,13 +236,20 @@ class SwitchWrite:
         return notes
 
     def _apply(self, audit: Audit) -> list[str]:
+        # A hold may have to wait for a run to end, and the other switches must not wait with it.
+        waiting = [name for name in self.plans if self.options.wait and self.stores_by_name[name].traits.by_lease]
         with self.stores.atomically(audit):
-            notes = list(self.in_stores.apply(audit))
+            notes = [note for name, plan in self.plans.items() if name not in waiting for note in plan.apply(audit)]
+        notes += [note for name in waiting for note in self.plans[name].apply(audit)]
         if not self.options.off or not audit.committed:
             return notes
-        notes.append("Running jobs finish. `cronctl lease list` shows them.")
+        if not self.options.wait and not all(self.stores_by_name[name].traits.by_lease for name in self.plans):
+            notes.append("Running jobs finish. `cronctl lease list` shows them, and --wait waits for them.")
+        if self.ends_at:
+            notes.append(f"It ends by itself at {format_time(self.ends_at)}.")
         if self.review_at:
-            who = " for this user on this machine" if audit.file else ""
+            is_in_file = audit.file and any(key.kind == "flag" for key in self.keys)
+            who = " for this user on this machine" if is_in_file else ""
             notes.append(
                 f"From {format_time(self.review_at)}, `switch list --check` fails{who}. Nothing enables it by itself."
             )

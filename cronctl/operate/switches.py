@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from cronctl.backends.protocol import Stores, Switchable
-from cronctl.backends.snapshot import Part, Switch, SwitchKey
+from cronctl.backends.snapshot import Part, Switch, SwitchKey, SwitchKind
 from cronctl.errors import Refused
 from cronctl.jobs import Flag, Place
 from cronctl.operate.job_index import JobIndex, KnownJob, obeys
@@ -18,7 +18,7 @@ from cronctl.text.words import join_truncated
 class SwitchStatus:
     """The fields are `switch list`'s JSON."""
 
-    kind: str
+    kind: SwitchKind
     name: str
     key: str | None
     state: Literal["on", "off", "unknown"]  # unknown: its jobs read a place that cronctl was not told of
@@ -31,6 +31,11 @@ class SwitchStatus:
     reason: str | None
     review_at: datetime | None
     review_due: bool
+    ends_at: datetime | None = None
+
+    @property
+    def subject(self) -> str:
+        return SwitchKey(self.kind, self.name, self.stored_in).subject
 
 
 class FlagExplanation(NamedTuple):
@@ -47,8 +52,9 @@ class FlagExplanation(NamedTuple):
 def list_switches(stores: Stores, index: JobIndex) -> list[SwitchStatus]:
     """Those that are off, and then every other flag."""
     pauses = _list_pauses(stores)
-    if stores.schedulers and not any(store.is_set_up for store in stores.switchable):
-        return pauses
+    in_use = [store for store in stores.switchable if store.is_set_up]
+    if (stores.schedulers or in_use) and not any("flag" in store.traits.kinds for store in in_use):
+        return pauses + [switch for store in in_use for switch in _list_off(index, store)]
 
     flag_store = stores.flag_store
     for store in stores.switchable:
@@ -58,8 +64,7 @@ def list_switches(stores: Stores, index: JobIndex) -> list[SwitchStatus]:
 
     listed = pauses
     for store in stores.switchable:
-        snapshot = store.snapshot(Part.SWITCHES)
-        listed += [_describe(index, store, switch, snapshot.at, is_off=True) for switch in snapshot.switches or ()]
+        listed += _list_off(index, store)
 
     flags_off = {switch.name for switch in listed if switch.kind == "flag"}
     at = flag_store.snapshot(Part.NONE).at
@@ -67,6 +72,20 @@ def list_switches(stores: Stores, index: JobIndex) -> list[SwitchStatus]:
         switch = Switch(SwitchKey("flag", value, flag_store.name))
         listed.append(_describe(index, flag_store, switch, at, is_off=False))
     return listed
+
+
+def _list_off(index: JobIndex, store: Switchable) -> list[SwitchStatus]:
+    snapshot = store.snapshot(Part.SWITCHES)
+    return [_describe(index, store, switch, snapshot.at, is_off=True) for switch in snapshot.switches or ()]
+
+
+def recorded_elsewhere(stores: Stores, switches: Sequence[SwitchStatus]) -> list[SwitchStatus]:
+    """Those that are off, and whose record and review time may be in another user's audit file."""
+    unrecorded = [switch for switch in switches if switch.state == "off" and switch.disabled_at is None]
+    if not unrecorded or stores.shared_records() is None:
+        return unrecorded
+    in_redis = {store.name for store in stores.schedulers if store.location != stores.name}
+    return [switch for switch in unrecorded if switch.stored_in in in_redis]
 
 
 def _list_pauses(stores: Stores) -> list[SwitchStatus]:
@@ -168,6 +187,7 @@ def _describe(index: JobIndex, store: Switchable, switch: Switch, at: datetime, 
         reason=switch.reason,
         review_at=switch.review_at,
         review_due=switch.review_at is not None and switch.review_at <= at,
+        ends_at=switch.ends_at,
     )
 
 

@@ -26,14 +26,15 @@ def print_switches(switches: Sequence[SwitchStatus], stores: Stores, config: Con
     else:
         count = f"{len(off) or 'No'} switch is off"
     places = [f"{store.profile.title} in {store.location}" for store in stores.schedulers]
-    if places and not any(store.is_set_up for store in stores.switchable):
-        say_wrapped(f"{count}. Read {' and '.join(places)}.")
+    has_flags = any("flag" in store.traits.kinds and store.is_set_up for store in stores.switchable)
+    if has_flags:
+        places.insert(0, f"{stores.flag_store.traits.title} in {stores.name}")
+    say_wrapped(f"{count}. Read {' and '.join(places) or f'cron_lease in {stores.name}'}.")
+    if places and not has_flags:
         return
-    places.insert(0, f"{stores.flag_store.traits.title} in {stores.name}")
-    say_wrapped(f"{count}. Read {' and '.join(places)}.")
 
     has_own_list = config.switches.setting is not None
-    if not switches and not has_own_list:
+    if not (switches and has_flags) and not has_own_list:
         say_wrapped("An application's own list is read only where cronctl.yaml names it, under `switches.setting`.")
     unknown = [switch for switch in switches if switch.state == "unknown"]
     if unknown:
@@ -54,9 +55,6 @@ def print_switch_table(switches: Sequence[SwitchStatus]) -> None:
 
 
 def _row(switch: SwitchStatus) -> tuple[Cell, ...]:
-    name = switch.name
-    if switch.kind != "flag":
-        name = f"{switch.kind} {name}"
     stops = since = note = None
     if switch.known is not None:
         stops = plural(len(switch.jobs), "job")
@@ -65,10 +63,12 @@ def _row(switch: SwitchStatus) -> tuple[Cell, ...]:
     if switch.state == "off":
         note = Styled(switch.problem or "", "red")
     state = Styled(switch.state, STYLES[switch.state])
-    return name, state, stops, since, switch.disabled_by, switch.reason, _review(switch), note
+    return switch.subject, state, stops, since, switch.disabled_by, switch.reason, _review(switch), note
 
 
 def _review(switch: SwitchStatus) -> Styled | None:
+    if switch.ends_at:
+        return Styled(f"ends {format_time(switch.ends_at)}")
     if switch.review_at is None:
         return None
     if switch.review_due:
@@ -87,7 +87,9 @@ def state_words(switch: SwitchStatus) -> str:
     if switch.disabled_by:
         words += f", by {switch.disabled_by}"
     review = _review(switch)
-    if review:
+    if switch.ends_at:
+        words += f", until {format_time(switch.ends_at)}"
+    elif review:
         words += f", review {review.text}"
     if switch.problem:
         words += f", but {switch.problem}"

@@ -1,4 +1,4 @@
-"""Missed and skipped ticks, retries, triggers, cancels and owed effects. It only adds, so 0.1.0 keeps running."""
+"""Missed ticks, retries, triggers, cancels, owed effects and timed switches. It only adds, so 0.1.0 keeps running."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -38,6 +38,7 @@ END $$
 def upgrade() -> None:
     add_owed_effects()
     add_tick_records()
+    op.add_column("cronctl_switch", sa.Column("ends_at", TIMESTAMP))
 
 
 def add_owed_effects() -> None:

@@ -12,6 +12,7 @@ from cronctl.backends.bullmq import BullMQ
 from cronctl.backends.cronctl_tables import CronctlTables
 from cronctl.backends.django_celery_beat import DjangoCeleryBeat
 from cronctl.backends.kubernetes import Kubernetes
+from cronctl.backends.lease_holds import FOREVER, LeaseHolds
 from cronctl.backends.lease_table import LeaseTable
 from cronctl.backends.procrastinate import Procrastinate
 from cronctl.backends.redbeat import RedBeat
@@ -35,6 +36,7 @@ def job(**fields):
 class Store:
     pauses = None  # the kind of switch that it can pause, in another scheduler's store
     has_server = True
+    subject = "{}"  # of a switch, in audit records
 
     def expected(self, part, names):
         """The names in that part, after `fill`."""
@@ -130,6 +132,26 @@ class LeaseTableStore(SqlStore):
 
     def take_over(self, name):
         hold(self.database, name, owner="worker:another:run")
+
+    def damage(self):
+        sql(self.database, "ALTER TABLE cron_lease DROP COLUMN owner")
+
+
+class LeaseHoldsStore(SqlStore):
+    backend = LeaseHolds
+    keeps = Part.SWITCHES
+    owned_job = job(scheduler="@nestjs/schedule")
+    other_job = job(scheduler="cronctl")
+    subject = "job {}"
+
+    def fill(self, names):
+        for name in names:
+            hold(
+                self.database,
+                name,
+                left=(FOREVER - datetime.now(UTC)).total_seconds() + 60,
+                owner='cronctl-switch:["ops", "why", null]',
+            )
 
     def damage(self):
         sql(self.database, "ALTER TABLE cron_lease DROP COLUMN owner")
@@ -311,6 +333,7 @@ class RedBeatStore(RedisStore):
 STORES = [
     CronctlTablesStore,
     LeaseTableStore,
+    LeaseHoldsStore,
     SettingListStore,
     DjangoCeleryBeatStore,
     APSchedulerStore,

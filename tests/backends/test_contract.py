@@ -127,10 +127,12 @@ def test_a_switch_changes_only_when_applied_and_as_previewed(switchable):
     switchable.fill(["old"])
     before = switchable.contents()
     plan = plan_switch(switchable, "old", NAMES[0], off=True)
-    assert (plan.changes, switchable.contents()) == ([Change(NAMES[0], "on", "off")], before)
+    assert (plan.changes, switchable.contents()) == ([Change(switchable.subject.format(NAMES[0]), "on", "off")], before)
     assert apply(switchable, plan, DISABLE_ACTION).committed == plan.changes
     assert switches_off(switchable) == [NAMES[0], "old"]
-    assert switch(switchable, NAMES[0], "absent", off=False).committed == [Change(NAMES[0], "off", "on")]
+    assert switch(switchable, NAMES[0], "absent", off=False).committed == [
+        Change(switchable.subject.format(NAMES[0]), "off", "on")
+    ]
     assert switches_off(switchable) == ["old"]
 
 
@@ -145,7 +147,7 @@ def test_a_switch_keeps_who_why_and_its_review_time(switchable):
 def test_a_switch_loses_no_write_that_came_after_its_preview(switchable):
     plan = plan_switch(switchable, "both", "mine", off=True)
     switch(switchable, "both", "theirs", off=True)
-    assert apply(switchable, plan, DISABLE_ACTION).committed == [Change("mine", "on", "off")]
+    assert apply(switchable, plan, DISABLE_ACTION).committed == [Change(switchable.subject.format("mine"), "on", "off")]
     assert switches_off(switchable) == ["both", "mine", "theirs"]
 
 

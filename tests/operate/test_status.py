@@ -221,7 +221,7 @@ def test_on_an_applications_own_database_it_says_what_it_cannot_know(application
     hold(application, "PayIns::confirm", left=-500)
     hold(application, "Alpha::poll", left=5000)
     store_list(application, '["PAY_IN"]')
-    rules = ["job-hung", "lease-abandoned", "lease-pinned", "lease-stale", "switch-ineffective"]
+    rules = ["job-hung", "lease-abandoned", "lease-pinned", "lease-stale", "switch-ineffective", "switch-unrecorded"]
     assert (status().code, sorted(one["rule"] for one in status().json["findings"])) == (1, rules)
     store_list(application, "[")
     assert "switch-list-malformed" in [one["rule"] for one in status().json["findings"]]

@@ -145,8 +145,9 @@ def test_exec_jobs_beside_an_applications_list_are_named_and_do_not_block_all(ap
     upgrade(application)
     add_job(application, "backup", kind="exec", flag="Backup")
     add_job(application, "export", kind="exec", flag="PayIn")
-    assert "does not read the list: export." in switch(application, "disable", "PAY_IN", *GO).out
-    assert "does not read the list: backup, export." in switch(application, "disable", "--all", *GO).out
+    assert "names this list: export." in switch(application, "disable", "PAY_IN", *GO).out
+    preview = switch(application, "disable", "--all", *GO).out
+    assert ("does not read the list: backup." in preview, "names this list: export." in preview) == (True, True)
     assert stored_list(application) == '["PayIn","PayOut"]'
 
 
@@ -225,7 +226,7 @@ def test_after_an_upgrade_flags_still_go_to_the_applications_list(application, s
     switch(application, "disable", "PAY_IN", *GO)
     assert (stored_list(application), sql(application, "SELECT * FROM cronctl_switch")) == ('["PayIn"]', [])
     result = switch(application, "disable", "--job", "Payouts::send", *GO)
-    assert (result.code, "Use its flag, PayOut" in result.err) == (1, True)
+    assert (result.code, sql(application, "SELECT name FROM cron_lease")) == (0, [("Payouts::send",)])
 
 
 def test_a_flag_of_cronctls_jobs_never_lands_in_the_applications_list(application, switch, write):

@@ -18,6 +18,13 @@ NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 GO = ("--reason", "an incident", "--yes")
 OWNER = "worker:6f1c2d3e-0000-4000-8000-000000000001:run-1"
 SETTING = "switches: {setting: {table: setting, key: disabledProcess}}\n"
+# As an application's own lease code has them.
+CLAIM = """
+INSERT INTO cron_lease VALUES (:name, 'worker:p:r', now(), now() + '60 s') ON CONFLICT (name) DO UPDATE
+SET owner = excluded.owner, acquired = excluded.acquired, expires = excluded.expires WHERE cron_lease.expires <= now()
+RETURNING owner
+"""
+RELEASE = "DELETE FROM cron_lease WHERE name = :name AND owner = 'worker:p:r' RETURNING name"
 
 
 class Keyboard(io.StringIO):

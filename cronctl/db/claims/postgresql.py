@@ -38,9 +38,13 @@ WITH requested AS (
             THEN 'other_schedule'
         WHEN due > statement_timestamp() THEN 'early'
         WHEN due < job.since THEN 'past'
-        WHEN requested.name IN (SELECT name FROM cronctl_switch WHERE kind = 'job')
+        WHEN (requested.name IN (SELECT name FROM cronctl_switch WHERE kind = 'job')
             OR requested.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag')
-            OR job.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag') THEN 'disabled'
+            OR job.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag')
+        ) AND (
+            SELECT max(coalesce(ends_at, 'infinity')) FROM cronctl_switch AS switch
+            WHERE (kind, switch.name) IN (('job', requested.name), ('flag', requested.flag), ('flag', job.flag))
+        ) > due THEN 'disabled'
         WHEN is_late THEN 'missed'
         WHEN tick IS NOT NULL AND due < statement_timestamp() - make_interval(secs => %(claim_seconds)s) AND (
             SELECT run.tick IS NULL AND started > due FROM cronctl_run AS run
@@ -93,6 +97,7 @@ WITH requested AS (
         WHEN 'disabled' THEN least(tick, (
             SELECT min(disabled_at) FROM cronctl_switch AS switch
             WHERE (kind, switch.name) IN (('job', decided.name), ('flag', flag), ('flag', stored_flag))
+                AND coalesce(ends_at, 'infinity') > tick
         ) - make_interval(secs => spread + %(claim_seconds)s))
         ELSE to_timestamp(previous)
     END AS missed_until

@@ -112,7 +112,7 @@ def _judge(request: ClaimRequest, row: JobRow | None, switches: SwitchTimes, mom
         return ClaimVerdict.EARLY
     if request.due < row.since.timestamp():
         return ClaimVerdict.PAST
-    if switches.off_since(row.name, row.flag, request.flag):
+    if _off_since(request, row, switches):
         return ClaimVerdict.DISABLED
     if request.is_late or _was_run_by_hand(request, row, moment):
         return ClaimVerdict.MISSED
@@ -126,6 +126,11 @@ def _was_run_by_hand(request: ClaimRequest, row: JobRow, moment: datetime) -> bo
     return is_catch_up and row.run_by_hand is not None and row.run_by_hand.timestamp() > request.due
 
 
+def _off_since(request: ClaimRequest, row: JobRow, switches: SwitchTimes) -> datetime | None:
+    """A tick that was due before a switch ended is never caught up."""
+    return switches.off_since(row.name, row.flag, request.flag, at=datetime.fromtimestamp(request.due, UTC))
+
+
 def _gaps(request: ClaimRequest, verdict: ClaimVerdict, row: JobRow, switches: SwitchTimes) -> list[Gap]:
     tick, previous = _time(request.tick), _time(request.previous)
     assert tick
@@ -133,7 +138,7 @@ def _gaps(request: ClaimRequest, verdict: ClaimVerdict, row: JobRow, switches: S
         return unclaimed(row, previous) if previous else []
     if verdict is ClaimVerdict.HELD:
         return split_unclaimed(row, tick, missed_until=previous, then=GapReason.HELD)
-    return unclaimed(row, tick, switches.off_since(row.name, row.flag, request.flag))
+    return unclaimed(row, tick, _off_since(request, row, switches))
 
 
 def _use_ticks(connection: Connection, used: list[tuple[ClaimRequest, ClaimVerdict]]) -> None:

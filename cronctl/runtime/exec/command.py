@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from cronctl.config import Config
 from cronctl.db.database import Database
-from cronctl.db.outcomes import SUCCESSES, Outcome, ProcessKind
+from cronctl.db.outcomes import SUCCESSES, ClaimVerdict, Outcome, ProcessKind
 from cronctl.db.registry import stored_flag
-from cronctl.errors import CronctlError
+from cronctl.errors import CronctlError, Refused
 from cronctl.runtime.declaration import JobDeclaration
 from cronctl.runtime.exec.child import Child
 from cronctl.runtime.exec.claiming import TickFailed, read_attempts, start_command
@@ -42,6 +42,7 @@ def run_command(
         if not declaration.schedule and not declaration.flag:  # a call by hand obeys the crontab line's flag
             job = replace(job, declaration=replace(declaration, flag=stored_flag(database, job.name)))
         try:
+            _skip_if_listed(job, config, database)
             result = asyncio.run(_run(job, supervisor, config, database, child.created, retries))
             return _command_result(job, supervisor, result)
         except Skipped as skipped:
@@ -52,6 +53,24 @@ def run_command(
             if supervisor.status is None:
                 raise
             return CommandResult(supervisor.status)
+
+
+def _skip_if_listed(job: LoadedJob, config: Config, database: Database) -> None:
+    """A list that cannot be read raises, so the command does not run."""
+    setting, flag = config.switches.setting, job.declaration.flag
+    if setting is None or flag is None:
+        return
+    from cronctl.backends.setting_list import SettingList
+    from cronctl.db.session import SqlSession
+
+    with database.reading() as connection:
+        flags = SettingList(SqlSession(database, connection, SettingList.tables), setting)
+        try:
+            is_off = flags.lists(flag)
+        except Refused as error:  # its exit code would pass for the command's own
+            raise CronctlError(f"{job.name} did not run. {error}") from None
+    if is_off:
+        raise Skipped(job.name, ClaimVerdict.DISABLED, f"{flag} is off in {flags.traits.title}")
 
 
 async def _run(
