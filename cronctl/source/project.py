@@ -94,6 +94,8 @@ class ProjectPaths:
         )
 
     def _with_places_rebased(self, job: Job) -> Job:
+        if not self.base and len(job.started_at) < 2 and len(job.faults) < 2:  # nothing to move or to sort
+            return job
         return replace(
             job,
             handler=job.handler and self._rebased(job.handler),

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import Thread
 from typing import TypeVar
 
 from cronctl.source.files import FileTree
@@ -19,13 +21,30 @@ def scan(
 
     tree-sitter releases the GIL, so `parse` runs on other threads while this one reads on.
     """
-    parsing = {}
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+    pending: SimpleQueue[tuple[str, bytes] | None] = SimpleQueue()
+    parsed: dict[str, T] = {}
+
+    def parse_pending() -> None:
+        for path, data in iter(pending.get, None):
+            with suppress(Exception):  # it is parsed again below, where the error can be raised
+                parsed[path] = parse(path, data)
+
+    threads = [Thread(target=parse_pending) for _ in range(min(os.cpu_count() or 1, MAX_THREADS))]
+    for thread in threads:
+        thread.start()
+    kept = {}
+    try:
         for path in with_progress(paths):
             data = tree.read(path)
             if wanted(path, data):
-                parsing[path] = pool.submit(parse, path, data)
-        return {path: future.result() for path, future in parsing.items()}
+                kept[path] = data
+                pending.put((path, data))
+    finally:
+        for _ in threads:
+            pending.put(None)
+    for thread in threads:
+        thread.join()
+    return {path: parsed.get(path) or parse(path, data) for path, data in kept.items()}
 
 
 def with_progress(items: Sequence[T], noun: str = "files") -> Iterator[T]:

@@ -13,7 +13,7 @@ from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.scopes import NAMED, Binding, File
 from cronctl.source.typescript.lang.specifiers import Specifiers, package_of
 from cronctl.source.typescript.lang.syntax import WORD_BYTES, offsets
-from cronctl.source.typescript.lang.values import External, Module
+from cronctl.source.typescript.lang.values import Expression, External, Module, Span
 
 ONLY_WORDS = bytes(byte if byte in WORD_BYTES else 32 for byte in range(256))
 SEARCHES_WORTH_AN_INDEX = 40
@@ -111,6 +111,11 @@ class Program:
             self.parsed[path] = self._parse(path, data)
         return self.parsed[path]
 
+    def expression(self, span: Span) -> Expression:
+        file = self.file(span.path)
+        first = file.at(span.start)
+        return Expression(file, next(node for node in (first, *file.ancestors(first)) if node.end_byte >= span.end))
+
     def files(self, paths: Iterable[str]) -> list[File]:
         return [self.file(path) for path in paths]
 
@@ -122,8 +127,8 @@ class Program:
             data = self.sources[path]
             for name in set(EXTENDS.findall(data)):
                 found[name].append(path)
-                end = data.find(b" as " + name)  # import { Original as Name }
-                if end > 0:
+                if holds(data, b" as " + name):  # import { Original as Name }
+                    end = data.find(b" as " + name)
                     original = re.split(rb"[^\w$]", data[max(end - 200, 0) : end])[-1]
                     found[original].append(path)
         return found

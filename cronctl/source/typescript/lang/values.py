@@ -19,6 +19,14 @@ NO_FRAMES: Frames = {}
 UNSET = object()  # the default of `process.env.AT`, which is known to be undefined
 
 
+class Span(NamedTuple):
+    """Where an expression is, without its syntax."""
+
+    path: str
+    start: int
+    end: int
+
+
 class Expression(NamedTuple):
     """Not yet evaluated, so that only the files on the way to a wanted value are parsed."""
 
@@ -45,6 +53,10 @@ class Expression(NamedTuple):
     @property
     def place(self) -> Place:
         return Place(self.file.path, line(self.node))
+
+    @property
+    def span(self) -> Span:
+        return Span(self.file.path, *self.node.byte_range)
 
 
 class Record(NamedTuple):

@@ -7,7 +7,7 @@ from cronctl.source.typescript.lang.classes import declares, superclass
 from cronctl.source.typescript.lang.conditions import Condition
 from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.syntax import CLASSES, callee, children, decorators_of, line, name_of, text
-from cronctl.source.typescript.lang.values import Declaration, Expression, External
+from cronctl.source.typescript.lang.values import Declaration, Expression, External, Span
 from cronctl.source.typescript.nest.copies import Copy, instances
 from cronctl.source.typescript.nest.injection import Injection, RequestScope, has_request_scope
 from cronctl.source.typescript.nest.module_graph import ModuleGraph
@@ -25,7 +25,10 @@ class Explorer(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """`registered` says that some application makes the class. `instances` have the conditions."""
+    """`registered` says that some application makes the class. `instances` have the conditions.
+
+    It holds no syntax, so that another process can send it.
+    """
 
     registered: bool | None
     why: str | None = None
@@ -34,7 +37,7 @@ class Verdict(NamedTuple):
     two_instances: str | None = None  # the evidence, where its class is both a controller and a provider
     is_on_controller: bool = False  # it never registers, because only providers are searched
     instances: tuple[Copy, ...] = ()
-    listed: tuple[Expression, ...] = ()  # the entries that may provide it
+    listed: tuple[Span, ...] = ()  # the entries that may provide it
     may_have_more: str | None = None  # why there may be more instances
     request_scope: RequestScope | None = None
     condition: Condition = ()  # on which a call at boot is made
@@ -113,7 +116,7 @@ class Registry:
                 application=objects[0].application.file,
                 two_instances=self._two_instances(name, places),
                 instances=tuple(objects),
-                listed=tuple(place.at for place in listed),
+                listed=tuple(place.at.span for place in listed),
                 may_have_more=_why_there_may_be_more(name, places),
             )
         why = self._why_it_may_be_provided(cls, places, listed)

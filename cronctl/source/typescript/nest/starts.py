@@ -256,7 +256,8 @@ def _without_scheduler(spec: JobSpec, verdict: Verdict, modules: ScheduleModules
     package = modules.unread_importer(boot.file)
     if package:
         why += f", unless a module of {package} does"
-    is_only_home = not modules.roots or (not verdict.may_have_more and all(map(graph.is_followed, verdict.listed)))
+    entries = map(modules.program.expression, verdict.listed)
+    is_only_home = not modules.roots or (not verdict.may_have_more and all(map(graph.is_followed, entries)))
     is_read = not any(problem.may_hold_job for problem in modules.program.tree.problems.values())
     help = "add ScheduleModule.forRoot() to the root module's `imports`"
     return never_registered(spec, why, bare or boot, help, is_proved=is_only_home and is_read and not package)
