@@ -77,6 +77,9 @@ def replay(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Run PASS's days and roll them back. Without PASS, only preview.")
     ] = False,
+    allow_network: Annotated[
+        bool, typer.Option("--allow-network", help="Let a dry run's requests and mail really go out.")
+    ] = False,
     db: DatabaseOption = None,
     source: SourceOption = None,
     inventory: InventoryOption = None,
@@ -97,7 +100,7 @@ def replay(
     write = Write(database.name, "lifecycle replay", reason=reason, yes=yes, dry_run=dry_run, format=format)
     ids = org or ()
     if name:
-        is_complete = run_days(project, database, write, name, ids, day_range, force=force)
+        is_complete = run_days(project, database, write, name, ids, day_range, force=force, allow_network=allow_network)
     else:
         is_complete = rerun_today(project, database, write, ids, day_range)
     if not is_complete:

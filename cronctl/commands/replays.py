@@ -19,6 +19,8 @@ from cronctl.lifecycle.stamps import stamp_columns, table_of
 from cronctl.operate.switches import refuse_if_switched_off
 from cronctl.output import replay as output
 from cronctl.output.terminal import complain
+from cronctl.runtime.awaiting import background_loop
+from cronctl.runtime.dry_run.watch import Watch
 
 INTERRUPTED = "Interrupted. Committed days stay so. The same command runs the rest, but no effect that was cut off."
 NO_RECORD = "Until `cronctl db upgrade` has run here, `status` cannot report an effect that fails or is cut off."
@@ -54,8 +56,14 @@ def run_days(
     day_range: DayRange,
     *,
     force: bool,
+    allow_network: bool,
 ) -> bool:
     dry_run = write.dry_run
+    watch = Watch(background_loop, allow_network=allow_network)
+    if dry_run:
+        from cronctl.runtime.dry_run import guards
+
+        guards.install()
     with redirect_stdout(sys.stderr):  # what the application prints is no part of the result
         daily_pass, flag = find_pass(project.config, database, name)
     selection = select_tenants(database, daily_pass.tenants, ids)
@@ -71,7 +79,7 @@ def run_days(
     try:
         with output.progress(replay) as advance, redirect_stdout(sys.stderr):
             if dry_run:
-                replay.run_and_roll_back(database, advance)
+                replay.run_and_roll_back(database, watch, advance)
             elif confirmed:
                 replay.run(database, write.audit, project.config, advance)
     except KeyboardInterrupt:
@@ -81,7 +89,10 @@ def run_days(
         if write.format is Format.TABLE:
             output.print_days(replay)
         output.print_failures(replay)
-        write.finish(summary=output.summary(replay), extra=output.replay_json(replay) | _left_out(selection))
+        write.finish(
+            summary=output.summary(replay, allow_network=allow_network),
+            extra=output.replay_json(replay) | _left_out(selection),
+        )
     return not selection.invalid and not replay.failures
 
 

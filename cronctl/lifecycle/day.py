@@ -16,6 +16,7 @@ from cronctl.lifecycle.position import InvalidTenant, TenantPosition, locate
 from cronctl.lifecycle.tenant import AsyncTenant, DayWork, PassFailure, Tenant
 from cronctl.runtime.awaiting import WaitingThread
 from cronctl.runtime.commit_hooks import Effect, commit_hooks
+from cronctl.runtime.dry_run import watch
 from cronctl.runtime.loaded_job import is_async_function
 from cronctl.runtime.transaction import AsyncConnection
 
@@ -96,6 +97,8 @@ def _forbidding_commit(connection: Connection) -> Iterator[None]:
 
     def refuse(connection: Connection) -> None:
         connection.invalidate()  # SQLAlchemy takes a failed commit for an ended transaction, and would pool it
+        if watch.current():
+            raise watch.refusal("a COMMIT of the dry run's transaction")
         raise CronctlError(OWN_TRANSACTION)
 
     event.listen(connection, "commit", refuse)

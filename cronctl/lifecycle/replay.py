@@ -24,6 +24,7 @@ from cronctl.lifecycle.selection import DayRange, TenantSelection
 from cronctl.lifecycle.signals import GracefulStop
 from cronctl.lifecycle.stamps import columns_by_pass, no_such_pass, table_of
 from cronctl.lifecycle.tenant import PassFailure
+from cronctl.runtime.dry_run.watch import DryRunStopped, Watch
 from cronctl.runtime.orm import application_transactions
 
 MAX_DAYS = timedelta(days=3660)
@@ -98,6 +99,7 @@ class Replay:
             _check_range(tenant, may_look_ahead=dry_run)
             self.tenants.append(tenant)
         self.failures: list[ReplayFailure] = []
+        self.stopped: DryRunStopped | None = None
         self._totals: dict[date, DayTotal] = {}
 
     @property
@@ -159,19 +161,42 @@ class Replay:
                 cut_off = CronctlError(f"it was cut off after {effects.done:,} of {len(effects):,}")
                 self._add_failures(tenant, day, [PassFailure("calling the after-commit effects", cut_off)])
 
-    def run_and_roll_back(self, database: Database, advance: Callable[[int], None]) -> None:
+    def run_and_roll_back(self, database: Database, watch: Watch, advance: Callable[[int], None]) -> None:
         """A tenant's days share one transaction, so that each sees what the earlier ones would have done."""
+        from cronctl.runtime.dry_run.guards import uncommittable
+
         transactions = application_transactions(database)
-        for tenant in self.tenants:
-            self.daily_pass.tenants.yield_to_writers()
-            with self._isolated(tenant, advance), transactions.transaction(translate=False) as connection:
-                for day in days(tenant.first, tenant.last):
-                    _, result = self._run_day(connection, tenant, day)
-                    self._total(day).effects += len(result.effects)
-                    self._count_day(tenant, day, result, advance)
-                    if result.failures:
-                        break
-                connection.rollback()
+        with watch.enforcing():
+            for tenant in self.tenants:
+                self.daily_pass.tenants.yield_to_writers()
+                with self._isolated(tenant, advance), transactions.transaction(translate=False) as connection:
+                    try:
+                        with uncommittable(watch, connection):
+                            self._run_dry_days(connection, tenant, watch, advance)
+                    except Exception:
+                        if not watch.stopped:  # otherwise that is the cause, in whatever words a library gave it
+                            raise
+                    connection.rollback()
+                if watch.stopped:
+                    break
+        if watch.stopped and self.tenants:
+            self.stopped = watch.stopped
+            self._add_failures(tenant, tenant.stopped_at or tenant.last, [PassFailure("the dry run", watch.stopped)])
+
+    def _run_dry_days(
+        self, connection: Connection, tenant: TenantReplay, watch: Watch, advance: Callable[[int], None]
+    ) -> None:
+        for day in days(tenant.first, tenant.last):
+            _, result = self._run_day(connection, tenant, day)
+            if watch.stopped:
+                return
+            self._total(day).effects += len(result.effects)
+            self._count_day(tenant, day, result, advance)
+            if result.failures:
+                return
+        if connection.dialect.name == "postgresql":
+            tenant.step = "a deferred constraint, on this day or an earlier one,"
+            connection.exec_driver_sql("SET CONSTRAINTS ALL IMMEDIATE")  # as a commit would check them
 
     def _run_day(self, connection: Connection, tenant: TenantReplay, day: date) -> tuple[TenantPosition, DayResult]:
         id, position = self.daily_pass.lock_tenant(connection, tenant.id, self.now)

@@ -15,6 +15,10 @@ from cronctl.text.words import plural
 
 MAX_LISTED = 20
 MAX_NAMED = 5
+STOPPED_ADVICE = (
+    "Write through `tenant.db`, and give the rest to `tenant.after_commit`. "
+    "For a request that only reads, there is --allow-network."
+)
 
 
 def rewind_notes(rewind: Rewind) -> list[str]:
@@ -89,7 +93,7 @@ def print_days(replay: Replay) -> None:
         print()
 
 
-def summary(replay: Replay) -> str:
+def summary(replay: Replay, *, allow_network: bool) -> str:
     days_run = sum(tenant.days_run for tenant in replay.tenants)
     days_wanted = sum(tenant.length for tenant in replay.tenants)
     days = plural(days_wanted, "day")
@@ -101,7 +105,12 @@ def summary(replay: Replay) -> str:
     if stopped:
         text += f" Not finished: {_organisations(stopped)}."
     if replay.dry_run:
-        text += " Dry run: nothing was changed."
+        text += " Dry run: its writes were rolled back, and "
+        if allow_network:
+            text += "no other database write or child process was let through, but requests and mail were."
+        else:
+            text += "no other database write, request, mail or child process was let through."
+        text = text.removesuffix(".") + "; files, and I/O in other C libraries, are not watched."
     return text
 
 
@@ -122,6 +131,8 @@ def replay_json(replay: Replay) -> dict[str, object]:
 
 def print_failures(replay: Replay) -> None:
     _complain([f"organisation {each.tenant}, {each.day}: {each.part} failed: {each.error}" for each in replay.failures])
+    if replay.stopped:
+        complain("note", STOPPED_ADVICE)
 
 
 def print_invalid_tenants(selection: TenantSelection) -> None:

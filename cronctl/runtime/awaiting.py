@@ -19,7 +19,7 @@ application_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("app
 
 
 @cache
-def _background_loop() -> asyncio.AbstractEventLoop:
+def background_loop() -> asyncio.AbstractEventLoop:
     """For a process that has none of its own, such as a replay."""
     loop = asyncio.new_event_loop()
     Thread(target=loop.run_forever, name="cronctl-loop", daemon=True).start()
@@ -46,7 +46,7 @@ class WaitingThread(Executor):
             self._is_over = True
             self._calls.put(None)
 
-        task = asyncio.run_coroutine_threadsafe(run(), application_loop.get() or _background_loop())
+        task = asyncio.run_coroutine_threadsafe(run(), application_loop.get() or background_loop())
         try:
             for call in iter(self._calls.get, None):
                 call()

@@ -17,6 +17,7 @@ from cronctl.db.failures import Unreachable
 from cronctl.db.lending import LentDriver
 from cronctl.errors import CronctlError
 from cronctl.runtime.commit_hooks import ORM_HOOKS, CommitHooks, Effect
+from cronctl.runtime.dry_run import watch
 
 # The same through any address, pooler or user. A replica has a start time of its own.
 IDENTITY = """
@@ -149,6 +150,8 @@ def _require_unbroken(django: Any) -> None:
 
 def _refuse_write(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:
     if not READ.match(str(sql)):
+        if watch.current():
+            raise watch.refusal(f"a write to Django's `{context['connection'].alias}` database")
         raise CronctlError(
             f"A write to Django's `{context['connection'].alias}` database is refused here: only `default` is in this"
             " transaction, so the write could be neither fenced nor rolled back.\nMake it in `transaction.on_commit`."

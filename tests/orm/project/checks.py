@@ -198,6 +198,14 @@ def test_a_dry_run_rolls_the_orm_back_and_a_replay_commits_it(store):
     assert len(sql(store, "SELECT * FROM cronctl_audit WHERE reason = 'test'")) == 2
 
 
+def test_a_failed_on_commit_callback_is_kept_for_a_person(store):
+    Org.objects.create()
+    assert once(lambda tenant, day: transaction.on_commit(lambda: 1 / 0), daily_pass).outcome == "partial"
+    assert "1 of 1 after-commit effect failed" in invoke("status", "--db", URL).out
+    assert invoke("dismiss", "probe", "--db", URL, "--reason", "test", "--yes").code == 0
+    assert sql(store, "SELECT * FROM cronctl_effect") == []
+
+
 def test_another_database_than_cronctl_s_is_refused(store):
     other = os.environ["OTHER_DATABASE"]
     Org.objects.create()
