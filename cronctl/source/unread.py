@@ -82,7 +82,7 @@ UNREAD = (
     _python("Modal", "modal", r"modal\.(?:Cron|Period)\("),
     _python("Chalice", "chalice", r"@\w+\.schedule\("),
     _python("Frappe", "frappe", r"(?m)^scheduler_events\b", "scheduler_events"),
-    Unread("Spring's @Scheduled", ("java", "kt"), "@Scheduled", r"(?m)^\s*@Scheduled\("),
+    Unread("Spring's @Scheduled", ("java", "kt"), "@Scheduled", r"@Scheduled\("),
     Unread("Quartz", ("java", "kt", "cs"), "Schedule", r"(?:Cron|Simple)ScheduleBuilder|WithCronSchedule"),
     Unread("Hangfire", ("cs",), "RecurringJob", r"\.AddOrUpdate"),
     Unread("a Go scheduler", ("go",), "cron", r"robfig/cron|/gocron"),
@@ -92,17 +92,16 @@ UNREAD = (
     Unread("a Rust scheduler", ("rs",), "", r"use (?:tokio_cron_scheduler|clokwerk)"),
     Unread("pg_cron", ("sql",), "cron.schedule", r"cron\.schedule(?:_in_database)?\("),
     Unread("Terraform", ("tf",), "", r'schedule_expression|resource "\w+_(?:cloud_scheduler_job|cron_job\w*)"'),
-    Unread("a platform's settings", ("toml",), "", r"""(?m)^\s*(?:crons\s*=\s*\[\s*["']|schedule\s*=\s*["'][\d*@])"""),
-    Unread(
-        "a platform's settings", ("wrangler.json", "wrangler.jsonc", "app.json", "railway.json"), "cron", r'"cron\w*"'
-    ),
-    Unread("a platform's settings", YAML, "cron", r"(?m)^\s*- type: cron\b|^cron:\s*\n\s*-"),  # Render, App Engine
-    Unread("an AWS schedule", YAML, "", r"""(?i:schedule\w*|rate):[\s"'-]*(?:rate|cron)\("""),
+    Unread("a hosting platform", ("toml",), "", r"""(?m)^ *(?:crons\s*=\s*\[\s*["']|schedule\s*=\s*["'][\d*@])"""),
+    Unread("a hosting platform", ("wrangler.json", "wrangler.jsonc", "app.json", "railway.json"), "cron", r'"cron\w*"'),
+    Unread("a hosting platform", YAML, "cron", r"(?m)^ *- type: cron\b|^cron:\s*\n\s*-"),  # Render, App Engine
+    Unread("EventBridge", YAML, "rate(", r"rate\(\d+ (?:minute|hour|day)"),
+    Unread("EventBridge", YAML, "cron(", r"cron\([\d*]"),
     Unread("Argo", YAML, "CronWorkflow", r"(?m)^kind: CronWorkflow"),
     Unread("Ofelia", YAML, "ofelia.job-", r"ofelia\.job-"),
     Unread("Ansible's cron module", YAML, "cron:", r"(?m)^ +(?:ansible\.builtin\.)?cron:\s+name[:=]"),
     Unread(
-        "a script that writes a crontab", SHELL, "cron", r"""(?:echo|printf) +(?:-e +)?["'][\d*$@].*cron(?:tab|\.d)"""
+        "a crontab that a script writes", SHELL, "cron", r"""(?:echo|printf) +(?:-e +)?["'][\d*$@].*cron(?:tab|\.d)"""
     ),
 )
 
@@ -130,8 +129,8 @@ def _other_schedulers(tree: FileTree) -> Iterator[PassedOver]:
             for kind in row.kinds:
                 rows_by_kind[kind].append(row)
 
-    places = defaultdict(list)
-    for path in tree.sources():
+    places: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for path in tree.sources(tuple(rows_by_kind)):
         name = path.rpartition("/")[2]
         rows = rows_by_kind.get(name) or rows_by_kind.get(name.rpartition(".")[2])
         if not rows or "-lock." in name:
@@ -139,11 +138,13 @@ def _other_schedulers(tree: FileTree) -> Iterator[PassedOver]:
         with suppress(OSError):
             text = tree.text(path)
             for row in rows:
-                declaration = row.word in text and re.search(row.pattern, text)
-                if declaration and not _is_comment(text, declaration.start()):
-                    places[row.title].append((path, line_at(text, declaration.start())))
+                matches = re.finditer(row.pattern, text) if row.word in text else ()
+                start = next((match.start() for match in matches if not _is_comment(text, match.start())), None)
+                if start is not None:
+                    places[row.title].setdefault(path, line_at(text, start))
 
-    for title, ((path, line), *others) in places.items():
+    for title, lines in places.items():
+        (path, line), *others = lines.items()
         more = f", here and in {plural(len(others), 'more file')}" if others else ""
         yield PassedOver(
             file=path,

@@ -12,6 +12,7 @@ from tests.support import other_schedulers as real
 from tests.support.databases import ENGINES, set_clock, sql
 from tests.support.operating import GO, NOON, declared, hold
 from tests.support.records import add_job
+from tests.support.schedule_files import cronjob
 
 JSON = ("--format", "json")
 SETTINGS = """
@@ -308,6 +309,23 @@ def test_cronjobs(cluster, encoding):
     assert ("scheduler-silent", "Kubernetes") in found(cluster("status", *JSON, after=121))
     [run] = cluster("history", "broken", *JSON).json["runs"]
     assert (run["outcome"], "backoff limit" in run["error"]) == ("failed", True)
+
+
+def test_cronjobs_are_held_against_their_manifests(cluster, write):
+    def manifest(name, **options):
+        spec = cluster.objects[name]["spec"]
+        zone = f"timeZone: {spec['timeZone']}" if "timeZone" in spec else ""
+        return cronjob(spec["schedule"], name=name, spec=zone, **options)
+
+    source = write(
+        {
+            "app/payout.yaml": manifest("payout", command="[cronctl, exec, pay, --, ./pay]"),
+            "app/broken.yaml": manifest("broken"),
+            "app/nightly.yaml": cronjob("1 2 3 4 *", name="nightly"),
+        }
+    )
+    findings = found(cluster("status", "--source", source / "app", *JSON))
+    assert [finding for finding in findings if "schedule" in finding[0]] == [("changed-schedule", "nightly")]
 
 
 def test_a_cronjobs_failure_before_its_last_success_is_over(cluster):

@@ -16,7 +16,7 @@ from cronctl.source.schedule_files.entries import running, unless_filled_in
 from cronctl.source.spec import Every, JobSpec, Unknown
 from cronctl.text.times import parse_duration
 
-KIND = re.compile(r"""^[ \t-]*kind: *["']?CronJob\b""", re.MULTILINE)
+KIND = re.compile(r"""^[ \t-]*kind:[ \t]*["']?CronJob\b""", re.MULTILINE)
 ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(\S+)\s+(.*)")
 AT_LEAST_HOURLY = re.compile(r"@hourly|\S+\s+\*(?:/1)?\s.*")
 

@@ -19,7 +19,7 @@ NOT_INSTALLED = "the source does not show whether the file is installed"
 VARIABLE = re.compile(r"\$[{(]?(\w+)")
 PLACEHOLDER = re.compile(r"\{\{|\{%|<%|__[A-Z_]+__|@[A-Z_]+@")
 CALLS_EXEC = re.compile(r"(?<![\w-])cronctl\s+exec\s+(.*?)\s--(?:\s|$)", re.DOTALL)
-PREPARATION = re.compile(r"""^(?:(?:cd|\.|source) \S+ ?(?:&&|;) ?|\w+=(?:"[^"]*"|'[^']*'|\$\([^)]*\)|\S)* )+""")
+PREPARATION = re.compile(r"""^(?:(?:cd|\.|source) \S+ ?(?:&&|;) ?|\w+=(?:"[^"]*"|'[^']*'|\$\([^)]*\)|\S)*+ )+""")
 REDIRECTION = re.compile(r" ?(?:(?<= )[\d&])?>>?(?:&\d| ?[^\s;&|)]+)| \| ?(?:\S*/)?(?:logger|tee|ts)\b[^;&|]*")
 FOLDERS = re.compile(r"(?<!\S)[.~]?/(?:[\w.@+-]+/)*(?=[\w.-]+\.(?:py|sh|php|[cm]?js|ts|rb)\b)|^[.~]?/(?:[\w.@+-]+/)*")
 # A monitor's ping address and a bare token are secrets with no name beside them.

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from cronctl.errors import CronctlError
 from cronctl.formats.nodes import parse_nodes
+from cronctl.formats.yaml import InvalidYaml
 from cronctl.schedulers import VERCEL
 from cronctl.source.files import FileTree
 from cronctl.source.schedule_files.entries import NOT_INSTALLED
@@ -11,7 +13,10 @@ from cronctl.text.secrets import hide_secrets
 
 
 def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
-    documents, _ = parse_nodes(text.replace("\t", " ").encode(), path)  # YAML reads JSON, and keeps its lines
+    try:
+        documents, _ = parse_nodes(text.replace("\t", " ").encode(), path)  # YAML reads JSON, and keeps its lines
+    except InvalidYaml as error:
+        raise CronctlError(f"it is not valid JSON, near line {error.line}") from None
     for document in documents:
         for entry in document["crons"].items():
             yield JobSpec(
