@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from itertools import groupby
 from math import ceil
 from typing import NamedTuple
 
@@ -162,3 +163,20 @@ def percentile(ascending: Sequence[float], share: float) -> float | None:
     if not ascending:
         return None
     return ascending[ceil(len(ascending) * share) - 1]
+
+
+class Relapses(NamedTuple):
+    failures: int
+    runs: int  # the latest so many
+    error: str | None  # the last one
+
+
+RELAPSE_WINDOW = 10  # runs
+RELAPSE_FAILURES = 3
+RECOVERED_AFTER = 5  # successes in a row
+
+
+def keeps_relapsing(failed: Sequence[bool]) -> bool:
+    """Of the latest runs, oldest first. So for `xx.xx.`, and not for `xxxxx.`, which is one outage that has ended."""
+    streaks = sum(is_failure for is_failure, _ in groupby(failed))
+    return streaks > 1 and sum(failed) >= RELAPSE_FAILURES and any(failed[-RECOVERED_AFTER:])

@@ -11,14 +11,14 @@ from cronctl.backends.snapshot import StoredSchedule
 from cronctl.db.claims.out_of_turn import REFUSALS, ExtraRun, attempts_at, why_tick_cannot_run
 from cronctl.db.database import advisory_lock
 from cronctl.db.declarations import read_live_processes
-from cronctl.db.gaps import JobRow, SwitchTimes
+from cronctl.db.gaps import JobRow, SwitchTimes, rewind
 from cronctl.db.history import read_run
 from cronctl.db.make_up import check_tick, owed_tick
 from cronctl.db.outcomes import ClaimVerdict, Outcome, RequestAction
 from cronctl.db.registry import require_revision
 from cronctl.db.requests import IS_WAITING_TRIGGER, TRIGGER_LAPSES, notify_workers, read_waiting_runs
 from cronctl.db.session import SqlSession
-from cronctl.db.standing import read_failed_runs, read_missed_ticks, read_unrecorded_gaps
+from cronctl.db.standing import read_failed_runs, read_missed_ticks, read_relapses, read_unrecorded_gaps
 from cronctl.db.tables import job as job_table
 from cronctl.db.tables import lease, process, request, run
 from cronctl.db.time import now
@@ -191,6 +191,12 @@ class RunControl:
         failed = read_failed_runs(connection).get(self._name)
         if failed:
             changes.append(Change(f"{subject}, run {failed.fence}", failed.outcome, "dismissed"))
+        relapses = read_relapses(connection).get(self._name)
+        if relapses:
+            changes.append(Change(f"{subject}, {relapses.failures} recent runs", Outcome.FAILED, "dismissed"))
+        waits_until = self._job.waits_for_clock(self._session.now)
+        if waits_until:
+            changes.append(Change(f"{subject}, next tick", f"after {format_time(waits_until)}", "after now"))
         unrecorded = read_unrecorded_gaps(connection, self._name)
         missed = read_missed_ticks(connection, unrecorded).get(self._name)
         if missed:
@@ -198,6 +204,8 @@ class RunControl:
         if not changes:
             return Plan([], lambda audit: [], [f"{self._name} has no failed run or missed tick to dismiss."])
         notes = ["This runs nothing, and `history` keeps the record."]
+        if waits_until:
+            notes.append("A tick that ran early, while the clock was ahead, will run again when its time comes.")
         if self._waiting or unrecorded:
             notes.append("A retry or a catch-up that is still to come will run all the same.")
         return Plan(changes, partial(self._dismiss, changes), notes)
@@ -211,6 +219,8 @@ class RunControl:
             values = {"failures": 0, "dismissed": self._session.now}
             if row.owner == self._row.owner and row.owner != self._holder:  # that run was lost
                 values["owner"] = None
+            if self._job.waits_for_clock(self._session.now):
+                rewind(connection, row, self._session.now)
             connection.execute(update(job_table).filter_by(name=self._name).values(values))
             transaction.record(changes)
         return []

@@ -125,11 +125,12 @@ class CronctlTables:
         return [dict(zip(names, row, strict=True)) for row in result]
 
     def _with_lost_work(self, runs: list[LatestRun]) -> list[LatestRun]:
-        from cronctl.db.standing import read_failed_runs, read_missed_ticks
+        from cronctl.db.standing import read_failed_runs, read_missed_ticks, read_relapses
 
         if not self._accounts_for_ticks:
             return runs
         failed_runs, missed = read_failed_runs(self.session.connection), read_missed_ticks(self.session.connection)
+        relapses = read_relapses(self.session.connection)
         detailed = []
         for run in runs:
             failed = failed_runs.get(run.job)
@@ -137,7 +138,7 @@ class CronctlTables:
                 run = run._replace(
                     failed=failed, outcome=failed.outcome, error=failed.error, failures=run.failures or 1
                 )
-            detailed.append(run._replace(missed=missed.get(run.job)))
+            detailed.append(run._replace(missed=missed.get(run.job), relapses=relapses.get(run.job)))
         return detailed
 
     def _with_disagreements(self, schedules: list[StoredSchedule]) -> list[StoredSchedule]:
@@ -164,8 +165,9 @@ class CronctlTables:
         process = process_table.c
         is_scheduler = process.kind == ProcessKind.SCHEDULER
         last_stop = select(func.max(process.stopped)).where(is_scheduler).correlate(None).scalar_subquery()
+        columns = [process[name] for name in StoredProcess._fields if self._accounts_for_ticks or name != "failing"]
         query = (
-            select(*(process[name] for name in StoredProcess._fields))
+            select(*columns)
             .where(is_scheduler, process.stopped.is_(None) | (process.stopped == last_stop))
             .order_by(process.seen.desc())
             .limit(MAX_PROCESSES)

@@ -10,12 +10,13 @@ from enum import Flag, StrEnum, auto
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
-    from cronctl.history import FailedRun, OwedEffects, Stretch
+    from cronctl.history import FailedRun, OwedEffects, Relapses, Stretch
 
 from cronctl.errors import CronctlError
 from cronctl.schedulers import scheduler_named
 
 T = TypeVar("T")
+CLOCK_TOLERANCE = timedelta(seconds=30)
 SwitchKind = Literal["flag", "job", "queue"]
 
 
@@ -74,6 +75,13 @@ class StoredSchedule(NamedTuple):
     @property
     def names(self) -> set[str]:
         return {self.name, self.key or self.name, *self.aliases}
+
+    def waits_for_clock(self, now: datetime) -> datetime | None:
+        """Until when none of its ticks can be claimed, where a clock that was ahead has left a time in the future."""
+        settled = max(filter(None, (self.last_tick, self.since)), default=now)
+        if settled > now + CLOCK_TOLERANCE and self.scope != "both":
+            return settled
+        return None
 
     def tick_after(self, moment: datetime) -> datetime | None:
         """None where its schedule is not known, or has no more ticks."""
@@ -225,6 +233,7 @@ class LatestRun(NamedTuple):
     running_owner: str | None = None  # the lease owner of a run that has started and not ended
     failed: "FailedRun | None" = None  # which no later run has made up for
     missed: "Stretch | None" = None  # likewise
+    relapses: "Relapses | None" = None  # where it fails again and again, between successes
     dismissed: datetime | None = None  # a person has dealt with what came before
 
 
@@ -242,6 +251,7 @@ class StoredProcess(NamedTuple):
     started: datetime
     seen: datetime
     stopped: datetime | None  # stays None for one that was killed
+    failing: dict[str, str | None] | None = None  # its `both` jobs that keep failing, each with its last error
 
     @property
     def name(self) -> str:

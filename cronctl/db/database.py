@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from cronctl.config import Config
 from cronctl.db.connecting import SQLITE, Timeouts, choose_url
+from cronctl.db.stalls import OpenTransactions
 from cronctl.db.urls import standard_url
 from cronctl.errors import CronctlError
 
@@ -53,6 +54,7 @@ class Database:
         self.url = url = standard_url(url)
         self.timeouts = timeouts
         self.is_sqlite = url.startswith(SQLITE)
+        self.open_transactions = OpenTransactions()  # on PostgreSQL, those without a statement timeout
         self._driver: PostgreSQL | SQLite
         if self.is_sqlite:
             from cronctl.db import sqlite
@@ -62,7 +64,7 @@ class Database:
         else:
             from cronctl.db import postgresql
 
-            self._driver = postgresql.PostgreSQL(url, timeouts, pool_size)
+            self._driver = postgresql.PostgreSQL(url, timeouts, pool_size, self.open_transactions)
         self.name = self._driver.name
         self.address = self._driver.address
         self.engine = self._driver.engine

@@ -17,6 +17,7 @@ from cronctl.db.gaps import INSTANT, Gap, JobRow, SwitchTimes, insert_gaps, uncl
 from cronctl.db.outcomes import GapReason, ProcessKind
 from cronctl.db.tables import job, process
 from cronctl.db.time import now_plus, read_now
+from cronctl.history import GRACE
 from cronctl.schedule import load_zone, parse
 from cronctl.schedule.handover import Mishap, ZonedSchedule, next_mishap
 from cronctl.text.words import join_truncated
@@ -123,6 +124,11 @@ class Deployment:
             if row.disabled_by_environment != is_off:
                 changes = {"disabled_by_environment": is_off}
                 self._change(row.name, changes, starts_afresh=row.name not in enabled_elsewhere)
+            settled = max(row.since, row.last_tick or row.since)
+            if settled > self._moment + GRACE and row.scope != "both":
+                warnings.append(
+                    f"{row.name} cannot run before {settled.isoformat()}: the database's clock was set back"
+                )
             declared = booting.declarations[row.name]
             if row.scope != "both" and is_rescheduled(differences(row, declared)):
                 warnings.append(_waiting_warning(row, declared, self._moment))
@@ -232,10 +238,12 @@ def _mishap(row: JobRow, declared: Declaration, moment: datetime) -> Mishap | No
 
 
 def _has_happened(mishap: Mishap, row: JobRow, moment: datetime) -> bool:
-    """Not for a job that is younger than the tick in question, nor where the old tick never ran."""
-    if not row.since <= mishap.after <= moment:
+    """A job that is younger than the new tick, and has never run, still loses the old tick that it waited for."""
+    if mishap.after > moment:
         return False
-    return not mishap.doubles or (row.last_tick is not None and row.last_tick >= mishap.after)
+    if mishap.doubles:
+        return row.since <= mishap.after and row.last_tick is not None and row.last_tick >= mishap.after
+    return row.since <= mishap.after or row.last_tick is None
 
 
 def _rescheduling(row: JobRow, declared: Declaration) -> str:

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, null, select, update
 from cronctl.db.database import Database
 from cronctl.db.outcomes import GapReason
 from cronctl.db.tables import gap as gap_table
+from cronctl.db.tables import job as job_table
 from cronctl.db.tables import switch
 from cronctl.db.time import now
 from cronctl.history import Stretch
@@ -138,3 +139,14 @@ def take_out(database: Database, connection: Connection, gap: Gap, tick: datetim
     connection.execute(gap_table.delete().filter_by(job=gap.job, ends=gap.ends))
     rest = [gap._replace(ends=tick - INSTANT), gap._replace(begins=tick)]
     insert_gaps(database, connection, [part for part in rest if part.stretch()])
+
+
+def rewind(connection: Connection, row: JobRow, moment: datetime) -> None:
+    """Forgets the ticks after that moment, which a clock that was ahead has used up or recorded as missed."""
+    of_job = gap_table.c.job == row.name
+    connection.execute(gap_table.delete().where(of_job, gap_table.c.begins >= moment))
+    connection.execute(update(gap_table).where(of_job, gap_table.c.ends > moment).values(ends=moment))
+    times = {
+        name: moment for name in ("since", "last_tick", "last_finished") if (getattr(row, name) or moment) > moment
+    }
+    connection.execute(update(job_table).filter_by(name=row.name).values(times))

@@ -18,6 +18,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from cronctl.db.connecting import Timeouts
 from cronctl.db.failures import Busy, DatabaseError, MissingGrant, MissingTable, Unreachable
+from cronctl.db.stalls import IDENTITY, OpenTransactions
 from cronctl.errors import CronctlError
 
 LOCATING_VARIABLES = {
@@ -40,6 +41,7 @@ class TimedConnection(psycopg.Connection[Any]):
 
     answer_timeout = inf  # in seconds
     pooled = True
+    answers = 0  # how often the line has moved
 
     def wait(self, gen: PQGen[RV], *args: Any, **options: Any) -> RV:
         return super().wait(self._with_deadline(gen), *args, **options)
@@ -50,7 +52,9 @@ class TimedConnection(psycopg.Connection[Any]):
             wanted = next(exchange)
             while True:
                 ready = yield wanted
-                if not ready and monotonic() > deadline:
+                if ready:
+                    self.answers += 1
+                elif monotonic() > deadline:
                     self.pgconn.finish()
                     raise psycopg.OperationalError(f"no answer within {self.answer_timeout:g} s")
                 wanted = exchange.send(ready)
@@ -61,8 +65,9 @@ class TimedConnection(psycopg.Connection[Any]):
 class PostgreSQL:
     insert = staticmethod(insert)
 
-    def __init__(self, url: str, timeouts: Timeouts, pool_size: int) -> None:
+    def __init__(self, url: str, timeouts: Timeouts, pool_size: int, open_transactions: OpenTransactions) -> None:
         self.timeouts = timeouts
+        self._open_transactions = open_transactions
         self._parameters = _parameters(url)
         location = _location(self._parameters)
         self.name = _url(location)
@@ -99,6 +104,12 @@ class PostgreSQL:
             connection.execution_options(postgresql_readonly=True, isolation_level="REPEATABLE READ")
         elif mode == "glance" or (mode == "statement" and not session.pooled):
             connection.execution_options(isolation_level="AUTOCOMMIT")
+        elif not timeouts.statement and timeouts != self.timeouts:
+            with self._open_transactions.watching(session) as watched, connection.begin():
+                first = connection.exec_driver_sql(f"{_settings(timeouts, local=True)}, {IDENTITY}")
+                *_, watched.backend, watched.began = first.one()
+                yield
+            return
         with connection.begin():
             if mode != "glance" and (session.pooled or timeouts != self.timeouts):
                 connection.exec_driver_sql(_settings(timeouts, local=True))

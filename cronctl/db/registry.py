@@ -1,6 +1,6 @@
 """Which processes and jobs exist, and how long their records are kept."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -70,6 +70,11 @@ def stored_flag(database: Database, name: str) -> str | None:
     with database.statement() as connection:
         flag: str | None = connection.scalar(select(job.c.flag).where(job.c.name == name))
     return flag
+
+
+def record_failing(database: Database, process_id: str, errors: Mapping[str, str | None]) -> None:
+    with database.statement() as connection:
+        connection.execute(update(process).where(process.c.id == process_id).values(failing=errors))
 
 
 def mark_stopped(database: Database, process_id: str) -> None:

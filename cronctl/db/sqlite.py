@@ -1,15 +1,21 @@
 """The embedded store: one file, for the processes of one machine."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy import Connection, QueuePool, create_engine, event
 from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.exc import DisconnectionError
 
 from cronctl.db.connecting import SQLITE, Timeouts, sqlite_path
 from cronctl.db.failures import Busy, DatabaseError, MissingGrant, MissingTable, Unreachable
+
+
+class FileConnection(sqlite3.Connection):
+    file: tuple[int, int] | None = None  # the device and inode that it has open
 
 
 class SQLite:
@@ -29,6 +35,23 @@ class SQLite:
             pool_size=pool_size,
             max_overflow=-1,
         )
+        self._replaced: tuple[int, int] | None = None  # the last such file, so that it is reported once
+        event.listen(self.engine, "checkout", self._require_same_file)
+
+    def _file(self) -> tuple[int, int] | None:
+        try:
+            found = self.path.stat()
+        except OSError:
+            return None
+        return found.st_dev, found.st_ino
+
+    def _require_same_file(self, connection: FileConnection, record: object, proxy: object) -> None:
+        """A connection to a deleted file goes on working, and sees no switch and no other process."""
+        if connection.file != self._file():
+            if connection.file != self._replaced:
+                self._replaced = connection.file
+                logging.getLogger("cronctl").warning("%s was deleted or replaced, and is opened again", self.path)
+            raise DisconnectionError
 
     def _connect(self) -> sqlite3.Connection:
         if self.create and not self.path.exists():
@@ -37,7 +60,17 @@ class SQLite:
 
     def _open(self, path: Path, mode: str) -> sqlite3.Connection:
         uri = f"{path.as_uri()}?mode={mode}"
-        return sqlite3.connect(uri, uri=True, timeout=self.timeouts.lock, isolation_level=None, check_same_thread=False)
+        file = self._file()
+        connection = sqlite3.connect(
+            uri,
+            uri=True,
+            timeout=self.timeouts.lock,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=FileConnection,
+        )
+        connection.file = file
+        return connection
 
     def _make_file(self) -> None:
         """In WAL mode, where readers and the scheduler never wait for each other."""

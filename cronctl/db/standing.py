@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, case, exists, func, or_, select
+from sqlalchemy import Connection, Text, and_, case, cast, exists, func, or_, select
 
 from cronctl.db.declarations import IS_LIVE
 from cronctl.db.gaps import Gap, SwitchTimes, read_gaps, unclaimed_by
 from cronctl.db.outcomes import FAILURES, SUCCESSES, GapReason, Outcome, ProcessKind
 from cronctl.db.tables import gap, job, lease, process, run
 from cronctl.db.time import now, read_now
-from cronctl.history import EXEC_GRACE, GRACE, FailedRun, Stretch
+from cronctl.history import EXEC_GRACE, GRACE, RELAPSE_WINDOW, FailedRun, Relapses, Stretch, keeps_relapsing
 
 
 def read_failed_runs(connection: Connection) -> dict[str, FailedRun]:
@@ -44,6 +44,37 @@ def read_failed_runs(connection: Connection) -> dict[str, FailedRun]:
         if outcome in FAILURES and (is_counted or not row.dismissed or row.started > row.dismissed):
             failed[row.job] = FailedRun(row.fence, row.tick, outcome, row.error, row.retry_delay is not None)
     return failed
+
+
+def read_relapses(connection: Connection) -> dict[str, Relapses]:
+    """A failure counts unless it was dismissed, or a further attempt at its tick did the work."""
+    ended = job.c.fence - case((job.c.owner.is_(None), 0), else_=1)
+    later = run.alias("later")
+    made_up = exists().where(
+        later.c.job == run.c.job,
+        later.c.fence > run.c.fence,
+        later.c.tick == run.c.tick,
+        later.c.outcome.in_(SUCCESSES),
+    )
+    is_recent_failure = and_(
+        run.c.job == job.c.name,
+        run.c.fence.between(ended - RELAPSE_WINDOW + 1, ended),
+        run.c.outcome.in_(FAILURES),
+        job.c.dismissed.is_(None) | (run.c.started > job.c.dismissed),
+        ~made_up,
+    )
+    # Subqueries, since a join may be planned as a scan of the whole history.
+    fences = select(func.aggregate_strings(cast(run.c.fence, Text), ",")).where(is_recent_failure)
+    error = select(run.c.error).where(is_recent_failure).order_by(run.c.fence.desc()).limit(1)
+    query = select(job.c.name, ended, fences.scalar_subquery(), error.scalar_subquery())
+    relapses = {}
+    for name, last, listed, last_error in connection.execute(query):
+        if listed:
+            failed = set(map(int, listed.split(",")))
+            window = range(max(last - RELAPSE_WINDOW, 0) + 1, last + 1)
+            if keeps_relapsing([fence in failed for fence in window]):
+                relapses[name] = Relapses(len(failed), len(window), last_error)
+    return relapses
 
 
 def read_missed_ticks(connection: Connection, unrecorded: Sequence[Gap] = ()) -> dict[str, Stretch]:

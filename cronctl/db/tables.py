@@ -179,4 +179,5 @@ process = Table(
     Column("stopped", Timestamp),  # stays null for one that was killed
     Column("application", Text),
     Column("declarations", JSON),  # of `jobs`, by name. Null for a process of 0.1.0
+    Column("failing", JSON),  # its `both` jobs that keep failing, each with its last error
 )

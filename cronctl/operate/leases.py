@@ -9,11 +9,17 @@ from cronctl.errors import Refused, did_you_mean
 from cronctl.jobs import Inventory
 from cronctl.operate.job_index import JobIndex
 from cronctl.operate.stored_jobs import stored_name
+from cronctl.schedulers import CRONCTL
 from cronctl.text.words import format_duration
 
 FORCED_NOTES = (
     "This does not stop the run. A second run can start beside it at the next tick, and that cannot be undone.",
     "Where the holder is the only worker, its own in-process lock may keep the job blocked until it restarts.",
+)
+FORCED_NOTES_ON_CRONCTL = (
+    "The run is told to stop at its next renewal, and can no longer commit through `run.transaction()`.",
+    "Unless the job is switched off, another process can start it before this run has stopped. "
+    "`cronctl cancel` keeps the lease until then.",
 )
 
 
@@ -68,7 +74,12 @@ def plan_release(
     if not (force and owner):
         raise Refused(_why_release_is_unsafe(lease))
     plan = store.plan_release(lease, force=True)
-    return plan._replace(notes=[*FORCED_NOTES, *plan.notes])
+    schedules = stores.snapshot(Part.SCHEDULES).schedules or ()
+    is_cronctls = lease.role is not None and any(
+        job.name == name and job.scheduler == CRONCTL.name for job in schedules
+    )
+    notes = FORCED_NOTES_ON_CRONCTL if is_cronctls else FORCED_NOTES
+    return plan._replace(notes=[*notes, *plan.notes])
 
 
 def plan_release_expired(stores: Stores) -> Plan:

@@ -15,6 +15,8 @@ from cronctl.operate.past_runs import history_in, history_of
 from cronctl.operate.schedulers import ScheduledJob, SchedulerReview
 from cronctl.operate.stored_jobs import KeptSchedule, names_of, schedules_of
 from cronctl.operate.switches import SwitchStatus, list_switches
+from cronctl.operate.tick_findings import clock_findings
+from cronctl.schedulers import CRONCTL
 
 LAST_RUNS = 5
 
@@ -114,4 +116,6 @@ def _job_state(stores: Stores, state: StoreState, job: Job) -> JobState:
     if last_runs is None and recorder and recording and recording.has_run.intersection(names):
         wanted = RunFilter(limit=LAST_RUNS)
         last_runs = history_of(recorder.recorded_runs(names, wanted), wanted, state.snapshot.at).runs
-    return JobState(stores.name, leases, switches, last_runs)
+    stored = [each for each in state.snapshot.schedules or () if each.name in names and each.scheduler == CRONCTL.name]
+    findings = [finding for each in stored for finding in clock_findings(each, state.snapshot.at)]
+    return JobState(stores.name, leases, switches, last_runs, findings=findings)

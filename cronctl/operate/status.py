@@ -19,7 +19,14 @@ from cronctl.operate.schedulers import SchedulerReview, SchedulerStatus, jobs_el
 from cronctl.operate.state import StoreState, read_state
 from cronctl.operate.switch_findings import switch_findings
 from cronctl.operate.switches import SwitchStatus
-from cronctl.operate.tick_findings import effect_findings, failure_help, tick_findings
+from cronctl.operate.tick_findings import (
+    both_job_findings,
+    clock_findings,
+    effect_findings,
+    failure_help,
+    relapse_finding,
+    tick_findings,
+)
 from cronctl.schedule import load_zone, parse
 from cronctl.schedulers import CRONCTL
 from cronctl.text.words import format_duration, format_time, join_truncated, plural
@@ -194,11 +201,14 @@ def _job_findings(state: StoreState, fleet: Fleet, jobs: Sequence[StoredSchedule
     leases = {lease.name: lease for lease in state.leases or ()}
     runs = {run.job: run for run in state.snapshot.runs or ()}
     for job in jobs:
-        if job.scope != Scope.BOTH:  # those leave no records
+        if job.scope == Scope.BOTH:
+            yield from both_job_findings(job, fleet.alive)
+        else:
             run = runs.get(job.name) or LatestRun(job.name, outcome=None, finished=None)
             yield from _overdue(job, run, leases.get(job.name), fleet)
             yield from _failing(job, run, leases.get(job.name), fleet.at)
             yield from tick_findings(job, run)
+            yield from clock_findings(job, fleet.at)
 
 
 def _first_tick_owed(job: StoredSchedule, run: LatestRun, lease: Lease | None) -> datetime | None:
@@ -265,6 +275,8 @@ def _failing(job: StoredSchedule, run: LatestRun, lease: Lease | None, at: datet
             message += f" ({run.failures:,} in a row without success)"
         first_line = run.error and run.error.partition("\n")[0]
         yield rules.JOB_FAILING.finding(message, detail=first_line, help=help, subject=job.name)
+    elif run.relapses:
+        yield relapse_finding(job, run.relapses)
     elif run.outcome == Outcome.OVERRUN and not is_hung_now:
         yield rules.JOB_OVERRAN.finding(f"{latest} ended past its timeout", help=help, subject=job.name)
 
@@ -300,7 +312,7 @@ def _unknown_of_both_jobs(watched: Sequence[StoredSchedule]) -> Iterator[str]:
     unrecorded = [job.name for job in watched if job.scope == Scope.BOTH]
     if unrecorded:
         names = join_truncated(unrecorded, 3)
-        yield f"how {names} went: jobs of scope `both` leave no records, so failures are only in the logs."
+        yield f"how {names} went: jobs of scope `both` leave no records, unless they keep failing."
 
 
 def _unknown_of_jobs(jobs: Sequence[Job]) -> Iterator[str]:

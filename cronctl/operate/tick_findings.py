@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from cronctl import rules
-from cronctl.backends.snapshot import LatestRun, StoredSchedule
+from cronctl.backends.snapshot import LatestRun, StoredProcess, StoredSchedule
 from cronctl.findings import Finding
-from cronctl.history import OwedEffects
-from cronctl.text.words import format_time, join_truncated
+from cronctl.history import RECOVERED_AFTER, OwedEffects, Relapses
+from cronctl.text.words import format_duration, format_time, join_truncated
 
 
 def tick_findings(job: StoredSchedule, run: LatestRun) -> Iterator[Finding]:
@@ -38,6 +38,42 @@ def effect_findings(effects: Sequence[OwedEffects]) -> Iterator[Finding]:
                 "and says that they have been dealt with",
                 subject=owed.job,
             )
+
+
+def clock_findings(job: StoredSchedule, now: datetime) -> Iterator[Finding]:
+    until = job.waits_for_clock(now)
+    if until and job.cron:
+        yield rules.JOB_OVERDUE.finding(
+            f"{job.name} cannot run for another {format_duration(until - now)}: its last tick lies in the future",
+            detail=f"it waits until {format_time(until)}, since the database's clock has been set back",
+            help=f"if the clock is right now, `cronctl dismiss {shlex.quote(job.name)}` lets it run from its next tick",
+            subject=job.name,
+        )
+
+
+def both_job_findings(job: StoredSchedule, alive: Sequence[StoredProcess]) -> Iterator[Finding]:
+    errors = {each.name: each.failing[job.name] for each in alive if each.failing and job.name in each.failing}
+    if errors:
+        yield rules.JOB_FAILING.finding(
+            f"{job.name} keeps failing in {join_truncated(list(errors), 3)}",
+            detail=_first_line(next(iter(errors.values()))),
+            help="a job of scope `both` has no history, so see the logs there",
+            subject=job.name,
+        )
+
+
+def relapse_finding(job: StoredSchedule, relapses: Relapses) -> Finding:
+    return rules.JOB_FAILING.finding(
+        f"{job.name} keeps failing: {relapses.failures} of its last {relapses.runs} runs did not do their work",
+        detail=_first_line(relapses.error),
+        help=f"`cronctl history JOB` shows its runs. This ends after {RECOVERED_AFTER} successes in a row, "
+        f"or with `cronctl dismiss {shlex.quote(job.name)}`",
+        subject=job.name,
+    )
+
+
+def _first_line(error: str | None) -> str | None:
+    return error and error.partition("\n")[0]
 
 
 def failure_help(job: StoredSchedule, run: LatestRun) -> str:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cronctl.db.gaps import CLAIM_SECONDS
 from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.log import log
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.task_loop import NEVER, NOW, backoff
 from cronctl.schedule import Schedule
@@ -64,6 +65,9 @@ class TickCalendar:
     def pop(self, now: float) -> Iterator[tuple[LoadedJob, Tick]]:
         """The jobs that have come due, each with its latest tick only."""
         if now < self._latest - 1:  # the clock was set back, and the database knows which ticks have been used
+            log.warning(
+                "The database's clock went back %.0f s. No tick that has been used runs again", self._latest - now
+            )
             self._start(now, looks_back=False)
         self._latest = now
         while self.next_due <= now:
@@ -162,7 +166,7 @@ class Backlog:
             expires = due + self._catch_up_seconds(job, tick, due)
             pending = PendingTick(job, tick.time, tick.previous, due, expires, expires)
             self._passing.pop(job.name, None)
-            if running and running.run.lost and not running.state.cancelled_by:
+            if running and running.run.lost and not running.state.keeps_lease:
                 queue.pop(job.name, None)  # beside a run that lost its lease, the tick is left to other processes
             elif running:
                 queue.pop(job.name, None)

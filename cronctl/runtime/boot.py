@@ -2,7 +2,7 @@
 
 from cronctl.db.failures import DatabaseError, NameTaken
 from cronctl.db.registry import prune
-from cronctl.runtime.both_jobs import BothJobDispatcher, SwitchPoller
+from cronctl.runtime.both_jobs import BothJobDispatcher, FailureReporter, SwitchPoller
 from cronctl.runtime.dispatch import LeasedJobDispatcher
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.extra_runs import ExtraRunDispatcher
@@ -65,7 +65,9 @@ def boot(engine: RunEngine) -> None:
         PruningTask(process),
     ]
     if both_jobs:
-        engine.database_loop.tasks.append(switches)
+        failures = FailureReporter(process)
+        engine.on_finish = failures.note
+        engine.database_loop.tasks += [switches, failures]
         engine.watchdog.tasks.append(BothJobDispatcher(engine, both_jobs, switches))
     heartbeat = HeartbeatTask(process, engine.health)
     heartbeat.run()

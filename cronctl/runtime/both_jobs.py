@@ -4,14 +4,19 @@ from collections.abc import Sequence
 
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import ClaimVerdict
+from cronctl.db.registry import record_failing
 from cronctl.db.requests import glance
+from cronctl.history import RELAPSE_WINDOW, keeps_relapsing
 from cronctl.runtime.backlog import Backlog, PendingTick
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import first_line, log
+from cronctl.runtime.observer import RunResult
+from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.task_loop import NEVER, NOW, LoopTask
 
 SWITCH_SECONDS = 4
+REWRITE_SECONDS = 60
 
 
 class SwitchPoller(LoopTask):
@@ -43,6 +48,41 @@ class SwitchPoller(LoopTask):
         self._off = seen.switches_off
         self._requests.note(seen)
         self._next = began + SWITCH_SECONDS
+
+
+class FailureReporter(LoopTask):
+    """These runs leave no records, so the process's own row names the jobs that keep failing."""
+
+    def __init__(self, process: SchedulerProcess) -> None:
+        self._process = process
+        self._recent: dict[str, list[bool]] = {}  # which runs failed, for the jobs with a recent failure
+        self._failing: dict[str, str | None] = {}
+        self._written: set[str] = set()
+        self._rewrite_at = NEVER  # for the latest errors, and for a row that was made again
+
+    def note(self, job: LoadedJob, result: RunResult) -> None:
+        if job.is_leased or not (result.outcome.is_failure or job.name in self._recent):
+            return
+        recent = [*self._recent.pop(job.name, ()), result.outcome.is_failure][-RELAPSE_WINDOW:]
+        if any(recent):
+            self._recent[job.name] = recent
+        if recent[-2:] != [True, True] and not keeps_relapsing(recent):
+            self._failing.pop(job.name, None)
+        elif result.outcome.is_failure:
+            self._failing[job.name] = result.error
+
+    def next_due(self) -> float:
+        if self._failing.copy().keys() != self._written:
+            return NOW
+        return self._rewrite_at
+
+    def run(self) -> None:
+        failing = self._failing.copy()
+        record_failing(self._process.database, self._process.id, failing)
+        self._written = set(failing)
+        self._rewrite_at = NEVER
+        if failing:
+            self._rewrite_at = self._process.clock.monotonic() + REWRITE_SECONDS
 
 
 class BothJobDispatcher(LoopTask):

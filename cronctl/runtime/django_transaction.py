@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, time
+from functools import partial
 from math import ceil
 from typing import Any
 from weakref import WeakSet
@@ -12,6 +13,7 @@ from django.db import DEFAULT_DB_ALIAS, Error, connections, transaction
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
+from cronctl.db import stalls
 from cronctl.db.database import Database, Timeouts
 from cronctl.db.failures import Unreachable
 from cronctl.db.lending import LentDriver
@@ -50,16 +52,26 @@ class DjangoTransactions:
         try:
             django.ensure_connection()
             connected = True
-            with atomic(self._database.engine) as connection:
+            with (
+                self._database.open_transactions.watching(django.connection) as watched,
+                atomic(self._database.engine) as connection,
+            ):
                 if not self._database.is_sqlite:
                     idle = ceil((timeouts or self._database.timeouts).idle * 1000)
-                    connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {idle}")
+                    limit = f"set_config('idle_in_transaction_session_timeout', '{idle}', true)"
+                    _, watched.backend, watched.began = connection.exec_driver_sql(
+                        f"SELECT {limit}, {stalls.IDENTITY}"
+                    ).one()
                 elif is_outermost:  # Django has begun as a reader, which would fail where a writer waits
                     connection.exec_driver_sql("COMMIT")
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                 in_body = True
                 yield connection
                 in_body = False
+                if is_outermost:  # the callbacks' statements are no part of this transaction
+                    django.run_on_commit.insert(
+                        0, (set(), partial(self._database.open_transactions.forget, watched), False)
+                    )
         except (Error, DBAPIError) as error:
             cause = error.__cause__
             if cause is None or (in_body and not translate):

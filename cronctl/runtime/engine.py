@@ -28,6 +28,7 @@ from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.requests import RequestPoller
 from cronctl.runtime.run_state import RunState
+from cronctl.runtime.stalls import StallTask
 from cronctl.runtime.task_loop import NEVER, NOW, LoopTask, TaskLoop, backoff
 
 FINAL_WRITES_SECONDS = 5  # for the database to take the final records
@@ -87,9 +88,11 @@ class RunEngine:
         self.watchdog = TaskLoop(process.clock, max_sleep)
         self.requests = RequestPoller(process, self.health, self.lanes, self.database_loop)
         self.database_loop.tasks += [RenewalTask(process, self.leases, self.lanes), self.reports, self.requests]
+        if not process.database.is_sqlite:
+            self.database_loop.tasks.append(StallTask(process))
         self.watchdog.tasks += [DeadlineTask(process, self.lanes), self.event_loop_probe, self.shutdown]
         self.backlogs: list[tuple[Backlog, TaskLoop]] = []  # each with the loop to wake when a lane has room again
-        self.on_finish: Callable[[RunResult], None] | None = None
+        self.on_finish: Callable[[LoadedJob, RunResult], None] | None = None
         self.has_cancelled_a_run = False  # whose work on another thread may still be going
         self.closed: Future[None] = Future()
 
@@ -132,7 +135,7 @@ class RunEngine:
                 self.requests.poll_soon()
         self.observers.notify(lambda observer: observer.finished(execution.run, result))
         if self.on_finish:
-            self.on_finish(result)
+            self.on_finish(execution.job, result)
         self.lanes.release(execution.job)
         self.notify_room_freed()
 
@@ -204,5 +207,5 @@ def _report(execution: Execution, owner: str, result: RunResult) -> RunReport:
         lag=result.lag,
         error=result.error,
         failed_rows=result.failed_rows or None,
-        release=result.outcome is not Outcome.INTERRUPTED,
+        release=not execution.state.may_still_work,
     )

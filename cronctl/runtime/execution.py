@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from enum import Enum, auto
 from math import inf
@@ -15,9 +16,12 @@ from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.orm import recycled_connections
 from cronctl.runtime.run import Run
 from cronctl.runtime.run_state import LeaseLost, RunState
+from cronctl.runtime.thread_calls import thread_calls
 
 SHUT_DOWN = "its process has shut down"
 SUPERSEDED = "its process was not free to start it before the job's next tick"
+HAS_ENDED = "it has ended"
+THREAD_POLL_SECONDS = 0.05
 EVENTS_LOCK = Lock()
 
 
@@ -61,16 +65,39 @@ class Execution:
 
     async def await_call(self) -> None:
         self._task = asyncio.current_task()
+        calls: set[Future[None]] = set()
+        thread_calls.set(calls)
+        error = None
         try:
             self._begin()
             with self._observers.around(self.run), recycled_connections(is_async=True):
                 await self.job.call(self.run)
-        except BaseException as error:
-            self._end(error)
-            if isinstance(error, KeyboardInterrupt | GeneratorExit):
-                raise
+        except (KeyboardInterrupt, GeneratorExit) as fatal:
+            self._end(fatal)
+            raise
+        except BaseException as failure:
+            error = failure
+        if calls and (error is not None or self.run.overrun or self.run.lost):
+            await self._end_after_threads(calls, error)
         else:
-            self._end(None)
+            self._end(error)
+
+    async def _end_after_threads(self, calls: set[Future[None]], error: BaseException | None) -> None:
+        """They are told to stop, and the lease is renewed until they have."""
+        judgement = self._judge(error)
+        if not self.state.stop_reason and self._record_once(RunEvent.LOST):
+            self.state.keeps_lease = True
+            self.state.stop(HAS_ENDED)
+        running = sum(call.running() for call in calls.copy())
+        if running and self.state.process.exits_after_run and isinstance(error, asyncio.CancelledError):
+            self.state.may_still_work = True
+            calls = set()
+        elif running:
+            self._log(logging.WARNING, f"left {running} call(s) running on threads, and does not end before they do")
+        while calls and RunEvent.ENDED not in self._events:  # a shutdown may abandon it
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(THREAD_POLL_SECONDS)
+        self._end(error, judgement)
 
     def _begin(self) -> None:
         if not self._record_once(RunEvent.LEFT_QUEUE):
@@ -117,6 +144,7 @@ class Execution:
         """At a person's request. Its lease is renewed until it has ended."""
         if not self.state.stop_reason and self._record_once(RunEvent.LOST):
             self.state.cancelled_by = actor
+            self.state.keeps_lease = True
             self.state.stop(f"it was cancelled by {actor}")
             self._cancel()
             self._log(logging.WARNING, f"was cancelled by {actor}")
@@ -136,12 +164,13 @@ class Execution:
         """Records it as interrupted. It may still be working, so its lease is left to expire."""
         if self._record_once(RunEvent.ENDED):
             self.state.stop_reason = SHUT_DOWN
+            self.state.may_still_work = True
             self._cancel()
             self._log(logging.WARNING, "was still running at shutdown; any lease of its is left to expire")
             self._on_finish(self, self._result(Outcome.INTERRUPTED, "It was still running when its process shut down."))
 
-    def _end(self, error: BaseException | None) -> None:
-        outcome, summary = self._judge(error)
+    def _end(self, error: BaseException | None, judgement: tuple[Outcome, str | None] | None = None) -> None:
+        outcome, summary = judgement or self._judge(error)
         if outcome is Outcome.LOST and self.state.stop_reason:
             self.lose(self.state.stop_reason)
         if not self._record_once(RunEvent.ENDED):
@@ -151,7 +180,7 @@ class Execution:
             self._log_end(outcome, summary, error)
         finally:
             self._on_finish(self, self._result(outcome, summary))
-            self.state.stop("it has ended")  # for a thread that it left behind
+            self.state.stop(HAS_ENDED)  # for a thread that it left behind
 
     def _judge(self, error: BaseException | None) -> tuple[Outcome, str | None]:
         state, timeout = self.state, self.job.declaration.timeout

@@ -39,9 +39,14 @@ def serve(scheduler: Scheduler) -> None:
 
 
 def run_one(scheduler: Scheduler, name: str, tick: datetime | None, record: AuditedRun) -> RunResult:
-    return _run(
-        lambda signals: scheduler.run_once(name, tick, on_start=signals.attach, record=record), forced_exit_code=1
-    )
+    async def main(signals: SignalHandler) -> RunResult:
+        def on_start(engine: RunEngine) -> None:
+            engine.process.exits_after_run = True
+            signals.attach(engine)
+
+        return await scheduler.run_once(name, tick, on_start=on_start, record=record)
+
+    return _run(main, forced_exit_code=1)
 
 
 class SignalHandler:

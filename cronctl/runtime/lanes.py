@@ -12,6 +12,7 @@ from cronctl.runtime.awaiting import application_loop
 from cronctl.runtime.execution import Execution
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.process import SchedulerProcess
+from cronctl.runtime.thread_calls import track_thread_calls
 
 
 class JobThreadPool:
@@ -52,6 +53,8 @@ class Lanes:
         self._process, self._loop = process, loop
         self._context = copy_context()
         self._context.run(application_loop.set, loop)
+        if any(job.is_async for job in process.jobs):
+            track_thread_calls(loop)
         self._threads = JobThreadPool()
         self._lock = Lock()
         self.room = dict(process.capacities)

@@ -66,7 +66,7 @@ async def run_once(
         raise Skipped(job.name, ClaimVerdict.DISABLED, f"{config.roles.disabled} switches it off in this environment")
     engine = RunEngine(process, observers, asyncio.get_running_loop())
     ended: Future[RunResult] = Future()
-    engine.on_finish = ended.set_result
+    engine.on_finish = lambda _, result: ended.set_result(result)
     await asyncio.to_thread(engine.leases.register)
     async with observers.serving(), engine.running():
         if on_start:

@@ -45,6 +45,7 @@ class SchedulerProcess:
     clock: Clock = field(default_factory=Clock)
     id: str = field(default_factory=lambda: str(uuid4()))
     stopping: bool = False
+    exits_after_run: bool = False  # which ends any thread that a cancelled run has left
 
     def __post_init__(self) -> None:
         flags_off = disabled_flags(self.config)

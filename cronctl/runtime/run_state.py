@@ -32,7 +32,9 @@ class RunState:
 
     attempt: int = 1
     stop_reason: str | None = None
-    cancelled_by: str | None = None  # it is then told to stop, and still has its lease
+    cancelled_by: str | None = None
+    keeps_lease: bool = False  # though it was told to stop
+    may_still_work: bool = False  # after its end, so its lease is left to expire
     times_out_at: float = inf  # monotonic
 
     # What the job has reported.

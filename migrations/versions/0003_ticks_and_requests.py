@@ -39,6 +39,7 @@ def upgrade() -> None:
     add_owed_effects()
     add_tick_records()
     op.add_column("cronctl_switch", sa.Column("ends_at", TIMESTAMP))
+    op.add_column("cronctl_process", sa.Column("failing", sa.JSON))
 
 
 def add_owed_effects() -> None:

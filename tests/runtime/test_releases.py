@@ -62,8 +62,9 @@ def test_a_survivor_takes_its_job_back_from_a_release_that_came_while_it_was_sil
     assert (stored(rig), payout.ticks) == ([("* * * * *", "PayOut")], [60, 120])
 
 
-def test_a_change_that_skips_a_month_is_logged_and_is_an_error_until_it_is_made_up(rig, ops, caplog):
-    rig.set(-2 * HOUR)
+@pytest.mark.parametrize("first_deployed", [-2 * HOUR, 2 * HOUR])
+def test_a_change_that_skips_a_month_is_an_error_until_it_is_made_up(rig, ops, caplog, first_deployed):
+    rig.set(first_deployed)
     rig.worker(Probe("0 18 2 * *")).stop()
     rig.set(3 * HOUR)
     rig.worker(payout := Probe(MONTHLY))

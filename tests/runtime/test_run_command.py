@@ -147,6 +147,7 @@ async def payout():
     write({"jobs.py": IMPORTS + jobs})
     result = cronctl("run", "jobs", "--once", "payout", "--db", sqlite.url, "--format", "json")
     assert (result.code, json.loads(result.out)["outcome"]) == (1, "timed_out") and "paying" in result.err
+    assert sql(sqlite, "SELECT name FROM cron_lease") == [("payout",)]  # the thread ended only with the process
 
 
 def test_once_exits_1_for_a_failure_or_a_held_lease_and_2_without_the_database(write, cronctl, sqlite):

@@ -88,6 +88,8 @@ def test_a_worker_exports_its_metrics_and_spans(receiver, postgres, write, envir
         logged = [json.loads(line) for line in worker.stderr]
 
     assert receiver.latest("cronctl.run.duration", job="blocks").max >= 0.3
+    assert time.time() - 300 < receiver.latest("cronctl.run.last_success", job="blocks").as_double <= time.time()
+    assert receiver.latest("cronctl.run.last_success", job="fails") is None
     assert receiver.latest("cronctl.run.lag", lane="default").count >= 3
     assert receiver.latest("cronctl.event_loop.delay", role="worker").max >= 0.25
     assert max(point.as_double for point, _ in receiver.points("cronctl.event_loop.utilization")) > 0.9
@@ -99,6 +101,14 @@ def test_a_worker_exports_its_metrics_and_spans(receiver, postgres, write, envir
     assert all(headers["api-key"] == "k" for path, headers, _ in receiver.requests if path.startswith("/v1/"))
     sent = b"".join(body for _, _, body in receiver.requests) + json.dumps(logged).encode()
     assert (b"hunter2" in sent, b"s3cr3t" in sent, "/s3cr3t" in receiver.paths) == (False, False, True)
+
+
+def test_the_last_success_outlives_its_process(cronctl, receiver, database):
+    began = time.time()
+    assert cronctl("exec", "backup", "--db", database.url, "--", "true").code == 0
+    ended = time.time()
+    cronctl("exec", "backup", "--db", database.url, "--", "false", env={"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url})
+    assert began < receiver.latest("cronctl.run.last_success", job="backup").as_double < ended
 
 
 def test_exec_exports_before_it_exits_and_hands_its_trace_on(cronctl, receiver, sqlite):

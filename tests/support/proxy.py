@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import suppress
 
 
@@ -47,11 +48,18 @@ class Proxy:
                     link["doomed"], self.drop_answer_to = True, None
                 if not is_request and link["doomed"]:
                     break
+                while link.get("stalled") and link in self.links:
+                    time.sleep(0.01)
                 self.flowing.wait()
                 if not self.silent:
                     sink.sendall(data)
             hang_up(source)
         hang_up(sink)
+
+    def stall(self):
+        """The open connections hang for ever at both ends, and new ones work."""
+        for link in self.links:
+            link["stalled"] = True
 
     def cut(self):
         self.down = True

@@ -14,8 +14,10 @@ from shop import jobs
 from shop.models import Invoice, Org, Payout
 
 from cronctl import Database, LeaseLost, Scheduler, Scope, daily_pass, job, testing
+from cronctl.config import Config
 from tests.support.applications import invoke
 from tests.support.databases import sql
+from tests.support.proxy import Proxy
 from tests.support.rig import until
 
 URL = os.environ["SHOP_DATABASE"]
@@ -239,6 +241,26 @@ def test_a_second_database_may_be_read_inside_the_fence_and_written_only_after_i
 
 
 if ON_POSTGRESQL:
+
+    def test_a_stalled_connection_fails_its_transaction_and_a_slow_callback_does_not(store, monkeypatch, tmp_path):
+        def slow_callback():
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT pg_sleep(1)")
+
+        @job("0 12 * * *", scope=Scope.WORKER, name="probe")
+        def probe(run):
+            with run.transaction():
+                Payout.objects.create(state="first")
+                transaction.on_commit(slow_callback)
+            with run.transaction():
+                line.stall()
+                Payout.objects.create(state="second")
+
+        config = Config(tmp_path, tmp_path / "cronctl.yaml", {"lease": {"ttl": 31, "renew": 30}})
+        with closing(Proxy(connection.settings_dict["PORT"])) as line, monkeypatch.context() as patch:
+            patch.setitem(connection.settings_dict, "PORT", line.port)
+            result = asyncio.run(Scheduler([probe], database=URL, config=config).run_once("probe"))
+        assert (result.outcome, states(), sql(store, "SELECT name FROM cron_lease")) == ("failed", ["first"], [])
 
     def test_a_dropped_connection_fails_no_later_run_and_an_async_run_leaves_none_open(store, monkeypatch):
         others = "FROM pg_stat_activity WHERE application_name = 'django' AND datname = current_database()"
