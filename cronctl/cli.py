@@ -32,6 +32,7 @@ COMMANDS = {
     "role": DEPLOYED,
     "scope": DEPLOYED,
     "status": RUNNING,
+    "doctor": RUNNING,
     "lease": RUNNING,
     "switch": RUNNING,
     "trigger": RUNNING,

@@ -41,6 +41,7 @@ def upgrade(
     """Create cronctl's tables, or bring them up to date. An existing cron_lease is kept as it is."""
     from cronctl.db import schema
     from cronctl.db.database import open_database
+    from cronctl.db.grants import ON_OWN_TABLES
 
     config = Project(source).config
     database = open_database(db, config, create=True)
@@ -51,14 +52,21 @@ def upgrade(
     notes = [f"Revision {revision.id}: {revision.summary}" for revision in found.pending]
     if found.adopts_leases:
         notes.append("The existing cron_lease is adopted, with its rows.")
-    next_steps = []
+    next_steps, grants = [], []
     if write.confirm(found.changes, notes or [f"The tables are up to date, at revision {found.revision}."]):
         schema.upgrade_with_record(database, write.audit)
         if not database.is_sqlite:
-            next_steps.append("Other database users need grants on the new tables; docs/database.md lists them.")
+            grants = [grant.statement("operator") for grant in ON_OWN_TABLES]
         if config.switches.setting:
             next_steps.append(f"Flags stay in the application's own list, in {config.switches.setting.table}.")
-    write.finish(next_steps)
+    if grants:
+        next_steps.append(
+            "Give each operator's database user these now, since a write that cannot be recorded is not made. "
+            "`cronctl doctor` shows what a user lacks, and docs/database.md has the scheduler's."
+        )
+    write.finish(next_steps, extra={"grants": grants})
+    for statement in grants if format is Format.TABLE else ():
+        say("  ", statement)
 
 
 @app.command(epilog="Example: cronctl db status --format json")

@@ -33,7 +33,7 @@ def init(
     outer = project.config.file
     project.config = Config(project.root)  # the source as it reads without the outer file
     inventory = project.inventory
-    create(file, starter(inventory, sqlite=sqlite))
+    create(file, starter(inventory, path, sqlite=sqlite))
     if outer:
         complain("note", f"{outer} no longer applies in this folder.")
     if format is Format.JSON:
@@ -41,3 +41,4 @@ def init(
     else:
         say(f"Wrote {file}, for {plural(len(inventory.jobs), 'job')}.")
         say("Next: `cronctl inventory --write` generates their document, and `cronctl lint` checks them.")
+        say("`cronctl doctor` shows whether you could step in during an incident.")

@@ -7,13 +7,16 @@ from pathlib import Path
 
 from cronctl.errors import Refused
 from cronctl.jobs import Decorator, Inventory
+from cronctl.schedulers import BULLMQ, CRONCTL
 
 NEEDS_NO_QUOTES = re.compile(r"\d+|[A-Za-z_][\w./-]*|\d+\.[A-Za-z_][\w.]*", re.ASCII)  # 0, src/jobs, 1.scope
+COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
 SQLITE_FILE = "cronctl.db"
 
 
-def starter(inventory: Inventory, *, sqlite: bool) -> str:
-    blocks = [["version: 1"], _database(sqlite=sqlite), _sources(inventory), _decorators(inventory), _lint(inventory)]
+def starter(inventory: Inventory, folder: Path, *, sqlite: bool) -> str:
+    blocks = [["version: 1"], _database(sqlite=sqlite), _sources(inventory), _decorators(inventory)]
+    blocks += [_switches(inventory), _queues(inventory), _deployments(folder), _lint(inventory)]
     paragraphs = ["\n".join(block) for block in blocks]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
@@ -55,6 +58,34 @@ def _decorators(inventory: Inventory) -> Iterator[str]:
 
 def _settings(decorator: Decorator) -> dict[str, str | None]:
     return {**decorator.arguments, "dialect": decorator.dialect, "default_timezone": decorator.timezone}
+
+
+def _switches(inventory: Inventory) -> Iterator[str]:
+    flagged = [job for job in inventory.jobs if job.flag]
+    if not flagged:
+        return
+    flags = sorted({job.flag or "" for job in flagged})
+    yield "# switches:"
+    if any(job.scheduler != CRONCTL.name for job in flagged):
+        yield "#   # The row in which the application keeps its JSON list of disabled flags. Check both names."
+        yield "#   setting: {table: setting, key: disabledProcess}"
+    yield "#   # One name for flags that are switched together."
+    yield f"#   groups: {{example: [{', '.join(map(_scalar, flags[:3]))}]}}"
+
+
+def _queues(inventory: Inventory) -> Iterator[str]:
+    if any(job.scheduler == BULLMQ.name or "redbeat" in (job.scheduler_class or "").lower() for job in inventory.jobs):
+        yield "# The Redis in which these jobs' scheduler keeps its state."
+        yield "# queues:"
+        yield "#   redis: ${REDIS_URL}"
+
+
+def _deployments(folder: Path) -> Iterator[str]:
+    files = [name for name in (*COMPOSE_FILES, "Procfile") if (folder / name).is_file()]
+    if files:
+        yield "# What `cronctl role check` reads, if this is how the application is deployed."
+        yield "# deployments:"
+        yield f"#   production: {{files: [{files[0]}]}}"
 
 
 def _lint(inventory: Inventory) -> Iterator[str]:

@@ -133,7 +133,7 @@ class PostgreSQL:
             return MissingTable(self.name, quoted_name[1])
         if isinstance(error, errors.InsufficientPrivilege):
             return MissingGrant(
-                f"{self.name} lacks a grant: {message}.\nAsk the database's owner for it; docs/database.md lists them."
+                f"{self.name} lacks a grant: {message}.\nAsk the database's owner for it; `cronctl doctor` lists them."
             )
         if isinstance(error, errors.LockNotAvailable | errors.DeadlockDetected):
             return Busy.locked(self.name, "Try again. If it lasts, find that transaction in pg_stat_activity.")

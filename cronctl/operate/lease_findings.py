@@ -1,11 +1,15 @@
 """What the leases show to be wrong, whichever scheduler wrote them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from cronctl import rules
+from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import Lease, LeaseState, StoredSchedule
-from cronctl.findings import Finding
+from cronctl.db.outcomes import FAILURES
+from cronctl.findings import Finding, Severity
+from cronctl.history import PastRun, RunFilter
 from cronctl.jobs import Job
 from cronctl.operate.drift import parse_schedule
 from cronctl.operate.state import StoreState
@@ -15,9 +19,12 @@ from cronctl.text.words import format_duration
 # A shorter run is never remarked on: a job that polls every second often passes over a few ticks.
 LONG_RUN = timedelta(minutes=5)
 MANY_TICKS = 3
+# A run is taken for stuck past this multiple of its longest, or with no such record and no timeout, after these ticks.
+STUCK_FACTOR, STUCK_TICKS = 10, 30
+RUNS_COMPARED = 100
 
 
-def lease_findings(state: StoreState, declared: Sequence[Job]) -> Iterator[Finding]:
+def lease_findings(stores: Stores, state: StoreState, declared: Sequence[Job]) -> Iterator[Finding]:
     recorded_jobs = {job.name for job in state.snapshot.schedules or ()}
     holders = {process.id: f"process {process.name} ({process.role})" for process in state.snapshot.processes or ()}
     schedules: dict[str, Job | StoredSchedule] = {name: job for job in declared for name in job.run_time_names}
@@ -54,24 +61,43 @@ def lease_findings(state: StoreState, declared: Sequence[Job]) -> Iterator[Findi
                 subject=lease.name,
             )
         elif lease.state is LeaseState.LIVE and lease.name in schedules:
-            yield from _blocking(lease, schedules[lease.name], holder)
+            yield from _blocking(stores, lease, schedules[lease.name], holder)
 
 
-def _blocking(lease: Lease, job: Job | StoredSchedule, holder: str) -> Iterator[Finding]:
+def _blocking(stores: Stores, lease: Lease, job: Job | StoredSchedule, holder: str) -> Iterator[Finding]:
     if lease.held_seconds < LONG_RUN.total_seconds():
         return
     ticks = _ticks_during(lease, job)
     if ticks < MANY_TICKS:
         return
+    longest = _longest_run(stores, lease.name, job.scheduler)
+    if longest and lease.held_seconds <= longest:
+        return
     detail = "it has no timeout"
     if lease.timeout_seconds:
         detail = f"its timeout is {format_duration(lease.timeout_seconds)}"
-    yield rules.JOB_BLOCKING.finding(
+    if longest is None:
+        is_stuck = not lease.timeout_seconds and ticks >= STUCK_TICKS
+    else:
+        is_stuck = lease.held_seconds > longest * STUCK_FACTOR
+        detail += f", and its longest recent run took {format_duration(longest)}"
+    finding = rules.JOB_BLOCKING.finding(
         f"{lease.name} has been running for {format_duration(lease.held_seconds)}, and has blocked {ticks:,} ticks",
         detail=detail,
         help=f"see whether it is making progress. If not, restart {holder}",
         subject=lease.name,
     )
+    yield replace(finding, severity=Severity.ERROR) if is_stuck else finding
+
+
+def _longest_run(stores: Stores, name: str, scheduler: str) -> float | None:
+    runs: list[PastRun] = []
+    for store in stores.with_history:
+        runs += store.last_runs(Job(name=name, file="", line=0, via="", scheduler=scheduler), RUNS_COMPARED) or ()
+    if stores.lease_recorder and stores.lease_recording:
+        runs += stores.lease_recorder.recorded_runs([name], RunFilter(limit=RUNS_COMPARED))
+    ended = [run for run in runs if run.outcome not in FAILURES]  # one that hung before is no measure
+    return max((run.duration_seconds for run in ended if run.duration_seconds is not None), default=None)
 
 
 def _ticks_during(lease: Lease, job: Job | StoredSchedule) -> int:

@@ -62,7 +62,9 @@ class LeaseReview:
             subjects = {f"job {name}", job.flag or ""}
             if subjects & off or (lease and lease.state is not LeaseState.EXPIRED):
                 continue
-            excused_until = [self.recording.since, self.recording.last_ended.get(name), lease and lease.expires]
+            excused_until = [self.recording.since, self.recording.last_ended.get(name)]
+            if lease:
+                excused_until.append(lease.expires)
             excused_until += [switched[subject].at for subject in subjects & switched.keys()]
             settled = max(filter(None, excused_until), default=None)
             due = settled and _overdue_tick(job, settled, at - (OWN_DELAY_GRACE if job.own_delay else GRACE))

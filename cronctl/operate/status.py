@@ -69,7 +69,7 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
     off_by_environment: list[str] = []
     findings: list[Finding] = []
     if state.snapshot.processes is None:
-        findings += lease_findings(state, declared)
+        findings += lease_findings(stores, state, declared)
     else:
         recorded = Fleet(state.snapshot, inventory)
         watched = _watched_jobs(recorded)
@@ -77,7 +77,7 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
         if recorded.in_use:
             fleet = recorded
             findings += fleet.findings()
-        findings += lease_findings(state, declared)
+        findings += lease_findings(stores, state, declared)
         enabled = _enabled_jobs(stores, watched, switches_off or (), off_by_environment)
         findings += _job_findings(state, recorded, enabled)
         findings += _undeployed(recorded)
@@ -118,7 +118,7 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
     else:
         unknown += _unknown_of_runs(watched, elsewhere, has_history=has_history, has_own_list=has_own_list)
     if state.leases is not None or not is_another_schedulers:
-        unknown += _unknown_of_leases(state.leases)
+        unknown += _unknown_of_leases(state.leases, findings)
     has_unread_flag = any(switch.state == "unknown" for switch in state.switches or ())
     if is_another_schedulers and not has_own_list:
         has_unread_flag = any(job.flag for job in inventory.jobs) if inventory else False
@@ -321,7 +321,7 @@ def _unknown_of_jobs(jobs: Sequence[Job]) -> Iterator[str]:
         yield f"whether {join_truncated(names, 3)} fail or are overdue: no store that was read keeps their runs."
 
 
-def _unknown_of_leases(leases: Sequence[Lease] | None) -> Iterator[str]:
+def _unknown_of_leases(leases: Sequence[Lease] | None, findings: Sequence[Finding]) -> Iterator[str]:
     if leases is None:
         yield "which jobs are running: this database has no cron_lease table."
         return
@@ -330,10 +330,11 @@ def _unknown_of_leases(leases: Sequence[Lease] | None) -> Iterator[str]:
     if of_unknown_jobs:
         count = plural(len(of_unknown_jobs), "running job")
         yield f"whether {count} may be hung: --source or --inventory gives the timeouts."
+    reported = {finding.subject for finding in findings if finding.rule == rules.JOB_BLOCKING.id}
     long_runs = [
         f"{lease.name} (running for {format_duration(lease.held_seconds)})"
         for lease in untimed
-        if lease.declared is not None and lease.held_seconds > LONG_RUN.total_seconds()
+        if lease.declared is not None and lease.name not in reported and lease.held_seconds > LONG_RUN.total_seconds()
     ]
     if long_runs:
         yield f"whether {join_truncated(long_runs, 3)} may be hung: no timeout is declared."

@@ -41,6 +41,23 @@ def test_a_run_that_blocks_many_ticks_is_named_before_its_timeout(application, o
         assert findings(operate, application) == [(rule, "PayIns::check") for rule in rules]
 
 
+def test_a_blocking_run_is_an_error_once_it_seems_stuck(database, operate):
+    def severities(held):
+        hold(database, "poll", held=held, owner="worker:p1:a")
+        found = operate(database, "status", "--format", "json").json["findings"]
+        return [finding["severity"] for finding in found if finding["rule"] == "job-blocking"]
+
+    set_clock(database, NOON)
+    add_job(database, "poll", "* * * * *", fence=1)
+    assert (severities(29 * 60), severities(30 * 60)) == (["warning"], ["error"])
+    columns = "job, fence, process, started, duration, outcome"
+    sql(
+        database,
+        f"INSERT INTO cronctl_run ({columns}) VALUES ('poll', 1, 'p', '2030-01-01 00:00:00', 400, 'succeeded')",
+    )
+    assert [severities(held) for held in (400, 4000, 4001)] == [[], ["warning"], ["error"]]
+
+
 QUICK = "switches: {setting: {refresh: 0.2}, groups: {money: [PAY_IN, PayOut, Alpha::poll], PayIn: [PayOut]}}"
 
 

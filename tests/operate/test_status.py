@@ -178,6 +178,7 @@ def test_hung_means_past_a_declared_timeout(store, found, operate):
     hold(store, "hung", held=61, owner="worker:p1:a")
     hold(store, "slow", held=99_999, owner="worker:p1:b")
     assert found() == [("job-blocking", "slow"), ("job-hung", "hung")]
+    sql(store, "UPDATE cronctl_job SET schedule = '0 0 1 6 *' WHERE name = 'slow'")  # it then blocks no tick
     assert "Not known: whether slow (running for 1 d 3 h) may be hung" in operate(store, "status").out
 
 

@@ -1,0 +1,57 @@
+"""cronctl doctor"""
+
+import typer
+
+from cronctl.commands.options import (
+    DatabaseOption,
+    Format,
+    FormatOption,
+    InventoryOption,
+    PrefixOption,
+    QueueOption,
+    RedisOption,
+    SourceOption,
+    new_app,
+)
+from cronctl.commands.project import Project
+from cronctl.commands.stores import NamedStores
+from cronctl.errors import CronctlError
+from cronctl.output.json import print_json
+
+app = new_app()
+
+
+@app.command(epilog="Example: cronctl doctor")
+def doctor(
+    db: DatabaseOption = None,
+    redis: RedisOption = None,
+    queues: QueueOption = None,
+    prefix: PrefixOption = None,
+    source: SourceOption = None,
+    inventory: InventoryOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Check that you could step in right now: the stores, your grants, the audit and the source. Exits 1 if not."""
+    from cronctl.operate.doctor import Check, Verdict, check_database, check_source, check_stores
+    from cronctl.output.doctor import print_checks
+    from cronctl.text.secrets import hide_secrets
+
+    project = Project(source, inventory, jobs_only=True)
+    declared = project.inventory_at_hand
+    named = NamedStores(project, db, redis, None, queues or (), prefix)
+    checks = [check_source(declared)]
+    try:
+        if named.database:
+            checks.extend(check_database(named.database, project.config, declared))
+        with named.open(warn=False) as stores:
+            checks.extend(check_stores(stores, declared))
+    except CronctlError as error:  # what was found up to here still stands
+        checks.append(Check("store", Verdict.PROBLEM, hide_secrets(str(error))))
+
+    is_ready = all(check.verdict is not Verdict.PROBLEM for check in checks)
+    if format is Format.JSON:
+        print_json({"ok": is_ready, "checks": [check._asdict() for check in checks]})
+    else:
+        print_checks(checks)
+    if not is_ready:
+        raise typer.Exit(1)

@@ -1,0 +1,30 @@
+"""`doctor`'s answer, and the checks behind it."""
+
+from collections.abc import Sequence
+
+from cronctl.operate.doctor import Check, Verdict
+from cronctl.output.prose import say_wrapped
+from cronctl.output.terminal import Style, Styled, say
+from cronctl.text.words import plural
+
+STYLES: dict[Verdict, Style] = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.PROBLEM: "red"}
+MARGIN = 19
+
+
+def print_checks(checks: Sequence[Check]) -> None:
+    verdicts = [check.verdict for check in checks]
+    if Verdict.PROBLEM in verdicts:
+        say(Styled(f"NOT READY to step in: {plural(verdicts.count(Verdict.PROBLEM), 'problem')}", "red"))
+    elif Verdict.WARNING in verdicts:
+        say(Styled(f"Ready to step in, with {plural(verdicts.count(Verdict.WARNING), 'warning')}", "yellow"))
+    else:
+        say(Styled("Ready to step in", "green"))
+    say()
+    for check in checks:
+        first, *rest = check.message.split("\n")
+        label = Styled(f"{check.verdict:<9}{check.name}".ljust(MARGIN), STYLES[check.verdict])
+        say_wrapped(first, label=label, hanging=MARGIN)
+        for line in rest:
+            say_wrapped(line, indent=MARGIN)
+        for statement in check.sql:
+            say(" " * MARGIN, statement)
