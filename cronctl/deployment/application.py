@@ -20,6 +20,7 @@ STOCK_IMAGES = re.compile(
     r"|metabase|stripe-mock|busybox)"
 )
 TAG = re.compile(r"(?::[^/@]*)?(?:@.*)?$")  # :1.4, @sha256:...
+PART_TAG = re.compile(r":(?!latest|stable|main|master)([a-z]{3,})(?:-[^/]*)?$")  # shop:api, beside shop:frontend-1.4
 WORD = re.compile(r"[a-z]+")
 APPLICATION_WORDS = {
     *("api", "app", "backend", "server", "web", "webserver"),
@@ -63,7 +64,8 @@ def main_images(containers: list[Container], project_name: str) -> list[Containe
     chosen = [container for container in pulled if _is_named_after(container, project_name)]
     if not chosen and len(pulled) == len(containers):
         chosen = [container for container in pulled if may_be_application(container, project_name)]
-    if len(set(map(_repository, chosen))) > 1:
+    parts = {part for container in chosen for part in PART_TAG.findall(container.image or "")}
+    if len(set(map(_repository, chosen))) > 1 or len(parts) > 1:
         return []
     return _with_same_origin(chosen, containers)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cronctl.config import Config
 from cronctl.deployment.launch.command import read_text
@@ -26,14 +26,26 @@ PACKAGE_NAME = re.compile(r"""\bname"?\s*[:=]\s*["']([^"']+)""")
 LAYOUT_FOLDERS = {"", ".", "..", "src", "dist", "build", "out", "lib"}
 # cluster.fork(), and uvicorn.run("main:app", workers=4)
 FORKS = re.compile(r"cluster\w*\.fork\(|uvicorn\.run\((?:[^()]|\([^()]*\))*\bworkers=(?!1\b)")
+STOPS_JOBS = re.compile(r"\.stop\(|deleteCronJob\(")
+SHUTDOWN_HOOK = re.compile(r"onModuleDestroy|ApplicationShutdown|SIGTERM")
 LOADS_ENV_FILE = re.compile(r"dotenv|ConfigModule|read_env")
-# A function's first statement, after any comments, where it returns at once or after one line of logging.
+# A function's first statement, after any comments, where that is an `if`. It may log a line before it returns.
 NODE_GUARD = re.compile(
-    r"(?:.*\n){0,2}?.*\{\n(?:\s*//.*\n)*\s*if \((?P<test>[^;{}]+?)\)\s*(?:\{\s*(?:.*\n\s*)?)?return\b"
+    r"(?:.*\n){0,2}?.*\{\n(?:\s*//.*\n)*\s*if \((?P<test>[^;{}]+?)\)\s*"
+    r"(?:(?P<returns>(?:\{\s*(?:.*\n\s*)?)?return\b)|\{)"
 )
-PYTHON_GUARD = re.compile(r"(?:.*\n){0,2}?.*def .*:\n(?:\s*(?:#|\"\"\").*\n)*\s*if (?P<test>.+):\n(?:.*\n)?\s*return\b")
+PYTHON_GUARD = re.compile(
+    r"(?:.*\n){0,2}?.*def .*:\n(?:\s*(?:#|\"\"\").*\n)*\s*if (?P<test>.+):\n(?P<returns>(?:.*\n)?\s*return\b)?"
+)
 MAX_GUARD_LINES = 12
 TELLS_PROCESSES_APART = re.compile(r"(?i)env|config|setting|enabled|leader|master|primary|instance\b")
+
+
+class Guard(NamedTuple):
+    """A job's first statement, such as `if (process.env.ROLE !== 'worker') return`."""
+
+    test: str  # what must hold for the work to be done
+    is_whole: bool  # otherwise it returns, where a plain `if` may have more work after it
 
 
 class Code:
@@ -118,15 +130,25 @@ class Code:
         is_in_file = re.search(rf"(?m)^(?:export )?{re.escape(variable)} *=", read_text(self.top / ".env"))
         return bool(is_in_file) and any(map(LOADS_ENV_FILE.search, self.texts.values()))
 
-    def guard_of(self, job: Job) -> str | None:
-        """What must hold to get past a first statement such as `if (process.env.ROLE !== 'worker') return`."""
+    def guard_of(self, job: Job) -> Guard | None:
         place = job.handler or Place(job.file, job.line)
         lines = self.texts.get(self.path_of(place.file), "").splitlines()[place.line - 1 :]
         is_python = place.file.endswith(".py")
         found = (PYTHON_GUARD if is_python else NODE_GUARD).match("\n".join(lines[:MAX_GUARD_LINES]))
         if not found or not TELLS_PROCESSES_APART.search(found["test"]):
             return None
-        return f"not ({found['test']})" if is_python else f"!({' '.join(found['test'].split())})"
+        test = " ".join(found["test"].split())
+        if not found["returns"]:
+            return Guard(test, is_whole=False)
+        return Guard(f"not ({test})" if is_python else f"!({test})", is_whole=True)
+
+    @cached_property
+    def stops_jobs(self) -> str | None:
+        """A file that stops Nest's jobs after they are registered, and not as the process ends."""
+        for path, text in self.texts.items():
+            if "getCronJobs()" in text and STOPS_JOBS.search(text) and not SHUTDOWN_HOOK.search(text):
+                return path
+        return None
 
     @cached_property
     def python(self) -> "PythonStarts":

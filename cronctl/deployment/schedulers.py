@@ -260,13 +260,21 @@ class Schedulers:
         if self.deciding and (not process.role or "scope" in job.unread):
             return replace(firing, doubt="its role or the job's scope is not known", is_guarded=True)
         if start >= Start.UNKNOWN and not self._is_meant_for(unit, job):
-            return replace(firing, doubt="it may not load the job", is_unseen=start is Start.UNSEEN)
+            return replace(firing, doubt=self._why_unsure(unit), is_unseen=start is Start.UNSEEN)
         if job.scheduler == APSCHEDULER.name and not job.started_at and not self._is_meant_for(unit, job):
             return replace(firing, doubt="no call that starts its scheduler was found", is_guarded=bool(job.faults))
         if self._forks(unit, job):
             is_before_fork = start is Start.AT_IMPORT
             return replace(firing, instances=Replicas(1, None), doubt="its code decides", is_guarded=is_before_fork)
         return firing
+
+    def _why_unsure(self, unit: Unit) -> str:
+        entry = unit.program.entry
+        if not entry or not self.code or UNKNOWN in entry:
+            return "what it starts is not known"
+        if not self._entries(unit, self.code):
+            return f"the source of {entry} was not found"
+        return f"{entry} was not seen to start the job"
 
     def _forks(self, unit: Unit, job: Job) -> bool:
         program, code = unit.program, self.code
@@ -360,11 +368,17 @@ class Schedulers:
 
     def _guarded(self, firing: Firing, job: Job) -> Firing | None:
         """A job that returns at once in some processes does its work only in the others."""
-        guard = self.code.guard_of(job) if self.code and not job.scope else None
-        passes = self._holds(guard, firing.unit) if guard else True
-        if passes is None and not firing.doubt:
-            return replace(firing, doubt=f"it goes on only if `{guard}`")
-        return None if passes is False else firing
+        if not self.code or job.scope or firing.doubt:
+            return firing
+        if job.file.endswith(".ts") and self.code.stops_jobs:
+            return replace(firing, doubt=f"{self.code.stops_jobs} may stop it")
+        guard = self.code.guard_of(job)
+        passes = self._holds(guard.test, firing.unit) if guard else True
+        if not guard or passes:
+            return firing
+        if passes is False and guard.is_whole:
+            return None
+        return replace(firing, doubt=f"it begins by testing `{guard.test}`", is_guarded=passes is False)
 
     def _holds(self, condition: str, unit: Unit) -> bool | None:
         def variables(name: str) -> EnvValue | None:

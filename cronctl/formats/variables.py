@@ -31,6 +31,7 @@ class EnvValue(NamedTuple):
     unknown: bool = False  # held where the files do not show it; `value` is then at most a sketch
     private: bool = False  # copied from another variable, so it may be a secret
     guessed: bool = False  # nothing names it: a source that is not here could hold any variable
+    is_blank: bool = False  # empty for want of a variable, which the shell that deploys may have
 
 
 Variables = Callable[[str], EnvValue | None]  # looks a variable up by its name
@@ -48,12 +49,13 @@ def look_up(names: Sequence[str], variables: Variables) -> dict[str, EnvValue]:
     return {name: value for name, value in values.items() if value}
 
 
-def interpolate(text: str, place: Place, variables: Variables) -> EnvValue:
+def interpolate(text: str, place: Place, variables: Variables, *, gap: str | None = None) -> EnvValue:
+    """A `gap` stands in for each variable that has no value here."""
     if "$" not in text:
         return EnvValue(text, place)
     used: list[tuple[str, EnvValue]] = []
     try:
-        return derived_value(_expand(text, place, variables, used, 0), place, used)
+        return derived_value(_expand(text, place, variables, used, 0, gap), place, used)
     except RecursionError:
         raise CronctlError(f"{place}: variables refer to each other too deeply to follow.") from None
 
@@ -80,11 +82,14 @@ def derived_value(value: str, place: Place, used: Sequence[tuple[str, EnvValue]]
     if source.place and source.value == value:  # CRON_ROLE: ${ROLE}, with ROLE in .env
         return EnvValue(value, source.place, f"{name}, used at {place}", private=private)
     if source.note:
-        return EnvValue(value, place, f"{name} {source.note}", private=private)
+        is_blank = not value and source.is_blank
+        return EnvValue(value, place, f"{name} {source.note}", private=private, is_blank=is_blank)
     return EnvValue(value, place, f"with {name}", private=private)
 
 
-def _expand(text: str, place: Place, variables: Variables, used: list[tuple[str, EnvValue]], depth: int) -> str:
+def _expand(
+    text: str, place: Place, variables: Variables, used: list[tuple[str, EnvValue]], depth: int, gap: str | None
+) -> str:
     parts: list[str] = []
     position = 0
     while True:
@@ -108,9 +113,10 @@ def _expand(text: str, place: Place, variables: Variables, used: list[tuple[str,
         chosen = _apply_operator(name, operator, variables(name))
         if chosen:
             used.append((name, chosen))
-            parts.append(chosen.value or "")
+            is_missing = chosen.unknown or (chosen.is_blank and not operator.endswith("+"))
+            parts.append(gap if gap and is_missing else chosen.value or "")
         else:
-            parts.append(_expand(word, place, variables, used, depth + 1))
+            parts.append(_expand(word, place, variables, used, depth + 1, gap))
 
 
 def _apply_operator(name: str, operator: str, found: EnvValue | None) -> EnvValue | None:
@@ -126,7 +132,7 @@ def _apply_operator(name: str, operator: str, found: EnvValue | None) -> EnvValu
         return None
     if operator.endswith("+") and is_set:  # ${SPLIT:+worker}
         return None
-    return found or EnvValue("", note="is not set here")
+    return found or EnvValue("", note="is not set here", is_blank=True)
 
 
 def _closing_brace(text: str, start: int, place: Place) -> int:

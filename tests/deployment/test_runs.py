@@ -84,6 +84,7 @@ def workers(count):
         ({"command": "gunicorn web:app", "environment": {"GUNICORN_CMD_ARGS": "-w 2"}}, {}, workers(2)),
         ("gunicorn web:app", {"gunicorn.conf.py": "workers = 5"}, workers(5)),
         ("gunicorn web:app", {"gunicorn.conf.py": "workers = cpu_count() * 2"}, workers(None)),
+        ({"command": "gunicorn web:app", "environment": {"WEB_CONCURRENCY": "${NOT_SET_HERE}"}}, {}, UNKNOWN),
         ("gunicorn -c absent.py web:app", {}, UNKNOWN),
         ("poetry run python -m uvicorn web:app --workers 2", {}, workers(2)),
         ("uvicorn web:app --workers 2 --reload", {}, ONCE),
@@ -149,6 +150,9 @@ ROUTED = "app.conf.task_routes = {'shop.*': {'queue': 'mail'}}"
         ([WORKER, BEAT], f"from kombu import Queue\n{ROUTED}\napp.conf.task_queues = [Queue('mail')]", ONCE),
         ([f"{WORKER} -Q images", BEAT], "app.conf.task_routes = ('shop.route',)", UNKNOWN),
         ([f"sh -c '{BEAT} & {WORKER}'"], "", ONCE),
+        ([WORKER + " -Q ${NOT_SET_HERE}", BEAT], ROUTED, UNKNOWN),
+        ([WORKER + " -Q ${NOT_SET_HERE:?}", BEAT], ROUTED, UNKNOWN),
+        ([WORKER + " -Q ${NOT_SET_HERE:-mail} -c ${NOR_THIS}", BEAT], ROUTED, ONCE),
     ],
 )
 def test_celery_needs_one_beat_and_a_worker_on_the_queue(deploy, services, settings, expected):
@@ -339,6 +343,8 @@ MAY_OVERLAP = (None, ["warning multiple-workers"])
     [
         (python_app(), [SERVER], workers(4)),
         (python_app(lock="fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)"), [SERVER], UNKNOWN),
+        (python_app(lock="connection = pool.acquire()"), [SERVER], workers(4)),
+        (python_app(lock="file_lock.acquire(timeout=0)"), [SERVER], UNKNOWN),
         (python_app(lock="sock.bind(('127.0.0.1', 47200))"), [SERVER], UNKNOWN),
         (python_app("import jobs", jobs=APSCHEDULER), [SERVER], UNKNOWN),
         (python_app("", clock=CLOCK), [SERVER, "python clock.py"], ONCE),
@@ -436,3 +442,26 @@ def test_a_plain_node_job_is_proved_only_where_loading_its_file_adds_it(deploy, 
     jobs = "const cron = require('node-cron');\n" + jobs.replace("CALL", "cron.schedule('0 7 * * *', send);")
     files = {"package.json": "{}", "server.js": server, "jobs.js": jobs}
     assert deploy(files, scaled("node server.js", 2)) == expected
+
+
+def test_a_job_that_is_skipped_or_stopped_by_hand_is_not_proved_to_run_everywhere(deploy):
+    app = NEST["src/app.ts"].replace("send() {}", "send() {\n if (process.env.KIND === 'clock') {\n work();\n }\n }")
+    assert deploy(NEST | {"src/app.ts": app}, {"scale": 2}, {"environment": {"KIND": "clock"}}) == UNKNOWN
+    stop = "if (isApi) registry.getCronJobs().forEach((job) => job.stop());"
+    assert deploy(NEST | {"src/stop.ts": stop}, {"scale": 2}) == MAY_OVERLAP
+
+
+def test_a_variable_that_the_shell_does_not_have_here_may_be_set_at_the_deploy(deploy):
+    app = NEST["src/app.ts"].replace(
+        "[ScheduleModule.forRoot()]", "process.env.TICKS ? [] : [ScheduleModule.forRoot()]"
+    )
+    files = NEST | {"src/app.ts": app}
+    assert deploy(files, {"scale": 2, "environment": {"TICKS": "${NOT_SET_HERE}"}}, {}) == UNKNOWN
+    assert deploy(files, {"scale": 2, "environment": {"TICKS": "${NOT_SET_HERE:-off}"}}, {}) == ONCE
+
+
+def test_a_front_end_beside_the_application_runs_no_job(deploy, cronctl, write):
+    stages = {"Dockerfile": "FROM node AS api\nCMD node dist/main\nFROM nginx:alpine AS front"}
+    assert deploy(NEST | stages, *({"build": {"context": ".", "target": name}} for name in ("api", "front"))) == ONCE
+    write({"compose.yaml": "services: {api: {image: 'acme/app:api'}, web: {image: 'acme/app:frontend'}}"})
+    assert cronctl("role", "check").code == 0

@@ -103,6 +103,15 @@ FAULTS = [
         f"error[schedule-replaced]: {NEVER_SCHEDULED}",
         "shop/celery.py:7",
     ),
+    (
+        django(
+            "CELERY_BEAT_SCHEDULE",
+            requirements="celery==5.7.0",
+            app="old = app.conf.beat_schedule\n" + REPLACE.replace("{}", OTHER_ENTRY),
+        ),
+        f"warning[schedule-replaced]: {MAYBE_SCHEDULED}",
+        "shop/celery.py:7",
+    ),
     (on_signal("on_after_configure"), f"warning[signal-already-sent]: {MAYBE_SCHEDULED}", "shop/tasks.py:6"),
     (on_signal("on_after_configure") | PROCFILE, f"error[signal-already-sent]: {NEVER_SCHEDULED}", "shop/tasks.py:6"),
     (
@@ -169,6 +178,11 @@ SOUND = {
     | {"Procfile": "worker: celery -A shop worker -I shop.tasks"},
     "a task's module that the module of -A imports": shop(include="", main="from . import celery, tasks")
     | {"compose.yaml": "services: {worker: {command: [celery, -A, shop.main, worker]}}"},
+    "a task's module that a template's command names": shop(include="")
+    | PROCFILE
+    | {"deploy/worker.service.j2": "ExecStart=celery -A shop worker -I shop.tasks"},
+    "an import on the line of its try": shop(include="", __init__="try: from . import tasks\nexcept OSError: pass")
+    | PROCFILE,
     "a package that imports all its modules": shop(include="", __init__=DISCOVER),
     "a worker that runs inside the package": shop("tasks.bill", include="tasks"),
     "a key that django-celery-beat takes": shop(more="'queue': 'slow'") | {"requirements.txt": "django-celery-beat"},

@@ -11,6 +11,7 @@ from cronctl.deployment.compose.environment import find_variable
 from cronctl.deployment.compose.project import ProjectLoader
 from cronctl.deployment.compose.service import Service
 from cronctl.deployment.files import DeploymentFiles, display_path
+from cronctl.deployment.launch.command import UNKNOWN
 from cronctl.deployment.processes import Build, Container, Replicas, Startup
 from cronctl.deployment.start_command import StartCommand
 from cronctl.errors import CronctlError
@@ -131,7 +132,7 @@ class _VariableReader:
         for key in ("entrypoint", "command"):
             for part in service.values(key):
                 if part.node:
-                    parts[key] = tuple(_words(part)[0])
+                    parts[key] = tuple(_words(part, UNKNOWN)[0])
         return Startup(parts.get("entrypoint"), parts.get("command"), self._given(service))
 
     def _given(self, service: Service) -> Variables:
@@ -186,12 +187,12 @@ def _after_start_command(service: Service, name: str, given: EnvValue | None) ->
     return StartCommand(words, mentions[-1].node.place, private).passes_on(name, given)
 
 
-def _words(part: ComposeValue) -> tuple[list[str], bool]:
+def _words(part: ComposeValue, gap: str | None = None) -> tuple[list[str], bool]:
     """An entrypoint's or a command's, and whether a variable was copied into them."""
     words: list[str] = []
     private = False
     for node in part.node.items():
-        expanded = part.context.interpolate(node)
+        expanded = part.context.interpolate(node, gap)
         private |= expanded.private
         if part.node.is_list:
             words.append(expanded.value or "")

@@ -13,8 +13,8 @@ class ComposeContext(NamedTuple):
     variables: Variables
     via_extends: bool = False  # another file, whose paths Compose makes absolute
 
-    def interpolate(self, node: Node) -> EnvValue:
-        return interpolate(node.text, node.place, self.variables)
+    def interpolate(self, node: Node, gap: str | None = None) -> EnvValue:
+        return interpolate(node.text, node.place, self.variables, gap=gap)
 
     def text(self, node: Node) -> str:
         return self.interpolate(node).value or ""

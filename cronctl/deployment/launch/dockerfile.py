@@ -12,6 +12,7 @@ from cronctl.deployment.launch.command import read_text
 from cronctl.deployment.processes import Build
 
 COMMENT = re.compile(r"(?m)^\s*#.*\n")
+WEB_SERVER = re.compile(r"(?:.*/)?(?:nginx(?:-unprivileged)?|caddy|httpd)(?::|$)")  # the base of a front end
 INSTRUCTION = re.compile(r"(?im)^\s*(FROM|CMD|ENTRYPOINT|ENV|WORKDIR|COPY|ADD)\s+(.+)$")
 
 
@@ -56,6 +57,8 @@ def read_image(build: Build) -> Image:
         match instruction.upper():
             case "FROM":
                 image = replace(stages.get(words[0].lower()) or Image(image.folders))
+                if WEB_SERVER.match(words[0]) and words[0] not in stages:
+                    image.command = ("nginx",)
                 stages[words[-1].lower() if len(words) > 1 else ""] = image
                 has_own_command = False
             case "CMD":

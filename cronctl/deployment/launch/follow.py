@@ -32,6 +32,7 @@ PM2 = ("pm2", "pm2-runtime", "pm2-docker")
 OTHER_PROGRAMS = (
     *("alembic", "prisma", "typeorm", "knex", "sequelize", "drizzle-kit", "flower", "pytest", "jest", "mkdocs"),
     *("vite", "ng", "webpack", "react-scripts", "tsc", "serve", "nginx", "sleep", "tail", "redis-server", "postgres"),
+    *("echo", "true"),
 )
 KNOWN = {*python.PROGRAMS, *NODE_PROGRAMS, *PACKAGE_MANAGERS, *PM2, *SHELLS, *OTHER_PROGRAMS}
 KNOWN |= {"nest", "next", "supervisord", "cronctl", "procrastinate"}
@@ -50,6 +51,8 @@ def programs_of(container: Container, assumed: Build | None, root: Path | None) 
 
     def variables(name: str) -> EnvValue | None:
         found = startup.variables(name)
+        if found and found.is_blank:
+            return found._replace(unknown=True)
         if found or name not in image.environment:
             return found
         return EnvValue(image.environment[name], unknown="$" in image.environment[name])

@@ -20,6 +20,7 @@ def with_import(job: Declaration, django_app: str) -> Declaration:
         if not isinstance(installed, ListValue):
             return job
         names = [package_of_app(item.value) for item in installed.items if isinstance(item.value, str)]
-        if not {package, django_app} <= set(names):
+        # Where manage.py's own folder is a package, the module's name here starts with that folder's.
+        if django_app not in names or not any(f".{package}".endswith(f".{name}") for name in names):
             return job
     return replace(job, registered=True)

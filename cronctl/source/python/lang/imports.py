@@ -10,7 +10,9 @@ from typing import NamedTuple
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.program import Program
 
-IMPORT = re.compile(rb"\n([ \t]*)(?:from +([.\w]+) +import *(\([^)]*\)|(?:\\\r?\n|[^\n])*)|import +([^\n#;]*))")
+IMPORT = re.compile(
+    rb"\n([ \t]*(?:try: *)?)(?:from +([.\w]+) +import *(\([^)]*\)|(?:\\\r?\n|[^\n])*)|import +([^\n#;]*))"
+)
 COMMENT_OR_ALIAS = re.compile(rb"#[^\n]*|\sas\s+\w+")
 # include("shop.urls"), import_module(".mail"), or a class in a setting: "shop.middleware.Audit"
 MODULE_IN_STRING = re.compile(rb"""["'](\.?[a-z_]\w*(?:\.[a-z_]\w*)+|\.[a-z_]\w*)(?:[.:][A-Z]\w*)?["']""")

@@ -17,7 +17,7 @@ from cronctl.source.python.lang.values import Expr
 NAMES_SCHEDULER = re.compile(rb"(?i)apscheduler|sched\w*(?:\(\))?\.start\(")
 
 # fcntl.flock(file, ...), lock.acquire(), socket.bind(...), redis.set(key, 1, nx=True): only one process gets past.
-TAKES_LOCK = re.compile(rb"(?:flock|lockf|[._]lock|acquire|FileLock|setnx)(?=\()|bind(?=\(\()|\bnx=True")
+TAKES_LOCK = re.compile(rb"(?:flock|lockf|[._]lock|lock\.acquire|FileLock|setnx)(?=\()|bind(?=\(\()|\bnx=True")
 
 
 def with_start(job: Declaration) -> Declaration:

@@ -176,12 +176,18 @@ class Beat:
                 fault = fault_at(source.at, rules.SCHEDULE_REPLACED, NEVER_SCHEDULED, detail, help)
                 is_in_function = enclosing_function(source.at.node) is not None  # which may be called later
                 is_switch = not other.entries.entries and not other.configuration  # beat_schedule = {}
-                return _only_likely(fault) if is_in_function or is_switch else fault
+                return _only_likely(fault) if is_in_function or is_switch or self._is_kept else fault
             if is_replaced is None:
                 first, second = sorted((source.at, other.at), key=lambda at: at.place)
                 detail = f"beat loads either this schedule or the one from {first.place}: {why}"
                 return fault_at(second, rules.SCHEDULE_REPLACED, MAYBE_SCHEDULED, detail, help, proved=False)
         return None
+
+    @cached_property
+    def _is_kept(self) -> bool:
+        """After `old = app.conf.beat_schedule`, a schedule that is replaced may be added again."""
+        references = [setting_reference(use) for use in self.uses if not value_given(use)]
+        return any(is_conf(found) and not direct_mutation(found.node) for found in references if found not in self.uses)
 
     def _rivals(self, source: Source) -> list[Source]:
         if len([app for app in self.apps if in_same_application(app.at, source.at)]) != 1:

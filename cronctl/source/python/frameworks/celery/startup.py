@@ -20,7 +20,10 @@ from cronctl.source.python.lang.values import Expr, ListValue, Value, alternativ
 INCLUDE_SETTINGS = ("include", "imports", "CELERY_INCLUDE", "CELERY_IMPORTS")
 DJANGO_MAY_IMPORT = ("apps", "admin", "models", "urls", "wagtail_hooks", "cms_plugins", "translation", "rules")
 STARTS_CELERY = re.compile(r"celery|worker")  # make_celery.py, worker.py
-COMMAND_FILE = re.compile(r"(?i)(?:.*/)?(?:.*\.(?:sh|ya?ml|conf|ini|service|toml)|(?:Docker|Proc|Make|just)file.*)")
+COMMAND_FILE = re.compile(
+    r"(?i)(?:.*/)?(?:.*\.(?:sh|ya?ml|conf|ini|service|toml|tpl|j2|tf)"
+    r"|(?:Docker|Proc|Make|just)file.*|start[\w-]*|bin/[\w-]+)"
+)
 # celery -A shop.worker:app, ["celery", "--app", "shop"], --include=shop.mail,shop.bills
 MODULE_OPTION = re.compile(rb"""(?<![\w-])(?:-A|--app|-I|--include)["']?(?:[\s=,"']|- )+([\w.,]+)""")
 OPTION_FROM_VARIABLE = re.compile(rb"""(?<![\w-])(?:-A|--app|-I|--include)[\s=,"']+[\w.,]*[${]""")
