@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 
@@ -6,6 +7,7 @@ from cronctl.config import load_config
 from cronctl.db.connecting import choose_url
 from cronctl.errors import CronctlError
 from tests.support.applications import invoke, nest
+from tests.support.cli import REPOSITORY
 
 
 def test_it_changes_no_answer_even_with_every_suggestion_taken(write, cronctl):
@@ -45,3 +47,20 @@ def test_it_overwrites_nothing(write):
 def test_it_says_when_it_hides_an_outer_file(write):
     folder = write({"cronctl.yaml": "version: 1", "api/package.json": "{}"})
     assert "no longer applies" in invoke("init", folder / "api").err
+
+
+def test_what_it_suggests_for_switches_and_deployments_works_once_uncommented(cronctl, tmp_path):
+    from cronctl.config import load_config
+
+    shutil.copytree(
+        REPOSITORY / "examples/nestjs", tmp_path / "app", ignore=shutil.ignore_patterns("cronctl.yaml", "node_modules")
+    )
+    assert cronctl("init", "app").code == 0
+    file = tmp_path / "app/cronctl.yaml"
+    file.write_text(re.sub(r"(?m)^# (?=\w+:|  )", "", file.read_text()))
+    config = load_config(file)
+    assert (config.switches.setting.key, config.deployments["production"].files) == (
+        "disabledProcess",
+        ("compose.yaml",),
+    )
+    assert "PayIn" in config.switches.groups["example"]

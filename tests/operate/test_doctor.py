@@ -1,5 +1,8 @@
+from datetime import UTC, datetime
+
 import pytest
 
+from tests.support import other_schedulers as real
 from tests.support.databases import sql
 from tests.support.operating import GO, hold, store_list
 from tests.support.postgres import PASSWORD
@@ -68,3 +71,30 @@ def test_no_database_an_empty_one_and_a_read_only_one_are_problems(empty_postgre
     assert verdicts(operate, empty_postgres)["store"] == "problem"
     read_only = empty_postgres.url + "?options=-cdefault_transaction_read_only%3Don"
     assert verdicts(operate, read_only)["database"] == "problem"
+
+
+def test_its_grants_are_enough_for_django_celery_beat(request, operate, monkeypatch):
+    monkeypatch.setattr("cronctl.backends.django_celery_beat.READ_BACK_SECONDS", 0.01)
+    with real.beat_database(request, "postgres") as database:
+        sql(database, "INSERT INTO django_celery_beat_intervalschedule (id, every, period) VALUES (1, 60, 'seconds')")
+        real.add_beat_row(database, "pay", interval_id=1, date_changed=datetime.now(UTC))
+        url = new_user(database, "for_beat")
+        sql(database, "\n".join(checks(operate, url)["grants"]["sql"]))
+        assert "django-celery-beat" in checks(operate, url)["store"]["message"]
+        for command in (("trigger", "pay"), ("switch", "disable", "--job", "pay")):
+            assert operate(url, *command, *GO).code == 0
+
+
+def test_its_grants_are_enough_for_procrastinate(empty_postgres, operate):
+    database = real.create_procrastinate_tables(empty_postgres)
+    sql(database, "INSERT INTO procrastinate_workers (last_heartbeat) VALUES (now() + '1 h')")
+    real.defer_tick(database, "pay", int(datetime.now(UTC).timestamp()), lock="money")
+    sql(database, "UPDATE procrastinate_jobs SET status = 'doing', worker_id = 1")
+    url = new_user(database, "for_procrastinate")
+    sql(database, "\n".join(checks(operate, url)["grants"]["sql"]))
+    for verb in ("trigger", "cancel"):
+        result = operate(url, verb, "pay", *GO)
+        assert result.code == 0, result.err
+    sql(database, "UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 h'")
+    result = operate(url, "lease", "release", "money", *GO)
+    assert result.code == 0, result.err

@@ -6,10 +6,13 @@ import subprocess
 from datetime import timedelta
 
 import pytest
+import redis
 
 from cronctl.db.claims import open_claims
 from cronctl.db.claims.contract import ClaimRequest
 from cronctl.db.requests import glance
+from tests.support import bullmq
+from tests.support import other_schedulers as real
 from tests.support.cli import COMMAND
 from tests.support.databases import set_clock, sql
 from tests.support.operating import CLAIM, GO, NOON, OWNER, declared, hold, store_list, stored_list
@@ -217,3 +220,30 @@ def test_a_lease_is_released_by_any_name_of_its_job(application, operate):
     assert "Alpha::poll, Beta::poll" in operate(application, "lease", "release", "poll", *GO).err
     assert operate(application, "lease", "release", "send", *GO).code == 0
     assert len(sql(application, "SELECT 1 FROM cron_lease")) == 2
+
+
+def test_a_pause_that_a_deploy_has_undone_is_a_finding(operate):
+    def rules():
+        return [finding["rule"] for finding in operate(None, "status", *where, "--format", "json").json["findings"]]
+
+    with bullmq.redis_server() as socket:
+        where = ("--redis", f"unix://{socket}")
+        real.save_redbeat_entry(f"redis+socket://{socket}", "pay")
+        for refused in (("--for", "1h"), ("--wait",)):
+            assert operate(None, "switch", "disable", "--job", "pay", *refused, *where, *GO).code == 1
+        assert operate(None, "switch", "disable", "--job", "pay", *where, *GO).code == 0
+        assert "switch-undone" not in rules()
+        real.save_redbeat_entry(f"redis+socket://{socket}", "pay")
+        assert "switch-undone" in rules()
+        assert operate(None, "switch", "enable", "--job", "pay", *where, *GO).code == 0
+        assert "switch-undone" not in rules()
+        assert "RedBeat" in operate(None, "doctor", *where).out
+
+
+def test_wait_outlasts_the_active_jobs_of_a_queue(operate, while_waiting):
+    with bullmq.redis_server() as socket, redis.Redis(unix_socket_path=str(socket)) as client:
+        client.hset("bull:main:meta", "version", "bullmq:5.81.6")
+        client.lpush("bull:main:active", "1")
+        while_waiting += [lambda _: None, lambda _: client.delete("bull:main:active")]
+        result = operate(None, "switch", "disable", "--queue", "main", "--wait", "--redis", f"unix://{socket}", *GO)
+        assert (result.code, while_waiting) == (0, [])
