@@ -125,6 +125,15 @@ class OwedEffects(NamedTuple):
         return "; ".join(parts)
 
 
+class Recording(NamedTuple):
+    """What `db record-leases` has gathered."""
+
+    is_on: bool  # false where the table is left, and the trigger was dropped or disabled
+    since: datetime | None  # it has been on at least since then
+    last_ended: dict[str, datetime]  # by name: its latest lease or hold
+    has_run: set[str]  # the names that the application itself has taken
+
+
 class FailedRun(NamedTuple):
     fence: int
     tick: datetime | None

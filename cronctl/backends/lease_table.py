@@ -22,8 +22,7 @@ from cronctl.errors import Refused
 from cronctl.jobs import Job, Role, Scope
 
 if TYPE_CHECKING:
-    from cronctl.db.lease_record import Recording
-    from cronctl.history import PastRun, RunFilter
+    from cronctl.history import PastRun, Recording, RunFilter
 
 # Under PostgreSQL's default deadlock_timeout, so that cronctl gives way before a scheduler's claim can fail.
 BULK_TIMEOUTS = Timeouts(lock=0.5)

@@ -3,16 +3,20 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from cronctl.audit import AuditRecord, read_audit_file
+from cronctl.audit import AuditRecord
 from cronctl.backends.snapshot import ScheduleState, StoredSchedule, Switch, SwitchKey
-from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION, OFF_UNTIL_REVIEW, decode_time
+from cronctl.backends.switching import (
+    ACTIONS,
+    DISABLE_ACTION,
+    OFF_UNTIL_REVIEW,
+    decode_time,
+    latest_records,
+)
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from cronctl.db.session import SqlSession
-
-ACTIONS = (DISABLE_ACTION, ENABLE_ACTION)
 
 
 def paused_keys(schedules: Iterable[StoredSchedule], store: str) -> list[SwitchKey]:
@@ -26,12 +30,6 @@ def shared_records(session: "SqlSession", connection: "Connection") -> list[Audi
     if not session.can_read(audit_table.name):
         return None
     return read_latest_of_each_subject(connection, ACTIONS)
-
-
-def latest_records(location: str, shared: Sequence[AuditRecord]) -> dict[str, AuditRecord]:
-    """By subject, from this user's file and the database."""
-    records = [record for record in (*read_audit_file(location).records, *shared) if record.action in ACTIONS]
-    return {record.subject: record for record in sorted(records, key=lambda record: record.at)}
 
 
 def recorded_switches(

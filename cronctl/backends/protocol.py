@@ -1,7 +1,7 @@
 """What every store offers, and what some offer besides. tests/backends/test_contract.py holds each of them to it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
@@ -14,9 +14,7 @@ from cronctl.findings import Finding, Rule
 from cronctl.jobs import Job
 
 if TYPE_CHECKING:
-    from cronctl.db.audit import AuditedTransaction
-    from cronctl.db.lease_record import Recording
-    from cronctl.history import History, PastRun, RunFilter
+    from cronctl.history import History, PastRun, Recording, RunFilter
 
 
 class Plan(NamedTuple):
@@ -200,13 +198,17 @@ class UnusableSwitches(Refused):
         self.finding = rule.finding(problem, help=help)
 
 
+class Transaction(Protocol):
+    def record(self, changes: Iterable[Change]) -> None: ...
+
+
 class Stores(NamedTuple):
     """The backends that one command found, in the registry's order."""
 
     name: str  # the URL that they were found at, less any secret
     backends: Sequence[Backend]
     # Within it, plans on one database commit together.
-    atomically: Callable[[Audit], "AbstractContextManager[AuditedTransaction | None]"]
+    atomically: Callable[[Audit], AbstractContextManager[Transaction | None]]
     not_found: CronctlError  # to raise where none of them keeps what a command needs
     schedulers: Sequence[SchedulerStore] = ()  # apart from `backends`, since their jobs' names may clash
     unread: Sequence[Finding] = ()  # for each store that is named or there, and could not be opened

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from cronctl.audit import Change
+from cronctl.audit import AuditRecord, Change, read_audit_file
 from cronctl.backends.snapshot import Switch, SwitchKey
 from cronctl.errors import Refused
 
 # These are a stored format: audit records hold them, and are all that some stores have of who, when and why.
 DISABLE_ACTION, ENABLE_ACTION = "switch disable", "switch enable"
+ACTIONS = (DISABLE_ACTION, ENABLE_ACTION)
 ON, OFF = "on", "off"
 OFF_UNTIL_REVIEW = "off, review at "  # followed by an ISO 8601 time
 OFF_UNTIL = "off until "  # likewise
@@ -27,6 +28,12 @@ def decode_time(state: str | None, prefix: str) -> datetime | None:
     if state is None or not state.startswith(prefix):
         return None
     return datetime.fromisoformat(state.removeprefix(prefix))
+
+
+def latest_records(location: str, shared: Sequence[AuditRecord]) -> dict[str, AuditRecord]:
+    """By subject, from this user's file and the database."""
+    records = [record for record in (*read_audit_file(location).records, *shared) if record.action in ACTIONS]
+    return {record.subject: record for record in sorted(records, key=lambda record: record.at)}
 
 
 class SwitchRequest(NamedTuple):

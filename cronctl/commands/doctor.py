@@ -32,7 +32,9 @@ def doctor(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Check that you could step in right now: the stores, your grants, the audit and the source. Exits 1 if not."""
-    from cronctl.operate.doctor import Check, Verdict, check_database, check_source, check_stores
+    from cronctl.backends.checks import Check, Verdict
+    from cronctl.backends.database_checks import check_database
+    from cronctl.operate.doctor import check_source, check_stores, may_hold_leases
     from cronctl.output.doctor import print_checks
     from cronctl.text.secrets import hide_secrets
 
@@ -42,7 +44,8 @@ def doctor(
     checks = [check_source(declared)]
     try:
         if named.database:
-            checks.extend(check_database(named.database, project.config, declared))
+            holds_leases = may_hold_leases(declared, project.config)
+            checks.extend(check_database(named.database, project.config, holds_leases=holds_leases))
         with named.open(warn=False) as stores:
             checks.extend(check_stores(stores, declared))
     except CronctlError as error:  # what was found up to here still stands

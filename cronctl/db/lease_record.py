@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import NamedTuple
 
 from sqlalchemy import Boolean, Connection, Text, column, func, select, table, text
 
 from cronctl.db.outcomes import Outcome
 from cronctl.db.tables import HOLD_PREFIX, LEASE_RECORD
 from cronctl.db.time import Timestamp, finite, sql_moment
-from cronctl.history import PastRun, RunFilter
+from cronctl.history import PastRun, Recording, RunFilter
 
 RUNS_KEPT, DAYS_KEPT = 1000, 400
 START_MARK = ""  # the name of the row that says when recording began
@@ -84,13 +83,6 @@ SELECT EXISTS (
 """
 
 
-class Recording(NamedTuple):
-    is_on: bool  # false where the table is left, and the trigger was dropped or disabled
-    since: datetime | None  # None once that is longer ago than records are kept
-    last_ended: dict[str, datetime]  # by name: its latest lease or hold
-    has_run: set[str]  # the names that the application itself has taken
-
-
 def install(connection: Connection) -> None:
     """Whoever may read the leases may read their record."""
     schema = connection.scalar(text(SCHEMA))
@@ -120,7 +112,7 @@ def read_recording(connection: Connection) -> Recording:
     query = select(record.c.name, finite(func.max(record.c.ended)), has_run).group_by(record.c.name)
     rows = connection.execute(query).all()
     last_ended = {name: ended for name, ended, _ in rows}
-    since = last_ended.pop(START_MARK, None)
+    since = last_ended.pop(START_MARK, None) or min(last_ended.values(), default=None)  # the mark is trimmed too
     runs = {name for name, _, is_run in rows if is_run} - {START_MARK}
     return Recording(is_recording(connection), since, last_ended, runs)
 

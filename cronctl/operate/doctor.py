@@ -1,41 +1,16 @@
 """Whether this user, on this machine, could step in right now. It writes nothing to any store."""
 
-import os
-from collections.abc import Iterator, Sequence
-from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
 
-from cronctl.audit import Audit, audit_file
+from cronctl.backends.checks import Check, Verdict, check_audit_file
 from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import Part
 from cronctl.config import Config
-from cronctl.db import grants
-from cronctl.db.database import Database, find_tables
-from cronctl.db.schema import VERSION_TABLE, read_schema
-from cronctl.db.tables import audit as audit_table
 from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory
 from cronctl.operate.job_index import NO_SOURCE, JobIndex, obeys
 from cronctl.schedulers import CRONCTL
 from cronctl.text.words import join_truncated, plural
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
-
-class Verdict(StrEnum):
-    OK = "ok"
-    WARNING = "warning"
-    PROBLEM = "problem"  # some command would fail, or stop nothing
-
-
-class Check(NamedTuple):
-    """The fields are `doctor`'s JSON."""
-
-    name: str
-    verdict: Verdict
-    message: str
-    sql: Sequence[str] = ()  # for the database's owner to run
 
 
 def check_source(inventory: Inventory | None) -> Check:
@@ -47,51 +22,10 @@ def check_source(inventory: Inventory | None) -> Check:
     return Check("source", Verdict.OK, f"{found}.")
 
 
-def check_database(database: Database, config: Config, inventory: Inventory | None) -> Iterator[Check]:
-    with database.reading() as connection:
-        readable = find_tables(connection, [VERSION_TABLE, audit_table.name])
-        login = None if database.is_sqlite else grants.read_login(connection)
-        if (login and login.is_read_only) or (database.file and not os.access(database.file, os.W_OK)):
-            yield Check("database", Verdict.PROBLEM, f"{database.name} is read-only for this user.")
-        else:
-            yield Check("database", Verdict.OK, database.name)
-        if login:
-            yield _check_grants(connection, login.role, config, inventory, is_upgraded=VERSION_TABLE in readable)
-        if readable.get(VERSION_TABLE) and read_schema(connection).pending:
-            yield Check(
-                "tables", Verdict.WARNING, "`cronctl db upgrade` is pending. Leases and switches work without it."
-            )
-    if audit_table.name in readable:
-        yield Check("audit", Verdict.OK, f"Shared, in {audit_table.name}.")
-    else:
-        yield check_audit_file(database.name, "`cronctl db upgrade` creates a shared one.")
-
-
-def _check_grants(
-    connection: "Connection", role: str, config: Config, inventory: Inventory | None, *, is_upgraded: bool
-) -> Check:
-    wanted = [*grants.ON_OWN_TABLES, *grants.ON_OTHER_TABLES]
-    if config.switches.setting:
-        wanted.append(grants.on_setting_table(connection, config.switches.setting.table))
-    has_leased_jobs = any(job.takes_lease and job.scheduler != CRONCTL.name for job in JobIndex(inventory).jobs)
-    if has_leased_jobs or config.switches.setting or not is_upgraded:
-        wanted.append(grants.TO_HOLD_LEASES)
-
-    missing = grants.missing_grants(connection, wanted)
-    if not find_tables(connection, [grant.table for grant in wanted]):  # else other schemas are another application's
-        missing += grants.missing_schema_grants(connection)
-    if not missing:
-        return Check("grants", Verdict.OK, f"{role} has all that the tables found here need.")
-    purposes = "; ".join(dict.fromkeys(grant.purpose for grant in missing))
-    return Check("grants", Verdict.PROBLEM, f"{role} cannot {purposes}.", [grant.statement(role) for grant in missing])
-
-
-def check_audit_file(store: str, advice: str) -> Check:
-    try:
-        Audit(store, "doctor", None).check_file()
-    except CronctlError as error:
-        return Check("audit", Verdict.PROBLEM, str(error))
-    return Check("audit", Verdict.WARNING, f"Not shared: writes to {store} are recorded in {audit_file()}. {advice}")
+def may_hold_leases(inventory: Inventory | None, config: Config) -> bool:
+    """Whether the application has a scheduler of its own, whose jobs `switch disable --job` would hold."""
+    jobs = JobIndex(inventory).jobs
+    return bool(config.switches.setting) or any(job.takes_lease and job.scheduler != CRONCTL.name for job in jobs)
 
 
 def check_stores(stores: Stores, inventory: Inventory | None) -> Iterator[Check]:

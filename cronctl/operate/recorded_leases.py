@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from cronctl import rules
-from cronctl.backends.pauses import latest_records
 from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import LeaseState
-from cronctl.db.lease_record import Recording
+from cronctl.backends.switching import latest_records
 from cronctl.findings import Finding
+from cronctl.history import Recording
 from cronctl.jobs import Inventory, Job, Scope
 from cronctl.operate.drift import parse_schedule
 from cronctl.operate.state import StoreState

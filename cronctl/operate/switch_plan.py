@@ -153,6 +153,8 @@ class SwitchWrite:
         return [f"These switch {plural(by_flag + by_name, 'job')}."]
 
     def _effect(self, key: SwitchKey) -> str:
+        if self.options.off and self.stores_by_name[key.store].traits.by_lease and key.name not in self.leased:
+            return f"{key.name} should take a lease, going by its scope, but none of its own is seen here."
         if key.kind == "job":
             return f"The switch of {key.name} concerns that job alone."
         if key.name not in self.index.declarations:

@@ -5,10 +5,9 @@ from datetime import datetime
 from functools import partial
 
 from cronctl.audit import Audit, AuditRecord, Change
-from cronctl.backends.pauses import latest_records
 from cronctl.backends.protocol import Plan, Stores
 from cronctl.backends.snapshot import Part, SwitchKey
-from cronctl.backends.switching import DISABLE_ACTION, OFF_UNTIL, ON, decode_time
+from cronctl.backends.switching import DISABLE_ACTION, OFF_UNTIL, ON, decode_time, latest_records
 from cronctl.operate.job_index import JobIndex
 from cronctl.operate.switches import SwitchStatus
 
@@ -18,12 +17,12 @@ ON_BY_OTHER_MEANS = "on, by other means"
 def standing_stops(stores: Stores, location: str, at: datetime) -> dict[str, AuditRecord]:
     """By subject, the record of each switch that should still be off in that store."""
     shared = stores.shared_records() if location == stores.name else None
-    return {
-        subject: record
-        for subject, record in latest_records(location, shared or ()).items()
-        if record.action == DISABLE_ACTION
-        and at < (decode_time(record.after, OFF_UNTIL) or datetime.max.replace(tzinfo=at.tzinfo))
-    }
+    stops = {}
+    for subject, record in latest_records(location, shared or ()).items():
+        ends_at = decode_time(record.after, OFF_UNTIL)
+        if record.action == DISABLE_ACTION and (ends_at is None or at < ends_at):
+            stops[subject] = record
+    return stops
 
 
 def find_undone(stores: Stores, index: JobIndex, switches: Sequence[SwitchStatus], at: datetime) -> list[AuditRecord]:

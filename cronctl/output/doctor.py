@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cronctl.operate.doctor import Check, Verdict
+from cronctl.backends.checks import Check, Verdict
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say
 from cronctl.text.words import plural

@@ -50,8 +50,6 @@ def test_it_says_when_it_hides_an_outer_file(write):
 
 
 def test_what_it_suggests_for_switches_and_deployments_works_once_uncommented(cronctl, tmp_path):
-    from cronctl.config import load_config
-
     shutil.copytree(
         REPOSITORY / "examples/nestjs", tmp_path / "app", ignore=shutil.ignore_patterns("cronctl.yaml", "node_modules")
     )

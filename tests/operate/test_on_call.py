@@ -228,12 +228,12 @@ def test_a_pause_that_a_deploy_has_undone_is_a_finding(operate):
 
     with bullmq.redis_server() as socket:
         where = ("--redis", f"unix://{socket}")
-        real.save_redbeat_entry(f"redis+socket://{socket}", "pay")
+        real.save_redbeat_entry(f"unix://{socket}", "pay")
         for refused in (("--for", "1h"), ("--wait",)):
             assert operate(None, "switch", "disable", "--job", "pay", *refused, *where, *GO).code == 1
         assert operate(None, "switch", "disable", "--job", "pay", *where, *GO).code == 0
         assert "switch-undone" not in rules()
-        real.save_redbeat_entry(f"redis+socket://{socket}", "pay")
+        real.save_redbeat_entry(f"unix://{socket}", "pay")
         assert "switch-undone" in rules()
         assert operate(None, "switch", "enable", "--job", "pay", *where, *GO).code == 0
         assert "switch-undone" not in rules()
