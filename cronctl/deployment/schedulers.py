@@ -2,133 +2,23 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 
 from cronctl.deployment.code import Code
-from cronctl.deployment.conditions import holds
+from cronctl.deployment.firings import CLOCKS, Firing, JobRuns, Unit, count_of
+from cronctl.deployment.gates import Gates
 from cronctl.deployment.launch.command import UNKNOWN, Program
 from cronctl.deployment.launch.follow import NO_COMMAND, NODE
 from cronctl.deployment.launch.python import PYTHON
-from cronctl.deployment.processes import Container, Entry, NoRole, Process, Replicas, Start, total
-from cronctl.formats.variables import EnvValue
-from cronctl.jobs import Inventory, Job, Place, Role, Scope, State
-from cronctl.runs import Runs, runs_per_tick, sharing
+from cronctl.deployment.processes import Entry, NoRole, Replicas, Start
+from cronctl.jobs import Inventory, Job, Place
+from cronctl.runs import sharing
 from cronctl.schedulers import APSCHEDULER, CELERY, HUEY, Processes
 from cronctl.source.files import CODE_FILE
-from cronctl.text.words import join_truncated
 
-# The command of each scheduler that has a process of its own.
-CLOCKS = {CELERY.name: "celery beat", HUEY.name: "a Huey consumer with periodic tasks"}
 BEATS_WITHOUT_LOCK = ("PersistentScheduler", "DatabaseScheduler", "beat:Scheduler", "beat.Scheduler", "django")
 REDBEAT_UNLOCKED = re.compile(r"""(?i)redbeat_lock_key["']?\]?\s*[=:]\s*(?:None|False|["']{2})""")
-# ENABLE_CRON, SCHEDULER_DISABLED, RUN_JOBS
-GATE_NAME = re.compile(r"\b(?=\w*(?:CRON|SCHEDUL|JOBS))[A-Z_]*(?:ABLE|RUN|SKIP|ROLE)[A-Z_]*\b")
-INSTANCE_NUMBER = re.compile(r"NODE_APP_INSTANCE|\bpm_id\b|INSTANCE_ID|uwsgi\.worker_id")
-
-
-@dataclass(frozen=True)
-class Unit:
-    """One program of one application process."""
-
-    container: Container
-    process: Process
-    program: Program
-    is_main_image: bool  # its image is surely built from this source
-
-
-@dataclass(frozen=True)
-class Firing:
-    """A unit that fires a job's ticks, or may."""
-
-    unit: Unit
-    instances: Replicas | None  # in each replica; None where that is not known
-    doubt: str | None = None  # why it may not fire at all
-    is_guarded: bool = False  # the source has a test that may keep it to one process
-    declares_job: bool = False  # it was seen to reach the line that adds the job
-    is_unseen: bool = False  # nothing in the source leads it to the job
-
-    @property
-    def count(self) -> Replicas:
-        """As far as it is known."""
-        return self.unit.process.replicas.times(self.instances or Replicas())
-
-    def __str__(self) -> str:
-        """`web: 2 replicas, 4 gunicorn processes in each`."""
-        process, title = self.unit.process, self.unit.program.title
-        text = process.description
-        if self.instances is None:
-            text += f", and an unknown number of {title} processes"
-        elif self.instances.most != 1:
-            text += f", {self.instances} {title} processes"
-            text += "" if process.replicas.most == 1 else " in each"
-        elif self.unit.program.schedules:
-            text += f" of {title}"
-        if self.doubt:
-            text += f", but {self.doubt}"
-        return text
-
-
-@dataclass
-class JobRuns:
-    job: Job
-    firings: list[Firing] = field(default_factory=list)
-    shares_ticks: bool | None = False  # None: its scheduler may hold a lock
-    is_consumed: bool | None = True
-    is_switched_off: bool = False  # its scheduler runs, and its condition holds nowhere
-    unjudged: str | None = None  # why the deployment does not tell
-
-    @property
-    def sure(self) -> list[Firing]:
-        return [firing for firing in self.firings if not firing.doubt]
-
-    @property
-    def may_be_dead(self) -> bool:
-        """Nothing shows that the call that adds the job is made, or that a scheduler is started for it."""
-        job = self.job
-        return not (job.registered or job.state or job.started_at or any(one.declares_job for one in self.firings))
-
-    @property
-    def runs(self) -> Runs:
-        job = self.job
-        if job.registered is None and self.firings and all(firing.declares_job for firing in self.firings):
-            job = replace(job, registered=True)
-        return runs_per_tick(job, self._schedulers())
-
-    def _schedulers(self) -> Runs:
-        if self.unjudged:
-            return Runs(None, self.unjudged)
-        if self.is_switched_off:
-            return Runs(0, f"it starts {self.job.state_words}, which holds in no process")
-        if not self.firings:
-            return Runs(0, f"no process runs {CLOCKS.get(self.job.scheduler, 'its scheduler')}")
-        if self.is_consumed is False:
-            return Runs(0, f"no worker takes {self.queue_words}")
-        count = count_of(self.sure)
-        evidence = join_truncated([str(firing).replace(": ", " (", 1) + ")" for firing in self.firings], 4)
-        if self.job.scope == Scope.BOTH and count.least == count.most and self.sure == self.firings:
-            evidence = "the scope both is meant for each process"
-        if self.shares_ticks and count.least:
-            runs = Runs(1, f"{self.job.scheduler} gives each tick to one process")
-        elif count.least != count.most or any(one.doubt or not one.instances for one in self.firings):
-            return Runs(None, evidence)
-        elif self.shares_ticks is None and count.least > 1:
-            return Runs(None, f"{evidence}, unless its scheduler holds a lock")
-        else:
-            runs = Runs(count.least, evidence)
-        if self.is_consumed is None:
-            return Runs(None, f"whether a worker takes {self.queue_words} is not known")
-        return runs
-
-    @property
-    def queue_words(self) -> str:
-        if self.job.queue:
-            return f"the queue {self.job.queue}"
-        return "its queue"
-
-
-def count_of(firings: Sequence[Firing]) -> Replicas:
-    return total([firing.count for firing in firings])
 
 
 class Schedulers:
@@ -139,6 +29,7 @@ class Schedulers:
         self.code = code
         self.deciding = deciding
         self.inventory = inventory
+        self.gates = Gates(self.units, code, deciding)
 
     @cached_property
     def has_one_start(self) -> bool:
@@ -157,9 +48,10 @@ class Schedulers:
         firings = [firing for firing in (self._in_process(unit, job) for unit in self.units) if firing]
         if any(not firing.doubt for firing in firings):  # then the scheduler has a process of its own
             firings = [firing for firing in firings if not firing.is_unseen]
-        started = [firing for firing in (self._conditioned(one, job) for one in firings) if firing]
+        started = [firing for firing in (self.gates.conditioned(one, job) for one in firings) if firing]
         if kind is Processes.EACH_FIRES and count_of(started).may_be_several:
-            started = [firing for firing in (self._guarded(one, job) for one in started) if firing] or started
+            working = [firing for firing in (self.gates.guarded(one, job) for one in started) if firing]
+            started = working or [replace(one, doubt="it returns at once", is_guarded=True) for one in started]
         is_consumed = self._has_worker(job) if job.workers_at else True
         return JobRuns(job, started, kind is Processes.SHARE_TICKS, is_consumed, bool(firings) and not started)
 
@@ -178,7 +70,7 @@ class Schedulers:
             is_alike = not images or (unit.container.image, unit.container.build) in images
             if is_alike and self._may_be_anything(unit, job):
                 firings.append(Firing(unit, Replicas(), "what it starts is not known"))
-        started = [firing for firing in (self._conditioned(one, job) for one in firings) if firing]
+        started = [firing for firing in (self.gates.conditioned(one, job) for one in firings) if firing]
         locks = {self._holds_lock(firing.unit.program, job) for firing in started if firing.unit.program.schedules}
         shares_ticks = None if None in locks else locks == {True}
         return JobRuns(job, started, shares_ticks, self._is_consumed(job), bool(firings) and not started)
@@ -195,7 +87,7 @@ class Schedulers:
         if job.scheduler == APSCHEDULER.name:
             reached = self._python_starts(unit, code, job, [Place(job.file, job.line)])
             return max(reached, default=Start.UNKNOWN) < Start.UNKNOWN
-        entries = self._entries(unit, code) if job.registers_on_import else []
+        entries = unit.entries(code) if job.registers_on_import else []
         return bool(entries) and all(code.path_of(job.file) in code.loaded_by(one, surely=True) for one in entries)
 
     def _has_worker(self, job: Job) -> bool | None:
@@ -259,9 +151,9 @@ class Schedulers:
             firing = replace(firing, instances=Replicas() if is_once else None)
         if self.deciding and (not process.role or "scope" in job.unread):
             return replace(firing, doubt="its role or the job's scope is not known", is_guarded=True)
-        if start >= Start.UNKNOWN and not self._is_meant_for(unit, job):
+        if start >= Start.UNKNOWN and not unit.is_meant_for(job):
             return replace(firing, doubt=self._why_unsure(unit), is_unseen=start is Start.UNSEEN)
-        if job.scheduler == APSCHEDULER.name and not job.started_at and not self._is_meant_for(unit, job):
+        if job.scheduler == APSCHEDULER.name and not job.started_at and not unit.is_meant_for(job):
             return replace(firing, doubt="no call that starts its scheduler was found", is_guarded=bool(job.faults))
         if self._forks(unit, job):
             is_before_fork = start is Start.AT_IMPORT
@@ -272,7 +164,7 @@ class Schedulers:
         entry = unit.program.entry
         if not entry or not self.code or UNKNOWN in entry:
             return "what it starts is not known"
-        if not self._entries(unit, self.code):
+        if not unit.entries(self.code):
             return f"the source of {entry} was not found"
         return f"{entry} was not seen to start the job"
 
@@ -281,12 +173,8 @@ class Schedulers:
         is_served = program.language == PYTHON and not program.is_script
         if not code or is_served or sharing(job) is Processes.SHARE_TICKS:
             return False
-        entries = self._entries(unit, code) or [code.path_of(place.file) for place in job.started_at]
+        entries = unit.entries(code) or [code.path_of(place.file) for place in job.started_at]
         return any(map(code.forks, entries))
-
-    def _is_meant_for(self, unit: Unit, job: Job) -> bool:
-        """Its role says so. `api` does not, of a job without a scope: the source may keep that out by other means."""
-        return bool(self.deciding) and (job.scope is not None or unit.process.role is not Role.API)
 
     def _start(self, unit: Unit, job: Job) -> Start:
         program, code = unit.program, self.code
@@ -304,7 +192,7 @@ class Schedulers:
             return Start.UNKNOWN  # importing such a job does not start its scheduler
         places = job.started_at or (Place(job.file, job.line),)
         if language == NODE:
-            starts = {_node_start(code, entry, job, places) for entry in self._entries(unit, code)}
+            starts = {_node_start(code, entry, job, places) for entry in unit.entries(code)}
         else:
             starts = self._python_starts(unit, code, job, places)
         if len(starts) == 1:
@@ -313,95 +201,8 @@ class Schedulers:
 
     def _python_starts(self, unit: Unit, code: Code, job: Job, places: Sequence[Place]) -> set[Start]:
         """One for each file that its entry may be."""
-        entries = [Entry(path, unit.program.is_script, bool(job.condition)) for path in self._entries(unit, code)]
+        entries = [Entry(path, unit.program.is_script, bool(job.condition)) for path in unit.entries(code)]
         return {min(code.python.start(code.path_of(at.file), at.line, entry) for at in places) for entry in entries}
-
-    def _entries(self, unit: Unit, code: Code) -> list[str]:
-        """The files that it may be given. Of several with one name, those in the image's own folder."""
-        if not unit.program.entry:
-            return []
-        find = code.python_entry if unit.program.language == PYTHON else code.node_entry
-        entries = find(unit.program.entry)
-        build = unit.container.build
-        if build:
-            top = code.top
-            for folder in (build.dockerfile.parent, build.context):
-                inside = [entry for entry in entries if (top / entry).is_relative_to(folder)]
-                if inside:
-                    return inside
-        return entries
-
-    def _conditioned(self, firing: Firing, job: Job) -> Firing | None:
-        """After the job's own condition, and any sign of a guard that the reader did not see."""
-        condition = self._condition(firing.unit, job)
-        if condition:
-            is_met = self._holds(condition, firing.unit)
-            if is_met is False:
-                return None
-            if is_met is None and (INSTANCE_NUMBER.search(condition) or not self._is_meant_for(firing.unit, job)):
-                return replace(firing, doubt=f"it starts only if `{condition}`", is_guarded=True)
-            return firing
-        if not self.code or job.scheduler in CLOCKS or job.scope or firing.doubt:
-            return firing
-        own_text = self.code.texts.get(self.code.path_of(job.file), "")
-        tested = [name for name in self.deciding if name in own_text and not self._is_meant_for(firing.unit, job)]
-        tested += [name for name in self._possible_gates if self._is_set_anywhere(name)]
-        if firing.instances != Replicas():
-            tested += self._instance_numbers
-        if tested:
-            return replace(firing, doubt=f"the source reads {tested[0]}, which may switch it off")
-        return firing
-
-    def _condition(self, unit: Unit, job: Job) -> str | None:
-        """With that of the application that this unit boots, where applications differ."""
-        conditions = [job.condition] if job.state is State.CONDITIONAL else []
-        if job.conditional_starts and self.code:
-            code = self.code
-            loaded = {path for entry in self._entries(unit, code) for path in code.loaded_by(entry)}
-            booted = [place for place in job.started_at if code.path_of(place.file) in loaded]
-            own = [start.condition for start in job.conditional_starts if Place(start.file, start.line) in booted]
-            if own and len(own) == len(booted):
-                conditions.append(" || ".join(own))
-        if len(conditions) > 1:
-            return " && ".join(f"({condition})" for condition in conditions)
-        return next(iter(conditions), None)
-
-    def _guarded(self, firing: Firing, job: Job) -> Firing | None:
-        """A job that returns at once in some processes does its work only in the others."""
-        if not self.code or job.scope or firing.doubt:
-            return firing
-        if job.file.endswith(".ts") and self.code.stops_jobs:
-            return replace(firing, doubt=f"{self.code.stops_jobs} may stop it")
-        guard = self.code.guard_of(job)
-        passes = self._holds(guard.test, firing.unit) if guard else True
-        if not guard or passes:
-            return firing
-        if passes is False and guard.is_whole:
-            return None
-        return replace(firing, doubt=f"it begins by testing `{guard.test}`", is_guarded=passes is False)
-
-    def _holds(self, condition: str, unit: Unit) -> bool | None:
-        def variables(name: str) -> EnvValue | None:
-            found = unit.program.variables(name)
-            is_set_later = INSTANCE_NUMBER.fullmatch(name) or (not found and self.code and self.code.may_set(name))
-            return EnvValue("", unknown=True) if is_set_later else found
-
-        return holds(condition, variables)
-
-    def _is_set_anywhere(self, name: str) -> bool:
-        values = [unit.program.variables(name) for unit in self.units]
-        return any(value and not value.guessed for value in values)
-
-    @cached_property
-    def _possible_gates(self) -> list[str]:
-        texts = self.code.texts.values() if self.code and not self.deciding else ()
-        hopeful = [text for text in texts if "CRON" in text or "SCHEDUL" in text or "JOBS" in text]
-        return sorted({name for text in hopeful for name in GATE_NAME.findall(text)})
-
-    @cached_property
-    def _instance_numbers(self) -> list[str]:
-        texts = self.code.texts.values() if self.code else ()
-        return sorted({name for text in texts for name in INSTANCE_NUMBER.findall(text)})
 
 
 def _node_start(code: Code, entry: str, job: Job, places: Sequence[Place]) -> Start:

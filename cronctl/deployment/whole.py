@@ -10,13 +10,14 @@ from cronctl.deployment.application import application_containers, is_stock, mai
 from cronctl.deployment.check import CheckedDeployment, check_each
 from cronctl.deployment.code import Code
 from cronctl.deployment.files import DeploymentFiles, display_path
+from cronctl.deployment.firings import Unit
 from cronctl.deployment.launch.follow import programs_of
 from cronctl.deployment.processes import Build, Container, NoRole, Process, sets_any
 from cronctl.deployment.read import read_deployment
 from cronctl.deployment.rules import coverage
 from cronctl.deployment.rules.runs import gaps, overlaps
 from cronctl.deployment.rules.variables import COMMON_GATE, UNREAD_HELP, nothing_sets_role, role_unread
-from cronctl.deployment.schedulers import Schedulers, Unit
+from cronctl.deployment.schedulers import Schedulers
 from cronctl.deployment.selection import SelectedDeployment
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
@@ -77,7 +78,8 @@ def check_deployment(
 
     hints = _hints(checked, roles, has_application=bool(application))
     if inventory:
-        schedulers = Schedulers(_units(active, checked.processes, main, code), code, deciding, inventory)
+        units = _units(active, checked.processes, main, code, has_roles=bool(deciding))
+        schedulers = Schedulers(units, code, deciding, inventory)
         jobs = [schedulers.of(job) for job in inventory.jobs]
         unlisted = schedulers.of_unlisted()
         if not jobs and not unlisted and not has_roles:
@@ -97,7 +99,7 @@ def check_deployment(
 
 
 def _units(
-    containers: list[Container], processes: list[Process], main: list[Container], code: Code | None
+    containers: list[Container], processes: list[Process], main: list[Container], code: Code | None, *, has_roles: bool
 ) -> list[Unit]:
     units = []
     main_names = {container.name for container in main}
@@ -105,7 +107,7 @@ def _units(
         is_main = container.name in main_names
         assumed = _assumed_build(container, code) if is_main else None
         programs = programs_of(container, assumed, code.top if code else None)
-        units += [Unit(container, process, program, is_main) for program in programs]
+        units += [Unit(container, process, program, is_main, has_roles) for program in programs]
     return units
 
 

@@ -413,11 +413,18 @@ def test_a_bullmq_job_needs_a_process_that_boots_its_processor(deploy):
     files["src/worker.ts"] = nest_application("Worker", "", "Sender", sender)
     assert deploy(files, "node dist/main.js") == NO_WORKER
     assert deploy(files, scaled("node dist/main.js", 3), "node dist/worker.js") == ONCE
+    files["src/worker.ts"] = nest_application("Worker", "", "...(sendsMail() ? [Sender] : [])", sender)
+    assert deploy(files, "node dist/main.js", "node dist/worker.js") == UNKNOWN
 
 
 @pytest.mark.parametrize(
     ("test", "expected"),
-    [("process.env.KIND !== 'clock'", ONCE), ("!this.isLeader()", MAY_OVERLAP), ("this.isBusy", workers(3))],
+    [
+        ("process.env.KIND !== 'clock'", ONCE),
+        ("!this.isLeader()", MAY_OVERLAP),
+        ("this.isBusy", workers(3)),
+        ("!process.env.OTHER", UNKNOWN),
+    ],
 )
 def test_a_job_that_returns_at_once_in_some_processes(deploy, test, expected):
     app = NEST["src/app.ts"].replace("send() {}", f"send() {{\n if ({test}) {{\n return;\n }}\n }}")

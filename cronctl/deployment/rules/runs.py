@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from cronctl import rules
+from cronctl.deployment.firings import CLOCKS, Firing, JobRuns, count_of
 from cronctl.deployment.processes import finding_at
-from cronctl.deployment.schedulers import CLOCKS, Firing, JobRuns, count_of
 from cronctl.findings import Finding, Severity
 from cronctl.jobs import Job, Place, Scope, State, hitting
 from cronctl.schedulers import CELERY, NODE_TIMER

@@ -9,6 +9,7 @@ from cronctl import rules
 from cronctl.jobs import Fault, Place
 from cronctl.source.search import holds
 from cronctl.source.spec import JobSpec
+from cronctl.source.typescript.lang.conditions import Condition, either, spelt
 from cronctl.source.typescript.lang.decorator_uses import uses_in
 from cronctl.source.typescript.lang.syntax import line
 from cronctl.source.typescript.lang.values import Declaration, External, Record, Value
@@ -24,6 +25,7 @@ class Worker(NamedTuple):
     is_started: bool | None
     why_not: str | None = None
     started_at: tuple[Place | None, ...] = ()  # None for an application whose boot was not found
+    condition: Condition = ()
 
 
 class Workers:
@@ -40,6 +42,9 @@ class Workers:
         workers = self._by_queue[queue]
         may_have_others = any(worker.is_started is None for worker in workers)
         may_have_others |= any(worker.is_started is not False for worker in self._by_queue[None])
+        condition = either(worker.condition for worker in workers if worker.is_started)
+        if condition:
+            return replace(spec, why_unconsumed=f"its processor is loaded only if `{spelt(condition)}`")
         if any(worker.is_started for worker in workers):
             starts = [place for worker in workers for place in worker.started_at]
             if may_have_others or None in starts:
@@ -69,7 +74,8 @@ class Workers:
                 if isinstance(use.decorator, External) and use.decorator.package.startswith("@nestjs/bull"):
                     verdict = self.registry.verdict(Declaration(file, use.cls), None, PROCESSOR)
                     boots = tuple(copy.application.boot for copy in verdict.instances)
-                    worker = Worker(Place(file.path, line(use.node)), verdict.registered, verdict.why, boots)
+                    condition = either(copy.condition for copy in verdict.instances)
+                    worker = Worker(Place(file.path, line(use.node)), verdict.registered, verdict.why, boots, condition)
                     found[self._queue(use.arguments)].append(worker)
         for file in self.program.files(path for path, data in self.program.sources.items() if _may_work(data)):
             for call, function in Source(self.evaluator, file).calls_into("bullmq", "Worker"):
