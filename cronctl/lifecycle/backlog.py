@@ -9,9 +9,11 @@ from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory
 from cronctl.lifecycle.position import TenantPosition
 from cronctl.lifecycle.selection import select_tenants
-from cronctl.lifecycle.stamps import column_of, daily_passes, table_of
+from cronctl.lifecycle.stamps import column_of, daily_passes, stamp_columns, table_of
 from cronctl.runtime.log import first_line
 from cronctl.text.words import plural
+
+ALL_AT_ONCE = "runs all those days at once, with their notices and deadlines."
 
 
 def backlog_notes(
@@ -24,29 +26,33 @@ def backlog_notes(
     """`enabled` are the switches' subjects, and `options` make a command act on this database from any shell."""
     if not enabled:
         return []
-    if inventory is None:
-        return ["If this enables a daily pass, it makes up its days at once. `cronctl lifecycle status` shows them."]
+    if inventory is None:  # nothing then says which jobs are daily passes
+        passes = {stamp.column: stamp.pass_name for stamp in stamp_columns(lifecycle, None)}
+    else:
+        jobs = [job for job in daily_passes(inventory) if job.flag in enabled or f"job {job.name}" in enabled]
+        passes = {column_of(lifecycle, job.name): job.name for job in jobs}
     notes = []
-    for job in daily_passes(inventory):
-        if job.flag in enabled or f"job {job.name}" in enabled:
-            try:
-                selection = select_tenants(database, table_of(lifecycle, column_of(lifecycle, job.name), database))
-            except CronctlError as error:  # a missing grant must not keep a switch off
-                notes.append(f"{job.name} is a daily pass, whose backlog is not known: {first_line(error)}")
-            else:
-                notes += _describe(job.name, [position for _, position in selection.valid], options)
+    for column, name in passes.items():
+        title = name or f"The daily pass that stamps {column}"
+        try:
+            selection = select_tenants(database, table_of(lifecycle, column, database))
+        except CronctlError as error:  # a missing grant must not keep a switch off
+            notes.append(f"{title} may have a backlog, which could not be read: {first_line(error)}")
+            continue
+        behind = [position for _, position in selection.valid if position.days_due > 0]
+        if not behind:
+            continue
+        backlog = f"{title} has a backlog: {_describe(behind)}."
+        if inventory is None:
+            notes.append(f"{backlog} If this enables a @daily_pass, it {ALL_AT_ONCE} Beside its source, see them with:")
+        else:
+            notes.append(f"{backlog} Whatever ticks it skipped, its next {ALL_AT_ONCE} To see what they would do:")
+        dry_run = ["cronctl", "lifecycle", "replay", name or "PASS", "--all", "--from", "due", "--dry-run", *options]
+        notes.append(f"  {shlex.join(dry_run)}")
     return notes
 
 
-def _describe(name: str, positions: Sequence[TenantPosition], options: Sequence[str]) -> list[str]:
-    behind = [position for position in positions if position.days_due > 0]
-    if not behind:
-        return []
+def _describe(behind: Sequence[TenantPosition]) -> str:
     furthest = max(behind, key=lambda position: position.days_due)
-    dry_run = ["cronctl", "lifecycle", "replay", name, "--all", "--from", "due", "--dry-run", *options]
-    return [
-        f"{name} has a backlog: {plural(len(behind), 'organisation')} behind, by up to "
-        f"{plural(furthest.days_due, 'day')}, from {furthest.first_due}. Its next tick runs all those days at once, "
-        "with their notices and deadlines. To see first what they would do:",
-        f"  {shlex.join(dry_run)}",
-    ]
+    days = plural(furthest.days_due, "day")
+    return f"{plural(len(behind), 'organisation')} behind, by up to {days}, from {furthest.first_due}"

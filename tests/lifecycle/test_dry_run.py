@@ -141,6 +141,7 @@ def test_on_postgresql_behind_a_pooler_whose_sessions_stay_writable(dry_runs, po
     """
     refused = [
         *OWN_TRANSACTION,
+        "tenant.db.connection.dbapi_connection.pgconn.exec_(b'COMMIT'); tenant.db.execute(text(WRITE))",
         "three.execute(WRITE)",
         "three.execute('SELECT pay()')",
         "three.execute('SELECT 1; COMMIT; SELECT pay()')",
@@ -154,9 +155,10 @@ def test_on_postgresql_behind_a_pooler_whose_sessions_stay_writable(dry_runs, po
     allowed = [
         "assert three.execute(READ).fetchone()[0] == 0; tenant.db.execute(text(READ))",
         "cursor = two.cursor(); cursor.execute(READ); assert cursor.fetchone()['count'] == 0",
+        "create_engine(URL.replace('postgresql:', 'postgresql+psycopg:')).connect().execute(text(READ)).close()",
         "other = engine.connect(); other.execute(text(READ)); other.commit(); other.close()",
     ]
-    url = pgbouncer(postgres.url, pool_size=8)
+    url = pgbouncer(postgres.url, pool_size=12)
     dry_runs(postgres, setup, refused, allowed, variables={"CRONCTL_DATABASE_URL": url})
     with psycopg.connect(url) as connection:
         connection.execute("SELECT pay()")

@@ -101,6 +101,16 @@ def test_a_pass_cannot_make_a_dry_run_real(replay, database, end):
     assert (marks_in(database), stamps_in(database)) == ([], {"1": None, "2": None})
 
 
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_a_dry_run_fails_where_the_commit_would(replay, database):
+    make_orgs(database, (1, "UTC", None))
+    sql(database, "CREATE TABLE debts (org integer REFERENCES orgs DEFERRABLE INITIALLY DEFERRED)")
+    result = replay(
+        "--all", "--dry-run", body=lambda tenant, day: tenant.db.execute(text("INSERT INTO debts VALUES (9)"))
+    )
+    assert (result.code, "violates foreign key" in result.err) == (1, True)
+
+
 def test_an_interruption_keeps_the_days_that_ran_and_says_so(replay, database):
     make_orgs(database, (1, "UTC", "2027-03-07"))
 

@@ -4,6 +4,7 @@ from uuid import UUID
 import pytest
 from sqlalchemy import event
 
+from cronctl.db.tables import switch
 from tests.support.databases import set_clock, sql
 from tests.support.operating import declared
 from tests.support.tenants import CONFIG, NOON, make_orgs
@@ -159,3 +160,13 @@ def test_it_takes_the_same_statements_for_any_number_of_organisations(empty_data
     event.listen(empty_database.engine, "before_cursor_execute", lambda *call: seen.append(call[2]))
     assert len(read_status(empty_database, lifecycle, stamp_columns(lifecycle, None)[0]).tenants) == 50
     assert len([statement for statement in seen if statement != "BEGIN"]) == 2
+
+
+def test_enabling_a_switch_shows_a_backlog_also_without_the_source(operate, sqlite, write):
+    write({"cronctl.yaml": CONFIG})
+    make_orgs(sqlite, (1, "UTC", "2027-03-01"), (2, "UTC", "2027-03-10"))
+    set_clock(sqlite, NOON)
+    with sqlite.transaction() as connection:
+        connection.execute(switch.insert().values(kind="job", name="daily", disabled_at=NOON, disabled_by="dana"))
+    result = operate(sqlite, "switch", "enable", "--job", "daily", "--dry-run")
+    assert "1 organisation behind, by up to 9 days, from 2027-03-02" in " ".join(result.out.split()), result

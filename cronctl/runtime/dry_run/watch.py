@@ -33,6 +33,7 @@ class Watch:
         self.loop = loop  # gives the one on which an async pass runs
         self.allow_network = allow_network
         self.stopped: DryRunStopped | None = None  # stays, whatever the application does with the exception
+        self.package = ""  # the pass's, which is the application also where it is installed like a library
         self.connection: Any = None  # the driver's, whose transaction will be rolled back
         self._earlier_threads = set(threading.enumerate())
 
@@ -82,8 +83,14 @@ def current() -> Watch | None:
 
 def refusal(what: str) -> DryRunStopped:
     """Stops the dry run, and gives the error to raise. `what` is as in "a child process"."""
-    error = DryRunStopped(f"{_application_line()}: {what} was prevented, since a dry run could not take it back")
     watch = current()
+    message = f"{what} was prevented, since a dry run could not take it back"
+    line = _application_line(_calling_frames(), watch)
+    if not line:
+        line = _application_line(_waiting_frames(watch), watch)
+        message += f". It came from the thread {threading.current_thread().name}"
+        message += ", while the pass was at that line" if line else ""
+    error = DryRunStopped(f"{line}: {message}" if line else message)
     if watch and not watch.stopped:
         watch.stopped = error
     return error
@@ -96,12 +103,12 @@ def _application_threads() -> set[threading.Thread]:
     return {thread for thread in threads if not thread.name.startswith(shared)}
 
 
-def _application_line() -> str:
-    for frame in _candidate_frames():
-        file = frame.f_code.co_filename
-        if not file.startswith(_library_folders()):
+def _application_line(frames: Iterator[FrameType], watch: Watch | None) -> str | None:
+    for frame in frames:
+        file, package = frame.f_code.co_filename, frame.f_globals.get("__name__", "?").partition(".")[0]
+        if (watch and package == watch.package) or not file.startswith(_library_folders()):
             return f"{file.removeprefix(os.getcwd() + os.sep)}:{frame.f_lineno}"
-    return f"the thread {threading.current_thread().name}"
+    return None
 
 
 @cache
@@ -111,15 +118,18 @@ def _library_folders() -> tuple[str, ...]:
     return ("<", *(folder + os.sep for folder in folders))  # <frozen os>, <string>
 
 
-def _candidate_frames() -> Iterator[FrameType]:
-    """This thread's, innermost first. Where a library works for a caller elsewhere, those of whoever waits."""
+def _calling_frames() -> Iterator[FrameType]:
+    """Innermost first."""
     yield from _callers(sys._getframe())
     greenlet = sys.modules.get("greenlet")  # async SQLAlchemy calls the driver in one
     parent = greenlet and greenlet.getcurrent().parent
     if parent:
         yield from _callers(parent.gr_frame)
-    watch = current()
-    for task in asyncio.all_tasks(watch.loop()) if watch else ():  # aiosqlite has a thread of its own
+
+
+def _waiting_frames(watch: Watch | None) -> Iterator[FrameType]:
+    """For a thread with only a library's code on it, such as aiosqlite's: where the pass is meanwhile."""
+    for task in asyncio.all_tasks(watch.loop()) if watch else ():
         yield from reversed(list(_awaited(task.get_coro())))
     yield from _callers(sys._current_frames().get(threading.main_thread().ident or 0))
 
