@@ -10,18 +10,21 @@ from cronctl.db.outcomes import SUCCESSES
 from cronctl.db.tables import job, lease, process, run
 from cronctl.db.time import now, now_plus
 
+STOPPING_SECONDS = 600  # a command that lives longer has ignored the signal, and calls must not pile up behind it
+
 
 class Holder(NamedTuple):
     owner: str
     expires: datetime
     is_pinned: bool  # for longer than any renewal gives
     fence: int | None  # where it is a run of cronctl's
-    stopped: datetime | None  # when its process was told to stop
+    is_stopping: bool | None  # its process has lately been told to
 
 
 def read_holder(database: Database, name: str, ttl: float) -> Holder | None:
+    is_stopping = process.c.stopped > now_plus(-STOPPING_SECONDS)
     query = (
-        select(lease.c.owner, lease.c.expires, lease.c.expires > now_plus(ttl + 1), run.c.fence, process.c.stopped)
+        select(lease.c.owner, lease.c.expires, lease.c.expires > now_plus(ttl + 1), run.c.fence, is_stopping)
         .outerjoin_from(lease, job, (job.c.name == lease.c.name) & (job.c.owner == lease.c.owner))
         .outerjoin(run, (run.c.job == job.c.name) & (run.c.fence == job.c.fence))
         .outerjoin(process, process.c.id == run.c.process)

@@ -88,7 +88,7 @@ async def _wait_for_lease(engine: RunEngine, job: LoadedJob) -> bool:
         return False
     tries = 0
     while holder:
-        if holder.is_pinned or (holder.expires > first.expires and not holder.stopped):
+        if holder.is_pinned or (holder.expires > first.expires and not holder.is_stopping):
             return True
         await asyncio.sleep(backoff(tries))
         tries += 1
