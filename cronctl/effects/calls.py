@@ -19,9 +19,11 @@ from cronctl.effects.values import (
     Function,
     Held,
     Instance,
+    LockRows,
     Many,
     OneOf,
     Record,
+    Shape,
     Text,
     Value,
     bare,
@@ -103,7 +105,7 @@ class Caller:
             if name not in libraries.COLLECTION_METHODS and not (type(target) is Many and target.is_array):
                 return self._call_untyped(UNKNOWN, name, arguments, node)
             return self._call_built_in(receiver, name, arguments, node)
-        if target is PLAIN or type(target) in (Text, Claim):
+        if target is PLAIN or type(target) in (Text, Claim, LockRows):
             return self._call_built_in(receiver, name, arguments, node)
         if name in ("call", "apply", "bind") and (type(target) is Function or target is CALLBACK):
             return target if name == "bind" else self.call(target, arguments[1:], node)
@@ -120,16 +122,26 @@ class Caller:
         """A function that is handed over is taken to be called. Gives what the last one returns."""
         result = None
         for argument in arguments:
+            if type(argument) is Held and type(argument.value) in (Function, OneOf):
+                argument = argument.value
             if type(argument) is Function:
                 result = self._call_own(argument, given, node)
             elif argument is CALLBACK:
                 self._called_back(given)
+            elif type(argument) is OneOf:
+                result = self.call_back(argument.options, given, node) or result
             elif type(argument) is Record and argument.has_closures:
                 # A client's `fetch` option only carries its requests, which are judged where they are made.
                 self.call_back([value for key, value in argument.members.items() if key != "fetch"], (), node)
             elif type(argument) is Many and type(argument.item) in (Function, OneOf):
                 self.call_back(options_of(argument.item), (), node)
         return result
+
+    def _call_given(self, function: Value, node: Node) -> None:
+        """An argument that will be called, where `call_back` would pass it over: `rows.forEach(notify)`."""
+        for option in options_of(bare(function)):
+            if type(option) in (Foreign, Shape) or option is UNKNOWN:
+                self.call(option, (), node)
 
     def _called_back(self, arguments: Arguments) -> None:
         summary = self.summary
@@ -140,11 +152,7 @@ class Caller:
 
     def _call_own(self, function: Function, arguments: Arguments, node: Node) -> Value:
         if function.home is self.routine:
-            if function.result is None:
-                function.result = UNKNOWN  # for one that calls itself
-                function.result = self.inline(function, arguments)
-            self.call_back(arguments, (), node)
-            return function.result
+            return self._call_closure(function, arguments, node)
         hinted = self.routines.has_hints and self.call_hinted([function.name], arguments, node)
         if hinted:
             return hinted
@@ -152,6 +160,9 @@ class Caller:
         self.routine.calls.append(Call(summary.routine, self.file.path, node, self.guard))
         result = summary.result
         if arguments:
+            for position in summary.function_parameters:
+                if position < len(arguments):
+                    self._call_given(arguments[position], node)
             outer = self.guard
             if not summary.calls_back_unguarded:
                 self.guard = outer or summary.guards_callback
@@ -164,6 +175,16 @@ class Caller:
                 result = _with_generic(result, returned)
         self.guard = self.guard or summary.holds
         return result
+
+    def _call_closure(self, function: Function, arguments: Arguments, node: Node) -> Value:
+        """It is read again for other objects, and where no guard is in force."""
+        way = (self.guard is None, *map(_class_of, arguments))
+        if way not in function.results:
+            function.results[way] = UNKNOWN  # for one that calls itself
+            function.results[way] = self.inline(function, arguments)
+        unread = [one for one in arguments if not (type(one) is Function and one.results)]
+        self.call_back(unread, (), node)
+        return function.results[way]
 
     def call_hinted(self, names: list[str], arguments: Arguments, node: Node) -> Value | None:
         """What cronctl.yaml says of a call overrides all else."""
@@ -202,10 +223,8 @@ class Caller:
             wanted = arguments[0]
             return self.declarations.singleton(wanted.cls) if type(wanted) is Instance else UNKNOWN
         spot = Spot(self.file.path, node)
-        outcome = foreign.judge(function, arguments, spot, sockets_are_shared=self.routines.sockets_are_shared)
-        if (
-            outcome.kind is Kind.PUSH and self.cls and self.cls.opens_connection
-        ):  # to another service, and not to this process's clients
+        outcome = foreign.judge(function, arguments, spot, self.routines.sharing)
+        if outcome.kind is Kind.PUSH and self.cls and self.cls.opens_connection:  # to a service, and not to clients
             outcome = foreign.Outcome(PLAIN, Kind.UNFOLLOWED, "what it sends over its connection may write")
         outer = self.guard
         result = self._take(outcome, node, receiver.state if type(receiver) is Held else None)
@@ -241,10 +260,12 @@ class Caller:
         first = arguments[0] if arguments else PLAIN
         if name in WRAPPERS:
             return first
-        self.call_back(arguments, [element_of(first)], node)
+        returned = self.call_back(arguments, [element_of(first)], node)
+        if returned and type(first) is Function:  # retry(() => connect())
+            return returned
         if name in ("firstValueFrom", "lastValueFrom", "cloneDeep"):
             return bare(first)
-        if name in ("default", "") or first is PLAIN:  # const limit = pLimit(5); limit(() => ...)
+        if not returned and (name in ("default", "") or first is PLAIN):  # const limit = pLimit(5); limit(() => ...)
             return Foreign("lodash", ("result",))
         return UNKNOWN
 
@@ -258,7 +279,8 @@ class Caller:
             return self._call_foreign(Foreign("ioredis", ("Redis", name)), arguments, node)
         if arguments and name in ("query", "execute", "raw") and guards.is_sql(bare(arguments[0])):
             return self._take(foreign.run_statement(arguments[0], name, PLAIN, spot), node)
-        if name in BUILT_IN:
+        is_injected = type(receiver) is Held and receiver.state.spot.node.type == "required_parameter"
+        if name in BUILT_IN and not (is_injected and name in libraries.MUTATING):
             return self._call_built_in(receiver, name, arguments, node)
         if name in NOT_AN_EFFECT and "logger" in text(callee(node)).lower():
             return PLAIN
@@ -268,6 +290,8 @@ class Caller:
         target = bare(receiver)
         if type(target) is Text and name == "execute":  # sql`...`.execute(db)
             return self._take(foreign.run_statement(target, name, PLAIN, Spot(self.file.path, node)), node)
+        if name in libraries.TAKES_FUNCTION and arguments and (type(target) is Many or name == "then"):
+            self._call_given(arguments[0], node)
         if type(target) is Claim:
             outer = self.guard
             if name in ("map", "forEach"):  # over the rows that it won
@@ -311,6 +335,8 @@ class Caller:
         first = arguments[0] if arguments else PLAIN
         if names[-1] in libraries.PROCESS_MEASURES:
             self.effect(Kind.MEASURE, "measures this process", node)
+        if name in libraries.TIMERS:
+            self._call_given(first, node)
         returned = self.call_back(arguments, [element_of(first)], node)
         if name == "Object.assign" and type(first) is Held:
             self.touch(first.state, Access.FILL, node)
@@ -371,6 +397,15 @@ def _with_generic(result: Value, returned: Value) -> Value:
     if type(result) is Many and result.item is UNKNOWN and not result.key:
         return Many(returned)
     return result
+
+
+def _class_of(argument: Value) -> object:
+    value = bare(argument)
+    if type(value) is Instance:
+        return value.cls
+    if type(value) is Foreign:
+        return value.package
+    return value is UNKNOWN
 
 
 def _is_memory_cache(value: Value) -> bool:

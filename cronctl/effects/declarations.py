@@ -20,6 +20,7 @@ from cronctl.effects.values import (
     Function,
     Held,
     Instance,
+    LockRows,
     Many,
     Names,
     Namespace,
@@ -330,6 +331,8 @@ class Declarations:
             return PLAIN if name in ("length", "size") else value.item
         if type(value) is Text:
             return PLAIN
+        if type(value) is LockRows:
+            return _column(value, name)
         if value is PLAIN or value is CALLBACK or value is NOTHING or type(value) is Claim:
             return value
         return UNKNOWN
@@ -579,6 +582,14 @@ def unless_empty(value: Value) -> Value:
     if type(value) is Many and value.item is NOTHING:
         return Many(UNKNOWN, value.key, value.is_array)
     return value
+
+
+def _column(rows: LockRows, name: str) -> Value:
+    if name in ("length", "rowCount"):
+        return PLAIN
+    if name == "rows":
+        return rows
+    return Claim(rows.guard)
 
 
 def _is_inert(value: Value) -> bool:

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from cronctl.effects import guards, libraries
 from cronctl.effects.graph import Guard, Kind, Spot
-from cronctl.effects.libraries import DATABASE, Library, library_of
+from cronctl.effects.libraries import CACHE, DATABASE, Library, library_of
 from cronctl.effects.values import (
     PLAIN,
     UNKNOWN,
     Claim,
     Foreign,
+    Function,
     Instance,
+    LockRows,
     Many,
     Record,
     Text,
@@ -23,6 +25,7 @@ from cronctl.source.typescript.lang.syntax import text
 
 ONE_ENTITY = re.compile(r"findOne|getOne|create$")
 ENTITIES = re.compile(r"find(?:By)?$|getMany")
+WRITING_STAGE = re.compile(r"\$(?:out|merge)\b")  # of MongoDB's aggregation
 STATEMENT_BUILDERS = ("sql", "raw", "Sql")
 LOCKING_READS = libraries.words("forUpdate for skipLocked setLock setOnLocked findAll findOne find")
 
@@ -35,11 +38,18 @@ class Outcome(NamedTuple):
     holds: bool = False  # `takes` is in force from here on, with no test of the result
 
 
-def judge(function: Foreign, arguments: Sequence[Value], spot: Spot, *, sockets_are_shared: bool) -> Outcome:
+class Sharing(NamedTuple):
+    """What stays in one process by default, and the project has given an adapter or a store."""
+
+    sockets: bool
+    cache: bool
+
+
+def judge(function: Foreign, arguments: Sequence[Value], spot: Spot, sharing: Sharing) -> Outcome:
     library = library_of(function)
     method = function.names[-1] if function.names else "()"
     if library is None:
-        return _by_name(function, method)
+        return _by_name(function, method, arguments)
     if library.otherwise == "instrument":
         return Outcome(function, Kind.MEASURE if method in library.measures else None, "measures this process")
     if function.package == "@nestjs/common" and method[0].isupper():  # Inject(Redis)(target, 'redis')
@@ -48,16 +58,16 @@ def judge(function: Foreign, arguments: Sequence[Value], spot: Spot, *, sockets_
         return Outcome(arguments[0])
     if library.otherwise != "unfollowed":
         return Outcome(PLAIN)
-    if len(function.names) == 1 and (
-        function.is_object or method in ("fetch", "default")
-    ):  # knex('users'), axios({ ... })
-        method = "()"
+    if len(function.names) == 1 and (function.is_object or method in ("fetch", "default")):
+        method = "()"  # knex('users'), axios({ ... })
     if library.what == "Redis":
         method = method.lower()  # node-redis has hSet for hset
     if method in library.pushes:
-        if sockets_are_shared and function.package != "ws":
+        if sharing.sockets and function.package != "ws":
             return Outcome(PLAIN, Kind.WRITE, "pushes to the sockets of every process, through an adapter")
         return Outcome(PLAIN, Kind.PUSH, "pushes to this process's sockets")
+    if library.what == CACHE and method in library.writes and not sharing.cache:
+        return Outcome(PLAIN, Kind.UNFOLLOWED, "no store was found for this cache, so each process may have its own")
     return _by_table(library, function, method, arguments, spot)
 
 
@@ -65,14 +75,12 @@ def _by_table(library: Library, function: Foreign, method: str, arguments: Seque
     result = Foreign(function.package, function.names, function.arguments, is_result=True, is_object=True)
     writes = f"writes to {library.what}"
     if method in library.locks:
-        return Outcome(PLAIN, Kind.WRITE, "takes a lock", Guard("a Redis lock", spot, guards.LOCK_LIMIT), holds=True)
+        lock = Guard("a Redis lock", spot, guards.LOCK_LIMIT)
+        if ".catch(" in guards.whole_chain(spot)[len(text(spot.node)) :]:  # it goes on without the lock
+            return Outcome(Claim(lock), Kind.WRITE, "takes a lock", lock)
+        return Outcome(PLAIN, Kind.WRITE, "takes a lock", lock, holds=True)
     if method in library.enqueues and arguments:
-        options = (
-            arguments
-            if method == "addBulk"
-            else arguments[2:] or (arguments[1:] if type(arguments[0]) is Record else ())
-        )  # Bull needs no name
-        if any(map(guards.fixed_job_id, options)):
+        if any(map(guards.fixed_job_id, _job_options(method, arguments))):
             return Outcome(result, Kind.WRITE, writes, Guard(guards.JOB_ID, spot, guards.JOB_ID_LIMIT))
         return Outcome(result, Kind.WRITE, writes)
     if method in library.writes:
@@ -80,6 +88,8 @@ def _by_table(library: Library, function: Foreign, method: str, arguments: Seque
         if library.what == DATABASE:
             claim = guards.database_claim(spot)
         return Outcome(Claim(claim) if claim else result, Kind.WRITE, writes, claim)
+    if method == "aggregate" and WRITING_STAGE.search(text(spot.node)):
+        return Outcome(result, Kind.WRITE, writes)
     if method in library.sql and arguments:
         return run_statement(arguments[0], method, result, spot)
     if method in library.unsure:
@@ -88,10 +98,18 @@ def _by_table(library: Library, function: Foreign, method: str, arguments: Seque
         guard = guards.waiting_guard(method + text(spot.node.child_by_field_name("arguments")), spot)
         if guard:
             return Outcome(result, Kind.WRITE, "locks rows", guard, holds=True)
-    is_step = function.is_result and libraries.QUERY_STEP.match(method)
+    is_step = function.is_result and library.what == DATABASE and libraries.QUERY_STEP.match(method)
     if method in library.reads or is_step or _is_read(method) or method in libraries.BUILT_IN:
         return Outcome(_rows(function, method) or result)
     return Outcome(UNKNOWN, Kind.UNFOLLOWED, f"cronctl does not know this method of {function.package}")
+
+
+def _job_options(method: str, arguments: Sequence[Value]) -> Sequence[Value]:
+    if method == "addBulk":
+        return arguments
+    if type(arguments[0]) is Record:  # Bull needs no name
+        return arguments[1:]
+    return arguments[2:]
 
 
 def _rows(function: Foreign, method: str) -> Value | None:
@@ -111,7 +129,7 @@ def run_statement(argument: Value, method: str, result: Value, spot: Spot) -> Ou
         statement = next(
             (statement.members[key] for key in ("text", "sql", "query") if key in statement.members), PLAIN
         )
-    if type(statement) is Claim or (type(statement) is Foreign and statement.is_result):
+    if type(statement) in (Claim, LockRows) or (type(statement) is Foreign and statement.is_result):
         return Outcome(statement)  # execute(sql`...`), which was judged where it was built
     if type(statement) is not Text:
         return Outcome(result, Kind.UNFOLLOWED, "its SQL is built elsewhere")
@@ -125,7 +143,9 @@ def run_statement(argument: Value, method: str, result: Value, spot: Spot) -> Ou
         return Outcome(result, Kind.WRITE, "takes a lock", waiting, holds=True)
     claim = guards.sql_claim(statement.text, spot)
     if claim:
-        return Outcome(Claim(claim), Kind.WRITE, f"writes to {DATABASE}" if writes else "takes a lock", claim)
+        if writes:
+            return Outcome(Claim(claim), Kind.WRITE, f"writes to {DATABASE}", claim)
+        return Outcome(LockRows(claim), Kind.WRITE, "takes a lock", claim)
     if writes:
         return Outcome(result, Kind.WRITE, f"writes to {DATABASE}")
     return Outcome(result)
@@ -167,21 +187,22 @@ def _is_read(method: str) -> bool:
     return bool(libraries.READ_NAME.match(method)) and not libraries.ALSO_WRITES.search(method)
 
 
-def _by_name(function: Foreign, method: str) -> Outcome:
+def _by_name(function: Foreign, method: str, arguments: Sequence[Value]) -> Outcome:
     owner = " ".join(function.names[:-1])
     result = Foreign(function.package, function.names, is_object=True)
-    if libraries.LOGGER_TYPE.search(owner):
+    if libraries.LOGGER_TYPE.search(owner) and not libraries.WRITE_NAME.match(method):
         return Outcome(PLAIN)
     if libraries.METRICS_TYPE.search(owner):
         return Outcome(PLAIN, Kind.MEASURE, "sets a metric of this process")
-    if libraries.LOCK_NAME.match(method):
+    wraps_work = any(type(argument) is Function for argument in arguments)  # else it may be accounts.lock(id)
+    if libraries.LOCK_NAME.match(method) and wraps_work:
         return Outcome(UNKNOWN, Kind.UNSEEN_LOCK, unseen_lock(function))
     is_store = libraries.STORE_TYPE.search(owner + function.package.title())
     if is_store and libraries.READ_THROUGH.match(method):
         return Outcome(UNKNOWN)
-    if _is_read(method) or (method in libraries.BUILT_IN and (function.is_result or method != "push")):
+    if _is_read(method) or (method in libraries.BUILT_IN and method not in libraries.MUTATING):
         return Outcome(Foreign(function.package, function.names, is_result=True, is_object=True))
-    if owner and libraries.COMPUTING_TYPE.search(function.names[0]) and not libraries.ACTING_NAME.search(method):
+    if owner and libraries.COMPUTING.search(f"{function.names[0]}.{method}"):
         return Outcome(result)
     if owner and (libraries.WRITE_NAME.match(method) or (is_store and libraries.STORE_WRITE.match(method))):
         return Outcome(result, Kind.WRITE, f"writes through {function.package}, going by its name")

@@ -9,6 +9,8 @@ from cronctl.effects.values import Many, Record, Text, Value, bare
 from cronctl.source.typescript.lang.syntax import argument_nodes, called_name, children, key_of, text
 
 LOCK_LIMIT = "A lock stops overlap. A quick job may release it in time for another process to repeat the tick."
+WAIT_LIMIT = "This lock makes the other processes wait. Each then runs the job in its turn."
+ROW_LOCK_LIMIT = "The rows are locked only until the transaction ends, and outside one, not at all."
 CLAIM_LIMIT = "A claim gives each row to one process. The job itself still starts in all of them."
 JOB_ID = "a fixed job id"
 JOB_ID_LIMIT = "The queue refuses the id only while it keeps the first job, so a quick one may be added again."
@@ -21,8 +23,12 @@ SQL_WRITE = re.compile(
 )
 SQL_READ = re.compile(r"[\s(]*(?:select|with|show|explain|values|begin|commit|rollback|set)\b", re.IGNORECASE)
 # `SELECT purge_old()`: a function may do anything
-SQL_FUNCTION = re.compile(r"\s*select\s+(?:\*\s+from\s+)?([\w.]+)\s*\((?!.*\bfrom\b)", re.IGNORECASE | re.DOTALL)
-HARMLESS_FUNCTION = re.compile(r"pg_(?!terminate|cancel|notify)|now|version|count|current_|release_lock", re.IGNORECASE)
+SQL_FUNCTION = re.compile(r"\s*select\s+(?:\*\s+from\s+)?(?!distinct\b)([\w.]+)\s*\(", re.IGNORECASE)
+HARMLESS_FUNCTION = re.compile(
+    r"pg_(?!terminate|cancel|notify)|current_|date_|to_|jsonb?_|array_|string_agg|(?:get|release)_lock"
+    r"|(?:now|version|count|sum|min|max|avg|coalesce|exists|cast|extract|round|lower|upper|date|unnest)$",
+    re.IGNORECASE,
+)
 GRAPHQL = re.compile(r"\s*(?:(?:query|mutation)\b[^{]*)?\{\s*\w")
 GRAPHQL_MUTATION = re.compile(r"^\s*mutation\b", re.MULTILINE)
 TRY_LOCK = re.compile(r"pg_try_advisory_(?:xact_)?lock\s*\(|\bget_lock\s*\(", re.IGNORECASE)
@@ -34,6 +40,7 @@ ON_CONFLICT = re.compile(
 SET_NX = re.compile(r"""['"]NX['"]|\bNX: true""", re.IGNORECASE)
 # `${Date.now()}` or randomUUID(), and not node.uuid
 CHANGING_ID = re.compile(r"(?:now|new Date|random\w*|uuid\w*|nanoid|ulid|cuid|v[47]|hostname)\(|process\.pid", re.I)
+OWN_KEY = re.compile(r"process\.pid|hostname|random|uuid\w*\(", re.IGNORECASE)  # no other process asks for it
 ID_OPTIONS = {"jobId", "deduplication"}
 DEFINITION = re.compile(r"(?:const|let) ([\w$]+)[^=;]*= ([^;]*)")
 
@@ -68,9 +75,9 @@ def sql_writes(statement: str) -> bool | None:
 def waiting_guard(code: str, spot: Spot) -> Guard | None:
     """One that holds with no test of its result."""
     if WAITING_LOCK.search(code):
-        return Guard("an advisory lock", spot, LOCK_LIMIT)
+        return Guard("an advisory lock", spot, WAIT_LIMIT)
     if SKIP_LOCKED.search(code):
-        return Guard("SKIP LOCKED", spot, CLAIM_LIMIT)
+        return Guard("SKIP LOCKED", spot, ROW_LOCK_LIMIT)
     return None
 
 
@@ -108,9 +115,12 @@ def whole_chain(spot: Spot) -> str:
 
 
 def redis_claim(method: str, spot: Spot) -> Guard | None:
-    if method.lower() == "setnx" or (
-        method == "set" and any(SET_NX.search(text(a)) for a in argument_nodes(spot.node))
-    ):
+    if method not in ("set", "setnx"):
+        return None
+    key, *options = [text(argument) for argument in argument_nodes(spot.node)] or [""]
+    if OWN_KEY.search(key):
+        return None
+    if method == "setnx" or any(map(SET_NX.search, options)):
         return Guard("SET NX", spot, LOCK_LIMIT)
     return None
 

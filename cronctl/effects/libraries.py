@@ -33,6 +33,8 @@ class Library:
 
 
 DATABASE = "the database"
+CACHE = "the cache"  # in memory, unless it is given one of these stores
+CACHE_STORES = re.compile(rb"""['"](?:cache-manager-|@keyv/|@tirke/node-cache-manager-)(?!memory|compress|serialize)""")
 TRANSACTIONS = """transaction $transaction withTransaction startTransaction commitTransaction rollbackTransaction
     commit rollback begin connect release end close destroy $connect $disconnect $extends startSession endSession"""
 BUILDING = """select selectAll addSelect from where andWhere orWhere whereIn whereNotIn whereNull whereNotNull whereRaw
@@ -110,8 +112,9 @@ LIBRARIES = (
     Library(
         DATABASE,
         "@mikro-orm/*",
-        writes=words("flush persistAndFlush removeAndFlush nativeUpdate nativeDelete insert insertMany upsert"),
-        reads=words("fork create assign persist remove transactional populate"),
+        writes=words("flush persistAndFlush removeAndFlush nativeUpdate nativeDelete insert insertMany upsert")
+        | words("persist remove"),  # `transactional` flushes them, and any entity that was changed
+        reads=words("fork create assign populate"),
         sql=words("execute"),
     ),
     Library(
@@ -159,6 +162,7 @@ LIBRARIES = (
     Library(
         "another service",
         "axios @nestjs/axios got ky superagent undici node-fetch cross-fetch ofetch graphql-request graphql-tag",
+        types=words("HttpService"),  # in @nestjs/common until Nest 8
         writes=words("put patch delete"),
         reads=words("head options create extend isAxiosError"),
         unsure=words("post request fetch ()"),
@@ -176,6 +180,12 @@ LIBRARIES = (
         pushes=words("emit send ping terminate close disconnect disconnectSockets"),
         reads=words("to in of except timeout join leave on once"),
         measures=words("size clientsCount"),
+    ),
+    Library(
+        CACHE,
+        "cache-manager @nestjs/cache-manager keyv cacheable",
+        writes=words("set mset del mdel delete clear reset"),
+        reads=words("wrap mget keys ttl"),  # a miss fills the cache, whichever process meets it
     ),
     Library("memory", "lru-cache node-cache quick-lru @isaacs/ttlcache", otherwise="memory"),
     Library(
@@ -221,11 +231,15 @@ BUILT_IN = (GIVES_ITEM | GIVES_SAME_ITEMS) | words("""map flatMap forEach some e
     replaceAll match matchAll test startsWith endsWith substring substr padStart padEnd charAt charCodeAt repeat
     localeCompare normalize hasOwnProperty getTime getDate getDay getMonth getFullYear getHours getMinutes getSeconds
     setDate setMonth setFullYear setHours setMinutes setSeconds toNumber mul div plus minus times""")
+# On a package's object these may write: `ref.push(row)`, `document.replace(body)`
+MUTATING = words("push unshift pop shift splice replace")
+TAKES_FUNCTION = words("map flatMap forEach some every reduce filter then catch finally")
+TIMERS = words("setTimeout setInterval setImmediate queueMicrotask")
 COLLECTION_METHODS = BUILT_IN | FILLS | EVICTS
 # What may follow the start of a query: `.where()`, `.leftJoinAndSelect()`, `.lean()`, `.execute()`
 QUERY_STEP = re.compile(
     r"(?:and|or|add|left|right|inner|full|filter)?(?:[Ww]here|[Jj]oin|[Ss]elect|[Oo]rder|[Gg]roup|[Hh]aving)|(?:exec|execute"
-    r"|set|values|into|returning|on|do|orIgnore|orUpdate|lean|populate|limit|offset|skip|take|distinct|for|as|cache"
+    r"|set(?:Param|Lock|OnLocked|Find|Options|Query|$)\w*|values|into|returning|on|do|orIgnore|orUpdate|lean|populate|limit|offset|skip|take|distinct|for|as|cache"
     r"|stream|cursor|project|session|all|first|union|with|transacting|\$if|\$cast|\$narrow|mapWith)(?![a-z])"
 )
 
@@ -234,16 +248,18 @@ READ_NAME = re.compile(
     r"\$?(?:get|find|list|fetch|read|count|has|is|exists|search|describe|retrieve|head|estimate|to|from|parse|format"
     r"|encode|decode|validate|verify|batchGet)(?![a-z])"
 )
-ALSO_WRITES = re.compile(r"(?:Or|And)(?:Create|Insert|Update|Delete|Remove|Replace|Modify|Save|Send|Incr|Lock)")
+# getOrCreate, fetchAndStore and toFile, but not findOneOrFail
+ALSO_WRITES = re.compile(r"(?:Or|And)(?!Fail|Throw|Null|Undefined|Default|Count|Select|Entities)[A-Z]|^toFile")
 WRITE_NAME = re.compile(
     r"(?:send|publish|upload|insert|upsert|save|update|delete|put|import|tweet|transfer|withdraw)(?![a-z])"
 )
 STORE_TYPE = re.compile(r"Cache|Redis|Elastic|Store|Storage|Keyv")  # on one of these, `set` is a write too
 STORE_WRITE = re.compile(r"(?:set|batchSet|mset|del|batchDel|incr|increment|decr|decrement|expire)(?![a-z])(?!.*Local)")
-# DateUtils.addDays() and SearchQuery.create().withSort() compute, unless the method says otherwise.
-COMPUTING_TYPE = re.compile(r"(?:Utils?|Constants|Query|QueryType|Builder|Diff)$|^(?:Request)?Context")
-ACTING_NAME = re.compile(
-    r"(?i:write|save|send|exec|run|call|invoke|query|post|put|publish|upload|insert|upsert|update|delete|remove|commit|flush|file|dir)"
+# A type and a method that both say that it only computes.
+COMPUTING = re.compile(
+    r"Constants\.\w+$"  # Constants.oneHour()
+    r"|(?:Query|QueryType|Builder)\.(?:create$|build$|with[A-Z]|[A-Z])"  # SearchQuery.create().withSort()
+    r"|Utils?\.(?:compute|calculate|round|pad|split|merge|map|\w+(?:Encode|Decode|To[A-Z]))"  # Utils.hexToNumber()
 )
 # A miss fills the cache, whichever process meets it.
 READ_THROUGH = re.compile(r"getOrSet|wrap$|remember|batch(?:Apply|Process)")

@@ -11,8 +11,11 @@ from cronctl.config.scope import ScopeHints
 from cronctl.effects import guards
 from cronctl.effects.classes import Class
 from cronctl.effects.declarations import Declarations
+from cronctl.effects.foreign import Sharing
 from cronctl.effects.graph import Call, Effect, Guard, Kind, Routine, Spot, State
+from cronctl.effects.libraries import CACHE_STORES
 from cronctl.effects.values import CALLBACK, UNKNOWN, Foreign, Function, Held, Instance, Many, Record, Text, Value
+from cronctl.source.search import paths_holding
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import File
 
@@ -29,6 +32,7 @@ class Summary:
     holds: Guard | None = None  # it returns only once it has this
     guards_callback: Guard | None = None  # it calls back only once it has this
     calls_back_unguarded: bool = False
+    function_parameters: Sequence[int] = ()  # the positions that are typed as functions
     callback_arguments: Sequence[Value] = ()
 
 
@@ -55,9 +59,14 @@ class Routines:
         self._nesting = 0
 
     @cached_property
-    def sockets_are_shared(self) -> bool:
-        sources = [data for data in self.program.sources.values() if b"socket.io" in data]
-        return any(adapter in data for data in sources for adapter in SOCKET_ADAPTERS)
+    def sharing(self) -> Sharing:
+        def holding(*words: bytes) -> list[bytes]:
+            return [self.program.sources[path] for word in words for path in paths_holding(self.program.sources, word)]
+
+        return Sharing(
+            sockets=any(adapter in data for data in holding(b"socket.io") for adapter in SOCKET_ADAPTERS),
+            cache=any(map(CACHE_STORES.search, holding(b"cache-manager-", b"@keyv/"))),
+        )
 
     def summary(self, function: Function, arguments: Sequence[Value] = ()) -> Summary:
         key: Hashable = (function.node, function.this)

@@ -77,7 +77,7 @@ class Function(Value):
     cls: Class | None = None  # where it is written
     names: Names | None = None  # what a closure sees
     home: Routine | None = None  # where a closure is written
-    result: Value | None = None  # of a closure, once it has been walked
+    results: dict[object, Value] = field(default_factory=dict)  # of a closure, for each way that it was called
 
 
 @dataclass(eq=False, slots=True)
@@ -115,6 +115,13 @@ class Claim(Value):
 
 
 @dataclass(eq=False, slots=True)
+class LockRows(Value):
+    """What `SELECT pg_try_advisory_lock(1)` gives. It has one row, won or lost, so only the column tells."""
+
+    guard: Guard
+
+
+@dataclass(eq=False, slots=True)
 class OneOf(Value):
     options: tuple[Value, ...]
 
@@ -124,7 +131,7 @@ def one_of(values: Iterable[Value]) -> Value:
     for value in values:
         if type(value) is OneOf:
             options.update(dict.fromkeys(value.options))
-        elif type(value) is Claim:
+        elif type(value) is Claim or type(value) is LockRows:
             return value
         elif value is not NOTHING:
             options[value] = None
@@ -167,7 +174,7 @@ def item_of(value: Value) -> Value:
         return PLAIN
     if type(value) is Foreign and not value.is_result:  # client[method]
         return Foreign(value.package, (*value.names, "[]"), is_object=value.is_object)
-    if type(value) in (Foreign, Claim) or value is PLAIN or value is NOTHING:
+    if type(value) in (Foreign, Claim, LockRows) or value is PLAIN or value is NOTHING:
         return value
     return UNKNOWN
 

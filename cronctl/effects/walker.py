@@ -24,6 +24,7 @@ from cronctl.effects.values import (
     Function,
     Held,
     Instance,
+    LockRows,
     Many,
     Names,
     OneOf,
@@ -80,7 +81,7 @@ def evaluate(routines: Routines, file: File, node: Node, this: Value, cls: Class
 def _better(declared: Value, inferred: Value) -> Value:
     """The declared type, unless the expression tells more: which object, which state, which text."""
     kind = type(inferred)
-    if declared is UNKNOWN or kind is Claim or kind is Function:
+    if declared is UNKNOWN or kind in (Claim, LockRows, Function):
         return inferred
     if declared is CALLBACK:
         return inferred if inferred is CALLBACK else UNKNOWN
@@ -133,6 +134,8 @@ class Walker(Caller):
                     given = unless_empty(self.visit(parameter.child_by_field_id(self.ids.value)))
                     given = PLAIN if type(given) is Text else given
                 declared = self.type(annotation)
+                if declared is CALLBACK and function == self.routine.spot.node:
+                    self.summary.function_parameters = (*self.summary.function_parameters, position)
                 is_callback = given is CALLBACK or (declared is CALLBACK and type(given) is not Function)
                 self.bind(
                     parameter.child_by_field_id(self.ids.pattern), CALLBACK if is_callback else _better(declared, given)
@@ -623,7 +626,7 @@ class Variable(Value):
         self.value = value
 
     def assign(self, value: Value) -> None:
-        is_typed = type(self.value) in (Instance, Shape, OneOf) and type(value) is not Claim
+        is_typed = type(self.value) in (Instance, Shape, OneOf) and type(value) not in (Claim, LockRows)
         if not is_typed:
             self.value = _either(self.value, value, "?")
 

@@ -46,7 +46,15 @@ LIBRARIES = [
         "request('mutation { a }')",
         "request('query { a }')",
     ),
-    ("{ Cache } from 'cache-manager'", "Cache", "set('a', 1)", "wrap('a', () => 1)"),
+    ("{ HttpService } from '@nestjs/common'", "HttpService", "put('/a')", "get('/a')"),
+    ("{ Model } from 'mongoose'", "Model<Row>", "aggregate([{ $merge: 'b' }])", "aggregate([{ $match: {} }])"),
+    (
+        "{ EntityManager } from '@mikro-orm/core'",
+        "EntityManager",
+        "transactional((em) => em.persist({}))",
+        "fork().findAll(Row)",
+    ),
+    ("{ AuditLogger } from 'some-sdk'", "AuditLogger", "save('a')", "warn('a')"),
     ("{ Sdk } from 'some-sdk'", "Sdk", "messages.sendText('a')", "messages.listAll()"),
 ]
 
@@ -83,6 +91,7 @@ function Audited() { return (target, key, descriptor) => {
   descriptor.value = async function () { await audit.incr('runs'); return method.apply(this); };
 }; }
 """
+RETRY = "retry(task: () => unknown) { return task(); }"
 WRITERS = {
     "a registry of strategies": nest(
         "await this.all.get('a').go();", inject="private all: Strategies", above=STRATEGIES
@@ -120,6 +129,18 @@ WRITERS = {
     "a local function": nest("go(); function go() { new Redis().del('a'); }"),
     "a list of promises": nest("const [, db] = await Promise.all([1, this.redis]); db.del('a');"),
     "a name that a block hides": nest("const db = this.redis; { const db = new Map(); } db.set('a', 1);"),
+    "either of two functions": nest("await this.retry(process.env.A ? () => 1 : () => this.redis.del('a'));", RETRY),
+    "a stored function": nest(
+        "await this.retry(steps.purge);", RETRY, above="const steps = { purge: () => new Redis().del('a') };"
+    ),
+    "a closure's second call": nest(
+        "const go = (one) => one.go(); go(this.quiet); go(this.loud);",
+        inject="private quiet: Quiet, private loud: Loud",
+        above=STRATEGIES,
+    ),
+    "what a retried function gives": nest(
+        "const db = await retry(() => this.redis); await db.del('a');", above="import retry from 'p-retry';"
+    ),
     "a long chain": nest(
         "this.f0();", "".join(f"f{n}() {{ this.f{n + 1}(); }}" for n in range(500)) + "f500() { this.redis.del('a'); }"
     ),
@@ -132,7 +153,23 @@ def test_a_write_is_found_through(placed, source):
     assert (job.side, job.writes_shared, job.guard) == ("worker", True, None), job.reason
 
 
+def using(kind, package, job):
+    return nest(job, inject=f"private it: {kind}", above=f"import {{ {kind} }} from '{package}';")
+
+
 UNFOLLOWED = {
+    "[1].forEach()": nest("[1].forEach(notify);", above="import { notify } from 'sdk';"),
+    "setTimeout()": nest("setTimeout(this.hook, 9);", "hook: () => void;"),
+    "this.retry()": nest("await this.retry(this.hooks.purge);", RETRY, inject="private hooks: any"),
+    "this.outbox.push()": nest("this.outbox.push(1);", inject="@Inject('OUTBOX') private outbox: any"),
+    "this.it.replace()": using("Sdk", "sdk", "this.it.replace({});"),
+    "this.it.getList().push()": using("Sdk", "sdk", "this.it.getList().push({});"),
+    "this.it.fetchAndStore()": using("Sdk", "sdk", "this.it.fetchAndStore();"),
+    "this.it.toFile()": using("Sharp", "sharp", "this.it.toFile('a');"),
+    "this.it.lock()": using("Accounts", "sdk", "this.it.lock(1);"),
+    "DbUtils.purge()": using("DbUtils", "sdk", "DbUtils.purge();"),
+    "user.setRoles()": using("Model", "sequelize", "const user = await Model.findOne(); await user.setRoles([]);"),
+    "this.it.query()": using("Pool", "pg", "this.it.query('SELECT settle(id) FROM orders');"),
     "this.legacy.sync()": nest("this.legacy.sync();", inject="private legacy: any"),
     "axios.post()": nest("await axios.post('/rpc');", above="import axios from 'axios';"),
     "fetch()": nest("await fetch('/a', this.options);"),
@@ -157,6 +194,12 @@ def test_no_answer_is_given_past_a_call_that_could_write(placed, call, source):
     job, _ = placed(source)
     assert (job.side, job.writes_shared, job.feeds_requests) == (None, None, None)
     assert call in job.reason
+
+
+@pytest.mark.parametrize(("store", "group"), [("", "unknown"), ("import Store from '@keyv/redis';", "once")])
+def test_a_cache_manager_is_shared_only_with_a_store(placed, store, group):
+    source = using("Cache", "cache-manager", "await this.it.set('a', 1);")
+    assert placed(source, {"src/cache.ts": store})[0].group == group
 
 
 def test_a_body_that_does_not_parse_is_unknown(placed):

@@ -27,8 +27,14 @@ GUARDED = {
         f"await this.locked(async () => {{ {WORK} }});",
         f"async locked(work: () => Promise<void>) {{ if (({NX}) === null) return; await work(); }}",
     ),
+    "a closure's callback": nest(
+        f"const locked = async (work) => {{ if ({NX}) await work(); }}; await locked(async () => {{ {WORK} }});"
+    ),
     "a decorator": nest(f"@Exclusive() async run() {{ {WORK} }}", above=DECORATOR % f"if (!({NX})) return;"),
     "Redlock": nest(f"const lock = await this.locks.acquire(['k'], 9); {WORK} await lock.release();", **REDLOCK),
+    "a failure that is caught and tested": nest(
+        f"const lock = await this.locks.acquire(['k'], 9).catch(() => null); if (!lock) return; {WORK}", **REDLOCK
+    ),
     "a helper that catches": nest(
         f"if (await this.take()) {{ {WORK} }}",
         "async take() { try { return await this.locks.acquire(['k'], 9); } catch { return null; } }",
@@ -69,6 +75,21 @@ NOT_GUARDED = {
     "a write before it": nest(f"{WORK} if (!({NX})) return; {WORK}"),
     "a lock whose failure is swallowed": nest(
         f"try {{ await this.locks.acquire(['k'], 9); }} catch {{ console.log('busy'); }} {WORK}", **REDLOCK
+    ),
+    "a failure that is caught and not tested": nest(
+        f"await this.locks.acquire(['k'], 9).catch(() => null); {WORK}", **REDLOCK
+    ),
+    "a closure that also runs without it": nest(
+        f"const work = async () => {{ {WORK} }}; if ({NX}) await work(); else await work();"
+    ),
+    "a try-lock's rows, which are never empty": nest(
+        f"const rows = await this.db.query('SELECT pg_try_advisory_lock(1)'); if (!rows.length) return; {WORK}"
+    ),
+    "a try-lock's result, which is never false": nest(
+        f"const won = await this.db.query('SELECT pg_try_advisory_lock(1)'); if (!won) return; {WORK}"
+    ),
+    "a key of its own for each process": nest(
+        f"if (!(await this.redis.set(`k${{process.pid}}`, '1', 'NX'))) return; {WORK}"
     ),
     "a write after the callback": nest(
         f"await this.locks.using(['k'], 9, async () => {{ {WORK} }}); {WORK}", **REDLOCK
