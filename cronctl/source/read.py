@@ -33,10 +33,10 @@ def read_project(
     """`storage` holds the files under `paths.top`, where they are not those on disk."""
     _check_dialects(config)
     tree = paths.tree(storage or Disk(paths.top))
-    asked_for = [path for path in tree.sources() if paths.covers(path)]
+    sources = tree.sources()
     found: list[Found] = []
     for reader in READERS:
-        if any(map(reader.wants, asked_for)):
+        if any(map(paths.covers, filter(reader.wants, sources))):
             found += reader.read(tree, config, jobs_only=jobs_only)
     found += unread_schedules(tree)
     found += tree.problems.values()

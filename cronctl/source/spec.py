@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Generic, Protocol, TypeAlias, TypeGuard, TypeVar
 
@@ -221,13 +221,19 @@ def build_job(spec: JobSpec) -> Job:
     }
     unread = {field: value for field, value in given.items() if isinstance(value, Unknown)}
     reasons = _reasons(unread, spec.caveat, _known_fields(schedule))
-    job = Job(
+    is_unlisted = isinstance(schedule, Unknown) and schedule.kind is UnknownKind.UNLISTED
+    return Job(
         name=name,
         runs_as=runs_as,
         file=spec.file,
         line=spec.line,
         via=spec.via,
         scheduler=spec.scheduler.name,
+        cron=schedule if isinstance(schedule, str) else None,
+        every_seconds=_whole(schedule.seconds) if isinstance(schedule, Every) else None,
+        after_seconds=_whole(schedule.seconds) if isinstance(schedule, AfterBoot) else None,
+        invalid=schedule.reason if isinstance(schedule, Invalid) else None,
+        written=schedule.written if isinstance(schedule, Unknown) else None,
         dialect=dialect,
         candidate_dialects=candidate_dialects,
         timezone=_known(timezone),
@@ -242,7 +248,7 @@ def build_job(spec: JobSpec) -> Job:
         unread=tuple(unread),
         default=_default(schedule, timezone),
         is_daily_pass=spec.is_daily_pass,
-        stands_for_many=spec.stands_for_many,
+        stands_for_many=spec.stands_for_many or is_unlisted,
         symbol=spec.symbol,
         handler=spec.handler,
         key_space=spec.key_space if runs_as else None,
@@ -268,20 +274,6 @@ def build_job(spec: JobSpec) -> Job:
         anchored=spec.anchored,
         faults=spec.faults,
     )
-    return _with_schedule(job, schedule)
-
-
-def _with_schedule(job: Job, schedule: str | Every | AfterBoot | Invalid | Unknown) -> Job:
-    if isinstance(schedule, Invalid):
-        return replace(job, invalid=schedule.reason)
-    if isinstance(schedule, str):
-        return replace(job, cron=schedule)
-    if isinstance(schedule, Every):
-        return replace(job, every_seconds=_whole(schedule.seconds))
-    if isinstance(schedule, AfterBoot):
-        return replace(job, after_seconds=_whole(schedule.seconds))
-    stands_for_many = job.stands_for_many or schedule.kind is UnknownKind.UNLISTED
-    return replace(job, written=schedule.written, stands_for_many=stands_for_many)
 
 
 def _default(schedule: object, timezone: str | Unknown | None) -> Default | None:

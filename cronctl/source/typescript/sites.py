@@ -114,7 +114,7 @@ class Site:
 
 @dataclass(frozen=True, kw_only=True)
 class Library(Framework[Source, Site]):
-    """Each trigger word costs a pass over the project, so libraries share short ones, and `patterns` then decide."""
+    """The trigger words are quick to search for, and `patterns` then decide."""
 
     # A file is given to `find` only if one matches. Start each with a literal: `a|b` searches ten times slower.
     patterns: tuple[re.Pattern[bytes], ...]

@@ -342,7 +342,7 @@ def _name_slot(evaluator: Evaluator, call: Expression, repeat: Expression, key: 
 LIBRARY = Library(
     title="BullMQ",
     packages=PACKAGES,
-    trigger_words=(b"Job", b"repeat"),
+    trigger_words=(b"upsertJobScheduler", b"repeat"),
     patterns=(re.compile(rb"upsertJobScheduler"), re.compile(rb"""repeat['"]?\s*(?:[:,}]|=[^=])""")),
     declaration=re.compile(rb"upsertJobScheduler\s*[(<]|repeat\s*:\s*\{"),
     injectors={"InjectQueue": External("bullmq", ("Queue",))},

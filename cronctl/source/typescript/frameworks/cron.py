@@ -165,7 +165,7 @@ def _registry_name(call: Expression) -> Expression | None:
 LIBRARY = Library(
     title="CronJob",
     packages=("cron",),
-    trigger_words=(b"Job", b"cron"),
+    trigger_words=(b"CronJob", b"'cron", b'"cron'),
     patterns=(re.compile(rb"CronJob"), re.compile(rb"""cron(?<=['"]cron)['"/]""")),  # from 'cron'
     declaration=re.compile(rb"(?:new CronJob|CronJob\.from)\s*[(<]"),
     find=_find,

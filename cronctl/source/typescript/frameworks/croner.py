@@ -49,7 +49,7 @@ def _find(source: Source) -> Iterator[Site]:
 LIBRARY = Library(
     title="croner",
     packages=("croner",),
-    trigger_words=(b"cron",),
+    trigger_words=(b"croner",),
     patterns=(re.compile(rb"croner"),),
     find=_find,
 )

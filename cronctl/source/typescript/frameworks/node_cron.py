@@ -27,7 +27,7 @@ def _find(source: Source) -> Iterator[Site]:
 LIBRARY = Library(
     title="node-cron",
     packages=("node-cron",),
-    trigger_words=(b"cron",),
+    trigger_words=(b"node-cron",),
     patterns=(re.compile(rb"node-cron"),),
     find=_find,
 )

@@ -26,7 +26,7 @@ def _find(source: Source) -> Iterator[Site]:
 LIBRARY = Library(
     title="node-schedule",
     packages=("node-schedule",),
-    trigger_words=(b"Job",),
+    trigger_words=(b"scheduleJob",),
     patterns=(re.compile(rb"scheduleJob"),),
     find=_find,
 )

@@ -112,6 +112,8 @@ def either(conditions: Iterable[Condition]) -> Condition:
     choices = list(dict.fromkeys(conditions))
     if not choices:
         return ()
+    if len(choices) == 1:
+        return choices[0]
     common = tuple(test for test in choices[0] if all(test in choice for choice in choices))
     rests = [spelt(tuple(test for test in choice if test not in common)) for choice in choices]
     if "" in rests or any(negated(rest) in rests for rest in rests):
