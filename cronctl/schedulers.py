@@ -34,7 +34,8 @@ APSCHEDULER = SchedulerKind("apscheduler", Processes.EACH_FIRES, "apscheduler")
 SCHEDULE = SchedulerKind("schedule", Processes.EACH_FIRES, "schedule")
 HUEY = SchedulerKind("huey", Processes.ONLY_ONE, "huey", default_zone="UTC")
 PROCRASTINATE = SchedulerKind("procrastinate", Processes.SHARE_TICKS, "procrastinate", default_zone="UTC")
-RQ_SCHEDULER = SchedulerKind("rq-scheduler", Processes.SHARE_TICKS, None, PYTHON_DIALECTS, default_zone="UTC")
+# It runs on croniter before 0.13, and then on `crontab`, which needs both day fields to match, as Celery does.
+RQ_SCHEDULER = SchedulerKind("rq-scheduler", Processes.SHARE_TICKS, None, ("celery", "procrastinate"))
 PYTHON_TIMER = SchedulerKind("python-timer", Processes.EACH_FIRES)
 UNKNOWN_PYTHON = SchedulerKind("unknown-python", Processes.UNKNOWN, None, PYTHON_DIALECTS, is_known=False)
 

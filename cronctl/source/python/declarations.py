@@ -7,10 +7,11 @@ from typing import NamedTuple
 from cronctl.findings import Rule
 from cronctl.jobs import Fault, Observation, Place, Sign, State
 from cronctl.schedulers import SchedulerKind
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.call_sites import Call, as_passed
 from cronctl.source.python.lang.program import Library, Program
 from cronctl.source.python.lang.syntax import (
     contains,
+    descendants_in_scope,
     enclosing,
     enclosing_block,
     enclosing_function,
@@ -84,6 +85,21 @@ def interval_schedule(dialect: str | None, value: Value, at: Expr) -> Schedule:
     if seconds is None or seconds <= 0:
         return Schedule(dialect, at.unknown("is not a positive interval", UnknownKind.UNSUPPORTED))
     return Schedule(dialect, Every(seconds))
+
+
+def _passed_into_lambda(task: Expr) -> str | None:
+    """`purge`, for `lambda: guarded(work)` in a wrapper that is given `purge` or `lambda: purge(30)` as `work`."""
+    if task.node.type != "lambda":
+        return None
+    for name in descendants_in_scope(task.field("body").node, "identifier"):
+        passed = as_passed(task.at(name))
+        if passed.node == name:
+            continue
+        if passed.node.type == "lambda" and passed.field("body").node.type == "call":
+            return passed.field("body").field("function").text
+        if passed.node.type in ("identifier", "attribute") and not isinstance(passed.value, str | int | float):
+            return passed.text
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -237,6 +253,9 @@ class Declaration:
         return needs is not None and needs.node == enclosing_function(self.at.node)
 
     def _label(self) -> str:
+        passed = self.task and _passed_into_lambda(self.task)
+        if passed:
+            return passed
         function = enclosing_function(self.at.node)
         if function:
             return qualified_name(function)

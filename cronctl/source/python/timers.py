@@ -112,8 +112,7 @@ def sleep_loops(program: Program, paths: Sequence[str]) -> Iterator[tuple[Expr, 
             loop = root.at(parent(keyword))
             if keyword.type != "while" or not _is_endless(loop.node):
                 continue
-            pause = _pause(loop)
-            if pause:
+            for pause in pauses(loop)[:1]:
                 yield loop, loop.at(pause)
 
 
@@ -138,14 +137,14 @@ def _is_optional_reraise(jump: Node) -> bool:
     return field(guard, "condition").type == "identifier"
 
 
-def _pause(loop: Expr) -> Node | None:
-    """The wait that every iteration goes through, if the loop also does something."""
+def pauses(loop: Expr) -> list[Node]:
+    """The waits that every iteration goes through, if the loop also does something."""
     calls = list(descendants_in_scope(loop.node, "call"))
     waits = [call for call in calls if _is_wait(loop.at(call)) and enclosing(call, *LOOPS) == loop.node]
     in_body = [call for call in calls if contains(field(loop.node, "body"), call)]
     if all(any(contains(wait, call) for wait in waits) for call in in_body):
-        return None
-    return next((wait for wait in waits if not _is_guarded(wait, loop.node)), None)
+        return []
+    return [wait for wait in waits if not _is_guarded(wait, loop.node)]
 
 
 def _is_guarded(wait: Node, loop: Node) -> bool:

@@ -109,9 +109,17 @@ def _jobs_at(chain: list[Expr], read: ReadCall) -> list[Declaration]:
         job = read(call)
         if job:
             calls.append(call)
-            is_many = call.is_repeated and job.schedule.unknown is not None
+            is_many = job.schedule.unknown is not None and (call.is_repeated or _was_stored(job, chain))
             jobs.append(replace(job, at=chain[-1], via=_via(chain, job.via), stands_for_many=is_many))
     return _at_entries(jobs, calls)
+
+
+def _was_stored(job: Declaration, chain: list[Expr]) -> bool:
+    """Its function and its schedule are parameters of code elsewhere, such as a decorator that appends to a list."""
+    return all(
+        isinstance(value, Unknown) and value.needs and not any(deciding_function(value, site) for site in chain)
+        for value in (job.task_value, job.schedule.unknown)
+    )
 
 
 def _via(chain: list[Expr], library_via: str) -> str:

@@ -4,6 +4,7 @@ from textwrap import dedent, indent
 
 import pytest
 
+from cronctl.schedule import Timing
 from tests.support.python_source import only_job, read, schedules
 
 HEAD = "import asyncio, os, threading, time\nfrom datetime import timedelta\ndef a(): ...\ndef b(): ...\n"
@@ -215,3 +216,115 @@ def test_rq_scheduler():
 def test_a_row_for_a_list_that_cannot_be_read_stands_for_many():
     assert only_job(HEAD + RQ + "for row in load():\n    scheduler.cron(row.at, func=a)").stands_for_many
     assert not only_job(HEAD + RQ + "scheduler.cron(load().at, func=a)").stands_for_many
+
+
+@pytest.mark.parametrize(
+    ("requirement", "option", "zone"),
+    [("==0.14.0", "", None), ("==0.11.0", "", "UTC"), ("==0.11.0", ", use_local_timezone=True", None)],
+)
+def test_rq_scheduler_reads_the_hosts_zone_from_0_13_on(requirement, option, zone):
+    code = HEAD + RQ + f"scheduler.cron('0 3 * * 1', func=a{option})"
+    job = only_job({"app.py": code, "requirements.txt": f"rq-scheduler{requirement}"})
+    assert (Timing(job).in_host_zone, job.timezone) == (zone is None, zone)
+    assert "Monday" in Timing(job).words
+
+
+def test_an_rq_job_that_ends_is_no_job():
+    code = "scheduler.schedule(now(), a, interval=60, repeat=3)\nscheduler.cron('0 3 * * *', b, repeat=None)"
+    assert schedules(HEAD + RQ + code) == [("b", "0 3 * * *")]
+
+
+@pytest.mark.parametrize(
+    ("namespace", "setting", "zone"),
+    [
+        (", namespace='CELERY'", "", "Europe/Berlin"),
+        ("", "", None),
+        (", namespace='CELERY'", "DJANGO_CELERY_BEAT_TZ_AWARE = False", None),
+    ],
+)
+def test_a_rows_default_zone_needs_celerys_namespace(namespace, setting, zone):
+    row = "PeriodicTask.objects.create(name='a', crontab=CrontabSchedule.objects.create(minute='0', hour='3'))"
+    files = {
+        "manage.py": "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'settings')",
+        "settings.py": f"CELERY_TIMEZONE = 'Europe/Berlin'\n{setting}",
+        "app.py": f"{BEAT}app.config_from_object('django.conf:settings'{namespace})\n{row}",
+    }
+    job = only_job(files)
+    assert (job.timezone, "timezone" in job.unread) == (zone, zone is None)
+
+
+def test_a_loop_that_waits_twice_has_no_known_period():
+    code = EVERY.replace("        work()", "        time.sleep(1)\n        work()") + "every(5, a)"
+    job = only_job(HEAD + code)
+    assert (job.name, job.every_seconds, job.unread) == ("a", None, ("schedule",))
+
+
+def test_a_loop_that_is_also_a_threads_target_gets_a_notice():
+    inventory = read(HEAD + EVERY + "every(1, a)\nthreading.Thread(target=every, args=(5, b)).start()")
+    assert ([job.name for job in inventory.jobs], len(inventory.passed_over)) == (["a"], 1)
+
+
+def test_a_runner_may_extend_thread():
+    code = """
+        class Poller(threading.Thread):
+            interval = 60
+            def run(self):
+                while not self.stopped.wait(self.interval):
+                    self.poll()
+            def poll(self): ...
+        class Rates(Poller):
+            def poll(self): ...
+        class Mail(Poller):
+            interval = 5 * 60
+            def poll(self): ...
+    """
+    assert listed(code) == [("Mail", 300), ("Rates", 60)]
+
+
+def test_task_objects_are_listed_by_their_names():
+    code = """
+        from dataclasses import dataclass
+        @dataclass
+        class Task:
+            name: str
+            run: object
+            minutes: int = 15
+        async def keep_running(task):
+            while True:
+                await task.run()
+                await asyncio.sleep(task.minutes * 60)
+        async def start():
+            await asyncio.gather(*(keep_running(task) for task in [Task("purge", a), Task("bill", b, minutes=2)]))
+    """
+    assert listed(code) == [("bill", 120), ("purge", 900)]
+
+
+def test_a_list_that_a_decorator_fills_stands_for_many():
+    code = """
+        JOBS = []
+        def every(minutes):
+            def add(work):
+                JOBS.append((work, minutes * 60))
+            return add
+        async def loop(work, seconds):
+            while True:
+                await work()
+                await asyncio.sleep(seconds)
+        def start():
+            for work, seconds in JOBS:
+                asyncio.create_task(loop(work, seconds))
+    """
+    assert only_job(HEAD + dedent(code)).stands_for_many
+
+
+def test_jobs_that_a_wrapper_puts_in_a_lambda_are_told_apart():
+    code = """
+        from apscheduler.schedulers.background import BackgroundScheduler
+        scheduler = BackgroundScheduler()
+        def add(work, minutes):
+            scheduler.add_job(lambda: guarded(minutes, work), "interval", minutes=minutes)
+        def setup():
+            add(a, 1)
+            add(lambda: b(30), 2)
+    """
+    assert listed(code) == [("a", 60), ("b", 120)]

@@ -203,3 +203,47 @@ def test_a_scheduler_that_keeps_each_jobs_time_is_a_notice_until_it_is_declared(
     new Own().add('a', 30_000, a);"""
     assert len(read({"a.ts": code}).passed_over) == 1
     assert listed(code, registries={"add": {"name": 0, "every": 1}}) == {"a": 30}
+
+
+@pytest.mark.parametrize(
+    ("loop", "seconds"),
+    [
+        ("for (;;) { await work(); await sleep(ms); }", 30),
+        ("while (!signal.aborted) { try { await work(); await sleep(ms); } catch { await sleep(5000); } }", 30),
+        ("while (true) { await sleep(100); await work(); await sleep(ms); }", None),
+    ],
+)
+def test_a_loops_period_is_its_only_pause(loop, seconds):
+    assert listed(f"async function every(name, ms, work) {{ {loop} }}\nevery('a', 30_000, a);") == {"a": seconds}
+
+
+def test_a_tick_that_notes_each_jobs_last_run_gets_a_notice():
+    code = """
+        const jobs = [];
+        export function addJob(seconds, fn) { jobs.push({ seconds, fn, last: 0 }); }
+        setInterval(() => { for (const job of jobs) if (isDue(job)) { job.last = Date.now(); job.fn(); } }, 1000);
+        addJob(300, a);
+    """
+    inventory = read({"a.ts": code})
+    assert (inventory.jobs, len(inventory.passed_over)) == ((), 1)
+
+
+def test_a_wrappers_jobs_are_named_by_their_arguments():
+    code = """
+        function safely(at, work) { new CronJob(at, () => work().catch(log)).start(); }
+        export function startJobs() {
+          safely('0 1 * * *', mail.flush.bind(mail));
+          safely('0 2 * * *', reports.send);
+          safely('0 3 * * *', withLock('rates', refresh));
+        }
+    """
+    assert listed(CRON + code) == {"mail.flush": "0 1 * * *", "reports.send": "0 2 * * *", "rates": "0 3 * * *"}
+
+
+@pytest.mark.parametrize(("licence", "expected"), [({"libs/nodeCron/LICENSE": "ISC"}, {"a.js": "0 3 * * *"}), ({}, {})])
+def test_a_vendored_library_is_known_by_its_folder_and_licence(licence, expected):
+    files = {
+        "libs/nodeCron/index.js": "module.exports = { schedule() {} };",
+        "a.js": "const cron = require('./libs/nodeCron');\ncron.schedule('0 3 * * *', run);",
+    }
+    assert listed(files | licence) == expected

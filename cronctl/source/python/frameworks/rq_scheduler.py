@@ -8,6 +8,7 @@ from cronctl.source.python.lang.call_sites import Call
 from cronctl.source.python.lang.classes import library_class
 from cronctl.source.python.lang.program import Library, Program
 from cronctl.source.python.lang.values import as_bool
+from cronctl.source.python.versions import versions_of
 from cronctl.source.python.wrappers import declared_by
 from cronctl.source.spec import Unknown, UnknownKind
 
@@ -20,18 +21,31 @@ def find(program: Program) -> list[Declaration]:
 
 def _interval(call: Call) -> Declaration | None:
     interval = call.arguments.get("interval", 4)
-    if interval is None or not _is_on_scheduler(call):  # without an interval it runs once
+    if interval is None or _ends(call, 5) or not _is_on_scheduler(call):  # without an interval it runs once
         return None
     return _job(call, interval_schedule(None, interval, call.at))
 
 
 def _cron(call: Call) -> Declaration | None:
-    if not _is_on_scheduler(call):
+    if _ends(call, 4) or not _is_on_scheduler(call):
         return None
     schedule = cron_schedule(None, call.arguments.get("cron_string", 0), call.at)
-    if as_bool(call.arguments.get("use_local_timezone")) is not False:
-        schedule = replace(schedule, timezone=Unknown(UnknownKind.EXTERNAL, "`use_local_timezone` takes the host's"))
-    return _job(call, schedule)
+    return _job(call, replace(schedule, timezone=_zone(call)))
+
+
+def _ends(call: Call, position: int) -> bool:
+    """With `repeat=3` it runs three times. With 0 it runs once."""
+    return isinstance(call.arguments.get("repeat", position), int)
+
+
+def _zone(call: Call) -> str | Unknown | None:
+    """From 0.13 on it reads an expression in the host's zone, whatever `use_local_timezone` says."""
+    is_local = as_bool(call.arguments.get("use_local_timezone"))
+    if is_local is True or not versions_of("rq-scheduler", call.at).is_before(0, 13):
+        return None
+    if is_local is False:
+        return "UTC"
+    return Unknown(UnknownKind.COMPUTED, "`use_local_timezone` is only known at run time")
 
 
 def _is_on_scheduler(call: Call) -> bool:

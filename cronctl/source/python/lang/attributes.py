@@ -66,6 +66,7 @@ from cronctl.source.spec import Unknown, UnknownKind
 RECORD_DECORATORS = {"dataclass", "define", "frozen", "mutable", "s"}  # of dataclasses and attrs
 REORDERS_FIELDS = re.compile(r"ClassVar|KW_ONLY|kw_only|init=False")
 SETS_ANY_ATTRIBUTE = re.compile(r"__dict__|setattr\(self|__getattribute__")
+RUNNER_BASES = ("threading.Thread", "multiprocessing.Process")  # their own attributes are private
 SUPER_INIT = re.compile(r"super\([^()]*\)\.__init__")
 ATTRIBUTE_WRITE = re.compile(rb"\.(?<!self\.)(\w+) *[-+*|]?=(?!=)")  # config.hour = 4
 
@@ -179,7 +180,7 @@ def _may_set_any_attribute(base: Value) -> bool:
     """A library's class may, and so may one with `self.__dict__.update(options)`."""
     if isinstance(base, Definition):
         return SETS_ANY_ATTRIBUTE.search(base.at.text) is not None
-    return not (isinstance(base, External) and base.name in NEUTRAL_BASES)
+    return not (isinstance(base, External) and base.name in (*NEUTRAL_BASES, *RUNNER_BASES))
 
 
 def _field_position(record: Definition, name: str) -> int | None:

@@ -8,14 +8,16 @@ from tree_sitter import Node
 
 from cronctl.jobs import PassedOver, Place
 from cronctl.schedulers import PYTHON_TIMER
-from cronctl.source.python.declarations import Declaration, interval_schedule
+from cronctl.source.python.declarations import Declaration, Schedule, interval_schedule
 from cronctl.source.python.lang.arguments import arguments_of, parameters
+from cronctl.source.python.lang.attributes import attribute
 from cronctl.source.python.lang.call_sites import Call, as_passed
 from cronctl.source.python.lang.program import Program
-from cronctl.source.python.lang.references import calls_of
+from cronctl.source.python.lang.references import Search, calls_of
 from cronctl.source.python.lang.syntax import (
     FUNCTIONS,
     call_of,
+    call_taking,
     children,
     descendants_in_scope,
     enclosing_function,
@@ -32,12 +34,13 @@ from cronctl.source.python.lang.syntax import (
 from cronctl.source.python.lang.values import CallResult, Definition, Expr, Text, as_bool, file_root
 from cronctl.source.python.registries import may_hold_timer
 from cronctl.source.python.registries.declared import is_inside
-from cronctl.source.python.timers import rearmed_timers, sleep_loops
+from cronctl.source.python.timers import pauses, rearmed_timers, sleep_loops
 from cronctl.source.python.wrappers import FUNCTION_FIELDS, deciding_function, declared_by, follow
-from cronctl.source.spec import unlisted_timer
+from cronctl.source.spec import Unknown, UnknownKind, unlisted_timer
 
 WORK_NAME = re.compile(rf"_*(?:{'|'.join(FUNCTION_FIELDS)}|coro|job|work|action|target|run|execute|process|tick)\w*")
 RUNS_ITS_ARGUMENT = ("run_in_threadpool", "to_thread", "run_in_executor", "submit", "spawn", "run_sync", "LoopingCall")
+STARTS_ITS_ARGUMENT = ("Thread", "Process", "partial", "start_soon", "start_background_task")
 JOBS_NAME = re.compile(r"(?i)job|task|schedul|cron")
 FASTAPI_HELPERS = ("fastapi_utils.", "fastapi_restful.", "fastapi_utilities.")
 
@@ -59,11 +62,20 @@ def timer_jobs(program: Program, declared: Collection[str]) -> Iterator[Declarat
                     yield from jobs
                 elif jobs:
                     unlisted.append(timer)
-    for timer in unlisted:
+            holder = deciding_function(body.at(work).value, timer)
+            if holder and holder.node.type in FUNCTIONS and _is_started_indirectly(holder):
+                unlisted.append(timer)
+    for timer in dict.fromkeys(unlisted):
         if not _is_beside(timer, declared):
             place = Place(timer.module.path, line(timer.node))
             yield unlisted_timer(place, qualified_name(enclosing_scope(timer.node)))
     yield from declared_by(program, "repeat_every", _fastapi_helper, paths)
+
+
+def _is_started_indirectly(function: Expr) -> bool:
+    """`Thread(target=every, args=(purge, 60))` or `pool.submit(every, purge, 60)`, which is no call of it."""
+    calls = [call_taking(use.node) for use in Search(function.program).references(name_of(function.node))]
+    return any(call and last_name(call) in (*RUNS_ITS_ARGUMENT, *STARTS_ITS_ARGUMENT) for call in calls)
 
 
 def _looping_calls(program: Program, paths: list[str]) -> Iterator[tuple[Expr, Expr]]:
@@ -134,22 +146,24 @@ def _is_plain(name: Expr) -> bool:
 
 
 def _names_work(name: Expr) -> bool:
-    """`job.func` does. `queue.process` names its own method, whichever queue is passed."""
-    return _is_plain(name) or last_name(name.node) in FUNCTION_FIELDS
+    """`job.func` and `job.run` do. `queue.process` names its own method, whichever queue is passed."""
+    return _is_plain(name) or last_name(name.node) in FUNCTION_FIELDS or name.field("object").text in ("job", "task")
 
 
 def _read(body: Node, work: Node, call: Call) -> Declaration | None:
     period = call.arguments.first()
     if period is None or _is_limited(call.at.at(body)):
         return None
-    name = _name(call.at)
+    schedule = interval_schedule(None, period.value, period)
+    if body.type == "while_statement" and len(pauses(call.at.at(body))) > 1:
+        schedule = Schedule(None, Unknown(UnknownKind.UNSUPPORTED, "its loop waits more than once in each turn"))
     return Declaration(
         at=call.at,
         via=call.name,
         scheduler=PYTHON_TIMER,
-        schedule=interval_schedule(None, period.value, period),
+        schedule=schedule,
         task=as_passed(call.at.at(work)),
-        name=name,
+        name=_name(call.at, call.at.at(work)),
     )
 
 
@@ -159,12 +173,16 @@ def _is_limited(loop: Expr) -> bool:
     return condition.node.type == "boolean_operator" and as_bool(condition.field("left").value) is False
 
 
-def _name(timer: Expr) -> Text:
-    """What a caller passes as `name`."""
+def _name(timer: Expr, work: Expr) -> Text:
+    """What a caller passes as `name`, or the `name` of the object that has the work."""
     for scope in enclosing_scopes(timer.node):
         given = timer.frame.bound(scope, "name") if scope.type in FUNCTIONS else None
         if given and isinstance(given.value, str):
             return given.value
+    if work.node.type == "attribute" and work.field("object").text != "self":
+        name = attribute(work.field("object").value, "name", work)
+        if isinstance(name, str):
+            return name
     return None
 
 

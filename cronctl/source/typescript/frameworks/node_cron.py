@@ -27,7 +27,7 @@ def _find(source: Source) -> Iterator[Site]:
 LIBRARY = Library(
     title="node-cron",
     packages=("node-cron",),
-    trigger_words=(b"node-cron",),
-    patterns=(re.compile(rb"node-cron"),),
+    trigger_words=(b"node-cron", b"nodeCron"),  # the second is a vendored copy's folder
+    patterns=(re.compile(rb"node(?:-c|C)ron"),),
     find=_find,
 )

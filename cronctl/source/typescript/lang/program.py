@@ -1,5 +1,6 @@
 """All of a project's files: parsed on demand, searched by their bytes, and linked by their imports."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -25,6 +26,7 @@ EXTENDS = re.compile(rb"xtends\s+(?:[\w$]+\.)?([\w$]+)")  # a rare first letter 
 NAMED_IMPORT = re.compile(rb"""import\s+([^'";]*?)\s+from\s*['"]([^'"]+)""")
 EXPORTED_CLASS = re.compile(rb"\nexport (?:abstract )?class ([\w$]+)")
 MAX_REEXPORTS = 100
+LICENCES = ("LICENSE", "LICENSE.md", "LICENSE.txt")
 
 
 class WordIndex:
@@ -55,6 +57,10 @@ def _holds_word(data: bytes, word: bytes) -> bool:
     return next(offsets(data, word), None) is not None
 
 
+def _letters(name: str) -> str:
+    return name.lower().replace("-", "").replace("_", "")
+
+
 class Program:
     def __init__(
         self,
@@ -76,6 +82,7 @@ class Program:
         self.specifiers = Specifiers(self.packages)
         self.sources: dict[str, bytes] = {}
         self.exported = cache(self._exported)
+        self._vendored = cache(self._find_vendored)
         self._by_origin = cache(self._group_by_origin)
         self._first_asked: dict[str, Binding] = {}
 
@@ -141,10 +148,18 @@ class Program:
             return External(specifier)
         path = self.specifiers.resolve(importer, specifier)
         if path:
-            return Module(path)
+            return self._vendored(path.removesuffix(posixpath.basename(path))) or Module(path)
         if specifier.startswith("."):
             return External(specifier)
         return External(package_of(specifier))
+
+    def _find_vendored(self, folder: str) -> External | None:
+        """The library of which this folder is a copy, by its name and its licence: `libs/nodeCron/LICENSE`."""
+        name = _letters(posixpath.basename(folder.rstrip("/")))
+        library = next((library for library in self.libraries if _letters(library) == name), None)
+        if library and any(folder + licence in self.packages.paths for licence in LICENCES):
+            return External(library)
+        return None
 
     def imports_of(self, path: str, word: bytes) -> Iterator[Module | External]:
         """Where a file imports a name from, going by its bytes, to decide whether it is worth parsing."""

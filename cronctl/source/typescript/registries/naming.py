@@ -3,11 +3,14 @@
 import re
 
 from cronctl.source.typescript.lang.evaluation import Evaluator
-from cronctl.source.typescript.lang.syntax import FUNCTIONS, callee, field, key_of, name_of, text
-from cronctl.source.typescript.lang.values import Declaration, Expression, Value
+from cronctl.source.typescript.lang.syntax import FUNCTIONS, argument_nodes, callee, field, key_of, name_of, text
+from cronctl.source.typescript.lang.values import Declaration, Expression, Record, Value
+from cronctl.source.typescript.registries.work import without_bind
 
 NAME_PARAMETER = re.compile(r"(?i)(?:job|task)?(?:id|name|label|key)")
 NAMING_KEYS = ("id", "name", "key", "label")
+JOB_NAME = re.compile(r"[A-Za-z][\w.:-]*")  # and not `5m`, `@daily` or `Europe/Berlin`
+SETTING = re.compile(r"(?i:env|config|setting|option|interval|cron|schedule)|^[A-Z_]+$")  # config.syncAt
 LOGGERS = ("console.", "log", "this.log", "debug")
 
 
@@ -40,6 +43,23 @@ def telling_name(evaluator: Evaluator, place: Expression, handler: Value) -> str
             return name
     if isinstance(handler, Declaration) and handler.node.type in FUNCTIONS:
         return name_of(handler.node) or name_of(handler.node.parent) or _first_call(handler)
+    return _named_by_argument(evaluator, place)
+
+
+def _named_by_argument(evaluator: Evaluator, call: Expression) -> str | None:
+    """`tidy` for `add('tidy', 5, run)` or `add(5, locked('tidy', run))`, and `mail.send` for `add(5, mail.send)`."""
+    arguments = [call._replace(node=without_bind(node)) for node in argument_nodes(call.node)]
+    for argument in arguments:
+        if argument.node.type == "string" and JOB_NAME.fullmatch(text(argument.node)[1:-1]):
+            return text(argument.node)[1:-1]
+    for argument in reversed(arguments):
+        if argument.node.type == "call_expression":
+            name = _named_by_argument(evaluator, argument)
+            if name:
+                return name
+        is_name = argument.node.type in ("identifier", "member_expression") and not SETTING.search(text(argument.node))
+        if is_name and not isinstance(evaluator.resolve(argument), str | float | Record):
+            return text(argument.node).removeprefix("this.")
     return None
 
 

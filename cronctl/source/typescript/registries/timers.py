@@ -35,13 +35,13 @@ from cronctl.source.typescript.server import is_server_code
 from cronctl.source.typescript.sites import Site, Slot
 
 UNTIL_SHUTDOWN = re.compile(r"\((?i:true|![\w.#]*(?:stop|shut|abort|clos|cancel)\w*|[\w.#]*(?:running|active))\)")
+THEN_SLEEPS = rb"(?s:.{0,2000}?)await (?:[\w.]*(?:sleep|delay|wait)\(|new Promise)"
 # A file is parsed only if it has one of these words, and its pattern.
 PATTERNS = {
     b"setInterval": re.compile(rb"setInterval\("),
     b"setTimeout": re.compile(rb"setTimeout\((?<!\.setTimeout\()(?!(?:resolve|res|r|done)\b)"),
-    b"while (": re.compile(
-        rb"while %b(?s:.{0,2000}?)await (?:[\w.]*(?:sleep|delay|wait)\(|new Promise)" % UNTIL_SHUTDOWN.pattern.encode()
-    ),
+    b"while (": re.compile(rb"while " + UNTIL_SHUTDOWN.pattern.encode() + THEN_SLEEPS),
+    b"for (;;)": re.compile(rb"for \(;;\)" + THEN_SLEEPS),
 }
 NO_REGISTRY = re.compile(r"(?i)^set(?:Interval|Timeout)$|keep_?alive")  # the first is a sandbox's stand-in
 SLEEP = re.compile(r"(?i)sleep|delay|wait|setTimeout(?:Promise)?")
@@ -173,21 +173,37 @@ def _usual(period: Expression) -> Expression:
 
 def _sleep_loops(file: File) -> Iterator[Timer]:
     """`while (this.running) { await work(); await sleep(ms); }`."""
-    if not PATTERNS[b"while ("].search(file.data):
-        return
-    for keyword in file.occurrences("while"):
-        loop = Expression(file, keyword.parent or keyword)
-        body = loop.field("body")
-        if not body or not UNTIL_SHUTDOWN.fullmatch(text(field(loop.node, "condition"))):
+    for word, keyword in (b"while (", "while"), (b"for (;;)", "for"):
+        if not PATTERNS[word].search(file.data):
             continue
-        jumps = {"return_statement", "throw_statement", "yield_expression", "break_statement"}
-        if any(file.descendants(body.node, jumps, into_functions=False)):
-            continue
-        for statement in children(body.node):
-            pause = _pause(file, statement)
-            if pause:
-                yield Expression(file, pause), body, Expression(file, argument_nodes(pause)[-1])
-                break
+        for node in file.occurrences(keyword):
+            loop = Expression(file, node.parent or node)
+            body = loop.field("body")
+            if not body or not _is_endless(loop, body):
+                continue
+            pauses = list(filter(None, (_pause(file, statement) for statement in _steps(body.node))))
+            if len(pauses) == 1:
+                yield Expression(file, pauses[0]), body, Expression(file, argument_nodes(pauses[0])[-1])
+            elif pauses:  # no one of them is the period, and the loop has no value
+                yield Expression(file, pauses[-1]), body, loop
+
+
+def _is_endless(loop: Expression, body: Expression) -> bool:
+    condition = text(field(loop.node, "condition"))
+    if not UNTIL_SHUTDOWN.fullmatch(condition) and not text(loop.node).startswith("for (;;)"):
+        return False
+    jumps = {"return_statement", "throw_statement", "yield_expression", "break_statement"}
+    return not any(loop.file.descendants(body.node, jumps, into_functions=False))
+
+
+def _steps(block: Node | None) -> Iterator[Node]:
+    """The statements of each turn in which nothing fails."""
+    for statement in children(block):
+        if statement.type == "try_statement":
+            yield from _steps(field(statement, "body"))
+            yield from _steps(field(field(statement, "finalizer"), "body"))
+        else:
+            yield statement
 
 
 def _pause(file: File, statement: Node) -> Node | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from cronctl.source.spec import Unknown
+from cronctl.source.spec import Unknown, UnknownKind
 from cronctl.source.typescript.lang.calls import class_behind
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.loops import entries_of, looped_over
@@ -46,7 +46,9 @@ def runs_stored_jobs(evaluator: Evaluator, callback: Expression) -> bool:
     for _, binder in _unknown_work(evaluator, callback):
         iterable = looped_over(binder)
         entries = entries_of(evaluator, iterable) if iterable else None
-        if iterable and isinstance(entries, Record) and entries.possible and JOBS_NAME.search(text(iterable.node)):
+        is_added_to = isinstance(entries, Record) and entries.possible
+        is_changed = isinstance(entries, Unknown) and entries.kind is UnknownKind.CHANGED  # job.lastRun = now
+        if iterable and (is_added_to or is_changed) and JOBS_NAME.search(text(iterable.node)):
             return True
     return False
 
@@ -73,7 +75,7 @@ def reached(callback: Expression) -> Iterator[tuple[Expression, Node | None]]:
     pending: list[tuple[Node, Node | None]] = [(callback.node, None)]
     seen: set[Node] = set()
     for node, call in pending:  # it grows as functions are entered
-        name = _without_bind(node)
+        name = without_bind(node)
         function = local_function(callback._replace(node=name))
         if name.type == "statement_block":  # a loop's body
             function = name
@@ -105,7 +107,7 @@ def local_function(name: Expression) -> Node | None:
     return None
 
 
-def _without_bind(node: Node) -> Node:
+def without_bind(node: Node) -> Node:
     node = unwrap(node) or node
     if node.type == "call_expression" and called_name(node) == "bind":
         return receiver(node) or node

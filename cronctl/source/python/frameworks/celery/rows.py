@@ -36,6 +36,7 @@ MODEL_CALL = re.compile(rb"(\w*PeriodicTask)\(")  # the model, or a subclass tha
 CREATING_METHODS = ("create", "get_or_create", "update_or_create")
 SCHEDULE_ROW = re.compile(r"django_celery_beat\..*\b(Crontab|Interval)Schedule(?:\.objects\.\w+)?")
 PERIODS = ("days", "hours", "minutes", "seconds", "microseconds")
+TZ_AWARE = "DJANGO_CELERY_BEAT_TZ_AWARE"
 IN_DATABASE = Unknown(UnknownKind.SETTING, "django-celery-beat keeps it in the database")
 EDITABLE = "the code makes its row with this schedule, which can then be edited in the database"
 
@@ -124,8 +125,12 @@ def _schedule_row(row: Value) -> Schedule:
 
 def _zone(given: Arguments, at: Expr) -> Text:
     """The column's default is CELERY_TIMEZONE, else UTC. It never looks at Django's TIME_ZONE."""
+    if at.program.contains(TZ_AWARE) and as_bool(django_setting(TZ_AWARE, at)) is not True:
+        return Unknown(UnknownKind.SETTING, f"with `{TZ_AWARE}` off, the row's zone is not used")
     if given.get("timezone") is not None:
         return zone_name(given.get("timezone"), at)
     if not at.program.contains("CELERY_TIMEZONE"):
         return "UTC"
+    if not at.program.contains('namespace="CELERY"', "namespace='CELERY'"):
+        return Unknown(UnknownKind.SETTING, "`CELERY_TIMEZONE` counts only for an app with `namespace='CELERY'`")
     return zone_name(django_setting("CELERY_TIMEZONE", at), at)
