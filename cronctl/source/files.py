@@ -18,6 +18,7 @@ from cronctl.source.gitignore import Patterns, is_ignored
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_PARSED_BYTES = 4 * 2**20  # a syntax tree can take 180 times its file's size
+MAX_KEPT_BYTES = 2**16
 
 MANIFESTS = {"package.json", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py"}
 NEVER_SOURCE = {"node_modules/", "bower_components/", "jspm_packages/", "site-packages/", "__pycache__/", "_vendor/"}
@@ -179,6 +180,7 @@ class FileTree:
         self.tests: set[str] = set()
         self.excluded: set[str] = set()  # by cronctl.yaml
         self.problems: dict[str, Problem] = {}
+        self._kept: dict[str, bytes] = {}
         self._wanted = wanted
         self._excludes = excludes
         pending = [_Folder("", ignores)]
@@ -194,7 +196,7 @@ class FileTree:
     def read(self, path: str) -> bytes:
         """The file's bytes, less a BOM. One that cannot be read is empty, and is named in `problems`."""
         try:
-            data = self.storage.read(path)
+            data = self._bytes(path)
         except OSError as error:
             self._add_problem(path, _describe(error))
             return b""
@@ -211,9 +213,16 @@ class FileTree:
 
     def text(self, path: str) -> str:
         """With plain line ends. For a file that need not hold a job: it raises OSError, and is no problem."""
-        data = self.storage.read(path)
+        data = self._bytes(path)
         encoding = "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
         return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+    def _bytes(self, path: str) -> bytes:
+        """Several readers may search one file. A large one is often a bundle that none of them keeps."""
+        data = self._kept.get(path) or self.storage.read(path)
+        if len(data) <= MAX_KEPT_BYTES:
+            self._kept[path] = data
+        return data
 
     def may_depend_on(self, package: str, *, is_node: bool) -> bool:
         """Whether a manifest of Node's, or else of Python's, names it or its scope, or there is no such manifest."""

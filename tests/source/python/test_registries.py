@@ -277,6 +277,8 @@ def test_a_runner_may_extend_thread():
         class Mail(Poller):
             interval = 5 * 60
             def poll(self): ...
+        Rates().start()
+        Mail().start()
     """
     assert listed(code) == [("Mail", 300), ("Rates", 60)]
 

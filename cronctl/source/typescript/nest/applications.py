@@ -13,7 +13,8 @@ from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import FUNCTIONS, call_of, called_name, field, text, unwrap
 from cronctl.source.typescript.lang.values import Expression
 
-BOOTS = re.compile(rb"(?:Nest|Command)Factory\s*\.\s*(?:create|run)")
+# It starts with a literal, which is many times as quick to search for.
+BOOTS = re.compile(rb"Factory(?:(?<=NestFactory)|(?<=CommandFactory))\s*\.\s*(?:create|run)")
 MAX_CALL_DEPTH = 4
 
 
