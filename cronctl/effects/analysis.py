@@ -9,13 +9,13 @@ from itertools import compress
 from cronctl.config.scope import ScopeHints
 from cronctl.effects.classes import decorator_name
 from cronctl.effects.entries import is_front_end, job_handlers, register_handlers, request_entries
+from cronctl.effects.functions import evaluate, read_function
 from cronctl.effects.graph import Call, Effect, Kind, Routine, Spot, reached_by
 from cronctl.effects.judge import Judge
 from cronctl.effects.memory import SharedMemory
 from cronctl.effects.placement import Group, Placement
 from cronctl.effects.routines import Routines
 from cronctl.effects.values import Function
-from cronctl.effects.walker import evaluate, read_function
 from cronctl.jobs import Job
 from cronctl.source.files import Disk
 from cronctl.source.project import ProjectPaths

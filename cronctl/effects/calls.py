@@ -46,11 +46,13 @@ NOT_AN_EFFECT = libraries.words("log warn error debug verbose info")  # on an un
 class Caller:
     """One function's calls, in order. `guard` is the lock or claim that is in force at the current one."""
 
-    __slots__ = ("cls", "declarations", "file", "guard", "routine", "routines", "summary")
+    __slots__ = ("annotations", "cls", "declarations", "file", "guard", "objects", "routine", "routines", "summary")
 
     def __init__(self, routines: Routines, summary: Summary, function: Function, guard: Guard | None) -> None:
         self.routines = routines
         self.declarations = routines.declarations
+        self.objects = self.declarations.objects
+        self.annotations = self.declarations.annotations
         self.summary = summary
         self.routine = summary.routine
         self.file = function.file
@@ -221,7 +223,7 @@ class Caller:
             return self._call_helper(method, arguments, node)
         if method == "get" and function.names[0] == "ModuleRef" and arguments:  # moduleRef.get(Mailer)
             wanted = arguments[0]
-            return self.declarations.singleton(wanted.cls) if type(wanted) is Instance else UNKNOWN
+            return self.objects.singleton(wanted.cls) if type(wanted) is Instance else UNKNOWN
         spot = Spot(self.file.path, node)
         outcome = foreign.judge(function, arguments, spot, self.routines.sharing)
         if outcome.kind is Kind.PUSH and self.cls and self.cls.opens_connection:  # to a service, and not to clients

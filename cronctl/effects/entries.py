@@ -6,9 +6,9 @@ from tree_sitter import Node
 
 from cronctl.effects.classes import Class, decorator_name
 from cronctl.effects.declarations import Declarations
+from cronctl.effects.functions import evaluate
 from cronctl.effects.routines import Routines
 from cronctl.effects.values import Function, Instance, Text, Value, bare, item_of, options_of
-from cronctl.effects.walker import evaluate
 from cronctl.jobs import Place
 from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import FUNCTIONS, argument_nodes, line, name_of, text
@@ -38,13 +38,13 @@ def _classes(declarations: Declarations, *words: bytes) -> Iterator[Class]:
     program = declarations.program
     holding = [path for path, data in program.sources.items() if any(word in data for word in words)]
     for file in program.files(path for path in holding if not is_front_end(program.sources[path])):
-        yield from (cls for cls in declarations.classes_in(file) if not cls.is_stand_in)
+        yield from (cls for cls in declarations.objects.classes_in(file) if not cls.is_stand_in)
 
 
 def _on_each_object(declarations: Declarations, cls: Class, name: str) -> list[Function]:
     """A method, as each concrete class that inherits it runs it."""
-    concrete = [one for one in (cls, *declarations.heirs(cls.file, cls.node)) if not one.is_abstract] or [cls]
-    methods = [bare(declarations.member(declarations.singleton(one), name)) for one in concrete]
+    concrete = [one for one in (cls, *declarations.objects.heirs(cls.file, cls.node)) if not one.is_abstract] or [cls]
+    methods = [bare(declarations.member(declarations.objects.singleton(one), name)) for one in concrete]
     return [method for method in methods if type(method) is Function]
 
 
@@ -85,7 +85,7 @@ def register_handlers(routines: Routines) -> None:
 
 def _decorator_arguments(routines: Routines, cls: Class, decorator: Node | None) -> list[Value]:
     nodes = argument_nodes(decorator and decorator.named_children[0])
-    return [bare(evaluate(routines, cls.file, node, routines.declarations.static(cls), cls)) for node in nodes]
+    return [bare(evaluate(routines, cls.file, node, routines.declarations.objects.static(cls), cls)) for node in nodes]
 
 
 def _event_names(arguments: list[Value]) -> list[str]:
@@ -96,13 +96,13 @@ def _event_names(arguments: list[Value]) -> list[str]:
 
 def job_handlers(declarations: Declarations, file: File, handler: Place) -> list[Function]:
     """The method at this place, on each object that has it; or the function there."""
-    for cls in declarations.classes_in(file):
+    for cls in declarations.objects.classes_in(file):
         if not line(cls.node) <= handler.line <= cls.node.end_point[0] + 1:
             continue
         for name, member in cls.members.items():
             if line(member) == handler.line and name != "constructor" and member.type == "method_definition":
                 return _on_each_object(declarations, cls, name)
-        return _function_at(file, cls.node, handler, declarations.singleton(cls), cls)
+        return _function_at(file, cls.node, handler, declarations.objects.singleton(cls), cls)
     return []
 
 

@@ -19,6 +19,8 @@ UNKNOWN = Value()
 NOTHING = Value()  # null, undefined, false, or what an empty collection holds
 CALLBACK = Value()  # a function that the caller gave, and so is followed from there
 Names = dict[str, Value]
+CHOOSING = {"&&", "||", "??"}
+MAX_TEXT = 20_000
 
 
 @dataclass(eq=False, slots=True)
@@ -190,3 +192,57 @@ def element_of(value: Value) -> Value:
 def entry(key: Value, item: Value) -> Many:
     """`[key, item]`."""
     return Many(one_of([key, item]), items=(key, item))
+
+
+class Variable(Value):
+    """A `let`. Closures and inner blocks share it, and it may be any of the things that it is given."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+    def assign(self, value: Value) -> None:
+        is_typed = type(self.value) in (Instance, Shape, OneOf) and type(value) not in (Claim, LockRows)
+        if not is_typed:
+            self.value = either(self.value, value, "?")
+
+
+def more_telling(declared: Value, inferred: Value) -> Value:
+    """The declared type, unless the expression tells more: which object, which state, which text."""
+    kind = type(inferred)
+    if declared is UNKNOWN or kind in (Claim, LockRows, Function):
+        return inferred
+    if declared is CALLBACK:
+        return inferred if inferred is CALLBACK else UNKNOWN
+    if type(inferred) is Held:
+        return inferred if inferred.value is not UNKNOWN else Held(declared, inferred.state)
+    if (kind is Text and declared is PLAIN) or (kind is Record and type(declared) in (Shape, Foreign)):
+        return inferred
+    if kind is Foreign and type(declared) is Shape:
+        return inferred
+    if type(inferred) is Many and type(inferred.item) is Record and type(declared) is Many:
+        return inferred
+    return declared
+
+
+def either(first: Value, second: Value, operator: str) -> Value:
+    if type(second) is Claim and operator in CHOOSING:
+        # `a || !won` leaves whenever the lock is lost, and `a && !won` does not
+        return second if operator == "??" or second.means_lost == (operator == "||") else PLAIN
+    if type(first) is Text and type(second) is Text:  # either statement may be the one that writes
+        return Text(f"{first.text};\n{second.text}"[:MAX_TEXT] + " ${}")
+    if type(second) is Many and second.item is NOTHING and first is not NOTHING:  # rows ?? []
+        return first
+    if second is PLAIN and type(first) in (Held, Instance, Many):
+        return first
+    return one_of([first, second])
+
+
+def unless_empty(value: Value) -> Value:
+    """`null` and `[]` say nothing of what a variable will hold later."""
+    if value is NOTHING:
+        return UNKNOWN
+    if type(value) is Many and value.item is NOTHING:
+        return Many(UNKNOWN, value.key, value.is_array)
+    return value

@@ -1,0 +1,125 @@
+"""Statements, and how far a guard that one takes stays in force."""
+
+from tree_sitter import Node
+
+from cronctl.effects.values import (
+    NOTHING,
+    PLAIN,
+    UNKNOWN,
+    Claim,
+    Value,
+    Variable,
+    element_of,
+    more_telling,
+)
+from cronctl.effects.walker import Visitors, Walker
+from cronctl.source.typescript.lang.syntax import children, field
+
+EXITS = {"return_statement", "throw_statement", "continue_statement", "break_statement"}
+
+
+def inner_block(walker: Walker, node: Node) -> Value:
+    """A name that it declares again means the outer one afterwards."""
+    outer = walker.names
+    walker.names = dict(outer)
+    walker.block(node)
+    walker.names = outer
+    return UNKNOWN
+
+
+def _variable(walker: Walker, node: Node, may_change: bool) -> None:
+    initialiser = node.child_by_field_id(walker.ids.value)
+    value = walker.visit(initialiser) if initialiser else NOTHING
+    annotation = node.child_by_field_id(walker.ids.type)
+    if annotation:
+        value = more_telling(walker.type(annotation), value)
+    walker.bind(node.child_by_field_id(walker.ids.name), Variable(value) if may_change else value)
+
+
+def declaration(walker: Walker, node: Node) -> Value:
+    may_change = not walker.file.data.startswith(b"const", node.start_byte)
+    for declarator in node.named_children:
+        _variable(walker, declarator, may_change)
+    return UNKNOWN
+
+
+def if_statement(walker: Walker, node: Node) -> Value:
+    condition = node.child_by_field_id(walker.ids.condition)
+    tested = walker.visit(condition)
+    consequence = node.child_by_field_id(walker.ids.consequence)
+    alternative = node.child_by_field_id(walker.ids.alternative)
+    if type(tested) is not Claim:
+        walker.branch(consequence, None)
+        if alternative:
+            walker.branch(alternative, None)
+        return UNKNOWN
+    won, lost = (alternative, consequence) if tested.means_lost else (consequence, alternative)
+    walker.branch(won, tested.guard)
+    walker.branch(lost, None)
+    if _exits(lost):  # if (!acquired) return;
+        walker.guard = walker.guard or tested.guard
+    return UNKNOWN
+
+
+def for_in(walker: Walker, node: Node) -> Value:
+    over = walker.visit(node.child_by_field_id(walker.ids.right))
+    outer = walker.names
+    walker.names = dict(outer)
+    is_keys = walker.text(node.child_by_field_id(walker.ids.operator)) == "in"
+    walker.bind(node.child_by_field_id(walker.ids.left), PLAIN if is_keys else element_of(over))
+    walker.branch(node.child_by_field_id(walker.ids.body), over.guard if type(over) is Claim else None)
+    walker.names = outer
+    return UNKNOWN
+
+
+def loop(walker: Walker, node: Node) -> Value:
+    outer = walker.guard
+    walker.each_child(node)
+    walker.guard = outer
+    return UNKNOWN
+
+
+def try_statement(walker: Walker, node: Node) -> Value:
+    """A guard that is taken in it holds afterwards only if a failure leaves the function."""
+    outer = walker.guard
+    walker.visit(field(node, "body"))
+    inner, walker.guard = walker.guard, outer
+    handler = field(node, "handler")
+    walker.branch(handler, inner)  # what it writes is the work's own failure
+    walker.branch(field(node, "finalizer"), inner)
+    if handler is None or _exits(field(handler, "body")):
+        walker.guard = inner
+    return UNKNOWN
+
+
+def catch_clause(walker: Walker, node: Node) -> Value:
+    walker.bind(node.child_by_field_id(walker.ids.parameter), PLAIN)
+    return walker.branch(node.child_by_field_id(walker.ids.body), None)
+
+
+def return_statement(walker: Walker, node: Node) -> Value:
+    value = walker.visit(node.named_child(0)) if node.named_child_count else NOTHING
+    walker.returned.append((value, walker.guard))
+    return UNKNOWN
+
+
+def _exits(node: Node | None) -> bool:
+    while node and node.type in ("statement_block", "else_clause"):
+        node = next(reversed(children(node)), None)
+    return node is not None and node.type in EXITS
+
+
+VISITORS: Visitors = {
+    "statement_block": inner_block,
+    "lexical_declaration": declaration,
+    "variable_declaration": declaration,
+    "if_statement": if_statement,
+    "for_in_statement": for_in,
+    "for_statement": loop,
+    "while_statement": loop,
+    "do_statement": loop,
+    "switch_case": loop,
+    "try_statement": try_statement,
+    "catch_clause": catch_clause,
+    "return_statement": return_statement,
+}
