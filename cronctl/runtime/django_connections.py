@@ -2,10 +2,15 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
+from threading import get_ident
 
-from asgiref.sync import AsyncToSync, SyncToAsync, ThreadSensitiveContext
+import asgiref
+from asgiref.sync import AsyncToSync, SyncToAsync, ThreadSensitiveContext, async_to_sync, sync_to_async
 from django.db import Error, connections
+
+from cronctl.errors import CronctlError
 
 
 @contextmanager
@@ -39,8 +44,32 @@ def on_own_thread() -> Iterator[None]:
         thread.shutdown(wait=False)
 
 
+def calls_sent_to(thread: Executor) -> AbstractContextManager[None]:
+    if not can_redirect_calls():
+        raise CronctlError(
+            f"With asgiref {asgiref.__version__}, cronctl cannot keep async ORM calls inside a transaction, so it runs"
+            " no async code beside Django.\nUpgrade cronctl, or go back to an earlier asgiref."
+        )
+    return _redirected(thread)
+
+
+@cache
+def can_redirect_calls() -> bool:
+    """It takes undocumented parts of asgiref. If those changed, writes could go round the fence with no error."""
+
+    async def arrives_on(thread: Executor) -> bool:
+        with _redirected(thread):
+            return await sync_to_async(get_ident)() == thread.submit(get_ident).result()
+
+    with ThreadPoolExecutor(1) as caller, ThreadPoolExecutor(1) as target:
+        try:
+            return caller.submit(lambda: async_to_sync(arrives_on)(target)).result()
+        except (AttributeError, TypeError):
+            return False
+
+
 @contextmanager
-def calls_sent_to(thread: Executor) -> Iterator[None]:
+def _redirected(thread: Executor) -> Iterator[None]:
     """Entering a ThreadSensitiveContext would not do: it picks the thread itself, and does nothing inside another."""
     context = ThreadSensitiveContext()
     SyncToAsync.context_to_thread_executor[context] = thread

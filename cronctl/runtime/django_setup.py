@@ -1,6 +1,7 @@
 """Setting Django up before a module of jobs imports its models."""
 
 import os
+import re
 import runpy
 import sys
 from collections.abc import Iterable
@@ -9,10 +10,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 SETTINGS_VARIABLE = "DJANGO_SETTINGS_MODULE"
+CALLS_SETUP = re.compile(rb"^django\.setup\(", re.MULTILINE)  # at the top level, and not under `if __name__`
 
 
-def set_up_django(folders: Iterable[Path], own_modules: Iterable[str], root: Path) -> None:
-    """With the first `manage.py` in these folders, or else the variable. Does nothing in any other project."""
+def set_up_django(folders: Iterable[Path], own_modules: Iterable[str]) -> None:
+    """With the first `manage.py` in these folders, or else the variable. Does nothing in any other project.
+
+    `own_modules` go first, since the settings that they choose need not be those of manage.py.
+    """
     if _has_begun():
         return
     manage = next((folder / "manage.py" for folder in folders if _mentions(folder / "manage.py", b"django")), None)
@@ -20,13 +25,22 @@ def set_up_django(folders: Iterable[Path], own_modules: Iterable[str], root: Pat
         return
     if manage and str(manage.parent) not in sys.path:
         sys.path.insert(0, str(manage.parent))
-    for name in own_modules:  # config/asgi.py chooses its own settings, which need not be those of manage.py
-        if _mentions(root / f"{name.replace('.', '/')}.py", SETTINGS_VARIABLE.encode()):
-            import_module(name)
+    for name in own_modules:
+        import_module(name)
     if manage and not _has_begun():
         _run_preamble(manage)
     if not _has_begun():
         import_module("django").setup()
+
+
+def chooses_settings(file: Path) -> bool:
+    """As config/asgi.py does."""
+    return _mentions(file, SETTINGS_VARIABLE.encode())
+
+
+def sets_django_up(file: Path) -> bool:
+    """As a module of jobs does that also runs as a script."""
+    return chooses_settings(file) and CALLS_SETUP.search(file.read_bytes()) is not None
 
 
 def _has_begun() -> bool:

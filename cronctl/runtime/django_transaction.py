@@ -9,6 +9,7 @@ from math import ceil
 from typing import Any
 from weakref import WeakSet
 
+from django import VERSION, get_version
 from django.db import DEFAULT_DB_ALIAS, Error, connections, transaction
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
@@ -26,6 +27,7 @@ IDENTITY = """
     SELECT current_database(), extract(epoch FROM pg_postmaster_start_time())::text, to_regclass('cron_lease')::oid
 """
 READ = re.compile(r"[\s(]*(SELECT|SHOW|SET|PRAGMA|BEGIN|SAVEPOINT|RELEASE|ROLLBACK)\b", re.IGNORECASE)
+UNDOCUMENTED = ("run_on_commit", "needs_rollback", "closed_in_transaction")  # what is used of Django's connection
 BROKEN = (
     "Django has marked this transaction for rollback, so it cannot commit.\n"
     "To go on after a database error, catch it outside a `transaction.atomic()` block of its own."
@@ -86,6 +88,11 @@ class DjangoTransactions:
 def atomic(engine: Engine) -> Iterator[Connection]:
     """Django commits at the end of the block, and only if the lent connection's transaction did."""
     django = connections[DEFAULT_DB_ALIAS]
+    if VERSION < (4, 2) or not all(hasattr(django, name) for name in UNDOCUMENTED):
+        raise CronctlError(
+            f"cronctl cannot share a transaction with Django {get_version()}, so it opens none.\n"
+            "It takes Django 4.2 or later. For a newer Django than this cronctl knows, upgrade cronctl."
+        )
     if not django.settings_dict["AUTOCOMMIT"]:
         raise CronctlError("Django's AUTOCOMMIT setting is off, so `atomic` would commit nothing. Turn it on.")
     with transaction.atomic(), ExitStack() as refusals:  # these end first: an on_commit callback may write anywhere

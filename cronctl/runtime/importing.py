@@ -11,7 +11,7 @@ from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.jobs import EXEC
 from cronctl.runtime.declaration import JOBS_ATTRIBUTE
-from cronctl.runtime.django_setup import set_up_django
+from cronctl.runtime.django_setup import chooses_settings, set_up_django, sets_django_up
 from cronctl.runtime.log import describe_error, log
 from cronctl.schedulers import CRONCTL
 
@@ -23,7 +23,8 @@ def import_named(name: str, config: Config) -> ModuleType:
             sys.path.insert(0, str(folder))
     if name.endswith(".py") and Path(name).is_file():
         file = Path(name).resolve()
-        _set_up_django([folder for folder in file.parents if folder.is_relative_to(config.root)], [], config)
+        if not sets_django_up(file):
+            _set_up_django([folder for folder in file.parents if folder.is_relative_to(config.root)], [], config)
         name = _module_name(file, config.root)
     else:
         _set_up_django([], [name], config)
@@ -34,8 +35,14 @@ def import_named(name: str, config: Config) -> ModuleType:
 
 
 def _set_up_django(folders: list[Path], modules: list[str], config: Config) -> None:
+    roots = [config.root, config.root / "src"]
+    own_modules = [
+        name
+        for name in (*modules, *config.scheduler.modules)
+        if any(chooses_settings(root / f"{name.replace('.', '/')}.py") for root in roots)
+    ]
     try:
-        set_up_django([*folders, config.root, config.root / "src"], [*modules, *config.scheduler.modules], config.root)
+        set_up_django([*folders, *roots], own_modules)
     except Exception as error:
         raise CronctlError(f"Setting Django up failed{_failing_line(error)}: {describe_error(error)}") from error
 
@@ -53,6 +60,7 @@ def import_inventoried(config: Config) -> list[ModuleType]:
             log.warning("%s:%d was passed over: %s", sign.file, sign.line, sign.what)
     jobs = [job for job in inventory.jobs if job.scheduler == CRONCTL.name and job.via != EXEC]
     files = [(config.root / name).resolve() for name in sorted({job.file for job in jobs})]
+    files.sort(key=sets_django_up, reverse=True)  # before manage.py can choose other settings
     loaded = _modules_by_file({file.name for file in files})
     modules = [loaded.get(file) or _import_file(file, config) for file in files]
     declared = {declaration.name for module in modules for declaration in vars(module).get(JOBS_ATTRIBUTE, ())}

@@ -163,11 +163,11 @@ class FencedTransaction:
         thread = self._open_thread()
         self._async = AsyncConnection(thread)
         try:
+            self._orm_calls.enter_context(async_orm_on(thread))
             await self._async._open(self.__enter__)
         except BaseException as error:
             await self.__aexit__(type(error), error, error.__traceback__)
             raise
-        self._orm_calls.enter_context(async_orm_on(thread))
         return self._async
 
     async def __aexit__(

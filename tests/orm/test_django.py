@@ -63,6 +63,14 @@ def test_a_module_that_sets_django_up_keeps_its_own_settings(shop, cronctl):
     assert "the settings of the worker" in cronctl("run", "shop.jobs", "--once", "broken", cwd=shop).out
 
 
+def test_a_module_of_jobs_that_sets_django_up_keeps_its_own_settings(shop, cronctl):
+    (shop / "config/worker.py").write_text("from config.settings import *\nprint('the settings of the worker')")
+    setup = "import os, django\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'config.worker')\ndjango.setup()\n"
+    job = "from cronctl import Scope, job\n@job('0 1 * * *', scope=Scope.WORKER)\ndef other(): pass"
+    (shop / "worker.py").write_text(setup + job)
+    assert "the settings of the worker" in cronctl("run", "--once", "broken", cwd=shop).out
+
+
 @pytest.mark.parametrize("level", ["INFO", "ERROR"])
 def test_logging_settings_neither_silence_nor_double_the_scheduler_s_lines(shop, environment, level):
     handlers = {"console": {"class": "logging.StreamHandler", "level": level}}

@@ -108,6 +108,29 @@ def test_an_async_job_s_orm_calls_are_fenced_each_in_its_own_transaction(store):
     assert (once(body).outcome, once(through_asgiref).outcome, states()) == ("lost", "succeeded", ["kept"])
 
 
+def test_a_release_whose_undocumented_parts_have_changed_is_refused(store, monkeypatch, request):
+    from cronctl.runtime.django_connections import can_redirect_calls
+
+    async def body(run):
+        async with run.transaction():
+            await Payout.objects.acreate()
+
+    def on_own_thread(call, *arguments):
+        return asyncio.to_thread(call.func, *arguments)
+
+    can_redirect_calls.cache_clear()
+    request.addfinalizer(can_redirect_calls.cache_clear)
+    monkeypatch.setattr("asgiref.sync.SyncToAsync.__call__", on_own_thread)
+    assert "With asgiref" in once(body).error
+    monkeypatch.undo()
+
+    Payout.objects.create()
+    monkeypatch.setattr("cronctl.runtime.django_transaction.VERSION", (4, 1))
+    with pytest.raises(Exception, match="cannot share a transaction"):
+        testing.run_job(jobs.pay_out)
+    assert states() == ["due"]
+
+
 def test_a_swallowed_database_error_fails_the_transaction_that_django_would_undo_in_silence(store):
     def body(run):
         with run.transaction():
