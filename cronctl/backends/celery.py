@@ -6,6 +6,7 @@ from cronctl.backends.snapshot import StoredSchedule
 from cronctl.history import SENT, PastRun
 
 BUILT_IN = "celery.backend_cleanup"  # beat adds it by itself
+CRON_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
 HISTORY = "keeps only when beat last sent each task, and not whether a worker ran it"
 UNKNOWN_OUTCOME = "whether a worker ran what beat sent, or how that ended: {title} keeps no outcomes."
 ALREADY_SENT = "What beat has already sent to the broker still runs."

@@ -27,7 +27,6 @@ READ_BACK_SECONDS = 11.0  # two of beat's polls
 MAX_REWRITES = 5
 TRIGGER_LASTS = timedelta(hours=1)  # so that a beat which comes back next week does not send it
 MESSAGE_COLUMNS = ("task", "args", "kwargs", "headers", "queue", "exchange", "routing_key", "priority")
-CRON_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
 
 TASKS = table(
     "django_celery_beat_periodictask",
@@ -37,7 +36,7 @@ TASKS = table(
     *(column(name, Timestamp) for name in ("last_run_at", "date_changed", "start_time", "expires")),
 )
 INTERVALS = table("django_celery_beat_intervalschedule", *map(column, ("id", "every", "period")))
-CRONTABS = table("django_celery_beat_crontabschedule", *map(column, ("id", "timezone", *CRON_FIELDS)))
+CRONTABS = table("django_celery_beat_crontabschedule", *map(column, ("id", "timezone", *celery.CRON_FIELDS)))
 CLOCKED = table("django_celery_beat_clockedschedule", column("id"), column("clocked_time", Timestamp))
 CHANGES = table("django_celery_beat_periodictasks", column("ident"), column("last_update", Timestamp))
 
@@ -90,14 +89,17 @@ class DjangoCeleryBeat(SchedulerStore):
     def _schedule(self, row: dict[str, Any]) -> StoredSchedule:
         cron = every_seconds = None
         if row["crontab_id"]:
-            cron = " ".join(row[field].replace(" ", "") for field in CRON_FIELDS)
+            cron = " ".join(row[field].replace(" ", "") for field in celery.CRON_FIELDS)
         elif row["interval_id"]:
             every_seconds = timedelta(**{row["period"]: row["every"]}).total_seconds()
 
         runs_once = row["one_off"] or row["clocked_id"] is not None
         has_expired = row["expires"] is not None and row["expires"] <= self.session.now
+        # Beat disables a one-off row that it has sent, and resets its count, so only its time tells that from a pause.
+        starts = row["clocked_time"] or row["start_time"]
+        is_to_come = starts is not None and starts > self.session.now
         state = None
-        if has_expired or (runs_once and (row["total_run_count"] or not row["enabled"])):
+        if has_expired or (runs_once and (row["total_run_count"] or not (row["enabled"] or is_to_come))):
             state = ScheduleState.ENDED
         elif not row["enabled"]:
             state = ScheduleState.PAUSED

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import Any, Self
 
@@ -24,6 +24,7 @@ from cronctl.text.words import format_duration
 COMMAND = "kubectl get cronjobs,jobs -o json"
 TICK_ANNOTATION = "batch.kubernetes.io/cronjob-scheduled-timestamp"
 ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(?P<zone>\S+)\s+(?P<cron>.*)")  # only objects from before 1.29 have it
+PILED_UP_AFTER = timedelta(hours=1)
 
 Object = dict[str, Any]
 
@@ -59,7 +60,7 @@ class Kubernetes(SchedulerStore):
 
     def snapshot(self, parts: Part = Part.ALL) -> Snapshot:
         switches = [Switch(key) for key in paused_keys(self.schedules, self.name)]
-        runs = [_latest_run(name, self.runs[name], cronjob) for name, cronjob in self.cronjobs.items()]
+        runs = [_latest_run(one, self.runs[one.name], self.cronjobs[one.name], self.at) for one in self.schedules]
         return Snapshot(self.at, schedules=self.schedules, switches=switches, runs=runs).only(parts)
 
     def past_runs(self, schedules: Sequence[StoredSchedule], wanted: RunFilter) -> list[PastRun]:
@@ -145,16 +146,28 @@ def _run(name: str, number: int, job: Object) -> PastRun:
     return PastRun.elsewhere(name, number, started, outcome, tick=tick, ended=ended, error=error)
 
 
-def _latest_run(name: str, runs: Sequence[PastRun], cronjob: Object) -> LatestRun:
+def _latest_run(stored: StoredSchedule, runs: Sequence[PastRun], cronjob: Object, now: datetime) -> LatestRun:
     """Successes may be deleted sooner than failures, so a failure counts only after the CronJob's last success."""
     last_success = _time(cronjob.get("status", {}).get("lastSuccessfulTime"))
-    last_tick = _time(cronjob.get("status", {}).get("lastScheduleTime"))
+    name, last_tick = stored.name, stored.last_tick
     ended = [run for run in runs if run.outcome != Outcome.RUNNING]
     failures = list(takewhile(lambda run: run.outcome != Outcome.SUCCEEDED, reversed(ended)))
     failures = [run for run in failures if not last_success or run.ended >= last_success]
     if failures:
         return LatestRun(name, failures[0].outcome, failures[0].ended, len(failures), failures[0].error)
-    if last_success and (not last_tick or last_success >= last_tick or len(ended) < len(runs)):
+
+    # A Job whose pod cannot start never fails. Under `Allow` the next ones pile up beside it.
+    active = [run for run in runs if run.outcome == Outcome.RUNNING]
+    stuck = [run for run in active if not last_success or run.started > last_success]
+    if len(stuck) > 1 and now - stuck[0].started > PILED_UP_AFTER:
+        error = f"the oldest began {format_duration(now - stuck[0].started)} ago: see whether their pods can start"
+        return LatestRun(name, Outcome.RUNNING, None, len(stuck), error)
+
+    if last_success and (not last_tick or last_success >= last_tick):
+        return LatestRun(name, Outcome.SUCCEEDED, last_success)
+    # Under `Replace` each is deleted by the next, so a success counts only if no tick lies between it and this run.
+    following = last_success and stored.tick_after(last_success)
+    if active and following and last_tick and following >= last_tick:
         return LatestRun(name, Outcome.SUCCEEDED, last_success)
     return LatestRun(name, outcome=None, finished=None)
 
@@ -170,9 +183,10 @@ def _schedule(name: str, cronjob: Object, runs: Sequence[PastRun]) -> StoredSche
         cron = None
 
     last_tick = _time(status.get("lastScheduleTime"))
+    running_since = min((run.started for run in runs if run.outcome == Outcome.RUNNING), default=None)
     blocked_since = None
     if spec.get("concurrencyPolicy") == "Forbid" and status.get("active"):
-        blocked_since = min((run.started for run in runs if run.outcome == Outcome.RUNNING), default=last_tick)
+        blocked_since = running_since or last_tick
     # `Forbid` skips the ticks that fall in a run, and starts none of them that is past its deadline by the run's end.
     since = _time(cronjob["metadata"]["creationTimestamp"])
     if spec.get("concurrencyPolicy") == "Forbid" and since:
@@ -187,6 +201,9 @@ def _schedule(name: str, cronjob: Object, runs: Sequence[PastRun]) -> StoredSche
         since=since,
         aliases=frozenset((_name(cronjob), _full_name(cronjob))),
         state=ScheduleState.PAUSED if spec.get("suspend") else None,
-        removal=_kubectl(cronjob, "delete", "cronjob", _name(cronjob)),
+        removal=f"`{_kubectl(cronjob, 'delete', 'cronjob', _name(cronjob))}`. "
+        "If a chart or another project deploys it, list it under lint.ignore",
+        from_source=not cronjob["metadata"].get("ownerReferences"),  # an operator made it, as for a database's backups
         blocked_since=blocked_since,
+        running_since=running_since or blocked_since,
     )

@@ -1,5 +1,6 @@
 """procrastinate's tables, from 3.1 on. They hold ticks, runs and workers; the schedules are only in the source."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
@@ -21,7 +22,8 @@ from cronctl.schedulers import PROCRASTINATE
 from cronctl.text.words import format_duration, plural
 
 TABLES = ("procrastinate_periodic_defers", "procrastinate_jobs", "procrastinate_events", "procrastinate_workers")
-STALLED_AFTER = timedelta(seconds=30)  # procrastinate's own limit, for a heartbeat every 10 s
+STALLED_AFTER = timedelta(seconds=30)  # procrastinate's own limit
+HEARTBEAT_GAP = timedelta(seconds=11)  # one comes every 10 s
 OUTCOMES = {"succeeded": Outcome.SUCCEEDED, "failed": Outcome.FAILED, "aborted": "cancelled", "todo": Outcome.FAILED}
 
 # A row for each periodic task. Its jobs have no index by task, so they are all read in one pass.
@@ -69,6 +71,12 @@ RUNS = """
     ) AS times
     WHERE age <= coalesce(:most, age) AND started IS NOT NULL
 """
+# A worker that was told to stop sends no more heartbeats, and waits for its jobs without limit. So does one whose event
+# loop is blocked. Its pooled connections then stay open and unused; a worker that polls uses each of its own in turn.
+LINGERING = """
+    SELECT pid, query_start, concat(usename, '@', client_addr) AS client FROM pg_stat_activity
+    WHERE datname = current_database() AND state = 'idle' AND query = 'COMMIT' AND query_start < :now - interval '20 s'
+"""
 STATUSES = "SELECT status::text FROM procrastinate_jobs WHERE id = ANY(:ids)"
 HOLDER = """
     SELECT worker_id, last_heartbeat, statement_timestamp() AS now
@@ -87,6 +95,7 @@ DEFER_COPY = """
     FROM procrastinate_jobs WHERE id = :id
     ON CONFLICT DO NOTHING RETURNING id
 """
+FINISH = "SELECT procrastinate_finish_job_v1({id:d}, 'failed', false)"
 ABORT = """
     SELECT procrastinate_cancel_job_v1(id, true, false)
     FROM (SELECT id FROM procrastinate_jobs WHERE id = :id AND status = 'doing' FOR UPDATE) AS running
@@ -141,8 +150,23 @@ class Procrastinate(SchedulerStore):
     def _running(self) -> Sequence[Row[Any]]:
         return self._rows(RUNNING)
 
+    @cached_property
+    def _lingering(self) -> Sequence[Row[Any]]:
+        return self._rows(LINGERING, now=self.session.now)
+
+    def _silent_pool(self, job: Row[Any]) -> list[int]:
+        """One client's connections that fell silent with the heartbeat of this job's worker. A kill leaves none."""
+        if job.last_heartbeat is None:
+            return []
+        pools = defaultdict(list)
+        for connection in self._lingering:
+            if abs(connection.query_start - job.last_heartbeat) <= HEARTBEAT_GAP:
+                pools[connection.client].append(connection.pid)
+        return next((pids for pids in pools.values() if len(pids) > 1), [])
+
     def _schedules(self) -> list[StoredSchedule]:
-        running = {job.task_name: job.started for job in reversed(self._running) if _is_alive(job, self.session.now)}
+        going = [job for job in self._running if self._lock(job).state is not LockState.DEAD]
+        running = {job.task_name: job.started for job in reversed(going)}
         return [
             StoredSchedule(
                 name=task.task_name,
@@ -154,6 +178,7 @@ class Procrastinate(SchedulerStore):
                 unread=("schedule",),
                 waiting_since=task.waiting_since,
                 blocked_since=running.get(task.task_name),
+                running_since=running.get(task.task_name),
             )
             for task in self._tasks
         ]
@@ -163,12 +188,19 @@ class Procrastinate(SchedulerStore):
         if job.last_heartbeat:
             silence = format_duration(self.session.now - job.last_heartbeat)
             evidence = f"the last heartbeat of worker {job.worker_id} was {silence} ago"
+        state = LockState.LIVE
+        if not _is_alive(job, self.session.now):
+            state = LockState.DEAD
+            pids = self._silent_pool(job)
+            if pids:
+                state = LockState.UNKNOWN
+                evidence += f", but connections that fell silent with it are open (pids {', '.join(map(str, pids))})"
         return Lock(
             name=job.lock or job.task_name,
             stored_in=self.name,
             job=job.task_name,
             holder=f"run {job.id}",
-            state=LockState.LIVE if _is_alive(job, self.session.now) else LockState.DEAD,
+            state=state,
             since=job.started,
             evidence=evidence,
         )
@@ -199,10 +231,17 @@ class Procrastinate(SchedulerStore):
 
     def plan_unlock(self, lock: Lock) -> Plan:
         job = next(job for job in self._running if f"run {job.id}" == lock.holder)
+        if lock.state is LockState.UNKNOWN:
+            raise Refused(
+                f"{lock.holder} of {lock.job} may still be going: {lock.evidence}.\n"
+                "A worker that is stopping, or whose event loop is blocked, looks like that. Wait for it or kill it.\n"
+                f"If you know that it is gone: {FINISH.format(id=job.id)}"
+            )
         change = Change(lock.name, f"held by {lock.holder} of {lock.job}", "released; the run is marked failed")
         notes = [
             "A run that waits for this lock starts at once, with its old tick. The dead run is not repeated.",
-            "A worker whose event loop is blocked sends no heartbeat either, and would go on beside the next run.",
+            "A worker that is stopping or blocked sends no heartbeat either, and would go on beside the next run. "
+            "Make sure that its process is gone.",
         ]
         return Plan([change], partial(self._unlock, job, change), notes)
 
@@ -213,8 +252,7 @@ class Procrastinate(SchedulerStore):
                 return [f"Run {job.id} ended meanwhile."]
             if _is_alive(holder, holder.now):
                 raise Refused(f"Worker {holder.worker_id} is alive, and has run {job.id}. The lock was left alone.")
-            finish = text("SELECT procrastinate_finish_job_v1(:id, 'failed', false)")
-            transaction.connection.execute(finish, {"id": job.id})
+            transaction.connection.execute(text(FINISH.format(id=job.id)))
             transaction.record([change])
         return []
 
@@ -251,7 +289,7 @@ class Procrastinate(SchedulerStore):
         running = [one for one in self._running if one.task_name == job.name]
         live = [one.id for one in running if _is_alive(one, self.session.now)]
         if running and not live:
-            raise Refused(f"The worker of {job.name} is dead. `cronctl lease release` ends its run.")
+            raise Refused(f"The worker of {job.name} is silent, and would not hear. `cronctl lease list` says more.")
         if not live:
             raise Refused(f"{job.name} is not running, so there is nothing to cancel.")
         changes = {run: Change(f"job {job.name}", f"run {run} is going", "asked to abort") for run in live}

@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 MAX_ATTEMPTS = 20  # beat writes to an entry's hash at each send, which fails a transaction that watches it
 LOOP_MARGIN = 1.1  # a loop also takes time to send
 POLL_SECONDS = 0.25
-CRON_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
 TIME_FIELDS = ("year", "month", "day", "hour", "minute", "second", "microsecond")
 
 
@@ -90,7 +89,7 @@ class RedBeat(SchedulerStore):
                 continue
             name = key.removeprefix(self.prefix)
             try:
-                schedules.append(_schedule(name, definition, meta, scores[key], is_static=name in statics))
+                schedules.append(_schedule(name, definition, meta, scores[key], at, is_static=name in statics))
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise CronctlError(f"{key} at {self.location} is not an entry as RedBeat writes them.") from None
 
@@ -106,7 +105,7 @@ class RedBeat(SchedulerStore):
         """It names no process, and one look at its time to live does not tell when it was last renewed."""
         last_send = max((stored.last_tick for stored in schedules if stored.last_tick), default=None)
         state, evidence = LockState.UNKNOWN, "only watching it tells whether a beat still renews it"
-        owed = [stored.due() for stored in schedules if stored.state is None and stored.last_tick]
+        owed = [stored.due() for stored in schedules if self._shows_each_loop(stored)]
         owed_since_last_send = [due for due in owed if due and last_send and due > last_send]
         if owed_since_last_send:
             silence = (at - min(owed_since_last_send)).total_seconds()
@@ -122,6 +121,16 @@ class RedBeat(SchedulerStore):
             expires=expires,
             evidence=evidence,
         )
+
+    def _shows_each_loop(self, stored: StoredSchedule) -> bool:
+        """A live beat may pass over a rarer tick, by `beat_cron_starting_deadline` or after a change of zone."""
+        due = stored.due()
+        if stored.state or not stored.last_tick or not due:
+            return False
+        if stored.every_seconds is not None:
+            return True
+        following = stored.tick_after(due)
+        return following is not None and (following - due).total_seconds() <= self.longest_loop
 
     def past_runs(self, schedules: Sequence[StoredSchedule], wanted: RunFilter) -> list[PastRun]:
         return celery.last_sends(schedules)
@@ -210,7 +219,9 @@ class RedBeat(SchedulerStore):
         return []
 
 
-def _schedule(name: str, definition_json: str, meta_json: str | None, score: int, *, is_static: bool) -> StoredSchedule:
+def _schedule(
+    name: str, definition_json: str, meta_json: str | None, score: int, now: datetime, *, is_static: bool
+) -> StoredSchedule:
     """A score is only the earliest that a run can be: a beat that starts sets it too low."""
     definition, meta = json.loads(definition_json), json.loads(meta_json or "{}")
     schedule, last_run = definition["schedule"], meta.get("last_run_at")
@@ -219,7 +230,7 @@ def _schedule(name: str, definition_json: str, meta_json: str | None, score: int
         since = _to_datetime(last_run)
         zone = _zone_name(last_run.get("timezone", "UTC"))  # a crontab is in the application's zone, as this time is
     if schedule["__type__"] == "crontab":
-        cron = " ".join(_field_text(schedule[field]) for field in CRON_FIELDS)
+        cron = " ".join(_field_text(schedule[field]) for field in celery.CRON_FIELDS)
     elif schedule["__type__"] == "interval":
         every_seconds = float(schedule["every"])
 
@@ -228,6 +239,8 @@ def _schedule(name: str, definition_json: str, meta_json: str | None, score: int
         state = ScheduleState.ENDED
     else:
         next_run = datetime.fromtimestamp(score, UTC)
+        if next_run < now and cron is None and every_seconds is None:  # an rrule, which may not be due yet
+            next_run = None
         if not definition.get("enabled", True):
             state = ScheduleState.PAUSED
     has_run = "total_run_count" in meta  # until then, its `last_run_at` is when it was made

@@ -71,6 +71,7 @@ class StoredSchedule(NamedTuple):
     run_count: int | None = None
     waiting_since: datetime | None = None  # of its oldest run that no worker has taken
     blocked_since: datetime | None = None  # the start of a run that holds back its ticks
+    running_since: datetime | None = None  # of its oldest run that is going, whether it holds them back or not
 
     @property
     def names(self) -> set[str]:

@@ -88,12 +88,15 @@ class Comparison:
     def check_declared(self) -> Iterator[Finding]:
         # A job with no lane is on its decorator's default queue, which was read if another such job was found.
         found_on_default_queue = {job.via for _, job in self.matches if job.lane is None}
+        deployed_names = {name for name, _ in self.matches}
         for declared in self.named:
             job = declared.job
             is_on_default_queue = job.lane is None and "lane" not in job.unread
             if declared in self.matches:
                 yield from self._check_lane(declared)
                 yield from self._check_schedule(declared)
+            elif not self.has_queues and job.registered is None and declared.name in deployed_names:
+                continue  # overlays/staging/payout.yaml, beside the base/payout.yaml that is deployed here
             elif self._was_read(job.lane) or (is_on_default_queue and job.via in found_on_default_queue):
                 yield self._missing(declared)
             elif job.lane is None:

@@ -23,7 +23,7 @@ LONG_RUN = timedelta(minutes=5)  # these stores keep no timeout, so a longer run
 BLOCKED_TOO_LONG = timedelta(hours=1)  # for a tick behind a run that is still going
 LONGEST_WAIT = timedelta(minutes=5)  # for a run in its queue
 MADE_UP_AT_BOOT = timedelta(minutes=10)  # procrastinate defers a tick that is no older, so such a job has a row
-ENDINGS: dict[str | None, str] = {Outcome.TIMED_OUT: "was cancelled at its timeout"}
+ENDINGS: dict[str | None, str] = {Outcome.TIMED_OUT: "was cancelled at its timeout", Outcome.RUNNING: "has not ended"}
 
 
 class JobCondition(StrEnum):
@@ -78,12 +78,14 @@ class SchedulerReview:
         self.queues = {queue.name: queue for queue in self.snapshot.queues or ()}
 
         self.jobs = [job.as_kept_by(store.profile.scheduler) for job in inventory.jobs] if inventory else []
-        self.declared = [job for job in self.jobs if store.owns(job)]
+        self.stored_names = {name for stored in self.schedules for name in stored.names}
+        present = [job for job in self.jobs if store.owns(job) and names_of(job) & self.stored_names]
+        self.source_names_store = any(job.outlives_source for job in present)
+        self.declared = [job for job in self.jobs if self.owns(job)]
         self.by_name: dict[str, list[Job]] = defaultdict(list)
         for job in self.declared:
             for name in names_of(job):
                 self.by_name[name].append(job)
-        self.stored_names = {name for stored in self.schedules for name in stored.names}
         # Celery and APScheduler have several stores, so one with none of the source's jobs may not be the one in use.
         chosen_by = self.profile.chosen_by
         is_chosen = any(chosen_by and (job.scheduler_class or "").endswith(chosen_by) for job in self.declared)
@@ -99,6 +101,11 @@ class SchedulerReview:
             jobs=[job for _, job in self.judged],
             locks=list(self.snapshot.locks or ()),
         )
+
+    def owns(self, job: Job) -> bool:
+        """Not `add_job(..., jobstore="memory")`, where the source puts other jobs in this store."""
+        is_kept_apart = self.source_names_store and job.outlives_source is False
+        return self.store.owns(job) and not (is_kept_apart and names_of(job).isdisjoint(self.stored_names))
 
     @property
     def has_judged(self) -> bool:
@@ -159,7 +166,7 @@ class SchedulerReview:
             return JobCondition.OVERDUE
         if run.failures:
             return JobCondition.FAILING
-        if stored.blocked_since:
+        if stored.running_since:
             return JobCondition.RUNNING
         if due is None:
             return JobCondition.UNKNOWN
@@ -279,7 +286,7 @@ class SchedulerReview:
             return
         if self.profile.lists_every_job:
             store, all_read = self.profile.title, self.inventory.complete
-            yield from find_drift(self.snapshot, self.jobs, self.store.owns, store=store, all_read=all_read)
+            yield from find_drift(self.snapshot, self.jobs, self.owns, store=store, all_read=all_read)
             return
         for job in self._without_a_tick():
             if self._would_have_ticked(job):
@@ -331,13 +338,13 @@ class SchedulerReview:
                 why = f"{title} keeps schedules only in the source, which --source or --inventory gives"
             yield f"whether {join_truncated(undated, 3)} may be overdue: {why}."
         if self.snapshot.runs is not None:
-            unrecorded = [job.name for _, job in active if job.last_outcome is None and job.state != "running"]
+            unrecorded = [job.name for stored, job in active if job.last_outcome is None and not stored.blocked_since]
             if unrecorded:
                 yield f"how the last run of {join_truncated(unrecorded, 3)} went, if any: {title} does not have it."
         long_runs = [
-            f"{stored.name} (running for {format_duration(self.at - stored.blocked_since)})"
+            f"{stored.name} (running for {format_duration(self.at - stored.running_since)})"
             for stored, _ in active
-            if stored.blocked_since and self.at - stored.blocked_since > LONG_RUN
+            if stored.running_since and self.at - stored.running_since > LONG_RUN
         ]
         if long_runs:
             yield f"whether {join_truncated(long_runs, 3)} may be hung."
@@ -356,5 +363,5 @@ class SchedulerReview:
 
 def jobs_elsewhere(reviews: Sequence[SchedulerReview], jobs: Sequence[Job]) -> list[Job]:
     """Those of the source's that none of these stores answers for."""
-    answering = [review.store for review in reviews if review.holds_source]
-    return [job for job in jobs if not any(store.owns(job) for store in answering)]
+    answering = [review for review in reviews if review.holds_source]
+    return [job for job in jobs if not any(review.owns(job) for review in answering)]

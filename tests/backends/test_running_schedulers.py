@@ -125,6 +125,10 @@ def test_redbeat(socket, operate, tmp_path, write):
         actions = [record["action"] for record in operate(None, "audit", *JSON).json["records"]]
         assert actions[-2:] == ["switch enable", "lease release"]
 
+        assert operate(None, "switch", "disable", "nightly", *GO).code == 0
+        beat.start()  # a standby
+        eventually(lambda: found(operate(None, "status", *JSON)) == [("switch-undone", "nightly")], 20)
+
 
 def test_apscheduler(empty_postgres, operate, tmp_path):
     database = empty_postgres
@@ -188,6 +192,28 @@ def test_procrastinate(empty_postgres, operate, tmp_path):
         assert operate(database, "lease", "release", "tasks.payout", *GO).code == 0
         worker.wait_for_runs(2)
         assert found(operate(database, "status", *JSON)) == []
+
+
+def test_a_procrastinate_worker_that_finishes_its_job_before_it_stops_keeps_its_lock(empty_postgres, operate, tmp_path):
+    database = real.create_procrastinate_tables(empty_postgres)
+
+    def lock_states():
+        return [
+            lock["state"] for lock in operate(database, "lease", "list", *JSON).json["locks"] if "pay" in lock["job"]
+        ]
+
+    (tmp_path / "hang").touch()
+    with real.procrastinate(tmp_path, database.url) as worker:
+        eventually(worker.runs)
+        worker.processes[0].terminate()
+        eventually(lambda: "Waiting for job to finish" in (tmp_path / "scheduler.log").read_text())
+        later(database, 40)
+        assert lock_states() == ["unknown"]
+        refused = operate(database, "lease", "release", "money", *GO)
+        assert (refused.code, "may still be going" in refused.err) == (1, True)
+        assert ("lock-dead", "tasks.payout") not in found(operate(database, "status", *JSON))
+    database.engine.dispose()  # this test's own connections fell silent at the same time
+    eventually(lambda: lock_states() == ["dead"])
 
 
 @pytest.mark.parametrize("package", ["bullmq5", "bullmq6"])

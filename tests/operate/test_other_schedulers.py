@@ -3,9 +3,10 @@
 import json
 import os
 import pickle
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
+import redis
 
 from tests.support import bullmq
 from tests.support import other_schedulers as real
@@ -28,6 +29,17 @@ app.conf.beat_schedule = {
 def send(): pass
 @app.task
 def pay(): pass
+"""
+APSCHEDULER = """
+from apscheduler.jobstores.memory import MemoryJobStore
+from apscheduler.jobstores.sqlalchemy import SQLAlchemyJobStore
+from apscheduler.schedulers.blocking import BlockingScheduler
+def work(): pass
+scheduler = BlockingScheduler(jobstores={"default": SQLAlchemyJobStore("sqlite://"), "memory": MemoryJobStore()})
+scheduler.add_job(work, "interval", hours=1, id="payout", replace_existing=True)
+scheduler.add_job(work, "interval", hours=2, id="new", replace_existing=True)
+scheduler.add_job(work, "interval", hours=3, id="cache", jobstore="memory")
+scheduler.start()
 """
 
 
@@ -94,6 +106,19 @@ def test_a_pause_that_nobody_recorded_is_not_ok_and_show_says_so(beat, operate, 
     assert "db upgrade" not in shown + operate(beat, "switch", "list").out + operate(beat, "lease", "list").out
 
 
+def test_a_one_off_row_that_was_paused_before_its_time_can_be_resumed(beat, operate):
+    insert = "INSERT INTO django_celery_beat_clockedschedule (id, clocked_time) VALUES (:id, :at)"
+    sql(beat, insert, id=1, at=f"{ago(-600):%F %T}")
+    sql(beat, insert, id=2, at=f"{ago(600):%F %T}")
+    add_row(beat, "refund", clocked_id=1, one_off=True, last_run_at=None)
+    add_row(beat, "sent", clocked_id=2, one_off=True, last_run_at=None, enabled=False)
+    assert operate(beat, "switch", "disable", "--job", "refund", *GO).code == 0
+    assert states(operate(beat, "status", *JSON)) == {"refund": "paused", "sent": "ended"}
+    assert operate(beat, "switch", "enable", "--job", "refund", *GO).code == 0
+    assert states(operate(beat, "status", *JSON))["refund"] == "scheduled"
+    assert operate(beat, "switch", "enable", "--job", "sent", *GO).code == 1
+
+
 def test_drift_in_beats_table(beat, operate, write):
     write({"tasks.py": SETTINGS + "app.add_periodic_task(60, pay.s())"})
     add_row(beat, "celery.backend_cleanup", crontab_id=8)
@@ -136,8 +161,9 @@ def test_beats_jobs_beside_cronctls_own(beat, operate):
         (SETTINGS, "keeps it in a store: the old row stays"),
         (SETTINGS.replace("app.conf.beat_scheduler", "apps"), "If beat uses django-celery-beat's database"),
         (SETTINGS.replace("django_celery_beat.schedulers:Database", "redbeat.RedBeat"), "key"),
+        (APSCHEDULER.replace("payout", "digest"), "keeps it in a store: the old row stays"),
     ],
-    ids=["chosen", "installed", "redbeat"],
+    ids=["chosen", "installed", "redbeat", "apscheduler"],
 )
 def test_diff_warns_where_a_rename_leaves_a_row(settings, words, operate, write):
     from cronctl.config import Config
@@ -176,11 +202,11 @@ def test_a_folder_of_scripts_is_source_and_the_advice_names_the_store(sqlite, op
 
 
 @pytest.mark.parametrize(
-    ("redis", "rule"),
+    ("url", "rule"),
     [("unix:///absent", "store-unreachable"), ("redis://[cut", "store-unreachable"), ("${UNSET}", "store-unread")],
 )
-def test_a_redis_that_fails_is_a_finding_and_does_not_block_the_database(redis, rule, beat, operate, write):
-    write({"cronctl.yaml": f"queues: {{redis: '{redis}'}}"})
+def test_a_redis_that_fails_is_a_finding_and_does_not_block_the_database(url, rule, beat, operate, write):
+    write({"cronctl.yaml": f"queues: {{redis: '{url}'}}"})
     add_row(beat, "payout", interval_id=1)
     assert found(operate(beat, "status", *JSON)) == [(rule, None)]
     assert found(operate(None, "status", "--db", beat.url, *JSON)) == []
@@ -192,6 +218,29 @@ def test_an_empty_redis_is_not_ok(operate):
     with bullmq.redis_server() as socket:
         result = operate(None, "status", "--redis", f"unix://{socket}")
     assert (result.code, "has no RedBeat schedule" in result.err) == (2, True)
+
+
+def test_what_a_live_redbeat_may_pass_over_does_not_show_its_lock_to_be_dead(operate):
+    from celery.schedules import crontab
+    from redbeat.schedules import rrule
+
+    now = datetime.now(UTC)
+    with bullmq.redis_server() as socket, redis.Redis.from_url(f"unix://{socket}") as client:
+        url = f"unix://{socket}"
+        client.set("redbeat::lock", "token", ex=1500)
+
+        def status_with(name, schedule):
+            """It was last sent two days ago, and a beat that started has lowered its score."""
+            real.save_redbeat_entry(url, name, schedule, last_run_at=now - timedelta(days=2))
+            meta = json.loads(client.hget(f"redbeat:{name}", "meta")) | {"total_run_count": 1}
+            client.hset(f"redbeat:{name}", "meta", json.dumps(meta))
+            client.zadd("redbeat::schedule", {f"redbeat:{name}": now.timestamp() - 3600})
+            return operate(None, "status", "--redis", url, *JSON)
+
+        assert states(status_with("yearly", rrule("YEARLY"))) == {"yearly": "unknown"}
+        dead = ("lock-dead", "redbeat::lock")
+        assert dead not in found(status_with("nightly", crontab(minute=0, hour=2)))
+        assert dead in found(status_with("minutely", crontab()))
 
 
 def test_a_queue_of_an_unknown_version_is_not_paused(operate):
@@ -229,6 +278,15 @@ def test_apschedulers_pickles_are_read_and_never_run(empty_sqlite, operate, tmp_
         "cut": None,
     }
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_job_in_apschedulers_memory_is_not_missed_in_its_table(empty_sqlite, operate, write):
+    write({"tasks.py": APSCHEDULER})
+    with real.apscheduler_on(empty_sqlite) as scheduler:
+        scheduler.add_job("time:time", "interval", hours=1, id="payout")
+    status = operate(empty_sqlite, "status", *JSON)
+    assert found(status) == [("missing-schedule", "new")]
+    assert any("whether cache fail" in line for line in status.json["unknown"])
 
 
 @pytest.fixture
@@ -349,6 +407,40 @@ def test_when_a_cronjob_is_overdue(spec, after, state, cluster):
     cluster.objects["payout"]["spec"] |= spec
     cluster.objects["payout"]["status"]["active"] = [{"name": "payout-1"}]
     assert states(cluster("status", *JSON, after=after))["payout"] == state
+
+
+@pytest.mark.parametrize(
+    ("ages", "last_success", "state", "outcome"),
+    [
+        ([0], 50, "running", "succeeded"),
+        ([0], 7200, "running", None),  # as `Replace` leaves it
+        ([120, 60, 0], 150, "running", None),
+        ([3660, 60, 0], 3700, "failing", "running"),
+        ([3660, 0], 50, "running", "succeeded"),
+    ],
+)
+def test_cronjobs_whose_jobs_never_end_have_not_succeeded(ages, last_success, state, outcome, cluster):
+    status = cluster.objects["payout"]["status"]
+    tick = datetime.fromisoformat(status["lastScheduleTime"])
+    status["lastSuccessfulTime"] = (tick - timedelta(seconds=last_success)).isoformat()
+    job = cluster.objects.pop("payout-29984572")
+    for age in ages:
+        began = (tick - timedelta(seconds=age)).isoformat()
+        cluster.objects[age] = job | {"metadata": job["metadata"] | {"creationTimestamp": began}, "status": {}}
+    result = cluster("status", *JSON)
+    [payout] = [job for job in result.json["schedulers"][0]["jobs"] if job["name"] == "payout"]
+    assert (payout["state"], payout["last_outcome"]) == (state, outcome)
+    assert any("may be hung" in line for line in result.json["unknown"]) == (max(ages) > 300)
+    assert any("last run of payout" in line for line in result.json["unknown"]) == (outcome is None)
+
+
+def test_another_clusters_overlay_and_an_operators_cronjob_are_no_drift(cluster, write):
+    backup = cluster.objects["backup"] = real.kubernetes_objects()["payout"]
+    backup["metadata"] |= {"name": "backup", "uid": "backup", "ownerReferences": [{"kind": "PostgresCluster"}]}
+    manifests = {f"app/base/{name}.yaml": cronjob("* * * * *", name=name) for name in ("payout", "broken")}
+    source = write(manifests | {"app/staging/payout.yaml": cronjob("0 3 * * *", name="payout")})
+    findings = found(cluster("status", "--source", source / "app", *JSON))
+    assert findings == [("job-failing", "broken")]
 
 
 def test_a_cronjob_in_two_namespaces_must_be_named_in_full(cluster):
