@@ -119,7 +119,8 @@ def test_a_run_by_hand_takes_the_lease_and_leaves_the_ticks_alone(database, tmp_
 def test_a_run_by_hand_obeys_the_switches(sqlite, tmp_path, monkeypatch, scope):
     scheduler = scheduler_of(sqlite, tmp_path, declared("payout", scope, flag="Payout"))
     assert asyncio.run(scheduler.run_once("payout")).outcome == "succeeded"
-    sql(sqlite, "INSERT INTO cronctl_switch VALUES ('flag', 'Payout', '2026-01-01 00:00:00', 'test', NULL, NULL)")
+    columns = "kind, name, disabled_at, disabled_by"
+    sql(sqlite, f"INSERT INTO cronctl_switch ({columns}) VALUES ('flag', 'Payout', '2026-01-01 00:00:00', 'test')")
     with pytest.raises(Skipped, match="switched off"):
         asyncio.run(scheduler.run_once("payout"))
     monkeypatch.setenv("DISABLED_PROCESSES", "Payout")

@@ -122,7 +122,8 @@ def test_a_scheduler_follows_a_sqlite_file_that_was_made_again(rig, ops, caplog)
     rig.at(20)
     with closing(Database(rig.database.url, create=True)) as new:
         upgrade(new)
-        sql(new, "INSERT INTO cronctl_switch VALUES ('flag', 'PayOut', '2026-01-01 00:00:00', 'ops', NULL, NULL)")
+        columns = "kind, name, disabled_at, disabled_by"
+        sql(new, f"INSERT INTO cronctl_switch ({columns}) VALUES ('flag', 'PayOut', '2026-01-01 00:00:00', 'ops')")
         rig.at(40, 60)
         assert (payout.ticks, len(sql(new, "SELECT id FROM cronctl_process"))) == ([0], 1)
         sql(new, "DELETE FROM cronctl_switch")

@@ -73,7 +73,8 @@ def test_a_last_tick_in_the_future_is_an_error_until_it_is_dismissed(rig, ops, c
 def test_a_first_run_that_hangs_with_no_timeout_is_not_ok(rig, ops):
     rig.worker(Probe("* * * * * *", blocks=True))
     rig.at(*range(-29, 300, 20))
-    assert ("job-blocking" in ops.findings(), ops("status", "--strict").code) == (True, 1)
+    assert ("job-blocking" in ops.findings(), ops("status").code) == (True, 1)
+    assert "error[job-blocking]" in ops("status").out
 
 
 def test_a_forced_release_says_what_cronctls_scheduler_then_does(rig, ops):
