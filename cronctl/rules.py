@@ -93,6 +93,7 @@ JOB_FAILING = STATUS.error("job-failing", "A job's latest run did not do its wor
 JOB_MISSED = STATUS.error("job-missed", "A tick never ran, and no run has succeeded since")
 EFFECTS_LOST = STATUS.error("effects-lost", "After-commit effects of a day failed, or are not known to have run")
 RELEASES_DISAGREE = STATUS.warning("releases-disagree", "Live processes give a job different schedules or flags")
+JOB_NOT_TRIGGERED = STATUS.error("job-not-triggered", "A trigger lapsed, and no run has started since")
 JOB_OVERRAN = STATUS.warning("job-overran", "A job's latest run ended well, but past its timeout")
 JOB_UNDEPLOYED = STATUS.warning("job-undeployed", "A job in the source is in no live process's code")
 LEASE_STALE = STATUS.error("lease-stale", "A lease is no longer renewed")

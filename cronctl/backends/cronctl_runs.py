@@ -8,17 +8,30 @@ from sqlalchemy import Connection, insert, select, update
 from cronctl.audit import Audit, Change
 from cronctl.backends.protocol import Plan, RunPlan
 from cronctl.backends.snapshot import StoredSchedule
-from cronctl.db.claims.out_of_turn import REFUSALS, ExtraRun, attempts_at, why_tick_cannot_run
+from cronctl.db.claims.out_of_turn import (
+    IS_WAITING_TRIGGER,
+    REFUSALS,
+    TRIGGER_LAPSES,
+    ExtraRun,
+    attempts_at,
+    why_tick_cannot_run,
+)
 from cronctl.db.database import advisory_lock
 from cronctl.db.declarations import read_live_processes
-from cronctl.db.gaps import JobRow, SwitchTimes, rewind
+from cronctl.db.gaps import Gap, JobRow, SwitchTimes, insert_gaps, rewind
 from cronctl.db.history import read_run
 from cronctl.db.make_up import check_tick, owed_tick
 from cronctl.db.outcomes import ClaimVerdict, Outcome, RequestAction
 from cronctl.db.registry import require_revision
-from cronctl.db.requests import IS_WAITING_TRIGGER, TRIGGER_LAPSES, notify_workers, read_waiting_runs
+from cronctl.db.requests import notify_workers, read_waiting_runs
 from cronctl.db.session import SqlSession
-from cronctl.db.standing import read_failed_runs, read_missed_ticks, read_relapses, read_unrecorded_gaps
+from cronctl.db.standing import (
+    read_failed_runs,
+    read_lapsed_triggers,
+    read_missed_ticks,
+    read_relapses,
+    read_unrecorded_gaps,
+)
 from cronctl.db.tables import job as job_table
 from cronctl.db.tables import lease, process, request, run
 from cronctl.db.time import now
@@ -201,21 +214,28 @@ class RunControl:
         missed = read_missed_ticks(connection, unrecorded).get(self._name)
         if missed:
             changes.append(Change(f"{subject}, {missed.words}", Outcome.MISSED, "dismissed"))
+        lapsed = read_lapsed_triggers(connection).get(self._name)
+        if lapsed:
+            changes.append(Change(f"{subject}, trigger of {format_time(lapsed)}", "lapsed", "dismissed"))
         if not changes:
             return Plan([], lambda audit: [], [f"{self._name} has no failed run or missed tick to dismiss."])
         notes = ["This runs nothing, and `history` keeps the record."]
         if waits_until:
             notes.append("A tick that ran early, while the clock was ahead, will run again when its time comes.")
-        if self._waiting or unrecorded:
-            notes.append("A retry or a catch-up that is still to come will run all the same.")
-        return Plan(changes, partial(self._dismiss, changes), notes)
+        if unrecorded:
+            notes.append("No worker will catch that up.")
+        if self._waiting:
+            notes.append("A retry or a trigger is waiting, and will run all the same. `cronctl cancel` drops it.")
+        return Plan(changes, partial(self._dismiss, changes, unrecorded), notes)
 
-    def _dismiss(self, changes: list[Change], audit: Audit) -> list[str]:
+    def _dismiss(self, changes: list[Change], unrecorded: list[Gap], audit: Audit) -> list[str]:
         with self._session.writing(audit) as transaction:
             connection = transaction.connection
             row = _job_row(connection, self._name, locked=True)
             if (row.failures, row.last_finished) != (self._row.failures, self._row.last_finished):
                 raise Refused(f"A run of {self._name} has ended since the preview, so nothing was changed.")
+            if unrecorded:
+                self._close_ticks(connection, row, unrecorded)
             values = {"failures": 0, "dismissed": self._session.now}
             if row.owner == self._row.owner and row.owner != self._holder:  # that run was lost
                 values["owner"] = None
@@ -224,6 +244,15 @@ class RunControl:
             connection.execute(update(job_table).filter_by(name=self._name).values(values))
             transaction.record(changes)
         return []
+
+    def _close_ticks(self, connection: Connection, row: JobRow, gaps: list[Gap]) -> None:
+        """A catch-up would repeat what a person has done by other means."""
+        if (row.last_tick, row.since) != (self._row.last_tick, self._row.since):
+            raise Refused(f"A tick of {self._name} has been claimed since the preview, so nothing was changed.")
+        stretch = gaps[-1].stretch()
+        assert stretch
+        insert_gaps(self._session.database, connection, [*gaps[:-1], gaps[-1]._replace(ends=stretch.last)])
+        connection.execute(update(job_table).filter_by(name=self._name).values(last_tick=stretch.last))
 
 
 def _job_row(connection: Connection, name: str, *, locked: bool = False) -> JobRow:

@@ -125,12 +125,13 @@ class CronctlTables:
         return [dict(zip(names, row, strict=True)) for row in result]
 
     def _with_lost_work(self, runs: list[LatestRun]) -> list[LatestRun]:
-        from cronctl.db.standing import read_failed_runs, read_missed_ticks, read_relapses
+        from cronctl.db.standing import read_failed_runs, read_lapsed_triggers, read_missed_ticks, read_relapses
 
         if not self._accounts_for_ticks:
             return runs
         failed_runs, missed = read_failed_runs(self.session.connection), read_missed_ticks(self.session.connection)
         relapses = read_relapses(self.session.connection)
+        lapsed = read_lapsed_triggers(self.session.connection)
         detailed = []
         for run in runs:
             failed = failed_runs.get(run.job)
@@ -138,7 +139,11 @@ class CronctlTables:
                 run = run._replace(
                     failed=failed, outcome=failed.outcome, error=failed.error, failures=run.failures or 1
                 )
-            detailed.append(run._replace(missed=missed.get(run.job), relapses=relapses.get(run.job)))
+            detailed.append(
+                run._replace(
+                    missed=missed.get(run.job), lapsed_trigger=lapsed.get(run.job), relapses=relapses.get(run.job)
+                )
+            )
         return detailed
 
     def _with_disagreements(self, schedules: list[StoredSchedule]) -> list[StoredSchedule]:

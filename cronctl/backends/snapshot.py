@@ -236,6 +236,7 @@ class LatestRun(NamedTuple):
     missed: "Stretch | None" = None  # likewise
     relapses: "Relapses | None" = None  # where it fails again and again, between successes
     dismissed: datetime | None = None  # a person has dealt with what came before
+    lapsed_trigger: datetime | None = None  # when it was asked for
 
 
 class StoredProcess(NamedTuple):

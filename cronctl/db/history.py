@@ -23,6 +23,7 @@ REASONS = {
     GapReason.HELD: "its lease was held",
     GapReason.ENVIRONMENT: "switched off by the environment",
     GapReason.RESCHEDULED: "its schedule was changed",
+    GapReason.UNDEPLOYED: "the running release did not have it",
 }
 COLUMNS_OF_0002 = 10
 

@@ -23,7 +23,7 @@ class ClaimVerdict(StrEnum):
     OTHER_SCHEDULE = "other_schedule"  # another release's schedule holds
     FORGOTTEN = "forgotten"  # a tick so old that the records no longer say whether it ran
     EARLY = "early"  # not due yet by the database's clock: ask again
-    BUSY = "busy"  # another transaction has the job's row or its lease locked: ask again
+    BUSY = "busy"  # the job's row or its lease is locked, or another tick is being made up: ask again
     UNREGISTERED = "unregistered"  # the job has no row
 
 
@@ -35,10 +35,11 @@ class GapReason(StrEnum):
     HELD = "held"
     ENVIRONMENT = "environment"  # switched off by the variable that lists disabled flags
     RESCHEDULED = "rescheduled"  # a change of schedule left its period without a run
+    UNDEPLOYED = "undeployed"  # the release that was running did not have the job
 
     @property
     def outcome(self) -> "Outcome":
-        if self in (GapReason.MISSED, GapReason.RESCHEDULED):
+        if self in (GapReason.MISSED, GapReason.RESCHEDULED, GapReason.UNDEPLOYED):
             return Outcome.MISSED
         return Outcome.SKIPPED
 

@@ -1,19 +1,21 @@
 """Which processes and jobs exist, and how long their records are kept."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, delete, func, select, tuple_, update
 
-from cronctl.db.database import Database, existing_tables
+from cronctl.db.database import Database, advisory_lock, existing_tables
 from cronctl.db.declarations import Deployment, JobRecord, declare_command
+from cronctl.db.doubtful_ticks import close_doubtful_ticks
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import SUCCESSES, ProcessKind
 from cronctl.db.tables import gap, job, process, request, run
 from cronctl.db.time import now, now_plus, read_now
 
 PRUNE_BATCH = 2000
+BOOT_LOCK = int.from_bytes(b"cronboot")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +39,10 @@ def register(database: Database, record: ProcessRecord, jobs: Sequence[JobRecord
 
     A single run by hand may come from any checkout, so it never changes what the schedulers have declared.
     """
-    with database.transaction() as connection:
+    with database.transaction(replace(database.timeouts, lock=database.timeouts.statement)) as connection:
         require_revision(database, connection)
+        if record.kind is ProcessKind.SCHEDULER:  # so that two which boot at once see each other
+            advisory_lock(connection, BOOT_LOCK)
         moment = read_now(connection)
         stored = set(connection.scalars(select(job.c.name).where(job.c.name.in_(record.jobs))))
         ordered = sorted(jobs, key=lambda declared: declared.name)
@@ -47,6 +51,7 @@ def register(database: Database, record: ProcessRecord, jobs: Sequence[JobRecord
         values = vars(record) | {"started": moment, "seen": moment, "declarations": declarations}
         connection.execute(database.insert(process).values(values).on_conflict_do_nothing())
         if record.kind is ProcessKind.SCHEDULER:
+            close_doubtful_ticks(database, connection, record.id, jobs, moment)
             return Deployment(database, connection, moment).admit(record.id)
         if record.kind is ProcessKind.EXEC:
             return declare_command(database, connection, jobs[0], moment)

@@ -6,25 +6,18 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from sqlalchemy import Connection, exists, func, literal, select
 
-from cronctl.db.claims.out_of_turn import ExtraRun
+from cronctl.db.claims.out_of_turn import IS_WAITING_TRIGGER, ExtraRun
 from cronctl.db.database import Database
 from cronctl.db.failures import Unreachable
 from cronctl.db.outcomes import Outcome, RequestAction
 from cronctl.db.tables import SWITCH_HOLDS, job, lease, request, run, switch
-from cronctl.db.time import now, now_plus
+from cronctl.db.time import now
 
 if TYPE_CHECKING:
     from cronctl.db.postgresql import TimedConnection
 
 CHANNEL = "cronctl"
-TRIGGER_LAPSES = timedelta(minutes=5)  # one that fired long after it was asked for would surprise everybody
 
-IS_WAITING_TRIGGER = (
-    (request.c.action == RequestAction.TRIGGER)
-    & request.c.fence.is_(None)
-    & request.c.refusal.is_(None)
-    & (request.c.requested > now_plus(-TRIGGER_LAPSES.total_seconds()))
-)
 IS_OPEN_CANCEL = (request.c.action == RequestAction.CANCEL) & exists().where(
     job.c.name == request.c.job, job.c.fence == request.c.fence, job.c.owner.is_not(None)
 )

@@ -1,13 +1,15 @@
-"""The failed runs and missed ticks that still stand: no later run has succeeded, and nobody has dismissed them."""
+"""The failed runs, missed ticks and lapsed triggers that neither a later run nor a person has dealt with."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import Connection, Text, and_, case, cast, exists, func, or_, select
 
+from cronctl.db.claims.out_of_turn import IS_UNANSWERED_TRIGGER, IS_WAITING_TRIGGER
 from cronctl.db.declarations import IS_LIVE
 from cronctl.db.gaps import Gap, SwitchTimes, read_gaps, unclaimed_by
 from cronctl.db.outcomes import FAILURES, SUCCESSES, GapReason, Outcome, ProcessKind
-from cronctl.db.tables import gap, job, lease, process, run
+from cronctl.db.tables import gap, job, lease, process, request, run
 from cronctl.db.time import now, read_now
 from cronctl.history import EXEC_GRACE, GRACE, RELAPSE_WINDOW, FailedRun, Relapses, Stretch, keeps_relapsing
 
@@ -99,6 +101,19 @@ def read_missed_ticks(connection: Connection, unrecorded: Sequence[Gap] = ()) ->
             if stretch:
                 missed[each.job] = stretch
     return missed
+
+
+def read_lapsed_triggers(connection: Connection) -> dict[str, datetime]:
+    """When each job's latest trigger that no worker took was asked for, unless a run has started since."""
+    latest_start = select(run.c.started).where(run.c.job == job.c.name, run.c.fence == job.c.fence).scalar_subquery()
+    query = (
+        select(request.c.job, request.c.requested)
+        .join_from(request, job, job.c.name == request.c.job)
+        .where(IS_UNANSWERED_TRIGGER, ~IS_WAITING_TRIGGER)
+        .where(*((moment <= request.c.requested).is_not(False) for moment in (latest_start, job.c.dismissed)))
+        .order_by(request.c.requested)
+    )
+    return {row.job: row.requested for row in connection.execute(query)}
 
 
 def read_unrecorded_gaps(connection: Connection, name: str | None) -> list[Gap]:

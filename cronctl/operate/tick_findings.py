@@ -18,6 +18,12 @@ def tick_findings(job: StoredSchedule, run: LatestRun) -> Iterator[Finding]:
             help=_remedies(job, run.missed.last),
             subject=job.name,
         )
+    if run.lapsed_trigger:
+        yield rules.JOB_NOT_TRIGGERED.finding(
+            f"{job.name} was triggered at {format_time(run.lapsed_trigger)}, and no worker started it in time",
+            help=_remedies(job, None),
+            subject=job.name,
+        )
     if job.disagreements:
         yield rules.RELEASES_DISAGREE.finding(
             f"live processes declare {job.name} differently, and `{job.cron}` with the flag {job.flag or 'none'} holds",

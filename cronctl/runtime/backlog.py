@@ -168,7 +168,7 @@ class Backlog:
             self._passing.pop(job.name, None)
             if running and running.run.lost and not running.state.keeps_lease:
                 queue.pop(job.name, None)  # beside a run that lost its lease, the tick is left to other processes
-            elif running:
+            elif running and not running.state.makes_up_tick:
                 queue.pop(job.name, None)
                 pending.overlaps = True
                 self._passing[job.name] = pending

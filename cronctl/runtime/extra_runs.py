@@ -100,6 +100,7 @@ class ExtraRunDispatcher(LoopTask):
         tick = (extra.tick or extra.due).timestamp()
         execution = self._engine.new_execution(self._jobs[extra.job], tick, due, owner, fence, trusted_until)
         execution.state.attempt = attempt
+        execution.state.makes_up_tick = extra.tick is not None
         if extra.requested_by:
             log.info("%s was triggered by %s", extra.job, extra.requested_by, extra={"job": extra.job})
         else:

@@ -31,6 +31,7 @@ class RunState:
     renewal_is_blocked: bool = False  # the last one found the lease locked
 
     attempt: int = 1
+    makes_up_tick: bool = False  # as a retry or a trigger, so that a due tick waits for it
     stop_reason: str | None = None
     cancelled_by: str | None = None
     keeps_lease: bool = False  # though it was told to stop

@@ -1,7 +1,13 @@
 """What is deployed is what the live processes declare."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
 import pytest
 
+from cronctl import Scope
+from cronctl.db.declarations import Deployment
 from cronctl.db.failures import NameTaken
 from tests.support.rig import AT_NOON, Probe
 
@@ -113,3 +119,65 @@ def test_another_application_with_the_same_job_name_does_not_boot(rig, first, se
     else:
         rig.worker(of_module(second), scheduler={"application": applications[1]})
     assert rig.sql("SELECT count(*) FROM cronctl_process") == [(1 if refused else 2,)]
+
+
+def test_two_applications_that_boot_at_the_same_instant_do_not_both_start(postgres_rig, monkeypatch):
+    rig = postgres_rig
+    rig.worker(of_module("shop.jobs")).stop()
+    admit, both_admitted = Deployment.admit, threading.Barrier(2)
+
+    def admit_and_linger(*arguments):
+        warnings = admit(*arguments)
+        with suppress(threading.BrokenBarrierError):
+            both_admitted.wait(0.5)
+        return warnings
+
+    monkeypatch.setattr(Deployment, "admit", admit_and_linger)
+    with ThreadPoolExecutor() as pool:
+        boots = [pool.submit(rig.worker, of_module(module)) for module in ("shop.jobs", "crm.jobs")]
+    assert {type(boot.exception()) for boot in boots} == {NameTaken, type(None)}
+
+
+@pytest.mark.parametrize("failed_release", [False, True])
+def test_a_tick_that_ran_under_another_name_is_not_caught_up_when_the_job_returns(rig, ops, failed_release):
+    payout, renamed = Probe(AT_NOON), Probe(AT_NOON, "payouts")
+    if failed_release:
+        between = rig.worker(renamed)
+        rig.worker(payout).kill()
+    else:
+        rig.worker(payout).stop()
+        between = rig.worker(renamed)
+    rig.at(0, HOUR)
+    between.stop()
+    rig.worker(payout)
+    assert (renamed.ticks, payout.ticks) == ([0], [])
+    assert (ops.history(), ops.findings()) == ([(0, "missed", 1, "undeployed")], ["job-missed"])
+
+
+def test_another_service_that_stayed_up_does_not_keep_a_tick_from_being_caught_up(rig):
+    rig.worker(of_module("crm.jobs"))
+    rig.worker(payout := Probe(AT_NOON)).stop()
+    rig.at(0, HOUR)
+    rig.worker(payout)
+    assert payout.ticks == [0]
+
+
+@pytest.mark.parametrize("rolling", [False, True])
+def test_a_both_job_that_gains_a_lease_does_not_repeat_its_last_tick(rig, ops, rolling):
+    old = rig.worker(Probe(AT_NOON, scope=Scope.BOTH))
+    rig.at(0, HOUR)
+    if not rolling:
+        old.stop()
+    rig.worker(payout := Probe(AT_NOON))
+    assert payout.ticks == []
+    rig.at(24 * HOUR)
+    assert payout.ticks == [24 * HOUR]
+
+
+@pytest.mark.parametrize(("age", "ticks", "findings"), [(200, [0], []), (HOUR, [], ["job-missed"])])
+def test_the_first_upgrade_does_not_catch_up_a_tick_that_0_1_0_had_given_up(rig, ops, age, ticks, findings):
+    rig.worker(payout := Probe(MONTHLY)).stop()
+    rig.sql("UPDATE cronctl_process SET declarations = NULL")
+    rig.set(age)
+    rig.worker(payout)
+    assert (payout.ticks, ops.findings()) == (ticks, findings)

@@ -2,7 +2,7 @@ import pytest
 
 from cronctl import Scope
 from cronctl.errors import CronctlError
-from tests.support.rig import AT_NOON, Probe
+from tests.support.rig import AT_NOON, Probe, until
 
 
 def failing_until(attempt):
@@ -89,3 +89,21 @@ def test_a_retry_whose_claim_lost_its_answer_still_starts_once(postgres_rig, lin
 def test_a_bad_option_fails_the_boot(options):
     with pytest.raises(CronctlError, match=next(iter(options))):
         Probe(**options)
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_tick_that_meets_the_retry_of_an_older_one_waits_for_it(rig, ops, elsewhere):
+    def body(run):
+        if (run.tick.minute, run.attempt) == (0, 1):
+            raise RuntimeError("the bank is down")
+
+    first = rig.worker(payout := Probe(body=body, blocks=True, retries=1, retry_delay=55))
+    rig.at(0, 1, 55)
+    if elsewhere:
+        first.engine.stop(grace=100)
+        rig.worker(payout)
+    rig.at(60, 65)
+    payout.released.set()
+    until(lambda: not first.engine.lanes.running)
+    rig.at(70, 72)
+    assert ops.history() == [(0, "failed"), (0, "succeeded", 2), (60, "succeeded")]

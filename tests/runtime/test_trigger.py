@@ -77,7 +77,23 @@ def test_a_trigger_that_no_worker_took_in_time_never_fires(rig, ops):
     rig.set(300)
     rig.worker(payout)
     rig.at(310)
-    assert payout.runs == []
+    assert (payout.runs, ops.findings()) == ([], ["job-not-triggered"])
+    ops.write("dismiss", "payout")
+    assert ops.findings() == []
+
+
+def test_a_trigger_that_a_worker_heard_of_before_an_outage_does_not_fire_after_it(rig, ops):
+    worker = rig.worker(payout := Probe("0 3 * * *"))
+    ops.write("trigger", "payout")
+    worker.engine.requests.run()
+    rig.set(3600)
+    worker.engine.health.error = "the database was down"
+    worker.engine.database_loop.tasks.reverse()  # its claim is the first statement to get through
+    rig.at(3600, 3610)
+    assert (payout.runs, ops.findings()) == ([], ["job-not-triggered"])
+    ops.write("trigger", "payout")
+    rig.at(3640)
+    assert (len(payout.runs), ops.findings()) == (1, [])
 
 
 def test_a_cancelled_sync_job_keeps_its_lease_until_it_has_ended_and_is_not_retried(rig, ops):

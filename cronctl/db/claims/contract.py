@@ -75,6 +75,7 @@ class Claims(ABC):
 
         A tick that is used up without a run is recorded as a gap, and so are those before it that nobody claimed.
         It is not caught up after a run by hand that named no tick, which may have been meant to make it up.
+        A scheduler's tick waits for a run that retries or makes up another tick, since that does not do its work.
         """
         with self.database.statement() as connection:
             return self.claim_on(connection, requests)

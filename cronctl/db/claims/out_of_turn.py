@@ -6,7 +6,7 @@ attempt at a tick start once.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select, update
@@ -14,9 +14,9 @@ from sqlalchemy import Connection, select, update
 from cronctl.db.claims.contract import ClaimRequest, ClaimResult, Claims
 from cronctl.db.database import Database
 from cronctl.db.gaps import INSTANT, JobRow, gaps_with, insert_gaps, take_out, unclaimed
-from cronctl.db.outcomes import SUCCESSES, ClaimVerdict
+from cronctl.db.outcomes import SUCCESSES, ClaimVerdict, RequestAction
 from cronctl.db.tables import job, request, run
-from cronctl.db.time import read_now
+from cronctl.db.time import now_plus, read_now
 
 REFUSALS = {
     ClaimVerdict.DISABLED: "it is switched off. `cronctl switch list` shows by whom, and why",
@@ -26,6 +26,12 @@ REFUSALS = {
     ClaimVerdict.PAST: "the job has been switched off or rescheduled since it was asked for",
 }
 TRY_AGAIN = (ClaimVerdict.HELD, ClaimVerdict.BUSY, ClaimVerdict.EARLY, ClaimVerdict.UNREGISTERED)
+
+TRIGGER_LAPSES = timedelta(minutes=5)  # one that fired long after it was asked for would surprise everybody
+IS_UNANSWERED_TRIGGER = (
+    (request.c.action == RequestAction.TRIGGER) & request.c.fence.is_(None) & request.c.refusal.is_(None)
+)
+IS_WAITING_TRIGGER = IS_UNANSWERED_TRIGGER & (request.c.requested > now_plus(-TRIGGER_LAPSES.total_seconds()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +116,7 @@ def why_tick_cannot_run(
 
 def _why_not(connection: Connection, extra: ExtraRun, row: JobRow, attempts: Sequence[JobRow]) -> ClaimVerdict | None:
     if extra.trigger:
-        waiting = select(request.c.id).filter_by(id=extra.trigger, fence=None, refusal=None)
+        waiting = select(request.c.id).where(request.c.id == extra.trigger, IS_WAITING_TRIGGER)
         if connection.scalar(waiting) is None:
             return ClaimVerdict.TAKEN
     if extra.retry_of:
@@ -129,7 +135,7 @@ def _refused(connection: Connection, extra: ExtraRun, verdict: ClaimVerdict) -> 
         if extra.retry_of:
             _drop_retries(connection, extra.job, [extra.retry_of])
         if extra.trigger:
-            waiting = update(request).filter_by(id=extra.trigger, fence=None, refusal=None)
+            waiting = update(request).where(request.c.id == extra.trigger, IS_WAITING_TRIGGER)
             connection.execute(waiting.values(refusal=REFUSALS[verdict]))
     return ExtraClaim(ClaimResult(read_now(connection).timestamp(), {extra.job: (verdict, None)}))
 

@@ -32,7 +32,7 @@ WITH requested AS (
         greatest(job.last_tick, job.since - make_interval(secs => job.spread + 0.000001)) AS begins, CASE
         WHEN seen.name IS NULL THEN 'unregistered'
         WHEN seen.last_tick >= tick OR job.last_tick >= tick THEN 'taken'
-        WHEN job.fence IS NULL THEN 'busy'
+        WHEN job.fence IS DISTINCT FROM seen.fence THEN 'busy'
         WHEN requested.schedule IS NOT NULL
             AND (requested.schedule, requested.timezone) IS DISTINCT FROM (job.schedule, job.timezone)
             THEN 'other_schedule'
@@ -51,12 +51,17 @@ WITH requested AS (
             WHERE run.job = requested.name AND run.fence = job.fence
         ) THEN 'missed'
         WHEN NOT can_start OR requested.name IN (SELECT name FROM cron_lease WHERE expires > statement_timestamp())
-            THEN 'held'
+            THEN CASE WHEN can_start AND requested.schedule IS NOT NULL AND seen.owner IS NOT NULL AND (
+                SELECT run.tick IS NOT NULL AND (attempt > 1 OR requested_by IS NOT NULL) FROM cronctl_run AS run
+                WHERE run.job = requested.name AND run.fence = seen.fence
+            ) THEN 'busy' ELSE 'held' END
         WHEN requested.name NOT IN (SELECT name FROM cron_lease) THEN 'free'
         ELSE coalesce((SELECT 'free' FROM cron_lease WHERE name = requested.name FOR UPDATE SKIP LOCKED), 'busy')
     END AS verdict
     FROM requested
-    LEFT JOIN LATERAL (SELECT name, last_tick FROM cronctl_job WHERE name = requested.name LIMIT 1) seen ON true
+    LEFT JOIN LATERAL (
+        SELECT name, last_tick, fence, owner FROM cronctl_job WHERE name = requested.name LIMIT 1
+    ) seen ON true
     LEFT JOIN LATERAL (
         SELECT last_tick, since, fence, owner, flag, schedule, timezone, spread FROM cronctl_job
         WHERE name = requested.name AND (seen.last_tick >= tick) IS NOT TRUE

@@ -29,6 +29,10 @@ STATE = select(
     .filter_by(job=job.c.name, fence=job.c.fence, tick=None)
     .scalar_subquery()
     .label("run_by_hand"),
+    select(run.c.tick.is_not(None) & ((run.c.attempt > 1) | run.c.requested_by.is_not(None)))
+    .where(run.c.job == job.c.name, run.c.fence == job.c.fence, job.c.owner.is_not(None))
+    .scalar_subquery()
+    .label("is_making_up"),
 ).where(job.c.name.in_(bindparam("names", expanding=True)))
 MARK_LOST = update(job).where(THIS_JOB).values(last_outcome=Outcome.LOST, failures=job.c.failures + 1)
 RELEASE = delete(lease).where(lease.c.name == bindparam("key"), lease.c.owner == bindparam("holder"))
@@ -116,6 +120,8 @@ def _judge(request: ClaimRequest, row: JobRow | None, switches: SwitchTimes, mom
         return ClaimVerdict.DISABLED
     if request.is_late or _was_run_by_hand(request, row, moment):
         return ClaimVerdict.MISSED
+    if row.held and row.is_making_up and request.can_start and request.schedule:
+        return ClaimVerdict.BUSY
     if row.held or not request.can_start:
         return ClaimVerdict.HELD
     return ClaimVerdict.STARTED
