@@ -27,7 +27,7 @@ from cronctl.text.words import join_truncated
 FOREVER = datetime(9999, 1, 1, tzinfo=UTC)
 HOLD_LOCK = int.from_bytes(b"cronhold")
 MAX_OWNER = 256
-RETRY_SECONDS = 0.25
+RETRY_SECONDS = 0.1
 
 
 class LeaseHolds:

@@ -185,7 +185,8 @@ class LeaseTable:
         notes = [
             f"A trigger on {table.name} writes each lease that ends to {LEASE_RECORD}. It keeps about "
             f"{lease_record.RUNS_KEPT:,} of each job, for at most {lease_record.DAYS_KEPT} days.",
-            "If it cannot write, it drops the record and lets the application's statement through.",
+            "If it cannot write, it drops the record and lets the application's statement through. "
+            "It records nothing in a SERIALIZABLE transaction.",
         ]
         return Plan([change], apply, notes, undo=lambda committed: ["db", "record-leases", "--remove"])
 

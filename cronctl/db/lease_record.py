@@ -25,6 +25,7 @@ record = table(
 # It runs inside the application's statement. So:
 # - a lease is recorded once, when it ends, and a claim of a free lease pays nothing;
 # - the table has no key that two writers could wait on, any error is swallowed, and a lock is given up at once;
+# - it stays out of a serializable transaction, whose commit its trimming could fail;
 # - it has its owner's rights, so the application needs no grant;
 # - the trigger names no column, which would make the application's migrations fail.
 INSTALL = """
@@ -40,6 +41,9 @@ INSERT INTO {schema}.cronctl_lease_record VALUES ('', '', now(), now(), false);
 CREATE OR REPLACE FUNCTION {schema}.cronctl_record_lease() RETURNS trigger LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $function$
 BEGIN
+    IF current_setting('transaction_isolation') = 'serializable' THEN
+        RETURN NULL;
+    END IF;
     IF TG_OP = 'UPDATE' THEN
         IF NEW.owner = OLD.owner AND (NEW.acquired = OLD.acquired OR OLD.expires > now()) THEN
             RETURN NULL;  -- a renewal

@@ -36,10 +36,12 @@ def find_undone(stores: Stores, index: JobIndex, switches: Sequence[SwitchStatus
     records = [record for subject, record in stops.items() if subject in seen]
 
     for store in stores.schedulers:
+        its_stops = stops if store.location == stores.name else standing_stops(stores, store.location, at)
+        if not its_stops:
+            continue
         snapshot = store.snapshot(Part.SCHEDULES)
         kept = {f"job {stored.name}" for stored in snapshot.schedules or ()}
         kept |= {f"queue {queue.name}" for queue in snapshot.queues or ()}
-        its_stops = stops if store.location == stores.name else standing_stops(stores, store.location, at)
         records += [record for subject, record in its_stops.items() if subject in kept]
 
     off = {switch.subject for switch in switches if switch.state == "off"}

@@ -77,6 +77,12 @@ def test_a_locked_record_does_not_block_the_application(recorded):
     assert sql(recorded, RECORDS, name=PAYOUT) == [(0,)]
 
 
+def test_it_stays_out_of_a_serializable_transaction(recorded):
+    hold(recorded, PAYOUT)
+    sql(recorded, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; DELETE FROM cron_lease")
+    assert (sql(recorded, "SELECT name FROM cron_lease"), sql(recorded, RECORDS, name=PAYOUT)) == ([], [(0,)])
+
+
 def test_it_stays_bounded_by_itself_and_a_busy_job_evicts_no_other(recorded):
     run(recorded, "nightly")
     sql(recorded, "INSERT INTO cronctl_lease_record VALUES ('gone', 'o', '2000-01-01', '2000-01-01', false)")
