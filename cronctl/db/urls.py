@@ -20,7 +20,8 @@ DRIVER_OPTIONS = {
     *("stringtype", "ApplicationName", "connectTimeout"),
     *("conn_max_age", "conn_health_checks"),  # Django
 }
-SSL_MODES = {"true": "require", "1": "require", "no-verify": "require", "false": "disable", "0": "disable"}
+# node-pg and JDBC check the server's certificate under `ssl=true`.
+SSL_MODES = {"true": "verify-full", "1": "verify-full", "no-verify": "require", "false": "disable", "0": "disable"}
 
 
 def standard_url(url: str) -> str:

@@ -39,6 +39,11 @@ def test_a_url_that_asks_for_encryption_never_connects_without(application_on_po
     assert "SSL was required" in result.err
 
 
+@pytest.mark.parametrize("query", ["ssl=true", "ssl=1", "sslaccept=strict"])
+def test_a_certificate_that_the_application_would_check_is_checked(query):
+    assert Database(f"postgres://db/app?{query}").url == "postgresql://db/app?sslmode=verify-full"
+
+
 def test_a_drivers_sqlite_url_is_relative_to_the_configuration(operate, write, monkeypatch):
     folder = write({"cronctl.yaml": "database: sqlite+aiosqlite:///./app.db", "src/empty.txt": ""})
     monkeypatch.chdir(folder / "src")
