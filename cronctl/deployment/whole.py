@@ -25,6 +25,7 @@ from cronctl.jobs import Inventory, Place
 from cronctl.rules import MULTIPLE_WORKERS, ROLE_MISSING, UNKNOWN_DISABLED_FLAG
 from cronctl.runs import Runs
 from cronctl.schedulers import CRONCTL
+from cronctl.source.files import CODE_FILE
 
 DEVELOPMENT = re.compile(r"(?:^|[./_-])(?:dev|development|devcontainer|local|tests?|e2e|ci)(?:$|[./_-])")
 
@@ -82,8 +83,9 @@ def check_deployment(
         schedulers = Schedulers(units, code, deciding, inventory)
         jobs = [schedulers.of(job) for job in inventory.jobs]
         unlisted = schedulers.of_unlisted()
-        if not jobs and not unlisted and not has_roles:
-            raise CronctlError("Nothing to check: no job was found, and no process has a role or runs a scheduler.")
+        is_in_code = any(CODE_FILE.fullmatch(job.file) for job in inventory.jobs)  # unlike a crontab's
+        if not is_in_code and not unlisted and not has_roles:
+            raise CronctlError("Nothing to check: the code has no job, and no process has a role or runs a scheduler.")
         checked.runs = [(runs.job, runs.runs) for runs in jobs]
         if has_roles and unread:
             why = f"the source never reads {unread[0]}, so the roles may not hold"
@@ -158,8 +160,9 @@ def _assumed_build(container: Container, code: Code | None) -> Build | None:
     if not code or not container.place or container.is_application:  # a Procfile has no image
         return None
     for folder in (code.root, code.top, Path(container.place.file).resolve().parent):
-        if (folder / "Dockerfile").is_file():
-            return Build(folder, folder / "Dockerfile")
+        for name in ("Dockerfile", "dockerfile", "docker/Dockerfile"):
+            if (folder / name).is_file():
+                return Build(folder, folder / name)
     return None
 
 

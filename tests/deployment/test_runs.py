@@ -265,6 +265,11 @@ def test_two_series_of_heartbeats_in_one_stream_are_two_processes(write, monkeyp
     assert len(result.json["processes"]) == count
 
 
+def test_a_pulled_image_is_taken_to_be_built_from_the_projects_dockerfile(deploy):
+    files = AT_IMPORT | {"docker/Dockerfile": "FROM python\nCMD gunicorn -w 3 web:app"}
+    assert deploy(files | {"compose.yaml": "services: {web: {image: acme/backend}}"}) == workers(3)
+
+
 def test_a_dockerfile_is_one_container_and_says_nothing_of_others(deploy):
     files = AT_IMPORT | {"docker/Dockerfile": "FROM python\nCMD gunicorn -w 3 web:app"}
     assert deploy(files, options=["docker/Dockerfile"]) == workers(3)
@@ -275,6 +280,8 @@ def test_beats_are_counted_where_their_schedule_is_not_in_the_source(cronctl, wr
     assert cronctl("role", "check").code == 0
     assert "error[multiple-schedulers]" in cronctl("role", "check", "--scale", "worker=2").out
     write({"Procfile": "web: gunicorn shop.wsgi"})
+    assert cronctl("role", "check").code == 2
+    write({"vercel.json": json.dumps({"crons": [{"path": "/api/digest", "schedule": "0 7 * * *"}]})})
     assert cronctl("role", "check").code == 2
 
 
