@@ -49,9 +49,12 @@ def _set_up_django(folders: list[Path], modules: list[str], config: Config) -> N
 
 def import_inventoried(config: Config) -> list[ModuleType]:
     """Every module in which the inventory finds a job. A file that may hide one stops the boot."""
-    from cronctl.source.read import read_inventory
+    from cronctl.source.files import Disk
+    from cronctl.source.project import ProjectPaths
+    from cronctl.source.read import read_project
 
-    inventory = read_inventory(config.root, config)
+    paths = ProjectPaths.of(config.root, config)
+    inventory = read_project(paths, config, Disk(paths.top))  # naming the storage spares the application a fork
     for problem in inventory.problems:
         if problem.may_hold_job and problem.file.endswith(".py"):
             raise CronctlError(f"{problem.file} may hold a job, and could not be read: {problem.reason}")

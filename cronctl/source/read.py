@@ -8,7 +8,8 @@ from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
 from cronctl.jobs import Decorator, Fault, Flag, Inventory, Observation, PassedOver, Problem
-from cronctl.source.files import Disk, Storage
+from cronctl.source.files import Disk, FileTree, Storage
+from cronctl.source.forking import in_background
 from cronctl.source.project import ProjectPaths
 from cronctl.source.python import PythonReader
 from cronctl.source.schedule_files import ScheduleFileReader
@@ -21,6 +22,13 @@ READERS: tuple[Reader, ...] = (
     PythonReader(),
     ScheduleFileReader(),
 )
+# A file at a project's top, and the reader that it is then likely to need.
+LIKELY_READERS: dict[str, Reader] = {
+    "tsconfig.json": TypeScriptReader(),
+    "manage.py": PythonReader(),
+    "pyproject.toml": PythonReader(),
+    "package.json": TypeScriptReader(),
+}
 
 
 def read_inventory(path: Path, config: Config, *, jobs_only: bool = False) -> Inventory:
@@ -30,9 +38,9 @@ def read_inventory(path: Path, config: Config, *, jobs_only: bool = False) -> In
 def read_project(
     paths: ProjectPaths, config: Config, storage: Storage | None = None, *, jobs_only: bool = False
 ) -> Inventory:
-    """`storage` holds the files under `paths.top`, where they are not those on disk."""
+    """`storage` holds the files under `paths.top`, where they are not those on disk. Without it, this may fork."""
     _check_dialects(config)
-    tree = paths.tree(storage or Disk(paths.top))
+    tree = paths.tree(storage) if storage else _walk_disk(paths)
     sources = tree.sources()
     found: list[Found] = []
     for reader in READERS:
@@ -46,6 +54,15 @@ def read_project(
         more = [each for each in comments_at(inventory.passed_over, tree) if (each.file, each.line) not in known]
         inventory = replace(inventory, comments=(*inventory.comments, *more))
     return paths.report(replace(inventory, passed_over=with_dismissals(inventory.passed_over, tree, config, paths.top)))
+
+
+def _walk_disk(paths: ProjectPaths) -> FileTree:
+    """A reader takes about as long to import as a large project takes to walk, so each gets a core."""
+    likely = [reader for name, reader in LIKELY_READERS.items() if (paths.top / name).exists()]
+    with in_background(lambda: paths.tree(Disk(paths.top)), is_worth_a_fork=bool(likely)) as walked:
+        if likely:
+            likely[0].frameworks()
+        return walked()
 
 
 def no_jobs(path: Path, notices: Sequence[PassedOver] = ()) -> str:

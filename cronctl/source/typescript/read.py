@@ -67,6 +67,7 @@ def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Fo
     with in_background(judge, is_worth_a_fork=is_large and is_on_disk) as judged:
         stacks = stacks_of(decorators)
         called = list(call_jobs(registry, _job_sites(evaluator, config, sites, decorators), config.registries))
+        described = [describe(decorator) for decorator in decorators if not decorator.is_native]
         verdicts, problems = judged()
         decorated = list(decorated_jobs(registry, stacks, verdicts))
     workers = Workers(registry)
@@ -74,7 +75,7 @@ def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Fo
         if isinstance(found, JobSpec) and found.scheduler == BULLMQ:
             found = workers.with_consumer(found)
         yield found
-    yield from (describe(decorator) for decorator in decorators if not decorator.is_native)
+    yield from described
 
     # This comes before what only lint needs parses more files, so that every command reports the same problems.
     problems += syntax_problems(program, job_decorators)
