@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import sys
 from collections.abc import Sequence
 from itertools import compress
 
@@ -14,6 +13,7 @@ from cronctl.effects.graph import Call, Effect, Kind, Routine, Spot, reached_by
 from cronctl.effects.judge import Judge
 from cronctl.effects.memory import SharedMemory
 from cronctl.effects.placement import Group, Placement
+from cronctl.effects.recursion import call_deeply
 from cronctl.effects.routines import Routines
 from cronctl.effects.values import Function
 from cronctl.jobs import Job
@@ -24,9 +24,10 @@ from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.syntax import decorators_of, text
 from cronctl.text.progress import counting
 
-RECURSION_LIMIT = 20_000  # calls nest 40 deep, and each has its own nested expressions
+JOBS_WORTH_PARSING_AHEAD = 20
 QUEUE_OPTION = re.compile(r"\bqueue\w*\s*[:,]")
 NOT_NEST = "only NestJS jobs are analysed"
+QUEUED = "its queue hands each tick to one worker, whose code is not followed"
 NO_HANDLER = "the source does not show which method it runs"
 
 
@@ -34,8 +35,16 @@ def place_jobs(jobs: Sequence[Job], paths: ProjectPaths, hints: ScopeHints, in_f
     """The jobs that are wanted `in_full` get a chain to every effect, and the others to the nearest."""
     if not any(job.file.endswith(ENDINGS) for job in jobs):
         return [Placement(job, Group.NOT_ANALYSED, NOT_NEST) for job in jobs]
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    program = Program(paths.tree(Disk(paths.top)), _may_be_backend, whole=True)
+    return call_deeply(lambda: _place_jobs(jobs, paths, hints, in_full))
+
+
+def _place_jobs(jobs: Sequence[Job], paths: ProjectPaths, hints: ScopeHints, in_full: Sequence[Job]) -> list[Placement]:
+    reach_most_files = sum(job.handler is not None for job in jobs) >= JOBS_WORTH_PARSING_AHEAD
+
+    def is_parsed_ahead(path: str, data: bytes) -> bool:
+        return reach_most_files and _may_be_backend(path, data)
+
+    program = Program(paths.tree(Disk(paths.top)), is_parsed_ahead, whole=True)
     routines = Routines(program, hints, read_function, evaluate)
     handlers = [_handlers(routines, paths.base, job) for job in jobs]
     if any(handlers):
@@ -55,8 +64,16 @@ def place_jobs(jobs: Sequence[Job], paths: ProjectPaths, hints: ScopeHints, in_f
             placements.append(judge.place(job, position, in_full=job in in_full))
             position += 1
         else:
-            placements.append(Placement(job, Group.NOT_ANALYSED, NOT_NEST if functions is None else NO_HANDLER))
+            placements.append(Placement(job, Group.NOT_ANALYSED, _why_not_analysed(job, functions)))
     return placements
+
+
+def _why_not_analysed(job: Job, handlers: list[Function] | None) -> str:
+    if handlers is None:
+        return NOT_NEST
+    if job.queue:
+        return QUEUED
+    return NO_HANDLER
 
 
 def _may_be_backend(path: str, data: bytes) -> bool:

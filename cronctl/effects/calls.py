@@ -46,7 +46,18 @@ NOT_AN_EFFECT = libraries.words("log warn error debug verbose info")  # on an un
 class Caller:
     """One function's calls, in order. `guard` is the lock or claim that is in force at the current one."""
 
-    __slots__ = ("annotations", "cls", "declarations", "file", "guard", "objects", "routine", "routines", "summary")
+    __slots__ = (
+        "annotations",
+        "cls",
+        "declarations",
+        "file",
+        "guard",
+        "objects",
+        "promised_claim",
+        "routine",
+        "routines",
+        "summary",
+    )
 
     def __init__(self, routines: Routines, summary: Summary, function: Function, guard: Guard | None) -> None:
         self.routines = routines
@@ -58,6 +69,7 @@ class Caller:
         self.file = function.file
         self.cls = function.cls
         self.guard = guard
+        self.promised_claim: Node | None = None  # the last call that gave a claim, which it does as a promise
 
     def inline(self, function: Function, arguments: Arguments) -> Value:
         """Reads a closure as a part of this routine."""
@@ -176,6 +188,8 @@ class Caller:
             if returned and returned is not PLAIN and type(returned) is not Text:
                 result = _with_generic(result, returned)
         self.guard = self.guard or summary.holds
+        if type(result) is Claim:
+            self.promised_claim = node
         return result
 
     def _call_closure(self, function: Function, arguments: Arguments, node: Node) -> Value:
@@ -255,6 +269,8 @@ class Caller:
             self.effect(outcome.kind, outcome.what, node, outcome.takes, state)
         if outcome.holds:
             self.guard = self.guard or outcome.takes
+        if type(outcome.result) is Claim:
+            self.promised_claim = node
         return outcome.result
 
     def _call_helper(self, name: str, arguments: Arguments, node: Node) -> Value:
@@ -262,6 +278,11 @@ class Caller:
         first = arguments[0] if arguments else PLAIN
         if name in WRAPPERS:
             return first
+        if name in ("add", "result") and len(arguments) == 1:  # queue.add(task) and limit(task)
+            self._call_given(first, node)
+        for argument in arguments[1:]:
+            if type(argument) is Foreign and not argument.is_object and len(argument.names) == 1:  # pMap(ids, notify)
+                self._call_given(argument, node)
         returned = self.call_back(arguments, [element_of(first)], node)
         if returned and type(first) is Function:  # retry(() => connect())
             return returned
@@ -337,6 +358,8 @@ class Caller:
         first = arguments[0] if arguments else PLAIN
         if names[-1] in libraries.PROCESS_MEASURES:
             self.effect(Kind.MEASURE, "measures this process", node)
+        if name in ("process.send", "process.kill"):
+            self.effect(Kind.UNFOLLOWED, "it reaches another process", node)
         if name in libraries.TIMERS:
             self._call_given(first, node)
         returned = self.call_back(arguments, [element_of(first)], node)
@@ -380,6 +403,8 @@ class Caller:
             self._call_own(handler, (), node)
         if not handlers:
             self.effect(Kind.UNFOLLOWED, "no @OnEvent for it was found", node)
+        elif self.routines.has_plain_listeners:
+            self.effect(Kind.UNFOLLOWED, "a listener that is added with on() may get it too", node)
         return PLAIN
 
     def _dispatch(self, message: Value, method: str, node: Node) -> Value:
@@ -387,6 +412,8 @@ class Caller:
         if not handlers:
             self.effect(Kind.UNFOLLOWED, "its handler was not found", node)
             return UNKNOWN
+        if method != "execute" and type(message) is Instance and message.cls.name.encode() in self.routines.sagas:
+            self.effect(Kind.UNFOLLOWED, "a saga may turn it into a command", node)
         return one_of([self._call_own(handler, (), node) for handler in handlers])
 
 

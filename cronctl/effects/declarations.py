@@ -1,7 +1,10 @@
 """Names and members to values, by what is declared. Nothing here reads a function's body."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
 
 from tree_sitter import Node
 
@@ -36,6 +39,7 @@ from cronctl.effects.values import (
     options_of,
     unless_empty,
 )
+from cronctl.source.search import paths_holding
 from cronctl.source.typescript.lang.classes import parameter_named
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import Binding, File
@@ -52,6 +56,7 @@ from cronctl.source.typescript.lang.syntax import (
 from cronctl.source.typescript.lang.values import External
 
 PARAMETERS = {"required_parameter", "optional_parameter"}
+USE_CLASS = re.compile(rb"provide:\s*(\w+),\s*use(?:Class|Existing):\s*(\w+)\s*[,}]")
 MAX_NAMES = 8
 
 
@@ -118,9 +123,10 @@ class Declarations:
         value = self._stored(file, node, UNKNOWN, None, {})
         for key in binding.keys:
             value = self.member(value, key)
+        is_constant = node.parent is not None and file.data.startswith(b"const", node.parent.start_byte)
         if type(value) is Function:
-            return Function(value.file, value.node, binding.name, value.this, value.cls, value.names)
-        is_constant = text(node.parent).startswith("const")
+            function = replace(value, name=binding.name, home=None)
+            return function if is_constant else one_of([function, UNKNOWN])
         if is_constant and (value is PLAIN or type(value) is Text):
             return value
         return self.objects.hold(value, state)
@@ -206,7 +212,13 @@ class Declarations:
     def _field(self, this: Instance, cls: Class, node: Node, name: str) -> Value:
         value = self._stored(cls.file, node, this, cls, self.annotations.generics(this, cls))
         if type(value) is Function:
-            return Function(value.file, value.node, f"{this.cls.name}.{name}", value.this, value.cls, value.names)
+            function = replace(value, name=f"{this.cls.name}.{name}", home=None)
+            is_replaced = cls.file.data.find(f"this.{name} = ".encode(), *cls.node.byte_range) >= 0
+            return one_of([function, UNKNOWN]) if is_replaced else function
+        if node.type in PARAMETERS and type(value) is Instance:
+            substitutes = self._substitutes(value.cls)
+            if substitutes:
+                return one_of([value, *substitutes])
         if value is UNKNOWN or type(value) is Shape:
             value = self._injected(cls.file, node) or self._assigned(this, cls, name) or value
         if this.owner is None:
@@ -221,6 +233,22 @@ class Declarations:
         if has_keyword(node, "readonly") and _is_inert(bare(whole)):
             return bare(whole)
         return whole
+
+    def _substitutes(self, cls: Class) -> list[Value]:
+        """What `{ provide: Mailer, useClass: SmtpMailer }` injects for a class that it need not extend."""
+        found: list[Value] = []
+        for path, name in self._provided_as.get(cls.name, ()):
+            substitute = self.name(self.program.file(path), name)
+            found.append(self.objects.singleton(substitute.cls) if type(substitute) is Instance else UNKNOWN)
+        return found
+
+    @cached_property
+    def _provided_as(self) -> dict[str, list[tuple[str, str]]]:
+        found = defaultdict(list)
+        for path in paths_holding(self.program.sources, b"useClass", b"useExisting"):
+            for token, name in USE_CLASS.findall(self.program.sources[path]):
+                found[token.decode()].append((path, name.decode()))
+        return found
 
     def _injected(self, file: File, node: Node) -> Value | None:
         """`@InjectModel(User) users: any` is that library's."""

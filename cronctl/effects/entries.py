@@ -10,6 +10,7 @@ from cronctl.effects.functions import evaluate
 from cronctl.effects.routines import Routines
 from cronctl.effects.values import Function, Instance, Text, Value, bare, item_of, options_of
 from cronctl.jobs import Place
+from cronctl.source.search import holds, paths_holding
 from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import FUNCTIONS, argument_nodes, line, name_of, text
 
@@ -31,12 +32,12 @@ SERVES = (b"@Controller", b"@Resolver", b"Gateway(", b"canActivate", b"intercept
 
 def is_front_end(data: bytes) -> bool:
     """Angular has guards, interceptors and subscriptions too."""
-    return b"@angular/" in data
+    return holds(data, b"@angular/")
 
 
 def _classes(declarations: Declarations, *words: bytes) -> Iterator[Class]:
     program = declarations.program
-    holding = [path for path, data in program.sources.items() if any(word in data for word in words)]
+    holding = paths_holding(program.sources, *words)
     for file in program.files(path for path in holding if not is_front_end(program.sources[path])):
         yield from (cls for cls in declarations.objects.classes_in(file) if not cls.is_stand_in)
 
@@ -78,7 +79,7 @@ def register_handlers(routines: Routines) -> None:
                         routines.handlers[event] += _on_each_object(declarations, cls, name_of(member))
     for cls in _classes(declarations, b".subscribe("):
         for name, member in cls.members.items():
-            if b".subscribe(" in (member.text or b""):
+            if cls.file.data.find(b".subscribe(", *member.byte_range) >= 0:
                 for function in _on_each_object(declarations, cls, name):
                     routines.summary(function)
 

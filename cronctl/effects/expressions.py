@@ -3,7 +3,7 @@
 from tree_sitter import Node
 
 from cronctl.effects.calls import Arguments
-from cronctl.effects.graph import Access
+from cronctl.effects.graph import Access, Kind
 from cronctl.effects.libraries import GLOBAL
 from cronctl.effects.literals import template
 from cronctl.effects.values import (
@@ -127,6 +127,8 @@ def new_expression(walker: Walker, node: Node) -> Value:
     _construct(walker, made, arguments, node)
     if type(made) is not Foreign:
         return UNKNOWN
+    if made.package == "worker_threads":
+        walker.effect(Kind.UNFOLLOWED, "what the thread runs is not followed", node)
     if made.package != GLOBAL:
         return Foreign(made.package, made.names, types, is_object=True)
     if made.names[0] in ("Map", "WeakMap"):

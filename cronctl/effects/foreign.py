@@ -187,6 +187,10 @@ def _is_read(method: str) -> bool:
     return bool(libraries.READ_NAME.match(method)) and not libraries.ALSO_WRITES.search(method)
 
 
+def _is_read_command(command: Value) -> bool:
+    return type(command) is Foreign and any(map(libraries.READ_COMMAND.match, command.names))
+
+
 def _by_name(function: Foreign, method: str, arguments: Sequence[Value]) -> Outcome:
     owner = " ".join(function.names[:-1])
     result = Foreign(function.package, function.names, is_object=True)
@@ -197,6 +201,8 @@ def _by_name(function: Foreign, method: str, arguments: Sequence[Value]) -> Outc
     wraps_work = any(type(argument) is Function for argument in arguments)  # else it may be accounts.lock(id)
     if libraries.LOCK_NAME.match(method) and wraps_work:
         return Outcome(UNKNOWN, Kind.UNSEEN_LOCK, unseen_lock(function))
+    if method == "send" and arguments and _is_read_command(arguments[0]):
+        return Outcome(PLAIN)
     is_store = libraries.STORE_TYPE.search(owner + function.package.title())
     if is_store and libraries.READ_THROUGH.match(method):
         return Outcome(UNKNOWN)

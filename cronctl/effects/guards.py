@@ -18,10 +18,11 @@ JOB_ID_LIMIT = "The queue refuses the id only while it keeps the first job, so a
 SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 SQL_WRITE = re.compile(
     r"(?:^|[;()])\s*(?:insert|update|delete|merge|replace\s+into|truncate|create|alter|drop|refresh|vacuum|reindex"
-    r"|analyze|notify)\s",
+    r"|analyze|notify)\s|^\s*select\s[^()']*\sinto\s",
     re.IGNORECASE,
 )
 SQL_READ = re.compile(r"[\s(]*(?:select|with|show|explain|values|begin|commit|rollback|set)\b", re.IGNORECASE)
+SQL_OPEN_ENDED = re.compile(r"\s*with\b.*\)\s*\$\{[^}]*\}\s*$", re.I | re.S)  # WITH old AS (...) ${action}
 # `SELECT purge_old()`: a function may do anything
 SQL_FUNCTION = re.compile(r"\s*select\s+(?:\*\s+from\s+)?(?!distinct\b)([\w.]+)\s*\(", re.IGNORECASE)
 HARMLESS_FUNCTION = re.compile(
@@ -39,7 +40,9 @@ ON_CONFLICT = re.compile(
 )
 SET_NX = re.compile(r"""['"]NX['"]|\bNX: true""", re.IGNORECASE)
 # `${Date.now()}` or randomUUID(), and not node.uuid
-CHANGING_ID = re.compile(r"(?:now|new Date|random\w*|uuid\w*|nanoid|ulid|cuid|v[47]|hostname)\(|process\.pid", re.I)
+CHANGING_ID = re.compile(
+    r"(?:now|new Date|random\w*|uuid\w*|nanoid|ulid|cuid|v[47]|hostname)\(|(?:dayjs|moment)\(\)|process\.pid", re.I
+)
 OWN_KEY = re.compile(r"process\.pid|hostname|random|uuid\w*\(", re.IGNORECASE)  # no other process asks for it
 ID_OPTIONS = {"jobId", "deduplication"}
 DEFINITION = re.compile(r"(?:const|let) ([\w$]+)[^=;]*= ([^;]*)")
@@ -66,6 +69,8 @@ def sql_writes(statement: str) -> bool | None:
     statement = SQL_COMMENT.sub(" ", statement)
     if SQL_WRITE.search(statement):
         return True
+    if SQL_OPEN_ENDED.match(statement):
+        return None
     function = SQL_FUNCTION.match(statement)
     if function and not HARMLESS_FUNCTION.match(function[1]):
         return None

@@ -138,7 +138,8 @@ def _verdict(found: Placement) -> tuple[Group, str]:
     if found.writes and found.feeds:
         return Group.SPLIT, f"{found.writes[0].what}, and {_feeding(found.feeds[0])}"
     if found.guard:
-        return Group.GUARDED, f"{found.guard.evidence.what} at {found.guard.evidence.end.place}"
+        place = found.guard.evidence.end.place
+        return Group.GUARDED, f"{found.guard.evidence.what} at {posixpath.basename(place.file)}:{place.line}"
     if found.writes:
         return Group.ONCE, _unguarded_write(found)
     if found.unfollowed:

@@ -253,6 +253,7 @@ ALSO_WRITES = re.compile(r"(?:Or|And)(?!Fail|Throw|Null|Undefined|Default|Count|
 WRITE_NAME = re.compile(
     r"(?:send|publish|upload|insert|upsert|save|update|delete|put|import|tweet|transfer|withdraw)(?![a-z])"
 )
+READ_COMMAND = re.compile(r"(?:Get|BatchGet|List|Head|Describe|Query|Scan)\w*Command$")  # of the AWS SDK
 STORE_TYPE = re.compile(r"Cache|Redis|Elastic|Store|Storage|Keyv")  # on one of these, `set` is a write too
 STORE_WRITE = re.compile(r"(?:set|batchSet|mset|del|batchDel|incr|increment|decr|decrement|expire)(?![a-z])(?!.*Local)")
 # A type and a method that both say that it only computes.

@@ -19,6 +19,7 @@ from cronctl.effects.values import (
     bare,
     one_of,
 )
+from cronctl.source.search import paths_holding
 from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import (
     CLASSES,
@@ -80,8 +81,8 @@ class Objects:
     @cached_property
     def _implementers(self) -> dict[bytes, list[str]]:
         found = defaultdict(list)
-        for path, data in self.program.sources.items():
-            for word in set(WORD.findall(b" ".join(IMPLEMENTS.findall(data)))):
+        for path in paths_holding(self.program.sources, b"implements"):
+            for word in set(WORD.findall(b" ".join(IMPLEMENTS.findall(self.program.sources[path])))):
                 found[word].append(path)
         return found
 

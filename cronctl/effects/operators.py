@@ -84,7 +84,7 @@ def unary(walker: Walker, node: Node) -> Value:
     if operator == "delete":
         _change(walker, operand, Access.EVICT, NOTHING)
         return PLAIN
-    value = walker.visit(operand)
+    value = walker.tested(operand)
     if type(value) is Claim and operator == "!":
         return Claim(value.guard, not value.means_lost)
     return PLAIN

@@ -1,5 +1,6 @@
 """The routines of a program. Each function is read once for each kind of object that it runs on."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ from cronctl.effects.foreign import Sharing
 from cronctl.effects.graph import Call, Effect, Guard, Kind, Routine, Spot, State
 from cronctl.effects.libraries import CACHE_STORES
 from cronctl.effects.values import CALLBACK, UNKNOWN, Foreign, Function, Held, Instance, Many, Record, Text, Value
-from cronctl.source.search import paths_holding
+from cronctl.source.search import paths_holding, paths_matching
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import File
 
 MAX_NESTING = 40  # deeper calls are read afterwards, and so give only their declared type
+PLAIN_LISTENER = re.compile(rb"\b(\w+): EventEmitter2\b.*\b\1\.(?:on|once|onAny|addListener)\(", re.DOTALL)
 SOCKET_ADAPTERS = (b"socket.io/redis-", b"socket.io-redis", b"socket.io/postgres-adapter", b"socket.io/mongo-adapter")
 
 
@@ -67,6 +69,15 @@ class Routines:
             sockets=any(adapter in data for data in holding(b"socket.io") for adapter in SOCKET_ADAPTERS),
             cache=any(map(CACHE_STORES.search, holding(b"cache-manager-", b"@keyv/"))),
         )
+
+    @cached_property
+    def has_plain_listeners(self) -> bool:
+        """Whether anything listens by `this.events.on(...)`, beside the `@OnEvent` methods."""
+        return bool(paths_matching(self.program.sources, b"EventEmitter2", PLAIN_LISTENER))
+
+    @cached_property
+    def sagas(self) -> bytes:
+        return b"".join(self.program.sources[path] for path in paths_holding(self.program.sources, b"@Saga"))
 
     def summary(self, function: Function, arguments: Sequence[Value] = ()) -> Summary:
         key: Hashable = (function.node, function.this)

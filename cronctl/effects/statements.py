@@ -45,7 +45,7 @@ def declaration(walker: Walker, node: Node) -> Value:
 
 def if_statement(walker: Walker, node: Node) -> Value:
     condition = node.child_by_field_id(walker.ids.condition)
-    tested = walker.visit(condition)
+    tested = walker.tested(condition)
     consequence = node.child_by_field_id(walker.ids.consequence)
     alternative = node.child_by_field_id(walker.ids.alternative)
     if type(tested) is not Claim:

@@ -30,7 +30,7 @@ from cronctl.effects.values import (
     one_of,
     unless_empty,
 )
-from cronctl.source.typescript.lang.syntax import children, field, field_ids, key_of, name_of
+from cronctl.source.typescript.lang.syntax import children, field, field_ids, key_of, name_of, unwrap
 
 Visitor = Callable[["Walker", Node], Value]
 Visitors = dict[str, Visitor]  # by node type
@@ -77,6 +77,8 @@ class Walker(Caller):
                     given = unless_empty(self.visit(parameter.child_by_field_id(self.ids.value)))
                     given = PLAIN if type(given) is Text else given
                 declared = self.type(annotation)
+                if declared is CALLBACK:  # task: Task = () => this.purge()
+                    self.call_back([self.visit(parameter.child_by_field_id(self.ids.value))], (), parameter)
                 if declared is CALLBACK and function == self.routine.spot.node:
                     self.summary.function_parameters = (*self.summary.function_parameters, position)
                 is_callback = given is CALLBACK or (declared is CALLBACK and type(given) is not Function)
@@ -143,6 +145,13 @@ class Walker(Caller):
         elif kind in ("assignment_pattern", "object_assignment_pattern"):
             self.visit(field(pattern, "right"))
             self.bind(field(pattern, "left"), value)
+
+    def tested(self, node: Node | None) -> Value:
+        """In `if (!this.tryLock())`, with no `await`, the promise is always true."""
+        value = self.visit(node)
+        if type(value) is Claim and unwrap(node) == self.promised_claim and "await" not in self.text(node):
+            return PLAIN
+        return value
 
     def branch(self, node: Node | None, guard: Guard | None) -> Value:
         """Code that may not run, so that a guard which it takes ends with it."""

@@ -54,6 +54,13 @@ LIBRARIES = [
         "transactional((em) => em.persist({}))",
         "fork().findAll(Row)",
     ),
+    ("{ Pool } from 'pg'", "Pool", "query('SELECT * INTO b FROM a')", "query('SELECT max(id) FROM a')"),
+    (
+        "{ S3Client, GetObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3'",
+        "S3Client",
+        "send(new PutObjectCommand({}))",
+        "send(new GetObjectCommand({}))",
+    ),
     ("{ AuditLogger } from 'some-sdk'", "AuditLogger", "save('a')", "warn('a')"),
     ("{ Sdk } from 'some-sdk'", "Sdk", "messages.sendText('a')", "messages.listAll()"),
 ]
@@ -141,6 +148,14 @@ WRITERS = {
     "what a retried function gives": nest(
         "const db = await retry(() => this.redis); await db.del('a');", above="import retry from 'p-retry';"
     ),
+    "a parameter's default": nest("this.go();", "go(task: () => void = () => this.redis.del('a')) { task(); }"),
+    "a provider's substitute": nest(
+        "this.mailer.send();",
+        inject="private mailer: Mailer",
+        above="""@Injectable() class Mailer { send() {} }
+        @Injectable() class Real { send() { new Redis().del('a'); } }
+        @Module({ providers: [{ provide: Mailer, useClass: Real }] }) class MailModule {}""",
+    ),
     "a long chain": nest(
         "this.f0();", "".join(f"f{n}() {{ this.f{n + 1}(); }}" for n in range(500)) + "f500() { this.redis.del('a'); }"
     ),
@@ -159,6 +174,24 @@ def using(kind, package, job):
 
 UNFOLLOWED = {
     "[1].forEach()": nest("[1].forEach(notify);", above="import { notify } from 'sdk';"),
+    "this.flush()": nest("this.flush();", "flush = () => {}; use(flush) { this.flush = flush; }"),
+    "onTick()": nest("onTick();", above="let onTick = () => {};"),
+    "pMap()": nest("await pMap([1], notify);", above="import pMap from 'p-map'; import { notify } from 'sdk';"),
+    "Worker": nest("new Worker('./purge.js');", above="import { Worker } from 'node:worker_threads';"),
+    "SQL may write": nest("await this.db.query(`WITH a AS (SELECT 1) ${process.env.SQL}`);"),
+    "a saga": nest(
+        "this.bus.publish(new Paid());",
+        inject="private bus: EventBus",
+        above="""import { EventBus, EventsHandler, Saga, ofType } from '@nestjs/cqrs';
+        class Paid {} @EventsHandler(Paid) class Log { handle() {} }
+        class Sagas { @Saga() paid = (events) => events.pipe(ofType(Paid)); }""",
+    ),
+    "added with on()": nest(
+        "this.events.emit('a');",
+        "@OnEvent('a') log() {} onModuleInit() { this.events.on('a', () => this.redis.del('a')); }",
+        inject=BUSES,
+        above=EVENTS,
+    ),
     "setTimeout()": nest("setTimeout(this.hook, 9);", "hook: () => void;"),
     "this.retry()": nest("await this.retry(this.hooks.purge);", RETRY, inject="private hooks: any"),
     "this.outbox.push()": nest("this.outbox.push(1);", inject="@Inject('OUTBOX') private outbox: any"),

@@ -91,6 +91,8 @@ NOT_GUARDED = {
     "a key of its own for each process": nest(
         f"if (!(await this.redis.set(`k${{process.pid}}`, '1', 'NX'))) return; {WORK}"
     ),
+    "a reply that is not awaited": nest(f"if (!this.redis.set('k', '1', 'NX')) return; {WORK}"),
+    "a helper that is not awaited": nest(f"if (this.take()) {{ {WORK} }}", f"async take() {{ return {NX}; }}"),
     "a write after the callback": nest(
         f"await this.locks.using(['k'], 9, async () => {{ {WORK} }}); {WORK}", **REDLOCK
     ),
