@@ -37,6 +37,7 @@ class Kubernetes(SchedulerStore):
         scheduler=KUBERNETES.name,
         process="the CronJob controller",
         grace=60,
+        template_suffixes=(".yaml", ".yml"),
         history="keeps only the latest Jobs: by default 3 that succeeded and 1 that failed",
     )
 

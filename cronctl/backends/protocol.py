@@ -154,6 +154,7 @@ class StoreProfile(NamedTuple):
     unknown: tuple[str, ...] = ()  # each completes "Not known: "
     history: str = ""  # what it keeps of past runs
     chosen_by: str | None = None  # how the name of a `scheduler_class` that uses this store ends
+    template_suffixes: tuple[str, ...] = ()  # such a file that was passed over may declare any of its schedules
     has_heartbeat: bool = False  # so a dead scheduler shows while nothing is due
     lists_every_job: bool = True  # false where it has a job only from its first tick, and keeps it after its last
 

@@ -285,7 +285,7 @@ class SchedulerReview:
         if self.inventory is None or not self.holds_source:
             return
         if self.profile.lists_every_job:
-            store, all_read = self.profile.title, self.inventory.complete
+            store, all_read = self.profile.title, self.inventory.complete and not self._unread_templates()
             yield from find_drift(self.snapshot, self.jobs, self.owns, store=store, all_read=all_read)
             return
         for job in self._without_a_tick():
@@ -297,6 +297,10 @@ class SchedulerReview:
                     help="check that this source is deployed, and that the worker imports its module",
                     subject=job.name,
                 )
+
+    def _unread_templates(self) -> list[str]:
+        signs = self.inventory.passed_over if self.inventory else ()
+        return [sign.file for sign in signs if not sign.subject and sign.file.endswith(self.profile.template_suffixes)]
 
     def _without_a_tick(self) -> list[Job]:
         return [job for job in self.declared if job.registered is not False and not names_of(job) & self.stored_names]
@@ -355,6 +359,9 @@ class SchedulerReview:
             yield f"whether {title} has drifted from the source: --source or --inventory gives it."
         elif not self.holds_source:
             yield f"whether {title} has drifted from the source: it has none of the source's jobs."
+        elif self._unread_templates():
+            files = join_truncated(self._unread_templates(), 3)
+            yield f"whether {title} has schedules that left the source: {files} could not be read."
         elif not self.profile.lists_every_job:
             names = [job.name for job in self._without_a_tick() if not self._would_have_ticked(job)]
             if names:

@@ -443,6 +443,15 @@ def test_another_clusters_overlay_and_an_operators_cronjob_are_no_drift(cluster,
     assert findings == [("job-failing", "broken")]
 
 
+def test_a_cronjob_that_a_chart_may_declare_is_not_to_be_deleted(cluster, write):
+    source = write({"app/payout.yaml": cronjob("* * * * *", name="payout")}) / "app"
+    assert ("undeclared-schedule", "broken") in found(cluster("status", "--source", source, *JSON))
+    write({"app/templates/job.yaml": "{{- if .Values.on }}\n" + cronjob("{{ .Values.cron }}") + "{{- end }}"})
+    status = cluster("status", "--source", source, *JSON)
+    assert found(status) == [("job-failing", "broken")]
+    assert any("templates/job.yaml could not be read" in line for line in status.json["unknown"])
+
+
 def test_a_cronjob_in_two_namespaces_must_be_named_in_full(cluster):
     twin = cluster.objects["twin"] = real.kubernetes_objects()["payout"]
     twin["metadata"] |= {"namespace": "staging", "uid": "twin"}
