@@ -105,6 +105,11 @@ class DjangoCeleryBeat(SchedulerStore):
             state = ScheduleState.PAUSED
 
         since = row["last_run_at"] or row["date_changed"]
+        if row["start_time"] and every_seconds:  # it is sent at its start time, and not an interval later
+            first = max(row["start_time"], since) - timedelta(seconds=every_seconds)
+            since = max(first, row["last_run_at"] or first)
+        elif row["start_time"]:
+            since = max(since, row["start_time"])
         return StoredSchedule(
             name=row["name"],
             scheduler=CELERY.name,
@@ -114,7 +119,7 @@ class DjangoCeleryBeat(SchedulerStore):
             lane=row["queue"],
             next_run=row["clocked_time"],
             last_tick=row["last_run_at"],
-            since=max(since, row["start_time"] or since),
+            since=since,
             task=row["task"],
             aliases=celery.entry_aliases(row["name"], row["task"]),
             state=state,
