@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 from django import VERSION, get_version
 from django.db import DEFAULT_DB_ALIAS, Error, connections, transaction
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, event
 from sqlalchemy.exc import DBAPIError
 
 from cronctl.db import stalls
@@ -102,7 +102,11 @@ def atomic(engine: Engine) -> Iterator[Connection]:
         lent = LENT[django.vendor](django.connection)
         with lent.connect(engine) as connection, connection.begin():
             connection.info[ORM_HOOKS] = DjangoHooks(django)
+            # The ORM's later writes then fail, and are not dropped in silence.
+            event.listen(connection, "rollback", lambda _: transaction.set_rollback(True))
+            event.listen(connection, "commit", _refuse_early_commit)
             yield connection
+            event.remove(connection, "commit", _refuse_early_commit)
         if lent.committed:
             _require_unbroken(django)
         else:
@@ -165,6 +169,12 @@ def _require_unbroken(django: Any) -> None:
     """`atomic` would roll back in silence, and the work would count as done."""
     if django.needs_rollback:
         raise CronctlError(BROKEN)
+
+
+def _refuse_early_commit(connection: Connection) -> None:
+    """It would return with nothing committed, and the job would go on to act as if it were."""
+    transaction.set_rollback(True)
+    raise CronctlError("With Django, only the end of the block or of the day can commit. Remove this commit().")
 
 
 def _refuse_write(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:

@@ -141,6 +141,18 @@ def test_a_swallowed_database_error_fails_the_transaction_that_django_would_undo
     assert (once(body).outcome, states()) == ("failed", [])
 
 
+@pytest.mark.parametrize(("end", "words"), [("commit", "only the end of the block"), ("rollback", "Transaction")])
+def test_ending_the_transaction_by_hand_loses_no_write_in_silence(store, end, words):
+    def body(run):
+        with run.transaction() as db:
+            Payout.objects.create()
+            getattr(db, end)()
+            Payout.objects.create()
+
+    result = once(body)
+    assert (result.outcome, words in result.error, states()) == ("failed", True, [])
+
+
 def test_an_error_at_the_commit_is_django_s_own(store):
     def body(run):
         with pytest.raises(IntegrityError), run.transaction():
