@@ -5,6 +5,7 @@ import socket
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from threading import Semaphore
 from uuid import uuid4
 
@@ -51,6 +52,8 @@ class SchedulerProcess:
         flags_off = disabled_flags(self.config)
         flagged = [job for job in self.jobs if job.declaration.flag]
         self.disabled = {job.name for job in flagged if "*" in flags_off or job.declaration.flag in flags_off}
+        self._owner_prefix = f"{self.role}:{self.id}:{str(uuid4())[:-12]}"
+        self._owner_numbers = count()
         self.connections = {lane: Semaphore(self.config.scheduler.connections) for lane in self.capacities}
         # A healthy lease never has less than `slack` left. A run is told to stop with a quarter of that to go, and a
         # transaction of a frozen run ends within half of it.
@@ -59,7 +62,8 @@ class SchedulerProcess:
         self.job_timeouts = Timeouts(lock=0, statement=0, idle=slack / 2)
 
     def new_owner(self) -> str:
-        return f"{self.role}:{self.id}:{uuid4()}"
+        """Its last part has the form of a UUID, and is counted, since asking the system for random bytes is slow."""
+        return f"{self._owner_prefix}{next(self._owner_numbers):012x}"
 
     def register(self) -> None:
         record = ProcessRecord(

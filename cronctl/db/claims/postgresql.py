@@ -2,7 +2,7 @@
 
 A job's row is locked before its lease, and every lock is SKIP LOCKED, so these statements cannot deadlock.
 Leases and switches are matched with hashed `IN` and `= ANY` tests: the planner often takes cron_lease for empty,
-and would make a join with it quadratic.
+and would make a join with it quadratic. `IS TRUE` keeps it from turning such a test into a join.
 """
 
 from collections.abc import Sequence
@@ -164,8 +164,8 @@ WITH reported AS (
     WHERE (SELECT true FROM cronctl_job WHERE name = reported.name FOR NO KEY UPDATE SKIP LOCKED)
         OR (SELECT true FROM cronctl_job WHERE name = reported.name) IS NULL
 ), released AS (
-    DELETE FROM cron_lease WHERE name = ANY(ARRAY(
-        SELECT name FROM cron_lease WHERE owner = ANY(ARRAY(SELECT owner FROM locked WHERE release))
+    DELETE FROM cron_lease WHERE ctid = ANY(ARRAY(
+        SELECT ctid FROM cron_lease WHERE (owner IN (SELECT owner FROM locked WHERE release)) IS TRUE
         FOR UPDATE SKIP LOCKED
     ))
     RETURNING owner
