@@ -1,6 +1,8 @@
 """One of each fault, with real processes. benchmarks/scheduler/faults.py is the long run, which also times recovery."""
 
-from contextlib import closing
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,18 +10,33 @@ import pytest
 
 from cronctl.history import PastRun
 from tests.support.fault_checks import Evidence, Line, StatusSample
-from tests.support.faults import FaultRun
+from tests.support.faults import FAULTS, FaultRun
+from tests.support.postgres import PostgresServer
 from tests.support.rig import NOON
 
 
-def test_through_every_fault_each_tick_is_accounted_for_once_and_no_lost_run_commits(private_server, tmp_path):
-    with closing(FaultRun(private_server, tmp_path, seed=7, jobs=20, ttl=2)) as run:
-        run.inflict_all()
-        found = run.findings()
-    assert {check: count for check, count in found.evidence.violations().items() if count} == {}
-    assert (found.stale_fenced_writes, found.deadlocks, found.bugs_logged) == (0, 0, 0)
-    assert found.fenced_writes and found.stale_plain_writes
-    covered = found.evidence.coverage()
+def test_through_every_fault_each_tick_is_accounted_for_once_and_no_lost_run_commits(private_server, tmp_path_factory):
+    """A fault is mostly a wait for a lease or a tick, so three fleets share them out, each with a server of its own."""
+
+    def go_through(fleet, faults):
+        fleet.inflict_all(faults)
+        return fleet.findings()
+
+    with ExitStack() as stack:
+        servers = [private_server, stack.enter_context(PostgresServer()), stack.enter_context(PostgresServer())]
+        fleets = []
+        for server in servers:
+            fleet = FaultRun(server, tmp_path_factory.mktemp("fleet"), seed=8, jobs=20, ttl=2)
+            fleets.append(stack.enter_context(closing(fleet)))
+        with ThreadPoolExecutor() as pool:
+            runs = list(pool.map(go_through, fleets, (FAULTS[:5], FAULTS[5:11], FAULTS[11:])))
+    covered = Counter()
+    for found in runs:
+        assert {check: count for check, count in found.evidence.violations().items() if count} == {}
+        assert (found.stale_fenced_writes, found.deadlocks, found.bugs_logged) == (0, 0, 0)
+        assert found.fenced_writes
+        covered.update(found.evidence.coverage())
+    assert any(found.stale_plain_writes for found in runs)
     assert all(covered[each] for each in ("Missed ticks", "Skipped ticks", "Retries")), covered
 
 

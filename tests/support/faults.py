@@ -98,6 +98,7 @@ class FaultRun:
         self.url = server.create_database()
         with closing(Database(self.url)) as database:
             upgrade(database)
+        self.connection = psycopg.connect(self.url, autocommit=True)
         self.sql(LEDGER)
         (folder / "cronctl.yaml").write_text(
             f"lease: {{ttl: {ttl}, renew: {ttl / 3}}}\nscheduler: {{grace: 0.5, catch_up: {CATCH_UP}}}\n"
@@ -117,6 +118,7 @@ class FaultRun:
         for worker in self.workers:
             worker.close()
         self.reader.close()
+        self.connection.close()
         self.database.close()
 
     def watch_status(self):
@@ -155,10 +157,12 @@ class FaultRun:
         return since
 
     def restart(self, victim):
+        self.connection.close()
         self.server.restart()
         return time.time()
 
     def crash(self, victim):
+        self.connection.close()
         self.server.process.send_signal(signal.SIGQUIT)
         self.server.process.wait()
         self.server.start()
@@ -292,9 +296,10 @@ class FaultRun:
         return (self.folder / "log").read_text()
 
     def sql(self, statement):
-        with psycopg.connect(self.url, autocommit=True) as connection:
-            cursor = connection.execute(statement)
-            return cursor.fetchall() if cursor.description else None
+        if self.connection.closed:
+            self.connection = psycopg.connect(self.url, autocommit=True)
+        cursor = self.connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None
 
     def findings(self):
         """Stops the workers, so that the journal and the history are of the same moment."""
