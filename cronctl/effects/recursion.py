@@ -1,6 +1,5 @@
-"""Room for a walk that nests thousands of frames deep and keeps nearly all that it makes."""
+"""Room for a walk that nests thousands of frames deep."""
 
-import gc
 import sys
 from collections.abc import Callable
 from typing import TypeVar
@@ -21,8 +20,4 @@ def call_deeply(work: Callable[[], T]) -> T:
 
     outsize_frame.__code__ = outsize_frame.__code__.replace(co_stacksize=FRAME_SLOTS)
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    gc.disable()
-    try:
-        return outsize_frame()
-    finally:
-        gc.enable()
+    return outsize_frame()

@@ -26,11 +26,18 @@ def placement_findings(placements: Sequence[Placement]) -> list[Finding]:
 
 def worker_feeds_requests(placements: Sequence[Placement]) -> Iterator[Finding]:
     workers = [one for one in placements if one.job.scope == Scope.WORKER and not one.writes_shared]
+    unfollowed = {id(one.job): one.unfollowed[0].end for one in workers if one.unfollowed}
     for memory, jobs in _by_state(workers, lambda placement: placement.feeds):
         if memory.fills_itself:
             continue
         message = f"{memory.name} is kept up by {JOBS} in the worker, where no request sees it"
         help = "run the job in every process that serves requests"
+        calls = [unfollowed[id(job)] for job in jobs if id(job) in unfollowed]
+        if calls:
+            help = (
+                f"{calls[0].name} at {calls[0].place} was not followed, and `cronctl scope JOB` lists any others. "
+                f"If one writes, split the job; if not, {help}"
+            )
         yield _about(memory, jobs, rules.WORKER_FEEDS_REQUESTS, message, help)
 
 

@@ -139,6 +139,21 @@ def test_a_declared_scope_decides_the_findings(cronctl, write):
     )
 
 
+def test_a_worker_job_is_not_sent_to_every_process_past_a_call_that_could_write(cronctl, write):
+    source = nest(
+        "this.rate = await fetch('/pay', { method: 'POST' });",
+        "rate: number;",
+        above="import { AppCron } from './cron';",
+        routes="@Get() rate() { return this.tasks.rate; }",
+    )
+    source = source.replace("@Cron('* * * * *')", "@AppCron('* * * * *', { scope: 'worker' })")
+    config = "decorators: {AppCron: {schedule: 0, scope: 1.scope}}"
+    write({"src/app.ts": source, "src/cron.ts": SCOPED, "cronctl.yaml": config})
+    (finding,) = cronctl("scope", "--format", "json").json["findings"]
+    assert finding["rule"] == "worker-feeds-requests"
+    assert "fetch() at src/app.ts:11" in finding["help"]
+
+
 def test_a_job_whose_decorator_names_a_queue_is_not_said_to_run_anywhere(cronctl, write):
     source = nest("return { all: true };", above="import { AppCron } from './cron';")
     source = source.replace("@Cron('* * * * *')", "@AppCron('* * * * *', { queueName: 'tidy' })")
