@@ -83,7 +83,7 @@ def run_days(
             elif confirmed:
                 replay.run(database, write.audit, project.config, advance)
     except KeyboardInterrupt:
-        complain("warning", INTERRUPTED)
+        complain("warning", "Interrupted." if dry_run else INTERRUPTED)
         raise
     finally:
         if write.format is Format.TABLE:

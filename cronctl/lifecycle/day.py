@@ -87,6 +87,7 @@ def call_pass(
             if inspect.iscoroutine(result):
                 result.close()
                 raise CronctlError("The pass returned a coroutine, so nothing ran. Declare it with `async def`.")
+    work.has_ended = True
     work.effects = work.hooks.take()
     return work
 

@@ -40,6 +40,7 @@ class DayWork:
     transitions: list[tuple[str, int]] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)  # taken from the hooks when the pass returns
     failures: list[PassFailure] = field(default_factory=list)
+    has_ended: bool = False
 
     def counts(self) -> Counter[str]:
         counts = Counter[str]()
@@ -61,6 +62,8 @@ class BaseTenant:
 
     def after_commit(self, effect: Effect) -> None:
         """Calls `effect` once the day has committed: never for a failed row or a dry run, and at most once."""
+        if self._work.has_ended:
+            raise CronctlError("after_commit() came too late: its day has ended, and nothing would call the effect.")
         self._work.hooks.add(effect)
 
     def midnight(self, day: date) -> datetime:

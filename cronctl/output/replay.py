@@ -110,7 +110,7 @@ def summary(replay: Replay, *, allow_network: bool) -> str:
             text += "no other database write or child process was let through, but requests and mail were."
         else:
             text += "no other database write, request, mail or child process was let through."
-        text = text.removesuffix(".") + "; files, and I/O in other C libraries, are not watched."
+        text = text.removesuffix(".") + "; logs, files, and I/O in other C libraries, are not watched."
     return text
 
 

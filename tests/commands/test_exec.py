@@ -282,12 +282,24 @@ def test_a_timeout_reaches_what_left_the_group(start, sqlite, write):
 
 
 @on_linux
-def test_what_cronctl_inherited_as_children_outlives_a_timeout(sqlite, environment):
-    command = [*COMMAND, "exec", "backup", "--db", sqlite.url, "--timeout", "0.1", "--", "sleep", "600"]
-    script = 'sleep 600 >/dev/null 2>&1 & echo $!; exec "$@"'
-    result = subprocess.run(["sh", "-c", script, "sh", *command], env=environment, capture_output=True)
-    assert (result.returncode, is_running(int(result.stdout))) == (124, True)
-    os.kill(int(result.stdout), signal.SIGKILL)
+def test_what_cronctl_inherited_as_children_outlives_a_timeout_and_so_do_their_daemons(
+    sqlite, environment, tmp_path, write
+):
+    write({"cronctl.yaml": "scheduler: {grace: 0.1}"})
+    os.mkfifo(tmp_path / "begun")
+    command = [*COMMAND, "exec", "backup", "--db", sqlite.url, "--timeout", "1", "--", "sh", "-c"]
+    script = """
+        sleep 600 >/dev/null 2>&1 & echo $! >child
+        (read -r _ <begun; setsid sleep 600 & echo $! >daemon) >/dev/null 2>&1 &
+        exec "$@"
+    """
+    arguments = ["sh", "-c", script, "sh", *command, f"echo >begun; {ESCAPING}"]
+    result = subprocess.run(arguments, cwd=tmp_path, env=environment, capture_output=True)
+    others = [int((tmp_path / name).read_text()) for name in ("child", "daemon")]
+    alive = list(filter(is_running, others))
+    for pid in alive:
+        os.kill(pid, signal.SIGKILL)
+    assert (result.returncode, alive, is_running(int(result.stdout))) == (124, others, False)
 
 
 @on_linux

@@ -14,7 +14,7 @@ from tests.support.tenants import CONFIG, make_orgs
 
 # One process makes a dry run for each attempt, which spares the imports.
 DRIVER = """
-import contextlib, io, json, sys
+import contextlib, io, json, sys, threading
 from cronctl import cli
 
 results = {}
@@ -28,6 +28,10 @@ for attempt in sys.argv[1:]:
         except SystemExit as ended:
             results[attempt] = ended.code or 0, " ".join(out.getvalue().split())
 print(json.dumps(results))
+open("ended", "w").close()
+for thread in threading.enumerate():
+    if thread.name.startswith("asyncio_"):
+        thread.join(0.2)
 """
 PASS = """
 @daily_pass("5 * * * *", scope=Scope.WORKER)
@@ -96,8 +100,8 @@ def dry_runs(write, environment, tmp_path):
                 is_right = code == 1 and f"the dry run failed: jobs.py:{number}: " in said
             if not is_right:
                 wrong.append(f"{line}: {said.partition('at a time.')[2] or said}")
-        assert not wrong, "\n".join(wrong)
         assert sql(database, "SELECT * FROM ledger") == []
+        assert not wrong, "\n".join(wrong)
         return said
 
     return run
@@ -109,10 +113,17 @@ def test_on_sqlite(dry_runs, sqlite, tmp_path):
         other.execute("CREATE TABLE ledger (amount)")
         other.execute(WRITE)
         engine = create_engine("sqlite:///other.db")
+
+        def roll_back_by_conflict(db):
+            try:
+                db.execute(text("INSERT OR ROLLBACK INTO orgs (id) VALUES (1)"))
+            except Exception:
+                pass
     """
     refused = [
         *OWN_TRANSACTION,
         "tenant.db.connection.executescript('SELECT 1')",
+        "roll_back_by_conflict(tenant.db); tenant.db.execute(text(WRITE))",
         "other.execute(WRITE)",
         "other.executescript('DROP TABLE ledger')",
         "ThreadPoolExecutor().submit(other.execute, WRITE).result()",
@@ -250,3 +261,36 @@ def test_the_network_can_be_allowed_and_the_summary_says_so(dry_runs, sqlite, se
     assert "but requests and mail were" in said
     with server.accept()[0] as asked:
         assert asked.recv(100) == b"rate?"
+
+
+def test_work_that_a_pass_leaves_to_threads_stays_held_after_the_dry_run(dry_runs, sqlite, server):
+    setup = f"""
+        import asyncio
+
+        def mail_later():
+            while not os.path.exists("ended"):
+                threading.Event().wait(0.01)
+            thread = threading.Thread(target=socket.create_connection, args=[{server.getsockname()}])
+            thread.start()
+            thread.join()
+            socket.create_connection({server.getsockname()})
+    """
+    dry_runs(sqlite, setup, [], ["asyncio.get_running_loop().run_in_executor(None, mail_later)"], is_async=True)
+    server.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        server.accept()
+
+
+def test_logging_and_name_lookups_work(dry_runs, sqlite, server):
+    with socket.socket(type=socket.SOCK_DGRAM) as syslog:
+        syslog.bind(("127.0.0.1", 0))
+        setup = f"""
+            import logging.handlers
+            log, alarm = logging.getLogger("shop"), logging.getLogger("alarm")
+            log.addHandler(logging.handlers.SysLogHandler({syslog.getsockname()}))
+            log.addHandler(logging.handlers.SocketHandler(*{server.getsockname()}))
+            alarm.addHandler(logging.handlers.SMTPHandler({server.getsockname()}, "shop", "ops", "alarm"))
+        """
+        allowed = ["log.warning('no card'); socket.getaddrinfo('localhost', 80)"]
+        dry_runs(sqlite, setup, ["alarm.error('no card')"], allowed)
+        assert b"no card" in syslog.recv(100, socket.MSG_DONTWAIT)

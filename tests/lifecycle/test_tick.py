@@ -155,6 +155,12 @@ def test_effects_follow_the_commit_and_one_that_fails_is_not_retried(tick, marke
     assert seen == [{"1": "2024-03-10"}]
 
 
+def test_an_effect_that_is_added_after_its_day_has_ended_is_not_lost_in_silence(tick, marked):
+    make_orgs(marked, (1, "UTC", None))
+    ending = tick(marked, lambda tenant, day: tenant.after_commit(lambda: tenant.after_commit(print)))
+    assert (ending.outcome, "day has ended" in ending.error) == ("partial", True)
+
+
 def test_a_stamp_that_changed_under_the_pass_is_kept_and_reported(tick, database):
     make_orgs(database, (1, "UTC", None))
     ending = tick(database, lambda tenant, day: tenant.db.execute(text("UPDATE orgs SET stamp = '2024-03-01'")))

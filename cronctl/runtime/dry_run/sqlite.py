@@ -34,7 +34,7 @@ def install() -> None:
 
 @contextmanager
 def uncommittable(connection: sqlite3.Connection) -> Iterator[None]:
-    connection.set_authorizer(_authorize_own)
+    connection.set_authorizer(partial(_authorize_own, connection))
     try:
         yield
     finally:
@@ -42,8 +42,11 @@ def uncommittable(connection: sqlite3.Connection) -> Iterator[None]:
             connection.set_authorizer(partial(_authorize_other, False))
 
 
-def _authorize_own(action: int, first: str | None, *rest: str | None) -> int:
+def _authorize_own(connection: sqlite3.Connection, action: int, first: str | None, *rest: str | None) -> int:
     """After a ROLLBACK, each later statement would commit by itself."""
+    if not connection.in_transaction:  # SQLite rolls back by itself, as for INSERT OR ROLLBACK or a full disk
+        refusal("a statement after the end of the dry run's transaction")
+        return sqlite3.SQLITE_DENY
     if action == sqlite3.SQLITE_TRANSACTION and first != "BEGIN":
         refusal(f"a {first} of the dry run's transaction")
         return sqlite3.SQLITE_DENY

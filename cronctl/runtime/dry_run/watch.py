@@ -81,6 +81,13 @@ def current() -> Watch | None:
     return _of_task.get() or _of_thread.get(threading.current_thread())
 
 
+def pass_on_hold(thread: threading.Thread) -> None:
+    """A thread that is still held after the dry run may hand its work to a new one."""
+    watch = _of_thread.get(threading.current_thread())
+    if watch:
+        _of_thread[thread] = watch
+
+
 def refusal(what: str) -> DryRunStopped:
     """Stops the dry run, and gives the error to raise. `what` is as in "a child process"."""
     watch = current()
@@ -98,9 +105,7 @@ def refusal(what: str) -> DryRunStopped:
 
 def _application_threads() -> set[threading.Thread]:
     """Less the event loop's, whose work carries its task's context."""
-    shared = ("cronctl-loop", "asyncio_")
-    threads = [thread for thread in threading.enumerate() if thread.is_alive()]
-    return {thread for thread in threads if not thread.name.startswith(shared)}
+    return {thread for thread in threading.enumerate() if thread.is_alive() and thread.name != "cronctl-loop"}
 
 
 def _application_line(frames: Iterator[FrameType], watch: Watch | None) -> str | None:

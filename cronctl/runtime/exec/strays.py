@@ -26,6 +26,7 @@ class Strays:
         self.spared: set[int] = set()  # with their descendants
         with suppress(OSError):  # as after `proxy & exec cronctl exec ...`
             self.spared.update(map(int, Path(f"/proc/self/task/{self._root}/children").read_text().split()))
+        self._adopts_others = bool(self.spared) or self._root == 1  # their orphans, or a whole container's
 
     def signal(self, number: int, *, outside: int, by_mark: bool = False) -> bool:
         """Whether there are any outside that group. Once cronctl has died, only the mark still shows them."""
@@ -34,6 +35,8 @@ class Strays:
         for process in processes:
             children[process.parent].append(process)
         waiting = children.pop(self._root, [])
+        if self._adopts_others:
+            waiting = [process for process in waiting if process.group == outside or self._is_marked(process.pid)]
         if by_mark:
             waiting += [process for process in processes if self._is_marked(process.pid)]
         strays = set()
