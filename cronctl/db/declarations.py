@@ -215,7 +215,7 @@ def _change_row(
         return []
     switches = SwitchTimes(connection)
     gaps = unclaimed_by(row, moment, switches)
-    warnings = []
+    warnings = list(filter(None, map(Gap.warning, gaps)))
     declared = row._asdict() | dict(changes)
     mishap = _mishap(row, declared, moment)
     if mishap and _has_happened(mishap, row, moment):

@@ -27,8 +27,9 @@ class OtherProcess(NamedTuple):
 
 def close_doubtful_ticks(
     database: Database, connection: Connection, process_id: str, jobs: Sequence[JobRecord], moment: datetime
-) -> None:
-    """They are recorded as missed, so `status` leaves the decision to a person."""
+) -> list[str]:
+    """They are recorded as missed, so `status` leaves the decision to a person. Returns warnings for the log."""
+    warnings: list[str] = []
     leased = {each.name: each for each in jobs if each.scope != "both"}
     others = _read_other_processes(connection, process_id)
     switches = SwitchTimes(connection)
@@ -39,6 +40,8 @@ def close_doubtful_ticks(
             unchanged = update(job).filter_by(name=row.name, last_tick=row.last_tick, since=row.since)
             if connection.execute(unchanged.values(since=max(moment, row.since))).rowcount:
                 insert_gaps(database, connection, gaps)
+                warnings += filter(None, map(Gap.warning, gaps))
+    return warnings
 
 
 def _doubtful_gaps(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import Connection, Row, null, select, update
 
 from cronctl.db.database import Database
-from cronctl.db.outcomes import GapReason
+from cronctl.db.outcomes import GapReason, Outcome
 from cronctl.db.tables import gap as gap_table
 from cronctl.db.tables import job as job_table
 from cronctl.db.tables import switch
@@ -49,6 +49,13 @@ class Gap(NamedTuple):
         last = schedule.previous_tick(until, zone) or first
         ticks = schedule.count_ticks(after, until, zone)
         return Stretch(datetime.fromtimestamp(first, UTC), datetime.fromtimestamp(last, UTC), ticks)
+
+    def warning(self) -> str | None:
+        """For the log, where it holds a tick that should have run."""
+        stretch = self.stretch()
+        if stretch is None or self.reason.outcome is not Outcome.MISSED:
+            return None
+        return f"{self.job} missed {stretch.words}"
 
 
 class SwitchTimes:

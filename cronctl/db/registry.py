@@ -51,8 +51,8 @@ def register(database: Database, record: ProcessRecord, jobs: Sequence[JobRecord
         values = vars(record) | {"started": moment, "seen": moment, "declarations": declarations}
         connection.execute(database.insert(process).values(values).on_conflict_do_nothing())
         if record.kind is ProcessKind.SCHEDULER:
-            close_doubtful_ticks(database, connection, record.id, jobs, moment)
-            return Deployment(database, connection, moment).admit(record.id)
+            warnings = close_doubtful_ticks(database, connection, record.id, jobs, moment)
+            return warnings + Deployment(database, connection, moment).admit(record.id)
         if record.kind is ProcessKind.EXEC:
             return declare_command(database, connection, jobs[0], moment)
         return []

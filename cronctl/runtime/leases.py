@@ -91,9 +91,9 @@ class LeaseClient:
 
 def _log_missed(gaps: Sequence[Gap]) -> None:
     for gap in gaps:
-        stretch = gap.stretch()
-        if stretch:
-            log.warning("%s missed %s", gap.job, stretch.words, extra={"job": gap.job})
+        warning = gap.warning()
+        if warning:
+            log.warning(warning, extra={"job": gap.job})
 
 
 class RegistrationTask(LoopTask):

@@ -139,7 +139,7 @@ def test_two_applications_that_boot_at_the_same_instant_do_not_both_start(postgr
 
 
 @pytest.mark.parametrize("failed_release", [False, True])
-def test_a_tick_that_ran_under_another_name_is_not_caught_up_when_the_job_returns(rig, ops, failed_release):
+def test_a_tick_that_ran_under_another_name_is_not_caught_up_when_the_job_returns(rig, ops, caplog, failed_release):
     payout, renamed = Probe(AT_NOON), Probe(AT_NOON, "payouts")
     if failed_release:
         between = rig.worker(renamed)
@@ -152,6 +152,7 @@ def test_a_tick_that_ran_under_another_name_is_not_caught_up_when_the_job_return
     rig.worker(payout)
     assert (renamed.ticks, payout.ticks) == ([0], [])
     assert (ops.history(), ops.findings()) == ([(0, "missed", 1, "undeployed")], ["job-missed"])
+    assert "payout missed the tick of 2026-03-02T12:00:00" in caplog.text
 
 
 def test_another_service_that_stayed_up_does_not_keep_a_tick_from_being_caught_up(rig):
