@@ -54,7 +54,7 @@ KUBERNETES = SchedulerKind("kubernetes", Processes.SHARE_TICKS, "kubernetes", is
 CRONTAB = SchedulerKind("crontab", Processes.ONLY_ONE, "crontab", is_outside=True)
 SYSTEMD = SchedulerKind("systemd", Processes.ONLY_ONE, "systemd", is_outside=True)
 YACRON = SchedulerKind("yacron", Processes.ONLY_ONE, "yacron", is_outside=True)
-VERCEL = SchedulerKind("vercel", Processes.SHARE_TICKS, "crontab", default_zone="UTC", is_outside=True)
+VERCEL = SchedulerKind("vercel", Processes.SHARE_TICKS, "vercel", default_zone="UTC", is_outside=True)
 
 UNKNOWN = SchedulerKind("unknown", Processes.UNKNOWN, None, (*JAVASCRIPT_DIALECTS, *PYTHON_DIALECTS), is_known=False)
 

@@ -69,15 +69,19 @@ class Quirk(Enum):
     NO_DUPLICATES = auto()  # its latest release rejects 1-5,3
     NO_WEEKDAY_STAR_STEP = auto()  # rejects */2 as a weekday
     DROPS_UNKNOWN_ITEMS = auto()  # and has no names
+    NUMBERS_ONLY = auto()  # rejects mon and jan
+    ONE_DAY_FIELD = auto()  # rejects a day together with a weekday
     NTH_STANDS_ALONE = auto()  # rejects 1#1,5#3
     FORGETS_FIRST_PASS = auto()  # started in a repeated hour, it runs what has run already
     IRREGULAR_AT_CHANGE = auto()  # what it does in a skipped or repeated hour varies by release or expression
+    SHIFTS_ONE_TIME = auto()  # it is irregular where several times are skipped, or midnight is
     MISREADS_DATE_AT_GAP = auto()  # it makes up a skipped time by the wrong month, and needs both day fields
 
 
 FIELD_NAMES = ("second", "minute", "hour", "day", "month", "weekday")
 SUNDAY_FIRST = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+DATE_NAME = f"(?:{'|'.join((*SUNDAY_FIRST, *MONTHS))})"
 
 COMMON_PRESETS = {
     "@yearly": "0 0 1 jan *",
@@ -251,6 +255,15 @@ CRONTAB = CRONCTL._replace(
     # Debian's cron, cronie, BusyBox and supercronic differ on these: `~`, `monday`, a sixth field
     unmodelled=rf"{QUARTZ_FORMS}|{OPEN_STEP}|{TO_SUNDAY}|~|^[^@].*[a-z]{{4}}|^(?:\S+\s+){{5}}",
 )
+VERCEL = CRONTAB._replace(
+    name="vercel",  # by its documentation, since it cannot be run
+    presets={},
+    weekdays=SUNDAY_FIRST,
+    quirks=(Quirk.NUMBERS_ONLY, Quirk.ONE_DAY_FIELD),
+    unmodelled=rf"{QUARTZ_FORMS}|{OPEN_STEP}|{TO_SUNDAY}|^@|\b7\S*$",  # of which that says nothing
+    default_zone="UTC",
+    takes_zone=False,
+)
 SYSTEMD = Dialect(
     "systemd",  # a calendar, written as the equal cron
     DayRule.BOTH,
@@ -324,7 +337,7 @@ CRONER_10 = CRONER._replace(
 NODE_SCHEDULE = BULLMQ._replace(
     name="node-schedule",
     presets=COMMON_PRESETS,
-    quirks=(Quirk.NTH_STANDS_ALONE, Quirk.FORGETS_FIRST_PASS),
+    quirks=(Quirk.NTH_STANDS_ALONE, Quirk.FORGETS_FIRST_PASS, Quirk.SHIFTS_ONE_TIME),
     rewrites=(Rewrite(r"^(?:\?|\*/1|1-31)$", "*", ("day",)), Rewrite(r"^(?:\?|\*/1|0-7)$", "*", ("weekday",))),
     unmodelled=rf"{BULLMQ.unmodelled}|\b3[01] (?:2|feb) |:",  # and 30 February, and a date
 )
@@ -353,6 +366,7 @@ DIALECTS = {
         PROCRASTINATE,
         KUBERNETES,
         CRONTAB,
+        VERCEL,
         SYSTEMD,
         YACRON,
         NODE_CRON,

@@ -153,6 +153,8 @@ class FieldParser:
         return [*range(start, turn + 1), *range(self.low, end + 1)]
 
     def _number(self, word: str) -> int:
+        if Quirk.NUMBERS_ONLY in self.quirks and word.isalpha():
+            raise InvalidSchedule(f"the {self.name} `{word}` must be a number")
         names_anywhere = Quirk.NAMES_ANYWHERE in self.quirks
         if word in MONTHS and (names_anywhere or self.name == "month"):
             number = MONTHS.index(word) + self.dialect.first_month
@@ -208,6 +210,8 @@ def _expand(texts: dict[str, str], dialect: Dialect) -> Fields:
     seconds, minutes, hours, months = (tuple(sorted(field.values)) for field in (second, minute, hour, month))
     if Quirk.NTH_STANDS_ALONE in dialect.quirks and "#" in weekday.text and "," in weekday.text:
         raise InvalidSchedule(f"the weekday `{weekday.text}` has `#` in a list")
+    if Quirk.ONE_DAY_FIELD in dialect.quirks and "*" not in (day.text, weekday.text):
+        raise InvalidSchedule("either the day or the weekday must be `*`")
 
     days = day.values
     is_impossible = min(days) > max(MONTH_LENGTHS[number] for number in months)  # 30 February

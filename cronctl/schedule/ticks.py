@@ -95,7 +95,14 @@ class Schedule:
 
     def next_tick(self, after: float, zone: tzinfo, *, just_started: bool = False) -> int | None:
         """Whether the engine was `just_started` at `after` matters only in the hour after a clock change."""
-        start = floor(after) + 1
+        tick = self._first_from(floor(after) + 1, zone, just_started=just_started)
+        if tick is not None and Quirk.IRREGULAR_AT_CHANGE in self.dialect.quirks:
+            for change in clock_changes(zone, tick, tick + HOUR):
+                if change.goes_back:  # it is in the first pass of a repeated hour, and may run only in the second
+                    raise self._not_modelled(change)
+        return tick
+
+    def _first_from(self, start: int, zone: tzinfo, *, just_started: bool) -> int | None:
         while True:
             offset = steady_offset(zone, start // DAY)
             is_steady_day = offset is not None
@@ -188,10 +195,19 @@ class Schedule:
         dates = self.fields.dates
         if Quirk.MISREADS_DATE_AT_GAP in self.dialect.quirks and (dates.either or len(dates.months) < 12):
             raise self._not_modelled(change)
+        if Quirk.SHIFTS_ONE_TIME in self.dialect.quirks and not self._is_plain_shift(change):
+            raise self._not_modelled(change)
         made_up = change.at if self.skipped_time is SkippedTime.AT_CHANGE else skipped
         if made_up < start:
             return regular
         return min(made_up, regular or made_up)
+
+    def _is_plain_shift(self, change: ClockChange) -> bool:
+        """One time moves by an hour, or the times move onto ticks that the next hour has anyway."""
+        if self._first_between(change.at, change.end, change.after) is not None:
+            return True
+        is_midnight = (change.at + change.before) % DAY in (0, DAY - HOUR)
+        return len(self.fields.seconds) == len(self.fields.minutes) == 1 and not is_midnight
 
     def _first_between(self, start: int, end: int, offset: int) -> int | None:
         tick = self.next_tick_at_offset(start, offset)

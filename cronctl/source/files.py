@@ -35,8 +35,9 @@ TEST_FILE = re.compile(
 )
 TEST_FOLDER = re.compile(r"(?<![^/])(?:tests?|e2e)/")
 DECLARES_JOB = r"(?m)^@(?:[\w.]+\.)?(?:job|daily_pass|periodic|(?:db_)?periodic_task|scheduled_job|shared_task|task)\b"
+JOB_HEADER = rf"{DECLARES_JOB}(?s:.{{0,2000}}?)^(?:async )?def "  # its function may be called test_drives
 WRITTEN_AS_TEST = (
-    r"(?m)^\s*(?:from|import) .*(?:pytest|unittest|\.test(?:s|ing)?\b)|^class Test|(?<!\)\n)^(?:async )?def test"
+    r"(?m)^\s*(?:from|import) .*(?:pytest|unittest|\.test(?:s|ing)?\b)|^class Test|^\s*(?:async )?def test"
 )
 NEVER_READ = (".pyc", ".log", ".env", ".DS_Store")  # commonly ignored, and not worth asking git about
 DEPENDENCY_LISTS = ("package.json", "pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "environment.yml")
@@ -254,6 +255,9 @@ class FileTree:
         index = bisect_left(self.paths, path)
         return self.paths[index : index + 1] == [path]
 
+    def under(self, folder: str) -> list[str]:
+        return self.paths[bisect_left(self.paths, folder) : bisect_left(self.paths, folder + "\U0010ffff")]
+
     def _add_problem(self, path: str, reason: str) -> None:
         self.problems[path] = Problem(file=path, reason=reason, may_hold_job=path not in self.tests)
 
@@ -325,12 +329,12 @@ class FileTree:
         )
 
     def _is_only_named_like_a_test(self, path: str) -> bool:
-        """`ab_test.py` and `test_drives.py`, where they declare a job and import no test library."""
-        if not path.endswith(".py"):
+        """`ab_test.py` and `test_drives.py`, where they declare a job and hold no test."""
+        if not path.endswith(".py") or path.endswith("conftest.py"):
             return False
         with suppress(OSError):
-            text = self.text(path)
-            return bool(re.search(DECLARES_JOB, text)) and not re.search(WRITTEN_AS_TEST, text)
+            rest, jobs = re.subn(JOB_HEADER, "", self.text(path))
+            return jobs > 0 and not re.search(WRITTEN_AS_TEST, rest)
         return False
 
     def _holds_wanted(self, folder: str) -> bool:

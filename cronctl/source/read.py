@@ -46,7 +46,7 @@ def read_project(
     for reader in READERS:
         if any(map(paths.covers, filter(reader.wants, sources))):
             found += reader.read(tree, config, jobs_only=jobs_only)
-    found += unread_schedules(tree)
+    found += unread_schedules(tree, {item.file for item in found if isinstance(item, JobSpec)})
     found += tree.problems.values()
     inventory = _inventory_of(found)
     if not jobs_only:  # the readers find only those in their own languages

@@ -20,6 +20,8 @@ PYTHON = ("py",)
 YAML = ("yml", "yaml")
 SHELL = ("sh", "Dockerfile")
 JOB_DECORATOR = r"(?m)^@(?:[\w.]+\.)?(?:job|daily_pass|periodic|(?:db_)?periodic_task|scheduled_job)\(|^ +@Cron\("
+FORWARDS_CRON = re.compile(r"cron: (?:string|[\w.]+\.cron)\b")  # a type, or `cron: job.trigger.cron`
+DEFINES_CRON = re.compile(rb"""cron:\s*["'`A-Z]""")
 
 
 class Unread(NamedTuple):
@@ -106,8 +108,8 @@ UNREAD = (
 )
 
 
-def unread_schedules(tree: FileTree) -> Iterator[PassedOver]:
-    yield from _other_schedulers(tree)
+def unread_schedules(tree: FileTree, files_with_jobs: set[str]) -> Iterator[PassedOver]:
+    yield from _other_schedulers(tree, files_with_jobs)
     for path in tree.doubtful_tests():
         with suppress(OSError):
             text = tree.text(path)
@@ -121,7 +123,7 @@ def unread_schedules(tree: FileTree) -> Iterator[PassedOver]:
                 )
 
 
-def _other_schedulers(tree: FileTree) -> Iterator[PassedOver]:
+def _other_schedulers(tree: FileTree, files_with_jobs: set[str]) -> Iterator[PassedOver]:
     """One notice for each, at its first file."""
     rows_by_kind = defaultdict(list)
     for row in UNREAD:
@@ -139,9 +141,10 @@ def _other_schedulers(tree: FileTree) -> Iterator[PassedOver]:
             text = tree.text(path)
             for row in rows:
                 matches = re.finditer(row.pattern, text) if row.word in text else ()
-                start = next((match.start() for match in matches if not _is_comment(text, match.start())), None)
-                if start is not None:
-                    places[row.title].setdefault(path, line_at(text, start))
+                starts = [match.start() for match in matches if not _is_comment(text, match.start())]
+                only_forwards = all(FORWARDS_CRON.match(text, start) for start in starts)
+                if starts and not (only_forwards and _definitions_are_listed(tree, files_with_jobs)):
+                    places[row.title].setdefault(path, line_at(text, starts[0]))
 
     for title, lines in places.items():
         (path, line), *others = lines.items()
@@ -153,6 +156,12 @@ def _other_schedulers(tree: FileTree) -> Iterator[PassedOver]:
             help="check them by hand",
             subject=title,
         )
+
+
+def _definitions_are_listed(tree: FileTree, files_with_jobs: set[str]) -> bool:
+    """Whether the objects that have a `cron` were all found already, by way of another engine that also takes them."""
+    files = {path for path in tree.sources(NODE) if DEFINES_CRON.search(tree.read(path))}
+    return bool(files) and files <= files_with_jobs
 
 
 def _is_comment(text: str, offset: int) -> bool:

@@ -7,7 +7,7 @@ procrastinate 3.10.0 and, for Kubernetes, robfig/cron 3.0.1.
 Also node-cron 3.0.3 and 4.6.2, croner 10 and 11.2.2,
 schedule 1.2.2, systemd 252, yacron's crontab 1.0.5, and the cron-parser of node-schedule 2.1.2, pg-boss 10.4.2 and
 Agenda 5.0.0, called as each calls it. For crontab, Debian's `crontab -n` judges, and cronsim gives the times.
-Rows where an engine goes back in time or misses a date are left out, as is node-schedule's `*/20 2` in a skipped hour.
+Rows where an engine goes back in time or misses a date are left out. Vercel's engine cannot be run.
 """
 
 import json
@@ -35,8 +35,8 @@ NOT_MODELLED = {
     "node-cron-3": 19,
     "croner": 5,
     "croner-10": 55,
-    "node-schedule": 17,
-    "agenda": 31,
+    "node-schedule": 18,
+    "agenda": 32,
     "pg-boss": 42,
     "schedule": 17,
 }
@@ -56,7 +56,7 @@ def answer(expression, dialect, zone, after):
     return " ".join(f"{later.timestamp() - earlier.timestamp():.0f}" for earlier, later in pairwise(times))
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", [name for name in DIALECTS if name != "vercel"])
 def test_no_recorded_row_gets_a_wrong_answer(dialect):
     results = [
         (expression, after, recorded, answer(expression, dialect, zone, after))
@@ -67,3 +67,17 @@ def test_no_recorded_row_gets_a_wrong_answer(dialect):
     assert len(results) > (25 if dialect == "schedule" else 100)  # which has few forms
     assert [row for row in results if row[3] not in (None, row[2])] == []
     assert sum(row[3] is None for row in results) == NOT_MODELLED.get(dialect, 0)
+
+
+def test_a_time_that_croner_9_takes_an_hour_later_is_not_given():
+    schedule = parse("30 2 * * *", "croner-10")
+    with pytest.raises(NotModelled):
+        next(schedule.times(datetime.fromisoformat("2027-10-30T22:50Z"), load_zone("Europe/Zurich")))
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [("0 3 * * MON", "error"), ("0 3 1 JAN *", "error"), ("0 3 1 * 1", "error"), ("0 3 * * 7", None), ("@daily", None)],
+)
+def test_vercel_has_the_limits_that_it_documents(expression, expected):
+    assert answer(expression, "vercel", "UTC", "2027-01-15T10:17:23Z") == expected

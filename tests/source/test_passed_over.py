@@ -26,6 +26,8 @@ NO_SIGNS = {
     "socket.ts": "setInterval(() => socket.ping(), 30_000);",
     "tests/helper.py": JOB("* * * * *", "helper"),
     "shop/test_jobs.py": "import pytest\n" + JOB("* * * * *", "fake"),
+    "shop/test_clock.py": JOB("* * * * *", "frozen") + "@freeze_time('2030-01-01')\ndef test_it(): ...\n",
+    "shop/conftest.py": JOB("* * * * *", "fixture"),
     "Old.java": "class Old {\n  // @Scheduled(fixedRate = 5)\n}",
 }
 
@@ -109,3 +111,16 @@ def test_write_says_how_a_hand_kept_table_differs(write):
         "missing from the table: new",
     ]
     assert (folder / "docs/cron-jobs.md").read_text().startswith(table)
+
+
+@pytest.mark.parametrize(
+    ("more", "signs"), [({}, []), ({"other.ts": "define({ cron: '0 4 * * *' });"}, ["inngest.ts"])]
+)
+def test_a_second_engine_for_listed_definitions_gets_no_notice(write, more, signs):
+    files = {
+        "package.json": '{"dependencies": {"inngest": "3", "node-cron": "4"}}',
+        "inngest.ts": "export const define = (job) => client.createFunction({}, { cron: job.cron }, job.run);",
+        "local.ts": "import cron from 'node-cron';\n"
+        "for (const job of [{ cron: '0 3 * * *', run() {} }]) cron.schedule(job.cron, job.run);",
+    }
+    assert found(write(files | more))[1] == signs

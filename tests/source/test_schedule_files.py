@@ -77,12 +77,20 @@ def test_calendars_agree_with_systemd():
         "report --api-key hunter2",
         "backup && curl https://ping.test/hunter2abcdefghij",
         "mail ann%hunter2",
+        "sync.sh admin hunter2",
+        "mongodump -u root -p hunter --out /b",
+        "curl 'https://shop.test/cron.php?cron_key=hunter'",
+        "curl https://shop.test/cron/hunter2Xq-_pLmZ",
+        "curl -uadmin:hunter -H 'X-Cron: hunter' https://shop.test",
+        "echo hunter | gpg --passphrase-fd 0 x",
+        "cd /a; export PW=hunter; env RESTIC=hunter restic backup # hunter",
+        "sh -c 'sqlplus scott/hunter@db --pw=hunter'",
     ],
 )
 def test_a_secret_in_a_command_is_hidden(write, command):
     found = inventory(write({"crontab": f"0 3 * * * {command}\n"}))
     assert len(found["jobs"]) == 1
-    assert "hunter2" not in json.dumps(found)
+    assert "hunter" not in json.dumps(found)
 
 
 def test_an_entry_that_calls_exec_is_one_job_under_that_name(write):
@@ -104,8 +112,52 @@ def test_an_entry_that_calls_exec_is_one_job_under_that_name(write):
 
 
 @pytest.mark.parametrize(
-    "text", [cronjob("{{ .Values.at }}", name="{{ .Release.Name }}"), cronjob("0 3 * * *") + "  - ]\n"]
+    "text",
+    [
+        cronjob("{{ .Values.at }}", name="{{ .Release.Name }}"),
+        cronjob("0 3 * * *") + "  - ]\n",
+        cronjob("0 3 * * *").replace("CronJob", "Cronjob"),
+        cronjob("0 3 * * *").replace("  schedule", "  #") + "    schedule: '@daily'\n",
+        "- {op: replace, path: /spec/schedule, value: '@daily'}\n",
+    ],
 )
 def test_a_manifest_that_cannot_be_read_is_passed_over(write, text):
     found = inventory(write({"chart/templates/job.yaml": text}))
     assert (found["jobs"], [sign["file"] for sign in found["passed_over"]]) == ([], ["chart/templates/job.yaml"])
+
+
+def test_a_name_keeps_what_tells_entries_apart(write):
+    names = {
+        "flock -n /var/lock/a /usr/bin/python3 /srv/manage.py sync_s3 --days 30": "python3 manage.py sync_s3 --days 30",
+        "bash -lc 'cd /srv && python -m shop.bill'": "python -m shop.bill",
+        "curl -fsS https://shop.test/api/cron?job=digest": "curl -fsS https://shop.test/api/cron?job=digest",
+    }
+    folder = write({"crontab.staging": "".join(f"0 3 * * * {command}\n" for command in names)})
+    assert {job["name"] for job in inventory(folder)["jobs"]} == set(names.values())
+
+
+def test_a_missing_field_is_an_error_and_the_command_is_no_part_of_the_schedule(write):
+    result = invoke("lint", write({"crontab": "0 3 * * PGPASSWORD=hunter2 backup\n"}), "--format", "json")
+    assert [finding["rule"] for finding in result.json["findings"]] == ["invalid-schedule"]
+    assert "hunter2" not in result.out
+
+
+def test_a_sixth_field_is_no_part_of_the_command(write):
+    (job,) = inventory(write({"crontab": "0 0 3 * * 1 backup\n", "cron/start": "$PYTHON run.py\n"}))["jobs"]
+    assert (job["name"], job["cron"]) == ("backup", "0 0 3 * * 1")
+
+
+def test_a_drop_in_overrides_its_timer(write):
+    override = "[Timer]\nOnCalendar=\nOnCalendar=weekly\n"
+    (job,) = inventory(write({"a.timer": "[Timer]\nOnCalendar=daily\n", "a.timer.d/b.conf": override}))["jobs"]
+    assert (job["cron"], job["file"]) == ("0 0 * * 1", "a.timer.d/b.conf")
+
+
+def test_an_entry_under_a_templates_if_is_conditional(write):
+    jobs = inventory(write({"crontab.j2": "{% if primary %}\n0 3 * * * a\n{% endif %}\n0 4 * * * b\n"}))["jobs"]
+    assert [job["state"] for job in jobs] == ["conditional", None]
+
+
+def test_a_cronjob_may_be_json(write):
+    text = '{"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "a"}, "spec": {"schedule": "@daily"}}'
+    assert [job["name"] for job in inventory(write({"cronjob.json": text}))["jobs"]] == ["a"]

@@ -15,9 +15,9 @@ TEMPLATE = r"(?:\.(?:j2|jinja2?|tmpl|tpl|template|erb|in))?"
 YAML = rf"(?<!-lock)\.ya?ml{TEMPLATE}$"
 CRONTAB = (
     r"(?:^|/)(?:"
-    r"(?:cron\.d|crontabs?)/[\w-]+"  # cron.d/shop
+    r"(?:cron\.d|cron|crontabs?)/[\w-]+"  # cron.d/shop
     r"|[\w.-]*cron(?:tab|file|job)?s?(?:[-_][\w-]+)?(?:\.(?:txt|conf|tab))?"  # crontab, shop.cron, dumps-crontab.txt
-    r"|cron(?:tab)?\.(?:prod|production|staging|dev|root|web|worker)"
+    r"|cron(?:tab)?\.(?:prod|dev|root|web|(?!example|sample|disabled|backup$)[\w-]{5,})(?:\.txt)?"  # crontab.staging
     rf"){TEMPLATE}$"
 )
 ENDINGS_OF_CODE = (".ts", ".tsx", ".js", ".py")  # most of a tree, so no pattern is tried on them
@@ -27,15 +27,20 @@ class FileKind(NamedTuple):
     title: str
     module: str  # its `find(tree, path, text)` yields the jobs
     path: str  # a pattern
-    word: str = ""  # every such file holds it
+    words: tuple[str, ...] = ("",)  # every such file holds one
 
 
 KINDS = (
     FileKind("crontab", "crontab", CRONTAB),
-    FileKind("Kubernetes CronJob", "cronjob", YAML, "CronJob"),
-    FileKind("systemd timers", "systemd", rf"\.timer{TEMPLATE}$", "[Timer]"),
-    FileKind("vercel.json", "vercel", r"(?:^|/)vercel\.json$", '"crons"'),
-    FileKind("yacron", "yacron", rf"cron.*{YAML}", "jobs:"),
+    FileKind(
+        "Kubernetes CronJob",
+        "cronjob",
+        rf"{YAML}|cron-?job[\w.-]*\.json$",
+        ("CronJob", "jobTemplate", "/spec/schedule"),
+    ),
+    FileKind("systemd timers", "systemd", rf"\.timer{TEMPLATE}$", ("[Timer]",)),
+    FileKind("vercel.json", "vercel", r"(?:^|/)vercel\.json$", ('"crons"',)),
+    FileKind("yacron", "yacron", rf"cron.*{YAML}", ("jobs:",)),
 )
 
 
@@ -69,7 +74,7 @@ def _module(kind: FileKind) -> Any:
 def _read_file(kind: FileKind, tree: FileTree, path: str) -> Iterator[Found]:
     try:
         text = tree.text(path)
-        if kind.word in text:
+        if any(word in text for word in kind.words):
             yield from _module(kind).find(tree, path, text)
     except (CronctlError, OSError) as error:
         reason = getattr(error, "strerror", None) or re.sub(rf"^{re.escape(path)}:\d+: ", "", str(error)).rstrip(".")

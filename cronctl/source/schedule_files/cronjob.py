@@ -16,12 +16,21 @@ from cronctl.source.schedule_files.entries import running, unless_filled_in
 from cronctl.source.spec import Every, JobSpec, Unknown
 from cronctl.text.times import parse_duration
 
-KIND = re.compile(r"""^[ \t-]*kind:[ \t]*["']?CronJob\b""", re.MULTILINE)
+KIND = re.compile(r"""(?:^[ \t-]*kind|"kind"):[ \t]*["']?CronJob\b|^  jobTemplate:""", re.MULTILINE)
+PATCH = re.compile(r"""^[^#\n]*path"?: *["']?/spec/schedule\b""", re.MULTILINE)
 ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(\S+)\s+(.*)")
 AT_LEAST_HOURLY = re.compile(r"@hourly|\S+\s+\*(?:/1)?\s.*")
 
 
 def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec | PassedOver]:
+    patch = PATCH.search(text)
+    if patch:
+        yield PassedOver(
+            file=path,
+            line=line_at(text, patch.start()),
+            what="a patch changes a CronJob's schedule, so the listed one may not be the deployed one",
+            help="render it into the project, as with `kustomize build DIR > rendered.yaml`",
+        )
     kind = KIND.search(text)
     if not kind:
         return
@@ -41,6 +50,21 @@ def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec | PassedOver]
         )
     else:
         yield from jobs
+        yield from filter(None, map(_miswritten, filter(is_manifest, documents)))
+
+
+def _miswritten(node: Node) -> PassedOver | None:
+    """A manifest that is meant as a CronJob, and that Kubernetes refuses."""
+    template, kind = node["spec"]["jobTemplate"], node["kind"].text
+    if not template or not node["apiVersion"].text.startswith("batch/"):
+        return None
+    if kind != "CronJob":
+        what = f"a manifest with a jobTemplate whose kind is {kind}, and not CronJob"
+    elif template["schedule"] or template["spec"]["schedule"] or node["schedule"]:
+        what = "a CronJob whose schedule is not at spec.schedule"
+    else:
+        return None
+    return PassedOver(file=node.file, line=node["kind"].line, what=what, help="correct the file")
 
 
 def _job(cronjob: Node, pod: Node | None) -> JobSpec:

@@ -3,19 +3,25 @@
 import re
 from collections.abc import Iterator
 
+from cronctl.schedule.dialects import DATE_NAME
 from cronctl.schedulers import CRONTAB
 from cronctl.source.files import FileTree
-from cronctl.source.schedule_files.entries import name_of_command, running, unless_filled_in
+from cronctl.source.schedule_files.entries import running, unless_filled_in, within_template
+from cronctl.source.schedule_files.names import name_of_command
 from cronctl.source.spec import AfterBoot, JobSpec, Unknown
 
 FILLED_IN = r"\{\{[^}]*\}\}|\$\{[^}]*\}|\$[A-Z_]+"
 NUMERIC = rf"(?:[\d*/,~-]|{FILLED_IN})++"
 PRESET = r"@(?:reboot|midnight|annually|(?:year|month|week|dai|hour)ly)"
+DATE_FIELD = rf"(?:[\d*?#/,~-]|(?i:{DATE_NAME}[a-z]*|[lw])|{FILLED_IN})++"
 ENTRY = re.compile(
-    rf"\s*-?(?P<schedule>{PRESET}|(?:{NUMERIC}\s+){{2}}(?:(?:{FILLED_IN}|\S)++\s+){{2}}(?:{FILLED_IN}|\S)++"
-    r"(?:\s+[*?](?=\s)){0,2}"  # supercronic takes seconds and years
+    rf"\s*-?(?P<schedule>{PRESET}|{NUMERIC}\s+{NUMERIC}(?:\s+{DATE_FIELD}(?=\s)){{2,3}}"  # one too few is a usual slip
+    r"(?:\s+[\d*?][\d*/,-]*(?=\s)){0,2}"  # supercronic takes seconds and years
     rf"|(?:{FILLED_IN}))\s+(?P<command>[^\s=].*)"  # ${SCHEDULE} backup
 )
+ONE_VARIABLE = re.compile(FILLED_IN)
+NAMES_SCHEDULE = re.compile(r"cron|sched|time|interval|period|freq|expr|when|\bat\b", re.IGNORECASE)
+SLEEPS_FIRST = re.compile(r"(?:\S*/)?sleep\s")
 ZONE = re.compile(r"""\s*CRON_TZ\s*=\s*["']?(?P<zone>[^"']*?)["']?\s*""")
 INPUT = re.compile(r"(?<!\\)%.*")  # cron gives the command what follows a bare % as its input
 USER_AND_PROGRAM = re.compile(r"(?P<user>[a-z_][\w-]*|\{\{[^}]*\}\})\s+(?P<program>\S+)")
@@ -34,8 +40,8 @@ def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
             zone = unless_filled_in(setting["zone"]) or None
         elif entry:
             entries.append((number, " ".join(entry["schedule"].split()), entry["command"], zone))
-    if text.startswith("#!"):  # a script, whose `$PYTHON run.py` is no entry
-        entries = [entry for entry in entries if not entry[1].startswith(("$", "{"))]
+    if text.startswith("#!") or all(ONE_VARIABLE.fullmatch(entry[1]) for entry in entries):  # it may be a script
+        entries = [entry for entry in entries if not _may_be_program(entry[1])]
     has_users = "cron.d/" in path or all(_starts_with_user(command) for _, _, command, _ in entries)
     for number, schedule, command, zone in entries:
         user = USER_AND_PROGRAM.match(command)
@@ -50,8 +56,14 @@ def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
             timezone=zone,
             label=name_of_command(INPUT.sub("", command)),
             runs_as=(),
+            own_delay=bool(SLEEPS_FIRST.match(command)),
         )
-        yield running(command, spec)
+        yield running(command, within_template(text, spec))
+
+
+def _may_be_program(schedule: str) -> bool:
+    """`$PYTHON run.py` is no entry, and `$CRON_SCHEDULE run.py` is one."""
+    return bool(ONE_VARIABLE.fullmatch(schedule)) and not NAMES_SCHEDULE.search(schedule)
 
 
 def _starts_with_user(command: str) -> bool:

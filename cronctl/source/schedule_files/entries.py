@@ -1,4 +1,4 @@
-"""What the kinds of file share: a command as a name, `cronctl exec` in it, and values that a template fills in."""
+"""What the kinds of file share: `cronctl exec` in a command, and values that a template fills in."""
 
 import re
 import shlex
@@ -7,35 +7,17 @@ from dataclasses import replace
 from itertools import pairwise
 
 from cronctl.errors import CronctlError
-from cronctl.jobs import EXEC
+from cronctl.jobs import EXEC, State
 from cronctl.schedulers import CRONCTL
+from cronctl.source.schedule_files.names import LONGEST_COMMAND
 from cronctl.source.spec import JobSpec, Unknown, UnknownKind, from_environment
-from cronctl.text.secrets import HIDDEN, hide_secrets
 from cronctl.text.times import parse_duration
 
-LONGEST_NAME = 80
-LONGEST_COMMAND = 4000
 NOT_INSTALLED = "the source does not show whether the file is installed"
 VARIABLE = re.compile(r"\$[{(]?(\w+)")
 PLACEHOLDER = re.compile(r"\{\{|\{%|<%|__[A-Z_]+__|@[A-Z_]+@")
+CONDITION = re.compile(r"\{%[-+]?\s*(if|endif)\b")
 CALLS_EXEC = re.compile(r"(?<![\w-])cronctl\s+exec\s+(.*?)\s--(?:\s|$)", re.DOTALL)
-PREPARATION = re.compile(r"""^(?:(?:cd|\.|source) \S+ ?(?:&&|;) ?|\w+=(?:"[^"]*"|'[^']*'|\$\([^)]*\)|\S)*+ )+""")
-REDIRECTION = re.compile(r" ?(?:(?<= )[\d&])?>>?(?:&\d| ?[^\s;&|)]+)| \| ?(?:\S*/)?(?:logger|tee|ts)\b[^;&|]*")
-FOLDERS = re.compile(r"(?<!\S)[.~]?/(?:[\w.@+-]+/)*(?=[\w.-]+\.(?:py|sh|php|[cm]?js|ts|rb)\b)|^[.~]?/(?:[\w.@+-]+/)*")
-# A monitor's ping address and a bare token are secrets with no name beside them.
-UNNAMED_SECRET = re.compile(
-    r"\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b|(?<![^\W_])(?=[A-Za-z]*\d)[A-Za-z\d]{16,}", re.IGNORECASE
-)
-
-
-def name_of_command(command: str) -> str:
-    """`cd /srv && /usr/bin/python /srv/manage.py bill >> /log 2>&1` is `python manage.py bill`."""
-    name = PREPARATION.sub("", " ".join(command[:LONGEST_COMMAND].split()))
-    name = FOLDERS.sub("", REDIRECTION.sub("", hide_secrets(name)))
-    name = UNNAMED_SECRET.sub(HIDDEN, name).strip()
-    if len(name) > LONGEST_NAME:
-        return name[: LONGEST_NAME - 3] + "..."
-    return name
 
 
 def unless_filled_in(text: str) -> str | Unknown:
@@ -46,6 +28,16 @@ def unless_filled_in(text: str) -> str | Unknown:
     if variable:
         return replace(from_environment(f"`{variable[1]}`", variable[1]), written=text)
     return text
+
+
+def within_template(text: str, spec: JobSpec) -> JobSpec:
+    """An entry after `{% if is_primary %}` is only on some hosts."""
+    if "{%" not in text:
+        return spec
+    tags = CONDITION.findall("\n".join(text.split("\n")[: spec.line - 1]))
+    if tags.count("if") <= tags.count("endif"):
+        return spec
+    return replace(spec, state=State.CONDITIONAL, condition="a template's `if`")
 
 
 def running(command: str, spec: JobSpec) -> JobSpec:

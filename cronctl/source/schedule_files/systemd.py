@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cronctl.schedulers import SYSTEMD
 from cronctl.source.files import FileTree
-from cronctl.source.schedule_files.entries import running, unless_filled_in
+from cronctl.source.schedule_files.entries import running, unless_filled_in, within_template
 from cronctl.source.schedule_files.systemd_times import calendar_as_cron, span_seconds
 from cronctl.source.spec import AfterBoot, Every, JobSpec, Unknown, UnknownKind
 
@@ -20,11 +20,15 @@ SETTING = re.compile(r"\s*(?P<key>\w+)\s*=\s*(?P<value>.*?)\s*")
 class Setting(NamedTuple):
     key: str
     value: str
+    file: str
     line: int
 
 
 def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
-    settings = _sections(text)["Timer"]
+    settings = _sections(path, text)["Timer"]
+    for drop_in in tree.under(f"{path}.d/"):
+        if drop_in.endswith(".conf"):  # backup.timer.d/override.conf
+            settings += _sections(drop_in, tree.text(drop_in))["Timer"]
     triggers: list[Setting] = []
     for setting in settings:
         if setting.key in (*REPEATING, *ONCE):
@@ -36,7 +40,7 @@ def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
     for trigger in [each for each in triggers if each.key in REPEATING] or triggers:
         schedule, zone = _schedule(trigger)
         spec = JobSpec(
-            file=path,
+            file=trigger.file,
             line=trigger.line,
             via=trigger.key,
             scheduler=SYSTEMD,
@@ -45,10 +49,10 @@ def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
             name=name,
             own_delay=span_seconds(last.get("RandomizedDelaySec", "0")) != 0,
         )
-        yield running(command, spec)
+        yield running(command, within_template(text, spec))
 
 
-def _sections(text: str) -> defaultdict[str, list[Setting]]:
+def _sections(path: str, text: str) -> defaultdict[str, list[Setting]]:
     sections = defaultdict(list)
     section = ""
     for number, line in enumerate(text.split("\n"), 1):
@@ -56,14 +60,14 @@ def _sections(text: str) -> defaultdict[str, list[Setting]]:
         if line.lstrip().startswith("["):
             section = line.strip().strip("[]")
         elif setting:
-            sections[section].append(Setting(setting["key"], setting["value"], number))
+            sections[section].append(Setting(setting["key"], setting["value"], path, number))
     return sections
 
 
 def _command(tree: FileTree, service: str) -> str:
     for path in (service, f"{service}.j2"):
         if tree.has(path):
-            settings = _sections(tree.text(path).replace("\\\n", " "))["Service"]
+            settings = _sections(path, tree.text(path).replace("\\\n", " "))["Service"]
             return "\n".join(setting.value for setting in settings if setting.key == "ExecStart")
     return ""
 

@@ -8,8 +8,8 @@ from cronctl.formats.yaml import InvalidYaml
 from cronctl.schedulers import VERCEL
 from cronctl.source.files import FileTree
 from cronctl.source.schedule_files.entries import NOT_INSTALLED
+from cronctl.source.schedule_files.names import name_of_route
 from cronctl.source.spec import JobSpec
-from cronctl.text.secrets import hide_secrets
 
 
 def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
@@ -26,6 +26,6 @@ def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
                 scheduler=VERCEL,
                 schedule=entry["schedule"].text,
                 timezone="UTC",
-                name=hide_secrets(entry["path"].text),
+                name=name_of_route(entry["path"].text),
                 why_unregistered=NOT_INSTALLED,
             )
