@@ -1,5 +1,6 @@
 # The reference application in inventory/.
 sources: [inventory]
+exclude: [benchmarks]  # their thousands of jobs are slow to read
 database: sqlite:///.cronctl/demo.db
 
 lint:

@@ -134,14 +134,16 @@ def test_a_late_tick_and_a_replay_leave_the_same_rows_and_a_second_replay_change
     assert effects() == []
 
 
-def test_a_dry_run_that_looks_ahead_foretells_ticks_that_come_on_time(sqlite, new_gym, replay):
+def test_a_dry_run_that_looks_ahead_foretells_ticks_that_come_on_time(sqlite, new_gym, replay, caplog):
+    caplog.set_level(logging.INFO, "inventory.subscriptions")
     gym = populate(new_gym(sqlite), ["America/New_York"])
     set_clock(sqlite, START)
     foretold = replay(gym, PASSES[0], "--all", *DAYS, "--dry-run")
     for day in range(60):
         assert gym.run(PASSES[0], START + day * DAY).outcome == "succeeded"
     notices = Counter(kind.replace("debt_", "notice_") for kind in gym.read("outbox", "kind"))
-    assert notices == {name: count for name, count in foretold.items() if name.startswith("notice_")}
+    moves = Counter(record.args[0] for record in caplog.records if record.name == "inventory.subscriptions")
+    assert foretold.pop("rolled") and notices + moves == foretold  # a roll leaves no notice or event
     assert notices["notice_cancelled"] == notices["notice_opened"] + 2 == 5
 
 
