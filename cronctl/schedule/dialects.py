@@ -341,6 +341,7 @@ NODE_SCHEDULE = BULLMQ._replace(
     rewrites=(Rewrite(r"^(?:\?|\*/1|1-31)$", "*", ("day",)), Rewrite(r"^(?:\?|\*/1|0-7)$", "*", ("weekday",))),
     unmodelled=rf"{BULLMQ.unmodelled}|\b3[01] (?:2|feb) |:",  # and 30 February, and a date
 )
+NODE_SCHEDULE_RULE = SCHEDULE._replace(name="node-schedule-rule")  # `{ hour: 3 }`, written as the equal cron
 PG_BOSS = NODE_SCHEDULE._replace(
     name="pg-boss",
     quirks=(Quirk.NTH_STANDS_ALONE, Quirk.IRREGULAR_AT_CHANGE),
@@ -374,6 +375,7 @@ DIALECTS = {
         CRONER,
         CRONER_10,
         NODE_SCHEDULE,
+        NODE_SCHEDULE_RULE,
         AGENDA,
         PG_BOSS,
         SCHEDULE,

@@ -61,6 +61,7 @@ UNREAD = (
     _node("later", "@breejs/later", r"later\.setInterval\("),
     _node("nest-schedule", "nest-schedule", r"@(?:Cron|Interval)\("),
     _node("agenda-nest", "agenda-nest", r"@Every\("),
+    _node("Agenda's repeatAt", "agenda", r"\.repeatAt\(", ".repeatAt("),
     _node("Pulse", "@pulsecron/pulse", r"\.(?:every|repeatEvery)\(", "ulse"),
     _node("SyncedCron", "meteor", r"SyncedCron\.add\(", "SyncedCron"),
     _python("Airflow", "airflow", r"\bschedule(?:_interval)?\s*=(?!\s*None)"),

@@ -6,7 +6,8 @@ Versions: cron 2.3.1 and 4.4.2, cron-parser 5.10.7, cronsim 2.9, Celery 5.7.0, A
 procrastinate 3.10.0 and, for Kubernetes, robfig/cron 3.0.1.
 Also node-cron 3.0.3 and 4.6.2, croner 10 and 11.2.2,
 schedule 1.2.2, systemd 252, yacron's crontab 1.0.5, and the cron-parser of node-schedule 2.1.2, pg-boss 10.4.2 and
-Agenda 5.0.0, called as each calls it. For crontab, Debian's `crontab -n` judges, and cronsim gives the times.
+Agenda 5.0.0, called as each calls it, and node-schedule's RecurrenceRule.
+For crontab, Debian's `crontab -n` judges, and cronsim gives the times.
 Rows where an engine goes back in time or misses a date are left out. Vercel's engine cannot be run.
 """
 
@@ -39,6 +40,7 @@ NOT_MODELLED = {
     "agenda": 32,
     "pg-boss": 42,
     "schedule": 17,
+    "node-schedule-rule": 17,
 }
 
 
@@ -64,7 +66,7 @@ def test_no_recorded_row_gets_a_wrong_answer(dialect):
         for recorded, dialects in answers.items()
         if dialect in dialects.split()
     ]
-    assert len(results) > (25 if dialect == "schedule" else 100)  # which has few forms
+    assert len(results) > (25 if dialect in ("schedule", "node-schedule-rule") else 100)  # which have few forms
     assert [row for row in results if row[3] not in (None, row[2])] == []
     assert sum(row[3] is None for row in results) == NOT_MODELLED.get(dialect, 0)
 

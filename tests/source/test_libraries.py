@@ -91,3 +91,53 @@ def test_schedule(write):
         ("a", None, None),
         ("b", 172800, None),
     ]
+
+
+def test_node_schedules_object_is_the_equal_cron(write):
+    source = """
+        import { scheduleJob, RecurrenceRule } from 'node-schedule';
+        scheduleJob('a', { hour: 3, minute: [0, 30], month: 0, date: 1, dayOfWeek: 5, tz: 'UTC' }, () => {});
+        scheduleJob('b', { rule: '0 3 * * *', tz: 'Asia/Tokyo' }, () => {});
+        scheduleJob('c', { hour: Number(process.env.HOUR) }, () => {});
+        const changed = { hour: 3 };
+        changed.minute = 5;
+        scheduleJob('d', changed, () => {});
+        const rule = new RecurrenceRule();
+        rule.hour = 3;
+        scheduleJob('e', rule, () => {});
+    """
+    folder = node(write, {"node-schedule": "2"}, source)
+    unresolved = [(name, None, None) for name in "cde"]
+    assert sorted(rows(folder)) == [("a", "0,30 3 1 1 5", "UTC"), ("b", "0 3 * * *", "Asia/Tokyo"), *unresolved]
+    assert invoke("inventory", folder, "--format", "json").json["jobs"][0]["dialect"] == "node-schedule-rule"
+
+
+def test_a_pattern_that_does_not_simply_repeat_is_not_shown_as_one(write):
+    source = """
+        import { Cron } from 'croner';
+        import cron from 'node-cron';
+        new Cron('0 3 * * *', { name: 'paused', paused: true }, () => {});
+        new Cron('0 3 * * *', { name: 'once', maxRuns: 1 }, () => {});
+        cron.schedule('0 3 * * *', () => {}, { name: 'twice', maxExecutions: 2 });
+        cron.createTask('0 3 * * *', () => {}, { name: 'created' }).start();
+        agenda.create('sweep').repeatAt('3:30pm');
+    """
+    found = invoke(
+        "inventory", node(write, {"croner": "9", "node-cron": "4", "agenda": "5"}, source), "--format", "json"
+    )
+    assert {job["name"]: (job["cron"], job["state"]) for job in found.json["jobs"]} == {
+        "paused": ("0 3 * * *", "paused"),
+        "once": (None, None),
+        "twice": (None, None),
+        "created": ("0 3 * * *", None),
+    }
+    assert len(found.json["passed_over"]) == 1
+
+
+def test_a_cron_that_is_only_asked_for_a_time_is_no_job(write):
+    source = """
+        import { Cron } from 'croner';
+        new Cron('0 3 * * *', { timezone: 'UTC' }).nextRun();
+        new Cron('0 4 * * *', { name: 'a' }, () => {});
+    """
+    assert rows(node(write, {"croner": "9"}, source)) == [("a", "0 4 * * *", None)]

@@ -2,16 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from math import inf
 
 from cronctl import schedulers
-from cronctl.source.spec import Unknown, UnknownKind
+from cronctl.jobs import State
+from cronctl.source.spec import JobSpec, Unknown, UnknownKind
 from cronctl.source.typescript.frameworks.cron import with_offset_as_zone
-from cronctl.source.typescript.lang.values import NO_FRAMES, Declaration, Frames
+from cronctl.source.typescript.lang.values import NO_FRAMES, Declaration, Frames, Record
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source, via_of
 
 # Each with its default. Any other value changes what the pattern means.
-READING_OPTIONS = {"legacyMode": True, "domAndDow": False, "alternativeWeekdays": False, "dayOffset": 0, "interval": 0}
+READING_OPTIONS = {
+    "legacyMode": True,
+    "domAndDow": False,
+    "alternativeWeekdays": False,
+    "dayOffset": 0,
+    "interval": 0,
+    "maxRuns": inf,
+}
 
 
 class CronerSite(Site):
@@ -24,6 +34,11 @@ class CronerSite(Site):
                 options["schedule"] = Unknown(UnknownKind.UNSUPPORTED, reason)
         return options
 
+    def checked(self, spec: JobSpec, options: JobOptions) -> JobSpec:
+        if options["paused"] is True:
+            return replace(spec, state=State.PAUSED, condition="paused: true")
+        return spec
+
     def dialect(self) -> str | None:
         return self.dialect_by_version("croner", 11, "croner-10", "croner")
 
@@ -33,13 +48,17 @@ def _find(source: Source) -> Iterator[Site]:
         options, handler = call.argument(1), call.argument(2)
         if options is None or function.names not in (("Cron",), ()):
             continue
-        if isinstance(source.evaluator.value(options), Declaration):
+        second = source.evaluator.value(options)
+        if isinstance(second, Record) and handler is None and b".schedule(" not in call.file.data:
+            continue  # new Cron(pattern, { timezone }).nextRun(); `.schedule(run)` would give it work
+        if isinstance(second, Declaration):
             options, handler = handler, options
         slots = {
             "schedule": Slot(call.argument(0)),
             "handler": Slot(handler),
             "name": Slot(options, "name"),
             "timezone": Slot(options, "timezone"),
+            "paused": Slot(options, "paused"),
             "offset": Slot(options, "utcOffset"),
         }
         slots |= {name: Slot(options, name) for name in READING_OPTIONS}
