@@ -17,7 +17,7 @@ from cronctl.source.typescript.lang.syntax import WORD_BYTES, offsets
 from cronctl.source.typescript.lang.values import Expression, External, Module, Span
 
 ONLY_WORDS = bytes(byte if byte in WORD_BYTES else 32 for byte in range(256))
-SEARCHES_WORTH_AN_INDEX = 200
+SEARCHES_WORTH_AN_INDEX = 50
 TYPE_FILES = (".d.ts", ".d.mts", ".d.cts")
 BUNDLE = re.compile(r"[.-](?:min|bundle|chunk)\.[cm]?js$")  # app.min.js
 BUNDLED_LINE_BYTES = 1000
