@@ -50,11 +50,14 @@ class JobDecorator:
         self.name = _decorator_name(uses[0], declaration)
         self.declared = context.declared.get(self.name) or context.declared.get(f"@{self.name}")
         self.is_native = is_native(self.function)
+        self._forwarded: dict[int, JobOptions | None] = {}
         self.forwards = self.forwarded(uses[0]) is not None  # it is, or applies, one of @nestjs/schedule's
         self._arguments: dict[int, Arguments] = {}
 
     def forwarded(self, use: Use) -> JobOptions | None:
-        return self.context.forwarding.options(use.decorator, use.arguments)
+        if use.node.id not in self._forwarded:
+            self._forwarded[use.node.id] = self.context.forwarding.options(use.decorator, use.arguments)
+        return self._forwarded[use.node.id]
 
     def arguments(self, use: Use) -> Arguments:
         if self.is_native:
