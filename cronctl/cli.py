@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -140,3 +141,16 @@ def main() -> None:
             "error", f"This is a bug in cronctl ({type(error).__name__}). CRONCTL_DEBUG=1 shows where it happened."
         )
         sys.exit(2)
+
+
+def script() -> None:
+    """The installed command. One that only reads source skips taking the interpreter apart, which takes 8 ms."""
+    try:
+        main()
+    except SystemExit as ending:
+        if sys.argv[1:2] in (["inventory"], ["lint"], ["diff"]) and isinstance(ending.code, int):
+            with suppress(OSError):  # the usual exit then reports it
+                for stream in filter(None, (sys.stdout, sys.stderr)):
+                    stream.flush()
+                os._exit(ending.code)
+        raise

@@ -115,10 +115,13 @@ class Disk:
     def read(self, path: str) -> bytes:
         descriptor = os.open(self._top + path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         try:
+            start = os.read(descriptor, MAX_KEPT_BYTES)
+            if len(start) < MAX_KEPT_BYTES:  # nearly every file, and asking its size first would take a fifth longer
+                return start
             size = os.fstat(descriptor).st_size
             if size > MAX_FILE_BYTES:
                 raise too_large()
-            return os.read(descriptor, size)
+            return start + os.read(descriptor, max(size - len(start), 0))
         finally:
             os.close(descriptor)
 

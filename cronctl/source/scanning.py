@@ -19,7 +19,7 @@ def scan(
 ) -> dict[str, T]:
     """Parses, in the order of `paths`, the files whose bytes are wanted.
 
-    tree-sitter releases the GIL, so `parse` runs on other threads while this one reads on.
+    tree-sitter releases the GIL, so `parse` runs on other threads while this one reads on, and then here too.
     """
     pending: SimpleQueue[tuple[str, bytes] | None] = SimpleQueue()
     parsed: dict[str, T] = {}
@@ -29,7 +29,7 @@ def scan(
             with suppress(Exception):  # it is parsed again below, where the error can be raised
                 parsed[path] = parse(path, data)
 
-    threads = [Thread(target=parse_pending) for _ in range(min(os.cpu_count() or 1, MAX_THREADS))]
+    threads = [Thread(target=parse_pending) for _ in range(min(os.cpu_count() or 1, MAX_THREADS) - 1)]
     for thread in threads:
         thread.start()
     kept = {}
@@ -40,8 +40,9 @@ def scan(
                 kept[path] = data
                 pending.put((path, data))
     finally:
-        for _ in threads:
+        for _ in range(len(threads) + 1):
             pending.put(None)
+    parse_pending()
     for thread in threads:
         thread.join()
     return {path: parsed.get(path) or parse(path, data) for path, data in kept.items()}
