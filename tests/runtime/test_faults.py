@@ -26,10 +26,10 @@ def test_through_every_fault_each_tick_is_accounted_for_once_and_no_lost_run_com
         servers = [private_server, stack.enter_context(PostgresServer()), stack.enter_context(PostgresServer())]
         fleets = []
         for server in servers:
-            fleet = FaultRun(server, tmp_path_factory.mktemp("fleet"), seed=8, jobs=20, ttl=2)
+            fleet = FaultRun(server, tmp_path_factory.mktemp("fleet"), seed=7, jobs=20, ttl=2)
             fleets.append(stack.enter_context(closing(fleet)))
         with ThreadPoolExecutor() as pool:
-            runs = list(pool.map(go_through, fleets, (FAULTS[:5], FAULTS[5:11], FAULTS[11:])))
+            runs = list(pool.map(go_through, fleets, (FAULTS[:6], FAULTS[6:12], FAULTS[12:])))
     covered = Counter()
     for found in runs:
         assert {check: count for check, count in found.evidence.violations().items() if count} == {}
