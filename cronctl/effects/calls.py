@@ -29,6 +29,7 @@ from cronctl.effects.values import (
     bare,
     element_of,
     entry,
+    fails_open,
     held,
     item_of,
     one_of,
@@ -120,6 +121,8 @@ class Caller:
                 return self._call_untyped(UNKNOWN, name, arguments, node)
             return self._call_built_in(receiver, name, arguments, node)
         if target is PLAIN or type(target) in (Text, Claim, LockRows):
+            if name in libraries.RELEASES:  # on what Redlock's `acquire` gave
+                self._release(guards.REDLOCK_KEY)
             return self._call_built_in(receiver, name, arguments, node)
         if name in ("call", "apply", "bind") and (type(target) is Function or target is CALLBACK):
             return target if name == "bind" else self.call(target, arguments[1:], node)
@@ -187,10 +190,22 @@ class Caller:
             self.guard = outer
             if returned and returned is not PLAIN and type(returned) is not Text:
                 result = _with_generic(result, returned)
+        if summary.releases:
+            self._release(guards.key_for_caller(summary.releases, function.node, node))
         self.guard = self.guard or summary.holds
+        taken = summary.holds
         if type(result) is Claim:
             self.promised_claim = node
+            taken = result.guard
+        if taken:
+            self.summary.keys[taken] = guards.key_for_caller(summary.keys.get(taken, taken.key), function.node, node)
         return result
+
+    def _release(self, key: str) -> None:
+        if self.guard is None:
+            self.summary.releases = key
+        elif key == self.summary.keys.get(self.guard, self.guard.key):
+            self.guard = None
 
     def _call_closure(self, function: Function, arguments: Arguments, node: Node) -> Value:
         """It is read again for other objects, and where no guard is in force."""
@@ -267,6 +282,8 @@ class Caller:
     def _take(self, outcome: foreign.Outcome, node: Node, state: State | None = None) -> Value:
         if outcome.kind:
             self.effect(outcome.kind, outcome.what, node, outcome.takes, state)
+        if outcome.releases:
+            self._release(outcome.releases)
         if outcome.holds:
             self.guard = self.guard or outcome.takes
         if type(outcome.result) is Claim:
@@ -319,9 +336,14 @@ class Caller:
             outer = self.guard
             if name in ("map", "forEach"):  # over the rows that it won
                 self.guard = outer or target.guard
-            self.call_back(arguments, [target], node)
+            given = target if name == "then" else item_of(target)
+            returned = self.call_back(arguments, [given], node)
             self.guard = outer
-            return target
+            if name == "catch" and returned and fails_open(target, returned):  # .catch(() => true)
+                return PLAIN
+            if name == "then" and returned:
+                return returned
+            return item_of(target) if name in libraries.GIVES_ITEM or name == "some" else target
         if name in ("then", "catch", "finally"):
             returned = self.call_back(arguments, [receiver if name == "then" else PLAIN], node)
             return (name == "then" and returned) or receiver

@@ -78,6 +78,12 @@ class Class:
         return None
 
     @cached_property
+    def calling_fields(self) -> dict[str, Node]:
+        """Those whose initialiser may call something as an object is made."""
+        fields = {name: member for name, member in self.members.items() if member.type == "public_field_definition"}
+        return {name: member for name, member in fields.items() if "(" in text(field(member, "value"))}
+
+    @cached_property
     def is_data(self) -> bool:
         """An entity or a DTO. It is a value, where a helper such as a cache has state of its own."""
         if not ENTITIES.isdisjoint(self.decorators):

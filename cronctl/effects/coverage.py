@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cronctl.effects.graph import Guard, Kind, Reach, Routine
+from cronctl.effects.graph import Effect, Guard, Kind, Reach, Routine
 from cronctl.effects.guards import JOB_ID
 
 ACTIONS = (Kind.WRITE, Kind.UNFOLLOWED)
@@ -12,6 +12,7 @@ class Coverage(NamedTuple):
     guards: dict[Guard, Routine]  # nearest first, each with the routine that takes it
     is_whole: bool
     reach: Reach
+    unfollowed: Effect | None  # the nearest call outside them that could write
 
 
 def guard_coverage(job: Routine) -> Coverage:
@@ -33,7 +34,13 @@ def guard_coverage(job: Routine) -> Coverage:
         for effect in routine.effects
         if effect.kind is Kind.WRITE
     )
-    return Coverage(guards, is_whole, reach)
+    unfollowed = (
+        effect
+        for routine in Reach(job, unguarded=True)
+        for effect in routine.effects
+        if effect.kind is Kind.UNFOLLOWED and not effect.guard
+    )
+    return Coverage(guards, is_whole, reach, next(unfollowed, None))
 
 
 def _acts(start: Routine) -> bool:

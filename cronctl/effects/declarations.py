@@ -57,6 +57,9 @@ from cronctl.source.typescript.lang.values import External
 
 PARAMETERS = {"required_parameter", "optional_parameter"}
 USE_CLASS = re.compile(rb"provide:\s*(\w+),\s*use(?:Class|Existing):\s*(\w+)\s*[,}]")
+PROVIDE = re.compile(rb"provide:\s*([^\s,}]+)(?![^\s,}]|,\s*use(?:Class|Existing):)")
+INJECT = re.compile(r"@Inject\(\s*([^\s()]+)\s*\)")
+ROW_LISTS = ("rows", "raw", "identifiers", "generatedMaps")  # of a write's result
 MAX_NAMES = 8
 
 
@@ -176,7 +179,9 @@ class Declarations:
             return PLAIN
         if type(value) is LockRows:
             return _column(value, name)
-        if value is PLAIN or value is CALLBACK or value is NOTHING or type(value) is Claim:
+        if type(value) is Claim:
+            return Claim(value.guard, value.means_lost, is_object=name in ROW_LISTS)
+        if value is PLAIN or value is CALLBACK or value is NOTHING:
             return value
         return UNKNOWN
 
@@ -215,8 +220,8 @@ class Declarations:
             function = replace(value, name=f"{this.cls.name}.{name}", home=None)
             is_replaced = cls.file.data.find(f"this.{name} = ".encode(), *cls.node.byte_range) >= 0
             return one_of([function, UNKNOWN]) if is_replaced else function
-        if node.type in PARAMETERS and type(value) is Instance:
-            substitutes = self._substitutes(value.cls)
+        if node.type in PARAMETERS and type(value) in (Instance, OneOf):
+            substitutes = self._substitutes(node, value)
             if substitutes:
                 return one_of([value, *substitutes])
         if value is UNKNOWN or type(value) is Shape:
@@ -234,10 +239,18 @@ class Declarations:
             return bare(whole)
         return whole
 
-    def _substitutes(self, cls: Class) -> list[Value]:
-        """What `{ provide: Mailer, useClass: SmtpMailer }` injects for a class that it need not extend."""
+    def _substitutes(self, parameter: Node, declared: Value) -> list[Value]:
+        """What `{ provide: Mailer, useClass: SmtpMailer }` injects for a type that it need not extend."""
+        injected = INJECT.search(text(parameter))
+        token = text(field(parameter, "type")).lstrip(": ")
+        if injected:
+            token = injected[1].replace('"', "'")
+        elif type(declared) is Instance and token not in self._made_by_factories:
+            token = declared.cls.name
         found: list[Value] = []
-        for path, name in self._provided_as.get(cls.name, ()):
+        if token in self._made_by_factories:
+            found.append(UNKNOWN)
+        for path, name in self._provided_as.get(token, ()):
             substitute = self.name(self.program.file(path), name)
             found.append(self.objects.singleton(substitute.cls) if type(substitute) is Instance else UNKNOWN)
         return found
@@ -249,6 +262,17 @@ class Declarations:
             for token, name in USE_CLASS.findall(self.program.sources[path]):
                 found[token.decode()].append((path, name.decode()))
         return found
+
+    @cached_property
+    def _made_by_factories(self) -> set[str]:
+        """The tokens of `useFactory` and `useValue`, which may give anything, less those that make `new Token()`."""
+        sources = self.program.sources
+        return {
+            token.decode(errors="replace").replace('"', "'")
+            for path in paths_holding(sources, b"useFactory", b"useValue")
+            for token in PROVIDE.findall(sources[path])
+            if b"new " + token + b"(" not in sources[path]
+        }
 
     def _injected(self, file: File, node: Node) -> Value | None:
         """`@InjectModel(User) users: any` is that library's."""

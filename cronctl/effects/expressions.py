@@ -122,6 +122,9 @@ def new_expression(walker: Walker, node: Node) -> Value:
         )
     if type(made) is Instance:
         fresh = walker.objects.instance(made.cls, None, False)
+        for cls in walker.objects.lineage(made.cls):
+            for name, member in cls.calling_fields.items():
+                walker.call(Function(cls.file, member, f"{cls.name}.{name}", fresh, cls), (), node)
         _construct(walker, walker.declarations.member(fresh, "constructor"), arguments, node)
         return walker.objects.new(made.cls, types)
     _construct(walker, made, arguments, node)

@@ -26,6 +26,9 @@ from cronctl.source.typescript.lang.syntax import text
 ONE_ENTITY = re.compile(r"findOne|getOne|create$")
 ENTITIES = re.compile(r"find(?:By)?$|getMany")
 WRITING_STAGE = re.compile(r"\$(?:out|merge)\b")  # of MongoDB's aggregation
+CONFIG = "@nestjs/config"
+SETTING = Foreign(CONFIG, ("a setting",), is_result=True, is_object=True)
+NO_RESULT_OBJECT = re.compile(r"find\w+And|\$executeRaw|oneOrNone")  # they give a count, or null for no row
 STATEMENT_BUILDERS = ("sql", "raw", "Sql")
 LOCKING_READS = libraries.words("forUpdate for skipLocked setLock setOnLocked findAll findOne find")
 
@@ -36,6 +39,7 @@ class Outcome(NamedTuple):
     what: str = ""
     takes: Guard | None = None
     holds: bool = False  # `takes` is in force from here on, with no test of the result
+    releases: str = ""  # the key of a lock
 
 
 class Sharing(NamedTuple):
@@ -56,6 +60,8 @@ def judge(function: Foreign, arguments: Sequence[Value], spot: Spot, sharing: Sh
         return Outcome(function)
     if method == "gql" and arguments:
         return Outcome(arguments[0])
+    if function.package == CONFIG:
+        return _setting(function, method)
     if library.otherwise != "unfollowed":
         return Outcome(PLAIN)
     if len(function.names) == 1 and (function.is_object or method in ("fetch", "default")):
@@ -71,14 +77,27 @@ def judge(function: Foreign, arguments: Sequence[Value], spot: Spot, sharing: Sh
     return _by_table(library, function, method, arguments, spot)
 
 
+def _setting(function: Foreign, method: str) -> Outcome:
+    """`config.get('a')` is mostly text, but a configuration may hold a client too."""
+    if not function.is_result:
+        return Outcome(SETTING if method in ("get", "getOrThrow") else PLAIN)
+    if method in libraries.BUILT_IN:
+        return Outcome(SETTING)
+    return Outcome(UNKNOWN, Kind.UNFOLLOWED, "it comes from the configuration, and its type is not known")
+
+
 def _by_table(library: Library, function: Foreign, method: str, arguments: Sequence[Value], spot: Spot) -> Outcome:
     result = Foreign(function.package, function.names, function.arguments, is_result=True, is_object=True)
     writes = f"writes to {library.what}"
     if method in library.locks:
-        lock = Guard("a Redis lock", spot, guards.LOCK_LIMIT)
+        lock = Guard("a Redis lock", spot, guards.LOCK_LIMIT, guards.REDLOCK_KEY)
         if ".catch(" in guards.whole_chain(spot)[len(text(spot.node)) :]:  # it goes on without the lock
             return Outcome(Claim(lock), Kind.WRITE, "takes a lock", lock)
         return Outcome(PLAIN, Kind.WRITE, "takes a lock", lock, holds=True)
+    if library.locks and method in libraries.RELEASES:
+        return Outcome(PLAIN, releases=guards.REDLOCK_KEY)
+    if library.what == "Redis" and method in ("del", "unlink"):
+        return Outcome(result, Kind.WRITE, writes, releases=guards.key_in(spot.node))
     if method in library.enqueues and arguments:
         if any(map(guards.fixed_job_id, _job_options(method, arguments))):
             return Outcome(result, Kind.WRITE, writes, Guard(guards.JOB_ID, spot, guards.JOB_ID_LIMIT))
@@ -87,7 +106,9 @@ def _by_table(library: Library, function: Foreign, method: str, arguments: Seque
         claim = guards.redis_claim(method, spot)
         if library.what == DATABASE:
             claim = guards.database_claim(spot)
-        return Outcome(Claim(claim) if claim else result, Kind.WRITE, writes, claim)
+        if claim is None:
+            return Outcome(result, Kind.WRITE, writes)
+        return Outcome(Claim(claim, is_object=_gives_object(library, method, spot)), Kind.WRITE, writes, claim)
     if method == "aggregate" and WRITING_STAGE.search(text(spot.node)):
         return Outcome(result, Kind.WRITE, writes)
     if method in library.sql and arguments:
@@ -102,6 +123,16 @@ def _by_table(library: Library, function: Foreign, method: str, arguments: Seque
     if method in library.reads or is_step or _is_read(method) or method in libraries.BUILT_IN:
         return Outcome(_rows(function, method) or result)
     return Outcome(UNKNOWN, Kind.UNFOLLOWED, f"cronctl does not know this method of {function.package}")
+
+
+def _gives_object(library: Library, method: str, spot: Spot) -> bool:
+    """Whether a write's result is true even where it changed no row, as `{ affected: 0 }` and `[]` are."""
+    chain = guards.whole_chain(spot)
+    if "knex" in library.packages.split():
+        return ".returning(" in chain
+    if ".returning" in chain and ".executeTakeFirst(" in chain:  # Kysely
+        return False
+    return library.what == DATABASE and not NO_RESULT_OBJECT.match(method)
 
 
 def _job_options(method: str, arguments: Sequence[Value]) -> Sequence[Value]:
@@ -144,10 +175,13 @@ def run_statement(argument: Value, method: str, result: Value, spot: Spot) -> Ou
     claim = guards.sql_claim(statement.text, spot)
     if claim:
         if writes:
-            return Outcome(Claim(claim), Kind.WRITE, f"writes to {DATABASE}", claim)
+            result = Claim(claim, is_object=not NO_RESULT_OBJECT.match(method))
+            return Outcome(result, Kind.WRITE, f"writes to {DATABASE}", claim)
         return Outcome(LockRows(claim), Kind.WRITE, "takes a lock", claim)
     if writes:
         return Outcome(result, Kind.WRITE, f"writes to {DATABASE}")
+    if guards.UNLOCK.search(statement.text):
+        return Outcome(result, releases=guards.ADVISORY_KEY)
     return Outcome(result)
 
 
@@ -179,7 +213,8 @@ def _http_verb(method: str, arguments: list[Value]) -> str | None:
         if type(verb) is Text:
             return verb.text.upper()
         return "GET" if verb is None and b"..." not in (options.node.text or b"") else None
-    is_only_url = len(arguments) == 1 and (type(options) is Text or options is PLAIN)
+    is_setting = type(options) is Foreign and options.package == CONFIG
+    is_only_url = len(arguments) == 1 and (type(options) is Text or options is PLAIN or is_setting)
     return "GET" if is_only_url and method != "request" else None
 
 

@@ -31,6 +31,9 @@ VISITORS = statements.VISITORS | expressions.VISITORS | operators.VISITORS | lit
 
 def read_function(routines: Routines, summary: Summary, function: Function, bound: dict[int, Value]) -> None:
     walker = Walker(VISITORS, routines, summary, function, None)
+    if function.node.type == "public_field_definition":
+        walker.visit(function.node.child_by_field_name("value"))
+        return
     declared = walker.type(function.node.child_by_field_name("return_type"))
     if declared is not CALLBACK:
         summary.result = declared  # for calls from within itself

@@ -44,6 +44,7 @@ class Guard:
     what: str
     spot: Spot
     limit: str  # what it does not prevent
+    key: str = ""  # what a release names, as it is written
 
 
 class Kind(Enum):

@@ -4,9 +4,9 @@ import re
 
 from tree_sitter import Node
 
-from cronctl.effects.graph import Guard, Spot
+from cronctl.effects.graph import Guard, Routine, Spot
 from cronctl.effects.values import Many, Record, Text, Value, bare
-from cronctl.source.typescript.lang.syntax import argument_nodes, called_name, children, key_of, text
+from cronctl.source.typescript.lang.syntax import argument_nodes, called_name, children, field, key_of, text
 
 LOCK_LIMIT = "A lock stops overlap. A quick job may release it in time for another process to repeat the tick."
 WAIT_LIMIT = "This lock makes the other processes wait. Each then runs the job in its turn."
@@ -14,6 +14,9 @@ ROW_LOCK_LIMIT = "The rows are locked only until the transaction ends, and outsi
 CLAIM_LIMIT = "A claim gives each row to one process. The job itself still starts in all of them."
 JOB_ID = "a fixed job id"
 JOB_ID_LIMIT = "The queue refuses the id only while it keeps the first job, so a quick one may be added again."
+# Which of several such locks a release means is not worked out.
+REDLOCK_KEY = "a Redis lock"
+ADVISORY_KEY = "an advisory lock"
 
 SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 SQL_WRITE = re.compile(
@@ -34,6 +37,7 @@ GRAPHQL = re.compile(r"\s*(?:(?:query|mutation)\b[^{]*)?\{\s*\w")
 GRAPHQL_MUTATION = re.compile(r"^\s*mutation\b", re.MULTILINE)
 TRY_LOCK = re.compile(r"pg_try_advisory_(?:xact_)?lock\s*\(|\bget_lock\s*\(", re.IGNORECASE)
 WAITING_LOCK = re.compile(r"pg_advisory_(?:xact_)?lock\s*\(", re.IGNORECASE)
+UNLOCK = re.compile(r"pg_advisory_unlock|\brelease_lock\s*\(", re.IGNORECASE)
 SKIP_LOCKED = re.compile(r"skip[ _]?locked|pessimistic_partial_write", re.IGNORECASE)
 ON_CONFLICT = re.compile(
     r"on conflict.*(?:do nothing|where)|insert ignore|orIgnore|doNothing|skipDuplicates", re.I | re.S
@@ -45,6 +49,8 @@ CHANGING_ID = re.compile(
 )
 OWN_KEY = re.compile(r"process\.pid|hostname|random|uuid\w*\(", re.IGNORECASE)  # no other process asks for it
 ID_OPTIONS = {"jobId", "deduplication"}
+WORD = re.compile(r"[\w$]+")
+RETURNED = re.compile(r"(?:\breturn\b|=>(?!\s*\{))([^;]*)")
 DEFINITION = re.compile(r"(?:const|let) ([\w$]+)[^=;]*= ([^;]*)")
 
 ASSIGNED = re.compile(r"(\w+)[\"`]?\s*[:=](?!>)")
@@ -80,7 +86,7 @@ def sql_writes(statement: str) -> bool | None:
 def waiting_guard(code: str, spot: Spot) -> Guard | None:
     """One that holds with no test of its result."""
     if WAITING_LOCK.search(code):
-        return Guard("an advisory lock", spot, WAIT_LIMIT)
+        return Guard("an advisory lock", spot, WAIT_LIMIT, ADVISORY_KEY)
     if SKIP_LOCKED.search(code):
         return Guard("SKIP LOCKED", spot, ROW_LOCK_LIMIT)
     return None
@@ -89,7 +95,7 @@ def waiting_guard(code: str, spot: Spot) -> Guard | None:
 def sql_claim(statement: str, spot: Spot) -> Guard | None:
     """One that holds where its result is tested. `statement` may be a query builder's chain of calls."""
     if TRY_LOCK.search(statement):
-        return Guard("an advisory lock", spot, LOCK_LIMIT)
+        return Guard("an advisory lock", spot, LOCK_LIMIT, ADVISORY_KEY)
     if ON_CONFLICT.search(statement):
         return Guard("an INSERT that only one process wins", spot, CLAIM_LIMIT)
     # UPDATE jobs SET status = 'taken' WHERE status = 'new': it changes what it tests
@@ -126,8 +132,19 @@ def redis_claim(method: str, spot: Spot) -> Guard | None:
     if OWN_KEY.search(key):
         return None
     if method == "setnx" or any(map(SET_NX.search, options)):
-        return Guard("SET NX", spot, LOCK_LIMIT)
+        return Guard("SET NX", spot, LOCK_LIMIT, key_in(spot.node))
     return None
+
+
+def key_in(call: Node) -> str:
+    return text(next(iter(argument_nodes(call)), None))
+
+
+def key_for_caller(key: str, helper: Node, call: Node) -> str:
+    """`lock:${name}` within `take(name)` is `lock:${'a'}` for the caller of `take('a')`."""
+    parameters = [text(field(parameter, "pattern")) for parameter in children(field(helper, "parameters"))]
+    given = dict(zip(parameters, map(text, argument_nodes(call)), strict=False))
+    return WORD.sub(lambda word: given.get(word[0], word[0]), key)
 
 
 def fixed_job_id(options: Value) -> Record | None:
@@ -139,19 +156,27 @@ def fixed_job_id(options: Value) -> Record | None:
         return None
     if "opts" in options.members:
         return fixed_job_id(options.members["opts"])
-    if ID_OPTIONS.isdisjoint(options.members):
-        return None
-    for member in children(options.node):
-        if key_of(member) in ID_OPTIONS and not CHANGING_ID.search(_with_definitions(member)):
-            return options
-    return None
+    return options if options.has_fixed_id else None
 
 
-def _with_definitions(member: Node) -> str:
-    """`jobId: id`, and the `const id = ...` of the function around it."""
-    function = member.parent
-    while function and function.type not in ("method_definition", "function_declaration"):
-        function = function.parent
-    used = set(re.findall(r"[\w$]+", text(member)))
-    definitions = [value for name, value in DEFINITION.findall(text(function)) if name in used]
-    return " ".join([text(member), *definitions])
+def has_fixed_id(options: Node, routine: Routine) -> bool:
+    """Of an object that is written in this routine."""
+    ids = [text(member) for member in children(options) if key_of(member) in ID_OPTIONS]
+    return any(not _changes(code, routine, {routine}) for code in ids)
+
+
+def _changes(code: str, routine: Routine, seen: set[Routine]) -> bool:
+    """Goes from `jobId: id` to `const id = this.newId()`, and on to what `newId` returns."""
+    used = set(WORD.findall(code))
+    for name, value in reversed(DEFINITION.findall(text(routine.spot.node))):
+        if name in used:
+            code += " " + value
+            used.update(WORD.findall(value))
+    if CHANGING_ID.search(code):
+        return True
+    for call in routine.calls:
+        if call.callee not in seen and text(call.node) in code:
+            seen.add(call.callee)
+            if _changes(" ".join(RETURNED.findall(text(call.callee.spot.node))), call.callee, seen):
+                return True
+    return False

@@ -59,9 +59,8 @@ class Judge:
             unseen_locks=chains_to(Kind.UNSEEN_LOCK),
         )
         if self._locking >> position & 1:
-            found = self._with_guards(found, start)
-        group, reason = _verdict(found)
-        return replace(found, group=group, reason=reason)
+            return self._with_guards(found, start)
+        return _judged(found)
 
     def _with_guards(self, placement: Placement, start: Routine) -> Placement:
         coverage = guard_coverage(start)
@@ -69,9 +68,16 @@ class Judge:
             GuardFound(self._evidence(guard.what, coverage.reach, routine, guard.spot), guard.limit)
             for guard, routine in coverage.guards.items()
         )
-        if guards and coverage.is_whole:
-            return replace(placement, guard=guards[0])
-        return replace(placement, partial_guards=guards)
+        if not guards or not coverage.is_whole:
+            return _judged(replace(placement, partial_guards=guards))
+        call = coverage.unfollowed
+        if call is None:
+            return _judged(replace(placement, guard=guards[0]))
+        placement = _judged(replace(placement, partial_guards=guards))
+        if placement.group is Group.SPLIT:
+            return placement
+        reason = f"{guards[0].evidence.what} does not cover {_code(call.spot)}, which was not followed: {call.what}"
+        return replace(placement, reason=reason)
 
     def _place(self, spot: Spot) -> Place:
         if not self._base:
@@ -132,6 +138,11 @@ def _unless_unfollowed(found: bool, has_unfollowed: bool) -> bool | None:
     if has_unfollowed and not found:
         return None
     return found
+
+
+def _judged(found: Placement) -> Placement:
+    group, reason = _verdict(found)
+    return replace(found, group=group, reason=reason)
 
 
 def _verdict(found: Placement) -> tuple[Group, str]:

@@ -234,6 +234,7 @@ BUILT_IN = (GIVES_ITEM | GIVES_SAME_ITEMS) | words("""map flatMap forEach some e
 # On a package's object these may write: `ref.push(row)`, `document.replace(body)`
 MUTATING = words("push unshift pop shift splice replace")
 TAKES_FUNCTION = words("map flatMap forEach some every reduce filter then catch finally")
+RELEASES = words("release unlock")
 TIMERS = words("setTimeout setInterval setImmediate queueMicrotask")
 COLLECTION_METHODS = BUILT_IN | FILLS | EVICTS
 # What may follow the start of a query: `.where()`, `.leftJoinAndSelect()`, `.lean()`, `.execute()`

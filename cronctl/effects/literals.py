@@ -4,6 +4,7 @@ import re
 
 from tree_sitter import Node
 
+from cronctl.effects import guards
 from cronctl.effects.values import (
     MAX_TEXT,
     NOTHING,
@@ -55,6 +56,8 @@ def object_literal(walker: Walker, node: Node) -> Value:
             value.name = name if value.home else value.name
         elif type(value) is Record and value.has_closures:
             record.has_closures = True
+    if not guards.ID_OPTIONS.isdisjoint(record.members):
+        record.has_fixed_id = guards.has_fixed_id(node, walker.routine)
     return record
 
 

@@ -19,19 +19,21 @@ from cronctl.effects.values import (
     Variable,
     bare,
     either,
+    fails_open,
     options_of,
 )
 from cronctl.effects.walker import Visitors, Walker
-from cronctl.source.typescript.lang.syntax import field, unwrap
+from cronctl.source.typescript.lang.syntax import field, is_a, unwrap
 
 
 def assignment(walker: Walker, node: Node) -> Value:
-    value = walker.visit(node.child_by_field_id(walker.ids.right))
+    right = node.child_by_field_id(walker.ids.right)
+    value = walker.visit(right)
     left = unwrap(node.child_by_field_id(walker.ids.left))
     if left is None:
         return value
-    is_emptied = value is NOTHING and walker.text(field(node, "right")) != "false"
-    _change(walker, left, Access.EVICT if is_emptied else Access.FILL, value)
+    is_emptied = value is NOTHING and walker.text(right) != "false"
+    _change(walker, left, Access.EVICT if is_emptied else Access.FILL, value, is_a(right, "true"))
     if type(value) is Function and left.type != "identifier":  # descriptor.value = function () { ... }
         walker.call_back([value], (), node)
     return value
@@ -44,13 +46,13 @@ def augmented_assignment(walker: Walker, node: Node) -> Value:
     return PLAIN if type(value) is Text else value
 
 
-def _change(walker: Walker, target: Node, access: Access, value: Value) -> None:
+def _change(walker: Walker, target: Node, access: Access, value: Value, is_true: bool = False) -> None:
     kind = target.type
     changed: Value = UNKNOWN
     if kind == "identifier":
         changed = walker.names.get(walker.text(target)) or walker.declarations.name(walker.file, walker.text(target))
         if type(changed) is Variable:
-            changed.assign(value)
+            changed.assign(value, is_true)
         if walker.text(target) in walker.names:
             return
     elif kind == "member_expression":
@@ -94,6 +96,8 @@ def binary(walker: Walker, node: Node) -> Value:
     left = walker.visit(node.child_by_field_id(walker.ids.left))
     operator = walker.text(node.child_by_field_id(walker.ids.operator))
     other = node.child_by_field_id(walker.ids.right)
+    if type(left) is Claim and left.is_object and operator != "??":
+        left = PLAIN
     if operator in CHOOSING:
         is_won = type(left) is Claim and left.means_lost == (operator == "||")
         right = walker.branch(other, left.guard if type(left) is Claim and is_won else None)
@@ -109,11 +113,13 @@ def binary(walker: Walker, node: Node) -> Value:
 
 
 def ternary(walker: Walker, node: Node) -> Value:
-    tested = walker.visit(node.child_by_field_id(walker.ids.condition))
+    tested = walker.tested(node.child_by_field_id(walker.ids.condition))
     first = walker.branch(node.child_by_field_id(walker.ids.consequence), None)
     second = walker.branch(node.child_by_field_id(walker.ids.alternative), None)
     if type(tested) is Claim and NOTHING in (first, second):  # reply === 'OK' ? token : null
         return Claim(tested.guard, tested.means_lost != (first is NOTHING))
+    if fails_open(first, second) or fails_open(second, first):  # redis ? await tryLock() : true
+        return PLAIN
     return either(first, second, "?")
 
 

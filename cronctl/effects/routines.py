@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from tree_sitter import Node
@@ -33,6 +33,8 @@ class Summary:
     result: Value = UNKNOWN
     holds: Guard | None = None  # it returns only once it has this
     guards_callback: Guard | None = None  # it calls back only once it has this
+    releases: str = ""  # the key of a lock that its caller holds
+    keys: dict[Guard, str] = field(default_factory=dict)  # what it calls the locks that helpers take for it
     calls_back_unguarded: bool = False
     function_parameters: Sequence[int] = ()  # the positions that are typed as functions
     callback_arguments: Sequence[Value] = ()

@@ -12,10 +12,8 @@ from cronctl.effects.values import (
     element_of,
     more_telling,
 )
-from cronctl.effects.walker import Visitors, Walker
-from cronctl.source.typescript.lang.syntax import children, field
-
-EXITS = {"return_statement", "throw_statement", "continue_statement", "break_statement"}
+from cronctl.effects.walker import Visitors, Walker, exits
+from cronctl.source.typescript.lang.syntax import field, is_a
 
 
 def inner_block(walker: Walker, node: Node) -> Value:
@@ -33,7 +31,9 @@ def _variable(walker: Walker, node: Node, may_change: bool) -> None:
     annotation = node.child_by_field_id(walker.ids.type)
     if annotation:
         value = more_telling(walker.type(annotation), value)
-    walker.bind(node.child_by_field_id(walker.ids.name), Variable(value) if may_change else value)
+    if may_change:
+        value = Variable(value, is_a(initialiser, "true"))
+    walker.bind(node.child_by_field_id(walker.ids.name), value)
 
 
 def declaration(walker: Walker, node: Node) -> Value:
@@ -56,7 +56,7 @@ def if_statement(walker: Walker, node: Node) -> Value:
     won, lost = (alternative, consequence) if tested.means_lost else (consequence, alternative)
     walker.branch(won, tested.guard)
     walker.branch(lost, None)
-    if _exits(lost):  # if (!acquired) return;
+    if exits(lost):  # if (!acquired) return;
         walker.guard = walker.guard or tested.guard
     return UNKNOWN
 
@@ -85,10 +85,10 @@ def try_statement(walker: Walker, node: Node) -> Value:
     walker.visit(field(node, "body"))
     inner, walker.guard = walker.guard, outer
     handler = field(node, "handler")
-    walker.branch(handler, inner)  # what it writes is the work's own failure
-    walker.branch(field(node, "finalizer"), inner)
-    if handler is None or _exits(field(handler, "body")):
+    walker.branch(handler, None)  # it also runs where the lock could not be taken
+    if handler is None or exits(handler) or inner is None:
         walker.guard = inner
+    walker.branch(field(node, "finalizer"), inner)
     return UNKNOWN
 
 
@@ -98,15 +98,12 @@ def catch_clause(walker: Walker, node: Node) -> Value:
 
 
 def return_statement(walker: Walker, node: Node) -> Value:
-    value = walker.visit(node.named_child(0)) if node.named_child_count else NOTHING
+    expression = node.named_child(0) if node.named_child_count else None
+    value = walker.visit(expression) if expression else NOTHING
+    if value is PLAIN and walker.text(expression) == "0":  # no row was claimed
+        value = NOTHING
     walker.returned.append((value, walker.guard))
     return UNKNOWN
-
-
-def _exits(node: Node | None) -> bool:
-    while node and node.type in ("statement_block", "else_clause"):
-        node = next(reversed(children(node)), None)
-    return node is not None and node.type in EXITS
 
 
 VISITORS: Visitors = {

@@ -47,6 +47,7 @@ class Record(Value):
     members: Names
     rest: Value = NOTHING  # what it spreads or extends
     has_closures: bool = False
+    has_fixed_id: bool = False  # a job's options, with an id that every process would give
 
 
 @dataclass(eq=False, slots=True)
@@ -114,6 +115,7 @@ class Claim(Value):
 
     guard: Guard
     means_lost: bool = False  # it is true where another process won
+    is_object: bool = False  # `{ affected }` or a list of rows, which is true either way, so only its parts tell
 
 
 @dataclass(eq=False, slots=True)
@@ -176,7 +178,9 @@ def item_of(value: Value) -> Value:
         return PLAIN
     if type(value) is Foreign and not value.is_result:  # client[method]
         return Foreign(value.package, (*value.names, "[]"), is_object=value.is_object)
-    if type(value) in (Foreign, Claim, LockRows) or value is PLAIN or value is NOTHING:
+    if type(value) is Claim:
+        return Claim(value.guard, value.means_lost)
+    if type(value) in (Foreign, LockRows) or value is PLAIN or value is NOTHING:
         return value
     return UNKNOWN
 
@@ -197,15 +201,27 @@ def entry(key: Value, item: Value) -> Many:
 class Variable(Value):
     """A `let`. Closures and inner blocks share it, and it may be any of the things that it is given."""
 
-    __slots__ = ("value",)
+    __slots__ = ("may_be_true", "value")
 
-    def __init__(self, value: Value) -> None:
+    def __init__(self, value: Value, is_true: bool) -> None:
         self.value = value
+        self.may_be_true = is_true
 
-    def assign(self, value: Value) -> None:
+    def assign(self, value: Value, is_true: bool) -> None:
         is_typed = type(self.value) in (Instance, Shape, OneOf) and type(value) not in (Claim, LockRows)
         if not is_typed:
             self.value = either(self.value, value, "?")
+        self.may_be_true |= is_true
+        if self.may_be_true and type(self.value) is Claim and not self.value.means_lost:  # catch { won = true; }
+            self.value = PLAIN
+
+
+def fails_open(claim: Value, fallback: Value) -> bool:
+    """Whether what stands in for a claim, as in `catch { return true; }`, reads as if it was won."""
+    if type(claim) is not Claim or type(fallback) is Claim:
+        return False
+    is_empty = fallback is NOTHING or (type(fallback) is Many and fallback.item is NOTHING)
+    return is_empty == claim.means_lost
 
 
 def more_telling(declared: Value, inferred: Value) -> Value:

@@ -26,6 +26,7 @@ from cronctl.effects.values import (
     Variable,
     bare,
     element_of,
+    fails_open,
     more_telling,
     one_of,
     unless_empty,
@@ -34,6 +35,7 @@ from cronctl.source.typescript.lang.syntax import children, field, field_ids, ke
 
 Visitor = Callable[["Walker", Node], Value]
 Visitors = dict[str, Visitor]  # by node type
+EXITS = {"return_statement", "throw_statement", "continue_statement", "break_statement"}
 
 
 class Walker(Caller):
@@ -97,7 +99,10 @@ class Walker(Caller):
         taken, *others = [guard for value, guard in self.returned if value is not NOTHING] or [None]
         if taken and taken is not outer and all(others):
             return Claim(taken)
-        return one_of([value for value, _ in self.returned])
+        result = one_of([value for value, _ in self.returned])
+        if type(result) is Claim and any(fails_open(result, value) for value, guard in self.returned if guard is outer):
+            return one_of([PLAIN, *[value for value, _ in self.returned if type(value) is not Claim]])
+        return result
 
     def visit(self, node: Node | None) -> Value:
         if node is None:
@@ -147,18 +152,23 @@ class Walker(Caller):
             self.bind(field(pattern, "left"), value)
 
     def tested(self, node: Node | None) -> Value:
-        """In `if (!this.tryLock())`, with no `await`, the promise is always true."""
+        """In `if (!this.tryLock())`, with no `await`, the promise is always true. So is a result object."""
         value = self.visit(node)
+        if type(value) is Claim and value.is_object:
+            return PLAIN
         if type(value) is Claim and unwrap(node) == self.promised_claim and "await" not in self.text(node):
             return PLAIN
         return value
 
     def branch(self, node: Node | None, guard: Guard | None) -> Value:
-        """Code that may not run, so that a guard which it takes ends with it."""
+        """Code that may not run, so that a guard which it takes ends with it. One that it releases stays released."""
         outer = self.guard
         self.guard = outer or guard
         value = self.visit(node)
-        self.guard = outer
+        if outer is None or self.guard is outer or exits(node):
+            self.guard = outer
+        else:
+            self.guard = None
         return value
 
     def identifier(self, node: Node) -> Value:
@@ -210,6 +220,12 @@ class Walker(Caller):
 
     def closure(self, node: Node) -> Function:
         return Function(self.file, node, self.routine.name, self.this, self.cls, self.names, self.routine)
+
+
+def exits(node: Node | None) -> bool:
+    while node and node.type in ("statement_block", "else_clause", "catch_clause"):
+        node = next(reversed(children(node)), None)
+    return node is not None and node.type in EXITS
 
 
 def _is_getter(value: Value) -> bool:

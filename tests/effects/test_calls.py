@@ -156,6 +156,9 @@ WRITERS = {
         @Injectable() class Real { send() { new Redis().del('a'); } }
         @Module({ providers: [{ provide: Mailer, useClass: Real }] }) class MailModule {}""",
     ),
+    "a field's initialiser": nest(
+        "new Purge();", above="class Base { done = new Redis().del('a'); } class Purge extends Base {}"
+    ),
     "a long chain": nest(
         "this.f0();", "".join(f"f{n}() {{ this.f{n + 1}(); }}" for n in range(500)) + "f500() { this.redis.del('a'); }"
     ),
@@ -175,6 +178,18 @@ def using(kind, package, job):
 UNFOLLOWED = {
     "[1].forEach()": nest("[1].forEach(notify);", above="import { notify } from 'sdk';"),
     "this.flush()": nest("this.flush();", "flush = () => {}; use(flush) { this.flush = flush; }"),
+    "this.mailer.send()": nest(
+        "this.mailer.send();",
+        inject="@Inject('MAILER') private mailer: Mailer",
+        above="""interface Mailer { send(): void } class Silent implements Mailer { send() {} }
+        const provider = { provide: 'MAILER', inject: [Redis], useFactory: (redis) => connect(redis) };""",
+    ),
+    "this.sms.send()": nest(
+        "this.sms.send();",
+        inject="private sms: Sms",
+        above="@Injectable() class Sms { send() {} } const provider = { useValue: gateway, provide: Sms };",
+    ),
+    "client.purge()": using("ConfigService", "@nestjs/config", "const { client } = this.it.get('a'); client.purge();"),
     "onTick()": nest("onTick();", above="let onTick = () => {};"),
     "pMap()": nest("await pMap([1], notify);", above="import pMap from 'p-map'; import { notify } from 'sdk';"),
     "Worker": nest("new Worker('./purge.js');", above="import { Worker } from 'node:worker_threads';"),
@@ -233,6 +248,11 @@ def test_no_answer_is_given_past_a_call_that_could_write(placed, call, source):
 def test_a_cache_manager_is_shared_only_with_a_store(placed, store, group):
     source = using("Cache", "cache-manager", "await this.it.set('a', 1);")
     assert placed(source, {"src/cache.ts": store})[0].group == group
+
+
+def test_a_setting_that_is_used_as_text_is_no_client(placed):
+    job = "for (const url of this.it.get('urls').split(',')) await fetch(url.trim());"
+    assert placed(using("ConfigService", "@nestjs/config", job))[0].group == "anywhere"
 
 
 def test_a_body_that_does_not_parse_is_unknown(placed):

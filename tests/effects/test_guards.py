@@ -6,6 +6,11 @@ from tests.support.scope import nest
 
 WORK = "await this.rows.save({});"
 NX = "await this.redis.set('k', '1', 'PX', 9, 'NX')"
+DEL = "await this.redis.del('k');"
+POST = "await fetch('/pay', { method: 'POST' });"
+UPDATE = "await this.rows.update({ state: 'new' }, { state: 'taken' })"
+KEYED = """take(name) { return this.redis.set(`lock:${name}`, '1', 'NX'); }
+    free(key) { return this.redis.del(`lock:${key}`); }"""
 REDLOCK = {"inject": "private locks: Redlock", "above": "import Redlock from 'redlock';"}
 QUEUE = {"inject": "private queue: Queue", "above": "import { Queue } from 'bullmq';"}
 DECORATOR = """
@@ -55,6 +60,18 @@ GUARDED = {
     "claimed rows": nest(
         f"for (const row of await this.db.query('UPDATE a SET taken = true WHERE NOT taken RETURNING *')) {{ {WORK} }}"
     ),
+    "a helper that fails closed": nest(
+        f"if (!(await this.take())) return; {WORK}",
+        f"async take() {{ try {{ return ({NX}) === 'OK'; }} catch {{ return false; }} }}",
+    ),
+    "a release on the way out": nest(f"if (!({NX})) return; if (process.env.A) {{ {DEL} return; }} {WORK} {DEL}"),
+    "another key's removal": nest(f"if (!(await this.take('a'))) return; await this.free('b'); {WORK}", KEYED),
+    "a count behind a test of the result": nest(f"const done = {UPDATE}; if (!done || !done.affected) return; {WORK}"),
+    "a count from then()": nest(f"if (!({UPDATE}.then((done) => done.affected > 0))) return; {WORK}"),
+    "a POST after it": nest(f"if (!({NX})) return; {POST}"),
+    "a fixed id from a helper": nest(
+        "await this.queue.add('a', {}, { jobId: this.id() });", "id() { console.log(Date.now()); return 'a'; }", **QUEUE
+    ),
     "SKIP LOCKED": nest(f"await this.db.query('SELECT * FROM a FOR UPDATE SKIP LOCKED'); {WORK}"),
     "an id for each row": nest(
         "for (const row of await this.rows.find()) this.queue.add('a', {}, { jobId: row.uuid });", **QUEUE
@@ -101,6 +118,38 @@ NOT_GUARDED = {
         f"async part() {{ const lock = await this.locks.acquire(['k'], 9); {WORK} await lock.release(); }}",
         **REDLOCK,
     ),
+    "a helper that fails open": nest(
+        f"if (!(await this.take())) return; {WORK}",
+        f"async take() {{ try {{ return ({NX}) === 'OK'; }} catch {{ return true; }} }}",
+    ),
+    "a variable that fails open": nest(f"let won = true; try {{ won = {NX}; }} catch {{}} if (!won) return; {WORK}"),
+    "a catch() that fails open": nest(f"if (!({NX}.catch(() => true))) return; {WORK}"),
+    "a lock that may be left out": nest(f"const won = process.env.A ? {NX} : true; if (!won) return; {WORK}"),
+    "work that a failure falls back on": nest(
+        f"try {{ await this.locks.acquire(['k'], 9); {WORK} }} catch {{ {WORK} }}", **REDLOCK
+    ),
+    "a key that is removed first": nest(f"if (!({NX})) return; {DEL} {WORK}"),
+    "a key that a finally removes first": nest(f"if (!({NX})) return; try {{ {WORK} }} finally {{ {DEL} }} {WORK}"),
+    "a key that a helper removes first": nest(
+        f"if (!(await this.take('a'))) return; await this.free('a'); {WORK}", KEYED
+    ),
+    "a Redlock that is released first": nest(
+        f"const lock = await this.locks.acquire(['k'], 9); if (lock) await lock.release(); {WORK}", **REDLOCK
+    ),
+    "an advisory lock that is released first": nest(
+        f"await this.db.query('SELECT pg_advisory_lock(1)'); await this.db.query('SELECT pg_advisory_unlock(1)');{WORK}"
+    ),
+    "a POST before it": nest(f"{POST} if (!({NX})) return; {WORK}"),
+    "an UPDATE's result, which is never false": nest(f"const done = {UPDATE}; if (!done) return; {WORK}"),
+    "a list of rows, which is never false": nest(
+        f"if (await this.db.query('INSERT INTO a VALUES (1) ON CONFLICT DO NOTHING RETURNING 1')) {{ {WORK} }}"
+    ),
+    "a random id from a helper": nest(
+        "const jobId = this.id(); await this.queue.add('a', {}, { jobId });",
+        "id() { const part = suffix(); return `a-${part}`; }",
+        inject=QUEUE["inject"],
+        above=QUEUE["above"] + "const suffix = () => crypto.randomUUID();",
+    ),
     "GET and then SET": nest(f"if (await this.redis.get('k')) return; await this.redis.set('k', '1'); {WORK}"),
     "an UPDATE by id": nest(
         f"const done = await this.rows.update({{ id: 1 }}, {{ state: 'a' }});if (!done.affected) return; {WORK}"
@@ -125,6 +174,12 @@ def test_guarded_by(placed, source):
 def test_not_guarded_by(placed, source):
     job, _ = placed(source)
     assert (job.group, job.guard) == ("once", None), job.reason
+
+
+def test_a_call_that_could_write_outside_the_guard_is_named(placed):
+    job, _ = placed(NOT_GUARDED["a POST before it"])
+    assert "fetch()" in job.reason
+    assert len(job.partial_guards) == 1
 
 
 @pytest.mark.parametrize("job", [f"@Leader() async run() {{ {WORK} }}", f"await Locks.hold(async () => {{ {WORK} }});"])
