@@ -336,8 +336,7 @@ class Caller:
             outer = self.guard
             if name in ("map", "forEach"):  # over the rows that it won
                 self.guard = outer or target.guard
-            given = target if name == "then" else item_of(target)
-            returned = self.call_back(arguments, [given], node)
+            returned = self.call_back(arguments, [target if name == "then" else item_of(target)], node)
             self.guard = outer
             if name == "catch" and returned and fails_open(target, returned):  # .catch(() => true)
                 return PLAIN
