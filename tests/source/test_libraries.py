@@ -93,6 +93,12 @@ def test_schedule(write):
     ]
 
 
+def test_a_schedule_that_ends_is_marked(cronctl, write):
+    folder = write({"jobs.py": "import schedule\nschedule.every().hour.until('2030-01-01').do(print)\n"})
+    [job] = cronctl("inventory", folder, "--format", "json").json["jobs"]
+    assert (job["every_seconds"], job["state"], job["condition"]) == (3600, "conditional", "now < '2030-01-01'")
+
+
 def test_node_schedules_object_is_the_equal_cron(write):
     source = """
         import { scheduleJob, RecurrenceRule } from 'node-schedule';

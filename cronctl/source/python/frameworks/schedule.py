@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from cronctl.jobs import State
 from cronctl.schedulers import SCHEDULE
 from cronctl.source.python.declarations import Declaration, PythonFramework, Schedule, interval_schedule
 from cronctl.source.python.lang.call_sites import Call
@@ -42,7 +43,11 @@ def _job(call: Call, via: str, described: Expr | None, task: Expr | None) -> Dec
     chain = _chain(described)
     if "every" not in chain or not _is_the_librarys(Call.of(chain["every"])):
         return None
-    return Declaration(at=call.at, via=via, scheduler=SCHEDULE, schedule=_schedule(chain, call.at), task=task)
+    job = Declaration(at=call.at, via=via, scheduler=SCHEDULE, schedule=_schedule(chain, call.at), task=task)
+    end = "until" in chain and Call.of(chain["until"]).arguments.find("until_time", 0)
+    if end:  # every().hour.until("18:30")
+        return replace(job, state=State.CONDITIONAL, condition=f"now < {end.text}")
+    return job
 
 
 def _chain(link: Expr | None) -> Chain:

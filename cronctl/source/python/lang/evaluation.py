@@ -147,11 +147,12 @@ def _sequence(expr: Expr) -> Value:
 def _comprehension(expr: Expr) -> Value:
     filters = comprehension_filters(expr.node)
     iterables = [field(clause, "right") for clause in children(expr.node) if clause.type == "for_in_clause"]
+    outermost, inner = iterables[:1], iterables[1:]  # the first is the same in every iteration, so it is read once
     kept: list[tuple[Expr, bool]] = []  # each with whether it is certain
-    unknown_items = None
+    unknown_items = first_unknown(as_list(expr.at(node)).unknown_items for node in outermost)
     for item in iterations(expr.field("body"), expr.node.parent):
         verdicts = [as_bool(item.at(condition).value) for condition in filters]
-        unknown_items = unknown_items or first_unknown(as_list(item.at(node)).unknown_items for node in iterables)
+        unknown_items = unknown_items or first_unknown(as_list(item.at(node)).unknown_items for node in inner)
         if item.frame is expr.frame:  # it stands for the iterations that are not known
             unknown_items = unknown_items or expr.unknown()
         if False not in verdicts:
