@@ -1,5 +1,6 @@
 """From jobs to placements: builds the call graph, and judges each job by what it reaches."""
 
+import gc
 import posixpath
 import re
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ from cronctl.source.typescript.lang.syntax import decorators_of, text
 from cronctl.text.progress import counting
 
 JOBS_WORTH_PARSING_AHEAD = 20
+OBJECTS_BETWEEN_COLLECTIONS = 2_000_000  # the graph only grows, so a collection finds nothing
 QUEUE_OPTION = re.compile(r"\bqueue\w*\s*[:,]")
 NOT_NEST = "only NestJS jobs are analysed"
 QUEUED = "its queue hands each tick to one worker, whose code is not followed"
@@ -35,6 +37,7 @@ def place_jobs(jobs: Sequence[Job], paths: ProjectPaths, hints: ScopeHints, in_f
     """The jobs that are wanted `in_full` get a chain to every effect, and the others to the nearest."""
     if not any(job.file.endswith(ENDINGS) for job in jobs):
         return [Placement(job, Group.NOT_ANALYSED, NOT_NEST) for job in jobs]
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     return call_deeply(lambda: _place_jobs(jobs, paths, hints, in_full))
 
 
