@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from tree_sitter import Node
 
 from cronctl.effects import foreign, guards, libraries
+from cronctl.effects.coverage import acts_after
 from cronctl.effects.graph import Access, Call, Effect, Guard, Kind, Spot, State
 from cronctl.effects.libraries import BUILT_IN, EVICTS, FILLS, GLOBAL, library_of
 from cronctl.effects.routines import Routines, Summary
@@ -35,7 +36,7 @@ from cronctl.effects.values import (
     one_of,
     options_of,
 )
-from cronctl.source.typescript.lang.syntax import callee, text
+from cronctl.source.typescript.lang.syntax import argument_nodes, callee, text
 
 Arguments = Sequence[Value]
 EMITTERS = ("@nestjs/event-emitter", "eventemitter2")
@@ -174,7 +175,11 @@ class Caller:
         if hinted:
             return hinted
         summary = self.routines.summary(function, arguments)
-        self.routine.calls.append(Call(summary.routine, self.file.path, node, self.guard))
+        if summary.gives_job_id:
+            self.summary.gives_job_id = True
+            summary = self.routines.summary(function, self._with_changing_ids(arguments, node))
+        call = Call(summary.routine, self.file.path, node, self.guard)
+        self.routine.calls.append(call)
         result = summary.result
         if arguments:
             for position in summary.function_parameters:
@@ -192,6 +197,8 @@ class Caller:
                 result = _with_generic(result, returned)
         if summary.releases:
             self._release(guards.key_for_caller(summary.releases, function.node, node))
+            if self.guard is None and acts_after(summary.routine, *summary.released_at):
+                call.guard = None
         self.guard = self.guard or summary.holds
         taken = summary.holds
         if type(result) is Claim:
@@ -201,9 +208,19 @@ class Caller:
             self.summary.keys[taken] = guards.key_for_caller(summary.keys.get(taken, taken.key), function.node, node)
         return result
 
+    def _with_changing_ids(self, arguments: Arguments, node: Node) -> Arguments:
+        """Marks the first argument of `this.enqueue(randomUUID(), row)`."""
+        marked = list(arguments)
+        for position, (value, written) in enumerate(zip(arguments, argument_nodes(node), strict=False)):
+            is_text = value is PLAIN or (type(value) is Text and not guards.is_sql(value))
+            if is_text and guards.changes(text(written), self.routine, set()):
+                marked[position] = guards.CHANGING
+        return marked
+
     def _release(self, key: str) -> None:
         if self.guard is None:
             self.summary.releases = key
+            self.summary.released_at = (len(self.routine.effects), len(self.routine.calls))
         elif key == self.summary.keys.get(self.guard, self.guard.key):
             self.guard = None
 
@@ -282,6 +299,8 @@ class Caller:
     def _take(self, outcome: foreign.Outcome, node: Node, state: State | None = None) -> Value:
         if outcome.kind:
             self.effect(outcome.kind, outcome.what, node, outcome.takes, state)
+        if outcome.takes and outcome.takes.key == self.summary.releases:  # it first cleared an expired one
+            self.summary.releases = ""
         if outcome.releases:
             self._release(outcome.releases)
         if outcome.holds:

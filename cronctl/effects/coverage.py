@@ -47,6 +47,13 @@ def _acts(start: Routine) -> bool:
     return any(effect.kind in ACTIONS for routine in Reach(start) for effect in routine.effects)
 
 
+def acts_after(routine: Routine, effects: int, calls: int) -> bool:
+    """Whether it may write after so many of its effects and calls."""
+    if any(effect.kind in ACTIONS for effect in routine.effects[effects:]):
+        return True
+    return any(_acts(call.callee) for call in routine.calls[calls:])
+
+
 def does_guarded_work(routine: Routine) -> bool:
     if any(effect.guard and effect.kind in ACTIONS for effect in routine.effects):
         return True

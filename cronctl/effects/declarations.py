@@ -220,8 +220,9 @@ class Declarations:
             function = replace(value, name=f"{this.cls.name}.{name}", home=None)
             is_replaced = cls.file.data.find(f"this.{name} = ".encode(), *cls.node.byte_range) >= 0
             return one_of([function, UNKNOWN]) if is_replaced else function
-        if node.type in PARAMETERS and type(value) in (Instance, OneOf):
-            substitutes = self._substitutes(node, value)
+        if type(value) in (Instance, OneOf):
+            injection = _injection(cls, node, name)
+            substitutes = injection and self._substitutes(injection, value)
             if substitutes:
                 return one_of([value, *substitutes])
         if value is UNKNOWN or type(value) is Shape:
@@ -312,6 +313,13 @@ class Declarations:
                 inherited = (self.member(base, name) for base in shape.bases)
                 shape.members[name] = next((value for value in inherited if value is not UNKNOWN), UNKNOWN)
         return shape.members[name]
+
+
+def _injection(cls: Class, member: Node, name: str) -> Node | None:
+    """Where Nest supplies a field: at the field itself, or at the constructor's parameter of its name."""
+    if member.type in PARAMETERS or INJECT.search(text(member)):
+        return member
+    return parameter_named(cls.members.get("constructor", cls.node), name)
 
 
 def _column(rows: LockRows, name: str) -> Value:

@@ -9,6 +9,7 @@ from cronctl.effects.graph import Guard, Kind, Spot
 from cronctl.effects.libraries import CACHE, DATABASE, Library, library_of
 from cronctl.effects.values import (
     PLAIN,
+    SETTING,
     UNKNOWN,
     Claim,
     Foreign,
@@ -26,8 +27,6 @@ from cronctl.source.typescript.lang.syntax import text
 ONE_ENTITY = re.compile(r"findOne|getOne|create$")
 ENTITIES = re.compile(r"find(?:By)?$|getMany")
 WRITING_STAGE = re.compile(r"\$(?:out|merge)\b")  # of MongoDB's aggregation
-CONFIG = "@nestjs/config"
-SETTING = Foreign(CONFIG, ("a setting",), is_result=True, is_object=True)
 NO_RESULT_OBJECT = re.compile(r"find\w+And|\$executeRaw|oneOrNone")  # they give a count, or null for no row
 STATEMENT_BUILDERS = ("sql", "raw", "Sql")
 LOCKING_READS = libraries.words("forUpdate for skipLocked setLock setOnLocked findAll findOne find")
@@ -60,7 +59,7 @@ def judge(function: Foreign, arguments: Sequence[Value], spot: Spot, sharing: Sh
         return Outcome(function)
     if method == "gql" and arguments:
         return Outcome(arguments[0])
-    if function.package == CONFIG:
+    if function.package == SETTING.package:
         return _setting(function, method)
     if library.otherwise != "unfollowed":
         return Outcome(PLAIN)
@@ -213,7 +212,7 @@ def _http_verb(method: str, arguments: list[Value]) -> str | None:
         if type(verb) is Text:
             return verb.text.upper()
         return "GET" if verb is None and b"..." not in (options.node.text or b"") else None
-    is_setting = type(options) is Foreign and options.package == CONFIG
+    is_setting = type(options) is Foreign and options.package == SETTING.package
     is_only_url = len(arguments) == 1 and (type(options) is Text or options is PLAIN or is_setting)
     return "GET" if is_only_url and method != "request" else None
 

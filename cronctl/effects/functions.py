@@ -49,6 +49,12 @@ def read_function(routines: Routines, summary: Summary, function: Function, boun
     always_takes = walker.guard is not outer and all(guard for _, guard in walker.returned)
     if always_takes and not summary.guards_callback and not does_guarded_work(summary.routine):  # else it also releases
         summary.holds = walker.guard
+    if (
+        type(returned) is Claim
+        and summary.releases
+        and summary.releases == summary.keys.get(returned.guard, returned.guard.key)
+    ):
+        returned = PLAIN  # it no longer holds what it won
     if type(returned) is Held and not returned.is_whole:  # an entity from a cache is not followed back into it
         returned = returned.value
     summary.result = more_telling(declared, returned)

@@ -49,6 +49,7 @@ CHANGING_ID = re.compile(
 )
 OWN_KEY = re.compile(r"process\.pid|hostname|random|uuid\w*\(", re.IGNORECASE)  # no other process asks for it
 ID_OPTIONS = {"jobId", "deduplication"}
+CHANGING = Text("${random()}")  # stands for an argument that differs from run to run
 WORD = re.compile(r"[\w$]+")
 RETURNED = re.compile(r"(?:\breturn\b|=>(?!\s*\{))([^;]*)")
 DEFINITION = re.compile(r"(?:const|let) ([\w$]+)[^=;]*= ([^;]*)")
@@ -159,13 +160,7 @@ def fixed_job_id(options: Value) -> Record | None:
     return options if options.has_fixed_id else None
 
 
-def has_fixed_id(options: Node, routine: Routine) -> bool:
-    """Of an object that is written in this routine."""
-    ids = [text(member) for member in children(options) if key_of(member) in ID_OPTIONS]
-    return any(not _changes(code, routine, {routine}) for code in ids)
-
-
-def _changes(code: str, routine: Routine, seen: set[Routine]) -> bool:
+def changes(code: str, routine: Routine, seen: set[Routine]) -> bool:
     """Goes from `jobId: id` to `const id = this.newId()`, and on to what `newId` returns."""
     used = set(WORD.findall(code))
     for name, value in reversed(DEFINITION.findall(text(routine.spot.node))):
@@ -177,6 +172,6 @@ def _changes(code: str, routine: Routine, seen: set[Routine]) -> bool:
     for call in routine.calls:
         if call.callee not in seen and text(call.node) in code:
             seen.add(call.callee)
-            if _changes(" ".join(RETURNED.findall(text(call.callee.spot.node))), call.callee, seen):
+            if changes(" ".join(RETURNED.findall(text(call.callee.spot.node))), call.callee, seen):
                 return True
     return False

@@ -20,7 +20,7 @@ from cronctl.effects.values import (
     one_of,
 )
 from cronctl.effects.walker import Visitor, Visitors, Walker
-from cronctl.source.typescript.lang.syntax import FUNCTIONS, children, name_of
+from cronctl.source.typescript.lang.syntax import FUNCTIONS, children, field, is_a, key_of, name_of
 
 QUERY_SHAPES = {"relations", "select", "include", "order"}  # often long, and never more than data
 ONLY_LITERALS = re.compile(rb"[^(.]*")
@@ -57,8 +57,24 @@ def object_literal(walker: Walker, node: Node) -> Value:
         elif type(value) is Record and value.has_closures:
             record.has_closures = True
     if not guards.ID_OPTIONS.isdisjoint(record.members):
-        record.has_fixed_id = guards.has_fixed_id(node, walker.routine)
+        walker.summary.gives_job_id = True
+        ids = [part for part in children(node) if key_of(part) in guards.ID_OPTIONS]
+        record.has_fixed_id = any(_is_fixed(walker, part, record.members[key_of(part)]) for part in ids)
     return record
+
+
+def _is_fixed(walker: Walker, option: Node, value: Value) -> bool:
+    """Whether every process gives the same job id."""
+    if type(value) is Text and guards.CHANGING.text in value.text:
+        return False
+    code = walker.text(option)
+    for word in guards.WORD.findall(code):
+        binding = walker.file.top_level(word)
+        if walker.cls and f"this.{word}" in code:  # instanceId = randomUUID();
+            code += " " + walker.text(field(walker.cls.members.get(word), "value"))
+        elif binding and word not in walker.names and not is_a(field(binding.node, "value"), *FUNCTIONS):
+            code += " " + walker.text(field(binding.node, "value"))
+    return not guards.changes(code, walker.routine, set())
 
 
 def _is_literal(walker: Walker, node: Node) -> bool:

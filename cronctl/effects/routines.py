@@ -34,6 +34,8 @@ class Summary:
     holds: Guard | None = None  # it returns only once it has this
     guards_callback: Guard | None = None  # it calls back only once it has this
     releases: str = ""  # the key of a lock that its caller holds
+    released_at: tuple[int, int] = (0, 0)  # how many effects and calls came before that
+    gives_job_id: bool = False  # so it matters which of its arguments change from run to run
     keys: dict[Guard, str] = field(default_factory=dict)  # what it calls the locks that helpers take for it
     calls_back_unguarded: bool = False
     function_parameters: Sequence[int] = ()  # the positions that are typed as functions
@@ -118,6 +120,8 @@ def _identity(argument: Value) -> Hashable:
     """Nothing for most arguments. For one that changes what the callee does, what tells it from others."""
     if type(argument) is Function or argument is CALLBACK:  # for a parameter with no type
         return CALLBACK
+    if argument is guards.CHANGING:
+        return argument
     if type(argument) is Text:
         return argument.text if guards.is_sql(argument) or guards.is_graphql(argument) else None
     if type(argument) is Held:  # prune(this.sessions)

@@ -95,6 +95,9 @@ class Foreign(Value):
     is_client: bool = False  # handed to a callback, as a transaction is
 
 
+SETTING = Foreign("@nestjs/config", ("a setting",), is_result=True, is_object=True)  # what `config.get()` gives
+
+
 @dataclass(eq=False, slots=True)
 class Namespace(Value):
     path: str
@@ -235,6 +238,10 @@ def more_telling(declared: Value, inferred: Value) -> Value:
         return inferred if inferred.value is not UNKNOWN else Held(declared, inferred.state)
     if (kind is Text and declared is PLAIN) or (kind is Record and type(declared) in (Shape, Foreign)):
         return inferred
+    is_setting = type(inferred) is Foreign and inferred.package == SETTING.package and inferred.is_result
+    is_stand_alone = is_setting or (type(inferred) is Record and inferred.has_closures)
+    if is_stand_alone and type(declared) in (Instance, OneOf):  # it fits an interface, and is none of its classes
+        return one_of([declared, inferred])
     if kind is Foreign and type(declared) is Shape:
         return inferred
     if type(inferred) is Many and type(inferred.item) is Record and type(declared) is Many:

@@ -99,6 +99,7 @@ function Audited() { return (target, key, descriptor) => {
 }; }
 """
 RETRY = "retry(task: () => unknown) { return task(); }"
+MAILER = "interface Mailer { send(): void } class Silent implements Mailer { send() {} }"
 WRITERS = {
     "a registry of strategies": nest(
         "await this.all.get('a').go();", inject="private all: Strategies", above=STRATEGIES
@@ -159,6 +160,10 @@ WRITERS = {
     "a field's initialiser": nest(
         "new Purge();", above="class Base { done = new Redis().del('a'); } class Purge extends Base {}"
     ),
+    "an object that fits an interface": nest(
+        "connect().send();",
+        above=MAILER + "function connect(): Mailer { return { send() { new Redis().del('a'); } }; }",
+    ),
     "a long chain": nest(
         "this.f0();", "".join(f"f{n}() {{ this.f{n + 1}(); }}" for n in range(500)) + "f500() { this.redis.del('a'); }"
     ),
@@ -181,8 +186,8 @@ UNFOLLOWED = {
     "this.mailer.send()": nest(
         "this.mailer.send();",
         inject="@Inject('MAILER') private mailer: Mailer",
-        above="""interface Mailer { send(): void } class Silent implements Mailer { send() {} }
-        const provider = { provide: 'MAILER', inject: [Redis], useFactory: (redis) => connect(redis) };""",
+        above=MAILER
+        + "const provider = { provide: 'MAILER', inject: [Redis], useFactory: (redis) => connect(redis) };",
     ),
     "this.sms.send()": nest(
         "this.sms.send();",
@@ -190,6 +195,16 @@ UNFOLLOWED = {
         above="@Injectable() class Sms { send() {} } const provider = { useValue: gateway, provide: Sms };",
     ),
     "client.purge()": using("ConfigService", "@nestjs/config", "const { client } = this.it.get('a'); client.purge();"),
+    "this.post.send()": nest(
+        "this.post.send();",
+        "@Inject(Tokens.MAIL) post: Mailer;",
+        above=MAILER + "const provider = { provide: Tokens.MAIL, useFactory: connect };",
+    ),
+    "mailer.send()": nest(
+        "const mailer: Mailer = this.config.get('mailer'); mailer.send();",
+        inject="private config: ConfigService",
+        above=MAILER + "import { ConfigService } from '@nestjs/config';",
+    ),
     "onTick()": nest("onTick();", above="let onTick = () => {};"),
     "pMap()": nest("await pMap([1], notify);", above="import pMap from 'p-map'; import { notify } from 'sdk';"),
     "Worker": nest("new Worker('./purge.js');", above="import { Worker } from 'node:worker_threads';"),

@@ -68,6 +68,9 @@ GUARDED = {
     "another key's removal": nest(f"if (!(await this.take('a'))) return; await this.free('b'); {WORK}", KEYED),
     "a count behind a test of the result": nest(f"const done = {UPDATE}; if (!done || !done.affected) return; {WORK}"),
     "a count from then()": nest(f"if (!({UPDATE}.then((done) => done.affected > 0))) return; {WORK}"),
+    "work that ends by releasing it": nest(
+        f"if (!({NX})) return; await this.work();", f"async work() {{ try {{ {WORK} }} finally {{ {DEL} }} }}"
+    ),
     "a POST after it": nest(f"if (!({NX})) return; {POST}"),
     "a fixed id from a helper": nest(
         "await this.queue.add('a', {}, { jobId: this.id() });", "id() { console.log(Date.now()); return 'a'; }", **QUEUE
@@ -138,6 +141,20 @@ NOT_GUARDED = {
     ),
     "an advisory lock that is released first": nest(
         f"await this.db.query('SELECT pg_advisory_lock(1)'); await this.db.query('SELECT pg_advisory_unlock(1)');{WORK}"
+    ),
+    "a key that the work removes first": nest(
+        f"if (!({NX})) return; await this.work();", f"async work() {{ {DEL} {WORK} }}"
+    ),
+    "a key that its taker removes": nest(
+        f"if (!(await this.take())) return; {WORK}", f"async take() {{ const won = {NX}; {DEL} return won; }}"
+    ),
+    "a random id that is handed down": nest(
+        "await this.send(crypto.randomUUID());",
+        "send(id: string) { this.add(id); } add(id: string) { this.queue.add('a', {}, { jobId: `a-${id}` }); }",
+        **QUEUE,
+    ),
+    "a random id in a field": nest(
+        "await this.queue.add('a', {}, { jobId: this.id });", "id = crypto.randomUUID();", **QUEUE
     ),
     "a POST before it": nest(f"{POST} if (!({NX})) return; {WORK}"),
     "an UPDATE's result, which is never false": nest(f"const done = {UPDATE}; if (!done) return; {WORK}"),
