@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from time import monotonic, sleep
 from typing import Any
 
@@ -47,7 +48,9 @@ class Guard:
             event.listen(target.sync_connection, "commit", _refuse_commit)
             return self._on_async_connection(target)
         elif _is_instance(target, "psycopg", "AsyncConnection"):
-            return self.on_async_psycopg(target)
+            # psycopg has no commit hook, but each statement and each kind of commit goes through `wait`.
+            target.wait = partial(_refuse_statement, target)
+            return self._on_awaited_psycopg(target)
         else:
             raise TypeError(
                 "run.guard() takes a SQLAlchemy Session or Connection, or a psycopg connection, sync or async, and got"
@@ -64,6 +67,10 @@ class Guard:
         event.remove(connection.sync_connection, "commit", _refuse_commit)
         await self._await_renewal()
         await connection.run_sync(self.on_sqlalchemy)
+
+    async def _on_awaited_psycopg(self, connection: Any) -> None:
+        vars(connection).pop("wait", None)
+        await self.on_async_psycopg(connection)
 
     def on_sqlalchemy(self, connection: Connection) -> None:
         try:
@@ -144,4 +151,9 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 def _refuse_commit(target: object) -> None:
     if isinstance(target, Connection):
         target.invalidate()  # SQLAlchemy takes a failed commit for an ended transaction, and would pool it
+    raise CronctlError(NOT_AWAITED)
+
+
+async def _refuse_statement(connection: Any, *args: object, **kwargs: object) -> None:
+    await connection.close()  # which rolls back, and keeps a pool from lending it again
     raise CronctlError(NOT_AWAITED)

@@ -153,6 +153,21 @@ def test_a_guard_without_await_commits_nothing(sqlite, once, kind):
     assert ids(sqlite) == []
 
 
+@pytest.mark.parametrize("ending", ["commit", "transaction block", "connection block"])
+def test_a_guard_without_await_commits_nothing_on_psycopg(postgres, once, ending):
+    async def body(run):
+        async with opened("async psycopg", postgres) as (connection, write), AsyncExitStack() as stack:
+            if ending == "transaction block":
+                await stack.enter_async_context(connection.transaction())
+            await connection.execute(write)
+            run.guard(connection).close()
+            if ending == "commit":
+                await connection.commit()
+
+    assert "without `await`" in asyncio.run(once(postgres, body)).error
+    assert ids(postgres) == []
+
+
 def test_a_guard_refuses_another_database_and_what_is_no_connection(sqlite, empty_postgres, once):
     async def body(run):
         with pytest.raises(TypeError, match="got Engine"):
