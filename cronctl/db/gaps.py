@@ -129,6 +129,16 @@ def record_gaps(database: Database, connection: Connection, gaps: Sequence[Gap])
     insert_gaps(database, connection, new)
 
 
+def record_first_skip(database: Database, name: str, tick: datetime, reason: GapReason) -> None:
+    """A claim records no tick from before its schedule was declared, and the first call of `exec` has such a one."""
+    declared_later = select(job_table).where(job_table.c.name == name, job_table.c.since > tick)
+    with database.statement() as connection:
+        row = connection.execute(declared_later).first()
+        if row and row.schedule:
+            gap = Gap(name, tick, tick - INSTANT, reason, row.schedule, row.timezone, row.fence)
+            insert_gaps(database, connection, [gap])
+
+
 def read_gaps(connection: Connection, *conditions: Any) -> list[Gap]:
     """Each job's, oldest first."""
     rows = connection.execute(select(gap_table).where(*conditions).order_by(gap_table.c.job, gap_table.c.ends))

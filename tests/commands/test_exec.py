@@ -338,6 +338,26 @@ def test_a_failed_tick_fails_its_retry_or_runs_again_as_often_as_allowed(start, 
     assert sql(postgres, "SELECT attempt FROM cronctl_run ORDER BY fence") == [(1,), (2,), (3,)]
 
 
+@pytest.mark.parametrize(("engine", "code"), [("sqlite", 3), ("postgres", 3), ("sqlite", 0)])
+def test_a_tick_skipped_for_a_run_by_hand_is_recorded_and_runs_if_that_fails(
+    request, start, write, cronctl, engine, code
+):
+    database = request.getfixturevalue(engine)
+    write({"cronctl.yaml": "lease: {ttl: 60, renew: 0.2}"})
+    tick = datetime.now(UTC).replace(microsecond=0)
+    call = (database, "echo $CRONCTL_TICK", "--schedule", daily_at(tick))
+    by_hand = start(database, f"echo $$; read -r _; exit {code}")
+    assert family_of(by_hand)
+    assert_skipped(start(*call), "lease is held")
+    assert "skipped" in cronctl("history", "backup", "--db", database.url).out
+    assert_skipped(start(*call), "already")
+    assert ended(by_hand, "\n")[0] == code
+    if code:
+        assert ended(start(*call)) == (0, f"{tick.isoformat()}\n", "")
+        assert not sql(database, "SELECT reason FROM cronctl_gap")
+    assert_skipped(start(*call), "already")
+
+
 def test_the_tick_of_a_killed_holder_is_no_success(start, sqlite, write):
     write({"cronctl.yaml": "lease: {ttl: 2, renew: 0.5}"})
     options = ("--schedule", daily_at(datetime.now(UTC)))

@@ -8,9 +8,9 @@ from functools import partial
 from cronctl.db.claims.contract import ClaimRequest
 from cronctl.db.claims.out_of_turn import ExtraRun, attempts_at
 from cronctl.db.database import Database
-from cronctl.db.gaps import JobRow
-from cronctl.db.holders import has_succeeded, read_holder
-from cronctl.db.outcomes import SUCCESSES, ClaimVerdict, Outcome
+from cronctl.db.gaps import JobRow, record_first_skip
+from cronctl.db.holders import has_succeeded, read_holder, was_skipped_in_vain
+from cronctl.db.outcomes import SUCCESSES, ClaimVerdict, GapReason, Outcome
 from cronctl.errors import Refused
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.execution import Execution
@@ -34,7 +34,8 @@ async def start_command(engine: RunEngine, job: LoadedJob, tick: float | None, *
     except Skipped as skipped:
         if skipped.verdict is not ClaimVerdict.TAKEN:
             raise
-    return await _follow_earlier_call(engine, job, tick, retries)
+    fence = await _make_up_skipped_tick(engine, job, tick)
+    return fence or await _follow_earlier_call(engine, job, tick, retries)
 
 
 async def _start_without_tick(engine: RunEngine, job: LoadedJob) -> int:
@@ -44,6 +45,25 @@ async def _start_without_tick(engine: RunEngine, job: LoadedJob) -> int:
         except Skipped as skipped:
             if skipped.verdict is not ClaimVerdict.HELD or await _wait_for_lease(engine, job):
                 raise
+
+
+async def _make_up_skipped_tick(engine: RunEngine, job: LoadedJob, tick: float) -> int | None:
+    """It has never begun, so it needs no `--retries`. None where it is not this call's to run."""
+    process, moment = engine.process, datetime.fromtimestamp(tick, UTC)
+    is_owed = partial(asyncio.to_thread, was_skipped_in_vain, process.database, job.name, moment)
+    while await is_owed():
+        if await _wait_for_lease(engine, job):
+            return None
+        extra = ExtraRun(job=job.name, tick=moment, due=moment)  # so that any other attempt refuses this one
+        try:
+            if await is_owed():
+                return await start_run(engine, job, tick, partial(claim_out_of_turn, engine, job, extra))
+        except Skipped as skipped:
+            if skipped.verdict is ClaimVerdict.TAKEN:
+                return None
+            if skipped.verdict is not ClaimVerdict.HELD:
+                raise
+    return None
 
 
 async def _follow_earlier_call(engine: RunEngine, job: LoadedJob, tick: float, retries: int) -> int:
@@ -108,6 +128,8 @@ def _claim(engine: RunEngine, job: LoadedJob, tick: float | None) -> Execution |
     verdict, fence = result.verdicts[job.name]
     if fence is not None:
         return engine.new_execution(job, moment, moment, owner, fence, trusted_until)
+    if tick and verdict in (ClaimVerdict.HELD, ClaimVerdict.DISABLED):
+        record_first_skip(engine.process.database, job.name, datetime.fromtimestamp(tick, UTC), GapReason(verdict))
     raise_if_skipped(engine, job, verdict)
     return None
 

@@ -3,13 +3,14 @@
 import asyncio
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
 from cronctl.config import Config
 from cronctl.db.database import Database
+from cronctl.db.holders import was_skipped_in_vain
 from cronctl.db.outcomes import SUCCESSES, ClaimVerdict, Outcome, ProcessKind
 from cronctl.db.registry import stored_flag
 from cronctl.errors import CronctlError, Refused
@@ -98,11 +99,13 @@ async def _run(
 
 
 def _unfinished_tick(job: LoadedJob, database: Database, now: float) -> int | None:
-    """The latest tick, if it was begun and has not done its work. A long command's retry comes long after it."""
+    """The latest tick, if it was called for and has not done its work. A long command's retry comes long after it."""
     assert job.schedule
     tick = job.schedule.previous_tick(now, job.zone)
     attempts = read_attempts(database, job.name, tick) if tick else []
     if attempts and not any(each.outcome in SUCCESSES for each in attempts):
+        return tick
+    if tick and was_skipped_in_vain(database, job.name, datetime.fromtimestamp(tick, UTC)):
         return tick
     return None
 
