@@ -11,6 +11,7 @@ from asgiref.sync import AsyncToSync, SyncToAsync, ThreadSensitiveContext, async
 from django.db import Error, connections
 
 from cronctl.errors import CronctlError
+from cronctl.runtime.thread_calls import submit_untracked
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def on_own_thread() -> Iterator[None]:
             yield
     finally:
         if started:
-            thread.submit(connections.close_all)
+            submit_untracked(thread, connections.close_all)
         thread.shutdown(wait=False)
 
 

@@ -4,11 +4,11 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from enum import Enum, auto
 from math import inf
 from threading import Lock
+from time import sleep
 
 from cronctl.db.outcomes import Outcome, ProcessKind
 from cronctl.runtime.log import describe_error, log
@@ -16,7 +16,7 @@ from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.orm import recycled_connections
 from cronctl.runtime.run import Run
 from cronctl.runtime.run_state import LeaseLost, RunState
-from cronctl.runtime.thread_calls import thread_calls
+from cronctl.runtime.thread_calls import Calls, thread_calls
 
 SHUT_DOWN = "its process has shut down"
 SUPERSEDED = "its process was not free to start it before the job's next tick"
@@ -51,6 +51,10 @@ class Execution:
         self._events: tuple[RunEvent, ...] = ()
 
     def call(self) -> None:
+        calls: Calls | None = None
+        if self.job.declaration.timeout:
+            calls = set()
+            thread_calls.set(calls)
         try:
             self._begin()
             with self._observers.around(self.run), recycled_connections(is_async=False):
@@ -59,13 +63,22 @@ class Execution:
                     result.close()
                     raise TypeError("The job returned a coroutine, so nothing ran. Declare it with `async def`.")
         except BaseException as error:
-            self._end(error)
+            self._end_sync(calls, error)
         else:
-            self._end(None)
+            self._end_sync(calls, None)
+
+    def _end_sync(self, calls: Calls | None, error: BaseException | None) -> None:
+        judgement = None
+        if calls and self.run.overrun:
+            judgement = self._judge(error)
+            self._stop_threads(calls)
+            while calls and RunEvent.ENDED not in self._events:  # a shutdown may abandon it
+                sleep(THREAD_POLL_SECONDS)
+        self._end(error, judgement)
 
     async def await_call(self) -> None:
         self._task = asyncio.current_task()
-        calls: set[Future[None]] = set()
+        calls: Calls = set()
         thread_calls.set(calls)
         error = None
         try:
@@ -82,22 +95,26 @@ class Execution:
         else:
             self._end(error)
 
-    async def _end_after_threads(self, calls: set[Future[None]], error: BaseException | None) -> None:
-        """They are told to stop, and the lease is renewed until they have."""
+    async def _end_after_threads(self, calls: Calls, error: BaseException | None) -> None:
         judgement = self._judge(error)
-        if not self.state.stop_reason and self._record_once(RunEvent.LOST):
-            self.state.keeps_lease = True
-            self.state.stop(HAS_ENDED)
-        running = sum(call.running() for call in calls.copy())
-        if running and self.state.process.exits_after_run and isinstance(error, asyncio.CancelledError):
+        is_exiting = self.state.process.exits_after_run and isinstance(error, asyncio.CancelledError)
+        if is_exiting and any(call.running() for call in calls.copy()):
             self.state.may_still_work = True
             calls = set()
-        elif running:
-            self._log(logging.WARNING, f"left {running} call(s) running on threads, and does not end before they do")
+        self._stop_threads(calls)
         while calls and RunEvent.ENDED not in self._events:  # a shutdown may abandon it
             with suppress(asyncio.CancelledError):
                 await asyncio.sleep(THREAD_POLL_SECONDS)
         self._end(error, judgement)
+
+    def _stop_threads(self, calls: Calls) -> None:
+        """They are told to stop, and the lease is renewed until they have."""
+        if not self.state.stop_reason and self._record_once(RunEvent.LOST):
+            self.state.keeps_lease = True
+            self.state.stop(HAS_ENDED)
+        running = sum(call.running() for call in calls.copy())
+        if running:
+            self._log(logging.WARNING, f"left {running} call(s) running on threads, and does not end before they do")
 
     def _begin(self) -> None:
         if not self._record_once(RunEvent.LEFT_QUEUE):

@@ -53,8 +53,8 @@ class Lanes:
         self._process, self._loop = process, loop
         self._context = copy_context()
         self._context.run(application_loop.set, loop)
-        if any(job.is_async for job in process.jobs):
-            track_thread_calls(loop)
+        if any(job.is_async or job.declaration.timeout for job in process.jobs):
+            track_thread_calls()
         self._threads = JobThreadPool()
         self._lock = Lock()
         self.room = dict(process.capacities)

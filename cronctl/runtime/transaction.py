@@ -18,6 +18,7 @@ from cronctl.db.guard import extend_lease
 from cronctl.db.lending import LentDriver
 from cronctl.runtime.orm import application_transactions, async_orm_on, close_orm_connections, in_orm_transaction
 from cronctl.runtime.run_state import LEASE_GONE, RunState
+from cronctl.runtime.thread_calls import submit_untracked
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -180,7 +181,7 @@ class FencedTransaction:
         return ThreadPoolExecutor(1, "cronctl-transaction")
 
     def _close_thread(self, thread: Executor) -> None:
-        thread.submit(close_orm_connections)
+        submit_untracked(thread, close_orm_connections)
         thread.shutdown(wait=False)
 
     @contextmanager

@@ -4,10 +4,14 @@ import asyncio
 import sqlite3
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import urlsplit
 
+import anyio.to_thread
 import pytest
+from asgiref.sync import sync_to_async
+from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import text
 
 from cronctl import Scheduler, Scope, job
@@ -111,6 +115,56 @@ def test_a_lease_is_held_until_the_threads_of_a_run_have_ended(rig, ops, outcome
     paid.set()
     rig.at(101)
     assert (rig.leases(), ops.history()) == ({}, [(0, outcome), (60, "skipped", 1, "held")])
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("way", ["starlette", "anyio", "asgiref", "own pool"])
+def test_a_lease_outlasts_a_call_on_any_pool_and_not_an_idle_worker_or_a_librarys_thread(rig, ops, way):
+    paying, paid, closed = threading.Event(), threading.Event(), threading.Event()
+    pool = ThreadPoolExecutor(1)
+    hand_over = {
+        "starlette": run_in_threadpool,
+        "anyio": lambda call: anyio.to_thread.run_sync(call, abandon_on_cancel=True),
+        "asgiref": lambda call: sync_to_async(call)(),
+        "own pool": lambda call: asyncio.wrap_future(pool.submit(call)),
+    }
+
+    def pay():
+        paying.set()
+        paid.wait(60)
+
+    async def body(run):
+        threading.Thread(target=closed.wait, args=(60,)).start()
+        await hand_over[way](pay)
+
+    payout = Probe(awaits=True, timeout=30, body=body)
+    payout.is_at_rest = lambda run: paying.is_set() and not paid.is_set()
+    rig.worker(payout)
+    rig.at(0, 20, 30, 40)
+    time.sleep(0.1)  # for the cancel to arrive
+    rig.at(60, 80)
+    assert list(rig.leases()) == ["payout"]
+    paid.set()
+    rig.at(81)
+    assert (rig.leases(), ops.history()) == ({}, [(0, "timed_out"), (60, "skipped", 1, "held")])
+    closed.set()
+
+
+def test_a_sync_run_past_its_timeout_keeps_its_lease_for_what_it_left_on_a_pool(sqlite, tmp_path):
+    held = []
+
+    def pay(run):
+        until(lambda: run.lost)
+        time.sleep(0.2)
+        held.extend(sql(sqlite, "SELECT name FROM cron_lease"))
+
+    def payout(run):
+        pool.submit(pay, run)
+        until(lambda: run.overrun)
+
+    with ThreadPoolExecutor(1) as pool:
+        assert run_once(sqlite.url, tmp_path, payout, timeout=0.05).outcome == "overrun"
+    assert (held, sql(sqlite, "SELECT name FROM cron_lease")) == ([("payout",)], [])
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)

@@ -50,13 +50,13 @@ async def _start_without_tick(engine: RunEngine, job: LoadedJob) -> int:
 async def _make_up_skipped_tick(engine: RunEngine, job: LoadedJob, tick: float) -> int | None:
     """It has never begun, so it needs no `--retries`. None where it is not this call's to run."""
     process, moment = engine.process, datetime.fromtimestamp(tick, UTC)
-    is_owed = partial(asyncio.to_thread, was_skipped_in_vain, process.database, job.name, moment)
-    while await is_owed():
+    is_owed = partial(was_skipped_in_vain, process.database, job.name, moment)
+    while await asyncio.to_thread(is_owed):
         if await _wait_for_lease(engine, job):
             return None
         extra = ExtraRun(job=job.name, tick=moment, due=moment)  # so that any other attempt refuses this one
         try:
-            if await is_owed():
+            if await asyncio.to_thread(is_owed):
                 return await start_run(engine, job, tick, partial(claim_out_of_turn, engine, job, extra))
         except Skipped as skipped:
             if skipped.verdict is ClaimVerdict.TAKEN:
