@@ -173,6 +173,8 @@ def _require_unbroken(django: Any) -> None:
 
 def _refuse_early_commit(connection: Connection) -> None:
     """It would return with nothing committed, and the job would go on to act as if it were."""
+    if watch.current():
+        raise watch.refusal("a COMMIT of the dry run's transaction")
     transaction.set_rollback(True)
     raise CronctlError("With Django, only the end of the block or of the day can commit. Remove this commit().")
 

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from threading import Thread
 from time import monotonic
 
@@ -14,6 +15,7 @@ from cronctl.db.registry import mark_stopped
 from cronctl.runtime.exec.child import Child
 from cronctl.runtime.exec.job_control import Terminal
 from cronctl.runtime.run import Run
+from cronctl.runtime.run_state import LEASE_UNCONFIRMED
 
 TERMINATING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 FOR_THE_GROUP = (*TERMINATING, signal.SIGTSTP, signal.SIGWINCH)
@@ -29,6 +31,7 @@ class Supervisor:
         self._changed = asyncio.Event()
         self._received: set[int] = set()
         self._run: Run | None = None
+        self._guard_acts_at = inf  # monotonic
         self.status: int | None = None  # an exit code, or minus a signal
         self.start_error: str | None = None
 
@@ -94,6 +97,8 @@ class Supervisor:
     async def _wait(self, run: Run) -> None:
         while True:
             suspended_by = self._child.reap()
+            if monotonic() >= self._guard_acts_at:  # after a freeze, a renewal may succeed though the guard has killed
+                run.state.stop(LEASE_UNCONFIRMED)
             if self._child.status is not None:
                 return
             if suspended_by and self._terminal.follow_suspension(suspended_by):
@@ -134,7 +139,8 @@ class Supervisor:
 
     def _update_guard(self, run: Run) -> None:
         """The guard acts after cronctl would have, and before the lease expires."""
-        self._child.kill_at(run.state.trusted_until + _margin(run) * 0.75)
+        self._guard_acts_at = run.state.trusted_until + _margin(run) * 0.75
+        self._child.kill_at(self._guard_acts_at)
 
 
 def _announce_stop(run: Run) -> None:
