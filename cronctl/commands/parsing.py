@@ -1,8 +1,8 @@
 """Two adjustments to typer's commands: a usage line that every release spells alike, and a quicker start.
 
 typer validates every value with pydantic, a default such as `--format table` included, and that import takes as long
-as the rest of the start. Text, paths, choices and flags are therefore passed straight through. Anything else, and
-every mistake, still goes to typer.
+as the rest of the start. Defaults, text, paths, choices and flags are therefore passed straight through. Anything else,
+and every mistake, still goes to typer.
 """
 
 from contextlib import suppress
@@ -10,7 +10,7 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from types import UnionType
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from typer.core import TyperCommand, TyperGroup
 
@@ -50,12 +50,20 @@ def _process_value(parameter: Any, annotation: Any, ctx: Any, value: Any) -> Any
     if parameter.callback:
         if value is None and getattr(parameter, "is_flag", False):
             value = False  # typer validates the None of an absent --help, and not False
-    elif value is None and not parameter.required:
-        return None
-    elif isinstance(value, str):
-        if isinstance(annotation, UnionType):  # Path | None
-            annotation = get_args(annotation)[0]
-        if annotation in (str, Path) or isinstance(annotation, type(StrEnum)):
-            with suppress(ValueError):  # not one of the choices
-                return annotation(value)
+    elif value is parameter.default and not parameter.required:
+        return value
+    else:
+        with suppress(ValueError):
+            return _convert(value, annotation)
     return type(parameter).process_value(parameter, ctx, value)
+
+
+def _convert(value: Any, annotation: Any) -> Any:
+    """Raises ValueError where typer is needed: for a number, a missing value, or a word that is none of the choices."""
+    if isinstance(annotation, UnionType):  # Path | None
+        return _convert(value, get_args(annotation)[0])
+    if get_origin(annotation) is list and isinstance(value, list | tuple) and value:
+        return [_convert(item, get_args(annotation)[0]) for item in value]
+    if isinstance(value, str) and (annotation in (str, Path) or isinstance(annotation, type(StrEnum))):
+        return annotation(value)
+    raise ValueError(value)

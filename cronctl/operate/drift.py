@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
+from functools import cached_property
 from typing import NamedTuple
 
 from cronctl import rules
@@ -188,11 +189,9 @@ class Comparison:
             return "the source has no job of this scheduler at all: check --source before you remove anything"
 
         # The source has renamed `collect` to `charge`, perhaps on another queue, and is not deployed yet.
-        for declared in self.named:
-            name, job = declared
-            is_deployed = any(self._is_exact(job, match) for match in self.matches.get(declared, ()))
-            if not is_deployed and (job.lane is None or self._was_read(job.lane)):
-                return f"leave it for now: it may be what runs {name}. Deploy this source, and check again"
+        if self._first_undeployed:
+            name = self._first_undeployed.name
+            return f"leave it for now: it may be what runs {name}. Deploy this source, and check again"
 
         # upsertJobScheduler(`sync-${tenant}`, ...), or a decorator of the project's own that may call it.
         lookalikes = [job for job in self.of_unknown_scheduler if _has_same_schedule(job, stored)]
@@ -206,6 +205,15 @@ class Comparison:
                 if declared not in self.matches:
                     job = declared.job
                     return f"leave it unless you know better: {job.file}:{job.line} has a job of this name"
+        return None
+
+    @cached_property
+    def _first_undeployed(self) -> DeclaredJob | None:
+        for declared in self.named:
+            job = declared.job
+            is_deployed = any(self._is_exact(job, match) for match in self.matches.get(declared, ()))
+            if not is_deployed and (job.lane is None or self._was_read(job.lane)):
+                return declared
         return None
 
     def _was_read(self, lane: str | None) -> bool:

@@ -186,7 +186,11 @@ class SwitchWrite:
         meant = {key.name for key in self.keys if key.kind == "flag"}
         if self.options.all_flags:
             meant |= {job.flag for job in jobs if job.flag}
-        return [job for job in jobs if job.flag in meant and not obeys(job, self.stores.flag_store)]
+        flagged = [job for job in jobs if job.flag in meant]
+        if not flagged:  # then there need be no store for flags
+            return []
+        store = self.stores.flag_store
+        return [job for job in flagged if not obeys(job, store)]
 
     def _left_running(self) -> set[str]:
         """The jobs that these switches seem to stop, and that may go on running."""
