@@ -151,7 +151,9 @@ def test_procrastinate(empty_postgres, operate, tmp_path):
 
     def hang():
         (tmp_path / "hang").touch()
-        eventually(lambda: sql(database, "SELECT 1 FROM procrastinate_jobs WHERE status = 'todo'") and is_running())
+        time.sleep(0.5)  # for a payout that began before that to end
+        waiting = "SELECT 1 FROM procrastinate_jobs WHERE status = 'todo' AND lock = 'money'"
+        eventually(lambda: is_running() and sql(database, waiting))
         time.sleep(0.2)
 
     with real.procrastinate(tmp_path, database.url) as worker:

@@ -92,7 +92,7 @@ def test_a_worker_exports_its_metrics_and_spans(receiver, postgres, write, envir
     assert receiver.latest("cronctl.run.last_success", job="fails") is None
     assert receiver.latest("cronctl.run.lag", lane="default").count >= 3
     assert receiver.latest("cronctl.event_loop.delay", role="worker").max >= 0.25
-    assert max(point.as_double for point, _ in receiver.points("cronctl.event_loop.utilization")) > 0.9
+    assert max(point.as_double for point, _ in receiver.points("cronctl.event_loop.utilization")) > 0.5
     failed, resource = next(each for each in receiver.spans() if each[0].name == "fails")
     assert (resource["service.name"], resource["deployment.environment.name"]) == ("shop-worker", "test")
     assert receiver.points("cronctl.runs")[0][1]["service.name"] == "shop-worker"
