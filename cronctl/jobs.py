@@ -79,7 +79,9 @@ class Default:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class JobListing:
+    """What a job is called, where it is, and when it runs."""
+
     name: str
     runs_as: tuple[str, ...] = ()  # its run-time names, which are its lease names; none if it never registers
     file: str
@@ -113,6 +115,13 @@ class Job:
     takes_flag: bool = False  # its decorator has kill switches
     spread: bool = False  # cronctl's scheduler delays it by a hash of its name
     own_delay: bool = False  # the application adds a delay of its own to the scheduled time
+    dynamic: bool = False  # the application works its schedule out at run time, as from a setting
+    invalid: str | None = None  # why its library rejects the declaration; it then has no schedule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Registration:
+    """How a job reaches its scheduler and its worker. A reader fills this in, and the Job has it unchanged."""
 
     registers_on_import: bool = False  # any process that imports its file registers it
     copies: int | None = 1  # how many times a process that registers it does so
@@ -127,11 +136,14 @@ class Job:
     consumed: bool | None = None  # whether the source has a worker that can run what is sent
     why_unconsumed: str | None = None  # the evidence, where `consumed` is false or in doubt
     workers_at: tuple[Place, ...] = ()  # the calls that start its queue's workers, where the source has them all
-    dynamic: bool = False  # the application works its schedule out at run time, as from a setting
     outlives_source: bool | None = False  # a store keeps its schedule firing once the code drops it; null: it may
     anchored: bool = False  # its interval counts from a stored or given time, and not from each boot
-    invalid: str | None = None  # why its library rejects the declaration; it then has no schedule
     faults: tuple[Fault, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(Registration, JobListing):
+    """The last base's fields come first in the JSON."""
 
     @property
     def registrations(self) -> int | None:

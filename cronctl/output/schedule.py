@@ -12,7 +12,7 @@ from cronctl.output.terminal import Styled, say
 from cronctl.schedule.agenda import Agenda, AgendaEntry
 from cronctl.schedule.explanation import Explanation, reading_sentences
 from cronctl.schedule.fields import DAY, HOUR, MINUTE
-from cronctl.schedule.load import Load, Peak, RoleLoad
+from cronctl.schedule.load import Peak, RoleLoad, ScheduleLoad
 from cronctl.schedule.placement import PlacementCaveats
 from cronctl.text.words import join_truncated, plural
 
@@ -74,7 +74,7 @@ def _print_frequent(jobs: list[AgendaEntry]) -> None:
         say(Styled("--all names every job.", "dim"))
 
 
-def print_load(load: Load, *, every_name: bool) -> None:
+def print_load(load: ScheduleLoad, *, every_name: bool) -> None:
     say_wrapped(f"Scheduled starts {_window(load.start, load.end)}", "bold")
     for role in load.roles:
         print()

@@ -37,7 +37,7 @@ class RoleLoad:
 
 
 @dataclass(frozen=True)
-class Load:
+class ScheduleLoad:
     start: datetime
     end: datetime
     roles: list[RoleLoad]
@@ -83,7 +83,7 @@ class SecondCounts:
         return Busiest(starts, seconds)
 
 
-def load(inventory: Inventory, role: Role | None, window: Window, host_zone: tzinfo | None) -> Load:
+def load(inventory: Inventory, role: Role | None, window: Window, host_zone: tzinfo | None) -> ScheduleLoad:
     """Without a role: each of the two, or the one process of an application that has no scopes."""
     if role:
         roles = [role]
@@ -92,7 +92,7 @@ def load(inventory: Inventory, role: Role | None, window: Window, host_zone: tzi
     else:
         roles = [Role.ALL]
     cohorts, limits = place(inventory.scheduled(role or Role.ALL), window, host_zone)
-    return Load(window.start, window.end, [_role_load(role, cohorts, window) for role in roles], limits)
+    return ScheduleLoad(window.start, window.end, [_role_load(role, cohorts, window) for role in roles], limits)
 
 
 def _role_load(role: Role, cohorts: list[Cohort], window: Window) -> RoleLoad:

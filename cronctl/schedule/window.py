@@ -34,7 +34,7 @@ class DailyStarts(NamedTuple):
         return [(self.bitmaps[index], count) for index, count in Counter(self.indexes).items()]
 
 
-class Stretch(NamedTuple):
+class OffsetSpan(NamedTuple):
     """One day on some zone's clock, or the part of it that has no clock change."""
 
     start: int
@@ -106,7 +106,7 @@ class Window:
         return list(layouts), indexes
 
 
-def _stretches(start: int, end: int, zone: tzinfo) -> Iterator[Stretch]:
+def _stretches(start: int, end: int, zone: tzinfo) -> Iterator[OffsetSpan]:
     """Cuts at each midnight, at each clock change, and at the end of the hour after it."""
     changes = clock_changes(zone, start, end)
     cuts = {cut for change in changes for cut in (change.at, change.end) if start < cut < end}
@@ -116,11 +116,11 @@ def _stretches(start: int, end: int, zone: tzinfo) -> Iterator[Stretch]:
         while moment < stop:
             until_midnight = DAY - (moment + offset) % DAY
             length = min(stop - moment, until_midnight)
-            yield Stretch(moment, length, moment + offset, follows_change)
+            yield OffsetSpan(moment, length, moment + offset, follows_change)
             moment += length
 
 
-def _slices(day: Stretch, zone: tzinfo, delay: int) -> Iterator[tuple[date, Slice]]:
+def _slices(day: OffsetSpan, zone: tzinfo, delay: int) -> Iterator[tuple[date, Slice]]:
     """Each with its date in the schedule's zone."""
     first_tick = day.start - delay
     for stretch in _stretches(first_tick, first_tick + day.length, zone):

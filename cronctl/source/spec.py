@@ -8,19 +8,7 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeGuard, TypeVar
 
 from cronctl.config import Config
 from cronctl.findings import Comment
-from cronctl.jobs import (
-    ConditionalStart,
-    Decorator,
-    Default,
-    Fault,
-    Flag,
-    Job,
-    Observation,
-    PassedOver,
-    Place,
-    Problem,
-    State,
-)
+from cronctl.jobs import Decorator, Default, Fault, Flag, Job, Observation, PassedOver, Place, Problem, Registration
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.files import FileTree
 
@@ -103,30 +91,20 @@ class Invalid:
 
 
 @dataclass(frozen=True, kw_only=True)
-class JobSpec:
-    """A job as its declaration gives it. None means not given, and Unknown means given but not readable."""
+class JobArguments(Registration):
+    """What a declaration gives beside its schedule. None means not given, and Unknown means given but not readable."""
 
-    file: str
-    line: int
     via: str  # the decorator, call or setting that declares it
     scheduler: SchedulerKind
-    schedule: str | Every | AfterBoot | Invalid | Unknown  # a string is a cron expression
-    dialect: str | None = None  # only where the scheduler's row does not settle it
-    timezone: str | Unknown | None = None
-
     name: str | Unknown | None = None  # as declared
-    symbol: str | None = None  # Class::method, or the function; the job is listed under this if it has no name
-    label: str | None = None  # and under this if it has no symbol either
     runs_as: tuple[str, ...] | None = None  # only where its run-time names are not the name that it is listed under
     key_space: str | None = None
-    handler: Place | None = None
 
     scope: str | Unknown | None = None
     flag: str | Unknown | None = None
     lane: str | Unknown | None = None
     timeout_seconds: float | Unknown | None = None
     spread: bool | Unknown = False
-    own_delay: bool = False
     takes_scope: bool = False
     takes_flag: bool = False
     is_daily_pass: bool = False
@@ -134,23 +112,27 @@ class JobSpec:
 
     registered: bool | None = None  # true only where that has been shown
     why_unregistered: str | None = None
-    registers_on_import: bool = False
-    copies: int | None = 1  # from here to `faults`, as in Job
-    why_copies: str | None = None
-    started_at: tuple[Place, ...] = ()
-    conditional_starts: tuple[ConditionalStart, ...] = ()
-    workers_at: tuple[Place, ...] = ()
-    state: State | None = None
-    condition: str | None = None
-    queue: str | None = None
-    queue_is_default: bool | None = None
-    scheduler_class: str | None = None
-    consumed: bool | None = None
-    why_unconsumed: str | None = None
-    outlives_source: bool | None = False
-    anchored: bool = False
-    faults: tuple[Fault, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobSpec(JobArguments):
+    """A job as a reader yields it."""
+
+    file: str
+    line: int
+    schedule: str | Every | AfterBoot | Invalid | Unknown  # a string is a cron expression
+    dialect: str | None = None  # only where the scheduler's row does not settle it
+    timezone: str | Unknown | None = None
+    own_delay: bool = False
     caveat: str | None = None  # anything more to say under `unresolved`
+
+    symbol: str | None = None  # Class::method, or the function; the job is listed under this if it has no name
+    label: str | None = None  # and under this if it has no symbol either
+    handler: Place | None = None
+
+
+def inherited_fields(record: Registration, base: type[Registration]) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in base.__dataclass_fields__}
 
 
 Found: TypeAlias = JobSpec | Flag | Decorator | Observation | Comment | Problem | PassedOver | Fault
@@ -256,23 +238,8 @@ def build_job(spec: JobSpec) -> Job:
         takes_flag=spec.takes_flag,
         spread=spec.spread is True,
         own_delay=spec.own_delay,
-        registers_on_import=spec.registers_on_import,
-        copies=spec.copies,
-        why_copies=spec.why_copies,
-        started_at=spec.started_at,
-        conditional_starts=spec.conditional_starts,
-        workers_at=spec.workers_at,
-        state=spec.state,
-        condition=spec.condition,
-        queue=spec.queue,
-        queue_is_default=spec.queue_is_default,
-        scheduler_class=spec.scheduler_class,
-        consumed=spec.consumed,
-        why_unconsumed=spec.why_unconsumed,
         dynamic=isinstance(schedule, Unknown) and _is_dynamic(schedule),
-        outlives_source=spec.outlives_source,
-        anchored=spec.anchored,
-        faults=spec.faults,
+        **inherited_fields(spec, Registration),
     )
 
 

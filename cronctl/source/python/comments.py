@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from cronctl.findings import Comment
-from cronctl.source.python.lang.modules import Module, SourceFiles
+from cronctl.source.python.lang.modules import ParsedModule, SourceFiles
 from cronctl.source.python.lang.syntax import ancestors, field, line, parent, text
 
 MARK = "cronctl:"
@@ -21,7 +21,7 @@ def find_comments(files: SourceFiles) -> Iterator[Comment]:
                 yield Comment(module.path, line(node), directive, _lines_covered(module, node))
 
 
-def _lines_covered(module: Module, comment: Node) -> tuple[int, int]:
+def _lines_covered(module: ParsedModule, comment: Node) -> tuple[int, int]:
     """A statement or entry whole, but of a definition or compound statement only its decorators and header."""
     subject = _subject(module, comment)
     if not subject:
@@ -33,7 +33,7 @@ def _lines_covered(module: Module, comment: Node) -> tuple[int, int]:
     return line(subject), last.end_point[0] + 1
 
 
-def _subject(module: Module, comment: Node) -> Node | None:
+def _subject(module: ParsedModule, comment: Node) -> Node | None:
     """The code beside the comment, or else below it."""
     line_start = module.source.rfind(b"\n", 0, comment.start_byte) + 1
     skipped = BLANKS_AND_COMMENTS.match(module.source, line_start)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from cronctl.jobs import State
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.modules import Module
+from cronctl.source.python.lang.modules import ParsedModule
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.syntax import (
     FUNCTIONS,
@@ -31,7 +31,7 @@ MAX_CALLER_DEPTH = 2
 NO_SWITCH = re.compile(r"""__name__ == ["']__main__["']|(?:not )?[\w.]+\.(?:running|get_job\([^()]*\))(?: is None)?""")
 
 
-def with_condition(job: Declaration) -> Declaration:
+def with_condition(job: PythonJob) -> PythonJob:
     """Adds the job's own condition to the one under which its scheduler starts."""
     if job.registered is False or job.state in (State.DISABLED, State.PAUSED):
         return job
@@ -70,7 +70,7 @@ def conditions_of(at: Expr, depth: int = 0) -> list[str]:
     return list(dict.fromkeys(reversed(found)))
 
 
-def _tests_around(module: Module, node: Node) -> Iterator[tuple[Node, bool]]:
+def _tests_around(module: ParsedModule, node: Node) -> Iterator[tuple[Node, bool]]:
     """Innermost first, each with the value that it must have."""
     for outer in ancestors(node):
         if outer.type in FUNCTIONS and node == field(outer, "body"):
@@ -100,7 +100,7 @@ def _branch_tests(if_statement: Node, branch: Node) -> list[tuple[Node, bool]]:
 
 
 @memoized
-def _early_returns(module: Module, block: Node) -> list[Node]:
+def _early_returns(module: ParsedModule, block: Node) -> list[Node]:
     return [statement for statement in children(block) if _is_early_return(statement)]
 
 

@@ -1,14 +1,13 @@
-"""What a framework offers and finds. A declaration still points into the syntax, until it becomes a JobSpec."""
+"""What a framework offers and finds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cronctl.findings import Rule
-from cronctl.jobs import Fault, Observation, Place, Sign, State
-from cronctl.schedulers import SchedulerKind
-from cronctl.source.python.lang.call_sites import Call, as_passed
-from cronctl.source.python.lang.program import Library, Program
+from cronctl.jobs import Fault, Observation, Place, Sign
+from cronctl.source.python.lang.call_sites import CallSite, as_passed
+from cronctl.source.python.lang.program import KnownPackage, PythonProgram
 from cronctl.source.python.lang.syntax import (
     contains,
     descendants_in_scope,
@@ -26,17 +25,17 @@ from cronctl.source.python.lang.values import (
     CallResult,
     Definition,
     Expr,
-    External,
+    ExternalName,
     Text,
     Value,
     as_seconds,
     as_unknown,
     unwrap_enum,
 )
-from cronctl.source.spec import Every, Framework, Invalid, JobSpec, Unknown, UnknownKind
+from cronctl.source.spec import Every, Framework, Invalid, JobArguments, JobSpec, Unknown, UnknownKind, inherited_fields
 
 
-class Evidence(NamedTuple):
+class LintSign(NamedTuple):
     """What lint should be told about a job."""
 
     sign: Sign
@@ -45,13 +44,13 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Schedule:
+class ScheduleSpec:
     dialect: str | None
     times: str | Every | Unknown  # a string is a cron expression
     timezone: Text = None
     own_delay: bool = False
     caveat: str | None = None
-    evidence: tuple[Evidence, ...] = field(default=(), compare=False)
+    evidence: tuple[LintSign, ...] = field(default=(), compare=False)
     invalid: str | None = None  # why its library rejects it
     faults: tuple[Fault, ...] = field(default=(), compare=False)
 
@@ -71,20 +70,20 @@ class Schedule:
         return f"`{self.times}`"
 
 
-def cron_schedule(dialect: str | None, value: Value, at: Expr) -> Schedule:
+def cron_schedule(dialect: str | None, value: Value, at: Expr) -> ScheduleSpec:
     value = unwrap_enum(value)
     if isinstance(value, str):
-        return Schedule(dialect, value)
-    return Schedule(dialect, as_unknown(value, at))
+        return ScheduleSpec(dialect, value)
+    return ScheduleSpec(dialect, as_unknown(value, at))
 
 
-def interval_schedule(dialect: str | None, value: Value, at: Expr) -> Schedule:
+def interval_schedule(dialect: str | None, value: Value, at: Expr) -> ScheduleSpec:
     seconds = as_seconds(value, at)
     if isinstance(seconds, Unknown):
-        return Schedule(dialect, seconds)
+        return ScheduleSpec(dialect, seconds)
     if seconds is None or seconds <= 0:
-        return Schedule(dialect, at.unknown("is not a positive interval", UnknownKind.UNSUPPORTED))
-    return Schedule(dialect, Every(seconds))
+        return ScheduleSpec(dialect, at.unknown("is not a positive interval", UnknownKind.UNSUPPORTED))
+    return ScheduleSpec(dialect, Every(seconds))
 
 
 def _passed_into_lambda(task: Expr) -> str | None:
@@ -103,51 +102,21 @@ def _passed_into_lambda(task: Expr) -> str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Declaration:
-    """One job. The fields without a comment are JobSpec's."""
+class PythonJob(JobArguments):
+    """A job that still points into the syntax, from which `spec` works out its place, its symbol and its handler."""
 
     at: Expr  # where the decorator, call or entry starts
     entry: Expr | None = None  # the list's entry that it is made from, where it is listed in place of `at`
-    via: str
-    scheduler: SchedulerKind
-    schedule: Schedule
+    schedule: ScheduleSpec
     task: Expr | None = None  # the function that it runs, or a string that names it
-    name: Text = None
-    runs_as: tuple[str, ...] | None = None
-    key_space: str | None = None
-    scope: Text = None
-    flag: Text = None
-    timeout_seconds: float | Unknown | None = None
-    lane: Text = None
-    spread: bool | Unknown = False
-    takes_scope: bool = False
-    takes_flag: bool = False
-    is_daily_pass: bool = False
-    stands_for_many: bool = False
-    registered: bool | None = None
-    why_unregistered: str | None = None
-    registers_on_import: bool = False
-    copies: int | None = 1
-    why_copies: str | None = None
-    started_at: tuple[Place, ...] = ()
-    state: State | None = None
-    condition: str | None = None
-    queue: str | None = None
-    queue_is_default: bool | None = None
-    scheduler_class: str | None = None
-    consumed: bool | None = None
-    why_unconsumed: str | None = None
     invalid: str | None = None  # why the library rejects it
-    outlives_source: bool | None = False
-    anchored: bool = False
-    faults: tuple[Fault, ...] = ()
     is_guess: bool = False  # it may be another library's call, which only a wrapper's uses can show
     flag_value: Value = field(default=None, compare=False)  # the flag as written, which may lead to its enum
     instance: Expr | None = field(default=None, compare=False)  # where the scheduler that it is added to is made
-    call: Call | None = field(default=None, compare=False)  # the library's call, or an entry's keys as one
+    call: CallSite | None = field(default=None, compare=False)  # the library's call, or an entry's keys as one
     passes: Arguments | None = field(default=None, compare=False)  # what its function is called with
     named_function: Expr | None = field(default=None, compare=False)  # the one registered under the task's name
-    evidence: tuple[Evidence, ...] = ()
+    evidence: tuple[LintSign, ...] = ()
 
     @property
     def why_invalid(self) -> str | None:
@@ -170,7 +139,7 @@ class Declaration:
                 return None
             case Definition(at):
                 return qualified_name(at.node)
-            case str(name) | External(name):
+            case str(name) | ExternalName(name):
                 return name
         if self.task.node.type in ("identifier", "attribute"):
             return one_line(self.task.node)
@@ -182,59 +151,38 @@ class Declaration:
             return self.name
         return self.symbol or self._label()
 
-    def with_caveat(self, caveat: str) -> "Declaration":
+    def with_caveat(self, caveat: str) -> "PythonJob":
         if self.schedule.caveat:
             caveat = f"{self.schedule.caveat}; {caveat}"
         return replace(self, schedule=replace(self.schedule, caveat=caveat))
 
-    def with_fault(self, fault: Fault) -> "Declaration":
+    def with_fault(self, fault: Fault) -> "PythonJob":
         return replace(self, faults=(*self.faults, fault))
 
     def spec(self) -> JobSpec:
+        listed_at = self.entry or self.at
+        arguments = inherited_fields(self, JobArguments)
+        arguments.update(
+            runs_as=self._run_time_names(),
+            stands_for_many=self.stands_for_many or self._lacks_callers(),
+            why_unregistered=self.why_unregistered or self._when_registered(),
+            faults=self.faults + self.schedule.faults,
+        )
         return JobSpec(
-            file=(self.entry or self.at).module.path,
-            line=line((self.entry or self.at).node),
-            via=self.via,
-            scheduler=self.scheduler,
+            file=listed_at.module.path,
+            line=line(listed_at.node),
             schedule=Invalid(self.why_invalid) if self.why_invalid else self.schedule.times,
             dialect=self.schedule.dialect,
             timezone=self.schedule.timezone,
-            name=self.name,
+            own_delay=self.schedule.own_delay,
+            caveat=self.schedule.caveat,
             symbol=self.symbol,
             label=self._label(),
-            runs_as=self._run_time_names(),
-            key_space=self.key_space,
             handler=self._handler(),
-            scope=self.scope,
-            flag=self.flag,
-            lane=self.lane,
-            timeout_seconds=self.timeout_seconds,
-            spread=self.spread,
-            own_delay=self.schedule.own_delay,
-            takes_scope=self.takes_scope,
-            takes_flag=self.takes_flag,
-            is_daily_pass=self.is_daily_pass,
-            stands_for_many=self.stands_for_many or self._lacks_callers(),
-            registered=self.registered,
-            why_unregistered=self.why_unregistered or self._when_registered(),
-            registers_on_import=self.registers_on_import,
-            copies=self.copies,
-            why_copies=self.why_copies,
-            started_at=self.started_at,
-            state=self.state,
-            condition=self.condition,
-            queue=self.queue,
-            queue_is_default=self.queue_is_default,
-            scheduler_class=self.scheduler_class,
-            consumed=self.consumed,
-            why_unconsumed=self.why_unconsumed,
-            outlives_source=self.outlives_source,
-            anchored=self.anchored,
-            faults=self.faults + self.schedule.faults,
-            caveat=self.schedule.caveat,
+            **arguments,
         )
 
-    def observation(self, evidence: Evidence) -> Observation:
+    def observation(self, evidence: LintSign) -> Observation:
         whole = enclosing(self.at.node, "pair", "decorator", "expression_statement") or self.at.node
         at = evidence.at
         if not (at and at.module is self.at.module and contains(whole, at.node)):
@@ -266,7 +214,7 @@ class Declaration:
         if self.runs_as is not None or self.name:
             return self.runs_as
         is_subclass = self.at.node.type == "class_definition"
-        if self.symbol and not is_subclass and isinstance(self.task_value, Definition | External | str):
+        if self.symbol and not is_subclass and isinstance(self.task_value, Definition | ExternalName | str):
             return None
         return ()
 
@@ -298,15 +246,15 @@ def block_of(at: Expr) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PythonFramework(Framework[Program, Declaration]):
+class PythonFramework(Framework[PythonProgram, PythonJob]):
     """`find` is called only for a project that has one of the trigger words."""
 
     trigger_words: tuple[bytes, ...] = ()  # filled in from the list of frameworks
-    libraries: tuple[Library, ...]
+    libraries: tuple[KnownPackage, ...]
     # The library's schedule objects, which also make a job of a project's own decorator that is given one.
     schedule_makers: tuple[str, ...] = ()  # the last name of each call that makes one
-    read_schedule: Callable[[CallResult], Schedule | None] = lambda made: None
+    read_schedule: Callable[[CallResult], ScheduleSpec | None] = lambda made: None
     dialects_without_seconds: tuple[str, ...] = ()  # where a bare number cannot stand in for such an object
-    with_app_zone: Callable[[Schedule, Expr], Schedule] = lambda schedule, at: schedule
+    with_app_zone: Callable[[ScheduleSpec, Expr], ScheduleSpec] = lambda schedule, at: schedule
     # Checks that only lint needs. It is given every job, whichever framework found it.
-    inspect: Callable[[list[Declaration]], list[Declaration]] = lambda jobs: jobs
+    inspect: Callable[[list[PythonJob]], list[PythonJob]] = lambda jobs: jobs

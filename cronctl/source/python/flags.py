@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from cronctl.jobs import Flag, Place
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.lang.classes import enum_members
 from cronctl.source.python.lang.references import Search
 from cronctl.source.python.lang.syntax import ancestors, is_field, line, name_of
 from cronctl.source.python.lang.values import (
     Definition,
-    EnumMember,
+    EnumValue,
     Expr,
     Scalar,
     Text,
@@ -22,14 +22,14 @@ from cronctl.source.python.lang.values import (
 
 
 def flag_name(value: Value, at: Expr) -> Text:
-    if isinstance(value, EnumMember) and isinstance(value.value, int):
+    if isinstance(value, EnumValue) and isinstance(value.value, int):
         return str(value.value)
     return as_text(value, at)
 
 
-def find_flags(jobs: list[Declaration], *, with_checks: bool) -> Iterator[Flag]:
+def find_flags(jobs: list[PythonJob], *, with_checks: bool) -> Iterator[Flag]:
     used = [flag for job in jobs for flag in alternatives(job.flag_value)]
-    for enum in dict.fromkeys(flag.enum for flag in used if isinstance(flag, EnumMember)):
+    for enum in dict.fromkeys(flag.enum for flag in used if isinstance(flag, EnumValue)):
         checks = _checks(enum, jobs) if with_checks else {}
         for assignment, member in enum_members(enum):
             value = flag_name(member, assignment)
@@ -45,7 +45,7 @@ def find_flags(jobs: list[Declaration], *, with_checks: bool) -> Iterator[Flag]:
                 )
 
 
-def _checks(enum: Definition, jobs: list[Declaration]) -> dict[str, list[Place]]:
+def _checks(enum: Definition, jobs: list[PythonJob]) -> dict[str, list[Place]]:
     """Each member's uses outside the jobs' declarations."""
     declarations = {job.at.location for job in jobs}
     checks = defaultdict(list)
@@ -60,7 +60,7 @@ def _member_uses(enum: Definition) -> Iterator[tuple[str, Expr]]:
     for use in Search(enum.at.program, then=r"\b").references(name_of(enum.at.node)):
         outer = use.parent
         if is_field(use.node, "attribute", "object") and use.value == enum:  # Flag.PAY_IN
-            if isinstance(outer.value, EnumMember):
+            if isinstance(outer.value, EnumValue):
                 yield outer.value.key, outer
         elif is_field(use.node, "subscript", "value") and use.value == enum:  # Flag["PAY_IN"]
             yield str(unwrap_enum(outer.field("subscript").value)), outer

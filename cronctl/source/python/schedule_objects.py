@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cronctl.jobs import Sign
 from cronctl.schedule import DIALECTS, NotModelled, from_keywords
-from cronctl.source.python.declarations import Evidence, Schedule
+from cronctl.source.python.declarations import LintSign, ScheduleSpec
 from cronctl.source.python.lang.operators import operand_or_tuple
 from cronctl.source.python.lang.settings import attributes_set_on
 from cronctl.source.python.lang.syntax import quoted
@@ -23,13 +23,13 @@ from cronctl.source.python.lang.values import (
 from cronctl.source.spec import Unknown, UnknownKind
 
 
-def schedule_object(value: Value, read: Callable[[CallResult], Schedule | None]) -> Schedule | None:
+def schedule_object(value: Value, read: Callable[[CallResult], ScheduleSpec | None]) -> ScheduleSpec | None:
     """None for what `read` does not take for a schedule."""
     if isinstance(value, Unknown) and value.options:  # crontab(0) if DEBUG else crontab(5)
         choices = [schedule_object(choice, read) for choice in non_null_alternatives(value)]
         schedule = next(filter(None, choices), None)
         if schedule and any(choice != schedule for choice in choices):
-            return Schedule(schedule.dialect, replace(value, options=()))
+            return ScheduleSpec(schedule.dialect, replace(value, options=()))
         return schedule
     if not isinstance(value, CallResult):
         return None
@@ -38,7 +38,7 @@ def schedule_object(value: Value, read: Callable[[CallResult], Schedule | None])
         return None
     change = next(iter(attributes_set_on(value).values()), None)
     if change:  # nightly = crontab(0, 7), and later nightly.hour = {9}
-        return Schedule(schedule.dialect, Unknown(UnknownKind.CHANGED, f"{change.place} changes it"))
+        return ScheduleSpec(schedule.dialect, Unknown(UnknownKind.CHANGED, f"{change.place} changes it"))
     return schedule
 
 
@@ -61,15 +61,15 @@ def cron_fields(dialect: str, arguments: Arguments, at: Expr) -> dict[str, objec
     return fields
 
 
-def from_fields(dialect: str, fields: Mapping[str, object]) -> Schedule:
+def from_fields(dialect: str, fields: Mapping[str, object]) -> ScheduleSpec:
     unknown = first_unknown(fields.values())
     if unknown:
         written = ", ".join(f"{keyword}={_written(value)}" for keyword, value in fields.items())
-        return Schedule(dialect, replace(unknown, written=written))
+        return ScheduleSpec(dialect, replace(unknown, written=written))
     try:
-        return Schedule(dialect, from_keywords(dialect, fields))
+        return ScheduleSpec(dialect, from_keywords(dialect, fields))
     except NotModelled as error:
-        return Schedule(dialect, Unknown(UnknownKind.UNSUPPORTED, str(error).removesuffix(".")))
+        return ScheduleSpec(dialect, Unknown(UnknownKind.UNSUPPORTED, str(error).removesuffix(".")))
 
 
 def _written(field: object) -> object:
@@ -78,10 +78,10 @@ def _written(field: object) -> object:
     return field
 
 
-def minute_evidence(fields: Mapping[str, object], at: Expr) -> tuple[Evidence, ...]:
+def minute_evidence(fields: Mapping[str, object], at: Expr) -> tuple[LintSign, ...]:
     """For a library whose `minute` defaults to `*`, so that `crontab(hour=7)` runs sixty times."""
     if fields.get("minute") == "*":
-        return (Evidence(Sign.EXPLICIT_MINUTE, f"{quoted(at.node)} asks for every minute"),)
+        return (LintSign(Sign.EXPLICIT_MINUTE, f"{quoted(at.node)} asks for every minute"),)
     if fields and "minute" not in fields:
-        return (Evidence(Sign.OMITTED_MINUTE, f"{quoted(at.node)} gives no minute, which means every minute", at),)
+        return (LintSign(Sign.OMITTED_MINUTE, f"{quoted(at.node)} gives no minute, which means every minute", at),)
     return ()

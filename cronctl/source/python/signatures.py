@@ -5,7 +5,7 @@ from collections.abc import Collection
 from cronctl import rules
 from cronctl.errors import did_you_mean
 from cronctl.jobs import Fault
-from cronctl.source.python.declarations import Declaration, fault_at
+from cronctl.source.python.declarations import PythonJob, fault_at
 from cronctl.source.python.lang.arguments import bind
 from cronctl.source.python.lang.syntax import field, name_of, one_line
 from cronctl.source.python.lang.values import Arguments, Definition, DictValue, Expr, ListValue, as_dict, as_list
@@ -32,7 +32,7 @@ def passed_arguments(args: Expr | None, kwargs: Expr | None) -> Arguments:
     return Arguments(positional, keywords)
 
 
-def wrong_arguments(job: Declaration, function: Definition) -> Fault | None:
+def wrong_arguments(job: PythonJob, function: Definition) -> Fault | None:
     passed = job.passes
     if not passed or not passed.positional.is_fully_known or not passed.keywords.is_exact:
         return None

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from cronctl.jobs import Observation, Sign
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.lang.arguments import arguments_of, parameters
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.syntax import (
     BRANCHES,
@@ -29,7 +29,7 @@ from cronctl.source.python.lang.syntax import (
     returns_before,
     text,
 )
-from cronctl.source.python.lang.values import Definition, Expr, External, as_seconds, file_root
+from cronctl.source.python.lang.values import Definition, Expr, ExternalName, as_seconds, file_root
 
 SLEEPS = {f"{library}.sleep" for library in ("anyio", "asyncio", "eventlet", "gevent", "time", "trio")}
 # `True`, `not stop.is_set()` or `self._running`
@@ -43,7 +43,7 @@ CONNECTION_PARAMETERS = {"conn", "connection", "reader", "request", "sock", "soc
 SHORTEST_PERIOD = 1  # seconds; a loop that sleeps less is draining something, not keeping time
 
 
-def find_timers(program: Program, jobs: list[Declaration]) -> Iterator[Observation]:
+def find_timers(program: PythonProgram, jobs: list[PythonJob]) -> Iterator[Observation]:
     handlers = {job.task_value.at.node for job in jobs if isinstance(job.task_value, Definition)}
     found = [
         (timer, "threading.Timer", f"`{name_of(callback.at.node)}` sets this timer again each time that it fires")
@@ -60,11 +60,11 @@ def find_timers(program: Program, jobs: list[Declaration]) -> Iterator[Observati
             )
 
 
-def rearmed_timers(program: Program, paths: Sequence[str]) -> Iterator[tuple[Expr, Definition]]:
+def rearmed_timers(program: PythonProgram, paths: Sequence[str]) -> Iterator[tuple[Expr, Definition]]:
     """`def tick(): ...; Timer(60, tick).start()`: the timer, and what it calls."""
     for timer in calls_of(program, "Timer", paths):
         function = enclosing_function(timer.node)
-        if not function or timer.field("function").value != External("threading.Timer") or _is_retry(timer.node):
+        if not function or timer.field("function").value != ExternalName("threading.Timer") or _is_retry(timer.node):
             continue
         callback = arguments_of(timer).get("function", 1)
         if isinstance(callback, Definition) and (callback.at.node == function or _always_calls(callback, function)):
@@ -104,7 +104,7 @@ def _is_at_shutdown(jump: Node) -> bool:
     return UNTIL_SHUTDOWN.fullmatch(opposite) is not None
 
 
-def sleep_loops(program: Program, paths: Sequence[str]) -> Iterator[tuple[Expr, Expr]]:
+def sleep_loops(program: PythonProgram, paths: Sequence[str]) -> Iterator[tuple[Expr, Expr]]:
     """`while True: work(); sleep(60)`: the loop, and its wait."""
     for path in paths:
         root = file_root(program, path)
@@ -162,7 +162,7 @@ def _is_wait(call: Expr) -> bool:
     """`time.sleep(60)` or `stop.wait(60)`."""
     if last_name(call.node) == "sleep":
         callee = call.field("function").value
-        if not isinstance(callee, External) or callee.name not in SLEEPS:
+        if not isinstance(callee, ExternalName) or callee.name not in SLEEPS:
             return False
     elif last_name(call.node) != "wait" or not UNTIL_SHUTDOWN.fullmatch(f"not {call.text}"):
         return False

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.values import Expr
 
 Version = tuple[int, ...]
@@ -51,14 +51,14 @@ def versions_of(package: str, at: Expr) -> Versions:
     return Versions(evidence=f"no lock or requirements file gives the version of {package}")
 
 
-def is_required(package: str, program: Program) -> bool:
+def is_required(package: str, program: PythonProgram) -> bool:
     """Whether any lock or requirements file has this in it."""
     paths = [path for paths in _manifests(program).values() for path in paths]
     return any(package.encode() in program.files.tree.read(path).lower() for path in paths)
 
 
 @memoized
-def _versions_in(program: Program, package: str, folder: str) -> Versions | None:
+def _versions_in(program: PythonProgram, package: str, folder: str) -> Versions | None:
     pattern = "|".join(spelling.format(name=re.escape(package)) for spelling in SPELLINGS)
     locked, required = [], []
     for path in _manifests(program).get(folder, ()):
@@ -79,7 +79,7 @@ def _versions_in(program: Program, package: str, folder: str) -> Versions | None
 
 
 @memoized
-def _manifests(program: Program) -> dict[str, list[str]]:
+def _manifests(program: PythonProgram) -> dict[str, list[str]]:
     by_folder: dict[str, list[str]] = {}
     for path in program.files.tree.sources((".lock", ".toml", ".txt", ".in", ".cfg", "Pipfile", "setup.py")):
         match = MANIFEST.fullmatch(path)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.lang.arguments import parameters
-from cronctl.source.python.lang.call_sites import Call, callers_of, calls_through, decorated_by, instances_of
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.call_sites import CallSite, callers_of, calls_through, decorated_by, instances_of
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import Search, calls_of
 from cronctl.source.python.lang.syntax import (
     call_taking,
@@ -29,11 +29,13 @@ from cronctl.source.spec import Unknown, UnknownKind
 MAX_WRAPPER_DEPTH = 3
 FUNCTION_FIELDS = ("callable", "callback", "fn", "func", "function", "handler", "task")
 
-ReadCall = Callable[[Call], Declaration | None]
-JobsBySite = dict[Expr, list[Declaration]]
+ReadCall = Callable[[CallSite], PythonJob | None]
+JobsBySite = dict[Expr, list[PythonJob]]
 
 
-def declared_by(program: Program, name: str, read: ReadCall, within: Sequence[str] | None = None) -> list[Declaration]:
+def declared_by(
+    program: PythonProgram, name: str, read: ReadCall, within: Sequence[str] | None = None
+) -> list[PythonJob]:
     """The jobs that calls of `name` declare. A use of a wrapper counts as the call inside it, with its arguments."""
     by_site: JobsBySite = {}
     for call in calls_of(program, name, within):
@@ -97,13 +99,13 @@ def _follow_instances(chain: list[Expr], name: str, read: ReadCall, cls: Expr, *
     return {}
 
 
-def _is_settled(job: Declaration) -> bool:
+def _is_settled(job: PythonJob) -> bool:
     """Its schedule is known, or is one variable's."""
     unknown = job.schedule.unknown
     return not unknown or unknown.kind is UnknownKind.ENVIRONMENT
 
 
-def _jobs_at(chain: list[Expr], read: ReadCall) -> list[Declaration]:
+def _jobs_at(chain: list[Expr], read: ReadCall) -> list[PythonJob]:
     calls, jobs = [], []
     for call in calls_through(chain):
         job = read(call)
@@ -114,7 +116,7 @@ def _jobs_at(chain: list[Expr], read: ReadCall) -> list[Declaration]:
     return _at_entries(jobs, calls)
 
 
-def _was_stored(job: Declaration, chain: list[Expr]) -> bool:
+def _was_stored(job: PythonJob, chain: list[Expr]) -> bool:
     """Its function and its schedule are parameters of code elsewhere, such as a decorator that appends to a list."""
     return all(
         isinstance(value, Unknown) and value.needs and not any(deciding_function(value, site) for site in chain)
@@ -131,7 +133,7 @@ def _via(chain: list[Expr], library_via: str) -> str:
     return last_name(site.node)
 
 
-def _at_entries(jobs: list[Declaration], calls: list[Call]) -> list[Declaration]:
+def _at_entries(jobs: list[PythonJob], calls: list[CallSite]) -> list[PythonJob]:
     """The jobs that one call makes from a list of dicts or objects are each listed at their own entry."""
     if len(jobs) < 2:
         return jobs
@@ -148,7 +150,7 @@ def _at_entries(jobs: list[Declaration], calls: list[Call]) -> list[Declaration]
     return listed + unlisted[-1:]  # one row, at the library's call, stands for all that the list may also hold
 
 
-def _entry_of(call: Call) -> Expr | None:
+def _entry_of(call: CallSite) -> Expr | None:
     """Where the dict or object is written that the innermost loop or function around the call is given."""
     for given in call.at.frame.names.values():
         value = given.value
@@ -197,7 +199,7 @@ def deciding_function(value: Value, site: Expr) -> Expr | None:
     return None
 
 
-def _wrapper(jobs: list[Declaration], site: Expr, *, is_generic: bool) -> Expr | None:
+def _wrapper(jobs: list[PythonJob], site: Expr, *, is_generic: bool) -> Expr | None:
     """The function whose callers decide what this call declares. For a decorator, the outer of its two functions."""
     deciding = next(filter(None, (deciding_function(job.schedule.unknown, site) for job in jobs)), None)
     of_task = next(filter(None, (deciding_function(job.task_value, site) for job in jobs)), None)

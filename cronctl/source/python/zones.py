@@ -3,7 +3,16 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from cronctl.source.python.lang.values import CallResult, Expr, External, Text, Value, as_text, as_unknown, unwrap_enum
+from cronctl.source.python.lang.values import (
+    CallResult,
+    Expr,
+    ExternalName,
+    Text,
+    Value,
+    as_text,
+    as_unknown,
+    unwrap_enum,
+)
 from cronctl.source.spec import Unknown, UnknownKind
 
 UTC = {"datetime.UTC", "datetime.timezone.utc", "dateutil.tz.UTC", "django.utils.timezone.utc", "pytz.UTC", "pytz.utc"}
@@ -20,7 +29,7 @@ def zone_name(value: Value, at: Expr) -> Text:
         names = {zone_name(choice, at) for choice in value.options}
         if len(names) == 1:
             return names.pop()
-    if value == "utc" or (isinstance(value, External) and value.name in UTC):
+    if value == "utc" or (isinstance(value, ExternalName) and value.name in UTC):
         return "UTC"
     if isinstance(value, CallResult):
         return _zone_object(value, at)

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from cronctl.schedulers import CRONCTL
-from cronctl.source.python.declarations import Declaration, PythonFramework, cron_schedule
+from cronctl.source.python.declarations import PythonFramework, PythonJob, cron_schedule
 from cronctl.source.python.flags import flag_name
-from cronctl.source.python.lang.call_sites import Call
-from cronctl.source.python.lang.program import Library, Program
+from cronctl.source.python.lang.call_sites import CallSite
+from cronctl.source.python.lang.program import KnownPackage, PythonProgram
 from cronctl.source.python.lang.syntax import enclosing_scope, is_conditional
 from cronctl.source.python.lang.values import (
     Definition,
     Expr,
-    External,
+    ExternalName,
     Text,
     Value,
     as_bool,
@@ -31,7 +31,7 @@ KEYWORDS = (
 )
 
 
-def find(program: Program) -> list[Declaration]:
+def find(program: PythonProgram) -> list[PythonJob]:
     if not program.contains("from cronctl", "import cronctl"):
         return []
     return [_with_registration(job) for name in DECORATORS for job in declared_by(program, name, _read)]
@@ -39,18 +39,18 @@ def find(program: Program) -> list[Declaration]:
 
 def scope_name(value: Value, at: Expr) -> Text:
     """`worker`, for `Scope.WORKER` or the string."""
-    if isinstance(value, External) and value.name.startswith("cronctl.") and ".Scope." in value.name:
+    if isinstance(value, ExternalName) and value.name.startswith("cronctl.") and ".Scope." in value.name:
         return value.name.partition(".Scope.")[2].removesuffix(".value").lower()
     return as_text(value, at)
 
 
-def _read(call: Call) -> Declaration | None:
+def _read(call: CallSite) -> PythonJob | None:
     module, _, name = call.external_name.rpartition(".")
     if module.partition(".")[0] != "cronctl" or name not in DECORATORS:
         return None
     get, at = call.arguments.get, call.at
     schedule = cron_schedule("cronctl", get("schedule", 0), at)
-    return Declaration(
+    return PythonJob(
         at=at,
         via=f"@{name}",
         scheduler=CRONCTL,
@@ -70,7 +70,7 @@ def _read(call: Call) -> Declaration | None:
     )
 
 
-def _why_no_pass(name: str, call: Call) -> str | None:
+def _why_no_pass(name: str, call: CallSite) -> str | None:
     if name != "daily_pass":
         return None
     if scope_name(call.arguments.get("scope"), call.at) == "both":
@@ -81,7 +81,7 @@ def _why_no_pass(name: str, call: Call) -> str | None:
     return None
 
 
-def _spread(call: Call) -> bool | Unknown:
+def _spread(call: CallSite) -> bool | Unknown:
     given = call.arguments.find("spread")
     if not given:
         return call.arguments.keywords.unknown_keys or True
@@ -91,7 +91,7 @@ def _spread(call: Call) -> bool | Unknown:
     return is_spread
 
 
-def _with_registration(job: Declaration) -> Declaration:
+def _with_registration(job: PythonJob) -> PythonJob:
     """`cronctl run` imports every module that has a job, so only its place in the module leaves a doubt."""
     scope = enclosing_scope(job.at.node)
     if scope.type == "class_definition":
@@ -106,6 +106,6 @@ def _with_registration(job: Declaration) -> Declaration:
 FRAMEWORK = PythonFramework(
     title="@job",
     packages=("cronctl",),
-    libraries=(Library("cronctl", "jobs.py"),),
+    libraries=(KnownPackage("cronctl", "jobs.py"),),
     find=find,
 )

@@ -7,12 +7,12 @@ from cronctl import rules
 from cronctl.jobs import Sign
 from cronctl.schedule import DIALECTS, dropped_items
 from cronctl.schedulers import HUEY
-from cronctl.source.python.declarations import Declaration, Evidence, PythonFramework, Schedule, fault_at
+from cronctl.source.python.declarations import LintSign, PythonFramework, PythonJob, ScheduleSpec, fault_at
 from cronctl.source.python.frameworks.importing import with_import
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.django import django_setting
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.program import Library, Program
+from cronctl.source.python.lang.program import KnownPackage, PythonProgram
 from cronctl.source.python.lang.settings import attributes_set_on, value_given
 from cronctl.source.python.lang.syntax import call_taking, enclosing_scope, last_name, quoted
 from cronctl.source.python.lang.values import (
@@ -43,20 +43,20 @@ PRESET_FIELDS = {"crontab": {}, "hourly": {"minute": "0"}, "daily": {"minute": "
 RANGE = re.compile(r"(?P<low>\d+)-(?P<high>\d+)(?:/(?P<step>\d+))?")
 
 
-def find(program: Program) -> list[Declaration]:
+def find(program: PythonProgram) -> list[PythonJob]:
     if not program.contains("periodic_task") or not program.contains("huey"):
         return []
     jobs = [job for name in DECORATORS for job in declared_by(program, name, _read)]
     return [with_import(job, "huey.contrib.djhuey") for job in jobs]
 
 
-def read_schedule(made: CallResult) -> Schedule | None:
+def read_schedule(made: CallResult) -> ScheduleSpec | None:
     name = made.made_by.rpartition(".")[2]
     if made.package != "huey" or name not in PRESET_FIELDS:
         return None
     fields = {**PRESET_FIELDS[name], **cron_fields("huey", made.arguments, made.at)}
     evidence = [
-        Evidence(Sign.DROPPED_ITEM, f"Huey ignores `{item}` in {quoted(made.at.node)}", made.at)
+        LintSign(Sign.DROPPED_ITEM, f"Huey ignores `{item}` in {quoted(made.at.node)}", made.at)
         for item in dropped_items("huey", fields)
     ]
     evidence += minute_evidence({key: value for key, value in fields.items() if key != "strict"}, made.at)
@@ -65,7 +65,7 @@ def read_schedule(made: CallResult) -> Schedule | None:
     return replace(schedule, evidence=tuple(evidence), invalid=invalid or schedule.invalid)
 
 
-def _by_version(fields: dict[str, object], at: Expr) -> Schedule:
+def _by_version(fields: dict[str, object], at: Expr) -> ScheduleSpec:
     """Before 3.4, Huey ignores the step of `8-18/2`, and `22-2` matches nothing."""
     schedule = from_fields("huey", fields)
     as_of_old = {name: _old_reading(name, value) for name, value in fields.items()}
@@ -109,7 +109,7 @@ def _old_reading(name: str, value: object) -> object:
     return ",".join(items)
 
 
-def _read(call: Call) -> Declaration | None:
+def _read(call: CallSite) -> PythonJob | None:
     if call.is_project_function:
         return None
     value = call.arguments.get("validate_datetime", 0)
@@ -120,8 +120,8 @@ def _read(call: Call) -> Declaration | None:
         why = as_unknown(value, call.arguments.find("validate_datetime", 0) or call.at)
         if isinstance(value, Definition):
             why = Unknown(UnknownKind.COMPUTED, "a function of the project decides when it runs")
-        schedule = Schedule("huey", why)
-    return Declaration(
+        schedule = ScheduleSpec("huey", why)
+    return PythonJob(
         at=call.at,
         via=f"@{call.name}",
         scheduler=HUEY,
@@ -133,7 +133,7 @@ def _read(call: Call) -> Declaration | None:
     )
 
 
-def _is_hueys(call: Call) -> bool:
+def _is_hueys(call: CallSite) -> bool:
     """For a call whose schedule does not tell."""
     if call.external_name:
         return call.external_name.startswith(("huey.", "django_huey."))
@@ -143,7 +143,7 @@ def _is_hueys(call: Call) -> bool:
     return bool(is_decorator) or "huey" in call.receiver.text.lower()
 
 
-def _zone(call: Call) -> Text:
+def _zone(call: CallSite) -> Text:
     """UTC, unless the instance has `utc=False`. Then it is the process's zone, which Django sets to TIME_ZONE."""
     instance = call.receiver.value if call.receiver else None
     if isinstance(instance, CallResult) and instance.package == "huey" and not instance.arguments.keywords.unknown_keys:
@@ -155,7 +155,7 @@ def _zone(call: Call) -> Text:
 
 
 @memoized
-def _utc_settings(program: Program) -> list[ZoneSetting]:
+def _utc_settings(program: PythonProgram) -> list[ZoneSetting]:
     paths = list(dict.fromkeys(program.files.containing("huey") + program.files.containing("HUEY")))
     settings = []
     for mention in mentions(program, "utc", within=paths):
@@ -189,7 +189,7 @@ def _zone_for(utc: Expr) -> Text:
 FRAMEWORK = PythonFramework(
     title="Huey",
     packages=("huey", "django-huey"),
-    libraries=(Library("huey", "consumer_options.py"),),
+    libraries=(KnownPackage("huey", "consumer_options.py"),),
     find=find,
     schedule_makers=("crontab",),
     read_schedule=read_schedule,

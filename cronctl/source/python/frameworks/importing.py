@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.lang.django import django_setting, package_of_app
 from cronctl.source.python.lang.syntax import enclosing_function, is_conditional
 from cronctl.source.python.lang.values import ListValue, alternatives
 
 
-def with_import(job: Declaration, django_app: str) -> Declaration:
+def with_import(job: PythonJob, django_app: str) -> PythonJob:
     """`django_app` is the library's own, which imports the `tasks` module of every installed app."""
     if enclosing_function(job.at.node) or is_conditional(job.at.node):
         return job

@@ -1,23 +1,23 @@
 """procrastinate's `periodic`."""
 
 from cronctl.schedulers import PROCRASTINATE
-from cronctl.source.python.declarations import Declaration, PythonFramework, cron_schedule
+from cronctl.source.python.declarations import PythonFramework, PythonJob, cron_schedule
 from cronctl.source.python.frameworks.importing import with_import
 from cronctl.source.python.lang.arguments import arguments_of
-from cronctl.source.python.lang.call_sites import Call
-from cronctl.source.python.lang.program import Library, Program
+from cronctl.source.python.lang.call_sites import CallSite
+from cronctl.source.python.lang.program import KnownPackage, PythonProgram
 from cronctl.source.python.lang.syntax import decorators, is_conditional, last_name, name_of
 from cronctl.source.python.lang.values import Arguments, Definition, as_text
 from cronctl.source.python.wrappers import declared_by
 
 
-def find(program: Program) -> list[Declaration]:
+def find(program: PythonProgram) -> list[PythonJob]:
     if not program.contains("procrastinate"):
         return []
     return [with_import(job, "procrastinate.contrib.django") for job in declared_by(program, "periodic", _read)]
 
 
-def _read(call: Call) -> Declaration | None:
+def _read(call: CallSite) -> PythonJob | None:
     cron, at = call.arguments.get("cron"), call.at
     if cron is None or call.is_project_function:
         return None
@@ -29,7 +29,7 @@ def _read(call: Call) -> Declaration | None:
         key_space = _key_space(call)
         if not name:
             runs_as = (f"{function.at.module.name}.{name_of(function.at.node)}",)
-    return Declaration(
+    return PythonJob(
         at=at,
         via="@periodic",
         scheduler=PROCRASTINATE,
@@ -50,7 +50,7 @@ def _task_arguments(function: Definition) -> Arguments:
     return Arguments()
 
 
-def _key_space(call: Call) -> str | None:
+def _key_space(call: CallSite) -> str | None:
     """A task may have several schedules, if each has a `periodic_id` of its own."""
     periodic_id = call.text("periodic_id") or ""
     if not isinstance(periodic_id, str) or is_conditional(call.site.node):
@@ -61,6 +61,6 @@ def _key_space(call: Call) -> str | None:
 FRAMEWORK = PythonFramework(
     title="procrastinate",
     packages=("procrastinate",),
-    libraries=(Library("procrastinate", "blueprints.py"),),
+    libraries=(KnownPackage("procrastinate", "blueprints.py"),),
     find=find,
 )

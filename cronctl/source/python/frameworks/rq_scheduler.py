@@ -3,10 +3,16 @@
 from dataclasses import replace
 
 from cronctl.schedulers import RQ_SCHEDULER
-from cronctl.source.python.declarations import Declaration, PythonFramework, Schedule, cron_schedule, interval_schedule
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.declarations import (
+    PythonFramework,
+    PythonJob,
+    ScheduleSpec,
+    cron_schedule,
+    interval_schedule,
+)
+from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.classes import library_class
-from cronctl.source.python.lang.program import Library, Program
+from cronctl.source.python.lang.program import KnownPackage, PythonProgram
 from cronctl.source.python.lang.values import as_bool
 from cronctl.source.python.versions import versions_of
 from cronctl.source.python.wrappers import declared_by
@@ -15,30 +21,30 @@ from cronctl.source.spec import Unknown, UnknownKind
 SCHEDULERS = ("rq_scheduler.", "django_rq.get_scheduler", "django_rq.queues.get_scheduler")
 
 
-def find(program: Program) -> list[Declaration]:
+def find(program: PythonProgram) -> list[PythonJob]:
     return declared_by(program, "schedule", _interval) + declared_by(program, "cron", _cron)
 
 
-def _interval(call: Call) -> Declaration | None:
+def _interval(call: CallSite) -> PythonJob | None:
     interval = call.arguments.get("interval", 4)
     if interval is None or _ends(call, 5) or not _is_on_scheduler(call):  # without an interval it runs once
         return None
     return _job(call, interval_schedule(None, interval, call.at))
 
 
-def _cron(call: Call) -> Declaration | None:
+def _cron(call: CallSite) -> PythonJob | None:
     if _ends(call, 4) or not _is_on_scheduler(call):
         return None
     schedule = cron_schedule(None, call.arguments.get("cron_string", 0), call.at)
     return _job(call, replace(schedule, timezone=_zone(call)))
 
 
-def _ends(call: Call, position: int) -> bool:
+def _ends(call: CallSite, position: int) -> bool:
     """With `repeat=3` it runs three times. With 0 it runs once."""
     return isinstance(call.arguments.get("repeat", position), int)
 
 
-def _zone(call: Call) -> str | Unknown | None:
+def _zone(call: CallSite) -> str | Unknown | None:
     """From 0.13 on it reads an expression in the host's zone, whatever `use_local_timezone` says."""
     is_local = as_bool(call.arguments.get("use_local_timezone"))
     if is_local is True or not versions_of("rq-scheduler", call.at).is_before(0, 13):
@@ -48,7 +54,7 @@ def _zone(call: Call) -> str | Unknown | None:
     return Unknown(UnknownKind.COMPUTED, "`use_local_timezone` is only known at run time")
 
 
-def _is_on_scheduler(call: Call) -> bool:
+def _is_on_scheduler(call: CallSite) -> bool:
     if not call.receiver:
         return False
     scheduler = call.receiver.value
@@ -58,9 +64,9 @@ def _is_on_scheduler(call: Call) -> bool:
     return library_class(scheduler).startswith(SCHEDULERS)
 
 
-def _job(call: Call, schedule: Schedule) -> Declaration:
+def _job(call: CallSite, schedule: ScheduleSpec) -> PythonJob:
     name = call.text("id")
-    return Declaration(
+    return PythonJob(
         at=call.at,
         via=call.name,
         scheduler=RQ_SCHEDULER,
@@ -75,6 +81,6 @@ def _job(call: Call, schedule: Schedule) -> Declaration:
 FRAMEWORK = PythonFramework(
     title="rq-scheduler",
     packages=("rq-scheduler",),
-    libraries=(Library("rq_scheduler", "scheduler.py"), Library("django_rq", "queues.py")),
+    libraries=(KnownPackage("rq_scheduler", "scheduler.py"), KnownPackage("django_rq", "queues.py")),
     find=find,
 )

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from cronctl.jobs import State
 from cronctl.schedulers import SCHEDULE
-from cronctl.source.python.declarations import Declaration, PythonFramework, Schedule, interval_schedule
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.declarations import PythonFramework, PythonJob, ScheduleSpec, interval_schedule
+from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.classes import library_class
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import last_name
 from cronctl.source.python.lang.values import Expr, Value, as_unknown
 from cronctl.source.python.wrappers import declared_by
@@ -25,26 +25,26 @@ AT = {
 Chain = dict[str, Expr]  # each name in `every(2).days.at("10:30")`, with its call or attribute
 
 
-def find(program: Program) -> list[Declaration]:
+def find(program: PythonProgram) -> list[PythonJob]:
     return declared_by(program, "do", _do) + declared_by(program, "repeat", _repeat)
 
 
-def _do(call: Call) -> Declaration | None:
+def _do(call: CallSite) -> PythonJob | None:
     return _job(call, "do", call.receiver, call.arguments.find("job_func", 0))
 
 
-def _repeat(call: Call) -> Declaration | None:
+def _repeat(call: CallSite) -> PythonJob | None:
     if call.external_name != "schedule.repeat":
         return None
     return _job(call, "@repeat", call.arguments.first(), call.decorated)
 
 
-def _job(call: Call, via: str, described: Expr | None, task: Expr | None) -> Declaration | None:
+def _job(call: CallSite, via: str, described: Expr | None, task: Expr | None) -> PythonJob | None:
     chain = _chain(described)
-    if "every" not in chain or not _is_the_librarys(Call.of(chain["every"])):
+    if "every" not in chain or not _is_the_librarys(CallSite.of(chain["every"])):
         return None
-    job = Declaration(at=call.at, via=via, scheduler=SCHEDULE, schedule=_schedule(chain, call.at), task=task)
-    end = "until" in chain and Call.of(chain["until"]).arguments.find("until_time", 0)
+    job = PythonJob(at=call.at, via=via, scheduler=SCHEDULE, schedule=_schedule(chain, call.at), task=task)
+    end = "until" in chain and CallSite.of(chain["until"]).arguments.find("until_time", 0)
     if end:  # every().hour.until("18:30")
         return replace(job, state=State.CONDITIONAL, condition=f"now < {end.text}")
     return job
@@ -63,7 +63,7 @@ def _chain(link: Expr | None) -> Chain:
     return chain
 
 
-def _is_the_librarys(every: Call) -> bool:
+def _is_the_librarys(every: CallSite) -> bool:
     if every.external_name.startswith("schedule."):
         return True
     if not every.receiver:
@@ -72,31 +72,31 @@ def _is_the_librarys(every: Call) -> bool:
     return isinstance(scheduler, Unknown) or library_class(scheduler).startswith("schedule.")
 
 
-def _schedule(chain: Chain, at: Expr) -> Schedule:
-    count = Call.of(chain["every"]).arguments.get("interval", 0) or 1
+def _schedule(chain: Chain, at: Expr) -> ScheduleSpec:
+    count = CallSite.of(chain["every"]).arguments.get("interval", 0) or 1
     weekday = next((str(number) for number, name in enumerate(WEEKDAYS) if name in chain), None)
     unit = next((name for name in UNIT_SECONDS if name in chain or f"{name}s" in chain), "week" if weekday else None)
     if unit is None or "to" in chain:  # every(5).to(10).minutes is random
-        return Schedule("schedule", at.unknown("has no fixed interval", UnknownKind.COMPUTED))
+        return ScheduleSpec("schedule", at.unknown("has no fixed interval", UnknownKind.COMPUTED))
     if not isinstance(count, int | float):
-        return Schedule("schedule", as_unknown(count, at))
+        return ScheduleSpec("schedule", as_unknown(count, at))
     if "at" not in chain or count != 1:
         return interval_schedule("schedule", count * UNIT_SECONDS[unit], at)
 
-    arguments = Call.of(chain["at"]).arguments
+    arguments = CallSite.of(chain["at"]).arguments
     schedule = _at(arguments.get("time_str", 0), "day" if weekday else unit, weekday, chain["at"])
     return replace(schedule, timezone=zone_name(arguments.get("tz", 1), at))
 
 
-def _at(time: Value, unit: str, weekday: str | None, at: Expr) -> Schedule:
+def _at(time: Value, unit: str, weekday: str | None, at: Expr) -> ScheduleSpec:
     if not isinstance(time, str):
-        return Schedule("schedule", as_unknown(time, at))
+        return ScheduleSpec("schedule", as_unknown(time, at))
     parts = AT[unit].fullmatch(time) if unit in AT else None
     if not parts:
-        return Schedule("schedule", "", invalid=f"`at({time!r})` is no time for this unit, and raises an error")
+        return ScheduleSpec("schedule", "", invalid=f"`at({time!r})` is no time for this unit, and raises an error")
     given = {name: int(digits or 0) for name, digits in parts.groupdict().items()}
     cron = f"{given['second']} {given.get('minute', '*')} {given.get('hour', '*')} * * {weekday or '*'}"
-    return Schedule("schedule", cron.removeprefix("0 "))
+    return ScheduleSpec("schedule", cron.removeprefix("0 "))
 
 
 FRAMEWORK = PythonFramework(title="schedule", packages=("schedule",), libraries=(), find=find)

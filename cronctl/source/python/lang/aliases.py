@@ -27,7 +27,7 @@ from cronctl.source.python.lang.syntax import (
     text,
     whole_reference,
 )
-from cronctl.source.python.lang.values import Definition, Expr, External, mentions
+from cronctl.source.python.lang.values import Definition, Expr, ExternalName, mentions
 
 YIELD_SAME_ITEMS = ("enumerate", "list", "reversed", "sorted", "tuple", "zip")
 # A call that is not followed, and whose result is dropped, is there to change something. These only read.
@@ -37,7 +37,7 @@ ONLY_READS = re.compile(
 )
 
 
-class Mutation(NamedTuple):
+class ContainerWrite(NamedTuple):
     keys: tuple[Expr, ...]  # `a` and `b`, for `x[a][b] = c`
     at: Expr  # the statement or call
     is_opaque: bool = False  # it may do anything, as `plugin.fill(x)` may
@@ -49,42 +49,42 @@ class Mutation(NamedTuple):
             return len(self.keys) > 0
         return len(self.keys) > 1
 
-    def of_item(self) -> "Mutation":
+    def of_item(self) -> "ContainerWrite":
         """The same write, as the item that it changes sees it."""
         return self._replace(keys=self.keys[1:])
 
-    def under(self, *keys: Expr) -> "Mutation":
+    def under(self, *keys: Expr) -> "ContainerWrite":
         return self._replace(keys=keys + self.keys)
 
 
-def mutations_from(mention: Expr) -> list[Mutation]:
+def mutations_from(mention: Expr) -> list[ContainerWrite]:
     """The writes that one mention of a container leads to."""
     try:
         return list(_mutations(mention, is_alias=False))
     except RecursionError:
-        return [Mutation((), mention, is_opaque=True)]
+        return [ContainerWrite((), mention, is_opaque=True)]
 
 
-def _mutations(use: Expr, *, is_alias: bool) -> Iterator[Mutation]:
+def _mutations(use: Expr, *, is_alias: bool) -> Iterator[ContainerWrite]:
     if _method_called(use.node) == "setdefault" and not _is_dropped(use.parent.parent.node):
-        yield Mutation((), use.parent.parent)  # x.setdefault(a, {})[b] = c also adds `a`
+        yield ContainerWrite((), use.parent.parent)  # x.setdefault(a, {})[b] = c also adds `a`
     keys, item = _item_path(use)
     statement, taker = item.parent, call_taking(item.node)
     is_target = is_field(item.node, "assignment", "left") or statement.node.type == "delete_statement"
     # `x |= y` under the container's own name is read as a new binding of that name.
     is_augmented = is_field(item.node, "augmented_assignment", "left") and (keys or is_alias)
     if (keys and is_target) or is_augmented:
-        yield Mutation(keys, statement)
+        yield ContainerWrite(keys, statement)
     elif _method_called(item.node) in MUTATORS:
-        yield Mutation(keys, statement.parent)
+        yield ContainerWrite(keys, statement.parent)
     elif taker and _may_mutate_unseen(item.at(taker)):
-        yield Mutation(keys, item.at(taker), is_opaque=True)
+        yield ContainerWrite(keys, item.at(taker), is_opaque=True)
     else:
         for mutation in _mutations_after_escape(item):
             yield mutation.under(*keys)
 
 
-def _mutations_after_escape(use: Expr) -> Iterator[Mutation]:
+def _mutations_after_escape(use: Expr) -> Iterator[ContainerWrite]:
     outer = use.parent
     if outer.node.type in ("list", "tuple") or is_field(use.node, "pair", "value"):  # [x], or {"a": x}
         wrapper = outer.parent if outer.node.type == "pair" else outer
@@ -108,7 +108,7 @@ def _mutations_after_escape(use: Expr) -> Iterator[Mutation]:
 
 
 @memoized_recursive
-def _mutations_of_alias(name: Expr) -> list[Mutation]:
+def _mutations_of_alias(name: Expr) -> list[ContainerWrite]:
     """Wherever its scope uses the name. An attribute, such as `self.x`, may be used anywhere in its module."""
     alias = whole_reference(name.node)
     scope = enclosing_scope(alias) if alias == name.node else name.module.root
@@ -117,7 +117,7 @@ def _mutations_of_alias(name: Expr) -> list[Mutation]:
 
 
 @memoized_recursive
-def _mutations_of_result(function: Expr) -> list[Mutation]:
+def _mutations_of_result(function: Expr) -> list[ContainerWrite]:
     """`get_options()["hour"] = 9`, in the function's own module or one that names that module."""
     name, files = name_of(function.node), function.program.files
     module_name = function.module.name.rpartition(".")[2].encode()
@@ -133,7 +133,7 @@ def _mutations_of_result(function: Expr) -> list[Mutation]:
     return _mutations_of_all(calls)
 
 
-def _mutations_of_all(uses: list[Expr]) -> list[Mutation]:
+def _mutations_of_all(uses: list[Expr]) -> list[ContainerWrite]:
     return list(dict.fromkeys(mutation for use in uses for mutation in _mutations(use, is_alias=True)))
 
 
@@ -180,7 +180,7 @@ def _may_mutate_unseen(call: Expr) -> bool:
     if not _is_dropped(call.node) or ONLY_READS.fullmatch(last_name(call.node)):
         return False
     callee = call.field("function").value
-    is_builtin = isinstance(callee, External) and callee.name.startswith("builtins.")
+    is_builtin = isinstance(callee, ExternalName) and callee.name.startswith("builtins.")
     return not is_builtin and not isinstance(callee, Definition)
 
 

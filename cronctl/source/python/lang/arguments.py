@@ -16,8 +16,8 @@ from cronctl.source.python.lang.values import (
     Arguments,
     CallResult,
     Definition,
+    DictEntry,
     DictValue,
-    Entry,
     Expr,
     Frame,
     ListValue,
@@ -49,13 +49,13 @@ def arguments_of(call: Expr) -> Arguments:
 
 def entries_of(at: Expr, nodes: list[Node]) -> DictValue:
     """The keywords of a call, or the inside of a dict."""
-    entries: list[Entry] = []
+    entries: list[DictEntry] = []
     unread: list[UnreadPart] = []
     for expr in map(at.at, nodes):
         if expr.node.type == "keyword_argument":
-            entries.append(Entry(expr.with_value(expr.field("name").text), expr.field("value")))
+            entries.append(DictEntry(expr.with_value(expr.field("name").text), expr.field("value")))
         elif expr.node.type == "pair":
-            entries.append(Entry(expr.field("key"), expr.field("value")))
+            entries.append(DictEntry(expr.field("key"), expr.field("value")))
         else:
             spread = as_dict(at.at(first_child(expr.node)))
             unread += spread.unread

@@ -24,7 +24,7 @@ from cronctl.source.python.lang.environment import ENV_CLASSES, settings_field
 from cronctl.source.python.lang.memo import memoized, memoized_recursive
 from cronctl.source.python.lang.mutations import after_mutations, possible_writers
 from cronctl.source.python.lang.names import defined_in, module_attribute
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import (
     assigned_value,
     assignment_target,
@@ -47,9 +47,9 @@ from cronctl.source.python.lang.values import (
     Container,
     Definition,
     DictValue,
-    EnumMember,
+    EnumValue,
     Expr,
-    External,
+    ExternalName,
     Frame,
     ListValue,
     ModuleValue,
@@ -77,15 +77,15 @@ def attribute(owner: Value, name: str, at: Expr) -> Value:
             return derived_from(owner, at)
         case Unknown():
             return one_of((attribute(choice, name, at) for choice in non_null_alternatives(owner)), at)
-        case External("django.conf.settings"):
+        case ExternalName("django.conf.settings"):
             return django_setting(name, at)
-        case External():
+        case ExternalName():
             return _of_external(f"{owner.name}.{name}", at)
         case ModuleValue():
             return _after_writes(module_attribute(owner, name, at), owner, name, at)
-        case EnumMember() if name == "value":
+        case EnumValue() if name == "value":
             return owner.value
-        case EnumMember() if name == "name":
+        case EnumValue() if name == "name":
             return owner.key
         case Definition() if name in ("__name__", "__qualname__"):
             return name_of(owner.at.node)
@@ -104,7 +104,7 @@ def _of_external(name: str, at: Expr) -> Value:
     library = at.program.libraries.get(name.partition(".")[0])
     if library and name in library.constants:
         return library.constants[name]
-    return External(name)
+    return ExternalName(name)
 
 
 def _of_library_object(owner: CallResult, name: str, at: Expr) -> Value:
@@ -113,7 +113,7 @@ def _of_library_object(owner: CallResult, name: str, at: Expr) -> Value:
     if library and name in library.kept_keywords:
         return owner.arguments.get(name) or at.unknown()
     if library or owner.made_by.startswith(ENV_CLASSES):
-        return External(f"{owner.made_by}().{name}")
+        return ExternalName(f"{owner.made_by}().{name}")
     return at.unknown()
 
 
@@ -180,7 +180,7 @@ def _may_set_any_attribute(base: Value) -> bool:
     """A library's class may, and so may one with `self.__dict__.update(options)`."""
     if isinstance(base, Definition):
         return SETS_ANY_ATTRIBUTE.search(base.at.text) is not None
-    return not (isinstance(base, External) and base.name in (*NEUTRAL_BASES, *RUNNER_BASES))
+    return not (isinstance(base, ExternalName) and base.name in (*NEUTRAL_BASES, *RUNNER_BASES))
 
 
 def _field_position(record: Definition, name: str) -> int | None:
@@ -298,7 +298,7 @@ def _setattr_calls(root: Expr) -> list[Expr]:
 
 
 @memoized
-def _files_by_written_attribute(program: Program) -> dict[bytes, list[str]]:
+def _files_by_written_attribute(program: PythonProgram) -> dict[bytes, list[str]]:
     paths = defaultdict(list)
     for path, source in program.files.sources.items():
         for name in set(ATTRIBUTE_WRITE.findall(source)):

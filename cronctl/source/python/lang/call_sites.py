@@ -26,7 +26,7 @@ from cronctl.source.python.lang.values import (
     Definition,
     DictValue,
     Expr,
-    External,
+    ExternalName,
     ListValue,
     Text,
     Value,
@@ -39,7 +39,7 @@ ABSTRACT = re.compile(r"abstractmethod|NotImplementedError|\bABC")
 
 
 @dataclass(frozen=True)
-class Call:
+class CallSite:
     at: Expr
     callee: Value
     arguments: Arguments
@@ -47,9 +47,9 @@ class Call:
     is_repeated: bool = False  # it stands for the turns of a loop over something unknown
 
     @staticmethod
-    def of(at: Expr, site: Expr | None = None) -> "Call":
+    def of(at: Expr, site: Expr | None = None) -> "CallSite":
         callee, arguments = callee_and_arguments(at)
-        return Call(at, callee, arguments, site or at)
+        return CallSite(at, callee, arguments, site or at)
 
     @property
     def name(self) -> str:
@@ -59,7 +59,7 @@ class Call:
     @property
     def external_name(self) -> str:
         """The dotted name of what is called, where that is outside the project."""
-        return next((callee.name for callee in alternatives(self.callee) if isinstance(callee, External)), "")
+        return next((callee.name for callee in alternatives(self.callee) if isinstance(callee, ExternalName)), "")
 
     @property
     def is_project_function(self) -> bool:
@@ -144,7 +144,7 @@ def decorated_by(decorator: Expr) -> Expr | None:
     return None
 
 
-def calls_through(chain: list[Expr]) -> Iterator[Call]:
+def calls_through(chain: list[Expr]) -> Iterator[CallSite]:
     """Each time that `chain[0]` is called. Every later item calls the function or class that holds the one before."""
     links = [link for link in chain[:-1] if link.node.type != "class_definition"]  # a subclass, once it is constructed
     for site in iterations(chain[-1]):
@@ -160,7 +160,7 @@ def calls_through(chain: list[Expr]) -> Iterator[Call]:
                 if not is_unreachable(iteration) or is_unreachable(inner)
             ]
         for call, is_repeated in reached:
-            yield replace(Call.of(call, site), is_repeated=is_repeated)
+            yield replace(CallSite.of(call, site), is_repeated=is_repeated)
 
 
 def instances_of(cls: Expr, *, with_subclasses: bool) -> list[Expr]:

@@ -21,7 +21,7 @@ from cronctl.source.python.lang.values import (
     Definition,
     DictValue,
     Expr,
-    External,
+    ExternalName,
     Frame,
     ListValue,
     Scalar,
@@ -92,19 +92,21 @@ def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
             return return_value(callee, arguments, call)
         case Definition():
             return CallResult(callee, arguments, call)
-        case External(name) if name.endswith(".timedelta"):  # it is often imported from a library that imports it
+        case ExternalName(name) if name.endswith(".timedelta"):  # it is often imported from a library that imports it
             return _apply(timedelta, arguments, call, _scalar)
-        case External("builtins.len" | "builtins.min" | "builtins.max" as name):
+        case ExternalName("builtins.len" | "builtins.min" | "builtins.max" as name):
             return _apply(PURE_FUNCTIONS[name], arguments, call, operand_or_tuple)
-        case External("builtins.str"):
+        case ExternalName("builtins.str"):
             return _apply(str, arguments, call, operand)
-        case External(name) if name in PURE_FUNCTIONS:
+        case ExternalName(name) if name in PURE_FUNCTIONS:
             return _apply(PURE_FUNCTIONS[name], arguments, call, _scalar)
-        case External("builtins.isinstance") if arguments.get("class_or_tuple", 1) == External("datetime.timedelta"):
+        case ExternalName("builtins.isinstance") if arguments.get("class_or_tuple", 1) == ExternalName(
+            "datetime.timedelta"
+        ):
             return compute(lambda value: isinstance(value, timedelta), call, as_scalar(arguments.get("obj", 0), call))
-        case External(name) if name.endswith(("objects.get_or_create", "objects.update_or_create")):  # Django's
+        case ExternalName(name) if name.endswith(("objects.get_or_create", "objects.update_or_create")):  # Django's
             return ListValue((call.with_value(CallResult(callee, arguments, call)), call.with_value(call.unknown())))
-        case External(name):
+        case ExternalName(name):
             return _container_function(name, arguments, call) or CallResult(callee, arguments, call)
         case BuiltinMethod():
             return _method_result(callee, arguments, call)

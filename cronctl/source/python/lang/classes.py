@@ -13,7 +13,7 @@ from cronctl.source.python.lang.syntax import (
     name_of,
     whole_reference,
 )
-from cronctl.source.python.lang.values import CallResult, Definition, EnumMember, Expr, External, Value, mentions
+from cronctl.source.python.lang.values import CallResult, Definition, EnumValue, Expr, ExternalName, Value, mentions
 
 MAX_BASES = 50
 NEUTRAL_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
@@ -37,7 +37,7 @@ def own_bases(cls: Definition) -> list[Definition]:
 
 
 def external_bases(cls: Definition) -> list[str]:
-    names = [base.name for base in resolution_order(cls) if isinstance(base, External)]
+    names = [base.name for base in resolution_order(cls) if isinstance(base, ExternalName)]
     return [name for name in names if name not in NEUTRAL_BASES]
 
 
@@ -75,7 +75,7 @@ def class_statements(cls: Definition) -> list[Expr]:
     return [cls.at.at(first_child(statement)) for statement in children(field(cls.at.node, "body"))]
 
 
-def enum_members(enum: Definition) -> Iterator[tuple[Expr, EnumMember]]:
+def enum_members(enum: Definition) -> Iterator[tuple[Expr, EnumValue]]:
     """Each member with its assignment. A class that is no enum has none."""
     bases = external_bases(enum)
     if not any(base.startswith("enum.") or base.endswith(("Choices", "Enum")) for base in bases):
@@ -94,14 +94,14 @@ def enum_members(enum: Definition) -> Iterator[tuple[Expr, EnumMember]]:
             else:
                 value = value.at.unknown()
         previous = value
-        if isinstance(value, EnumMember):  # an alias: OLD = NEW
+        if isinstance(value, EnumValue):  # an alias: OLD = NEW
             yield statement, value
         else:
-            yield statement, EnumMember(enum, key, value)
+            yield statement, EnumValue(enum, key, value)
 
 
 @memoized
-def enum_members_by_name(enum: Definition) -> dict[str, EnumMember]:
+def enum_members_by_name(enum: Definition) -> dict[str, EnumValue]:
     return {assignment.field("left").text: member for assignment, member in enum_members(enum)}
 
 

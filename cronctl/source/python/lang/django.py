@@ -4,10 +4,10 @@ import re
 
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.names import defined_in
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.scopes import bindings
 from cronctl.source.python.lang.syntax import FUNCTIONS
-from cronctl.source.python.lang.values import Expr, External, Value, as_unknown, file_root, one_of
+from cronctl.source.python.lang.values import Expr, ExternalName, Value, as_unknown, file_root, one_of
 
 SETTINGS_PATH = re.compile(r"(?:^|/)(?:\w*settings\w*|config|conf)(?:\.py$|/)")  # shop/settings.py, config/live.py
 TEST_SETTINGS_PATH = re.compile(r"(?:^|[/_])(?:test|tests|testing|ci)(?:\.py$|_)")  # settings/test.py, ci_settings.py
@@ -23,14 +23,14 @@ def django_setting(name: str, at: Expr) -> Value:
     """Known where every settings module that has it agrees, since any of them may be the one in use."""
     settings = _settings_named(at.program, name)
     if not settings:
-        return as_unknown(External(f"settings.{name}"), at)
+        return as_unknown(ExternalName(f"settings.{name}"), at)
     application_of = at.program.files.application_of
     own = [value for path, value in settings if application_of(path) == application_of(at.module.path)]
     return one_of(own or [value for _, value in settings], at)
 
 
 @memoized
-def _settings_named(program: Program, name: str) -> list[tuple[str, Value]]:
+def _settings_named(program: PythonProgram, name: str) -> list[tuple[str, Value]]:
     settings = []
     for path in _settings_paths(program):
         if name.encode() not in program.files.sources[path]:
@@ -43,7 +43,7 @@ def _settings_named(program: Program, name: str) -> list[tuple[str, Value]]:
 
 
 @memoized
-def _settings_paths(program: Program) -> list[str]:
+def _settings_paths(program: PythonProgram) -> list[str]:
     return [
         path for path in program.files.sources if SETTINGS_PATH.search(path) and not TEST_SETTINGS_PATH.search(path)
     ]

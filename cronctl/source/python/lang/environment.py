@@ -2,7 +2,7 @@
 
 from cronctl.source.python.lang.operators import compute
 from cronctl.source.python.lang.syntax import quoted
-from cronctl.source.python.lang.values import Arguments, CallResult, Expr, External, Scalar, Value
+from cronctl.source.python.lang.values import Arguments, CallResult, Expr, ExternalName, Scalar, Value
 from cronctl.source.spec import from_environment
 
 ENV_CLASSES = ("environ.Env", "environs.Env")  # of django-environ and environs
@@ -11,7 +11,7 @@ READERS = ("os.environ.get", "os.environ.setdefault", "os.getenv", "decouple.con
 
 def reads_environment(callee: Value) -> bool:
     """`os.getenv`, or `env` and `env.int` after `env = environ.Env()`."""
-    if isinstance(callee, External):
+    if isinstance(callee, ExternalName):
         return callee.name.startswith(READERS) and not callee.name.endswith(".Env")
     return isinstance(callee, CallResult) and callee.made_by in ENV_CLASSES
 
@@ -21,9 +21,9 @@ def read_variable(callee: Value, arguments: Arguments, call: Expr) -> Value:
     default = arguments.get("default", 1)
     if isinstance(callee, CallResult) and callee.made_by == "environ.Env":  # env("N", int, 5)
         default = arguments.get("default", 2)
-    is_optional = default is not None or (isinstance(callee, External) and callee.name.startswith("os."))
+    is_optional = default is not None or (isinstance(callee, ExternalName) and callee.name.startswith("os."))
     if call.program.assumes_defaults and is_optional:
-        if arguments.get("cast") == External("builtins.int"):
+        if arguments.get("cast") == ExternalName("builtins.int"):
             return compute(int, call, default)
         return default
     variable, label = None, quoted(call.node)

@@ -17,10 +17,10 @@ from cronctl.source.python.lang.syntax import COMPREHENSIONS, children, field, o
 from cronctl.source.python.lang.values import (
     MAX_ITEMS,
     Definition,
+    DictEntry,
     DictValue,
-    Entry,
     Expr,
-    External,
+    ExternalName,
     ListValue,
     Scalar,
     UnreadPart,
@@ -158,7 +158,7 @@ def _comprehension(expr: Expr) -> Value:
         if False not in verdicts:
             kept.append((item, all(verdicts) and not unknown_items))
     if expr.node.type == "dictionary_comprehension":
-        entries = tuple(Entry(pair.field("key"), pair.field("value"), is_certain) for pair, is_certain in kept)
+        entries = tuple(DictEntry(pair.field("key"), pair.field("value"), is_certain) for pair, is_certain in kept)
         if unknown_items:
             return DictValue(entries, (UnreadPart(expr, unknown_items),))
         return DictValue(entries)
@@ -175,7 +175,7 @@ def _subscript(expr: Expr) -> Value:
 def _item(container: Value, expr: Expr) -> Value:
     index = expr.field("subscript")
     key = unwrap_enum(index.value)
-    if container == External("os.environ"):
+    if container == ExternalName("os.environ"):
         return from_environment(quoted(expr.node), key if isinstance(key, str) else None)
     if isinstance(container, DictValue) and isinstance(key, Scalar):
         if container.may_have(key):

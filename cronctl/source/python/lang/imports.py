@@ -8,7 +8,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 
 IMPORT = re.compile(
     rb"\n([ \t]*(?:try: *)?)(?:from +([.\w]+) +import *(\([^)]*\)|(?:\\\r?\n|[^\n])*)|import +([^\n#;]*))"
@@ -32,7 +32,7 @@ class Import(NamedTuple):
     root: str | None = None  # the folder that must be on `sys.path`, where the import is by an absolute name
 
 
-def resolve(program: Program, name: str, importer: str) -> list[Import]:
+def resolve(program: PythonProgram, name: str, importer: str) -> list[Import]:
     """The files that `import name` runs: its packages, then the module. None for a name outside the project."""
     stem = None if program.is_known_package(name) else _find(program, name, importer)
     if stem is None:
@@ -48,7 +48,7 @@ def resolve(program: Program, name: str, importer: str) -> list[Import]:
     return [Import(path, root) for path in paths if path in program.files.paths]
 
 
-def _find(program: Program, name: str, importer: str) -> str | None:
+def _find(program: PythonProgram, name: str, importer: str) -> str | None:
     key = (_find, name, posixpath.dirname(importer))
     if key not in program.memo:
         program.memo[key] = program.files.find_import(name, importer)
@@ -59,7 +59,7 @@ def _find(program: Program, name: str, importer: str) -> str | None:
 class ImportGraph:
     """It is followed only as far as a question needs."""
 
-    def __init__(self, program: Program, start: Iterable[Import], follow: Follow) -> None:
+    def __init__(self, program: PythonProgram, start: Iterable[Import], follow: Follow) -> None:
         self._program = program
         self._follow = follow
         self._paths: set[str] = set()
@@ -105,18 +105,18 @@ class ImportGraph:
                 self._pending.append(path)
 
 
-def source_of(program: Program, path: str) -> bytes:
+def source_of(program: PythonProgram, path: str) -> bytes:
     if path in program.files.sources:
         return program.files.sources[path]
     return program.files.tree.read(path)
 
 
 @memoized
-def _imports_dynamically(program: Program, path: str) -> bool:
+def _imports_dynamically(program: PythonProgram, path: str) -> bool:
     return DYNAMIC_IMPORT.search(source_of(program, path)) is not None
 
 
-def _imports_in(program: Program, path: str, follow: Follow) -> Iterator[Import]:
+def _imports_in(program: PythonProgram, path: str, follow: Follow) -> Iterator[Import]:
     source = source_of(program, path)
     names: set[bytes] = set()
     for indent, package, members, modules in IMPORT.findall(b"\n" + source):

@@ -19,7 +19,7 @@ WORD = re.compile(rb"[\w\x80-\xff]+")
 SEARCHES_BEFORE_INDEX = 40  # an index of a file's words costs about this many plain searches
 
 
-class Module:
+class ParsedModule:
     def __init__(self, path: str, name: str, source: bytes) -> None:
         self.path = path
         self.name = name  # dotted, from its outermost package
@@ -76,7 +76,7 @@ class SourceFiles:
         self.paths = {path for path in tree.paths if path.endswith(".py")}  # tests too: an import may lead there
         vendored = _vendored_packages(self.paths, tuple(library_files))
         self.sources = {path: source for path, source in sources.items() if not path.startswith(vendored)}
-        self.parsed: dict[str, Module] = {}
+        self.parsed: dict[str, ParsedModule] = {}
         self._containing: dict[str, list[str]] = {}
 
     def containing(self, word: str) -> list[str]:
@@ -85,15 +85,15 @@ class SourceFiles:
             self._containing[word] = paths_holding(self.sources, word.encode())
         return self._containing[word]
 
-    def module(self, path: str) -> Module:
+    def module(self, path: str) -> ParsedModule:
         if path not in self.parsed:
             source = self.sources.get(path) or self.tree.read(path)
             if not self.tree.may_parse(path, source):
                 source = b""
-            self.parsed[path] = Module(path, self._dotted_name(path), source)
+            self.parsed[path] = ParsedModule(path, self._dotted_name(path), source)
         return self.parsed[path]
 
-    def module_at(self, stem: str) -> Module | None:
+    def module_at(self, stem: str) -> ParsedModule | None:
         """The code of a module or package. A namespace package has none."""
         for path in (posixpath.join(stem, "__init__.py"), f"{stem}.py"):
             if path in self.paths:

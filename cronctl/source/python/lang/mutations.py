@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from cronctl.source.python.lang.aliases import Mutation, mutations_from
+from cronctl.source.python.lang.aliases import ContainerWrite, mutations_from
 from cronctl.source.python.lang.arguments import arguments_of, dict_from
 from cronctl.source.python.lang.flow import has_run, iterations
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.scopes import MUTATORS
 from cronctl.source.python.lang.syntax import assigned_value, last_name, whole_reference
 from cronctl.source.python.lang.values import (
     Container,
+    DictEntry,
     DictValue,
-    Entry,
     Expr,
     ListValue,
     Scalar,
@@ -41,7 +41,7 @@ def after_mutations(container: Container, uses: list[Expr], seen_from: Node | No
     return container
 
 
-def possible_writers(program: Program, name: str, owner: str) -> list[Expr]:
+def possible_writers(program: PythonProgram, name: str, owner: str) -> list[Expr]:
     """Each `name` and `x.name`, in the files that write to something of that name or that name its owner."""
     write = re.compile((re.escape(name) + WRITE).encode())
     sources = program.files.sources
@@ -53,7 +53,7 @@ def possible_writers(program: Program, name: str, owner: str) -> list[Expr]:
     return [mention.at(whole_reference(mention.node)) for mention in mentions(program, name, within=paths)]
 
 
-def removed_key(mutation: Mutation) -> Expr | None:
+def removed_key(mutation: ContainerWrite) -> Expr | None:
     """`a`, for `del x[a]` and `x.pop(a)`. It is unknown for `x.clear()`."""
     at = mutation.at
     if at.node.type != "delete_statement" and last_name(at.node) not in ("pop", "popitem", "clear"):
@@ -64,16 +64,16 @@ def removed_key(mutation: Mutation) -> Expr | None:
     return at.with_value(at.unknown())
 
 
-def added_entries(mutation: Mutation) -> DictValue:
+def added_entries(mutation: ContainerWrite) -> DictValue:
     """The entries that a write puts into its dict."""
     keys, at = mutation.keys, mutation.at
     if mutation.is_opaque:
         return DictValue.unreadable(at, _may_change(at))
     value = assigned_value(at.node)
     if value:  # x[a] = b
-        return DictValue((Entry(keys[0], at.at(value)),))
+        return DictValue((DictEntry(keys[0], at.at(value)),))
     if at.node.type == "augmented_assignment" and keys:  # x[a] += b
-        return DictValue((Entry(keys[0], at.with_value(at.unknown())),))
+        return DictValue((DictEntry(keys[0], at.with_value(at.unknown())),))
     if at.node.type == "augmented_assignment":  # x |= y
         return as_dict(at.field("right"))
     if last_name(at.node) == "update":
@@ -81,7 +81,7 @@ def added_entries(mutation: Mutation) -> DictValue:
     if last_name(at.node) == "setdefault":
         given = arguments_of(at).positional.items
         if len(given) == 2:
-            return DictValue((Entry(given[0], given[1]),))
+            return DictValue((DictEntry(given[0], given[1]),))
     return DictValue()
 
 
@@ -89,7 +89,7 @@ def _may_change(at: Expr) -> Unknown:
     return at.unknown("may change it", UnknownKind.CHANGED)
 
 
-def _apply(container: Container, mutation: Mutation, *, is_certain: bool) -> Container:
+def _apply(container: Container, mutation: ContainerWrite, *, is_certain: bool) -> Container:
     if isinstance(container, ListValue):
         return _apply_to_list(container, mutation)
     if mutation.is_within_item:
@@ -106,7 +106,7 @@ def _apply(container: Container, mutation: Mutation, *, is_certain: bool) -> Con
     return container.updated(added)
 
 
-def _apply_to_entries(container: DictValue, mutation: Mutation, *, is_certain: bool) -> DictValue:
+def _apply_to_entries(container: DictValue, mutation: ContainerWrite, *, is_certain: bool) -> DictValue:
     """`x[a][b] = c`. Where `a` is unknown, it may be any entry."""
     key = unwrap_enum(mutation.keys[0].value)
     entries = []
@@ -119,7 +119,7 @@ def _apply_to_entries(container: DictValue, mutation: Mutation, *, is_certain: b
     return DictValue(tuple(entries), container.unread)
 
 
-def _apply_to_item(item: Expr, mutation: Mutation, *, is_certain: bool) -> Expr:
+def _apply_to_item(item: Expr, mutation: ContainerWrite, *, is_certain: bool) -> Expr:
     value = item.value
     if isinstance(value, Container):
         return item.with_value(_apply(value, mutation.of_item(), is_certain=is_certain))
@@ -136,7 +136,7 @@ def _without(container: DictValue, key: Value, *, is_certain: bool) -> DictValue
     return DictValue(tuple(entries), container.unread)
 
 
-def _apply_to_list(container: ListValue, mutation: Mutation) -> ListValue:
+def _apply_to_list(container: ListValue, mutation: ContainerWrite) -> ListValue:
     """A changed list is only known as the items that it may hold."""
     if mutation.is_within_item:
         items = tuple(_apply_to_item(item, mutation, is_certain=False) for item in container.items)

@@ -9,12 +9,12 @@ from cronctl.source.python.lang.aliases import mutations_from
 from cronctl.source.python.lang.arguments import unbound_parameter
 from cronctl.source.python.lang.flow import has_run, loop_binder, unpack
 from cronctl.source.python.lang.memo import memoized, memoized_recursive
-from cronctl.source.python.lang.modules import Module
+from cronctl.source.python.lang.modules import ParsedModule
 from cronctl.source.python.lang.mutations import after_mutations, possible_writers
 from cronctl.source.python.lang.operators import operate
 from cronctl.source.python.lang.scopes import (
     ASSIGNMENTS,
-    Binding,
+    NameBinding,
     bindings,
     direct_mutation,
     owning_scope,
@@ -43,7 +43,7 @@ from cronctl.source.python.lang.values import (
     Container,
     Definition,
     Expr,
-    External,
+    ExternalName,
     ListValue,
     ModuleValue,
     Scalar,
@@ -72,7 +72,7 @@ def look_up(use: Expr) -> Value:
     if values:
         return one_of(values, use)
     if hasattr(builtins, name):
-        return External(f"builtins.{name}")
+        return ExternalName(f"builtins.{name}")
     if name == "__name__":
         return use.module.name
     return _from_library_star(use, name)
@@ -83,13 +83,13 @@ def defined_in(scope: Expr, name: str) -> list[Value]:
     return _reaching_values(scope, name, scope.node)
 
 
-def import_module(name: str, importer: Expr) -> ModuleValue | External:
+def import_module(name: str, importer: Expr) -> ModuleValue | ExternalName:
     """Where `import name` leads. The name may start with dots."""
     if importer.program.is_known_package(name):
-        return External(name)
+        return ExternalName(name)
     stem = importer.program.files.find_import(name, importer.module.path)
     if stem is None:
-        return External(name)
+        return ExternalName(name)
     return ModuleValue(stem)
 
 
@@ -125,12 +125,12 @@ def imported_value(name: Expr) -> Value:
     if statement.node.type == "import_statement":
         return import_module(original, name)
     source = _import_source(statement)
-    if isinstance(source, External):
-        return External(f"{source.name}.{original}")
+    if isinstance(source, ExternalName):
+        return ExternalName(f"{source.name}.{original}")
     return module_attribute(source, original, name)
 
 
-def _import_source(statement: Expr) -> ModuleValue | External:
+def _import_source(statement: Expr) -> ModuleValue | ExternalName:
     return import_module(statement.field("module_name").text, statement)
 
 
@@ -165,7 +165,7 @@ def _reaching_values(use: Expr, name: str, scope: Node) -> list[Value]:
     return choices
 
 
-def _latest_values(use: Expr, name: str, scope: Node, earlier: list[Binding]) -> tuple[list[Value], int]:
+def _latest_values(use: Expr, name: str, scope: Node, earlier: list[NameBinding]) -> tuple[list[Value], int]:
     """Walks back to a binding that is sure to have run. Gives the values on the way, and that binding's position."""
     values: list[Value] = []
     for binding in reversed(earlier):
@@ -186,7 +186,7 @@ def _latest_values(use: Expr, name: str, scope: Node, earlier: list[Binding]) ->
     return values, 0
 
 
-def _indirect_writers(use: Expr, name: str, scope: Node, found: list[Binding]) -> list[Expr]:
+def _indirect_writers(use: Expr, name: str, scope: Node, found: list[NameBinding]) -> list[Expr]:
     """The mentions that may change a container at any time: through an alias, or from another module."""
     writers = [use.at(node) for node in _aliasing_mentions(use.root, name, scope) if node != use.node]
     loop = _loop_binding(use.node, name)
@@ -247,7 +247,7 @@ def _dynamic_binding(use: Expr, since: int) -> Expr | None:
 
 
 @memoized
-def _dynamic_bindings(module: Module) -> list[Node]:
+def _dynamic_bindings(module: ParsedModule) -> list[Node]:
     if not any(word in module.source for word in (b"exec(", b"globals()", b"locals()")):
         return []
     code = [node for node in module.matches(DYNAMIC_BINDING) if node.type not in ("comment", "string_content")]
@@ -260,13 +260,13 @@ def _offset(use: Node, scope: Node) -> int:
     return use.start_byte
 
 
-def _is_in_inner_function(binding: Binding, scope: Node) -> bool:
+def _is_in_inner_function(binding: NameBinding, scope: Node) -> bool:
     """Such a function may be called at any time."""
     function = enclosing_function(binding.name)
     return function is not None and function != scope and contains(scope, function)
 
 
-def _may_run_first(binding: Binding, use: Node, scope: Node) -> bool:
+def _may_run_first(binding: NameBinding, use: Node, scope: Node) -> bool:
     """Whether a binding further down can run before the use."""
     if scope.type in COMPREHENSIONS:  # [x for x in xs]
         return True
@@ -290,7 +290,7 @@ def _is_reset_before(name: str, use: Node, loop: Node) -> bool:
     return name in map(text, targets)
 
 
-def _bound(binding: Binding, name: str, use: Expr) -> list[Value]:
+def _bound(binding: NameBinding, name: str, use: Expr) -> list[Value]:
     """What a binding gives to the name. A star import may give nothing."""
     if binding.name.type != "wildcard_import":
         return [_bound_value(binding, name, use)]
@@ -309,7 +309,7 @@ def _is_public(root: Expr, name: str) -> bool:
     return any(item.value == name or isinstance(item.value, Unknown) for item in listed[0].items)
 
 
-def _bound_value(binding: Binding, name: str, use: Expr) -> Value:
+def _bound_value(binding: NameBinding, name: str, use: Expr) -> Value:
     node = binding.statement
     statement = use.at(node)
     match node.type:
@@ -343,5 +343,5 @@ def _from_library_star(use: Expr, name: str) -> Value:
     modules = [text(field(statement, "module_name")) for statement in star_imports(use.module)]
     libraries = [module for module in modules if use.program.is_known_package(module)]
     if len(libraries) == 1:
-        return External(f"{libraries[0]}.{name}")
+        return ExternalName(f"{libraries[0]}.{name}")
     return Unknown(UnknownKind.UNDEFINED, f"`{name}` is not defined in the source")

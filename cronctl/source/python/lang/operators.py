@@ -12,7 +12,7 @@ from cronctl.source.python.lang.values import (
     Container,
     Definition,
     DictValue,
-    EnumMember,
+    EnumValue,
     Expr,
     ListValue,
     Scalar,
@@ -70,7 +70,7 @@ def operate(sign: str, left: Expr, right: Expr, at: Expr) -> Value:
 def operand(expr: Expr) -> Scalar | Unknown:
     """What a member of an enum does in arithmetic or a format depends on its bases, so only its `.value` is used."""
     value = expr.value
-    if isinstance(value, EnumMember):
+    if isinstance(value, EnumValue):
         return expr.unknown()
     return as_scalar(value, expr)
 
@@ -118,7 +118,7 @@ def _can_tell_from_none(value: Value) -> bool:
     """An instance of the project's or a known library's class is not None. What `re.match()` returns may be."""
     if isinstance(value, CallResult):
         return isinstance(value.callee, Definition) or value.package in value.at.program.libraries
-    return isinstance(value, Scalar | Container | Definition | EnumMember)
+    return isinstance(value, Scalar | Container | Definition | EnumValue)
 
 
 def _apply(sign: str, left: Any, right: Any) -> Any:

@@ -14,7 +14,7 @@ COMMON_PACKAGES = {
 }
 
 
-class Library(NamedTuple):
+class KnownPackage(NamedTuple):
     """What a framework tells the evaluator about a package that it reads."""
 
     package: str  # as it is imported
@@ -28,15 +28,15 @@ class OutOfSteps(Exception):
 
 
 @dataclass(eq=False)
-class Program:
+class PythonProgram:
     files: SourceFiles
-    libraries: dict[str, Library]  # by package
+    libraries: dict[str, KnownPackage]  # by package
     evaluate: Callable[[Any], Any]  # evaluation.evaluate, which is built on everything that asks for a value
     assumes_defaults: bool = False  # as if no environment variable were set
     steps_left: int | None = None  # while a call of the project's own is being followed
     memo: Memo = field(default_factory=dict)
 
-    def with_defaults(self) -> "Program":
+    def with_defaults(self) -> "PythonProgram":
         return replace(self, assumes_defaults=True, memo={})
 
     def contains(self, *words: str) -> bool:

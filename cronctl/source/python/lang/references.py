@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.names import imported_value
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import (
     assignment_target,
     call_of,
@@ -23,7 +23,7 @@ CALLED_OR_PASSED = r"[ \t]*(?:[(,)#\r\n]|as\s|\Z)"
 
 @dataclass(frozen=True)
 class Search:
-    program: Program
+    program: PythonProgram
     then: str = CALLED_OR_PASSED  # what must follow the name for a file to be parsed
     within: tuple[str, ...] | None = None  # the files to look in, for a name too common to look for everywhere
 
@@ -57,12 +57,12 @@ class Search:
         yield from search.references(text(target), value.value, depth + 1)
 
 
-def calls_of(program: Program, name: str, within: Sequence[str] | None = None) -> list[Expr]:
+def calls_of(program: PythonProgram, name: str, within: Sequence[str] | None = None) -> list[Expr]:
     """Each `name(...)` and `x.name(...)`, under any alias."""
     return _calls_of(program, name, None if within is None else tuple(within))
 
 
 @memoized
-def _calls_of(program: Program, name: str, within: tuple[str, ...] | None) -> list[Expr]:
+def _calls_of(program: PythonProgram, name: str, within: tuple[str, ...] | None) -> list[Expr]:
     uses = Search(program, within=within).references(name)
     return list(dict.fromkeys(use.parent for use in uses if call_of(use.node)))

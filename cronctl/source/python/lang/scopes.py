@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.modules import Module
+from cronctl.source.python.lang.modules import ParsedModule
 from cronctl.source.python.lang.syntax import (
     COMPREHENSIONS,
     FUNCTIONS,
@@ -28,7 +28,7 @@ LIST_MUTATORS = {"add", "append", "discard", "extend", "insert", "remove", "reve
 MUTATORS = LIST_MUTATORS | {"clear", "pop", "popitem", "setdefault", "update"}
 
 
-class Binding(NamedTuple):
+class NameBinding(NamedTuple):
     name: Node
     statement: Node  # the assignment, import, definition, loop or function; for a mutation, the statement or call
     is_mutation: bool = False
@@ -42,36 +42,36 @@ class Binding(NamedTuple):
 
 
 @memoized
-def bindings(module: Module, name: str) -> dict[Node, list[Binding]]:
+def bindings(module: ParsedModule, name: str) -> dict[Node, list[NameBinding]]:
     """By the scope that owns the name, in the order of the source. A star import may bind any name."""
     mentions = module.identifiers(name)
     global_in = {enclosing_scope(node) for node in mentions if parent(node).type == "global_statement"}
     nonlocal_in = {enclosing_scope(node) for node in mentions if parent(node).type == "nonlocal_statement"}
-    by_scope: dict[Node, list[Binding]] = defaultdict(list)
+    by_scope: dict[Node, list[NameBinding]] = defaultdict(list)
     of_outer_scopes = []  # their owner is only known once every scope's own bindings are
     for node in mentions:
         statement = _binding_statement(node)
         if statement is None:
             mutation = direct_mutation(node)
             if mutation:
-                of_outer_scopes.append(Binding(node, mutation, is_mutation=True))
+                of_outer_scopes.append(NameBinding(node, mutation, is_mutation=True))
             continue
         is_parameter = statement.type in FUNCTIONS and field(statement, "name") != node
         scope = statement if is_parameter else enclosing_scope(node)
         if scope in nonlocal_in:
-            of_outer_scopes.append(Binding(node, statement))
+            of_outer_scopes.append(NameBinding(node, statement))
         elif scope in global_in:
-            by_scope[module.root].append(Binding(node, statement))
+            by_scope[module.root].append(NameBinding(node, statement))
         else:
-            by_scope[scope].append(Binding(node, statement))
+            by_scope[scope].append(NameBinding(node, statement))
     for statement in star_imports(module):
-        by_scope[module.root].append(Binding(children(statement)[-1], statement))
+        by_scope[module.root].append(NameBinding(children(statement)[-1], statement))
     for binding in of_outer_scopes:
         by_scope[owning_scope(binding.name, by_scope) or module.root].append(binding)
     return {scope: sorted(found, key=lambda binding: binding.position) for scope, found in by_scope.items()}
 
 
-def owning_scope(name: Node, by_scope: dict[Node, list[Binding]]) -> Node | None:
+def owning_scope(name: Node, by_scope: dict[Node, list[NameBinding]]) -> Node | None:
     """The scope in which Python finds a name. A class's names are hidden from the functions inside it."""
     classes_are_hidden = False
     for scope in enclosing_scopes(name):
@@ -83,7 +83,7 @@ def owning_scope(name: Node, by_scope: dict[Node, list[Binding]]) -> Node | None
 
 
 @memoized
-def star_imports(module: Module) -> list[Node]:
+def star_imports(module: ParsedModule) -> list[Node]:
     return [node for node in module.matches(rb"import\s*\*") if node.type == "import_from_statement"]
 
 

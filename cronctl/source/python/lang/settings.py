@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.modules import Module
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.modules import ParsedModule
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import (
     assigned_value,
     assignment_target,
@@ -50,7 +50,7 @@ def value_given(mention: Expr) -> Expr | None:
     return None
 
 
-def settings_named(program: Program, name: str) -> Iterator[tuple[Expr, Expr]]:
+def settings_named(program: PythonProgram, name: str) -> Iterator[tuple[Expr, Expr]]:
     """Each mention of the name that sets it, with the value."""
     for mention in mentions(program, name, BEFORE_VALUE):
         value = value_given(mention)
@@ -72,6 +72,6 @@ def attributes_set_on(instance: CallResult) -> dict[str, Expr]:
 
 
 @memoized
-def _attributes_used(module: Module, variable: str) -> list[Node]:
+def _attributes_used(module: ParsedModule, variable: str) -> list[Node]:
     uses = map(whole_reference, module.mentions(variable))
     return [field(parent(use), "attribute") for use in uses if is_field(use, "attribute", "object")]

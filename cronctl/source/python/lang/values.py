@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeAlias
 from tree_sitter import Node
 
 from cronctl.source.python.lang.memo import Memo, memoized
-from cronctl.source.python.lang.modules import Module
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.modules import ParsedModule
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import children, contains, field, line, one_line, parent, quoted, text
 from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, computed_kind, telling_rank
 
@@ -26,8 +26,8 @@ MAX_ITEMS = 20_000
 class Frame:
     """One pass through a module's code: a call's arguments, or a loop's iteration, on top of an outer pass."""
 
-    program: Program
-    module: Module
+    program: PythonProgram
+    module: ParsedModule
     outer: Frame | None = None
     binder: Node | None = None  # the function or loop that binds `names`
     names: Mapping[str, Expr] = dataclasses.field(default_factory=dict)
@@ -68,11 +68,11 @@ class Expr:
         return value
 
     @property
-    def program(self) -> Program:
+    def program(self) -> PythonProgram:
         return self.frame.program
 
     @property
-    def module(self) -> Module:
+    def module(self) -> ParsedModule:
         return self.frame.module
 
     @property
@@ -88,7 +88,7 @@ class Expr:
         return f"{self.module.path}:{line(self.node)}"
 
     @property
-    def location(self) -> tuple[Module, Node]:
+    def location(self) -> tuple[ParsedModule, Node]:
         """The same for every pass through this code."""
         return self.module, self.node
 
@@ -119,15 +119,17 @@ class Expr:
 
 
 @memoized
-def module_root(program: Program, module: Module) -> Expr:
+def module_root(program: PythonProgram, module: ParsedModule) -> Expr:
     return Expr(module.root, Frame(program, module))
 
 
-def file_root(program: Program, path: str) -> Expr:
+def file_root(program: PythonProgram, path: str) -> Expr:
     return module_root(program, program.files.module(path))
 
 
-def mentions(program: Program, word: str, then: str = r"\b", within: Sequence[str] | None = None) -> Iterator[Expr]:
+def mentions(
+    program: PythonProgram, word: str, then: str = r"\b", within: Sequence[str] | None = None
+) -> Iterator[Expr]:
     """Each identifier or string that is this word, in the files where the regular expression `then` follows it."""
     paths = program.files.containing(word) if within is None else within
     if not paths:
@@ -142,7 +144,7 @@ def mentions(program: Program, word: str, then: str = r"\b", within: Sequence[st
 
 
 @dataclass(frozen=True)
-class External:
+class ExternalName:
     """A name from outside the project, such as `os.environ`."""
 
     name: str
@@ -172,7 +174,7 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class EnumMember:
+class EnumValue:
     enum: Definition
     key: str
     value: Value
@@ -192,7 +194,7 @@ class ListValue:
 
 
 @dataclass(frozen=True)
-class Entry:
+class DictEntry:
     key: Expr
     value: Expr
     is_certain: bool = True
@@ -210,7 +212,7 @@ class UnreadPart(NamedTuple):
 class DictValue:
     """A dict, as the entries that were put into it. A later one overrides an earlier one."""
 
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[DictEntry, ...] = ()
     unread: tuple[UnreadPart, ...] = ()
 
     @staticmethod
@@ -314,7 +316,7 @@ class CallResult:
     @property
     def made_by(self) -> str:
         """The callee's dotted name, such as "zoneinfo.ZoneInfo". Empty for the project's own classes."""
-        if isinstance(self.callee, External):
+        if isinstance(self.callee, ExternalName):
             return self.callee.name
         return ""
 
@@ -334,7 +336,7 @@ class BuiltinMethod:
 Scalar: TypeAlias = str | int | float | timedelta | None
 Container: TypeAlias = ListValue | DictValue
 Value: TypeAlias = (
-    Scalar | Container | Unknown | External | ModuleValue | Definition | EnumMember | CallResult | BuiltinMethod
+    Scalar | Container | Unknown | ExternalName | ModuleValue | Definition | EnumValue | CallResult | BuiltinMethod
 )
 Text: TypeAlias = str | Unknown | None
 
@@ -386,7 +388,7 @@ def derived_from(unknown: Unknown, at: Expr) -> Unknown:
 
 
 def unwrap_enum(value: Value) -> Value:
-    if isinstance(value, EnumMember):
+    if isinstance(value, EnumValue):
         return value.value
     return value
 
@@ -395,7 +397,7 @@ def as_unknown(value: Value, at: Expr) -> Unknown:
     """Why this value is unresolved, where it is not of the type that is needed."""
     if isinstance(value, CallResult):
         return replace(value.at.unknown(), written=one_line(value.at.node)[:MAX_WRITTEN_BYTES])
-    if isinstance(value, External):
+    if isinstance(value, ExternalName):
         return Unknown(UnknownKind.EXTERNAL, f"`{value.name}` comes from outside the project")
     return first_unknown([value]) or at.unknown()
 
@@ -466,7 +468,7 @@ def as_dict(expr: Expr) -> DictValue:
     value = expr.value
     if isinstance(value, DictValue):
         return value
-    entries: list[Entry] = []
+    entries: list[DictEntry] = []
     unread: list[UnreadPart] = []
     for choice in non_null_alternatives(value):
         if isinstance(choice, DictValue):

@@ -6,23 +6,23 @@ from functools import partial
 
 from cronctl.config.source import DeclaredDecorator
 from cronctl.jobs import Decorator
-from cronctl.source.python.declarations import Declaration, PythonFramework
+from cronctl.source.python.declarations import PythonFramework, PythonJob
 from cronctl.source.python.frameworks.custom.uses import read_use
 from cronctl.source.python.lang.arguments import any_instance
 from cronctl.source.python.lang.attributes import attribute
-from cronctl.source.python.lang.call_sites import Call, as_passed, decorated_by
+from cronctl.source.python.lang.call_sites import CallSite, as_passed, decorated_by
 from cronctl.source.python.lang.classes import inherited_values, subclasses
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import enclosing_scopes, is_field, name_of, whole_reference
-from cronctl.source.python.lang.values import Arguments, Definition, DictValue, Entry, Expr, mentions
+from cronctl.source.python.lang.values import Arguments, Definition, DictEntry, DictValue, Expr, mentions
 from cronctl.source.python.wrappers import declared_by
 
 Frameworks = Sequence[PythonFramework]
 
 
 def declared_jobs(
-    program: Program, name: str, declared: DeclaredDecorator, frameworks: Frameworks
-) -> Iterator[Declaration]:
+    program: PythonProgram, name: str, declared: DeclaredDecorator, frameworks: Frameworks
+) -> Iterator[PythonJob]:
     own = Decorator(
         name=name,
         file="",
@@ -39,7 +39,7 @@ def declared_jobs(
             yield replace(job, via=name, task=cls.at.with_value(cls))
 
 
-def _read_call(own: Decorator, declared: DeclaredDecorator, frameworks: Frameworks, call: Call) -> Declaration | None:
+def _read_call(own: Decorator, declared: DeclaredDecorator, frameworks: Frameworks, call: CallSite) -> PythonJob | None:
     """`jobs.every` is also `self.jobs.every`."""
     is_named = "." not in own.name or f".{call.at.field('function').text}".endswith(f".{own.name}")
     job = read_use(own, call, frameworks, declared) if is_named and not decorated_by(call.at) else None
@@ -51,7 +51,7 @@ def _read_call(own: Decorator, declared: DeclaredDecorator, frameworks: Framewor
     return replace(job, via=own.name, task=as_passed(call.passed(path) or call.at.with_value(call.argument(path))))
 
 
-def _subclasses(program: Program, name: str) -> Iterator[Definition]:
+def _subclasses(program: PythonProgram, name: str) -> Iterator[Definition]:
     """Those that no other class extends."""
     for mention in mentions(program, name, then=r"[^()=\n]*\):"):
         bases = mention.at(whole_reference(mention.node)).parent
@@ -60,7 +60,7 @@ def _subclasses(program: Program, name: str) -> Iterator[Definition]:
             yield from (cls for cls in (child, *subclasses(child)) if not subclasses(cls))
 
 
-def _as_call(cls: Definition, own: Decorator) -> Call:
+def _as_call(cls: Definition, own: Decorator) -> CallSite:
     """A subclass gives its members as a call gives its keywords."""
     at: Expr = cls.at
     members = {path.partition(".")[0] for path in own.arguments.values()}
@@ -69,8 +69,8 @@ def _as_call(cls: Definition, own: Decorator) -> Call:
         value = next(iter(inherited_values(cls, member)), None)
         if value is None or isinstance(value, Definition):  # its constructor sets it, or it is a property
             value = attribute(any_instance(cls, at.field("name")), member, at.field("name"))
-        entries.append(Entry(at.with_value(member), at.with_value(value)))
-    return Call(at, None, Arguments(keywords=DictValue(tuple(entries))), at)
+        entries.append(DictEntry(at.with_value(member), at.with_value(value)))
+    return CallSite(at, None, Arguments(keywords=DictValue(tuple(entries))), at)
 
 
 def is_inside(at: Expr, declared: Collection[str]) -> bool:

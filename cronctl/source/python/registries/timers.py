@@ -8,11 +8,11 @@ from tree_sitter import Node
 
 from cronctl.jobs import PassedOver, Place
 from cronctl.schedulers import PYTHON_TIMER
-from cronctl.source.python.declarations import Declaration, Schedule, interval_schedule
+from cronctl.source.python.declarations import PythonJob, ScheduleSpec, interval_schedule
 from cronctl.source.python.lang.arguments import arguments_of, parameters
 from cronctl.source.python.lang.attributes import attribute
-from cronctl.source.python.lang.call_sites import Call, as_passed
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.call_sites import CallSite, as_passed
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import Search, calls_of
 from cronctl.source.python.lang.syntax import (
     FUNCTIONS,
@@ -45,7 +45,7 @@ JOBS_NAME = re.compile(r"(?i)job|task|schedul|cron")
 FASTAPI_HELPERS = ("fastapi_utils.", "fastapi_restful.", "fastapi_utilities.")
 
 
-def timer_jobs(program: Program, declared: Collection[str]) -> Iterator[Declaration | PassedOver]:
+def timer_jobs(program: PythonProgram, declared: Collection[str]) -> Iterator[PythonJob | PassedOver]:
     paths = [path for path, source in program.files.sources.items() if may_hold_timer(source)]
     timers = [(pause, loop) for loop, pause in sleep_loops(program, paths)]
     timers += [(timer, callback.at) for timer, callback in rearmed_timers(program, paths)]
@@ -78,7 +78,7 @@ def _is_started_indirectly(function: Expr) -> bool:
     return any(call and last_name(call) in (*RUNS_ITS_ARGUMENT, *STARTS_ITS_ARGUMENT) for call in calls)
 
 
-def _looping_calls(program: Program, paths: list[str]) -> Iterator[tuple[Expr, Expr]]:
+def _looping_calls(program: PythonProgram, paths: list[str]) -> Iterator[tuple[Expr, Expr]]:
     """Twisted's `LoopingCall(work).start(seconds)`: the call of `start`, and the one that is given the work."""
     for start in calls_of(program, "start", [path for path in paths if b"LoopingCall(" in program.files.sources[path]]):
         loop = start.field("function").field("object").value
@@ -86,7 +86,7 @@ def _looping_calls(program: Program, paths: list[str]) -> Iterator[tuple[Expr, E
             yield start, loop.at
 
 
-def _calls_later(program: Program, paths: list[str]) -> Iterator[Expr]:
+def _calls_later(program: PythonProgram, paths: list[str]) -> Iterator[Expr]:
     for path in paths:
         if b"call_later(" in program.files.sources[path]:
             root = file_root(program, path)
@@ -150,14 +150,14 @@ def _names_work(name: Expr) -> bool:
     return _is_plain(name) or last_name(name.node) in FUNCTION_FIELDS or name.field("object").text in ("job", "task")
 
 
-def _read(body: Node, work: Node, call: Call) -> Declaration | None:
+def _read(body: Node, work: Node, call: CallSite) -> PythonJob | None:
     period = call.arguments.first()
     if period is None or _is_limited(call.at.at(body)):
         return None
     schedule = interval_schedule(None, period.value, period)
     if body.type == "while_statement" and len(pauses(call.at.at(body))) > 1:
-        schedule = Schedule(None, Unknown(UnknownKind.UNSUPPORTED, "its loop waits more than once in each turn"))
-    return Declaration(
+        schedule = ScheduleSpec(None, Unknown(UnknownKind.UNSUPPORTED, "its loop waits more than once in each turn"))
+    return PythonJob(
         at=call.at,
         via=call.name,
         scheduler=PYTHON_TIMER,
@@ -186,9 +186,9 @@ def _name(timer: Expr, work: Expr) -> Text:
     return None
 
 
-def _fastapi_helper(call: Call) -> Declaration | None:
+def _fastapi_helper(call: CallSite) -> PythonJob | None:
     """The same timer, as the packages of FastAPI helpers have it."""
     if not call.external_name.startswith(FASTAPI_HELPERS) or call.arguments.get("max_repetitions") is not None:
         return None
     schedule = interval_schedule(None, call.arguments.get("seconds"), call.at)
-    return Declaration(at=call.at, via="@repeat_every", scheduler=PYTHON_TIMER, schedule=schedule, task=call.decorated)
+    return PythonJob(at=call.at, via="@repeat_every", scheduler=PYTHON_TIMER, schedule=schedule, task=call.decorated)

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from cronctl.source.python.declarations import Declaration, PythonFramework
+from cronctl.source.python.declarations import PythonFramework, PythonJob
 from cronctl.source.python.frameworks.apscheduler.calls import find_calls
 from cronctl.source.python.frameworks.apscheduler.faults import with_faults
 from cronctl.source.python.frameworks.apscheduler.options import is_stored, with_anchor
 from cronctl.source.python.frameworks.apscheduler.rescheduling import after_rescheduling
 from cronctl.source.python.frameworks.apscheduler.starting import with_start
 from cronctl.source.python.frameworks.apscheduler.triggers import read_trigger
-from cronctl.source.python.lang.program import Library, Program
+from cronctl.source.python.lang.program import KnownPackage, PythonProgram
 
 
-def find(program: Program) -> list[Declaration]:
+def find(program: PythonProgram) -> list[PythonJob]:
     jobs = find_calls(program)
     if not jobs:
         return []
@@ -24,8 +24,8 @@ FRAMEWORK = PythonFramework(
     title="APScheduler",
     packages=("apscheduler", "django-apscheduler", "flask-apscheduler"),
     libraries=(
-        Library("apscheduler", "schedulers/base.py", kept_keywords=("timezone",)),
-        Library("flask_apscheduler", "scheduler.py"),
+        KnownPackage("apscheduler", "schedulers/base.py", kept_keywords=("timezone",)),
+        KnownPackage("flask_apscheduler", "scheduler.py"),
     ),
     find=find,
     inspect=with_faults,

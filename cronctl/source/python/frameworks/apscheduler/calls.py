@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cronctl.schedulers import APSCHEDULER
-from cronctl.source.python.declarations import Declaration, Schedule, block_of
+from cronctl.source.python.declarations import PythonJob, ScheduleSpec, block_of
 from cronctl.source.python.frameworks.apscheduler.instances import PACKAGES, instance_of, scheduler_zone, schedulers
 from cronctl.source.python.frameworks.apscheduler.triggers import (
     TRIGGER_KEYWORDS,
@@ -13,8 +13,8 @@ from cronctl.source.python.frameworks.apscheduler.triggers import (
     interval_trigger,
     read_trigger,
 )
-from cronctl.source.python.lang.call_sites import Call
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.call_sites import CallSite
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.settings import settings_named
 from cronctl.source.python.lang.values import (
     Arguments,
@@ -39,7 +39,7 @@ JOB_KEYWORDS = (
 )
 
 
-def find_calls(program: Program) -> list[Declaration]:
+def find_calls(program: PythonProgram) -> list[PythonJob]:
     jobs = declared_by(program, "add_job", _add_job) + declared_by(program, "scheduled_job", _scheduled_job)
     if program.contains("apscheduler"):
         jobs += [job for name in CALLS_OF_OTHER_VERSIONS for job in declared_by(program, name, _of_other_version)]
@@ -50,7 +50,7 @@ def find_calls(program: Program) -> list[Declaration]:
     return jobs
 
 
-def _add_job(call: Call) -> Declaration | None:
+def _add_job(call: CallSite) -> PythonJob | None:
     get, find = call.arguments.get, call.arguments.find
     positional = call.arguments.positional.items
     if (find("trigger") and len(positional) == 2) or (find("func") and positional):  # Flask's add_job(id, func, ...)
@@ -59,34 +59,34 @@ def _add_job(call: Call) -> Declaration | None:
     return _job(call, "add_job", get("trigger", 1), task, get("id", 4) or get("name", 5))
 
 
-def _scheduled_job(call: Call) -> Declaration | None:
+def _scheduled_job(call: CallSite) -> PythonJob | None:
     get = call.arguments.get
     return _job(call, f"@{call.name}", get("trigger", 0), call.decorated, get("id", 3) or get("name", 4))
 
 
-def _of_other_version(call: Call) -> Declaration | None:
+def _of_other_version(call: CallSite) -> PythonJob | None:
     may_be_librarys = not call.is_project_function and b"apscheduler" in call.at.module.source
     if not may_be_librarys and not schedulers(call.receiver):
         return None
     why = Unknown(UnknownKind.UNSUPPORTED, f"`{call.name}` is not from APScheduler 3, the version that cronctl reads")
-    return Declaration(
+    return PythonJob(
         at=call.at,
         via=call.name,
         scheduler=APSCHEDULER,
-        schedule=Schedule("apscheduler", why),
+        schedule=ScheduleSpec("apscheduler", why),
         task=call.decorated or call.arguments.find("func", 0) or call.at.with_value(None),
         name=call.text("id"),
     )
 
 
-def _django_register_job(call: Call) -> Declaration | None:
+def _django_register_job(call: CallSite) -> PythonJob | None:
     """`@register_job(scheduler, trigger, ...)`."""
     if not call.external_name.startswith("django_apscheduler."):
         return None
     return _job(call, "@register_job", call.arguments.get("trigger", 1), call.decorated, call.arguments.get("id"))
 
 
-def _flask_task(call: Call) -> Declaration | None:
+def _flask_task(call: CallSite) -> PythonJob | None:
     """`@scheduler.task("cron", ...)`, among the many decorators that are called `task`."""
     names_trigger = unwrap_enum(call.arguments.get("trigger", 0)) in ("cron", "interval")
     if call.decorated and (names_trigger or schedulers(call.receiver)):
@@ -94,20 +94,20 @@ def _flask_task(call: Call) -> Declaration | None:
     return None
 
 
-def _flask_settings(program: Program) -> Iterator[Declaration]:
+def _flask_settings(program: PythonProgram) -> Iterator[PythonJob]:
     """`JOBS = [{"id": "bill", "func": "shop:bill", "trigger": "cron", "hour": 7}]`."""
     for setting in ("JOBS", "SCHEDULER_JOBS"):
         items = [item for _, value in settings_named(program, setting) for item in as_list(value).items]
         for item in items:
             options = item.value
             if isinstance(options, DictValue) and "func" in options.by_key:
-                call = Call(item, None, Arguments(keywords=options), item)
+                call = CallSite(item, None, Arguments(keywords=options), item)
                 job = _job(call, setting, options.get("trigger"), options.by_key["func"], options.get("id"))
                 if job:
                     yield job
 
 
-def _job(call: Call, via: str, trigger: Value, task: Expr | None, name: Value) -> Declaration | None:
+def _job(call: CallSite, via: str, trigger: Value, task: Expr | None, name: Value) -> PythonJob | None:
     """None for a job that runs once."""
     trigger = unwrap_enum(trigger)
     schedule, is_guess = _known_trigger(call, trigger), False
@@ -119,8 +119,8 @@ def _job(call: Call, via: str, trigger: Value, task: Expr | None, name: Value) -
             trigger = written.unknown()
         if fires_once(trigger):
             return None
-        schedule, is_guess = Schedule("apscheduler", as_unknown(trigger, call.at)), not _is_apschedulers(call)
-    job = Declaration(
+        schedule, is_guess = ScheduleSpec("apscheduler", as_unknown(trigger, call.at)), not _is_apschedulers(call)
+    job = PythonJob(
         at=call.at,
         via=via,
         scheduler=APSCHEDULER,
@@ -137,7 +137,7 @@ def _job(call: Call, via: str, trigger: Value, task: Expr | None, name: Value) -
     return job
 
 
-def _passed(call: Call) -> Arguments | None:
+def _passed(call: CallSite) -> Arguments | None:
     arguments = call.arguments
     if arguments.keywords.unknown_keys or arguments.positional.unknown_items:
         return None
@@ -145,7 +145,7 @@ def _passed(call: Call) -> Arguments | None:
     return passed_arguments(arguments.find("args", position), arguments.find("kwargs", position + 1))
 
 
-def _known_trigger(call: Call, trigger: Value) -> Schedule | None:
+def _known_trigger(call: CallSite, trigger: Value) -> ScheduleSpec | None:
     keywords = call.arguments.keywords
     if isinstance(trigger, DictValue):  # Flask's {"type": "cron", "hour": 7}
         keywords = keywords.updated(trigger)
@@ -161,7 +161,7 @@ def _known_trigger(call: Call, trigger: Value) -> Schedule | None:
     return replace(schedule, timezone=scheduler_zone(call))
 
 
-def _is_apschedulers(call: Call) -> bool:
+def _is_apschedulers(call: CallSite) -> bool:
     """For a call whose trigger does not tell. Other libraries have an `add_job` too."""
     if schedulers(call.receiver) or call.external_name.startswith(PACKAGES):
         return True

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cronctl import rules
 from cronctl.jobs import Fault, State
 from cronctl.schedulers import APSCHEDULER
-from cronctl.source.python.declarations import Declaration, Schedule, fault_at
+from cronctl.source.python.declarations import PythonJob, ScheduleSpec, fault_at
 from cronctl.source.python.frameworks.apscheduler.instances import scheduler_zone
 from cronctl.source.python.frameworks.apscheduler.options import (
     component,
@@ -16,7 +16,7 @@ from cronctl.source.python.frameworks.apscheduler.options import (
     scheduler_of,
 )
 from cronctl.source.python.frameworks.apscheduler.triggers import read_trigger
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.django import django_setting
 from cronctl.source.python.lang.syntax import decorator_names, quoted
 from cronctl.source.python.lang.values import CallResult, Definition, alternatives
@@ -29,11 +29,11 @@ CLEARS_STORE = ("remove_all_jobs(", "remove_job(", "get_job(", "get_jobs(", "Con
 AT_MOST_DAILY = re.compile(r"(?:\d+ )?\d+ \d+ \S+ \S+ \S+")  # one minute of one hour
 
 
-def with_faults(jobs: list[Declaration]) -> list[Declaration]:
+def with_faults(jobs: list[PythonJob]) -> list[PythonJob]:
     return [_with_faults(job) for job in jobs]
 
 
-def _with_faults(job: Declaration) -> Declaration:
+def _with_faults(job: PythonJob) -> PythonJob:
     call = job.call
     if job.scheduler is not APSCHEDULER or not call or job.why_invalid:
         return job
@@ -46,7 +46,7 @@ def _with_faults(job: Declaration) -> Declaration:
     return job
 
 
-def _plain_function(job: Declaration) -> Definition | None:
+def _plain_function(job: PythonJob) -> Definition | None:
     """The job's function, where no decorator may have changed how it is called."""
     function = job.task_value
     if isinstance(function, Definition) and decorator_names(function.at.node) <= {"scheduled_job"}:
@@ -54,7 +54,7 @@ def _plain_function(job: Declaration) -> Definition | None:
     return None
 
 
-def _never_awaited(job: Declaration) -> Fault | None:
+def _never_awaited(job: PythonJob) -> Fault | None:
     function, scheduler, executor = _plain_function(job), scheduler_of(job), component(job, "executor")
     if not function or not scheduler or not function.at.text.startswith("async "):
         return None
@@ -69,14 +69,14 @@ def _never_awaited(job: Declaration) -> Fault | None:
     return fault_at(scheduler.at, rules.NEVER_AWAITED, "the body of {jobs} will never run", detail, help)
 
 
-def _wrong_arguments(job: Declaration) -> Fault | None:
+def _wrong_arguments(job: PythonJob) -> Fault | None:
     function = _plain_function(job)
     if not function or not scheduler_of(job):
         return None
     return wrong_arguments(job, function)
 
 
-def _never_started(job: Declaration, call: Call) -> Fault | None:
+def _never_started(job: PythonJob, call: CallSite) -> Fault | None:
     """Only likely, since a library may be handed the scheduler."""
     scheduler, files = scheduler_of(job), job.at.program.files
     if job.started_at or not scheduler or scheduler.package != "apscheduler":
@@ -87,14 +87,14 @@ def _never_started(job: Declaration, call: Call) -> Fault | None:
     return fault_at(scheduler.at, rules.NEVER_REGISTERED, "{jobs} may never run", detail, help, proved=False)
 
 
-def _never_resumed(job: Declaration, call: Call) -> Fault | None:
+def _never_resumed(job: PythonJob, call: CallSite) -> Fault | None:
     if job.state is not State.PAUSED or job.at.program.contains(*RESUMES):
         return None
     detail = f"`{job.condition}` pauses it, and nothing resumes it"
     return fault_at(job.at, rules.NEVER_RESUMED, "{jobs} stays paused", detail, "leave that argument out")
 
 
-def _short_grace(job: Declaration, call: Call) -> Fault | None:
+def _short_grace(job: PythonJob, call: CallSite) -> Fault | None:
     scheduler, times = scheduler_of(job), job.schedule.times
     if not scheduler or not isinstance(times, str) or not AT_MOST_DAILY.fullmatch(times):
         return None
@@ -108,7 +108,7 @@ def _short_grace(job: Declaration, call: Call) -> Fault | None:
     return fault_at(scheduler.at, rules.SHORT_MISFIRE_GRACE, message, detail, help)
 
 
-def _added_again(job: Declaration, call: Call) -> Fault | None:
+def _added_again(job: PythonJob, call: CallSite) -> Fault | None:
     if job.schedule.unknown or not is_stored(job) or job.at.program.contains(*CLEARS_STORE):
         return None
     if call.arguments.get("id", 3 if call.name == "scheduled_job" else 4) is None:
@@ -124,14 +124,14 @@ def _added_again(job: Declaration, call: Call) -> Fault | None:
     return fault_at(job.at, rules.STORED_JOB_READDED, message, detail, "give it an `id` and replace_existing=True")
 
 
-def _cron_triggers(call: Call) -> list[CallResult]:
+def _cron_triggers(call: CallSite) -> list[CallResult]:
     """The trigger objects that it may be given."""
     trigger = call.arguments.get("trigger", 0 if call.name == "scheduled_job" else 1)
     made = [choice for choice in alternatives(trigger) if isinstance(choice, CallResult)]
     return [choice for choice in made if choice.package == "apscheduler" and "CronTrigger" in choice.made_by]
 
 
-def _zone_ignored(job: Declaration, call: Call) -> Fault | None:
+def _zone_ignored(job: PythonJob, call: CallSite) -> Fault | None:
     schedules = [schedule for schedule in map(read_trigger, _cron_triggers(call)) if schedule]
     if not any(not schedule.timezone and _depends_on_zone(schedule) for schedule in schedules):
         return None
@@ -152,12 +152,12 @@ def _zone_ignored(job: Declaration, call: Call) -> Fault | None:
     )
 
 
-def _depends_on_zone(schedule: Schedule) -> bool:
+def _depends_on_zone(schedule: ScheduleSpec) -> bool:
     """`5 * * * *` is the same in nearly any zone."""
     return not isinstance(schedule.times, str) or set(schedule.times.split()[-4:]) != {"*"}
 
 
-def _weekday_numbers(job: Declaration, call: Call) -> Fault | None:
+def _weekday_numbers(job: PythonJob, call: CallSite) -> Fault | None:
     times = job.schedule.times
     if not isinstance(times, str) or not any(made.made_by.endswith(".from_crontab") for made in _cron_triggers(call)):
         return None

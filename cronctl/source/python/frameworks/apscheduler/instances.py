@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cronctl.source.python.lang.arguments import arguments_of
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.classes import library_class
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.settings import settings_named, value_given
 from cronctl.source.python.lang.syntax import call_of, enclosing_function, is_field, name_of
@@ -55,7 +55,7 @@ def schedulers(expr: Expr | None) -> list[CallResult]:
     return found
 
 
-def instance_of(call: Call) -> Expr | None:
+def instance_of(call: CallSite) -> Expr | None:
     """Where the scheduler that is called is made, if that is known."""
     places = {made.at.root.at(made.at.node) for made in schedulers(call.receiver)}
     if len(places) == 1:
@@ -63,7 +63,7 @@ def instance_of(call: Call) -> Expr | None:
     return None
 
 
-def scheduler_zone(call: Call) -> Text:
+def scheduler_zone(call: CallSite) -> Text:
     """The zone of the scheduler that is called or, where that cannot be told, of all the project's schedulers."""
     instances = schedulers(call.receiver)
     configurations = [found for found in _configurations(call.at.program) if found.may_apply_to(instances)]
@@ -92,7 +92,7 @@ def _may_come_after(configuration: Expr, job: Expr) -> bool:
     return configuring_function is not None and adding_function is None
 
 
-def _initial_zone(call: Call, instances: list[CallResult]) -> Text:
+def _initial_zone(call: CallSite, instances: list[CallResult]) -> Text:
     if instances and all(made.package == "apscheduler" for made in instances):
         return agreed_zone(((call.at.module.path, _zone_given(made.arguments, made.at)) for made in instances), call.at)
     if instances and isinstance(instances[0].callee, Definition):  # class Own(BackgroundScheduler)
@@ -117,13 +117,13 @@ def _zone_given(arguments: Arguments, at: Expr) -> Text:
 
 
 @memoized
-def _constructed_zones(program: Program) -> list[ZoneSetting]:
+def _constructed_zones(program: PythonProgram) -> list[ZoneSetting]:
     calls = [call for kind in SCHEDULER_KINDS for call in calls_of(program, f"{kind}Scheduler")]
     return [(made.at.module.path, _zone_given(made.arguments, made.at)) for call in calls for made in schedulers(call)]
 
 
 @memoized
-def _configurations(program: Program) -> list[ZoneChange]:
+def _configurations(program: PythonProgram) -> list[ZoneChange]:
     found = []
     for path in program.files.containing("chedule"):
         if not MAY_CONFIGURE.search(program.files.sources[path]):

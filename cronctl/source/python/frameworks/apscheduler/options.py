@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.frameworks.apscheduler.instances import schedulers
 from cronctl.source.python.frameworks.apscheduler.starting import calls_on_scheduler
 from cronctl.source.python.lang.values import CallResult, DictValue, Value, as_unknown
@@ -12,7 +12,7 @@ from cronctl.source.spec import Every
 PERSISTENT_STORE = re.compile(r"sqlalchemy|redis|mongodb|django|rethinkdb|zookeeper|etcd")
 
 
-def scheduler_of(job: Declaration) -> CallResult | None:
+def scheduler_of(job: PythonJob) -> CallResult | None:
     """The call that makes it, where its keywords are all that configures it."""
     made = schedulers(job.call.receiver) if job.call else []
     if len(made) != 1 or made[0].package != "apscheduler" or made[0].arguments.get("gconfig", 0) is not None:
@@ -22,7 +22,7 @@ def scheduler_of(job: Declaration) -> CallResult | None:
     return made[0]
 
 
-def component(job: Declaration, kind: str) -> str | None:
+def component(job: PythonJob, kind: str) -> str | None:
     """The type of the job's "jobstore" or "executor", in lower case. Empty for the default one, None if unknown."""
     scheduler = scheduler_of(job)
     if not scheduler or not job.call:
@@ -47,17 +47,17 @@ def default_grace(scheduler: CallResult) -> Value:
     return _item(scheduler, "job_defaults", "misfire_grace_time")
 
 
-def is_stored(job: Declaration) -> bool:
+def is_stored(job: PythonJob) -> bool:
     return PERSISTENT_STORE.search(component(job, "jobstore") or "") is not None
 
 
-def replaces_existing(job: Declaration) -> Value:
+def replaces_existing(job: PythonJob) -> Value:
     if not job.call or job.call.name == "scheduled_job":
         return True
     return job.call.arguments.get("replace_existing")
 
 
-def with_anchor(job: Declaration) -> Declaration:
+def with_anchor(job: PythonJob) -> PythonJob:
     """An interval counts from each boot, unless it is given a first time or its store keeps the next one."""
     if not isinstance(job.schedule.times, Every) or not job.call:
         return job

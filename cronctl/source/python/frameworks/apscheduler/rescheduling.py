@@ -3,17 +3,17 @@
 from dataclasses import replace
 
 from cronctl.schedulers import APSCHEDULER
-from cronctl.source.python.declarations import Declaration, Schedule
+from cronctl.source.python.declarations import PythonJob, ScheduleSpec
 from cronctl.source.python.frameworks.apscheduler.instances import instance_of
-from cronctl.source.python.lang.call_sites import Call
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.call_sites import CallSite
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import last_name
 from cronctl.source.python.lang.values import CallResult, Value, as_text, non_null_alternatives
 from cronctl.source.python.wrappers import declared_by
 from cronctl.source.spec import Unknown, UnknownKind
 
 
-def after_rescheduling(program: Program, jobs: list[Declaration]) -> list[Declaration]:
+def after_rescheduling(program: PythonProgram, jobs: list[PythonJob]) -> list[PythonJob]:
     """A job that a change names has no known schedule. A change that may mean any job is noted on them all."""
     changes = []
     for name in ("reschedule_job", "modify_job"):
@@ -27,32 +27,32 @@ def after_rescheduling(program: Program, jobs: list[Declaration]) -> list[Declar
     return [_after(job, by_target, of_any_job) for job in jobs]
 
 
-def _target(change: Declaration) -> object:
+def _target(change: PythonJob) -> object:
     """Where the job that it changes is added, or else that job's id."""
     if isinstance(change.task_value, CallResult):
         return change.task_value.at.location
     return change.name
 
 
-def _after(job: Declaration, by_target: dict[object, Declaration], of_any_job: list[Declaration]) -> Declaration:
+def _after(job: PythonJob, by_target: dict[object, PythonJob], of_any_job: list[PythonJob]) -> PythonJob:
     if job.schedule.unknown:
         return job
     change = by_target.get(job.at.location) or by_target.get(job.listed_name)
     if change:
         reason = f"it starts as {job.schedule.describe()}, and {change.at.place} reschedules it"
-        return replace(job, schedule=Schedule(job.schedule.dialect, Unknown(UnknownKind.CHANGED, reason)))
+        return replace(job, schedule=ScheduleSpec(job.schedule.dialect, Unknown(UnknownKind.CHANGED, reason)))
     for change in of_any_job:
         if not change.instance or not job.instance or change.instance == job.instance:
             return job.with_caveat(f"{change.at.place} may reschedule it")
     return job
 
 
-def _on_scheduler(call: Call) -> Declaration | None:
+def _on_scheduler(call: CallSite) -> PythonJob | None:
     """`scheduler.reschedule_job("bill", ...)`. Flask's calls the argument `id`."""
     return _change(call, job_id=call.arguments.get("job_id", 0) or call.arguments.get("id"))
 
 
-def _on_job(call: Call) -> Declaration | None:
+def _on_job(call: CallSite) -> PythonJob | None:
     """`job.reschedule(...)`, where the job is what `add_job` or `get_job` returned."""
     if not call.receiver:
         return None
@@ -66,16 +66,16 @@ def _on_job(call: Call) -> Declaration | None:
     return None
 
 
-def _change(call: Call, job_id: Value = None, added: CallResult | None = None) -> Declaration | None:
+def _change(call: CallSite, job_id: Value = None, added: CallResult | None = None) -> PythonJob | None:
     """A change has the form of a job so that it is followed through wrappers, with its id in the schedule's place."""
     if call.name.startswith("modify") and not call.arguments.find("trigger"):
         return None
     name = as_text(job_id, call.at)
-    return Declaration(
+    return PythonJob(
         at=call.at,
         via=call.name,
         scheduler=APSCHEDULER,
-        schedule=Schedule(None, name or ""),
+        schedule=ScheduleSpec(None, name or ""),
         name=name,
         task=call.at.with_value(added),
         instance=instance_of(call),

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from cronctl.jobs import Place, State
 from cronctl.source.python.conditions import all_of, conditions_of
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.frameworks.apscheduler.instances import instance_of, schedulers
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.syntax import ancestors, enclosing_function, is_conditional, line, one_line
 from cronctl.source.python.lang.values import Expr
@@ -20,7 +20,7 @@ NAMES_SCHEDULER = re.compile(rb"(?i)apscheduler|sched\w*(?:\(\))?\.start\(")
 TAKES_LOCK = re.compile(rb"(?:flock|lockf|[._]lock|lock\.acquire|FileLock|setnx)(?=\()|bind(?=\(\()|\bnx=True")
 
 
-def with_start(job: Declaration) -> Declaration:
+def with_start(job: PythonJob) -> PythonJob:
     starts = calls_on_scheduler(job, "start")
     job = replace(job, started_at=tuple(Place(start.at.module.path, line(start.at.node)) for start in starts))
     conditions = [conditions_of(start.at) or _locks_before(start.at) for start in starts]
@@ -54,7 +54,7 @@ def _locks_before(start: Expr) -> list[str]:
     return found
 
 
-def calls_on_scheduler(job: Declaration, method: str) -> list[Call]:
+def calls_on_scheduler(job: PythonJob, method: str) -> list[CallSite]:
     """The calls of a method that may be made on this job's scheduler."""
     calls = _calls_on_schedulers(job.at.program, method)
     if not job.instance:
@@ -63,16 +63,16 @@ def calls_on_scheduler(job: Declaration, method: str) -> list[Call]:
 
 
 @memoized
-def _calls_on_schedulers(program: Program, method: str) -> list[Call]:
+def _calls_on_schedulers(program: PythonProgram, method: str) -> list[CallSite]:
     files = program.files
     paths = files.containing(f".{method}(")
     if method == "start":  # threads, timers and servers have one too
         paths = [path for path in paths if NAMES_SCHEDULER.search(files.sources[path])]
-    calls = [Call.of(call) for call in calls_of(program, method, paths)]
+    calls = [CallSite.of(call) for call in calls_of(program, method, paths)]
     return [call for call in calls if _is_on_scheduler(call)]
 
 
-def _is_on_scheduler(call: Call) -> bool:
+def _is_on_scheduler(call: CallSite) -> bool:
     if not call.receiver:
         return False
     if schedulers(call.receiver):
@@ -80,5 +80,5 @@ def _is_on_scheduler(call: Call) -> bool:
     return not call.is_project_function and "sched" in call.receiver.text.rpartition(".")[2].lower()
 
 
-def _paused(job: Declaration, code: str) -> Declaration:
+def _paused(job: PythonJob, code: str) -> PythonJob:
     return replace(job, state=State.PAUSED, condition=code, why_unregistered=f"it is added paused, with `{code}`")

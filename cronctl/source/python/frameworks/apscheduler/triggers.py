@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from cronctl.schedule import DIALECTS
-from cronctl.source.python.declarations import Schedule, cron_schedule, interval_schedule
+from cronctl.source.python.declarations import ScheduleSpec, cron_schedule, interval_schedule
 from cronctl.source.python.lang.operators import compute
 from cronctl.source.python.lang.values import Arguments, CallResult, Expr, Value, alternatives, as_scalar
 from cronctl.source.python.schedule_objects import cron_fields, from_fields
@@ -21,7 +21,7 @@ TRIGGER_KEYWORDS = {
 }
 
 
-def read_trigger(made: CallResult) -> Schedule | None:
+def read_trigger(made: CallResult) -> ScheduleSpec | None:
     if made.package != "apscheduler":
         return None
     arguments, at = made.arguments, made.at
@@ -38,18 +38,18 @@ def read_trigger(made: CallResult) -> Schedule | None:
                 schedule = replace(schedule, dialect="apscheduler-crontab")
             return replace(schedule, timezone=zone_name(arguments.get("timezone", 1), at))
         case "OrTrigger" | "AndTrigger" | "CalendarIntervalTrigger":
-            return Schedule(
+            return ScheduleSpec(
                 "apscheduler", at.unknown("is equal to no cron string or interval", UnknownKind.UNSUPPORTED)
             )
     return None
 
 
-def cron_trigger(arguments: Arguments, at: Expr) -> Schedule:
+def cron_trigger(arguments: Arguments, at: Expr) -> ScheduleSpec:
     schedule = from_fields("apscheduler", cron_fields("apscheduler", arguments, at))
     return _with_options(schedule, arguments, CRON_FIELD_COUNT, at)
 
 
-def interval_trigger(arguments: Arguments, at: Expr) -> Schedule:
+def interval_trigger(arguments: Arguments, at: Expr) -> ScheduleSpec:
     units = {unit: as_scalar(arguments.get(unit, position), at) or 0 for position, unit in enumerate(INTERVAL_UNITS)}
     length = compute(timedelta, at, **units) or 1  # APScheduler takes an interval of nothing for one second
     return _with_options(interval_schedule("apscheduler", length, at), arguments, len(INTERVAL_UNITS), at)
@@ -63,7 +63,7 @@ def fires_once(trigger: Value) -> bool:
     return True
 
 
-def _with_options(schedule: Schedule, arguments: Arguments, first_position: int, at: Expr) -> Schedule:
+def _with_options(schedule: ScheduleSpec, arguments: Arguments, first_position: int, at: Expr) -> ScheduleSpec:
     start, end, zone, jitter = (arguments.get(name, index) for index, name in enumerate(COMMON_OPTIONS, first_position))
     if schedule.unknown and zone == schedule.unknown:  # one `**options` hides both, which is said once
         return schedule

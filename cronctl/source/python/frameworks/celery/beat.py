@@ -9,13 +9,13 @@ from tree_sitter import Node
 
 from cronctl.jobs import Sign
 from cronctl.schedulers import CELERY
-from cronctl.source.python.declarations import Declaration, Evidence, Schedule
+from cronctl.source.python.declarations import LintSign, PythonJob, ScheduleSpec
 from cronctl.source.python.frameworks.celery.entries import at_callers, entry_lookalikes, read_entry
 from cronctl.source.python.lang.aliases import mutations_from
 from cronctl.source.python.lang.flow import iterations
 from cronctl.source.python.lang.mutations import added_entries, removed_key
 from cronctl.source.python.lang.names import defined_in
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.scopes import direct_mutation
 from cronctl.source.python.lang.settings import setting_reference, value_given
 from cronctl.source.python.lang.syntax import (
@@ -29,10 +29,10 @@ from cronctl.source.python.lang.syntax import (
 )
 from cronctl.source.python.lang.values import (
     CallResult,
+    DictEntry,
     DictValue,
-    Entry,
     Expr,
-    External,
+    ExternalName,
     Scalar,
     UnreadPart,
     alternatives,
@@ -46,7 +46,7 @@ SETTINGS = ("beat_schedule", "BEAT_SCHEDULE", "CELERY_BEAT_SCHEDULE", "CELERYBEA
 JobKey = tuple[object, ...]  # where an entry is written, and its name
 
 
-def find_entries(program: Program, by_calls: list[Declaration]) -> list[Declaration]:
+def find_entries(program: PythonProgram, by_calls: list[PythonJob]) -> list[PythonJob]:
     """`by_calls` are the jobs that calls declare, which may be made from a dict of entries."""
     uses = [use for name in SETTINGS for mention in mentions(program, name) for use in iterations(mention)]
     beat = BeatSchedule(uses)
@@ -66,9 +66,9 @@ class BeatSchedule:
 
     def __init__(self, uses: list[Expr]) -> None:
         self.uses = uses
-        self.jobs: dict[JobKey, Declaration] = {}
-        self.entries: dict[JobKey, Entry] = {}
-        self.unlisted: dict[object, Declaration] = {}  # a row for each part of the dict that cannot be read
+        self.jobs: dict[JobKey, PythonJob] = {}
+        self.entries: dict[JobKey, DictEntry] = {}
+        self.unlisted: dict[object, PythonJob] = {}  # a row for each part of the dict that cannot be read
         self.keys_by_name: dict[str, list[JobKey]] = defaultdict(list)
         self.last_assigned: dict[object, list[JobKey]] = {}  # what each `x.beat_schedule` was last given
         self.variables_read: set[tuple[Expr, str]] = set()
@@ -117,7 +117,7 @@ class BeatSchedule:
                 inner = mutation.of_item()
                 if not inner.is_within_item and added_entries(inner).get("schedule") is not None:
                     why = Unknown(UnknownKind.CHANGED, f"{mutation.at.place} changes it")
-                    self._amend(self._named(mutation.keys[0]), schedule=Schedule("celery", why))
+                    self._amend(self._named(mutation.keys[0]), schedule=ScheduleSpec("celery", why))
                 continue
             removed = removed_key(mutation)
             if removed:  # del conf.beat_schedule["nightly"]
@@ -127,7 +127,7 @@ class BeatSchedule:
                     others = [key for key in self._named(entry.key) if self.entries[key].key.node != entry.key.node]
                     self._may_be_dropped(others, by=mutation.at)
 
-    def read_lookalike(self, entry: Entry, declared: set[tuple[str | None, Schedule]]) -> None:
+    def read_lookalike(self, entry: DictEntry, declared: set[tuple[str | None, ScheduleSpec]]) -> None:
         """What looks like an entry, but was not seen to reach the setting."""
         if as_dict(entry.value).by_key["schedule"].node in self.schedules_read:
             return
@@ -151,7 +151,7 @@ class BeatSchedule:
             return False
         if name == "beat_schedule" and _is_app_configuration(source):
             return True
-        if isinstance(source.value, External):  # from shared_library import beat_schedule
+        if isinstance(source.value, ExternalName):  # from shared_library import beat_schedule
             return False
         for other in self.uses:
             value = value_given(other)
@@ -194,10 +194,10 @@ class BeatSchedule:
                 job = replace(job, registered=None, why_unregistered="entries that cannot be listed may replace it")
             if winner.key.node != entry.key.node and _written_in(winner) == _written_in(entry):
                 message = f"line {line(winner.key.node)} has the same key, and replaces this entry"
-                job = replace(job, evidence=(Evidence(Sign.REPEATED_KEY, message),))
+                job = replace(job, evidence=(LintSign(Sign.REPEATED_KEY, message),))
             self._keep(job, entry, is_final=is_final)
 
-    def _keep(self, job: Declaration, entry: Entry, *, is_final: bool) -> None:
+    def _keep(self, job: PythonJob, entry: DictEntry, *, is_final: bool) -> None:
         """One entry may be reached many times. The final values of two settings modules must agree on it."""
         key = (job.at.location, job.listed_name)
         if key not in self.jobs:
@@ -206,15 +206,15 @@ class BeatSchedule:
         self.entries[key] = entry
         if is_final and self.jobs[key].schedule != job.schedule:
             why = Unknown(UnknownKind.CONDITIONAL, "it is changed by some of the settings and not by others")
-            self._amend([key], schedule=Schedule("celery", why))
+            self._amend([key], schedule=ScheduleSpec("celery", why))
         elif job.registered:
             self._amend([key], registered=True)
 
 
-def _unlisted(use: Expr, part: UnreadPart) -> Declaration:
+def _unlisted(use: Expr, part: UnreadPart) -> PythonJob:
     name = _setting_name(use)
     why = Unknown(UnknownKind.UNLISTED, f"it may hold entries that cannot be listed: {part.why.reason}")
-    return Declaration(at=use, via=name, scheduler=CELERY, schedule=Schedule("celery", why), name=name, runs_as=())
+    return PythonJob(at=use, via=name, scheduler=CELERY, schedule=ScheduleSpec("celery", why), name=name, runs_as=())
 
 
 def _setting_name(use: Expr) -> str:
@@ -233,7 +233,7 @@ def _setting_read_by(expr: Expr) -> str | None:
             value = expr.value
             if isinstance(value, CallResult):
                 return _setting_read_by(value.at)
-            name = value.name.rpartition(".")[2] if isinstance(value, External) else last_name(expr.node)
+            name = value.name.rpartition(".")[2] if isinstance(value, ExternalName) else last_name(expr.node)
         case "subscript":  # config["BEAT_SCHEDULE"]
             name = expr.field("subscript").value
         case "call" if last_name(expr.node) == "copy":  # conf.beat_schedule.copy()
@@ -248,12 +248,12 @@ def _setting_read_by(expr: Expr) -> str | None:
 
 def _is_app_configuration(source: Expr) -> bool:
     """`app.conf.beat_schedule` starts empty, and holds only what is given to it."""
-    if isinstance(source.value, External):
+    if isinstance(source.value, ExternalName):
         return source.value.name.startswith("celery.")
     return "conf.beat_schedule" in source.text
 
 
-def _slot(entry: Entry) -> object:
+def _slot(entry: DictEntry) -> object:
     """Equal for the entries of which the last replaces the others."""
     key = unwrap_enum(entry.key.value)
     if isinstance(key, Scalar):
@@ -261,7 +261,7 @@ def _slot(entry: Entry) -> object:
     return entry
 
 
-def _written_in(entry: Entry) -> Node:
+def _written_in(entry: DictEntry) -> Node:
     """The dict or call in which its key is written."""
     outer = parent(entry.key.node)
     if outer.type == "pair":

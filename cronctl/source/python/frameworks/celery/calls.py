@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from cronctl.schedulers import CELERY
-from cronctl.source.python.declarations import Declaration, Schedule, block_of
+from cronctl.source.python.declarations import PythonJob, ScheduleSpec, block_of
 from cronctl.source.python.frameworks.celery.rows import database_rows
 from cronctl.source.python.frameworks.celery.schedules import beat_schedule, read_schedule
 from cronctl.source.python.lang.arguments import arguments_of
-from cronctl.source.python.lang.call_sites import Call
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.call_sites import CallSite
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.settings import settings_named
 from cronctl.source.python.lang.syntax import enclosing_function, enclosing_scope, last_name, one_line, text
 from cronctl.source.python.lang.values import Arguments, CallResult, Definition, Expr, Text
@@ -19,7 +19,7 @@ SIGNATURE_METHODS = ("s", "si", "signature", "subtask", "set")
 MISTAKEN_FOR_SIG = ("signature", "task", "func", "function")
 
 
-def find_calls(program: Program) -> list[Declaration]:
+def find_calls(program: PythonProgram) -> list[PythonJob]:
     jobs = declared_by(program, "add_periodic_task", _add_periodic_task)
     jobs += declared_by(program, "periodic_task", _periodic_task)
     if program.contains("PeriodicTask"):
@@ -27,12 +27,12 @@ def find_calls(program: Program) -> list[Declaration]:
     return jobs + declared_by(program, "RedBeatSchedulerEntry", _redbeat_entry)
 
 
-def _schedule(call: Call, keyword: str, position: int) -> Schedule:
+def _schedule(call: CallSite, keyword: str, position: int) -> ScheduleSpec:
     written = call.arguments.find(keyword, position) or call.at
     return beat_schedule(call.arguments.get(keyword, position), written, call.site)
 
 
-def _add_periodic_task(call: Call) -> Declaration | None:
+def _add_periodic_task(call: CallSite) -> PythonJob | None:
     arguments, at = call.arguments, call.at
     signature = arguments.find("sig", 1)
     if call.is_project_function:
@@ -49,7 +49,7 @@ def _add_periodic_task(call: Call) -> Declaration | None:
     runs_as = None
     if signature and not name and is_direct and not has_task_arguments:
         runs_as = (one_line(signature.node),)  # the entry's key is then its signature
-    return Declaration(
+    return PythonJob(
         at=at,
         via="add_periodic_task",
         scheduler=CELERY,
@@ -68,7 +68,7 @@ def _queue_set_on(signature: Expr | None) -> Text:
     """`bill.s().set(queue="slow")`."""
     if not signature or signature.node.type != "call" or last_name(signature.node) != "set":
         return None
-    return Call.of(signature).text("queue") or _queue_set_on(signature.field("function").field("object"))
+    return CallSite.of(signature).text("queue") or _queue_set_on(signature.field("function").field("object"))
 
 
 def _signature_arguments(signature: Expr | None) -> Arguments | None:
@@ -100,14 +100,14 @@ def _task_of(signature: Expr) -> Expr:
     return signature
 
 
-def _periodic_task(call: Call) -> Declaration | None:
+def _periodic_task(call: CallSite) -> PythonJob | None:
     run_every = call.arguments.get("run_every", 0)
     if run_every is None or is_of_other_library(run_every, "celery"):
         return None
     is_celerys = call.external_name.startswith("celery.") or call.arguments.find("run_every")
     if not is_celerys and not schedule_object(run_every, read_schedule):
         return None
-    return Declaration(
+    return PythonJob(
         at=call.at,
         via="@periodic_task",
         scheduler=CELERY,
@@ -118,20 +118,20 @@ def _periodic_task(call: Call) -> Declaration | None:
     )
 
 
-def _task_classes(program: Program) -> Iterator[Declaration]:
+def _task_classes(program: PythonProgram) -> Iterator[PythonJob]:
     """`class Bill(PeriodicTask): run_every = 60`."""
     for mention, value in settings_named(program, "run_every"):
         cls = mention.at(enclosing_scope(mention.node))
         if "Task" in text(cls.node.child_by_field_name("superclasses")) and value.value is not None:
             schedule = beat_schedule(value.value, value, mention)
             task = cls.with_value(Definition(cls))
-            yield Declaration(at=mention, via="run_every", scheduler=CELERY, schedule=schedule, task=task)
+            yield PythonJob(at=mention, via="run_every", scheduler=CELERY, schedule=schedule, task=task)
 
 
-def _redbeat_entry(call: Call) -> Declaration | None:
+def _redbeat_entry(call: CallSite) -> PythonJob | None:
     if call.arguments.get("schedule", 2) is None:
         return None
-    return Declaration(
+    return PythonJob(
         at=call.at,
         via="RedBeatSchedulerEntry",
         scheduler=CELERY,

@@ -7,14 +7,14 @@ from cronctl.source.python.lang.arguments import arguments_of, dict_from
 from cronctl.source.python.lang.classes import inherited_values, library_class
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.names import defined_in, import_module, module_attribute, module_code
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.values import (
     CallResult,
     Definition,
     DictValue,
     Expr,
-    External,
+    ExternalName,
     ModuleValue,
     Text,
     Value,
@@ -23,7 +23,7 @@ from cronctl.source.python.lang.values import (
 
 # The calls that take a configuration object, with the keyword and position of that argument.
 CONFIGURING_CALLS = {"config_from_object": ("obj", 0), "add_defaults": ("fun", 0), "Celery": ("config_source", None)}
-DJANGO_SETTINGS = ("django.conf:settings", "django.conf.settings", External("django.conf.settings"))
+DJANGO_SETTINGS = ("django.conf:settings", "django.conf.settings", ExternalName("django.conf.settings"))
 DEFAULT_SETTINGS_MODULE = re.compile(rb"""DJANGO_SETTINGS_MODULE["']\]?\s*[,=]\s*["']([\w.]+)["']""")
 APP_SUBCLASS = re.compile(rb"class (\w+)\((?:celery\.)?Celery\)")
 
@@ -52,7 +52,7 @@ class Configuration(NamedTuple):
 
 
 @memoized
-def apps(program: Program) -> list[CallResult]:
+def apps(program: PythonProgram) -> list[CallResult]:
     """Each `Celery(...)`, and each instance of the project's own subclass."""
     files = program.files
     subclasses = [name for path in files.containing("Celery)") for name in APP_SUBCLASS.findall(files.sources[path])]
@@ -66,7 +66,7 @@ def apps(program: Program) -> list[CallResult]:
 
 
 @memoized
-def configurations(program: Program) -> list[Configuration]:
+def configurations(program: PythonProgram) -> list[Configuration]:
     found = []
     for method, (keyword, position) in CONFIGURING_CALLS.items():
         telling_word = keyword if position is None else method
@@ -83,7 +83,7 @@ def configurations(program: Program) -> list[Configuration]:
 
 
 @memoized
-def updates(program: Program) -> list[tuple[Expr, DictValue]]:
+def updates(program: PythonProgram) -> list[tuple[Expr, DictValue]]:
     """Each `app.conf.update(...)`, with what it sets."""
     calls = calls_of(program, "update", program.files.containing("conf.update("))
     return [(call, dict_from(arguments_of(call), call)) for call in calls if is_conf(call.field("function"))]
@@ -92,7 +92,7 @@ def updates(program: Program) -> list[tuple[Expr, DictValue]]:
 def is_conf(attribute: Expr) -> bool:
     """For `app.conf.name` and `app.conf["name"]`."""
     owner = attribute.children()[0]
-    return owner.text.endswith(".conf") or owner.value == External("celery.Celery().conf")
+    return owner.text.endswith(".conf") or owner.value == ExternalName("celery.Celery().conf")
 
 
 def in_same_application(first: Expr, second: Expr) -> bool:

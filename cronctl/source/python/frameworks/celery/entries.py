@@ -7,16 +7,16 @@ from datetime import timedelta
 
 from cronctl import rules
 from cronctl.schedulers import CELERY
-from cronctl.source.python.declarations import Declaration, fault_at
+from cronctl.source.python.declarations import PythonJob, fault_at
 from cronctl.source.python.frameworks.celery.schedules import beat_schedule, read_schedule
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.flow import iterations
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import assignment_target, enclosing_function, is_field
 from cronctl.source.python.lang.values import (
     Arguments,
+    DictEntry,
     DictValue,
-    Entry,
     Expr,
     Scalar,
     Value,
@@ -40,7 +40,7 @@ ENTRY_KEYS = (
 OTHER_SCHEDULERS = ("django_celery_beat", "djcelery", "redbeat", "beat_scheduler", "BEAT_SCHEDULER", "celery.beat")
 
 
-def read_entry(entry: Entry, via: str, *, is_certain: bool) -> Declaration:
+def read_entry(entry: DictEntry, via: str, *, is_certain: bool) -> PythonJob:
     at, body = entry.key, as_dict(entry.value)
     choices = non_null_alternatives(entry.value.value)
     if len(choices) == 1 and isinstance(choices[0], DictValue):  # {...} if enabled else None
@@ -49,7 +49,7 @@ def read_entry(entry: Entry, via: str, *, is_certain: bool) -> Declaration:
     if len(choices) > 1:
         schedule = one_of(map(_schedule_of, choices), entry.value)
     options = body.get("options")
-    return Declaration(
+    return PythonJob(
         at=at,
         via=via,
         scheduler=CELERY,
@@ -57,14 +57,14 @@ def read_entry(entry: Entry, via: str, *, is_certain: bool) -> Declaration:
         task=body.by_key.get("task"),
         name=as_text(at.value, at),
         lane=as_text(options.get("queue"), at) if isinstance(options, DictValue) else None,
-        call=Call(at, None, Arguments(keywords=body), at),
+        call=CallSite(at, None, Arguments(keywords=body), at),
         passes=None if body.unknown_keys else passed_arguments(body.by_key.get("args"), body.by_key.get("kwargs")),
         registered=is_certain or None,
         why_unregistered=None if enclosing_function(at.node) else "it depends on which settings are in use",
     )
 
 
-def with_keys_checked(job: Declaration) -> Declaration:
+def with_keys_checked(job: PythonJob) -> PythonJob:
     """For an entry that reaches beat as it is written. Other schedulers than Celery's own take more keys."""
     if not job.call or not job.registered:
         return job
@@ -78,22 +78,22 @@ def with_keys_checked(job: Declaration) -> Declaration:
     return replace(job.with_fault(fault), invalid=why)
 
 
-def at_callers(job: Declaration, entry: Entry) -> list[Declaration]:
+def at_callers(job: PythonJob, entry: DictEntry) -> list[PythonJob]:
     """A function that makes an entry of its parameters declares one for each of its calls."""
     unknown = job.schedule.unknown
     in_one_function = enclosing_function(entry.key.node) == enclosing_function(entry.value.node)
     if not unknown or not unknown.needs or entry.key.module is not entry.value.module or not in_one_function:
         return [job]
 
-    def read(call: Call) -> Declaration:
+    def read(call: CallSite) -> PythonJob:
         body = call.at.at(entry.value.node)
         key = _key_of(body) if entry.key.node == body.node else replace(entry.key, frame=call.at.frame)
-        return read_entry(Entry(key, body), job.via, is_certain=False)
+        return read_entry(DictEntry(key, body), job.via, is_certain=False)
 
     return [found for jobs in follow([job.at], "", read).values() for found in jobs] or [job]
 
 
-def entry_lookalikes(program: Program) -> Iterator[Entry]:
+def entry_lookalikes(program: PythonProgram) -> Iterator[DictEntry]:
     """Each dict, wherever it is, with a task and a schedule that Celery would take."""
     files = program.files
     paths = [path for path in files.containing("schedule") if TASK_KEY.search(files.sources[path])]
@@ -104,7 +104,7 @@ def entry_lookalikes(program: Program) -> Iterator[Entry]:
             bodies = iterations(key.parent.parent.parent)
         else:
             continue
-        yield from (Entry(_key_of(body), body) for body in bodies if _is_entry(body))
+        yield from (DictEntry(_key_of(body), body) for body in bodies if _is_entry(body))
 
 
 def _schedule_of(body: Value) -> Value:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from cronctl import rules
 from cronctl.jobs import Fault
-from cronctl.source.python.declarations import Declaration, fault_at
+from cronctl.source.python.declarations import PythonJob, fault_at
 from cronctl.source.python.frameworks.celery.beat import SETTINGS
 from cronctl.source.python.frameworks.celery.configuration import (
     Configuration,
@@ -21,7 +21,7 @@ from cronctl.source.python.frameworks.celery.signals import already_sent, connec
 from cronctl.source.python.frameworks.celery.startup import runs_before, startup
 from cronctl.source.python.lang.aliases import mutations_from
 from cronctl.source.python.lang.mutations import added_entries
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.scopes import direct_mutation
 from cronctl.source.python.lang.settings import setting_reference, value_given
 from cronctl.source.python.lang.syntax import (
@@ -40,7 +40,7 @@ MAYBE_SCHEDULED = "{jobs} may never be scheduled"
 
 
 @dataclass(frozen=True)
-class Source:
+class EntrySource:
     """One way in which entries are offered to beat."""
 
     at: Expr
@@ -54,7 +54,7 @@ class Source:
         return {entry.key.location for entry in self.entries.entries}
 
 
-def with_loading(program: Program, jobs: list[Declaration]) -> list[Declaration]:
+def with_loading(program: PythonProgram, jobs: list[PythonJob]) -> list[PythonJob]:
     """`registered` stays true only where the way into beat has been followed."""
     if not jobs:
         return []
@@ -64,13 +64,13 @@ def with_loading(program: Program, jobs: list[Declaration]) -> list[Declaration]
 
 
 class Beat:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: PythonProgram) -> None:
         self.program = program
         self.apps = apps(program)
         self.uses = [use for name in SETTINGS for use in mentions(program, name)]
         self.sources = [*self._configured(), *self._assigned()]
 
-    def judge_entry(self, job: Declaration) -> Declaration:
+    def judge_entry(self, job: PythonJob) -> PythonJob:
         sources = [source for source in self.sources if job.at.location in source.locations]
         if not sources:
             return self._judge_stray(job)
@@ -82,7 +82,7 @@ class Beat:
             return _in_doubt(job, "it was not shown that beat loads it")
         return _lost(job, next(filter(None, faults)))
 
-    def judge_call(self, job: Declaration) -> Declaration:
+    def judge_call(self, job: PythonJob) -> PythonJob:
         """`add_periodic_task`, in a module or in a signal's handler."""
         if job.via != "add_periodic_task" or not self.apps:
             return job
@@ -105,7 +105,7 @@ class Beat:
             return replace(job, registered=True)
         return job
 
-    def _configured(self) -> Iterator[Source]:
+    def _configured(self) -> Iterator[EntrySource]:
         for configuration in configurations(self.program):
             for name in SETTINGS:
                 if configuration.is_django and name.islower():  # Django's settings keep only capitals
@@ -113,25 +113,25 @@ class Beat:
                 for value in configuration.held(name):
                     yield from _sources(configuration, name, value)
 
-    def _assigned(self) -> Iterator[Source]:
+    def _assigned(self) -> Iterator[EntrySource]:
         given = [(app.at, app.arguments.keywords) for app in self.apps] + updates(self.program)
         for at, settings in given:  # app.conf.update(beat_schedule={...})
             for name in SETTINGS:
                 if name in settings.by_key:
-                    yield Source(at, name, as_dict(settings.by_key[name]))
+                    yield EntrySource(at, name, as_dict(settings.by_key[name]))
         for use in self.uses:
             reference, value, name = setting_reference(use), value_given(use), use.text.strip("\"'")
             if reference == use or not is_conf(reference):
                 continue
             if value:  # app.conf.beat_schedule = {...}
-                yield Source(use, name, as_dict(value))
+                yield EntrySource(use, name, as_dict(value))
             elif is_field(reference.node, "augmented_assignment", "left"):
-                yield Source(use, name, as_dict(reference.parent.field("right")), is_added=True)
+                yield EntrySource(use, name, as_dict(reference.parent.field("right")), is_added=True)
             else:
                 for mutation in mutations_from(reference):
-                    yield Source(use, name, added_entries(mutation), is_added=True)
+                    yield EntrySource(use, name, added_entries(mutation), is_added=True)
 
-    def _judge_stray(self, job: Declaration) -> Declaration:
+    def _judge_stray(self, job: PythonJob) -> PythonJob:
         """An entry that was not seen to be offered to beat. The environment may choose its settings."""
         own = [found for found in configurations(self.program) if in_same_application(found.at, job.at)]
         has_app = any(in_same_application(app.at, job.at) for app in self.apps)
@@ -142,11 +142,11 @@ class Beat:
                 return _lost(job, _only_likely(faults[0]))
         return _in_doubt(job, "it depends on which settings are in use")
 
-    def _setting_of(self, job: Declaration) -> Expr:
+    def _setting_of(self, job: PythonJob) -> Expr:
         named = (use for use in self.uses if use.module is job.at.module and use.text.strip("\"'") == job.via)
         return next(named, job.at)
 
-    def _why_ignored(self, source: Source) -> Fault | None:
+    def _why_ignored(self, source: EntrySource) -> Fault | None:
         if not source.configuration:
             if self._loads(source.at) is False:
                 return _not_imported(source.at)
@@ -164,7 +164,7 @@ class Beat:
             return _only_likely(fault)
         return fault
 
-    def _why_replaced(self, source: Source, job: Declaration) -> Fault | None:
+    def _why_replaced(self, source: EntrySource, job: PythonJob) -> Fault | None:
         """Two schedules are never merged: one of them is the setting, and the other is lost."""
         for other in self._rivals(source):
             if job.at.location in other.locations or other.entries.unread:
@@ -189,7 +189,7 @@ class Beat:
         references = [setting_reference(use) for use in self.uses if not value_given(use)]
         return any(is_conf(found) and not direct_mutation(found.node) for found in references if found not in self.uses)
 
-    def _rivals(self, source: Source) -> list[Source]:
+    def _rivals(self, source: EntrySource) -> list[EntrySource]:
         if len([app for app in self.apps if in_same_application(app.at, source.at)]) != 1:
             return []
         others = [other for other in self.sources if other is not source and in_same_application(other.at, source.at)]
@@ -198,11 +198,11 @@ class Beat:
         ]
         return [other for other in others if self._is_certain(other) and not self._why_ignored(other)]
 
-    def _assignments(self, at: Expr) -> list[Source]:
+    def _assignments(self, at: Expr) -> list[EntrySource]:
         assigned = [source for source in self.sources if not source.configuration and not source.is_added]
         return [source for source in assigned if in_same_application(source.at, at)]
 
-    def _is_certain(self, source: Source) -> bool:
+    def _is_certain(self, source: EntrySource) -> bool:
         if is_conditional(source.at.node) or enclosing_function(source.at.node):
             return False
         if source.configuration and isinstance(source.configuration.namespace, Unknown):
@@ -224,10 +224,10 @@ class Beat:
         return False
 
 
-def _sources(configuration: Configuration, name: str, value: Value) -> Iterator[Source]:
+def _sources(configuration: Configuration, name: str, value: Value) -> Iterator[EntrySource]:
     for choice in alternatives(value):
         if isinstance(choice, DictValue):
-            yield Source(configuration.at, name, choice, configuration)
+            yield EntrySource(configuration.at, name, choice, configuration)
 
 
 def _ignored_name(name: str, namespace: Text, at: Expr) -> Fault | None:
@@ -256,7 +256,7 @@ def _ignored_name(name: str, namespace: Text, at: Expr) -> Fault | None:
     return fault_at(at, rules.NEVER_REGISTERED, message, detail, help, proved=is_proved)
 
 
-def _wins(other: Source, source: Source) -> tuple[bool | None, str]:
+def _wins(other: EntrySource, source: EntrySource) -> tuple[bool | None, str]:
     """Whether `other` takes the place of `source`, and why."""
     configured = next((each for each in (other, source) if each.configuration), None)
     if not configured:
@@ -286,18 +286,18 @@ def _only_likely(fault: Fault) -> Fault:
     return replace(fault, message=MAYBE_SCHEDULED, proved=False)
 
 
-def _lost(job: Declaration, fault: Fault) -> Declaration:
+def _lost(job: PythonJob, fault: Fault) -> PythonJob:
     registered = False if fault.proved else None
     return replace(job.with_fault(fault), registered=registered, why_unregistered=fault.detail)
 
 
-def _in_doubt(job: Declaration, why: str) -> Declaration:
+def _in_doubt(job: PythonJob, why: str) -> PythonJob:
     if not job.registered:
         return job
     return replace(job, registered=None, why_unregistered=why)
 
 
-def _after_failures(jobs: list[Declaration]) -> list[Declaration]:
+def _after_failures(jobs: list[PythonJob]) -> list[PythonJob]:
     """An error in a module or in the schedule stops beat. One in a signal's handler ends only that handler."""
     for failed in [job for job in jobs if job.why_invalid and job.registered]:
         function = enclosing_function(failed.at.node)

@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.lang.arguments import arguments_of
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import decorated_definition, decorators, last_name
-from cronctl.source.python.lang.values import Arguments, Definition, Expr, External, file_root, unwrap_enum
+from cronctl.source.python.lang.values import Arguments, Definition, Expr, ExternalName, file_root, unwrap_enum
 
 NAMES_A_TASK = re.compile(rb"task\((?:[^()]|\([^()]*\))*?\bname\s*=")
 
@@ -24,13 +24,13 @@ def task_of(function: Expr) -> Task | None:
     for decorator in map(function.at, decorators(function.node)):
         callee = decorator.field("function")
         is_method = callee.node.type == "attribute" and last_name(callee.node) == "task"
-        is_shared = isinstance(callee.value, External) and re.fullmatch(r"celery\..*task", callee.value.name)
+        is_shared = isinstance(callee.value, ExternalName) and re.fullmatch(r"celery\..*task", callee.value.name)
         if (is_method and not isinstance(callee.value, Definition)) or is_shared:
             return Task(function, arguments_of(decorator) if decorator.node.type == "call" else Arguments())
     return None
 
 
-def with_handler(job: Declaration) -> Declaration:
+def with_handler(job: PythonJob) -> PythonJob:
     name, program = unwrap_enum(job.task_value), job.at.program
     if not isinstance(name, str) or program.files.find_function(name, job.at.module.path):
         return job
@@ -40,7 +40,7 @@ def with_handler(job: Declaration) -> Declaration:
     return replace(job, named_function=functions[0])
 
 
-def functions_named(name: str, program: Program) -> list[Expr]:
+def functions_named(name: str, program: PythonProgram) -> list[Expr]:
     """Those with `@app.task(name=...)`. Most spell the name out, so the files that hold it are tried first."""
     for paths in (program.files.containing(name), _files_naming_tasks(program)):
         found = [function for path in paths for function in _named_in(program, path).get(name, ())]
@@ -50,12 +50,12 @@ def functions_named(name: str, program: Program) -> list[Expr]:
 
 
 @memoized
-def _files_naming_tasks(program: Program) -> list[str]:
+def _files_naming_tasks(program: PythonProgram) -> list[str]:
     return [path for path in program.files.containing("task(") if NAMES_A_TASK.search(program.files.sources[path])]
 
 
 @memoized
-def _named_in(program: Program, path: str) -> dict[str, list[Expr]]:
+def _named_in(program: PythonProgram, path: str) -> dict[str, list[Expr]]:
     if not NAMES_A_TASK.search(program.files.sources[path]):
         return {}
     root = file_root(program, path)

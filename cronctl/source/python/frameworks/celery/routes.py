@@ -5,11 +5,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from cronctl.schedulers import CELERY
-from cronctl.source.python.declarations import Declaration
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.frameworks.celery.registry import Task, functions_named, task_of
 from cronctl.source.python.frameworks.celery.tasks import function_at
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.settings import settings_named
 from cronctl.source.python.lang.syntax import name_of
 from cronctl.source.python.lang.values import CallResult, Definition, DictValue, Expr, ListValue, Value, unwrap_enum
@@ -18,11 +18,11 @@ DEFAULT_QUEUE = "celery"
 UNKNOWN_CLASS = "unknown"
 
 
-def with_routes(jobs: list[Declaration]) -> list[Declaration]:
+def with_routes(jobs: list[PythonJob]) -> list[PythonJob]:
     return [_with_route(job) if job.scheduler is CELERY else job for job in jobs]
 
 
-def _with_route(job: Declaration) -> Declaration:
+def _with_route(job: PythonJob) -> PythonJob:
     program = job.at.program
     queue = _queue(job)
     classes = {_text(setting.value) or UNKNOWN_CLASS for setting in _settings(program, "beat_scheduler")}
@@ -38,7 +38,7 @@ def _with_route(job: Declaration) -> Declaration:
     )
 
 
-def _outlives_source(scheduler_class: str | None, program: Program) -> bool | None:
+def _outlives_source(scheduler_class: str | None, program: PythonProgram) -> bool | None:
     """django-celery-beat keeps the row of an entry that is gone. RedBeat and Celery's own scheduler delete it."""
     if scheduler_class and scheduler_class.endswith("DatabaseScheduler"):
         return True
@@ -47,7 +47,7 @@ def _outlives_source(scheduler_class: str | None, program: Program) -> bool | No
     return False
 
 
-def _queue(job: Declaration) -> str | None:
+def _queue(job: PythonJob) -> str | None:
     """The entry's, else the task's own, else its route's, else the default. None where that is not known."""
     if job.lane:
         return _text(job.lane)
@@ -68,7 +68,7 @@ def _queue(job: Declaration) -> str | None:
     return _routed(_text(job.task_value) or _text(task.options.get("name")) or path, routes[0].value, program)
 
 
-def _task(job: Declaration) -> Task | None:
+def _task(job: PythonJob) -> Task | None:
     given, program = unwrap_enum(job.task_value), job.at.program
     if isinstance(given, Definition):
         return task_of(given.at)
@@ -82,12 +82,12 @@ def _task(job: Declaration) -> Task | None:
 
 
 @memoized
-def _a_class_names_a_queue(program: Program) -> bool:
+def _a_class_names_a_queue(program: PythonProgram) -> bool:
     files = program.files
     return any(re.search(rb"(?m)^\s+queue\s*=[^,\n]*$", files.sources[path]) for path in files.containing("Task)"))
 
 
-def _routed(name: str, routes: Value, program: Program) -> str | None:
+def _routed(name: str, routes: Value, program: PythonProgram) -> str | None:
     """An exact name wins over a pattern. A router function, a list or a regular expression is not followed."""
     if not isinstance(routes, DictValue) or not routes.is_exact:
         return None
@@ -105,14 +105,14 @@ def _routed(name: str, routes: Value, program: Program) -> str | None:
     return _text(route)
 
 
-def _default_queue(program: Program) -> str | None:
+def _default_queue(program: PythonProgram) -> str | None:
     names = {_text(setting.value) for setting in _settings(program, "task_default_queue")} or {DEFAULT_QUEUE}
     if len(names) > 1 or _settings(program, "task_default_routing_key") or program.contains("config_from_envvar"):
         return None
     return names.pop()
 
 
-def _is_default(queue: str | None, program: Program) -> bool | None:
+def _is_default(queue: str | None, program: PythonProgram) -> bool | None:
     """A worker without -Q takes `task_queues`, and where that is not set, the default queue."""
     declared = _settings(program, "task_queues")
     if not queue or len(declared) > 1 or program.contains("add_consumer", "select_add"):
@@ -139,7 +139,7 @@ def _queue_name(queue: Value) -> str | None:
 
 
 @memoized
-def _settings(program: Program, name: str) -> list[Expr]:
+def _settings(program: PythonProgram, name: str) -> list[Expr]:
     """Each value given to `task_routes`, `CELERY_TASK_ROUTES` or the older `CELERY_ROUTES`."""
     older = f"CELERY_{name.removeprefix('task_').upper()}".replace("CELERY_BEAT", "CELERYBEAT")
     spellings = [word for word in (name, f"CELERY_{name.upper()}", older) if program.contains(word)]

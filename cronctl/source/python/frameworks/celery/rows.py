@@ -7,12 +7,12 @@ from datetime import timedelta
 
 from cronctl.jobs import State
 from cronctl.schedulers import CELERY
-from cronctl.source.python.declarations import Declaration, Schedule, interval_schedule
-from cronctl.source.python.lang.call_sites import Call
+from cronctl.source.python.declarations import PythonJob, ScheduleSpec, interval_schedule
+from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.classes import library_class
 from cronctl.source.python.lang.django import django_setting
 from cronctl.source.python.lang.operators import compute
-from cronctl.source.python.lang.program import Library, Program
+from cronctl.source.python.lang.program import KnownPackage, PythonProgram
 from cronctl.source.python.lang.values import (
     Arguments,
     CallResult,
@@ -40,7 +40,7 @@ TZ_AWARE = "DJANGO_CELERY_BEAT_TZ_AWARE"
 IN_DATABASE = Unknown(UnknownKind.SETTING, "django-celery-beat keeps it in the database")
 EDITABLE = "the code makes its row with this schedule, which can then be edited in the database"
 
-DJANGO_CELERY_BEAT = Library(
+DJANGO_CELERY_BEAT = KnownPackage(
     "django_celery_beat",
     "schedulers.py",
     constants={
@@ -51,7 +51,7 @@ DJANGO_CELERY_BEAT = Library(
 )
 
 
-def database_rows(program: Program) -> Iterator[Declaration]:
+def database_rows(program: PythonProgram) -> Iterator[PythonJob]:
     files = program.files
     if not program.contains("django_celery_beat"):
         return
@@ -62,7 +62,7 @@ def database_rows(program: Program) -> Iterator[Declaration]:
         yield from declared_by(program, model.decode(), _row)
 
 
-def _row(call: Call) -> Declaration | None:
+def _row(call: CallSite) -> PythonJob | None:
     if not _makes_row(call):
         return None
     columns = _columns(call.arguments)
@@ -71,7 +71,7 @@ def _row(call: Call) -> Declaration | None:
     task = columns.by_key.get("task")
     if not task or not isinstance(task.value, str):
         task = call.at.with_value(None)
-    job = Declaration(
+    job = PythonJob(
         at=call.at,
         via="PeriodicTask",
         scheduler=CELERY,
@@ -85,7 +85,7 @@ def _row(call: Call) -> Declaration | None:
     return job
 
 
-def _makes_row(call: Call) -> bool:
+def _makes_row(call: CallSite) -> bool:
     if call.name in CREATING_METHODS:
         return call.receiver is not None and call.receiver.text.endswith("PeriodicTask.objects")
     return library_class(call.at.value).startswith("django_celery_beat.")
@@ -99,7 +99,7 @@ def _columns(arguments: Arguments) -> DictValue:
     return arguments.keywords.updated(as_dict(defaults))
 
 
-def _schedule(columns: DictValue) -> Schedule:
+def _schedule(columns: DictValue) -> ScheduleSpec:
     rows = [row for column in ("crontab", "interval") for row in non_null_alternatives(columns.get(column))]
     schedules = [_schedule_row(row) for row in rows]
     if len(schedules) == 1 and not schedules[0].unknown:
@@ -107,14 +107,14 @@ def _schedule(columns: DictValue) -> Schedule:
     why = first_unknown(schedule.unknown for schedule in schedules)
     if len(schedules) == 1 and why and why.kind is UnknownKind.ENVIRONMENT:
         return replace(schedules[0], caveat=EDITABLE)
-    return Schedule("celery", replace(IN_DATABASE, needs=why.needs if why else None))
+    return ScheduleSpec("celery", replace(IN_DATABASE, needs=why.needs if why else None))
 
 
-def _schedule_row(row: Value) -> Schedule:
+def _schedule_row(row: Value) -> ScheduleSpec:
     """`CrontabSchedule.objects.create(hour=7)`, or the same for an `IntervalSchedule`."""
     model = SCHEDULE_ROW.fullmatch(row.made_by) if isinstance(row, CallResult) else None
     if not model or not isinstance(row, CallResult) or row.made_by.endswith((".get", ".filter", ".first")):
-        return Schedule("celery", first_unknown([row]) or IN_DATABASE)
+        return ScheduleSpec("celery", first_unknown([row]) or IN_DATABASE)
     given = Arguments(keywords=_columns(row.arguments))
     if model[1] == "Interval":
         every, period = (as_scalar(given.get(column), row.at) for column in ("every", "period"))

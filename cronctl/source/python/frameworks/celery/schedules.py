@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cronctl.schedule import DIALECTS
-from cronctl.source.python.declarations import Schedule, cron_schedule, interval_schedule
+from cronctl.source.python.declarations import ScheduleSpec, cron_schedule, interval_schedule
 from cronctl.source.python.frameworks.celery.zone import with_app_zone
 from cronctl.source.python.lang.values import CallResult, Expr, Value
 from cronctl.source.python.schedule_objects import cron_fields, from_fields, minute_evidence, schedule_object
@@ -11,7 +11,7 @@ from cronctl.source.python.signatures import rejected_keyword
 from cronctl.source.spec import UnknownKind
 
 
-def read_schedule(made: CallResult) -> Schedule | None:
+def read_schedule(made: CallResult) -> ScheduleSpec | None:
     if made.package != "celery":
         return None
     match made.made_by.rpartition(".")[2]:
@@ -22,11 +22,11 @@ def read_schedule(made: CallResult) -> Schedule | None:
         case "schedule":
             return interval_schedule("celery", made.arguments.get("run_every", 0), made.at)
         case "solar":
-            return Schedule("celery", made.at.unknown("follows the sun", UnknownKind.UNSUPPORTED))
+            return ScheduleSpec("celery", made.at.unknown("follows the sun", UnknownKind.UNSUPPORTED))
     return None
 
 
-def beat_schedule(value: Value, written: Expr, declared_at: Expr) -> Schedule:
+def beat_schedule(value: Value, written: Expr, declared_at: Expr) -> ScheduleSpec:
     """An entry's schedule, in its application's zone. What is no schedule object is seconds or a timedelta."""
     schedule = schedule_object(value, read_schedule) or interval_schedule("celery", value, written)
     if isinstance(value, str):
@@ -34,7 +34,7 @@ def beat_schedule(value: Value, written: Expr, declared_at: Expr) -> Schedule:
     return with_app_zone(schedule, declared_at)
 
 
-def _crontab(made: CallResult) -> Schedule:
+def _crontab(made: CallResult) -> ScheduleSpec:
     fields = cron_fields("celery", made.arguments, made.at)
     schedule = replace(from_fields("celery", fields), evidence=minute_evidence(fields, made.at))
     known = (*DIALECTS["celery"].keywords, "nowfun", "app")

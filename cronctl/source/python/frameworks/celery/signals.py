@@ -12,7 +12,7 @@ from cronctl.source.python.frameworks.celery.configuration import apps, in_same_
 from cronctl.source.python.frameworks.celery.startup import runs_before, startup
 from cronctl.source.python.lang.arguments import arguments_of
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.syntax import decorator_names, decorators, enclosing_function, is_conditional, text
 from cronctl.source.python.lang.values import Definition, Expr
@@ -64,7 +64,7 @@ def already_sent(handler: Expr, signal: str) -> Fault:
 
 
 @memoized
-def _finalizers(program: Program) -> list[Expr]:
+def _finalizers(program: PythonProgram) -> list[Expr]:
     """`app.finalize()`, or the signature of a shared task, which has to find its application."""
     calls = calls_of(program, "finalize", [app.at.module.path for app in apps(program)])
     calls = [call for call in calls if not enclosing_function(call.node)]
@@ -72,13 +72,13 @@ def _finalizers(program: Program) -> list[Expr]:
 
 
 @memoized
-def _settings_reads(program: Program) -> list[Expr]:
+def _settings_reads(program: PythonProgram) -> list[Expr]:
     reads = [app.at.root.at(node) for app in apps(program) for node in app.at.module.matches(READS_SETTINGS)]
     reads = [read for read in reads if read.node.type == "attribute" and not enclosing_function(read.node)]
     return reads + [call for call, _ in _signatures(program)]
 
 
-def _signatures(program: Program) -> Iterator[tuple[Expr, Definition]]:
+def _signatures(program: PythonProgram) -> Iterator[tuple[Expr, Definition]]:
     """Each `app.add_periodic_task(60, bill.s())` that runs on import, with its task."""
     for call in calls_of(program, "add_periodic_task"):
         signature = arguments_of(call).find("sig", 1)

@@ -11,7 +11,7 @@ from cronctl.source.python.lang.django import django_setting, package_of_app
 from cronctl.source.python.lang.imports import Follow, Import, ImportGraph, resolve, source_of
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.names import module_code
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.settings import settings_named, value_given
 from cronctl.source.python.lang.syntax import enclosing_function, is_conditional, precedes
@@ -30,10 +30,10 @@ OPTION_FROM_VARIABLE = re.compile(rb"""(?<![\w-])(?:-A|--app|-I|--include)[\s=,"
 STARTS_FROM_CODE = ("worker_main(", ".Worker(", ".Beat(", "app.start(", "celery.start(")
 
 
-class Startup:
+class CeleryStartup:
     """Every Celery application in the project counts, since any of them may have the worker."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: PythonProgram) -> None:
         self.program = program
         self.apps = apps(program)
         self._settings: list[Import] = []
@@ -247,8 +247,8 @@ class Startup:
 
 
 @memoized
-def startup(program: Program) -> Startup:
-    return Startup(program)
+def startup(program: PythonProgram) -> CeleryStartup:
+    return CeleryStartup(program)
 
 
 def runs_before(first: Expr, second: Expr) -> bool:

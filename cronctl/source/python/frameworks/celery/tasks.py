@@ -6,13 +6,13 @@ from dataclasses import replace
 from cronctl import rules
 from cronctl.jobs import Fault
 from cronctl.schedulers import CELERY
-from cronctl.source.python.declarations import Declaration, fault_at
+from cronctl.source.python.declarations import PythonJob, fault_at
 from cronctl.source.python.frameworks.celery.configuration import apps, in_same_application
 from cronctl.source.python.frameworks.celery.registry import Task, functions_named, task_of
 from cronctl.source.python.frameworks.celery.startup import startup
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.names import defined_in, import_module, module_code
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.settings import value_given
 from cronctl.source.python.lang.syntax import (
     call_taking,
@@ -34,9 +34,9 @@ RENAME_TASKS = ("gen_task_name", "__module__ =", "tasks.register(", "register_ta
 PASSES_OPTIONS_ON = re.compile(r"task\(.*\*\*", re.DOTALL)  # app.task(function, **options)
 
 
-def with_workers(jobs: list[Declaration]) -> list[Declaration]:
+def with_workers(jobs: list[PythonJob]) -> list[PythonJob]:
     """Says whether a worker has each job's task, and whether the task takes the job's arguments."""
-    unimported: dict[Declaration, str] = {}
+    unimported: dict[PythonJob, str] = {}
     judged = [_with_worker(job, unimported) for job in jobs]
     if not unimported:
         return judged
@@ -52,7 +52,7 @@ def with_workers(jobs: list[Declaration]) -> list[Declaration]:
     return [_unconsumed(job, fault) if job in unimported else job for job in judged]
 
 
-def _with_worker(job: Declaration, unimported: dict[Declaration, str]) -> Declaration:
+def _with_worker(job: PythonJob, unimported: dict[PythonJob, str]) -> PythonJob:
     """A job whose task's module is never imported is put in `unimported`, with that module."""
     if job.scheduler is not CELERY or not job.task or job.registered is False or job.why_invalid:
         return job
@@ -86,18 +86,18 @@ def _with_worker(job: Declaration, unimported: dict[Declaration, str]) -> Declar
     return _with_arguments_checked(job, task_of(function))
 
 
-def _unconsumed(job: Declaration, fault: Fault) -> Declaration:
+def _unconsumed(job: PythonJob, fault: Fault) -> PythonJob:
     consumed = False if fault.proved else None
     return replace(job.with_fault(fault), consumed=consumed, why_unconsumed=fault.detail)
 
 
-def _unknown_task(job: Declaration, why: str, *, is_proved: bool) -> Fault:
+def _unknown_task(job: PythonJob, why: str, *, is_proved: bool) -> Fault:
     message, help = "{jobs} schedules a task that does not exist", "correct the task's name, or remove the entry"
     detail = f"{why}, and no task is named {unwrap_enum(job.task_value)}"
     return fault_at(job.at, rules.UNKNOWN_TASK, message, detail, help, proved=is_proved)
 
 
-def _with_arguments_checked(job: Declaration, task: Task | None) -> Declaration:
+def _with_arguments_checked(job: PythonJob, task: Task | None) -> PythonJob:
     """Another decorator may supply arguments, and so may a task class that turns Celery's own check off."""
     if not task or not job.passes or len(decorators(task.function.node)) > 1:
         return job
@@ -192,7 +192,7 @@ def _why_undefined(name: str, at: Expr) -> str | None:
     return None
 
 
-def _why_not_bare(name: str, program: Program) -> str | None:
+def _why_not_bare(name: str, program: PythonProgram) -> str | None:
     """For "bill", where the project has a task `bill`, whose name starts with its module's."""
     for path in program.files.containing(f"def {name}("):
         for value in defined_in(file_root(program, path), name):
@@ -202,7 +202,7 @@ def _why_not_bare(name: str, program: Program) -> str | None:
     return None
 
 
-def _may_be_given(name: str, program: Program) -> bool:
+def _may_be_given(name: str, program: PythonProgram) -> bool:
     files = program.files
     is_partly_unread = files.tree.problems or any(path.endswith(".py") for path in files.tree.excluded)
     if is_partly_unread or program.contains(*RENAME_TASKS):
@@ -221,7 +221,7 @@ def _may_be_given(name: str, program: Program) -> bool:
 
 
 @memoized
-def _given_names(program: Program) -> list[Value]:
+def _given_names(program: PythonProgram) -> list[Value]:
     files = program.files
     paths = [path for path in files.containing("name") if b"task" in files.sources[path].lower()]
     names = []

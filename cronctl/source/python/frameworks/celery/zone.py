@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from cronctl.source.python.declarations import Schedule
+from cronctl.source.python.declarations import ScheduleSpec
 from cronctl.source.python.frameworks.celery.configuration import configurations
 from cronctl.source.python.lang.django import django_setting
 from cronctl.source.python.lang.memo import memoized
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.settings import setting_reference, settings_named, value_given
 from cronctl.source.python.lang.syntax import (
     assignment_target,
@@ -24,7 +24,7 @@ from cronctl.source.python.lang.syntax import (
 from cronctl.source.python.lang.values import (
     CallResult,
     Expr,
-    External,
+    ExternalName,
     Text,
     as_bool,
     as_unknown,
@@ -42,7 +42,7 @@ MAY_CONFIGURE = re.compile(rb"elery|\.conf\b(?! import)|" + OTHER_SETTINGS.patte
 FROM_DJANGO_SETTINGS = re.compile(rb"config_from_object\([^,)]*settings[\"']?\s*[,)]")
 
 
-def with_app_zone(schedule: Schedule, at: Expr) -> Schedule:
+def with_app_zone(schedule: ScheduleSpec, at: Expr) -> ScheduleSpec:
     if schedule.dialect != "celery" or schedule.timezone:
         return schedule
     return replace(schedule, timezone=_app_zone(at))
@@ -90,14 +90,14 @@ def _fallback_zone(enable_utc: Expr) -> Text:
 
 
 @memoized
-def _reads_django_settings(program: Program) -> bool:
+def _reads_django_settings(program: PythonProgram) -> bool:
     """Celery then falls back on TIME_ZONE."""
     sources = (program.files.sources[path] for path in program.files.containing("config_from_object"))
     return any(map(FROM_DJANGO_SETTINGS.search, sources)) and program.contains("django")
 
 
 @memoized
-def _zones_in_objects(program: Program) -> list[ZoneSetting]:
+def _zones_in_objects(program: PythonProgram) -> list[ZoneSetting]:
     """The zones in the objects that an app is configured from, where nothing about them says that they are Celery's."""
     zones = []
     for configuration in configurations(program):
@@ -110,7 +110,7 @@ def _zones_in_objects(program: Program) -> list[ZoneSetting]:
 
 
 @memoized
-def _values_of(program: Program, setting: str) -> list[Expr]:
+def _values_of(program: PythonProgram, setting: str) -> list[Expr]:
     """Every value that the project gives to a setting, as `timezone` or as `CELERY_TIMEZONE`."""
     files, capitals = program.files, f"CELERY_{setting.upper()}"
     prefixed = [value for _, value in settings_named(program, capitals)]
@@ -130,7 +130,7 @@ def _is_celerys(setting: Expr) -> bool:
     reference = setting_reference(setting)
     if reference.node != setting.node:  # app.conf.timezone = ...
         owner = reference.children()[0]
-        return CONFIGURATION_NAME.search(owner.text) is not None or owner.value == External("celery.Celery().conf")
+        return CONFIGURATION_NAME.search(owner.text) is not None or owner.value == ExternalName("celery.Celery().conf")
     if setting.parent.node.type in ("keyword_argument", "pair"):
         return _is_among_celerys_options(setting.parent)
     scope = enclosing_scope(setting.node)

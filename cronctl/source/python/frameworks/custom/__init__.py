@@ -6,19 +6,19 @@ from dataclasses import replace
 from cronctl.config import Config
 from cronctl.config.source import NONE
 from cronctl.jobs import Decorator
-from cronctl.source.python.declarations import Declaration, PythonFramework
+from cronctl.source.python.declarations import PythonFramework, PythonJob
 from cronctl.source.python.frameworks.custom.inference import infer_decorators
 from cronctl.source.python.frameworks.custom.uses import jobs_of
-from cronctl.source.python.lang.call_sites import Call
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.call_sites import CallSite
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import line
 from cronctl.source.python.lang.values import Definition
 from cronctl.source.spec import Unknown
 
 
 def with_custom_decorators(
-    library_jobs: list[Declaration], program: Program, config: Config, frameworks: Sequence[PythonFramework]
-) -> tuple[list[Declaration], list[Decorator]]:
+    library_jobs: list[PythonJob], program: PythonProgram, config: Config, frameworks: Sequence[PythonFramework]
+) -> tuple[list[PythonJob], list[Decorator]]:
     """All the jobs, given those that the frameworks found, and the decorators that declare the rest."""
     already_read = {job.at.location for job in library_jobs}
     inferred = infer_decorators(program, frameworks, already_read)
@@ -44,7 +44,7 @@ def with_custom_decorators(
     return _not_replaced(library_jobs, own_jobs, config) + own_jobs, decorators
 
 
-def _not_replaced(library_jobs: list[Declaration], own_jobs: list[Declaration], config: Config) -> list[Declaration]:
+def _not_replaced(library_jobs: list[PythonJob], own_jobs: list[PythonJob], config: Config) -> list[PythonJob]:
     places = {job.at.location for job in own_jobs}
     dialects = {job.schedule.dialect for job in own_jobs}
     not_jobs = {f"@{name}" for name, declared in config.decorators.items() if declared.schedule == NONE}
@@ -58,10 +58,10 @@ def _not_replaced(library_jobs: list[Declaration], own_jobs: list[Declaration], 
     return kept
 
 
-def _with_place(decorator: Decorator, first_job: Declaration) -> Decorator:
+def _with_place(decorator: Decorator, first_job: PythonJob) -> Decorator:
     """One that only cronctl.yaml names is placed where it is defined, or else at its first use."""
     if decorator.file:
         return decorator
-    callee = Call.of(first_job.at).callee
+    callee = CallSite.of(first_job.at).callee
     at = callee.at if isinstance(callee, Definition) else first_job.at
     return replace(decorator, file=at.module.path, line=line(at.node))

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 
 from cronctl.jobs import Decorator
-from cronctl.source.python.declarations import PythonFramework, Schedule
+from cronctl.source.python.declarations import PythonFramework, ScheduleSpec
 from cronctl.source.python.frameworks import SCHEDULING_DECORATOR
 from cronctl.source.python.lang.arguments import arguments_of, parameters
-from cronctl.source.python.lang.call_sites import Call, decorated_by
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.call_sites import CallSite, decorated_by
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import Search, calls_of
 from cronctl.source.python.lang.syntax import (
     assignment_target,
@@ -43,24 +43,24 @@ CRON_STRING = re.compile(r"[\d*][\d*/,-]*(?: +[\w*/,?#-]+){4,5}")
 MONITOR = re.compile(r"(?i)monitor|cronitor|sentry|healthcheck")  # these are told a schedule, and run nothing
 
 
-def any_schedule_object(value: Value, frameworks: Frameworks) -> Schedule | None:
+def any_schedule_object(value: Value, frameworks: Frameworks) -> ScheduleSpec | None:
     schedules = (schedule_object(value, framework.read_schedule) for framework in frameworks)
     return next(filter(None, schedules), None)
 
 
 def infer_decorators(
-    program: Program, frameworks: Frameworks, already_read: Collection[object]
+    program: PythonProgram, frameworks: Frameworks, already_read: Collection[object]
 ) -> dict[str, list[Decorator]]:
     """By name, once for each argument that takes a schedule."""
     inferred: dict[str, dict[str, Decorator]] = defaultdict(dict)
     for use, argument in (*_given_schedule_objects(program, frameworks), *_given_plain_schedules(program)):
         name = last_name(use.node)
         if use.location not in already_read and argument not in inferred[name]:
-            inferred[name][argument] = _describe(Call.of(use), argument, frameworks)
+            inferred[name][argument] = _describe(CallSite.of(use), argument, frameworks)
     return {name: list(by_argument.values()) for name, by_argument in inferred.items()}
 
 
-def _given_schedule_objects(program: Program, frameworks: Frameworks) -> Iterator[ScheduledUse]:
+def _given_schedule_objects(program: PythonProgram, frameworks: Frameworks) -> Iterator[ScheduledUse]:
     """`@actor(trigger=CronTrigger(hour=7))`."""
     for maker in dict.fromkeys(maker for framework in frameworks for maker in framework.schedule_makers):
         if not program.contains(maker):
@@ -93,7 +93,7 @@ def _indirect_uses(schedule: Expr) -> list[Expr]:
     return []
 
 
-def _given_plain_schedules(program: Program) -> Iterator[ScheduledUse]:
+def _given_plain_schedules(program: PythonProgram) -> Iterator[ScheduledUse]:
     """`@task(cron="0 7 * * *")` or `@periodic(timedelta(hours=1))`: the keyword or the name says that it is one."""
     files = program.files
     for path in dict.fromkeys(path for fragment in SCHEDULING_FRAGMENTS for path in files.containing(fragment)):
@@ -121,7 +121,7 @@ def _is_plain_schedule(value: Value) -> bool:
     return isinstance(value, timedelta) or (isinstance(value, str) and CRON_STRING.fullmatch(value) is not None)
 
 
-def _describe(use: Call, argument: str, frameworks: Frameworks) -> Decorator:
+def _describe(use: CallSite, argument: str, frameworks: Frameworks) -> Decorator:
     defined_at = use.callee.at if isinstance(use.callee, Definition) else use.at
     accepted = {*parameters(defined_at.node), *use.arguments.keywords.by_key}
     arguments = {"schedule": argument}

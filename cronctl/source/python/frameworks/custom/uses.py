@@ -8,13 +8,19 @@ from datetime import timedelta
 from cronctl.config.source import DeclaredDecorator
 from cronctl.jobs import Decorator
 from cronctl.schedulers import UNKNOWN_PYTHON, scheduler_for_dialect
-from cronctl.source.python.declarations import Declaration, PythonFramework, Schedule, cron_schedule, interval_schedule
+from cronctl.source.python.declarations import (
+    PythonFramework,
+    PythonJob,
+    ScheduleSpec,
+    cron_schedule,
+    interval_schedule,
+)
 from cronctl.source.python.flags import flag_name
 from cronctl.source.python.frameworks.cronctl import scope_name
 from cronctl.source.python.frameworks.custom.inference import any_schedule_object
-from cronctl.source.python.lang.call_sites import Call, decorated_by
+from cronctl.source.python.lang.call_sites import CallSite, decorated_by
 from cronctl.source.python.lang.flow import iterations
-from cronctl.source.python.lang.program import Program
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import calls_of
 from cronctl.source.python.lang.values import Definition, Expr, Value, as_seconds, as_text
 from cronctl.source.python.zones import zone_name
@@ -26,22 +32,24 @@ NAME_LIKE = re.compile(r"[\w.:-]*")  # "bills.send" is no cron string
 
 def jobs_of(
     variants: list[Decorator],
-    program: Program,
+    program: PythonProgram,
     frameworks: Sequence[PythonFramework],
     declared: DeclaredDecorator | None,
-) -> list[Declaration]:
+) -> list[PythonJob]:
     """The variants differ in which argument holds the schedule. A use is read by the first that gives a known one."""
-    by_use: dict[Expr, list[Declaration]] = {}
+    by_use: dict[Expr, list[PythonJob]] = {}
     for decorator in variants:
         for use in _uses(decorator, program):
             earlier = by_use.get(use, [])
             if all(job.schedule.unknown for job in earlier):
-                jobs = [read_use(decorator, Call.of(iteration), frameworks, declared) for iteration in iterations(use)]
+                jobs = [
+                    read_use(decorator, CallSite.of(iteration), frameworks, declared) for iteration in iterations(use)
+                ]
                 by_use[use] = [job for job in jobs if job] or earlier
     return [job for jobs in by_use.values() for job in jobs]
 
 
-def _uses(decorator: Decorator, program: Program) -> list[Expr]:
+def _uses(decorator: Decorator, program: PythonProgram) -> list[Expr]:
     argument = decorator.arguments.get("schedule") or decorator.arguments.get("every")
     if not argument:
         return []
@@ -53,8 +61,8 @@ def _uses(decorator: Decorator, program: Program) -> list[Expr]:
 
 
 def read_use(
-    decorator: Decorator, call: Call, frameworks: Sequence[PythonFramework], declared: DeclaredDecorator | None
-) -> Declaration | None:
+    decorator: Decorator, call: CallSite, frameworks: Sequence[PythonFramework], declared: DeclaredDecorator | None
+) -> PythonJob | None:
     at = call.at
     schedule = _schedule(decorator, call, frameworks, declared.unit_seconds("seconds") if declared else 1)
     if not schedule:
@@ -66,7 +74,7 @@ def read_use(
     schedule = replace(schedule, timezone=zone)
     for framework in frameworks:
         schedule = framework.with_app_zone(schedule, at)
-    return Declaration(
+    return PythonJob(
         at=at,
         via=f"@{decorator.name}",
         scheduler=scheduler_for_dialect(schedule.dialect, UNKNOWN_PYTHON),
@@ -84,8 +92,8 @@ def read_use(
 
 
 def _schedule(
-    decorator: Decorator, call: Call, frameworks: Sequence[PythonFramework], unit_seconds: float
-) -> Schedule | None:
+    decorator: Decorator, call: CallSite, frameworks: Sequence[PythonFramework], unit_seconds: float
+) -> ScheduleSpec | None:
     """None for a use that is no job."""
     value, every = _argument(decorator, call, "schedule"), _argument(decorator, call, "every")
     made = any_schedule_object(value, frameworks)
@@ -95,7 +103,7 @@ def _schedule(
     if is_namesake or (decorator.file and _is_name_or_count(value, decorator.dialect, frameworks)):
         return None
     if isinstance(value, int | float) and not decorator.dialect:
-        return Schedule(None, Unknown(UnknownKind.UNSUPPORTED, f"`{value}` {NO_UNIT}"))
+        return ScheduleSpec(None, Unknown(UnknownKind.UNSUPPORTED, f"`{value}` {NO_UNIT}"))
     if isinstance(value, int | float | timedelta):
         return interval_schedule(decorator.dialect, value, call.at)
     if value is not None:
@@ -106,11 +114,11 @@ def _schedule(
         return interval_schedule(decorator.dialect, every, call.at)
     interval = call.arguments.find("interval") or call.arguments.find("every")  # where other uses pass `crontab=`
     if interval and not decorator.dialect:
-        return Schedule(None, interval.unknown(NO_UNIT, UnknownKind.UNSUPPORTED))
+        return ScheduleSpec(None, interval.unknown(NO_UNIT, UnknownKind.UNSUPPORTED))
     return None
 
 
-def _argument(decorator: Decorator, call: Call, field: str) -> Value:
+def _argument(decorator: Decorator, call: CallSite, field: str) -> Value:
     if field not in decorator.arguments:
         return None
     return call.argument(decorator.arguments[field])
