@@ -47,6 +47,7 @@ CRONER = SchedulerKind("croner", Processes.EACH_FIRES, None, ("croner-10", "cron
 NODE_SCHEDULE = SchedulerKind("node-schedule", Processes.EACH_FIRES, "node-schedule")
 PG_BOSS = SchedulerKind("pg-boss", Processes.SHARE_TICKS, "pg-boss", default_zone="UTC")
 AGENDA = SchedulerKind("agenda", Processes.SHARE_TICKS, "agenda")
+TEMPORAL = SchedulerKind("temporal", Processes.SHARE_TICKS)  # a workflow that loops and sleeps
 NODE_TIMER = SchedulerKind("setInterval", Processes.EACH_FIRES, uses_node_timers=True)
 UNKNOWN_JAVASCRIPT = SchedulerKind("unknown-javascript", Processes.UNKNOWN, None, JAVASCRIPT_DIALECTS, is_known=False)
 

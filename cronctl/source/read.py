@@ -7,7 +7,7 @@ from pathlib import Path
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
-from cronctl.jobs import Decorator, Fault, Flag, Inventory, Observation, PassedOver, Problem
+from cronctl.jobs import Decorator, Fault, Flag, Inventory, Observation, PassedOver, Place, Problem
 from cronctl.source.files import Disk, FileTree, Storage
 from cronctl.source.forking import in_background
 from cronctl.source.project import ProjectPaths
@@ -46,7 +46,7 @@ def read_project(
     for reader in READERS:
         if any(map(paths.covers, filter(reader.wants, sources))):
             found += reader.read(tree, config, jobs_only=jobs_only)
-    found += unread_schedules(tree, {item.file for item in found if isinstance(item, JobSpec)})
+    found += unread_schedules(tree, {Place(item.file, item.line) for item in found if isinstance(item, JobSpec)})
     found += tree.problems.values()
     inventory = _inventory_of(found)
     if not jobs_only:  # the readers find only those in their own languages

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cronctl import rules
 from cronctl.config import Config
 from cronctl.findings import OFF, Comment, Finding
-from cronctl.jobs import PassedOver
+from cronctl.jobs import PassedOver, Place
 from cronctl.source.files import FileTree, line_at
 from cronctl.text.words import plural
 
@@ -41,7 +41,7 @@ def _python(title: str, package: str, pattern: str, word: str | None = None) -> 
 
 
 UNREAD = (
-    _node("Temporal", "@temporalio", r"cronSchedule|schedule\.create\(|while \(true\)[^}]*\bsleep\("),
+    _node("Temporal", "@temporalio", r"cronSchedule|schedule\.create\(|while \(true\)(?s:.{0,300}?)\bsleep\("),
     _node("Inngest", "inngest", r"\bcron:", "createFunction"),
     _node("Trigger.dev", "@trigger.dev", r"schedules\.(?:task|create)\(|(?:cron|interval)Trigger\("),
     _node("Graphile Worker", "graphile-worker", r"[cC]rontab|[cC]ronItems"),
@@ -109,8 +109,8 @@ UNREAD = (
 )
 
 
-def unread_schedules(tree: FileTree, files_with_jobs: set[str]) -> Iterator[PassedOver]:
-    yield from _other_schedulers(tree, files_with_jobs)
+def unread_schedules(tree: FileTree, listed: set[Place]) -> Iterator[PassedOver]:
+    yield from _other_schedulers(tree, listed)
     for path in tree.doubtful_tests():
         with suppress(OSError):
             text = tree.text(path)
@@ -124,7 +124,7 @@ def unread_schedules(tree: FileTree, files_with_jobs: set[str]) -> Iterator[Pass
                 )
 
 
-def _other_schedulers(tree: FileTree, files_with_jobs: set[str]) -> Iterator[PassedOver]:
+def _other_schedulers(tree: FileTree, listed: set[Place]) -> Iterator[PassedOver]:
     """One notice for each, at its first file."""
     rows_by_kind = defaultdict(list)
     for row in UNREAD:
@@ -142,9 +142,10 @@ def _other_schedulers(tree: FileTree, files_with_jobs: set[str]) -> Iterator[Pas
             text = tree.text(path)
             for row in rows:
                 matches = re.finditer(row.pattern, text) if row.word in text else ()
-                starts = [match.start() for match in matches if not _is_comment(text, match.start())]
+                unlisted = [match for match in matches if Place(path, line_at(text, match.end())) not in listed]
+                starts = [match.start() for match in unlisted if not _is_comment(text, match.start())]
                 only_forwards = all(FORWARDS_CRON.match(text, start) for start in starts)
-                if starts and not (only_forwards and _definitions_are_listed(tree, files_with_jobs)):
+                if starts and not (only_forwards and _definitions_are_listed(tree, listed)):
                     places[row.title].setdefault(path, line_at(text, starts[0]))
 
     for title, lines in places.items():
@@ -159,10 +160,10 @@ def _other_schedulers(tree: FileTree, files_with_jobs: set[str]) -> Iterator[Pas
         )
 
 
-def _definitions_are_listed(tree: FileTree, files_with_jobs: set[str]) -> bool:
+def _definitions_are_listed(tree: FileTree, listed: set[Place]) -> bool:
     """Whether the objects that have a `cron` were all found already, by way of another engine that also takes them."""
     files = {path for path in tree.sources(NODE) if DEFINES_CRON.search(tree.read(path))}
-    return bool(files) and files <= files_with_jobs
+    return bool(files) and files <= {place.file for place in listed}
 
 
 def _is_comment(text: str, offset: int) -> bool:

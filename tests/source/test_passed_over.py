@@ -14,7 +14,7 @@ SIGNS = {
     "Sweep.java": SPRING,
     "flow.ts": {
         "package.json": '{"dependencies": {"@temporalio/workflow": "1"}}',
-        "flow.ts": TEMPORAL + "export async function f() { while (true) { await sleep('1 hour'); } }",
+        "flow.ts": TEMPORAL + "export async function f(id) { while (true) { await sync(id); await sleep('1 hour'); } }",
     },
     "dag.py": {"requirements.txt": "apache-airflow", "dag.py": "from airflow import DAG\nDAG('a', schedule='@daily')"},
     "wrangler.toml": {"wrangler.toml": '[triggers]\ncrons = ["0 3 * * *"]'},

@@ -247,3 +247,50 @@ def test_a_vendored_library_is_known_by_its_folder_and_licence(licence, expected
         "a.js": "const cron = require('./libs/nodeCron');\ncron.schedule('0 3 * * *', run);",
     }
     assert listed(files | licence) == expected
+
+
+TEMPORAL = "import { condition, sleep } from '@temporalio/workflow';\n"
+IN_SECONDS = "const pause = (seconds) => new Promise((done) => setTimeout(done, seconds * 1000));\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "async function tidy() { while (true) { await purge(); await sleep(3_600_000); } }",
+        "async function tidy() { for (;;) { for (const a of all) if (a) break; await delay(3_600_000); } }",
+        IN_SECONDS + "async function tidy() { while (!stopped) { await purge(); await pause(3600); } }",
+        IN_SECONDS
+        + """const sleep = (minutes) => pause(minutes * 60);
+            async function every(name, n, run) { while (true) { await run(); await sleep(n); } }
+            every('tidy', 60, purge);""",
+    ],
+)
+def test_an_endless_loop_has_the_period_of_its_sleep(code):
+    assert listed(code) == {"tidy": 3600}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "async function poll() { while (true) { await next(); await sleep(1000); } }",
+        "async function retry() { while (true) { if (await tryIt()) break; await sleep(60_000); } }",
+        "async function drain() { while (true) { if (await next()) continue; await sleep(60_000); } }",
+        "async function ping(socket) { while (true) { socket.ping(); await sleep(60_000); } }",
+        "async function idle() { while (true) { await sleep(60_000); } }",
+        "async function later() { while (true) { await work(); await sleep(await nextDelay()); } }",
+        TEMPORAL + "async function mail() { while (true) { await condition(any); await sleep('1h'); await send(); } }",
+    ],
+)
+def test_a_loop_that_the_clock_does_not_pace_is_no_job(code):
+    assert listed(code) == {}
+
+
+def test_a_temporal_workflow_that_loops_is_listed_and_one_for_each_entity_is_a_notice():
+    loop = "{\n  while (true) {\n    await sleep('1 hour');\n    await work();\n  }\n}\n"
+    files = {"package.json": '{"dependencies": {"@temporalio/workflow": "1"}}'}
+    files["flows.ts"] = f"{TEMPORAL}export async function tidy() {loop}"
+    assert listed(files) == {"tidy": 3600}
+    files["flows.ts"] += f"export async function follow(id) {loop}"
+    inventory = read(files)
+    assert [(job.name, job.scheduler, job.registered) for job in inventory.jobs] == [("tidy", "temporal", None)]
+    assert [(notice.subject, notice.line) for notice in inventory.passed_over] == [("Temporal", 9)]

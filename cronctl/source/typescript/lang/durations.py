@@ -24,8 +24,14 @@ def milliseconds(function: External, argument: Value) -> float | None:
         if conversion:
             return argument * SECONDS[conversion[1]] * 1000
     if function == External("ms") and isinstance(argument, str):  # ms('5m')
-        length = MS.fullmatch(argument)
-        for unit, spellings in MS_UNITS.items():
-            if length and length[2] in spellings:
-                return float(length[1]) * SECONDS[unit] * 1000
+        return from_text(argument)
+    return None
+
+
+def from_text(written: str) -> float | None:
+    """As the package `ms` reads `1 hour`."""
+    length = MS.fullmatch(written.lower())
+    for unit, spellings in MS_UNITS.items():
+        if length and length[2] in spellings:
+            return float(length[1]) * SECONDS[unit] * 1000
     return None

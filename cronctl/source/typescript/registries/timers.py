@@ -1,8 +1,7 @@
-"""A repeating timer whose work comes from its callers or subclasses. One that has work of its own is no registry."""
+"""Repeating timers whose work comes from their callers or subclasses, and slow endless loops with work of their own."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tree_sitter import Node
 
@@ -21,39 +20,59 @@ from cronctl.source.typescript.lang.syntax import (
     call_taking,
     called_name,
     callee,
-    children,
     field,
     name_of,
     text,
-    unwrap,
 )
-from cronctl.source.typescript.lang.values import Expression
+from cronctl.source.typescript.lang.values import NO_FRAMES, Expression, Frames, by_default
 from cronctl.source.typescript.lang.writes import assignments
+from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.registries.naming import NAME_PARAMETER, name_in_scope
+from cronctl.source.typescript.registries.sleep_loops import (
+    LOOP_PATTERNS,
+    UNTIL_SHUTDOWN,
+    SleepLoop,
+    in_milliseconds,
+    is_temporal,
+    length_given,
+    sleep_loops,
+    turns_by_the_clock,
+)
 from cronctl.source.typescript.registries.work import handed_work, local_function, reached, runs_stored_jobs
 from cronctl.source.typescript.server import is_server_code
 from cronctl.source.typescript.sites import Site, Slot
 
-UNTIL_SHUTDOWN = re.compile(r"\((?i:true|![\w.#]*(?:stop|shut|abort|clos|cancel)\w*|[\w.#]*(?:running|active))\)")
-THEN_SLEEPS = rb"(?s:.{0,2000}?)await (?:[\w.]*(?:sleep|delay|wait)\(|new Promise)"
 # A file is parsed only if it has one of these words, and its pattern.
 PATTERNS = {
     b"setInterval": re.compile(rb"setInterval\("),
     b"setTimeout": re.compile(rb"setTimeout\((?<!\.setTimeout\()(?!(?:resolve|res|r|done)\b)"),
-    b"while (": re.compile(rb"while " + UNTIL_SHUTDOWN.pattern.encode() + THEN_SLEEPS),
-    b"for (;;)": re.compile(rb"for \(;;\)" + THEN_SLEEPS),
+    **LOOP_PATTERNS,
 }
-NO_REGISTRY = re.compile(r"(?i)^set(?:Interval|Timeout)$|keep_?alive")  # the first is a sandbox's stand-in
-SLEEP = re.compile(r"(?i)sleep|delay|wait|setTimeout(?:Promise)?")
+NO_JOB = re.compile(r"(?i)^set(?:Interval|Timeout)$|keep_?alive")  # the first is a sandbox's stand-in
 AFTER_AN_EVENT = {"catch", "on", "once", "addEventListener", "Promise"}
+SHORTEST_OWN_PERIOD_MS = 60_000  # a quicker loop polls
 
 
-@dataclass(frozen=True, eq=False)
 class TimerSite(Site):
     is_registry = True
 
+    def options(self, frames: Frames = NO_FRAMES) -> JobOptions:
+        options = super().options(frames)
+        if "every" in options:
+            options["every"] = in_milliseconds(self.evaluator, self.call._replace(frames=frames), options["every"])
+        return options
+
     def runs_as(self, spec: JobSpec) -> tuple[str, ...] | None:
         return None if isinstance(spec.name, str) else ()
+
+    def why_not_started(self) -> str | None:
+        if self.scheduler == schedulers.TEMPORAL:
+            return "a workflow runs only if something starts it"
+        return None
+
+
+class OwnLoopSite(TimerSite):
+    is_registry = False
 
 
 def _find(evaluator: Evaluator) -> Iterator[Site]:
@@ -66,14 +85,44 @@ def _find(evaluator: Evaluator) -> Iterator[Site]:
 
 
 def _sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
-    for timer, callback, period in (*_intervals(file), *_rearmed_timeouts(file), *_sleep_loops(file)):
-        work = handed_work(evaluator, callback)
-        holder = file.enclosing(timer.node, FUNCTIONS) or file.root
-        if work and not NO_REGISTRY.search(name_of(holder) or text(field(holder.parent, "key"))):
-            slots = {"every": Slot(_usual(period)), "handler": Slot(callback), "name": _name(timer, work)}
-            yield TimerSite(evaluator, timer, called_name(timer.node), schedulers.NODE_TIMER, slots)
-        elif not work and runs_stored_jobs(evaluator, callback):  # its period is not theirs, so it is only a notice
-            yield TimerSite(evaluator, timer, called_name(timer.node), schedulers.NODE_TIMER, {})
+    found = [_registry(evaluator, *timer) for timer in (*_intervals(file), *_rearmed_timeouts(file))]
+    for loop in sleep_loops(file):
+        pause = loop.pauses[-1]
+        period = length_given(pause)
+        if len(loop.pauses) > 1:  # no one of them is the period, and the loop has no value
+            period = loop.loop
+        found.append(_registry(evaluator, pause, loop.body, period) or _own_loop(evaluator, loop))
+    for site in filter(None, found):
+        holder = file.enclosing(site.call.node, FUNCTIONS) or file.root
+        if not NO_JOB.search(name_of(holder) or text(field(holder.parent, "key"))):
+            yield site
+
+
+def _registry(evaluator: Evaluator, timer: Expression, callback: Expression, period: Expression) -> Site | None:
+    work = handed_work(evaluator, callback)
+    if work:
+        slots = {"every": Slot(_usual(period)), "handler": Slot(callback), "name": _name(timer, work)}
+    elif runs_stored_jobs(evaluator, callback):  # its period is not theirs, so it is only a notice
+        slots = {}
+    else:
+        return None
+    return TimerSite(evaluator, timer, called_name(timer.node), _scheduler(evaluator, timer), slots)
+
+
+def _own_loop(evaluator: Evaluator, loop: SleepLoop) -> Site | None:
+    pause = loop.pauses[0]
+    slots = {"every": Slot(length_given(pause))}
+    site = OwnLoopSite(evaluator, pause, called_name(pause.node), _scheduler(evaluator, pause), slots)
+    period = by_default(site.options()["every"])
+    if isinstance(period, float) and period >= SHORTEST_OWN_PERIOD_MS and turns_by_the_clock(evaluator, loop):
+        return site
+    return None
+
+
+def _scheduler(evaluator: Evaluator, timer: Expression) -> schedulers.SchedulerKind:
+    if is_temporal(evaluator, timer, "sleep"):
+        return schedulers.TEMPORAL
+    return schedulers.NODE_TIMER
 
 
 Timer = tuple[Expression, Expression, Expression]  # the call, what it runs, and how long it waits
@@ -169,54 +218,6 @@ def _usual(period: Expression) -> Expression:
         if not branch or branch.start_byte < variable.node.start_byte or field(branch, "alternative"):
             return period
     return period._replace(node=initial)
-
-
-def _sleep_loops(file: File) -> Iterator[Timer]:
-    """`while (this.running) { await work(); await sleep(ms); }`."""
-    for word, keyword in (b"while (", "while"), (b"for (;;)", "for"):
-        if not PATTERNS[word].search(file.data):
-            continue
-        for node in file.occurrences(keyword):
-            loop = Expression(file, node.parent or node)
-            body = loop.field("body")
-            if not body or not _is_endless(loop, body):
-                continue
-            pauses = list(filter(None, (_pause(file, statement) for statement in _steps(body.node))))
-            if len(pauses) == 1:
-                yield Expression(file, pauses[0]), body, Expression(file, argument_nodes(pauses[0])[-1])
-            elif pauses:  # no one of them is the period, and the loop has no value
-                yield Expression(file, pauses[-1]), body, loop
-
-
-def _is_endless(loop: Expression, body: Expression) -> bool:
-    condition = text(field(loop.node, "condition"))
-    if not UNTIL_SHUTDOWN.fullmatch(condition) and not text(loop.node).startswith("for (;;)"):
-        return False
-    jumps = {"return_statement", "throw_statement", "yield_expression", "break_statement"}
-    return not any(loop.file.descendants(body.node, jumps, into_functions=False))
-
-
-def _steps(block: Node | None) -> Iterator[Node]:
-    """The statements of each turn in which nothing fails."""
-    for statement in children(block):
-        if statement.type == "try_statement":
-            yield from _steps(field(statement, "body"))
-            yield from _steps(field(field(statement, "finalizer"), "body"))
-        else:
-            yield statement
-
-
-def _pause(file: File, statement: Node) -> Node | None:
-    """`await sleep(ms)`, or the timer of `await new Promise((done) => setTimeout(done, ms))`."""
-    if not text(statement).startswith("await "):
-        return None
-    call = unwrap(statement.named_children[0]) or statement
-    if called_name(call) == "Promise":
-        inner = [each for each in file.descendants(call, {"call_expression"}) if called_name(each) == "setTimeout"]
-        return next((each for each in inner if len(argument_nodes(each)) == 2), None)
-    if SLEEP.fullmatch(called_name(call)) and len(argument_nodes(call)) == 1:
-        return call
-    return None
 
 
 def _name(timer: Expression, work: Expression) -> Slot:
