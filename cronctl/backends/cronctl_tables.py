@@ -301,6 +301,7 @@ def _schedule(row: dict[str, Any]) -> StoredSchedule:
         timeout_seconds=row["timeout"],
         by_exec=row["kind"] == ProcessKind.EXEC,
         disabled_by_environment=row["disabled_by_environment"],
+        lease_owner=row["owner"],
     )
 
 
@@ -311,7 +312,6 @@ def _latest_run(row: dict[str, Any]) -> LatestRun:
         row["last_finished"],
         row["failures"],
         row["error"],
-        row["owner"],
         dismissed=row.get("dismissed"),
     )
 

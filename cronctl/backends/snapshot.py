@@ -58,6 +58,7 @@ class StoredSchedule(NamedTuple):
     timeout_seconds: float | None = None
     by_exec: bool = False  # a crontab or timer starts it, through `cronctl exec`
     disabled_by_environment: bool = False  # in the process that registered it last
+    lease_owner: str | None = None  # of a run that has started and not ended
     key: str | None = None  # the store's own id for it, which may be generated
     task: str | None = None  # the name of what it starts
     aliases: frozenset[str] = frozenset()  # what else the source may call it
@@ -224,14 +225,13 @@ class Pulse(NamedTuple):
 
 
 class LatestRun(NamedTuple):
-    """How a job's latest finished run went, and whether another has started since."""
+    """How a job's latest finished run went."""
 
     job: str
     outcome: str | None  # None until a run has finished
     finished: datetime | None
     failures: int = 0  # in a row
     error: str | None = None  # where it is failing
-    running_owner: str | None = None  # the lease owner of a run that has started and not ended
     failed: "FailedRun | None" = None  # which no later run has made up for
     missed: "Stretch | None" = None  # likewise
     relapses: "Relapses | None" = None  # where it fails again and again, between successes

@@ -36,21 +36,19 @@ def list_command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List the leases: live, stale (no longer renewed), overrun (past the job's timeout) or expired."""
-    from cronctl.operate.leases import list_leases
-    from cronctl.operate.locks import list_locks
-    from cronctl.output.leases import print_leases
-    from cronctl.output.schedulers import print_locks
-
     project = Project(source, inventory, jobs_only=True)
     named = NamedStores(project, db, redis)
-    declared = project.inventory_at_hand
 
     def show() -> None:
+        from cronctl.operate.leases import list_leases, read_leases
+        from cronctl.operate.locks import list_locks
+        from cronctl.output.leases import print_leases
+        from cronctl.output.schedulers import print_locks
+
         with named.open() as stores:
             locks = list_locks(stores)
-            leases = []
-            if stores.releasable or locks is None:
-                leases = list_leases(stores, declared)
+            snapshot = read_leases(stores) if stores.releasable or locks is None else None
+        leases = list_leases(snapshot, lambda: project.inventory_at_hand) if snapshot else []
         if format is Format.JSON:
             print_json({"database": stores.name, "leases": leases, "locks": locks})
             return
@@ -59,12 +57,13 @@ def list_command(
         if locks is not None:
             print_locks(locks)
 
-    if watch:
-        from cronctl.output import watch as watching
+    with project.reading_ahead():
+        if watch:
+            from cronctl.output import watch as watching
 
-        watching.watch(show, as_json=format is Format.JSON)
-    else:
-        show()
+            watching.watch(show, as_json=format is Format.JSON)
+        else:
+            show()
 
 
 @app.command(epilog="Example: cronctl lease release PayoutService::processOrders --reason 'its worker is gone'")

@@ -41,16 +41,17 @@ def status(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show each organisation's local day and stamp. Exit 1 if one is late or unreadable, or has lost effects."""
-    from cronctl.db.database import open_database
-    from cronctl.lifecycle.stamps import require_tenants, stamp_columns, stamp_named
-    from cronctl.lifecycle.status import read_lost_effects, read_status
-    from cronctl.output.lifecycle import print_lost_effects, print_statuses, status_json
-
-    project = Project(source, inventory)
+    project = Project(source, inventory, jobs_only=True)
     lifecycle = project.config.lifecycle
-    require_tenants(lifecycle)
-    database = open_database(db, project.config)
-    stamps = stamp_columns(lifecycle, project.inventory_at_hand)
+    with project.reading_ahead():
+        from cronctl.db.database import open_database
+        from cronctl.lifecycle.stamps import require_tenants, stamp_columns, stamp_named
+        from cronctl.lifecycle.status import read_lost_effects, read_status
+        from cronctl.output.lifecycle import print_lost_effects, print_statuses, status_json
+
+        require_tenants(lifecycle)
+        database = open_database(db, project.config)
+        stamps = stamp_columns(lifecycle, project.inventory_at_hand)
     if name:
         stamps = [stamp_named(stamps, name)]
     statuses = [read_status(database, lifecycle, stamp, org or (), behind_only=behind) for stamp in stamps]

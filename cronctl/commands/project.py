@@ -1,5 +1,7 @@
 """The application that a command is about: its configuration and its jobs."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +21,7 @@ class Project:
     saved: Path | None = None  # --inventory
     jobs_only: bool = False  # quicker, for a command that shows no flag checks, observations or comments
     has_no_jobs: bool = field(default=False, init=False)  # `inventory_at_hand` looked, and found none
+    _wait_for_source: Callable[[], Inventory] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if self.source and not self.source.exists():
@@ -44,19 +47,42 @@ class Project:
             from cronctl.source.saved import load_inventory
 
             inventory = load_inventory(self.saved)
+        elif self._wait_for_source:
+            inventory = self._wait_for_source()
         else:
-            from cronctl.source.read import read_inventory
-
-            inventory = read_inventory(self.source or self.root, self.config, jobs_only=self.jobs_only)
+            inventory = self._read_source()
         for problem in inventory.problems:
             complain("warning", f"{problem.file}: {problem.reason}")
         return inventory
 
+    def _read_source(self) -> Inventory:
+        from cronctl.source.read import read_inventory
+
+        return read_inventory(self.source or self.root, self.config, jobs_only=self.jobs_only)
+
+    @contextmanager
+    def reading_ahead(self) -> Iterator[None]:
+        """A second core reads the source while the block loads drivers and connects. Unused, that read is dropped."""
+        from cronctl.source.forking import in_background
+
+        if self.saved:
+            self.inventory  # noqa: B018 - it loads quickly, and a bad one is an error even where it is not needed
+        with in_background(self._read_source, is_worth_a_fork=self._is_at_hand and not self.saved) as wait:
+            self._wait_for_source = wait
+            try:
+                yield
+            finally:
+                self._wait_for_source = None
+
+    @property
+    def _is_at_hand(self) -> bool:
+        """A home folder or `/` is never searched for jobs."""
+        return bool(self.config.file or self.source or self.saved) or _looks_like_a_project(self.root)
+
     @cached_property
     def inventory_at_hand(self) -> Inventory | None:
-        """For commands that also work without source: a home folder or `/` is never searched for jobs."""
-        is_named = self.source or self.saved or self.config.file
-        if not is_named and not _looks_like_a_project(self.root):
+        """For commands that also work without source."""
+        if not self._is_at_hand:
             return None
         try:
             inventory = self.inventory

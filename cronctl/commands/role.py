@@ -89,7 +89,7 @@ def check(
     from cronctl.commands import role_checks
     from cronctl.deployment.selection import DeploymentOptions
 
-    project = Project(source, inventory)
+    project = Project(source, inventory, jobs_only=live)
     roles = _roles(project, variable, gate)
     options = DeploymentOptions(
         files=files or (),

@@ -99,13 +99,14 @@ def _combine(results: list[CheckedDeployment], inventory: Inventory | None) -> R
 
 
 def check_live(project: Project, db: str | None) -> RoleCheck:
-    from cronctl.backends.registry import open_stores
-    from cronctl.db.database import open_database
-    from cronctl.deployment.live import read_fleet
-    from cronctl.output.fleet import print_fleet
+    with project.reading_ahead():
+        from cronctl.backends.registry import open_stores
+        from cronctl.db.database import open_database
+        from cronctl.deployment.live import read_fleet
+        from cronctl.output.fleet import print_fleet
 
-    database = open_database(db, project.config)
-    inventory = project.inventory_at_hand
+        database = open_database(db, project.config)
+        inventory = project.inventory_at_hand
     with open_stores(database, project.config) as stores:
         fleet = read_fleet(stores, inventory)
     return RoleCheck(list(fleet.findings()), fleet.rows(), lambda: print_fleet(fleet, database.name))

@@ -1,5 +1,6 @@
 """`cronctl show`."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -69,14 +70,18 @@ def show(
 
 def _jobs_and_states(named: NamedStores, given: str) -> tuple[list[Job], list[_StoredState]]:
     """The source's part stands without a store, so one that fails is an error only where the command line names it."""
-    inventory = named.project.inventory
     if not named.exist:
-        jobs = find_jobs(inventory.jobs, given)
+        jobs = find_jobs(named.project.inventory.jobs, given)
         return jobs, [_StoredState({}, {"state": None})] * len(jobs)
 
-    from cronctl.operate.state import read_job_states
-    from cronctl.operate.stored_jobs import all_schedules, find_known_jobs
-    from cronctl.output.job_state import state_fields
+    with named.project.reading_ahead():
+        from cronctl.operate.state import read_job_states
+        from cronctl.operate.stored_jobs import all_schedules, find_known_jobs
+        from cronctl.output.job_state import state_fields
+
+        with suppress(CronctlError):  # `open` raises it again
+            named.database  # noqa: B018 - it loads the driver
+        inventory = named.project.inventory
 
     schedules = None
     try:

@@ -37,16 +37,18 @@ def status(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show on one screen what is running, and what needs a person. Exits 1 if something does."""
-    from cronctl.commands.findings import check_rule_ids
-    from cronctl.findings import judge
-    from cronctl.operate.status import read_status
-    from cronctl.output.status import print_status, status_json
-
     project = Project(source, inventory, jobs_only=True)
     config = project.config
-    check_rule_ids(config)
     named = NamedStores(project, db, redis, kubernetes, queues or (), prefix)
-    declared = project.inventory_at_hand
+    with project.reading_ahead():
+        from cronctl.commands.findings import check_rule_ids
+        from cronctl.findings import judge
+        from cronctl.operate.status import read_status
+        from cronctl.output.status import print_status, status_json
+
+        check_rule_ids(config)
+        named.connect()
+        declared = project.inventory_at_hand
 
     def show() -> bool:
         with named.open(warn=False) as stores:

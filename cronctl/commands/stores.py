@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -89,6 +89,24 @@ class NamedStores:
             jobs = [job for job in inventory.jobs if job.scheduler == BULLMQ.name] if inventory else []
             names = [*settings.names, *(job.lane for job in jobs if job.lane and job.registered is not False)]
         return RedisTarget(self.redis_url, self.prefix or settings.prefix, sorted(set(names)))
+
+    def connect(self) -> None:
+        """The slow part of `open`, for `Project.reading_ahead`. It leaves no transaction waiting for the source."""
+        if self.database:
+            with self.open_database():
+                pass  # the drivers stay loaded, and the pool keeps the connection
+
+    def keeps_switches(self) -> bool:
+        """Besides other schedulers' pauses, which mean the same whatever the source says."""
+        if not self.database:
+            return False
+        with self.open_database() as stores:
+            return any(store.is_set_up for store in stores.switchable)
+
+    def open_database(self) -> AbstractContextManager["Stores"]:
+        from cronctl.backends.registry import open_stores
+
+        return open_stores(self.database, self.project.config)
 
     @contextmanager
     def open(self, *, warn: bool = True) -> Iterator["Stores"]:

@@ -67,13 +67,15 @@ def list_command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List what is switched off, with who, when and why."""
-    from cronctl.operate.job_index import JobIndex
-    from cronctl.operate.switches import list_switches, recorded_elsewhere
-    from cronctl.output.switches import print_switches
-
     project = Project(source, inventory, jobs_only=True)
-    declared = project.inventory_at_hand
-    with NamedStores(project, db, redis, kubernetes, queues or (), prefix).open() as stores:
+    named = NamedStores(project, db, redis, kubernetes, queues or (), prefix)
+    with project.reading_ahead():
+        from cronctl.operate.job_index import JobIndex
+        from cronctl.operate.switches import list_switches, recorded_elsewhere
+        from cronctl.output.switches import print_switches
+
+        declared = project.inventory_at_hand if named.keeps_switches() else None
+    with named.open() as stores:
         switches = list_switches(stores, JobIndex.read(stores, declared))
         unrecorded = [switch.name for switch in recorded_elsewhere(stores, switches)]
     if format is Format.JSON:
@@ -117,21 +119,22 @@ def _explain(flag: str, project: Project, db: str | None) -> tuple["FlagExplanat
     from cronctl.operate.job_index import JobIndex
     from cronctl.operate.switches import explain_flag, list_switches
 
-    declared = project.inventory_at_hand
     if not is_configured(db, project.config):
-        return explain_flag(flag, JobIndex(declared), switches=()), False
+        return explain_flag(flag, JobIndex(project.inventory_at_hand), switches=()), False
 
-    from cronctl.backends.registry import open_stores
-    from cronctl.db.database import open_database
-
-    index = JobIndex(declared)
+    named = NamedStores(project, db)
+    index = None
     try:
-        with open_stores(open_database(db, project.config), project.config) as stores:
+        with project.reading_ahead():
+            named.connect()
+            declared = project.inventory_at_hand
+        with named.open_database() as stores:
             index = JobIndex.read(stores, declared)
             switches = list_switches(stores, index)
     except CronctlError as error:
-        if declared is None:
+        if project.inventory_at_hand is None:
             raise
+        index = index or JobIndex(project.inventory_at_hand)
         complain("warning", str(error))
         return explain_flag(flag, index, switches=()), True
     return explain_flag(flag, index, switches), False
@@ -226,13 +229,15 @@ def _switch(
     dry_run: bool,
     format: Format,
 ) -> None:
-    from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION
-    from cronctl.operate.job_index import JobIndex
-    from cronctl.operate.pauses import plan_pause
-    from cronctl.operate.switch_names import expand_groups
-    from cronctl.operate.switch_plan import SwitchWrite
+    with named.project.reading_ahead():
+        from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION
+        from cronctl.operate.job_index import JobIndex
+        from cronctl.operate.pauses import plan_pause
+        from cronctl.operate.switch_names import expand_groups
+        from cronctl.operate.switch_plan import SwitchWrite
 
-    declared = named.project.inventory_at_hand
+        named.connect()
+        declared = named.project.inventory_at_hand
     with named.open() as stores:
         groups = named.project.config.switches.groups
         if groups:

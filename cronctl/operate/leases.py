@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from cronctl.backends.protocol import Plan, Releasable, Stores, combine
-from cronctl.backends.snapshot import Lease, LeaseState, Part
+from cronctl.backends.snapshot import Lease, LeaseState, Part, Snapshot
 from cronctl.errors import Refused, did_you_mean
 from cronctl.jobs import Inventory
 from cronctl.operate.job_index import JobIndex
@@ -23,11 +23,21 @@ FORCED_NOTES_ON_CRONCTL = (
 )
 
 
-def list_leases(stores: Stores, inventory: Inventory | None) -> list[Lease]:
+def read_leases(stores: Stores) -> Snapshot:
     snapshot = stores.snapshot(Part.SCHEDULES | Part.LEASES)
     if snapshot.leases is None:
         raise stores.not_found
-    return with_job_details(snapshot.leases, JobIndex(inventory, snapshot.schedules))
+    return snapshot
+
+
+def list_leases(snapshot: Snapshot, source: Callable[[], Inventory | None]) -> list[Lease]:
+    """The source is asked only of a lease that is no run of cronctl's scheduler, which registers its timeouts."""
+    leases, schedules = snapshot.leases or (), snapshot.schedules or ()
+    own_runs = {(stored.name, stored.lease_owner) for stored in schedules}
+    inventory = None
+    if any((lease.name, lease.owner) not in own_runs for lease in leases):
+        inventory = source()
+    return with_job_details(leases, JobIndex(inventory, schedules))
 
 
 def with_job_details(leases: Iterable[Lease], index: JobIndex) -> list[Lease]:

@@ -265,9 +265,9 @@ def _failing(job: StoredSchedule, run: LatestRun, lease: Lease | None, at: datet
         return
     latest = f"the latest run of {job.name}"
     help = failure_help(job, run)
-    holds_lease = lease is not None and lease.owner == run.running_owner and lease.state is not LeaseState.EXPIRED
+    holds_lease = lease is not None and lease.owner == job.lease_owner and lease.state is not LeaseState.EXPIRED
     is_hung_now = lease is not None and lease.state is LeaseState.OVERRUN
-    if run.running_owner and not holds_lease:
+    if job.lease_owner and not holds_lease:
         yield rules.JOB_FAILING.finding(f"{latest} {FAILURE_WORDS[Outcome.LOST]}", help=help, subject=job.name)
     elif run.failures:
         message = f"{latest} {FAILURE_WORDS.get(run.outcome, 'failed')}"

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -30,10 +31,8 @@ def in_background(work: Callable[[], T], *, is_worth_a_fork: bool) -> Iterator[C
         try:
             yield lambda: _receive(from_child, work)
         finally:
-            from_child.close()  # so that a child whose result is not wanted cannot wait to send it
             if child:
-                with suppress(ChildProcessError):  # where SIGCHLD is ignored, the system has reaped it
-                    os.waitpid(child, 0)
+                _end(child)
 
 
 def _can_fork() -> bool:
@@ -46,6 +45,15 @@ def _fork() -> int | None:
         return os.fork()
     except OSError:  # at a limit on processes or memory
         return None
+
+
+def _end(child: int) -> None:
+    """One that is still working has a result that nobody wants."""
+    with suppress(ChildProcessError, ProcessLookupError):  # where SIGCHLD is ignored, the system has reaped it
+        has_ended, _ = os.waitpid(child, os.WNOHANG)
+        if not has_ended:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
 
 
 def _send_and_exit(work: Callable[[], object], output: BinaryIO) -> NoReturn:

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.databases import set_clock, sql
 from tests.support.operating import GO, NOON, OWNER, committed_once_waited_for, hold
+from tests.support.records import add_job
 
 PAYOUT = "Payouts::send"
 FORCE = ("--force", "--owner", OWNER)
@@ -151,3 +152,14 @@ def test_a_release_that_races_another_statement_deletes_nothing(application_on_p
         result = operate(database, "lease", "release", PAYOUT, *options, *GO)
     assert (result.code, holders(database)) == (1, {PAYOUT: owner})
     assert "meanwhile" in result.err
+
+
+def test_the_source_is_consulted_only_for_a_lease_that_cronctl_did_not_record(sqlite, operate, write):
+    write({"jobs.py": "from cronctl import job\n@job(\n"})
+    add_job(sqlite, "pay", owner=OWNER, timeout=10)
+    hold(sqlite, "pay")
+    own = operate(sqlite, "lease", "list")
+    assert ("overrun" in own.out, own.err) == (True, "")
+    assert operate(sqlite, "lease", "list", "--inventory", "jobs.py").code == 2
+    hold(sqlite, "pay", owner="the application")
+    assert "jobs.py" in operate(sqlite, "lease", "list").err
