@@ -7,10 +7,11 @@ Needs nothing else, and 500 MB of temporary space. With a Compose binary, `docke
 
 import json
 import os
+import random
 import sys
 import tempfile
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from timing import CRONCTL, compare
@@ -45,12 +46,29 @@ spec:
           image: shop/api:1.4
           env: [{{name: CRON_ROLE, value: {role}}}, {{name: PORT, value: "{port}"}}]
 """
-NOW = datetime.now(UTC)
-NEST = f"\x1b[32m[Nest] 7  - \x1b[39m{NOW:%m/%d/%Y, %I:%M:%S %p} \x1b[32m    LOG\x1b[39m [Jobs] "
-LOG_FORMS: dict[str, Callable[[str], str]] = {
-    "plain": lambda message: f"{NEST}{message}",
-    "docker compose logs -t": lambda message: f"worker-1  | {NOW:%Y-%m-%dT%H:%M:%S.%f}000Z {NEST}{message}",
-    "JSON lines": lambda message: json.dumps({"time": NOW.isoformat(), "hostname": "worker-1", "msg": message}),
+
+
+def nest(time: datetime, process: int, message: str) -> str:
+    clock = f"{time:%m/%d/%Y}, {time.hour % 12 or 12}:{time:%M:%S %p}"
+    return f"\x1b[32m[Nest] {process}  - \x1b[39m{clock} \x1b[32m    LOG\x1b[39m [Jobs] {message}"
+
+
+def pod(process: int) -> str:
+    return "worker-5d9f7c-" + "".join(random.Random(process).choices("bcdfghjklmnpqrstvwxz2456789", k=5))
+
+
+def record(time: datetime, process: int, message: str) -> str:
+    fields = {"time": int(time.timestamp() * 1000), "pid": process, "hostname": PODS[process]}
+    return json.dumps({"level": 30, **fields, "trace_id": random.randbytes(16).hex(), "msg": message})
+
+
+PODS = [pod(process) for process in range(40)]
+STAMP = "%Y-%m-%dT%H:%M:%S.%f000Z"
+LOG_FORMS: dict[str, Callable[[datetime, int, str], str]] = {
+    "plain": nest,
+    "docker compose logs -t": lambda time, n, message: f"worker-{n:<3}| {time:{STAMP}} {nest(time, n, message)}",
+    "kubectl logs --prefix": lambda time, n, message: f"[pod/{PODS[n]}/app] {time:{STAMP}} {message}",
+    "JSON lines": record,
 }
 
 
@@ -73,19 +91,30 @@ def deployments(folder: Path, compose: str | None) -> None:
         print()
 
 
+def heartbeats(form: str) -> Iterator[tuple[str, str]]:
+    """Each beat of 40 processes, newest last and now and then unhealthy, with another line of the same process."""
+    time = datetime(2026, 1, 1, tzinfo=UTC)
+    while True:
+        for process in range(len(PODS)):
+            time += timedelta(seconds=random.uniform(14, 16))
+            lease = "ok"
+            if random.random() < 0.01:
+                lease = f"unusable: {random.randint(1, 20)} failure(s) since the last heartbeat, last error: timeout"
+            beat = f"CronRole worker: heartbeat, {90 + time.day} jobs registered, lease {lease}"
+            other = "GET /v1/assets/3f2a 200 12 ms trace_id=4bf92f3577b34da6a3ce929d0e0e4736"
+            yield LOG_FORMS[form](time, process, beat), LOG_FORMS[form](time, process, other)
+
+
 def logs(folder: Path) -> None:
     """Rates include the command's start. A real log has a heartbeat in thousands of lines."""
-    for form, megabytes, every in (
-        *((form, 400, 1000) for form in LOG_FORMS),
-        ("plain", 100, 1000),
-        ("plain", 200, 10),
-        ("plain", 20, 1),
-    ):
-        other = LOG_FORMS[form]("GET /v1/assets/3f2a 200 12 ms trace_id=4bf92f3577b34da6a3ce929d0e0e4736") + "\n"
-        beat = LOG_FORMS[form]("CronRole worker: heartbeat, 139 jobs registered, lease ok") + "\n"
-        block = (other * (every - 1) + beat).encode()
+    random.seed(1)
+    sizes = [(form, megabytes, every) for megabytes, every in ((400, 1000), (200, 1)) for form in LOG_FORMS]
+    for form, megabytes, every in (*sizes, ("plain", 200, 10)):
         with (folder / "worker.log").open("wb") as log:
-            log.writelines(block for _ in range(megabytes * 10**6 // len(block)))
+            for beat, other in heartbeats(form):
+                log.write((f"{other}\n" * (every - 1) + f"{beat}\n").encode())
+                if log.tell() > megabytes * 10**6:
+                    break
         name = f"{megabytes} MB, {form}, 1 beat in {every}"
         measure = compare({name: [*CHECK, "--logs", "worker.log"]}, folder, runs=3)[name]
         print(f"{'':<52}{megabytes / measure.seconds:8.0f} MB/s")

@@ -1,13 +1,15 @@
 import gzip
 import io
 import json
-from datetime import UTC, datetime
+import random
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cronctl.deployment.logs import latest
 from cronctl.deployment.logs import lines as log_lines
 from cronctl.deployment.logs.read import read_logs
 from cronctl.deployment.logs.times import find_time
@@ -112,8 +114,44 @@ def test_a_log_that_says_nothing_does_not_pass(read, files, message):
 def test_where_a_chunk_ends_makes_no_difference(lines, size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(log_lines, "CHUNK", size)
-        found = list(log_lines.marked_lines(io.BytesIO(b"\n".join(lines)), lambda size: None))
-    assert found == [(number, line) for number, line in enumerate(lines, 1) if b"CronRole " in line]
+        patch.setattr(log_lines, "BATCH", size)
+        batches = log_lines.marked_lines(io.BytesIO(b"\n".join(lines)), lambda size: None)
+        found = [pair for batch in batches for pair in zip(*batch, strict=True)]
+    assert found == [(number, line + b"\n") for number, line in enumerate(lines, 1) if b"CronRole " in line]
+
+
+def clock(time):
+    return f"{time:%m/%d/%Y}, {time.hour % 12 or 12}:{time:%M:%S %p}"
+
+
+FORMS = [
+    lambda name, time, text: f"{name} | [Nest] 7 - {clock(time)} {text}",
+    lambda name, time, text: f"\x1b[36m{name} | \x1b[0m{time:%d.%m.%Y, %H:%M:%S} {text}",
+    lambda name, time, text: f"{name} | {time:%Y-%m-%d %H:%M:%S,%f} {text}",
+    lambda name, time, text: f"{name} | {text}",
+    lambda name, time, text: f"[pod/p/{name}] {time.astimezone(ZONES[time.minute % 3]).isoformat()} {text}",
+    lambda name, time, text: json.dumps({"time": int(time.timestamp() * 1000), "hostname": name, "msg": text}),
+    lambda name, time, text: json.dumps({"sent": TIME, "time": f"{time:%FT%TZ}", "pod": f"\xe9{name}", "log": text}),
+    lambda name, time, text: json.dumps({"sent": TIME, "time": f"{time:%FT%TZ}", "pod": name, "log": text}),
+]
+ZONES = [UTC, ZoneInfo("Asia/Kolkata"), ZoneInfo("Europe/Zurich")]
+
+
+@pytest.mark.parametrize("seed", range(3 * len(FORMS)))
+def test_a_long_log_gives_what_parsing_every_line_gives(read, monkeypatch, seed):
+    chance, form = random.Random(seed), FORMS[seed % len(FORMS)]
+    lines = []
+    for name in ("123", "a23", "a24", "a24", "web-1"):  # the repeated name is two replicas in one stream
+        time = datetime.fromisoformat(TIME) - timedelta(minutes=chance.randrange(4000))
+        for _ in range(chance.randrange(250)):
+            time += timedelta(seconds=chance.uniform(598, 602))
+            others = [OK.replace("worker", "api"), f"{UNUSABLE}down", "CronRole worker: registered 2 of 3 jobs"]
+            lines.append(form(name, time, chance.choices([OK, *others], [97, 1, 1, 1])[0]))
+    chance.shuffle(lines)
+    lines.insert(0, form("a23", datetime.fromisoformat(TIME), OK))
+    quickly = read(*lines)
+    monkeypatch.setattr(latest, "FEW_LINES", len(lines))
+    assert quickly == read(*lines)
 
 
 SPLIT = [Process("api", Role.API), Process("api-worker", Role.WORKER), Process("spare", Role.API, Replicas(0, 0))]

@@ -4,14 +4,19 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
+from itertools import compress, count, repeat
 from typing import IO, NamedTuple
+
+import stringzilla
 
 from cronctl.jobs import Role
 
 MARK = b"CronRole "
 CHUNK = 1 << 20
 MAX_LINE = 1 << 20
+BATCH = 16 << 20
+SAMPLE = 1 << 13  # the start of a block, which tells whether it is dense in marks
 MAX_MESSAGE = 100  # longer than anything that MESSAGE matches
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # Matched only at a line's first mark, so the free text at the end of an unhealthy heartbeat decides nothing.
@@ -52,24 +57,55 @@ class RoleReport(NamedTuple):
         return self.total_jobs is not None
 
 
-# Who wrote it, if the line says; what it says; and the text in which its time is written.
-ParsedLine = tuple[LogWriter | None, RoleReport, str]
+class ParsedLine(NamedTuple):
+    writer: LogWriter | None  # if the line says
+    report: RoleReport
+    time_text: str  # the text in which its time is written
 
 
-def marked_lines(stream: IO[bytes] | BufferedIOBase, advance: Callable[[int], None]) -> Iterator[tuple[int, bytes]]:
-    """Each line that holds the mark, with its number. The lines between are never split or decoded."""
-    number = 1
+def marked_lines(
+    stream: IO[bytes] | BufferedIOBase, advance: Callable[[int], None]
+) -> Iterator[tuple[list[int], list[bytes]]]:
+    """The numbers and the texts of the lines that hold the mark, in batches of a bounded size."""
+    numbers: list[int] = []
+    lines: list[bytes] = []
+    first = 1  # the number of the block's first line
+    size = 0
     for block in _blocks(stream, advance):
-        counted = 0  # `number` is that of the line at this offset
-        mark = block.find(MARK)
-        while mark >= 0:
-            start = block.rfind(b"\n", 0, mark) + 1
-            end = block.index(b"\n", mark)
-            number += block.count(b"\n", counted, start)
-            counted = start
-            yield number, block[start:end]
-            mark = block.find(MARK, end)
-        number += block.count(b"\n", counted)
+        is_dense = block.count(MARK, 0, SAMPLE) * 4 > block.count(b"\n", 0, SAMPLE)
+        own_numbers, own_lines = _by_splitting(block, first) if is_dense else _by_searching(block, first)
+        first += stringzilla.count(block, b"\n")
+        numbers += own_numbers
+        lines += own_lines
+        size += sum(map(len, own_lines))
+        if size > BATCH:
+            yield numbers, lines
+            numbers.clear()
+            lines.clear()
+            size = 0
+    yield numbers, lines
+
+
+def _by_splitting(block: bytes, first: int) -> tuple[list[int], list[bytes]]:
+    lines = BytesIO(block).readlines()  # quicker than split()
+    is_marked = list(map(stringzilla.contains, lines, repeat(MARK)))
+    return list(compress(count(first), is_marked)), list(compress(lines, is_marked))
+
+
+def _by_searching(block: bytes, number: int) -> tuple[list[int], list[bytes]]:
+    """The lines between the marked ones are never split."""
+    numbers, lines = [], []
+    counted = 0  # `number` is that of the line at this offset
+    mark = stringzilla.find(block, MARK)
+    while mark >= 0:
+        start = block.rfind(b"\n", 0, mark) + 1
+        end = block.index(b"\n", mark) + 1
+        number += stringzilla.count(block, b"\n", counted, start)
+        counted = start
+        numbers.append(number)
+        lines.append(block[start:end])
+        mark = stringzilla.find(block, MARK, end)
+    return numbers, lines
 
 
 def _blocks(stream: IO[bytes] | BufferedIOBase, advance: Callable[[int], None]) -> Iterator[bytes]:
@@ -85,7 +121,17 @@ def _blocks(stream: IO[bytes] | BufferedIOBase, advance: Callable[[int], None]) 
 
 
 def parse_line(line: bytes) -> ParsedLine | None:
-    return _parse(line.decode(errors="replace").removeprefix("\ufeff"), None, "")
+    return _parse(_decode(line), None, "")
+
+
+def prefix_name(line: bytes) -> str | None:
+    """What stands in the place of a writer's name, even where it is none, such as `123` in `123 | ...`."""
+    match = PREFIX.match(COLOUR.sub("", _decode(line)))
+    return match and (match[1] or match[2] or match[3])
+
+
+def _decode(line: bytes) -> str:
+    return line.decode(errors="replace").removeprefix("\ufeff")
 
 
 def _parse(text: str, writer: LogWriter | None, time_text: str) -> ParsedLine | None:
@@ -105,7 +151,7 @@ def _parse(text: str, writer: LogWriter | None, time_text: str) -> ParsedLine | 
     report = _parse_message(text[start : start + MAX_MESSAGE])
     if not report:
         return None
-    return writer, report, time_text + text[:start]
+    return ParsedLine(writer, report, time_text + text[:start])
 
 
 @lru_cache(maxsize=256)  # a process repeats one heartbeat for as long as it is healthy

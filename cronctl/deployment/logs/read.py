@@ -3,6 +3,7 @@
 import gzip
 import re
 import zlib
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
@@ -10,8 +11,9 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from cronctl.deployment.logs.lines import LogWriter, RoleReport, marked_lines, parse_line
-from cronctl.deployment.logs.times import LogTime, find_time
+from cronctl.deployment.logs.latest import HEARTBEAT_SECONDS, MAX_RECENT, latest_lines
+from cronctl.deployment.logs.lines import LogWriter, RoleReport, marked_lines
+from cronctl.deployment.logs.times import LogTime
 from cronctl.deployment.processes import Process
 from cronctl.deployment.stdin import standard_input
 from cronctl.errors import CronctlError
@@ -19,9 +21,7 @@ from cronctl.jobs import Place, Role
 
 # A process's stdout, stderr and rotated logs are one log: worker.out.log, worker-error.log, worker.log.1.gz.
 LOG_SUFFIX = re.compile(r"(?:[._-](?:std)?(?:out|err|error))?(?:\.(?:log|txt|jsonl?|ndjson)(?:[.-][\d-]+)?)?(?:\.gz)?$")
-HEARTBEAT_SECONDS = 600
 JITTER_SECONDS = 30
-MAX_RECENT = 32
 
 
 class LoggedProcess(NamedTuple):
@@ -76,7 +76,7 @@ def read_logs(
             "A running process writes one every 10 minutes, so fetch at least the last 12, with stderr, as UTF-8."
         )
     running = [logged for reports in by_writer.values() for logged in reports.current()]
-    return sorted(running, key=lambda logged: logged.name)
+    return sorted(running, key=lambda logged: (logged.name, logged.file, logged.line))
 
 
 def _read_log(path: str, zone: tzinfo, advance: Callable[[int], None]) -> Iterator[LoggedProcess]:
@@ -84,12 +84,9 @@ def _read_log(path: str, zone: tzinfo, advance: Callable[[int], None]) -> Iterat
     named_by_file = LogWriter(LOG_SUFFIX.sub("", file, count=1) or file)
     with _open_log(path) as stream:
         try:
-            for number, line in marked_lines(stream, advance):
-                parsed = parse_line(line)
-                if parsed:
-                    writer, report, time_text = parsed
-                    time = find_time(time_text, zone)
-                    yield LoggedProcess(writer or named_by_file, report, time, file, number, report.total_jobs)
+            for numbers, lines in marked_lines(stream, advance):
+                for index, (writer, report, _), at in latest_lines(lines, zone):
+                    yield LoggedProcess(writer or named_by_file, report, at, file, numbers[index], report.total_jobs)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise CronctlError(f"{file} is not a whole gzip file.") from None
 
@@ -115,7 +112,8 @@ class _LatestReports:
         if not latest or logged.supersedes(latest):
             self.by_role[logged.report.role] = logged
         if logged.at and not logged.report.is_boot:
-            self.recent = sorted([*self.recent, logged], key=_seconds)[-MAX_RECENT:]
+            insort(self.recent, logged, key=_seconds)
+            del self.recent[:-MAX_RECENT]
         if logged.report.is_boot and (not self.boot or logged.supersedes(self.boot)):
             self.boot = logged
 

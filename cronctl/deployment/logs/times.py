@@ -15,21 +15,28 @@ class LogTime(NamedTuple):
     assumed: str | None = None
 
 
-def find_time(text: str, zone: tzinfo) -> LogTime | None:
+def find_stamp(text: str) -> re.Match[str] | None:
     """A time that carries its zone is preferred, wherever it stands."""
+    without_zone = None
+    for stamp in ISO.finditer(text):
+        if stamp[2]:
+            return stamp
+        without_zone = without_zone or stamp
+    return EPOCH.search(text) or without_zone or LOCAL.search(text)
+
+
+def find_time(text: str, zone: tzinfo) -> LogTime | None:
+    stamp = find_stamp(text)
+    if not stamp:
+        return None
     try:
-        stamps = ISO.findall(text)
-        for stamp, offset in stamps:
-            if offset:
-                return LogTime(datetime.fromisoformat(stamp + offset.replace("UTC", "Z")))
-        epoch = "@" in text and EPOCH.search(text)
-        if epoch:
-            return LogTime(datetime.fromtimestamp(int(epoch[1]), UTC))
-        if stamps:
-            stamp, _ = stamps[0]
-            return LogTime(datetime.fromisoformat(stamp).replace(tzinfo=zone), str(zone))
-        local = LOCAL.search(text)
-        return local and _local_time(local, zone)
+        if stamp.re is LOCAL:
+            return _local_time(stamp, zone)
+        if stamp.re is EPOCH:
+            return LogTime(datetime.fromtimestamp(int(stamp[1]), UTC))
+        if stamp[2]:
+            return LogTime(datetime.fromisoformat(stamp[1] + stamp[2].replace("UTC", "Z")))
+        return LogTime(datetime.fromisoformat(stamp[1]).replace(tzinfo=zone), str(zone))
     except ValueError:
         return None
 
