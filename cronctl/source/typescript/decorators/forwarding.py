@@ -1,5 +1,6 @@
 """Decorators that apply other decorators, as `const Nightly = () => Cron('0 3 * * *')` does."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -7,9 +8,10 @@ from tree_sitter import Node
 
 from cronctl.source.spec import Unknown, UnknownKind
 from cronctl.source.typescript.frameworks.nest_schedule import is_native, native_options
+from cronctl.source.typescript.lang.conditions import Condition, both, condition_of, either
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import called_name, callee, receiver, text
+from cronctl.source.typescript.lang.syntax import FUNCTIONS, called_name, callee, receiver, text
 from cronctl.source.typescript.lang.values import Declaration, Expression, External, Record, Value, array, computed
 from cronctl.source.typescript.options import JobOptions, given_only, schedule_of
 
@@ -48,6 +50,22 @@ class Forwarding:
             for call, inner in self._inner_calls(decorator.file, decorator.node):
                 given = self._arguments(Expression(decorator.file, call, frames))
                 yield from self.applied(inner, given, depth + 1)
+
+    def condition(self, decorator: Value, depth: int = 0) -> Condition:
+        """On which a wrapper applies @nestjs/schedule's. A test of its arguments alone is about a scope or a kind."""
+        if not isinstance(decorator, Declaration) or depth >= MAX_WRAPPERS:
+            return ()
+        file = decorator.file
+        ways = []
+        for call, inner in self._inner_calls(file, decorator.node):
+            if any(is_native(each) for each, _ in self.applied(inner, array([]), depth + 1)):
+                given = {
+                    name for outer in file.ancestors(call) if outer.type in FUNCTIONS for name in file.scope(outer)
+                }
+                tests = condition_of(Expression(file, call))
+                own = tuple(test for test in tests if given.isdisjoint(re.findall(r"[\w$]+", test)))
+                ways.append(both(own, self.condition(inner, depth + 1)))
+        return either(ways)
 
     def _arguments(self, call: Expression) -> Record:
         given = self.evaluator.arguments(call)

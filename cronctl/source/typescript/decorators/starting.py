@@ -38,6 +38,7 @@ def when_started(
         return with_own_scheduler(spec, verdict, modules.program)
     spec = with_native_options(spec, options, modules.program.packages, text(use.node))
     spec = _with_disabled(spec, decorator, use, options)
+    spec = on_condition(spec, decorator.context.forwarding.condition(use.decorator))
     switch = next((SWITCHES[option] for option in SWITCHES if option in options), SWITCHES["schedule"])
     return with_schedule_module(spec, verdict, modules, switch)
 

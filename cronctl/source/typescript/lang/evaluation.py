@@ -99,6 +99,7 @@ class Evaluator:
         self._injectors = injectors
         self._changes = Mutations(program, self.value)
         self._top_level_values: dict[Binding, Value] = {}
+        self._results: dict[int, Value] = {}  # of each function that is called with nothing, by node id
         self._subclasses: dict[int, list[Declaration]] = {}  # by node id
         self.callers: dict[int, list[Expression]] = {}  # what `callers.py` has found, by the function's node id
         self._depth = 0
@@ -414,6 +415,14 @@ class Evaluator:
         return _compute(at, values, lambda known: operators.builtin(name, known))
 
     def _return_value(self, function: Declaration, arguments: Record) -> Value:
+        """Each job may call `config()`, so that is read once."""
+        if arguments.items or function.frames:
+            return self._read_returns(function, arguments)
+        if function.node.id not in self._results:
+            self._results[function.node.id] = self._read_returns(function, arguments)
+        return self._results[function.node.id]
+
+    def _read_returns(self, function: Declaration, arguments: Record) -> Value:
         """What a function returns, where every way through it returns the same."""
         file = function.file
         frames = {**function.frames, function.node.id: arguments}

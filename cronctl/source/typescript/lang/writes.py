@@ -43,6 +43,7 @@ CHANGING = re.compile(
 )
 # `const alias = `, `const { a } = `, `for (const item of `, or an argument's `(` or `, `
 PASSED_ON = re.compile(rb"(?:[^=!<>]=|\bof|[(,])\s*(?:[\w$]+\.)?\Z")
+IN_DECORATOR = re.compile(rb"@[\w$.]+\([^()]*\Z")  # what a decorator is given is read as it is written
 # `TIMES as LOCAL` in an import or export, and `TIMES: LOCAL` before a `require`
 RENAMED = re.compile(rb"(?: as|:) ([\w$]+)\s*[,}]")
 WHOLE_IMPORT = re.compile(
@@ -96,7 +97,7 @@ class Mutations:
             end = offset + len(name.encode())
             is_change = _is_change(data, offset, end)
             is_passed_on = data.startswith(b".forEach(", end) or PASSED_ON.search(_before(data, offset))
-            if not (is_change or is_passed_on):
+            if not is_change and (not is_passed_on or IN_DECORATOR.search(_before(data, offset))):
                 continue
             file = self.program.file(path)
             at = Expression(file, file.at(offset))
@@ -110,6 +111,8 @@ class Mutations:
     def _through_aliases(self, at: Expression, depth: int) -> Iterator[Mutation]:
         data, end = at.file.data, at.node.end_byte
         key = _first_key(data, end)
+        for change in self._through_property(at):
+            yield Mutation(change.at, key or change.key)
         for alias in self._aliases(at):
             for change in self.to_object(alias, depth + 1):
                 if key or data.startswith(b"[", end) or not _is_whole(alias):  # const part = TIMES.part
@@ -118,6 +121,23 @@ class Mutations:
                     yield change._replace(is_in_items=True)
                 else:
                     yield change
+
+    def _through_property(self, at: Expression) -> Iterator[Mutation]:
+        """`x.times.a = 1` after `this.times = TIMES`, in a file that names the class."""
+        outer = _taker(at)
+        key = text(field(field(outer, "left"), "property"))
+        if outer.type == "public_field_definition":
+            key = name_of(outer)
+        cls = name_of(at.file.enclosing(outer, CLASSES)).encode()
+        for path in self.program.words.paths(key) if key else ():
+            data = self.program.data(path)
+            if path != at.file.path and not (cls and cls in data):
+                continue
+            for offset in offsets(data, key.encode()):
+                end = offset + len(key.encode())
+                if data.endswith(b".", 0, offset) and _is_change(data, offset, end):
+                    file = self.program.file(path)
+                    yield Mutation(Expression(file, file.at(offset)), _first_key(data, end))
 
     def is_property_set(self, cls: Declaration, key: str, *, is_assignable: bool, besides: list[Node]) -> bool:
         """Whether code that names a class has `x.key = 1`, or changes what is inside, as in `x.key.a = 1`."""
@@ -202,7 +222,10 @@ class Mutations:
 
     def _aliases(self, at: Expression) -> list[Binding]:
         """The variables or parameters that are given this object, or a part of it."""
-        outer = next(outer for outer in at.file.ancestors(at.node) if outer.type not in MEMBERS)
+        outer = _taker(at)
+        target = field(outer, "left")
+        if outer.type == "assignment_expression" and target and target.type == "identifier":  # alias = TIMES
+            return list(filter(None, [at.file.lookup(target)]))
         if outer.type == "variable_declarator":  # const alias = TIMES
             scope = at.file.enclosing(outer, BLOCKS) or at.file.root
             return [alias for alias in at.file.scope(scope).values() if alias.node == outer]
@@ -220,6 +243,11 @@ class Mutations:
         if not isinstance(found, Declaration) or found.node.type not in FUNCTIONS:
             return []
         return [parameter for parameter in found.file.scope(found.node).values() if parameter.keys[0] == str(position)]
+
+
+def _taker(at: Expression) -> Node:
+    """What is around `TIMES.part`, for `TIMES`."""
+    return next(outer for outer in at.file.ancestors(at.node) if outer.type not in MEMBERS)
 
 
 def _before(data: bytes, offset: int) -> bytes:
