@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from cronctl.document.listing import or_unresolved, timeout_words
-from cronctl.jobs import Job, method_name
+from cronctl.job_names import method_name
+from cronctl.jobs import Job
 from cronctl.schedule import NotModelled, Timing
 from cronctl.schedule.handover import ZonedSchedule, next_mishap
 from cronctl.schedulers import BULLMQ, CRONCTL, scheduler_named

@@ -1,14 +1,11 @@
 """What every reader yields, and which role runs which scope. The fields are the inventory's JSON."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from cronctl.errors import CronctlError, did_you_mean
 from cronctl.findings import AffectedJob, Comment, Finding
 from cronctl.schedulers import UNKNOWN, scheduler_named
-from cronctl.text.words import join_truncated
 
 EXEC = "cronctl exec"  # the `via` of a schedule file's entry that calls it
 
@@ -144,6 +141,10 @@ class Registration:
 @dataclass(frozen=True, kw_only=True)
 class Job(Registration, JobListing):
     """The last base's fields come first in the JSON."""
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
 
     @property
     def registrations(self) -> int | None:
@@ -286,29 +287,6 @@ class Inventory:
         return [job for job in self.jobs if not job.is_outside]
 
 
-class UnknownJob(CronctlError):
-    """No job has this name."""
-
-
-def find_jobs(jobs: Sequence[Job], given: str) -> list[Job]:
-    """The jobs of one name, asked for by anything that cronctl prints for them. None or a choice is an error.
-
-    A declared or run-time name wins over `Class::method`, and that over the method alone.
-    """
-    named = [job for job in jobs if given == job.name or given in job.runs_as]
-    if named:
-        return named
-    found = [job for job in jobs if given == job.symbol] or [job for job in jobs if given == method_name(job)]
-    names = sorted({job.name for job in found})
-    if len(names) > 1:
-        raise CronctlError(f"{given} could mean {join_truncated(names)}. Name one of them.")
-    if not found:
-        known = {name for job in jobs for name in (job.name, *job.runs_as, job.symbol) if name}
-        hint = did_you_mean(given, sorted(known)) or " `cronctl inventory` lists them."
-        raise UnknownJob(f"No job is named {given}.{hint}")
-    return found
-
-
 def matching_flags(given: str, flags: Iterable[Flag], other_values: Iterable[str] = ()) -> list[str]:
     """The values of the flags with this value or key. An exact spelling wins over one in another case."""
     by_key = [(flag.key, flag.value) for flag in flags]
@@ -318,11 +296,6 @@ def matching_flags(given: str, flags: Iterable[Flag], other_values: Iterable[str
         if exact:
             return sorted(exact)
     return sorted({value for spelling, value in by_value + by_key if spelling.casefold() == given.casefold()})
-
-
-def method_name(job: Job) -> str:
-    """`send` for `PayoutService::send` and for `shop.tasks.send`."""
-    return re.split(r"\.|::", job.symbol or job.name)[-1]
 
 
 def hitting(finding: Finding, jobs: Iterable[Job]) -> Finding:

@@ -9,6 +9,7 @@ from cronctl.commands.options import (
     DatabaseOption,
     Format,
     FormatOption,
+    InventoryOption,
     LimitOption,
     RedisOption,
     SinceOption,
@@ -17,6 +18,7 @@ from cronctl.commands.options import (
 )
 from cronctl.commands.project import Project
 from cronctl.commands.stores import NamedStores
+from cronctl.jobs import matching_flags
 from cronctl.output.json import print_json
 from cronctl.text.times import parse_past_time
 
@@ -25,12 +27,13 @@ app = new_app()
 
 @app.command(epilog="Example: cronctl audit PayIn --since 7d")
 def audit(
-    subject: Annotated[str | None, typer.Argument(help="Only what has this in its name.", show_default=False)] = None,
+    subject: Annotated[str | None, typer.Argument(help="A flag, a job, or part of a name.", show_default=False)] = None,
     since: SinceOption = None,
     limit: LimitOption = 100,
     db: DatabaseOption = None,
     redis: RedisOption = None,
     source: SourceOption = None,
+    inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List every write made through cronctl: who, when, what, before, after and why."""
@@ -38,10 +41,24 @@ def audit(
     from cronctl.output.audit import print_audit_records, warn_of_gaps
 
     start = parse_past_time(since, "--since", datetime.now(UTC))
-    with NamedStores(Project(source, jobs_only=True), db, redis).open() as stores:
+    project = Project(source, inventory, jobs_only=True)
+    with NamedStores(project, db, redis).open() as stores:
         trail = read_audit_trail(stores, since=start, subject=subject, limit=limit)
+        if subject and not trail.records:
+            trail = read_audit_trail(stores, since=start, subject=_as_recorded(subject, project), limit=limit)
     if format is Format.JSON:
         print_json({"database": stores.name, "records": trail.records, "more": trail.more})
     else:
         print_audit_records(trail.records, stores.name, is_filtered=bool(subject or since))
     warn_of_gaps(trail)
+
+
+def _as_recorded(subject: str, project: Project) -> str:
+    """Records have a flag's value and a job's run-time name: PayIn for PAY_IN, `payouts` for `Payouts::send`."""
+    inventory = project.inventory_at_hand
+    if inventory is None:
+        return subject
+    flags = matching_flags(subject, inventory.flags)
+    if len(flags) == 1:
+        return flags[0]
+    return project.job_name(subject, {name for job in inventory.jobs for name in job.run_time_names})

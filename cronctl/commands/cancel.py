@@ -41,7 +41,8 @@ def cancel(
     from cronctl.commands.run_writes import apply_and_wait
     from cronctl.operate.runs import plan_cancel
 
-    with NamedStores(Project(source, jobs_only=True), db, redis, kubernetes).open() as stores:
-        plan = plan_cancel(stores, job)
+    project = Project(source, jobs_only=True)
+    with NamedStores(project, db, redis, kubernetes).open() as stores:
+        plan = plan_cancel(stores, job, lambda: project.inventory_at_hand)
     write = Write(stores.name, "cancel", reason=reason, yes=yes, dry_run=dry_run, format=format)
     apply_and_wait(write, plan, wait=wait)

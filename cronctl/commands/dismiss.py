@@ -32,8 +32,9 @@ def dismiss(
     from cronctl.db.database import open_database
     from cronctl.operate.runs import plan_dismiss
 
-    config = Project(source).config
+    project = Project(source, jobs_only=True)
+    config = project.config
     with open_stores(open_database(db, config), config) as stores:
-        plan = plan_dismiss(stores, job)
+        plan = plan_dismiss(stores, job, lambda: project.inventory_at_hand)
     write = Write(stores.name, "dismiss", reason=reason, yes=yes, dry_run=dry_run, format=format)
     write.run(plan)

@@ -68,7 +68,7 @@ def list_command(
 
 @app.command(epilog="Example: cronctl lease release PayoutService::processOrders --reason 'its worker is gone'")
 def release(
-    name: Annotated[str | None, typer.Argument(help="The lease, as `lease list` names it.", show_default=False)] = None,
+    name: Annotated[str | None, typer.Argument(help="The lease, or its job.", show_default=False)] = None,
     expired: Annotated[bool, typer.Option("--expired", help="Every expired lease, in place of NAME.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Even if it has not expired. Needs --owner.")] = False,
     owner: Annotated[str | None, typer.Option("--owner", metavar="OWNER", help="The holder's full owner.")] = None,
@@ -91,7 +91,7 @@ def release(
     project = Project(source, jobs_only=True)
     with NamedStores(project, db, redis).open() as stores:
         location = stores.name
-        unlock = plan_unlock(stores, name) if name else None
+        unlock = plan_unlock(stores, name, lambda: project.inventory_at_hand) if name else None
         if unlock:
             location, plan = unlock
         elif name is None:

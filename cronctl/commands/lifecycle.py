@@ -53,6 +53,7 @@ def status(
         database = open_database(db, project.config)
         stamps = stamp_columns(lifecycle, project.inventory_at_hand)
     if name:
+        name = project.job_name(name, [stamp.pass_name for stamp in stamps if stamp.pass_name])
         stamps = [stamp_named(stamps, name)]
     statuses = [read_status(database, lifecycle, stamp, org or (), behind_only=behind) for stamp in stamps]
     lost = read_lost_effects(database, name, org or ())

@@ -46,7 +46,7 @@ InventoryOption = Annotated[
     Path | None,
     typer.Option("--inventory", metavar="FILE", help="Saved `cronctl inventory --format json`, in place of source."),
 ]
-JobArgument = Annotated[str, typer.Argument(help="The job, as `history` names it.", show_default=False)]
+JobArgument = Annotated[str, typer.Argument(help="Its name, Class::method, method or file:line.", show_default=False)]
 TickOption = Annotated[
     str | None,
     typer.Option("--tick", metavar="TIME", help="The tick to make up: ISO 8601 or the last HH:MM, in the job's zone."),

@@ -1,6 +1,6 @@
 """The application that a command is about: its configuration and its jobs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -95,6 +95,14 @@ class Project:
             self.has_no_jobs = True
             return None
         return inventory
+
+    def job_name(self, given: str, names: Collection[str]) -> str:
+        """The one of these run-time names that a word means, or the word, for the caller to refuse."""
+        if given in names:
+            return given
+        from cronctl.operate.stored_jobs import stored_name
+
+        return stored_name(given, names, lambda: self.inventory_at_hand)
 
 
 def _looks_like_a_project(folder: Path) -> bool:

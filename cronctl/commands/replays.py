@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import partial
 
 from cronctl.backends.registry import open_stores
 from cronctl.commands.options import Format
@@ -65,12 +66,12 @@ def run_days(
 
         guards.install()
     with redirect_stdout(sys.stderr):  # what the application prints is no part of the result
-        daily_pass, flag = find_pass(project.config, database, name)
+        daily_pass, flag = find_pass(project.config, database, partial(project.job_name, name))
     selection = select_tenants(database, daily_pass.tenants, ids)
     replay = Replay(daily_pass, selection, day_range, dry_run=dry_run)
     if not (dry_run or force):
         with open_stores(database, project.config) as stores:
-            refuse_if_switched_off(stores, name, flag)
+            refuse_if_switched_off(stores, daily_pass.name, flag)
     output.print_invalid_tenants(selection)
     notes = output.replay_notes(replay, is_sqlite=database.is_sqlite)
     if not (dry_run or keeps_effects(database)):

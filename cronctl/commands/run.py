@@ -78,7 +78,8 @@ def run(
     from cronctl.runtime.scheduler import load_scheduler
     from cronctl.runtime.telemetry.logs import log_to_stderr
 
-    config = Project(source).config
+    project = Project(source, jobs_only=True)
+    config = project.config
     if once is None:
         if tick or reason:
             raise CronctlError("--tick and --reason go with --once JOB.")
@@ -93,6 +94,7 @@ def run(
         if once is None:
             serve(scheduler)
             return
+        once = project.job_name(once, [job.name for job in scheduler.jobs()])
         result, made_up = _run_by_hand(scheduler, once, tick, reason)
     if format is Format.JSON:
         print_json({"database": scheduler.database.name, "job": once, "tick": made_up} | result._asdict())

@@ -9,7 +9,7 @@ from cronctl import rules
 from cronctl.commands.options import FindingsFormat, FindingsFormatOption, SourceOption, StrictOption, new_app
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
-from cronctl.jobs import find_jobs
+from cronctl.job_names import find_jobs
 from cronctl.output.terminal import complain
 
 app = new_app()

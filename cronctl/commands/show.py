@@ -21,7 +21,8 @@ from cronctl.commands.options import (
 from cronctl.commands.project import Project
 from cronctl.commands.stores import NamedStores
 from cronctl.errors import CronctlError
-from cronctl.jobs import Job, find_jobs
+from cronctl.job_names import find_jobs
+from cronctl.jobs import Job
 from cronctl.output.json import print_json
 from cronctl.output.terminal import Styled, complain, say
 

@@ -44,8 +44,9 @@ def trigger(
     from cronctl.db.outcomes import Outcome
     from cronctl.operate.runs import plan_trigger
 
-    with NamedStores(Project(source, jobs_only=True), db, redis, kubernetes).open() as stores:
-        plan = plan_trigger(stores, job, tick)
+    project = Project(source, jobs_only=True)
+    with NamedStores(project, db, redis, kubernetes).open() as stores:
+        plan = plan_trigger(stores, job, lambda: project.inventory_at_hand, tick)
     write = Write(stores.name, "trigger", reason=reason, yes=yes, dry_run=dry_run, format=format)
     run = apply_and_wait(write, plan, wait=wait)
     if run and not Outcome(run.outcome).did_its_work:

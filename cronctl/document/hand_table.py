@@ -7,7 +7,8 @@ from math import inf, isclose
 
 from cronctl.document.region import TABLE_RULE, Document
 from cronctl.errors import CronctlError
-from cronctl.jobs import Job, find_jobs
+from cronctl.job_names import find_jobs
+from cronctl.jobs import Job
 from cronctl.schedule import Timing
 from cronctl.text.words import join_truncated
 

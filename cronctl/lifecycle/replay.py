@@ -257,12 +257,13 @@ def _format_stamp(stamp: date | None) -> str:
     return f"stamp {stamp}" if stamp else "no stamp"
 
 
-def find_pass(config: Config, database: Database, name: str) -> tuple[DailyPass, str | None]:
+def find_pass(config: Config, database: Database, choose: Callable[[list[str]], str]) -> tuple[DailyPass, str | None]:
     """The pass and its flag, from importing the application as `cronctl run` does."""
     from cronctl.lifecycle.declaration import daily_passes_in
     from cronctl.runtime.scheduler import load_scheduler
 
     passes = daily_passes_in(load_scheduler(config).jobs())
+    name = choose(list(passes))
     if name not in passes:
         raise no_such_pass(name, list(passes))
     application_transactions(database)  # refuses an ORM on another database, before anything is previewed

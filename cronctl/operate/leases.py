@@ -63,7 +63,7 @@ def plan_release(
 ) -> Plan:
     """Refuses if releasing it could start a second run that nobody asked for."""
     held = {lease.name: (store, lease) for store, leases in _leases_by_store(stores) for lease in leases}
-    name = stored_name(name, held, inventory) or name
+    name = stored_name(name, held, inventory)
     if name not in held:
         for hold_store in stores.switchable:
             if hold_store.traits.by_lease and any(

@@ -1,10 +1,13 @@
 """Other schedulers' locks. Unlike a lease, one is released only when its holder is shown to be dead."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from cronctl.backends.protocol import Plan, Stores, Unlockable, combine
 from cronctl.backends.snapshot import Lock, LockState, Part
 from cronctl.errors import Refused, did_you_mean
+from cronctl.jobs import Inventory
+from cronctl.operate.stored_jobs import all_schedules, stored_name
 
 
 class UnlockPlan(NamedTuple):
@@ -20,8 +23,13 @@ def list_locks(stores: Stores) -> list[Lock] | None:
     return [lock for store in keeping for lock in store.snapshot(Part.LEASES).locks or ()]
 
 
-def plan_unlock(stores: Stores, name: str) -> UnlockPlan | None:
+def plan_unlock(stores: Stores, given: str, inventory: Callable[[], Inventory | None]) -> UnlockPlan | None:
     """By the lock's name or its job's. None where there is no such lock."""
+    held = list_locks(stores) or []
+    name = given
+    if held:
+        names = {name for lock in held for name in (lock.name, lock.job) if name}
+        name = stored_name(given, names, inventory, all_schedules(stores))
     for store in stores.schedulers:
         if not isinstance(store, Unlockable):
             continue
@@ -36,8 +44,7 @@ def plan_unlock(stores: Stores, name: str) -> UnlockPlan | None:
             )
         plan = combine([store.plan_unlock(lock) for lock in releasable])
         return UnlockPlan(store.location, plan._replace(notes=list(dict.fromkeys(plan.notes))))
-    locks = list_locks(stores) or []
     if stores.schedulers and not stores.releasable:
-        hint = did_you_mean(name, [lock.name for lock in locks]) or " `cronctl lease list` shows those that are."
+        hint = did_you_mean(name, [lock.name for lock in held]) or " `cronctl lease list` shows those that are."
         raise Refused(f"No lock named {name} is held, so there is nothing to release.{hint}")
     return None

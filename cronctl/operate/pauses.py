@@ -10,6 +10,7 @@ from cronctl.backends.protocol import Plan, SchedulerStore, Stores
 from cronctl.backends.snapshot import Part, ScheduleState, SwitchKey
 from cronctl.backends.switching import ON, SwitchRequest
 from cronctl.errors import CronctlError, Refused
+from cronctl.job_names import UnknownJob
 from cronctl.jobs import Inventory
 from cronctl.operate.job_index import JobIndex
 from cronctl.operate.stop_wait import Stop
@@ -66,7 +67,7 @@ def _find(stores: Stores, index: JobIndex, given: str) -> list[KeptSchedule]:
     declared = index.inventory.jobs if index.inventory else ()
     try:
         jobs = find_known_jobs(given, declared, all_schedules(stores))
-    except CronctlError as error:
+    except UnknownJob as error:
         if any(store.is_set_up for store in stores.switchable):  # it may be a switch that is stored there
             return []
         raise Refused(str(error)) from None

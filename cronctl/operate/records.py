@@ -26,13 +26,11 @@ class AuditTrail(NamedTuple):
 def history_name(stores: Stores, given: str, inventory: Callable[[], Inventory | None]) -> str:
     """The run-time name, for any other that cronctl prints. One that is not found is left for the store to refuse."""
     schedules = all_schedules(stores)
-    if any(given in (*stored.names, stored.task) for stored in schedules):
-        return given
     leased = _leased_names(stores)
-    name = stored_name(given, {stored.name for stored in schedules} | leased, inventory)
-    if name is None and stores.lease_recording and not schedules:
-        raise CronctlError(f"No lease of a job named {given} is on record.{did_you_mean(given, leased)}")
-    return name or given
+    name = stored_name(given, leased.union(*(stored.names for stored in schedules)), inventory, schedules)
+    if stores.lease_recording and not schedules and name not in leased:
+        raise CronctlError(f"No lease of a job named {name} is on record.{did_you_mean(name, leased)}")
+    return name
 
 
 def _leased_names(stores: Stores) -> set[str]:

@@ -1,14 +1,20 @@
 """Starting, stopping and dismissing one job's runs, in whichever store keeps the job."""
 
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from cronctl.backends.protocol import Backend, Cancellable, Dismissable, Plan, RunPlan, Stores, Triggerable
 from cronctl.backends.snapshot import Part, StoredSchedule
 from cronctl.errors import Refused, did_you_mean
+from cronctl.job_names import UnknownJob, ambiguous
+from cronctl.jobs import Inventory
+from cronctl.operate.stored_jobs import find_known_jobs, names_of
 from cronctl.schedule import load_zone
 from cronctl.schedulers import CRONCTL
 from cronctl.text.times import parse_time
+
+Source = Callable[[], Inventory | None]  # read only where the word is no stored name
 
 
 class StoredJob(NamedTuple):
@@ -17,8 +23,8 @@ class StoredJob(NamedTuple):
     at: datetime  # by that store's clock
 
 
-def plan_trigger(stores: Stores, name: str, tick: str | None) -> RunPlan:
-    store, job, at = _find(stores, name)
+def plan_trigger(stores: Stores, name: str, inventory: Source, tick: str | None) -> RunPlan:
+    store, job, at = _find(stores, name, inventory)
     if not isinstance(store, Triggerable):
         raise Refused(f"{job.name} is in {store.name}, where cronctl cannot start a run.")
     if tick is None:
@@ -26,43 +32,57 @@ def plan_trigger(stores: Stores, name: str, tick: str | None) -> RunPlan:
     return store.plan_trigger(job, parse_time(tick, "--tick", load_zone(job.timezone or "UTC"), at, past=True))
 
 
-def plan_cancel(stores: Stores, name: str) -> RunPlan:
-    store, job, _ = _find(stores, name)
+def plan_cancel(stores: Stores, name: str, inventory: Source) -> RunPlan:
+    store, job, _ = _find(stores, name, inventory)
     if not isinstance(store, Cancellable):
         raise Refused(f"{job.name} is in {store.name}, where cronctl cannot stop a run.")
     return store.plan_cancel(job)
 
 
-def plan_dismiss(stores: Stores, name: str) -> Plan:
-    store, job, _ = _find_by_effects(stores, name) or _find(stores, name)
+def plan_dismiss(stores: Stores, name: str, inventory: Source) -> Plan:
+    store, job, _ = _find(stores, name, inventory, _with_lost_effects(stores))
     if not isinstance(store, Dismissable):
         raise Refused(f"{job.name} runs on {job.scheduler}, where only a later run clears a failure.")
     return store.plan_dismiss(job)
 
 
-def _find_by_effects(stores: Stores, name: str) -> StoredJob | None:
+def _with_lost_effects(stores: Stores) -> list[StoredJob]:
     """A replay can lose effects of a pass that no scheduler has registered."""
+    jobs = []
     for store in stores.backends:
         snapshot = store.snapshot(Part.SCHEDULES | Part.RUNS)
-        is_registered = any(schedule.name == name for schedule in snapshot.schedules or ())
-        if not is_registered and any(owed.job == name for owed in snapshot.effects or ()):
-            return StoredJob(store, StoredSchedule(name, CRONCTL.name), snapshot.at)
-    return None
+        names = {owed.job for owed in snapshot.effects or ()} - {one.name for one in snapshot.schedules or ()}
+        jobs += [StoredJob(store, StoredSchedule(name, CRONCTL.name), snapshot.at) for name in names]
+    return jobs
 
 
-def _find(stores: Stores, name: str) -> StoredJob:
-    """By its run-time name, or else by an alias. Never by a guess, since the job may move money."""
-    known: list[StoredJob] = []
+def _find(stores: Stores, given: str, inventory: Source, unregistered: Sequence[StoredJob] = ()) -> StoredJob:
+    """Never by a guess, since the job may move money."""
+    known = list(unregistered)
     for store in (*stores.backends, *stores.schedulers):
         snapshot = store.snapshot(Part.SCHEDULES)
         known += [StoredJob(store, schedule, snapshot.at) for schedule in snapshot.schedules or ()]
-    found = [job for job in known if name in (job.schedule.name, job.schedule.key)]
+    found = [one for one in known if given in (one.schedule.name, one.schedule.key)]
     if not found:
-        found = [job for job in known if name in (*job.schedule.aliases, job.schedule.task)]
-    if not found:
-        hint = did_you_mean(name, [job.schedule.name for job in known])
-        raise Refused(f"No scheduler has registered a job named {name} in {stores.name}.{hint}")
+        found = _find_by_other_name(stores, given, inventory(), known)
     if len(found) > 1:
-        choices = " or ".join(f"{job.schedule.key or job.schedule.name} ({job.schedule.scheduler})" for job in found)
-        raise Refused(f"{name} could be {choices}.")
+        raise ambiguous(given, [f"{one.schedule.key or one.schedule.name} ({one.schedule.scheduler})" for one in found])
     return found[0]
+
+
+def _find_by_other_name(
+    stores: Stores, given: str, inventory: Inventory | None, known: Sequence[StoredJob]
+) -> list[StoredJob]:
+    try:
+        jobs = find_known_jobs(given, inventory.jobs if inventory else (), [one.schedule for one in known])
+    except UnknownJob:
+        hint = did_you_mean(given, [one.schedule.name for one in known])
+        raise Refused(f"No scheduler has registered a job named {given} in {stores.name}.{hint}") from None
+    meant = {(job.scheduler, name) for job in jobs for name in names_of(job)}
+    found = [one for one in known if any((one.schedule.scheduler, name) in meant for name in one.schedule.names)]
+    if found:
+        return found
+    job = jobs[0]
+    if job.scheduler == CRONCTL.name:
+        raise Refused(f"{job.name} is in the source, and no process has registered it in {stores.name}.")
+    raise Refused(f"{job.name} does not run on cronctl's scheduler, and {stores.name} keeps no schedule for it.")

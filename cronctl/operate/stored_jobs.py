@@ -1,14 +1,14 @@
 """Which schedules in other schedulers' stores a job of the source is, and which jobs an operator's word means."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from cronctl.backends.protocol import SchedulerStore, Stores
 from cronctl.backends.snapshot import Part, StoredSchedule
-from cronctl.errors import CronctlError
-from cronctl.jobs import Inventory, Job, UnknownJob, find_jobs
+from cronctl.job_names import UnknownJob, ambiguous, find_jobs
+from cronctl.jobs import Inventory, Job
 from cronctl.schedulers import scheduler_named
-from cronctl.text.words import join_truncated
 
 
 class KeptSchedule(NamedTuple):
@@ -40,40 +40,45 @@ def schedules_of(job: Job, kept: Sequence[KeptSchedule]) -> list[KeptSchedule]:
     return [one for one in owned if one.schedule.name in names] or [one for one in owned if one.schedule.names & names]
 
 
-def find_known_jobs(given: str, declared: Sequence[Job], schedules: Sequence[StoredSchedule]) -> list[Job]:
-    """As `find_jobs`, among the source's jobs and those that only a store has."""
+def find_known_jobs(
+    given: str, declared: Sequence[Job], schedules: Sequence[StoredSchedule] = (), names: Iterable[str] = ()
+) -> list[Job]:
+    """As `find_jobs`, among the source's jobs and those that only a store has: a schedule, or a lease's bare name."""
     in_source = {(job.scheduler, name) for job in declared for name in names_of(job)}
-    stored = [
-        _as_job(schedule)
-        for schedule in schedules
-        if schedule.name == given or not any((schedule.scheduler, name) in in_source for name in schedule.names)
-    ]
-    stored = [job for job in stored if (job.scheduler, job.name) not in in_source]
-    aliased = {schedule.name for schedule in schedules if given in schedule.aliases}
-    if len(aliased) == 1 and all(given not in names_of(job) for job in (*declared, *stored)):
-        return [job for job in stored if job.name in aliased] or find_jobs(declared, given)
-    return find_jobs([*declared, *stored], given)
+    jobs = list(declared)
+    aliases: dict[str, set[str]] = defaultdict(set)
+    for schedule in schedules:
+        its_declared_names = [name for name in schedule.names if (schedule.scheduler, name) in in_source]
+        if not its_declared_names or (schedule.name == given and given not in its_declared_names):
+            jobs.append(_as_job(schedule))
+        for name in its_declared_names or [schedule.name]:
+            aliases[name] |= {*schedule.names, schedule.task or schedule.name}
+    bare_names = set(names).difference(*map(names_of, jobs), *aliases.values())
+    jobs += [Job(name=name, file="", line=0, via="") for name in sorted(bare_names)]
+    return find_jobs(jobs, given, aliases)
 
 
-def find_among_names(given: str, declared: Sequence[Job], names: Iterable[str]) -> list[Job]:
-    """As `find_jobs`, among the source's jobs and those of which a store has only the run-time name."""
-    others = set(names).difference(*map(names_of, declared))
-    return find_jobs([*declared, *(Job(name=name, file="", line=0, via="") for name in sorted(others))], given)
+def stored_name(
+    given: str,
+    names: Collection[str],
+    inventory: Callable[[], Inventory | None],
+    schedules: Sequence[StoredSchedule] = (),
+) -> str:
+    """The one of these run-time names that an operator's word means. The source is read only if it is none itself.
 
-
-def stored_name(given: str, names: Collection[str], inventory: Callable[[], Inventory | None]) -> str | None:
-    """The one of these run-time names that an operator's word means. The source is read only if it is none itself."""
+    A word that means none of them comes back as the job's name, or as it is, for the caller to refuse.
+    """
     if given in names:
         return given
     source = inventory()
     try:
-        jobs = find_among_names(given, source.jobs if source else (), names)
+        jobs = find_known_jobs(given, source.jobs if source else (), schedules, names)
     except UnknownJob:
-        return None
-    found = sorted({name for job in jobs for name in job.run_time_names if name in names})
+        return given
+    found = {name for job in jobs for name in job.run_time_names if name in names}
     if len(found) > 1:
-        raise CronctlError(f"{given} runs as {join_truncated(found)}. Name one of them.")
-    return next(iter(found), None)
+        raise ambiguous(given, found)
+    return next(iter(found), jobs[0].name)
 
 
 def _as_job(stored: StoredSchedule) -> Job:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from cronctl.backends.protocol import Stores, Switchable
 from cronctl.backends.snapshot import SwitchKey, SwitchKind
 from cronctl.errors import CronctlError, Refused
+from cronctl.job_names import UnknownJob
 from cronctl.operate.job_index import NO_SOURCE, JobIndex, KnownJob, obeys
-from cronctl.operate.stored_jobs import find_among_names
+from cronctl.operate.stored_jobs import find_known_jobs
 from cronctl.schedulers import UNKNOWN
 from cronctl.text.words import join_truncated
 
@@ -42,9 +43,11 @@ class SwitchResolver:
             if self.off and not self.stores.flag_store.traits.read_inline:
                 self._check_stops_a_job(value)
             return [key]
-        if given in self.index.by_name or self._stored("job", given):
-            return self.job(given)
-        raise self.index.unknown_flag(given, [*self.index.by_name, *(key.name for key in self.removable)])
+        try:
+            return self._job(given)
+        except UnknownJob:
+            others = [*self.index.by_name, *(key.name for key in self.removable)]
+            raise self.index.unknown_flag(given, others) from None
 
     def flags_on_jobs(self) -> list[SwitchKey]:
         if self.index.is_empty:
@@ -56,11 +59,19 @@ class SwitchResolver:
         return [self._flag(value) for value in applications_own or self.index.by_flag]
 
     def job(self, given: str) -> list[SwitchKey]:
+        try:
+            return self._job(given)
+        except UnknownJob as error:
+            raise self.index.refusal(str(error)) from None
+
+    def _job(self, given: str) -> list[SwitchKey]:
         stored = self._stored("job", given)
         if stored:
             return stored
         if given not in self.index.by_name and given not in self.leased:
-            given = self._declared_name(given)
+            declared = self.index.inventory.jobs if self.index.inventory else ()
+            names = [*self.index.by_name, *self.leased, *(key.name for key in self.removable if key.kind == "job")]
+            return self._job(find_known_jobs(given, declared, names=names)[0].name)
         keys = []
         for job in self.index.by_name.get(given) or [KnownJob(given, (given,), UNKNOWN.name, None, None)]:
             store = job_switch_store(self.stores, job, self.leased)
@@ -71,14 +82,6 @@ class SwitchResolver:
             else:  # a base class's job, which runs under the name of each subclass
                 keys += [SwitchKey("job", name, store.name) for name in job.runs_as]
         return keys
-
-    def _declared_name(self, given: str) -> str:
-        """`PayoutService::send` or `send`, for the job that is declared on that method."""
-        declared = self.index.inventory.jobs if self.index.inventory else ()
-        try:
-            return find_among_names(given, declared, [*self.index.by_name, *self.leased])[0].name
-        except CronctlError as error:
-            raise self.index.refusal(str(error)) from None
 
     def _stored(self, kind: SwitchKind, name: str | None) -> list[SwitchKey]:
         return [key for key in self.removable if key.kind == kind and key.name == name]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from cronctl.errors import CronctlError, did_you_mean
+from cronctl.job_names import is_at, method_name
 from cronctl.jobs import Inventory, Job, Role, Scope, matching_flags
 
 
@@ -46,6 +47,8 @@ def _flag_values(given: str, inventory: Inventory) -> list[str]:
 
 
 def _is_named(job: Job, pattern: str) -> bool:
+    if pattern == job.symbol or pattern == method_name(job) or is_at(job, pattern):
+        return True
     pattern = pattern.casefold()
     names = [name.casefold() for name in (job.name, *job.runs_as)]
     return any(pattern in name or fnmatchcase(name, pattern) for name in names)

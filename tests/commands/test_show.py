@@ -83,4 +83,4 @@ def test_a_job_is_found_by_anything_that_is_printed_for_it(show, given, name):
 
 def test_a_method_of_two_jobs_is_not_guessed(show):
     result = show("send")
-    assert (result.code, result.err) == (2, "send could mean Mail::send, payouts. Name one of them.")
+    assert (result.code, result.err) == (2, "send could mean 2 jobs. Name one of them:\nMail::send\npayouts")
