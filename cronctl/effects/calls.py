@@ -1,7 +1,9 @@
 """What a call adds to the routine that makes it: an edge, an effect, or a touch of some state."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -42,7 +44,17 @@ Arguments = Sequence[Value]
 EMITTERS = ("@nestjs/event-emitter", "eventemitter2")
 BUS_METHODS = ("execute", "publish", "publishAll")
 WRAPPERS = libraries.words("promisify debounce throttle memoize once")
+RELEASE_NAME = re.compile(r"(?i)\b(?:release|unlock)(?:\w*(?:lock|lease))?$")  # Locks.release, releaseLease
 NOT_AN_EFFECT = libraries.words("log warn error debug verbose info")  # on an untyped `logger`
+
+
+class Progress(NamedTuple):
+    """How many of each a routine has made so far."""
+
+    effects: int
+    calls: int
+    callbacks: int
+    releases: int
 
 
 class Caller:
@@ -83,6 +95,21 @@ class Caller:
     def touch(self, state: State, access: Access, node: Node) -> None:
         if (state, access) not in self.routine.touches:
             self.routine.touches[state, access] = Spot(self.file.path, node)
+
+    def progress(self) -> Progress:
+        routine, summary = self.routine, self.summary
+        return Progress(len(routine.effects), len(routine.calls), summary.callback_count, summary.release_count)
+
+    def leave_running(self, start: Progress, end: Progress) -> None:
+        """Notes that nothing waits for what was begun in between. `work().finally(release)` keeps its lock itself."""
+        if end.releases > start.releases:
+            return
+        for effect in self.routine.effects[start.effects : end.effects]:
+            effect.is_awaited = False
+        for call in self.routine.calls[start.calls : end.calls]:
+            call.is_awaited = False
+        if end.callbacks > start.callbacks:
+            self.summary.awaits_callback = False
 
     def call(self, function: Value, arguments: Arguments, node: Node) -> Value:
         function = bare(function)
@@ -163,6 +190,7 @@ class Caller:
 
     def _called_back(self, arguments: Arguments) -> None:
         summary = self.summary
+        summary.callback_count += 1
         summary.callback_arguments = summary.callback_arguments or arguments
         summary.guards_callback = summary.guards_callback or self.guard
         if not self.guard:
@@ -191,10 +219,15 @@ class Caller:
             given = summary.callback_arguments
             if given and given[0] is UNKNOWN and type(bare(arguments[0])) is Many:  # inBatches(orders, (order) => ...)
                 given = [element_of(arguments[0]), *given[1:]]
+            start = self.progress()
             returned = self.call_back(arguments, given, node)
+            if not summary.awaits_callback:
+                self.leave_running(start, self.progress())
             self.guard = outer
             if returned and returned is not PLAIN and type(returned) is not Text:
                 result = _with_generic(result, returned)
+        if self.guard and RELEASE_NAME.search(function.name):  # it may do so by a script, or by deleting a row
+            self._note_release()
         if summary.releases:
             self._release(guards.key_for_caller(summary.releases, function.node, node))
             if self.guard is None and acts_after(summary.routine, *summary.released_at):
@@ -221,8 +254,14 @@ class Caller:
         if self.guard is None:
             self.summary.releases = key
             self.summary.released_at = (len(self.routine.effects), len(self.routine.calls))
+            self.summary.release_count += 1
         elif key == self.summary.keys.get(self.guard, self.guard.key):
+            self._note_release()
             self.guard = None
+
+    def _note_release(self) -> None:
+        self.routine.releases = True
+        self.summary.release_count += 1
 
     def _call_closure(self, function: Function, arguments: Arguments, node: Node) -> Value:
         """It is read again for other objects, and where no guard is in force."""
@@ -239,7 +278,9 @@ class Caller:
         hints = self.routines.hints
         names = [*names, "".join(text(callee(node)).split()).replace("?.", ".").removeprefix("this.")]
         if hints.match(hints.guards, names):
-            guard = Guard("a guard that cronctl.yaml names", Spot(self.file.path, node), guards.LOCK_LIMIT)
+            guard = Guard(
+                "a guard that cronctl.yaml names", Spot(self.file.path, node), guards.LOCK_LIMIT, is_scoped=True
+            )
             self.effect(Kind.WRITE, "takes a lock", node, guard)
             outer, self.guard = self.guard, self.guard or guard
             self.call_back(arguments, (), node)

@@ -1,11 +1,16 @@
 """Which of a job's locks and claims stand before its writes, and whether any write is left out."""
 
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from cronctl.effects.graph import Effect, Guard, Kind, Reach, Routine
+from cronctl.effects.graph import Call, Effect, Guard, Kind, Reach, Routine, Spot
 from cronctl.effects.guards import JOB_ID
+from cronctl.source.typescript.lang.syntax import callee, text
 
 ACTIONS = (Kind.WRITE, Kind.UNFOLLOWED)
+# A write that gives no promise: `writeFileSync()`, or a step of `pipeline.set()` or `em.persist()`
+NO_PROMISE = re.compile(r"Sync$|(?i:pipeline|multi|batch|builder|\b(?:qb|em))\.\w+$|\.persist$")
 
 
 class Coverage(NamedTuple):
@@ -13,6 +18,7 @@ class Coverage(NamedTuple):
     is_whole: bool
     reach: Reach
     unfollowed: Effect | None  # the nearest call outside them that could write
+    unawaited: Spot | None  # a write, or a call that leads to one, which may go on after its guard has ended
 
 
 def guard_coverage(job: Routine) -> Coverage:
@@ -40,7 +46,30 @@ def guard_coverage(job: Routine) -> Coverage:
         for effect in routine.effects
         if effect.kind is Kind.UNFOLLOWED and not effect.guard
     )
-    return Coverage(guards, is_whole, reach, next(unfollowed, None))
+    return Coverage(guards, is_whole, reach, next(unfollowed, None), next(_outliving_guards(job), None))
+
+
+def _outliving_guards(job: Routine) -> Iterator[Spot]:
+    """A claim, or a lock that only expires, covers work that nothing waits for too."""
+    releases = any(routine.releases for routine in Reach(job))
+    for routine in Reach(job, unguarded=True):
+        for step in _steps(routine):
+            if not step.guard or not (releases or step.guard.is_scoped):
+                continue
+            steps = [step]
+            if isinstance(step, Call):
+                steps += [inner for reached in Reach(step.callee) for inner in _steps(reached)]
+            yield from (each.spot for each in steps if not each.is_awaited and _writes_later(each))
+
+
+def _steps(routine: Routine) -> list[Effect | Call]:
+    return [*routine.effects, *routine.calls]
+
+
+def _writes_later(step: Effect | Call) -> bool:
+    if isinstance(step, Call):
+        return any(_writes_later(effect) for routine in Reach(step.callee) for effect in routine.effects)
+    return step.kind is Kind.WRITE and not NO_PROMISE.search(text(callee(step.spot.node)))
 
 
 def _acts(start: Routine) -> bool:

@@ -89,7 +89,7 @@ def _by_table(library: Library, function: Foreign, method: str, arguments: Seque
     result = Foreign(function.package, function.names, function.arguments, is_result=True, is_object=True)
     writes = f"writes to {library.what}"
     if method in library.locks:
-        lock = Guard("a Redis lock", spot, guards.LOCK_LIMIT, guards.REDLOCK_KEY)
+        lock = Guard("a Redis lock", spot, guards.LOCK_LIMIT, guards.REDLOCK_KEY, is_scoped=method == "using")
         if ".catch(" in guards.whole_chain(spot)[len(text(spot.node)) :]:  # it goes on without the lock
             return Outcome(Claim(lock), Kind.WRITE, "takes a lock", lock)
         return Outcome(PLAIN, Kind.WRITE, "takes a lock", lock, holds=True)

@@ -37,15 +37,17 @@ def read_function(routines: Routines, summary: Summary, function: Function, boun
     declared = walker.type(function.node.child_by_field_name("return_type"))
     if declared is not CALLBACK:
         summary.result = declared  # for calls from within itself
-    if function.cls:
-        for decorator in function.cls.decorated.get(function.node, ()):
-            _decorate(walker, decorator)
+    decorators = function.cls.decorated.get(function.node, ()) if function.cls else ()
+    wrappers = [_decorate(walker, decorator) for decorator in decorators]
+    start = walker.progress()
     if function.node.has_error:
         walker.effect(Kind.UNFOLLOWED, "a part of it could not be parsed", function.node.children[0])
     outer = walker.guard
     returned = walker.run(
         function.node, [bound.get(position, UNKNOWN) for position in range(max(bound, default=-1) + 1)]
     )
+    if any(wrapper and not wrapper.awaits_callback for wrapper in wrappers):
+        walker.leave_running(start, walker.progress())
     always_takes = walker.guard is not outer and all(guard for _, guard in walker.returned)
     if always_takes and not summary.guards_callback and not does_guarded_work(summary.routine):  # else it also releases
         summary.holds = walker.guard
@@ -66,7 +68,7 @@ def evaluate(routines: Routines, file: File, node: Node, this: Value, cls: Class
     return Walker(VISITORS, routines, summary, Function(file, node, "", this, cls), None).visit(node)
 
 
-def _decorate(walker: Walker, decorator: Node) -> None:
+def _decorate(walker: Walker, decorator: Node) -> Summary | None:
     """Follows a decorator that wraps the method. The method runs under any guard that the wrapper takes."""
     node = decorator.named_children[0]
     name = decorator_name(decorator)
@@ -74,12 +76,12 @@ def _decorate(walker: Walker, decorator: Node) -> None:
     if hints.match(hints.guards, [name]):
         claim = walker.call_hinted([name], (), node)
         walker.guard = claim.guard if type(claim) is Claim else None
-        return
+        return None
     function = walker.declarations.name(walker.file, name)
     if type(function) is Foreign and libraries.LOCK_NAME.search(name):
         walker.effect(Kind.UNSEEN_LOCK, foreign.unseen_lock(function), node)
     if type(function) is not Function or not WRAPS_METHOD.search(function.file.data, *function.node.byte_range):
-        return
+        return None
     summary = Summary(Routine(f"@{name}", Spot(function.file.path, function.node)))
     wrapper = Walker(VISITORS, walker.routines, summary, function, None)
     wrapper.decorated = walker.this
@@ -92,3 +94,4 @@ def _decorate(walker: Walker, decorator: Node) -> None:
     walker.routine.calls.append(Call(summary.routine, walker.file.path, node, walker.guard))
     if not summary.calls_back_unguarded:
         walker.guard = walker.guard or summary.guards_callback
+    return summary

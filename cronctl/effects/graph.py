@@ -45,6 +45,7 @@ class Guard:
     spot: Spot
     limit: str  # what it does not prevent
     key: str = ""  # what a release names, as it is written
+    is_scoped: bool = False  # it ends with its callback or its transaction, and needs no release
 
 
 class Kind(Enum):
@@ -63,6 +64,7 @@ class Effect:
     guard: Guard | None = None  # the one in force here
     takes: Guard | None = None  # the lock or claim that this call is
     state: State | None = None  # what holds the sockets
+    is_awaited: bool = True
 
 
 class Access(IntEnum):
@@ -77,6 +79,7 @@ class Call:
     path: str
     node: Node
     guard: Guard | None
+    is_awaited: bool = True
 
     @property
     def spot(self) -> Spot:
@@ -93,6 +96,7 @@ class Routine:
     calls: list[Call] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
     touches: dict[tuple[State, Access], Spot] = field(default_factory=dict)  # the first of each
+    releases: bool = False  # it ends a guard that is in force in it
 
 
 class Reach:

@@ -6,11 +6,20 @@ from tree_sitter import Node
 
 from cronctl.effects.graph import Guard, Routine, Spot
 from cronctl.effects.values import Many, Record, Text, Value, bare
-from cronctl.source.typescript.lang.syntax import argument_nodes, called_name, children, field, key_of, text
+from cronctl.source.typescript.lang.syntax import (
+    FUNCTIONS,
+    argument_nodes,
+    called_name,
+    children,
+    decorators_of,
+    field,
+    key_of,
+    text,
+)
 
 LOCK_LIMIT = "A lock stops overlap. A quick job may release it in time for another process to repeat the tick."
 WAIT_LIMIT = "This lock makes the other processes wait. Each then runs the job in its turn."
-ROW_LOCK_LIMIT = "The rows are locked only until the transaction ends, and outside one, not at all."
+ROW_LOCK_LIMIT = "The rows are locked only until the transaction ends."
 CLAIM_LIMIT = "A claim gives each row to one process. The job itself still starts in all of them."
 JOB_ID = "a fixed job id"
 JOB_ID_LIMIT = "The queue refuses the id only while it keeps the first job, so a quick one may be added again."
@@ -39,6 +48,8 @@ TRY_LOCK = re.compile(r"pg_try_advisory_(?:xact_)?lock\s*\(|\bget_lock\s*\(", re
 WAITING_LOCK = re.compile(r"pg_advisory_(?:xact_)?lock\s*\(", re.IGNORECASE)
 UNLOCK = re.compile(r"pg_advisory_unlock|\brelease_lock\s*\(", re.IGNORECASE)
 SKIP_LOCKED = re.compile(r"skip[ _]?locked|pessimistic_partial_write", re.IGNORECASE)
+# Outside a transaction, row locks end with their statement. TypeORM's `setLock` throws there.
+IN_TRANSACTION = re.compile(r"transaction|\b(?:begin|tx|trx|setLock|pessimistic_\w+)\b|\bmanager:", re.IGNORECASE)
 ON_CONFLICT = re.compile(
     r"on conflict.*(?:do nothing|where)|insert ignore|orIgnore|doNothing|skipDuplicates", re.I | re.S
 )
@@ -87,16 +98,30 @@ def sql_writes(statement: str) -> bool | None:
 def waiting_guard(code: str, spot: Spot) -> Guard | None:
     """One that holds with no test of its result."""
     if WAITING_LOCK.search(code):
-        return Guard("an advisory lock", spot, WAIT_LIMIT, ADVISORY_KEY)
-    if SKIP_LOCKED.search(code):
-        return Guard("SKIP LOCKED", spot, ROW_LOCK_LIMIT)
+        return Guard("an advisory lock", spot, WAIT_LIMIT, ADVISORY_KEY, is_scoped="_xact_" in code)
+    if not SKIP_LOCKED.search(code):
+        return None
+    if sql_writes(code):  # UPDATE jobs SET taken = true WHERE id IN (SELECT ... SKIP LOCKED)
+        return Guard("SKIP LOCKED", spot, CLAIM_LIMIT)
+    if IN_TRANSACTION.search(_method_around(spot.node)):
+        return Guard("SKIP LOCKED", spot, ROW_LOCK_LIMIT, is_scoped=True)
     return None
+
+
+def _method_around(node: Node) -> str:
+    """The text of the outermost function, with its decorators."""
+    function = node
+    while node.parent:
+        node = node.parent
+        if node.type in FUNCTIONS:
+            function = node
+    return " ".join(map(text, [*decorators_of(function), function]))
 
 
 def sql_claim(statement: str, spot: Spot) -> Guard | None:
     """One that holds where its result is tested. `statement` may be a query builder's chain of calls."""
     if TRY_LOCK.search(statement):
-        return Guard("an advisory lock", spot, LOCK_LIMIT, ADVISORY_KEY)
+        return Guard("an advisory lock", spot, LOCK_LIMIT, ADVISORY_KEY, is_scoped="_xact_" in statement)
     if ON_CONFLICT.search(statement):
         return Guard("an INSERT that only one process wins", spot, CLAIM_LIMIT)
     # UPDATE jobs SET status = 'taken' WHERE status = 'new': it changes what it tests

@@ -70,14 +70,17 @@ class Judge:
         )
         if not guards or not coverage.is_whole:
             return _judged(replace(placement, partial_guards=guards))
-        call = coverage.unfollowed
-        if call is None:
+        call, late = coverage.unfollowed, coverage.unawaited
+        if call:
+            gap = f"does not cover {_code(call.spot)}, which was not followed: {call.what}"
+        elif late:
+            gap = f"may end before {_code(late)} at {_short(late.place)}, which is not awaited"
+        else:
             return _judged(replace(placement, guard=guards[0]))
         placement = _judged(replace(placement, partial_guards=guards))
         if placement.group is Group.SPLIT:
             return placement
-        reason = f"{guards[0].evidence.what} does not cover {_code(call.spot)}, which was not followed: {call.what}"
-        return replace(placement, reason=reason)
+        return replace(placement, reason=f"{guards[0].evidence.what} {gap}")
 
     def _place(self, spot: Spot) -> Place:
         if not self._base:
@@ -149,8 +152,7 @@ def _verdict(found: Placement) -> tuple[Group, str]:
     if found.writes and found.feeds:
         return Group.SPLIT, f"{found.writes[0].what}, and {_feeding(found.feeds[0])}"
     if found.guard:
-        place = found.guard.evidence.end.place
-        return Group.GUARDED, f"{found.guard.evidence.what} at {posixpath.basename(place.file)}:{place.line}"
+        return Group.GUARDED, f"{found.guard.evidence.what} at {_short(found.guard.evidence.end.place)}"
     if found.writes:
         return Group.ONCE, _unguarded_write(found)
     if found.unfollowed:
@@ -181,6 +183,10 @@ def _feeding(memory: Memory) -> str:
     if memory.by_request is None:
         return memory.by_job.what
     return f"{memory.by_job.what}, which {memory.by_request.chain[0].name} reads"
+
+
+def _short(place: Place) -> str:
+    return f"{posixpath.basename(place.file)}:{place.line}"
 
 
 def _code(spot: Spot) -> str:

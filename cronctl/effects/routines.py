@@ -38,6 +38,9 @@ class Summary:
     gives_job_id: bool = False  # so it matters which of its arguments change from run to run
     keys: dict[Guard, str] = field(default_factory=dict)  # what it calls the locks that helpers take for it
     calls_back_unguarded: bool = False
+    awaits_callback: bool = True
+    callback_count: int = 0
+    release_count: int = 0
     function_parameters: Sequence[int] = ()  # the positions that are typed as functions
     callback_arguments: Sequence[Value] = ()
 

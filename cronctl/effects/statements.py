@@ -1,5 +1,7 @@
 """Statements, and how far a guard that one takes stays in force."""
 
+import re
+
 from tree_sitter import Node
 
 from cronctl.effects.values import (
@@ -13,7 +15,32 @@ from cronctl.effects.values import (
     more_telling,
 )
 from cronctl.effects.walker import Visitors, Walker, exits
-from cronctl.source.typescript.lang.syntax import field, is_a
+from cronctl.source.typescript.lang.syntax import called_name, field, is_a
+
+KEEPS_PROMISE = re.compile(rb"\.push\(|\bresolve\b")  # pending.push(pay(row)), or save().then(resolve)
+
+
+def expression_statement(walker: Walker, node: Node) -> Value:
+    expression = node.named_children[0]
+    start = walker.progress()
+    walker.visit(expression)
+    end = walker.progress()
+    if end != start and _drops_promise(walker, expression):
+        walker.leave_running(start, end)
+    return UNKNOWN
+
+
+def _drops_promise(walker: Walker, expression: Node) -> bool:
+    """`this.pay()`, `void this.pay()` and `await rows.forEach(pay)`, but not `log(await this.pay())`."""
+    if expression.type == "await_expression":
+        return called_name(expression.named_children[0]) == "forEach"
+    if expression.type not in ("call_expression", "unary_expression"):
+        return False
+    return not KEEPS_PROMISE.search(walker.file.data, *expression.byte_range) and not _awaits(walker, expression)
+
+
+def _awaits(walker: Walker, node: Node) -> bool:
+    return any(walker.file.descendants(node, {"await_expression"}, into_functions=False))
 
 
 def inner_block(walker: Walker, node: Node) -> Value:
@@ -82,13 +109,19 @@ def loop(walker: Walker, node: Node) -> Value:
 def try_statement(walker: Walker, node: Node) -> Value:
     """A guard that is taken in it holds afterwards only if a failure leaves the function."""
     outer = walker.guard
+    earlier_returns = len(walker.returned_promises)
     walker.visit(field(node, "body"))
     inner, walker.guard = walker.guard, outer
     handler = field(node, "handler")
     walker.branch(handler, None)  # it also runs where the lock could not be taken
     if handler is None or exits(handler) or inner is None:
         walker.guard = inner
+    before_finally = walker.progress()
     walker.branch(field(node, "finalizer"), inner)
+    if inner and walker.progress() != before_finally:  # it is taken to release the guard, in whatever way
+        walker.routine.releases = True
+        for start, end in walker.returned_promises[earlier_returns:]:  # try { return work(); } finally { ... }
+            walker.leave_running(start, end)
     return UNKNOWN
 
 
@@ -99,7 +132,10 @@ def catch_clause(walker: Walker, node: Node) -> Value:
 
 def return_statement(walker: Walker, node: Node) -> Value:
     expression = node.named_child(0) if node.named_child_count else None
+    start = walker.progress()
     value = walker.visit(expression) if expression else NOTHING
+    if walker.guard and not _awaits(walker, node):
+        walker.returned_promises.append((start, walker.progress()))
     if value is PLAIN and walker.text(expression) == "0":  # no row was claimed
         value = NOTHING
     walker.returned.append((value, walker.guard))
@@ -107,6 +143,7 @@ def return_statement(walker: Walker, node: Node) -> Value:
 
 
 VISITORS: Visitors = {
+    "expression_statement": expression_statement,
     "statement_block": inner_block,
     "lexical_declaration": declaration,
     "variable_declaration": declaration,

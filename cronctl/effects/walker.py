@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tree_sitter import Node
 
 from cronctl.effects import libraries
-from cronctl.effects.calls import Arguments, Caller
+from cronctl.effects.calls import Arguments, Caller, Progress
 from cronctl.effects.graph import Access, Guard, Kind
 from cronctl.effects.libraries import library_of
 from cronctl.effects.routines import Routines, Summary
@@ -39,7 +39,7 @@ EXITS = {"return_statement", "throw_statement", "continue_statement", "break_sta
 
 
 class Walker(Caller):
-    __slots__ = ("decorated", "ids", "names", "returned", "this", "visitors")
+    __slots__ = ("decorated", "ids", "names", "returned", "returned_promises", "this", "visitors")
 
     def __init__(
         self, visitors: Visitors, routines: Routines, summary: Summary, function: Function, guard: Guard | None
@@ -50,6 +50,7 @@ class Walker(Caller):
         self.this = function.this
         self.names: Names = dict(function.names) if function.names else {}
         self.returned: list[tuple[Value, Guard | None]] = []
+        self.returned_promises: list[tuple[Progress, Progress]] = []  # under a guard, and with no `await`
         self.decorated: Value | None = None  # within a decorator, the object whose method it wraps
 
     def type(self, node: Node | None) -> Value:

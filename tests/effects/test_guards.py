@@ -20,6 +20,34 @@ function Exclusive() { return (target, key, descriptor: PropertyDescriptor) => {
 }; }
 const running = new Set<string>();
 """
+ROWS = "SELECT id FROM a FOR UPDATE SKIP LOCKED"
+METHOD = f"async work() {{ {WORK} }}"
+
+
+def locked(work, members=METHOD, release=DEL):
+    return nest(f"if (!({NX})) return; try {{ {work} }} finally {{ {release} }}", members)
+
+
+NOT_AWAITED = {
+    "a write": locked("this.rows.save({});"),
+    "a method": locked("this.work();"),
+    "void": locked("void this.work().catch(console.log);"),
+    "a return before finally": locked("return this.work();"),
+    "forEach": locked(f"await [1].forEach(async () => {{ {WORK} }});"),
+    "a timer": locked("setTimeout(() => this.work(), 0);"),
+    "further down": locked("await this.all();", METHOD + "async all() { [1].forEach(() => this.work()); }"),
+    "a release by a script": locked("this.work();", release="await this.redis.eval(script);"),
+    "a release with no finally": nest(f"if (!({NX})) return; this.work(); {DEL}", METHOD),
+    "in Redlock's callback": nest("await this.locks.using(['k'], 9, async () => { this.work(); });", METHOD, **REDLOCK),
+    "a helper's callback": nest(
+        "await this.locked(() => this.work());",
+        METHOD + f"async locked(work) {{ if (!({NX})) return; try {{ return work(); }} finally {{ {DEL} }} }}",
+    ),
+    "a decorator's method": nest(
+        f"@Exclusive() async run() {{ {WORK} }}",
+        above=DECORATOR.replace("this);", f"this); }} finally {{ {DEL} }}") % f"if (!({NX})) return; try {{",
+    ),
+}
 GUARDED = {
     "SET NX": nest(f"if (!({NX})) return; {WORK}"),
     "SET NX, compared": nest(f"const reply = {NX}; if (reply === 'OK') {{ {WORK} }}"),
@@ -75,7 +103,15 @@ GUARDED = {
     "a fixed id from a helper": nest(
         "await this.queue.add('a', {}, { jobId: this.id() });", "id() { console.log(Date.now()); return 'a'; }", **QUEUE
     ),
-    "SKIP LOCKED": nest(f"await this.db.query('SELECT * FROM a FOR UPDATE SKIP LOCKED'); {WORK}"),
+    "SKIP LOCKED": nest(f"await this.db.transaction(async (db) => {{ await db.query('{ROWS}'); {WORK} }});"),
+    "SKIP LOCKED in an UPDATE": nest(f"await this.db.query('UPDATE a SET b = 1 WHERE id IN ({ROWS})'); {WORK}"),
+    "work that is returned and awaited": locked("return await this.work();"),
+    "promises that are awaited together": locked("const all = []; all.push(this.work()); await Promise.all(all);"),
+    "a result that is awaited and logged": locked("console.log(await this.work());"),
+    "work that releases it when it ends": nest(
+        f"if (!({NX})) return; this.work().finally(() => this.redis.del('k'));", METHOD
+    ),
+    "a key that only expires": nest(f"if (!({NX})) return; void this.work();", METHOD),
     "an id for each row": nest(
         "for (const row of await this.rows.find()) this.queue.add('a', {}, { jobId: row.uuid });", **QUEUE
     ),
@@ -87,6 +123,7 @@ GUARDED = {
     ),
 }
 NOT_GUARDED = {
+    "SKIP LOCKED with no transaction": nest(f"await this.db.query('{ROWS}'); {WORK}"),
     "a result that is dropped": nest(f"{NX}; {WORK}"),
     "a result that is only logged": nest(f"if (!({NX})) console.log('busy'); {WORK}"),
     "a test the wrong way round": nest(f"if ({NX}) return; {WORK}"),
@@ -191,6 +228,13 @@ def test_guarded_by(placed, source):
 def test_not_guarded_by(placed, source):
     job, _ = placed(source)
     assert (job.group, job.guard) == ("once", None), job.reason
+
+
+@pytest.mark.parametrize("source", NOT_AWAITED.values(), ids=NOT_AWAITED)
+def test_work_that_is_not_awaited_outlives_its_lock(placed, source):
+    job, _ = placed(source)
+    assert (job.group, job.guard, len(job.partial_guards)) == ("once", None, 1), job.reason
+    assert job.reason.endswith("which is not awaited")
 
 
 def test_a_call_that_could_write_outside_the_guard_is_named(placed):

@@ -61,6 +61,10 @@ def booting(code):
     return application() | TASKS | {"src/main.ts": f"import {{ AppModule }} from './app.module';\n{code}"}
 
 
+def wrapped(body):
+    return with_members("@At('0 3 * * *') run() {}", f"{NEST}function At(at) {{ {body} }}\n")
+
+
 BOOT = "NestFactory.create(AppModule);"
 CONDITIONS = [
     (UNKNOWN["module in a branch"], "process.env.JOBS"),
@@ -74,6 +78,9 @@ CONDITIONS = [
     (booting(f"function start() {{ if (a) {{ if (b) return; }} {BOOT} }} c && start();"), "c && !(a && b)"),
     (booting(f"switch (role) {{ case 'a': case 'b': {BOOT} }}"), "role === 'a' || role === 'b'"),
     (booting("async function main() { const root = a ? Web : AppModule; NestFactory.create(root); }"), "!(a)"),
+    (wrapped("if (!process.env.JOBS) return () => {}; return Cron(at);"), "process.env.JOBS"),
+    (wrapped("return isFirst ? Cron(at) : noop;"), "isFirst"),
+    (wrapped("return typeof at === 'string' ? Cron(at) : Interval(at);"), None),
     (booting(f"if (tls) {BOOT} else {BOOT}"), None),
     (booting(f"if (require.main === module) {BOOT}"), None),
     (root(f"{FOR_ROOT}, Feature, ...(a ? [Feature] : [])"), None),

@@ -113,7 +113,6 @@ def test_look_alikes_are_not_jobs():
 @pytest.mark.parametrize(
     ("definition", "use", "zone"),
     [
-        ("export const Tick = (...rest) => (isFirst ? Cron(...rest) : noop);", "@Tick('0 3 * * *')", None),
         (
             "export function Tick(at) { return applyDecorators(Lock(), Cron(at, { timeZone: 'UTC' })); }",
             "@Tick('0 3 * * *')",

@@ -59,12 +59,7 @@ class Forwarding:
         ways = []
         for call, inner in self._inner_calls(file, decorator.node):
             if any(is_native(each) for each, _ in self.applied(inner, array([]), depth + 1)):
-                given = {
-                    name for outer in file.ancestors(call) if outer.type in FUNCTIONS for name in file.scope(outer)
-                }
-                tests = condition_of(Expression(file, call))
-                own = tuple(test for test in tests if given.isdisjoint(re.findall(r"[\w$]+", test)))
-                ways.append(both(own, self.condition(inner, depth + 1)))
+                ways.append(both(_outside_tests(Expression(file, call)), self.condition(inner, depth + 1)))
         return either(ways)
 
     def _arguments(self, call: Expression) -> Record:
@@ -90,6 +85,14 @@ class Forwarding:
                 if is_native(inner) or isinstance(inner, Declaration):
                     found.append((call, inner))
         return found
+
+
+def _outside_tests(call: Expression) -> Condition:
+    """Those before a call that name no parameter, such as `isPrimary`, and those that read the environment."""
+    file = call.file
+    parameters = {name for outer in file.ancestors(call.node) if outer.type in FUNCTIONS for name in file.scope(outer)}
+    tests = condition_of(call)
+    return tuple(test for test in tests if "process.env" in test or parameters.isdisjoint(re.findall(r"[\w$]+", test)))
 
 
 def _may_be_decorator(file: File, name: Node) -> bool:
