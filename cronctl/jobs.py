@@ -75,7 +75,7 @@ class Default:
     variable: str | None = None  # the environment variable or setting that overrides it
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)  # only Job needs those methods
 class JobListing:
     """What a job is called, where it is, and when it runs."""
 
@@ -116,7 +116,7 @@ class JobListing:
     invalid: str | None = None  # why its library rejects the declaration; it then has no schedule
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class Registration:
     """How a job reaches its scheduler and its worker. A reader fills this in, and the Job has it unchanged."""
 

@@ -90,7 +90,7 @@ class Invalid:
     reason: str  # "IntervalTrigger takes no `minute`, and raises TypeError"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class JobArguments(Registration):
     """What a declaration gives beside its schedule. None means not given, and Unknown means given but not readable."""
 

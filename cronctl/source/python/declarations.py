@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cronctl.findings import Rule
 from cronctl.jobs import Fault, Observation, Place, Sign
@@ -101,7 +101,7 @@ def _passed_into_lambda(task: Expr) -> str | None:
     return None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PythonJob(JobArguments):
     """A job that still points into the syntax, from which `spec` works out its place, its symbol and its handler."""
 
@@ -111,11 +111,11 @@ class PythonJob(JobArguments):
     task: Expr | None = None  # the function that it runs, or a string that names it
     invalid: str | None = None  # why the library rejects it
     is_guess: bool = False  # it may be another library's call, which only a wrapper's uses can show
-    flag_value: Value = field(default=None, compare=False)  # the flag as written, which may lead to its enum
-    instance: Expr | None = field(default=None, compare=False)  # where the scheduler that it is added to is made
-    call: CallSite | None = field(default=None, compare=False)  # the library's call, or an entry's keys as one
-    passes: Arguments | None = field(default=None, compare=False)  # what its function is called with
-    named_function: Expr | None = field(default=None, compare=False)  # the one registered under the task's name
+    flag_value: Value = None  # the flag as written, which may lead to its enum
+    instance: Expr | None = None  # where the scheduler that it is added to is made
+    call: CallSite | None = None  # the library's call, or an entry's keys as one
+    passes: Arguments | None = None  # what its function is called with
+    named_function: Expr | None = None  # the one registered under the task's name
     evidence: tuple[LintSign, ...] = ()
 
     @property
@@ -156,8 +156,8 @@ class PythonJob(JobArguments):
             caveat = f"{self.schedule.caveat}; {caveat}"
         return replace(self, schedule=replace(self.schedule, caveat=caveat))
 
-    def with_fault(self, fault: Fault) -> "PythonJob":
-        return replace(self, faults=(*self.faults, fault))
+    def with_fault(self, fault: Fault, **consequences: Any) -> "PythonJob":
+        return replace(self, faults=(*self.faults, fault), **consequences)
 
     def spec(self) -> JobSpec:
         listed_at = self.entry or self.at

@@ -112,7 +112,9 @@ def _jobs_at(chain: list[Expr], read: ReadCall) -> list[PythonJob]:
         if job:
             calls.append(call)
             is_many = job.schedule.unknown is not None and (call.is_repeated or _was_stored(job, chain))
-            jobs.append(replace(job, at=chain[-1], via=_via(chain, job.via), stands_for_many=is_many))
+            if is_many or job.at != chain[-1]:
+                job = replace(job, at=chain[-1], via=_via(chain, job.via), stands_for_many=is_many)
+            jobs.append(job)
     return _at_entries(jobs, calls)
 
 

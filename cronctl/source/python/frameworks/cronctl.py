@@ -98,9 +98,7 @@ def _with_registration(job: PythonJob) -> PythonJob:
         job = replace(job, why_unregistered="it is a method, and runs if the application makes an instance")
     if is_conditional(job.at.node):
         return job
-    if scope.type == "module":
-        job = replace(job, registered=True)
-    return replace(job, key_space="cronctl")
+    return replace(job, key_space="cronctl", registered=scope.type == "module" or None)
 
 
 FRAMEWORK = PythonFramework(

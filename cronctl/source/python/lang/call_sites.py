@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from cronctl.source.python.lang.arguments import any_instance, any_receiver, bind, is_method, parameters
+from cronctl.source.python.lang.arguments import any_instance, any_receiver, arguments_of, bind, is_method, parameters
 from cronctl.source.python.lang.calls import callee_and_arguments
 from cronctl.source.python.lang.classes import own_bases, subclasses
 from cronctl.source.python.lang.flow import is_any_iteration, is_unreachable, iterations
@@ -38,8 +38,7 @@ from cronctl.source.spec import Unknown
 ABSTRACT = re.compile(r"abstractmethod|NotImplementedError|\bABC")
 
 
-@dataclass(frozen=True)
-class CallSite:
+class CallSite(NamedTuple):
     at: Expr
     callee: Value
     arguments: Arguments
@@ -47,9 +46,9 @@ class CallSite:
     is_repeated: bool = False  # it stands for the turns of a loop over something unknown
 
     @staticmethod
-    def of(at: Expr, site: Expr | None = None) -> "CallSite":
+    def of(at: Expr, site: Expr | None = None, *, is_repeated: bool = False) -> "CallSite":
         callee, arguments = callee_and_arguments(at)
-        return CallSite(at, callee, arguments, site or at)
+        return CallSite(at, callee, arguments, site or at, is_repeated)
 
     @property
     def name(self) -> str:
@@ -160,7 +159,7 @@ def calls_through(chain: list[Expr]) -> Iterator[CallSite]:
                 if not is_unreachable(iteration) or is_unreachable(inner)
             ]
         for call, is_repeated in reached:
-            yield replace(CallSite.of(call, site), is_repeated=is_repeated)
+            yield CallSite.of(call, site, is_repeated=is_repeated)
 
 
 def instances_of(cls: Expr, *, with_subclasses: bool) -> list[Expr]:
@@ -194,7 +193,16 @@ def callers_of(function: Expr) -> list[Expr]:
         is_recursive = use.module is function.module and contains(function.node, use.node)
         if not is_recursive and (call_of(use.node) or decorated_definition(use.node)):
             sites.append(use.at(call_of(use.node) or use.node))
-    return [site for site in dict.fromkeys(sites) if _enter(site, function.field("body"))]
+    fitting = [site for site in dict.fromkeys(sites) if _arguments_fit(site, function)]
+    return [site for site in fitting if _enter(site, function.field("body"))]
+
+
+def _arguments_fit(site: Expr, function: Expr) -> bool:
+    """Most calls of a method such as `update` are ruled out here, without the cost of working out their object."""
+    if site.node.type != "call" or site.field("function").field("attribute").text != name_of(function.node):
+        return True
+    readings = Definition(function), Definition(function, Definition(function))  # without and with `self`
+    return any(bind(reading, arguments_of(site), site) for reading in readings) or bool(decorated_by(site))
 
 
 def _enter(call: Expr, inner: Expr) -> Expr | None:

@@ -1,9 +1,11 @@
 """The project's classes: their bases, their subclasses, and the members of an enum."""
 
+import re
 from collections.abc import Iterator
 
 from cronctl.source.python.lang.memo import memoized, memoized_recursive
 from cronctl.source.python.lang.names import defined_in
+from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import (
     assigned_value,
     children,
@@ -16,6 +18,7 @@ from cronctl.source.python.lang.syntax import (
 from cronctl.source.python.lang.values import CallResult, Definition, EnumValue, Expr, ExternalName, Value, mentions
 
 MAX_BASES = 50
+BASES = re.compile(rb"class +\w+(?:\[[^\n(]*\])? *\(((?:[^()]|\([^()]*\))*+)")
 NEUTRAL_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
 
 
@@ -62,12 +65,19 @@ def library_class(value: Value) -> str:
 @memoized_recursive
 def subclasses(cls: Definition) -> list[Definition]:
     found = []
-    for mention in mentions(cls.at.program, name_of(cls.at.node), then=r"[^()=\n]*\):"):
-        base = mention.at(whole_reference(mention.node))
-        if is_field(base.parent.node, "class_definition", "superclasses") and base.value == cls:
+    for base in bases_named(cls.at.program, name_of(cls.at.node)):
+        if base.value == cls:
             child = Definition(base.parent.parent)
             found += [child, *subclasses(child)]
     return found
+
+
+def bases_named(program: PythonProgram, name: str) -> list[Expr]:
+    """Each `name` and `x.name` that a class extends."""
+    sources, word = program.files.sources, name.encode()
+    paths = [path for path in program.files.containing(name) if word in b" ".join(BASES.findall(sources[path]))]
+    uses = [mention.at(whole_reference(mention.node)) for mention in mentions(program, name, within=paths)]
+    return [use for use in uses if is_field(use.parent.node, "class_definition", "superclasses")]
 
 
 def class_statements(cls: Definition) -> list[Expr]:

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -38,6 +39,7 @@ from cronctl.source.python.lang.values import (
 from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, from_environment
 
 COMPUTATIONS = {"binary_operator", "boolean_operator", "call", "conditional_expression", "string", "subscript"}
+PLAIN_STRING = re.compile(r""""[^"\\]*"|'[^'\\]*'""")  # no prefix and no escape
 IN_PROGRESS = Unknown(UnknownKind.TOO_DEEP, "")  # met again by what is defined in terms of itself
 TOO_DEEP = Unknown(UnknownKind.TOO_DEEP, "its definition is nested too deeply")
 
@@ -84,17 +86,20 @@ def _literal(expr: Expr) -> Value:
     return compute(_parse_literal, expr, expr.text)
 
 
+def _integer(expr: Expr) -> Value:
+    return compute(int, expr, expr.text, 0)
+
+
 def _join(*pieces: str) -> str:
     return "".join(pieces)
 
 
 def _string(expr: Expr) -> Value:
+    if PLAIN_STRING.fullmatch(expr.text):
+        return expr.text[1:-1]
     start, *pieces, end = expr.children()
     opening, closing = start.text.lower(), end.text
     if "f" not in opening:
-        content = expr.text[len(opening) : -len(closing)]
-        if opening == closing and "\\" not in content and "\r" not in content:
-            return content
         return _literal(expr)
 
     def unescape(source: str) -> str:
@@ -262,7 +267,7 @@ EVALUATORS: dict[str, Callable[[Expr], Value]] = {
     "false": lambda expr: False,
     "float": _literal,
     "identifier": look_up,
-    "integer": _literal,
+    "integer": _integer,
     "lambda": Definition,
     "named_expression": lambda expr: expr.field("value").value,
     "none": lambda expr: None,

@@ -34,7 +34,7 @@ class Import(NamedTuple):
 
 def resolve(program: PythonProgram, name: str, importer: str) -> list[Import]:
     """The files that `import name` runs: its packages, then the module. None for a name outside the project."""
-    stem = None if program.is_known_package(name) else _find(program, name, importer)
+    stem = None if program.is_known_package(name) else program.files.find_import(name, importer)
     if stem is None:
         return []
     root = None
@@ -46,14 +46,6 @@ def resolve(program: PythonProgram, name: str, importer: str) -> list[Import]:
         paths.insert(0, f"{package}/__init__.py")
         package = posixpath.dirname(package)
     return [Import(path, root) for path in paths if path in program.files.paths]
-
-
-def _find(program: PythonProgram, name: str, importer: str) -> str | None:
-    key = (_find, name, posixpath.dirname(importer))
-    if key not in program.memo:
-        program.memo[key] = program.files.find_import(name, importer)
-    stem: str | None = program.memo[key]
-    return stem
 
 
 class ImportGraph:

@@ -10,7 +10,7 @@ Memo = dict[tuple[Any, ...], Any]
 
 
 def memoized(function: Function) -> Function:
-    """Keeps each result in the `memo` of the first argument: a Module, Program, Expr or Definition."""
+    """Keeps each result in the `memo` of the first argument: a module, the files, the program, or an expression."""
 
     @wraps(function)
     def cached(*arguments: Any) -> Any:

@@ -11,11 +11,12 @@ from tree_sitter import Language, Node, Parser
 
 from cronctl.jobs import Place
 from cronctl.source.files import MANIFESTS, FileTree
-from cronctl.source.python.lang.memo import Memo
+from cronctl.source.python.lang.memo import Memo, memoized
 from cronctl.source.search import paths_holding
 
 LANGUAGE = Language(tree_sitter_python.language())
 WORD = re.compile(rb"[\w\x80-\xff]+")
+TOP_DEFINITION = re.compile(rb"\n(?:async +)?(?:def|class) +([\w\x80-\xff]+)")
 SEARCHES_BEFORE_INDEX = 40  # an index of a file's words costs about this many plain searches
 
 
@@ -77,13 +78,12 @@ class SourceFiles:
         vendored = _vendored_packages(self.paths, tuple(library_files))
         self.sources = {path: source for path, source in sources.items() if not path.startswith(vendored)}
         self.parsed: dict[str, ParsedModule] = {}
-        self._containing: dict[str, list[str]] = {}
+        self.memo: Memo = {}
 
+    @memoized
     def containing(self, word: str) -> list[str]:
         """The searched files that contain this text."""
-        if word not in self._containing:
-            self._containing[word] = paths_holding(self.sources, word.encode())
-        return self._containing[word]
+        return paths_holding(self.sources, word.encode())
 
     def module(self, path: str) -> ParsedModule:
         if path not in self.parsed:
@@ -105,6 +105,11 @@ class SourceFiles:
 
     def find_import(self, name: str, importer: str) -> str | None:
         """The stem that `import name` means in the importer's file; None where it is outside the project."""
+        return self._find_import(name, importer[: importer.rfind("/") + 1])
+
+    @memoized
+    def _find_import(self, name: str, importer: str) -> str | None:
+        """The answer is the same for every file of the importer's folder."""
         if name.startswith("."):
             return self._find_relative(name, importer)
         tail = name.replace(".", "/")
@@ -122,15 +127,14 @@ class SourceFiles:
         """Where "shop.tasks.bill" or "shop.tasks:bill" is defined, at the top of its module. Nothing is parsed."""
         module_name, _, name = dotted_path.replace(":", ".").rpartition(".")
         stem = self.find_import(module_name, importer)
-        definition = re.compile(rb"\n(?:async +)?(?:def|class) +%s\b" % re.escape(name.encode()))
         for path in (f"{stem}/__init__.py", f"{stem}.py"):
             if stem and path in self.sources:
-                source = b"\n" + self.sources[path]
-                matches = list(definition.finditer(source))
-                if len(matches) == 1:
-                    return Place(path, source.count(b"\n", 0, matches[0].end()))
+                lines = _definition_lines(self, path).get(name.encode(), ())
+                if len(lines) == 1:
+                    return Place(path, lines[0])
         return None
 
+    @memoized
     def application_of(self, path: str) -> str:
         """The nearest folder with a manifest, which tells the applications of one repository apart."""
         folder = posixpath.dirname(path)
@@ -184,6 +188,18 @@ class SourceFiles:
     def _applications(self) -> set[str]:
         manifests = tuple(f"/{name}" for name in MANIFESTS - {"package.json"})
         return {posixpath.dirname(path) for path in self.tree.paths if path.endswith(manifests)}
+
+
+@memoized
+def _definition_lines(files: SourceFiles, path: str) -> dict[bytes, list[int]]:
+    lines = defaultdict(list)
+    source = b"\n" + files.sources[path]
+    line = counted_to = 0
+    for match in TOP_DEFINITION.finditer(source):
+        line += source.count(b"\n", counted_to, match.end())
+        counted_to = match.end()
+        lines[match[1]].append(line)
+    return lines
 
 
 def _vendored_packages(paths: set[str], library_files: tuple[str, ...]) -> tuple[str, ...]:

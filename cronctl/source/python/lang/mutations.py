@@ -100,7 +100,7 @@ def _apply(container: Container, mutation: ContainerWrite, *, is_certain: bool) 
     added = added_entries(mutation)
     is_default = last_name(mutation.at.node) == "setdefault"
     if not is_certain or (is_default and container.unknown_keys):
-        added = replace(added, entries=tuple(replace(entry, is_certain=False) for entry in added.entries))
+        added = replace(added, entries=tuple(entry._replace(is_certain=False) for entry in added.entries))
     if is_default:  # what is there already wins
         return DictValue(added.entries + container.entries, container.unread)
     return container.updated(added)
@@ -112,9 +112,9 @@ def _apply_to_entries(container: DictValue, mutation: ContainerWrite, *, is_cert
     entries = []
     for entry in container.entries:
         if not isinstance(key, Scalar):
-            entry = replace(entry, value=_apply_to_item(entry.value, mutation, is_certain=False))
+            entry = entry._replace(value=_apply_to_item(entry.value, mutation, is_certain=False))
         elif unwrap_enum(entry.key.value) == key:
-            entry = replace(entry, value=_apply_to_item(entry.value, mutation, is_certain=is_certain))
+            entry = entry._replace(value=_apply_to_item(entry.value, mutation, is_certain=is_certain))
         entries.append(entry)
     return DictValue(tuple(entries), container.unread)
 
@@ -132,7 +132,7 @@ def _without(container: DictValue, key: Value, *, is_certain: bool) -> DictValue
         if isinstance(key, Scalar) and unwrap_enum(entry.key.value) != key:
             entries.append(entry)
         elif not (isinstance(key, Scalar) and is_certain):
-            entries.append(replace(entry, is_certain=False))
+            entries.append(entry._replace(is_certain=False))
     return DictValue(tuple(entries), container.unread)
 
 

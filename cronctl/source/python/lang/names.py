@@ -14,6 +14,7 @@ from cronctl.source.python.lang.mutations import after_mutations, possible_write
 from cronctl.source.python.lang.operators import operate
 from cronctl.source.python.lang.scopes import (
     ASSIGNMENTS,
+    IMPORTS,
     NameBinding,
     bindings,
     direct_mutation,
@@ -62,8 +63,10 @@ DYNAMIC_BINDING = rb"(?<![\w.])(?:exec\(.|(?:globals|locals)\(\)(?:\.update\(|\[
 
 def look_up(use: Expr) -> Value:
     name, root = use.text, use.module.root
-    by_scope = bindings(use.module, name)
-    scope = owning_scope(use.node, by_scope)
+    imported = _only_import(use.root, name)
+    if imported:
+        return imported
+    scope = owning_scope(use.node, bindings(use.module, name))
     values: list[Value] = []
     if scope:
         values = _reaching_values(use, name, scope)
@@ -76,6 +79,17 @@ def look_up(use: Expr) -> Value:
     if name == "__name__":
         return use.module.name
     return _from_library_star(use, name)
+
+
+@memoized
+def _only_import(root: Expr, name: str) -> ExternalName | None:
+    """A library's name that nothing else in the module binds is the same wherever it is used."""
+    match list(bindings(root.module, name).values()):
+        case [[binding]] if binding.statement.type in IMPORTS and binding.statement.parent == root.node:
+            value = imported_value(root.at(binding.name)) if binding.name.type == "identifier" else None
+            if isinstance(value, ExternalName):
+                return value
+    return None
 
 
 def defined_in(scope: Expr, name: str) -> list[Value]:

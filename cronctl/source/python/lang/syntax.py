@@ -14,9 +14,9 @@ MAX_QUOTE_LENGTH = 60
 
 
 def text(node: Node | None) -> str:
-    if node is None or node.text is None:
+    if node is None:
         return ""
-    return node.text.decode(errors="replace")
+    return (node.text or b"").decode(errors="replace")
 
 
 def one_line(node: Node) -> str:
@@ -47,7 +47,10 @@ def children(node: Node) -> list[Node]:
 
 def first_child(node: Node) -> Node:
     """The first named child, or the node itself where it has none."""
-    return next(iter(children(node)), node)
+    for child in node.named_children:
+        if not child.is_extra:
+            return child
+    return node
 
 
 def parent(node: Node) -> Node:
@@ -84,17 +87,20 @@ def ancestors(node: Node) -> Iterator[Node]:
 
 def enclosing(node: Node, *types: str) -> Node | None:
     """The nearest ancestor of one of these types."""
-    return next((outer for outer in ancestors(node) if outer.type in types), None)
+    outer = node.parent
+    while outer and outer.type not in types:
+        outer = outer.parent
+    return outer
 
 
 def enclosing_scopes(node: Node) -> Iterator[Node]:
     """Innermost first. Defaults and base classes belong to the scope outside their definition."""
-    for outer in ancestors(node):
-        if outer.type in DEFINITIONS:
-            if contains(field(outer, "body"), node):
-                yield outer
-        elif outer.type in COMPREHENSIONS or outer.parent is None:
+    outer = node.parent
+    while outer:
+        kind, above = outer.type, outer.parent
+        if kind in COMPREHENSIONS or not above or (kind in DEFINITIONS and contains(field(outer, "body"), node)):
             yield outer
+        outer = above
 
 
 def enclosing_scope(node: Node) -> Node:
@@ -102,7 +108,10 @@ def enclosing_scope(node: Node) -> Node:
 
 
 def enclosing_function(node: Node) -> Node | None:
-    return next((scope for scope in enclosing_scopes(node) if scope.type in FUNCTIONS), None)
+    for scope in enclosing_scopes(node):
+        if scope.type in FUNCTIONS:
+            return scope
+    return None
 
 
 def enclosing_block(node: Node) -> Node:

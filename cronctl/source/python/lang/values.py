@@ -15,14 +15,14 @@ from tree_sitter import Node
 from cronctl.source.python.lang.memo import Memo, memoized
 from cronctl.source.python.lang.modules import ParsedModule
 from cronctl.source.python.lang.program import PythonProgram
-from cronctl.source.python.lang.syntax import children, contains, field, line, one_line, parent, quoted, text
+from cronctl.source.python.lang.syntax import children, contains, field, line, one_line, parent, quoted
 from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, computed_kind, telling_rank
 
 MAX_ALTERNATIVES = 32
 MAX_ITEMS = 20_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Frame:
     """One pass through a module's code: a call's arguments, or a loop's iteration, on top of an outer pass."""
 
@@ -52,7 +52,7 @@ class Frame:
         return Expr(node, self)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one takes three times as long to make
 class Expr:
     """A node of the syntax tree, in one pass through its code."""
 
@@ -81,7 +81,8 @@ class Expr:
 
     @property
     def text(self) -> str:
-        return text(self.node)
+        node = self.node
+        return self.frame.module.source[node.start_byte : node.end_byte].decode(errors="replace")
 
     @property
     def place(self) -> str:
@@ -193,8 +194,7 @@ class ListValue:
         return self.is_exact and not self.unknown_items
 
 
-@dataclass(frozen=True)
-class DictEntry:
+class DictEntry(NamedTuple):
     key: Expr
     value: Expr
     is_certain: bool = True
@@ -270,12 +270,11 @@ class DictValue:
     def updated(self, later: DictValue) -> DictValue:
         entries = self.entries
         if later.unread:
-            entries = tuple(replace(entry, overridden_by=later.unknown_items) for entry in entries)
+            entries = tuple(entry._replace(overridden_by=later.unknown_items) for entry in entries)
         return DictValue(entries + later.entries, tuple(dict.fromkeys(self.unread + later.unread)))
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(NamedTuple):
     positional: ListValue = ListValue()
     keywords: DictValue = DictValue()
 
@@ -472,7 +471,7 @@ def as_dict(expr: Expr) -> DictValue:
     unread: list[UnreadPart] = []
     for choice in non_null_alternatives(value):
         if isinstance(choice, DictValue):
-            entries += (replace(entry, is_certain=False) for entry in choice.entries)
+            entries += (entry._replace(is_certain=False) for entry in choice.entries)
             unread += choice.unread
         else:
             unread.append(UnreadPart(expr, as_unknown(choice, expr)))

@@ -11,10 +11,10 @@ from cronctl.source.python.frameworks.custom.uses import read_use
 from cronctl.source.python.lang.arguments import any_instance
 from cronctl.source.python.lang.attributes import attribute
 from cronctl.source.python.lang.call_sites import CallSite, as_passed, decorated_by
-from cronctl.source.python.lang.classes import inherited_values, subclasses
+from cronctl.source.python.lang.classes import bases_named, inherited_values, subclasses
 from cronctl.source.python.lang.program import PythonProgram
-from cronctl.source.python.lang.syntax import enclosing_scopes, is_field, name_of, whole_reference
-from cronctl.source.python.lang.values import Arguments, Definition, DictEntry, DictValue, Expr, mentions
+from cronctl.source.python.lang.syntax import enclosing_scopes, name_of
+from cronctl.source.python.lang.values import Arguments, Definition, DictEntry, DictValue, Expr
 from cronctl.source.python.wrappers import declared_by
 
 Frameworks = Sequence[PythonFramework]
@@ -53,11 +53,9 @@ def _read_call(own: Decorator, declared: DeclaredDecorator, frameworks: Framewor
 
 def _subclasses(program: PythonProgram, name: str) -> Iterator[Definition]:
     """Those that no other class extends."""
-    for mention in mentions(program, name, then=r"[^()=\n]*\):"):
-        bases = mention.at(whole_reference(mention.node)).parent
-        if is_field(bases.node, "class_definition", "superclasses"):
-            child = Definition(bases.parent)
-            yield from (cls for cls in (child, *subclasses(child)) if not subclasses(cls))
+    for base in bases_named(program, name):
+        child = Definition(base.parent.parent)
+        yield from (cls for cls in (child, *subclasses(child)) if not subclasses(cls))
 
 
 def _as_call(cls: Definition, own: Decorator) -> CallSite:

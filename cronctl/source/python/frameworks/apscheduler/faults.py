@@ -1,7 +1,6 @@
 """The ways in which a job that APScheduler accepts does not run as it seems to."""
 
 import re
-from dataclasses import replace
 
 from cronctl import rules
 from cronctl.jobs import Fault, State
@@ -38,7 +37,7 @@ def _with_faults(job: PythonJob) -> PythonJob:
     if job.scheduler is not APSCHEDULER or not call or job.why_invalid:
         return job
     for fault in filter(None, (_never_awaited(job), _wrong_arguments(job))):
-        job = replace(job.with_fault(fault), consumed=False, why_unconsumed=fault.detail)
+        job = job.with_fault(fault, consumed=False, why_unconsumed=fault.detail)
     for find in (_never_started, _never_resumed, _short_grace, _added_again, _zone_ignored, _weekday_numbers):
         found = find(job, call)
         if found:

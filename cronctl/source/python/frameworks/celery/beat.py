@@ -55,7 +55,7 @@ def find_entries(program: PythonProgram, by_calls: list[PythonJob]) -> list[Pyth
             read(use)
     declared = {(name, job.schedule) for job in by_calls for name in (job.listed_name, job.symbol)}
     if uses or program.contains("celery"):
-        for entry in entry_lookalikes(program):
+        for entry in entry_lookalikes(program, beat.schedules_read):
             beat.read_lookalike(entry, declared)
     jobs = [found for key, job in beat.jobs.items() for found in at_callers(job, beat.entries[key])]
     return [*jobs, *beat.unlisted.values()]
@@ -129,8 +129,6 @@ class BeatSchedule:
 
     def read_lookalike(self, entry: DictEntry, declared: set[tuple[str | None, ScheduleSpec]]) -> None:
         """What looks like an entry, but was not seen to reach the setting."""
-        if as_dict(entry.value).by_key["schedule"].node in self.schedules_read:
-            return
         job = read_entry(entry, "beat entry", is_certain=False)
         if declared.isdisjoint((name, job.schedule) for name in (job.listed_name, job.symbol) if name):
             self._keep(replace(job, why_unregistered="it was not seen to reach a beat schedule"), entry, is_final=False)
@@ -207,7 +205,7 @@ class BeatSchedule:
         if is_final and self.jobs[key].schedule != job.schedule:
             why = Unknown(UnknownKind.CONDITIONAL, "it is changed by some of the settings and not by others")
             self._amend([key], schedule=ScheduleSpec("celery", why))
-        elif job.registered:
+        elif job.registered and not self.jobs[key].registered:
             self._amend([key], registered=True)
 
 

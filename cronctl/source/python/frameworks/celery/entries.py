@@ -1,9 +1,11 @@
 """One entry of a beat schedule: `"nightly": {"task": "shop.tasks.bill", "schedule": crontab(0, 7)}`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import timedelta
+
+from tree_sitter import Node
 
 from cronctl import rules
 from cronctl.schedulers import CELERY
@@ -75,7 +77,7 @@ def with_keys_checked(job: PythonJob) -> PythonJob:
         return job
     help = 'put what `apply_async` takes, such as `queue` or `expires`, under "options"'
     fault = fault_at(job.at, rules.INVALID_SCHEDULE, "{jobs} stops beat from starting", why, help)
-    return replace(job.with_fault(fault), invalid=why)
+    return job.with_fault(fault, invalid=why)
 
 
 def at_callers(job: PythonJob, entry: DictEntry) -> list[PythonJob]:
@@ -93,11 +95,13 @@ def at_callers(job: PythonJob, entry: DictEntry) -> list[PythonJob]:
     return [found for jobs in follow([job.at], "", read).values() for found in jobs] or [job]
 
 
-def entry_lookalikes(program: PythonProgram) -> Iterator[DictEntry]:
-    """Each dict, wherever it is, with a task and a schedule that Celery would take."""
+def entry_lookalikes(program: PythonProgram, schedules_read: Collection[Node]) -> Iterator[DictEntry]:
+    """Each dict, wherever it is, with a task and a schedule that Celery would take, and that is not read yet."""
     files = program.files
     paths = [path for path in files.containing("schedule") if TASK_KEY.search(files.sources[path])]
     for key in mentions(program, "schedule", then=AS_KEY, within=paths):
+        if key.parent.field("value").node in schedules_read:
+            continue
         if is_field(key.node, "pair", "key"):  # {"schedule": 60}
             bodies = iterations(key.parent.parent)
         elif is_field(key.node, "keyword_argument", "name"):  # dict(schedule=60)

@@ -288,7 +288,7 @@ def _only_likely(fault: Fault) -> Fault:
 
 def _lost(job: PythonJob, fault: Fault) -> PythonJob:
     registered = False if fault.proved else None
-    return replace(job.with_fault(fault), registered=registered, why_unregistered=fault.detail)
+    return job.with_fault(fault, registered=registered, why_unregistered=fault.detail)
 
 
 def _in_doubt(job: PythonJob, why: str) -> PythonJob:

@@ -10,6 +10,7 @@ from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import decorated_definition, decorators, last_name
 from cronctl.source.python.lang.values import Arguments, Definition, Expr, ExternalName, file_root, unwrap_enum
+from cronctl.source.search import paths_holding
 
 NAMES_A_TASK = re.compile(rb"task\((?:[^()]|\([^()]*\))*?\bname\s*=")
 
@@ -19,6 +20,7 @@ class Task(NamedTuple):
     options: Arguments  # those of its decorator
 
 
+@memoized
 def task_of(function: Expr) -> Task | None:
     """Where Celery's own decorator makes a task of it: `@app.task` or `@shared_task(...)`."""
     for decorator in map(function.at, decorators(function.node)):
@@ -42,7 +44,8 @@ def with_handler(job: PythonJob) -> PythonJob:
 
 def functions_named(name: str, program: PythonProgram) -> list[Expr]:
     """Those with `@app.task(name=...)`. Most spell the name out, so the files that hold it are tried first."""
-    for paths in (program.files.containing(name), _files_naming_tasks(program)):
+    naming = _files_naming_tasks(program)
+    for paths in (paths_holding(naming, name.encode()), naming):
         found = [function for path in paths for function in _named_in(program, path).get(name, ())]
         if found:
             return found
@@ -50,14 +53,13 @@ def functions_named(name: str, program: PythonProgram) -> list[Expr]:
 
 
 @memoized
-def _files_naming_tasks(program: PythonProgram) -> list[str]:
-    return [path for path in program.files.containing("task(") if NAMES_A_TASK.search(program.files.sources[path])]
+def _files_naming_tasks(program: PythonProgram) -> dict[str, bytes]:
+    sources = program.files.sources
+    return {path: sources[path] for path in program.files.containing("task(") if NAMES_A_TASK.search(sources[path])}
 
 
 @memoized
 def _named_in(program: PythonProgram, path: str) -> dict[str, list[Expr]]:
-    if not NAMES_A_TASK.search(program.files.sources[path]):
-        return {}
     root = file_root(program, path)
     by_name: dict[str, list[Expr]] = {}
     for keyword in map(root.at, root.module.identifiers("name")):

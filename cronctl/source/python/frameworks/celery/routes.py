@@ -75,7 +75,7 @@ def _task(job: PythonJob) -> Task | None:
     if not isinstance(given, str):
         return None
     named = functions_named(given, program)
-    function = named[0] if named else function_at(given, job.at)
+    function = named[0] if named else function_at(job.at.root, given)
     if function and len(named) < 2:
         return task_of(function)
     return None

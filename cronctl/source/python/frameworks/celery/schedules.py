@@ -10,6 +10,8 @@ from cronctl.source.python.schedule_objects import cron_fields, from_fields, min
 from cronctl.source.python.signatures import rejected_keyword
 from cronctl.source.spec import UnknownKind
 
+CRONTAB_KEYWORDS = (*DIALECTS["celery"].keywords, "nowfun", "app")
+
 
 def read_schedule(made: CallResult) -> ScheduleSpec | None:
     if made.package != "celery":
@@ -36,9 +38,8 @@ def beat_schedule(value: Value, written: Expr, declared_at: Expr) -> ScheduleSpe
 
 def _crontab(made: CallResult) -> ScheduleSpec:
     fields = cron_fields("celery", made.arguments, made.at)
-    schedule = replace(from_fields("celery", fields), evidence=minute_evidence(fields, made.at))
-    known = (*DIALECTS["celery"].keywords, "nowfun", "app")
-    schedule = replace(schedule, invalid=rejected_keyword("Celery's crontab", made.arguments.keywords, known))
+    invalid = rejected_keyword("Celery's crontab", made.arguments.keywords, CRONTAB_KEYWORDS)
+    schedule = replace(from_fields("celery", fields), evidence=minute_evidence(fields, made.at), invalid=invalid)
     clock = made.arguments.find("nowfun") or made.arguments.find("app")
     if clock:
         return replace(schedule, timezone=clock.unknown("gives it a clock of its own"))

@@ -18,7 +18,9 @@ from cronctl.source.python.lang.syntax import enclosing_function, is_conditional
 from cronctl.source.python.lang.values import Expr, ListValue, Value, alternatives, mentions
 
 INCLUDE_SETTINGS = ("include", "imports", "CELERY_INCLUDE", "CELERY_IMPORTS")
-DJANGO_MAY_IMPORT = ("apps", "admin", "models", "urls", "wagtail_hooks", "cms_plugins", "translation", "rules")
+DJANGO_MAY_IMPORT = re.compile(
+    r"(?:^|/)(?:apps|admin|models|urls|wagtail_hooks|cms_plugins|translation|rules)(?:/__init__)?\.py$|/templatetags/"
+)
 STARTS_CELERY = re.compile(r"celery|worker")  # make_celery.py, worker.py
 COMMAND_FILE = re.compile(
     r"(?i)(?:.*/)?(?:.*\.(?:sh|ya?ml|conf|ini|service|toml|tpl|j2|tf)"
@@ -165,7 +167,7 @@ class CeleryStartup:
             for package, is_certain in self._django_apps(app.at):
                 self._add(package, app.at, is_certain=is_certain)
                 self._add(f"{package}.models", app.at, is_certain=is_certain)
-        self._possible += [Import(path) for path in self.program.files.sources if _django_may_import(path)]
+        self._possible += map(Import, filter(DJANGO_MAY_IMPORT.search, self.program.files.sources))
 
     def _read_any_includes(self, at: Expr) -> None:
         """For settings that come from an object that is not known. Those in the project may be among them."""
@@ -220,7 +222,7 @@ class CeleryStartup:
     def _packages(self, packages: Expr, related: str | None) -> Iterator[tuple[str, bool]]:
         if packages.node.type == "lambda":
             packages = packages.field("body")
-        for name, is_certain in _names(packages.value, packages):
+        for name, is_certain in dict.fromkeys(_names(packages.value, packages)):
             if name is not None:
                 yield name, is_certain
             else:
@@ -228,7 +230,8 @@ class CeleryStartup:
 
     def _discover_anywhere(self, related: str | None) -> None:
         """For packages that are not known: any `tasks.py` may be found."""
-        self._possible += [Import(path) for path in self.program.files.sources if _last_name(path) == related]
+        endings = (f"/{related}.py", f"/{related}/__init__.py")
+        self._possible += [Import(path) for path in self.program.files.sources if f"/{path}".endswith(endings)]
         if not related:
             self._is_open = True
 
@@ -273,12 +276,3 @@ def _names(value: Value, at: Expr) -> Iterator[tuple[str | None, bool]]:
                 yield None, False
         elif choice is not None:
             yield None, False
-
-
-def _last_name(path: str) -> str:
-    """`tasks`, for shop/tasks.py and shop/tasks/__init__.py."""
-    return posixpath.basename(path.removesuffix(".py").removesuffix("/__init__"))
-
-
-def _django_may_import(path: str) -> bool:
-    return _last_name(path) in DJANGO_MAY_IMPORT or "/templatetags/" in path

@@ -65,7 +65,7 @@ def _with_worker(job: PythonJob, unimported: dict[PythonJob, str]) -> PythonJob:
     program = job.at.program
     functions = functions_named(given, program)
     if not functions:
-        function = function_at(given, job.task)
+        function = function_at(job.task.root, given)
         why = _why_misnamed(given, function) if function else _why_undefined(given, job.task)
         if why and not (function and _is_handed_on(function)) and not _may_be_given(given, program):
             return _unconsumed(job, _unknown_task(job, why, is_proved=DOTTED_NAME.fullmatch(given) is not None))
@@ -88,7 +88,7 @@ def _with_worker(job: PythonJob, unimported: dict[PythonJob, str]) -> PythonJob:
 
 def _unconsumed(job: PythonJob, fault: Fault) -> PythonJob:
     consumed = False if fault.proved else None
-    return replace(job.with_fault(fault), consumed=consumed, why_unconsumed=fault.detail)
+    return job.with_fault(fault, consumed=consumed, why_unconsumed=fault.detail)
 
 
 def _unknown_task(job: PythonJob, why: str, *, is_proved: bool) -> Fault:
@@ -114,7 +114,8 @@ def _with_arguments_checked(job: PythonJob, task: Task | None) -> PythonJob:
     return _unconsumed(job, fault)
 
 
-def function_at(name: str, at: Expr) -> Expr | None:
+@memoized
+def function_at(at: Expr, name: str) -> Expr | None:
     """The function that a path leads to, also where the path leaves out the outermost packages."""
     files = at.program.files
     module_name, _, function = name.rpartition(".")
@@ -141,9 +142,9 @@ def _stem(path: str) -> str:
 def _why_misnamed(name: str, function: Expr) -> str | None:
     """Why the function that the name leads to is not registered under that name."""
     short_name, path = name_of(function.node), function.module.path
-    if not decorators(function.node):
-        return f"`{short_name}` in {path} is a plain function, without a task decorator"
     task = task_of(function)
+    if not task and not decorators(function.node):
+        return f"`{short_name}` in {path} is a plain function, without a task decorator"
     if not task:
         return None
     own_name = unwrap_enum(task.options.get("name"))

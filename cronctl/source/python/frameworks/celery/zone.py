@@ -45,19 +45,21 @@ FROM_DJANGO_SETTINGS = re.compile(rb"config_from_object\([^,)]*settings[\"']?\s*
 def with_app_zone(schedule: ScheduleSpec, at: Expr) -> ScheduleSpec:
     if schedule.dialect != "celery" or schedule.timezone:
         return schedule
-    return replace(schedule, timezone=_app_zone(at))
+    return replace(schedule, timezone=_app_zone(at.at(enclosing(at.node, "expression_statement") or at.node)))
 
 
+@memoized
 def _app_zone(at: Expr) -> Text:
-    program = at.program
+    program, app = at.program, _app_of(at)
     settings = []
     for value in _values_of(program, "timezone"):
-        if not _app_of(at) or _app_of(value) in (None, _app_of(at)):
+        if not app or _app_of(value) in (None, app):
             settings.append((value.module.path, zone_name(value.value, value)))
     zone = agreed_zone(settings or _zones_in_objects(program), at)
     if zone:
         return zone
-    if _reads_django_settings(program):
+    sources = (program.files.sources[path] for path in program.files.containing("config_from_object"))
+    if any(map(FROM_DJANGO_SETTINGS.search, sources)) and program.contains("django"):
         return zone_name(django_setting("TIME_ZONE", at), at)
     if program.contains("config_from_envvar"):
         return Unknown(
@@ -71,7 +73,7 @@ def _app_of(at: Expr) -> Expr | None:
     """The `Celery(...)` that is the `app` of a statement such as `app.conf.timezone = ...`."""
     node = enclosing(at.node, "expression_statement") or at.node
     while node.type in ("assignment", "attribute", "call", "expression_statement", "subscript"):
-        node = children(node)[0]
+        node = first_child(node)
     if node.type != "identifier":
         return None
     app = at.root.at(node).value
@@ -89,14 +91,6 @@ def _fallback_zone(enable_utc: Expr) -> Text:
     return Unknown(UnknownKind.EXTERNAL, "`enable_utc` is off and no zone is set, so it runs in the host's zone")
 
 
-@memoized
-def _reads_django_settings(program: PythonProgram) -> bool:
-    """Celery then falls back on TIME_ZONE."""
-    sources = (program.files.sources[path] for path in program.files.containing("config_from_object"))
-    return any(map(FROM_DJANGO_SETTINGS.search, sources)) and program.contains("django")
-
-
-@memoized
 def _zones_in_objects(program: PythonProgram) -> list[ZoneSetting]:
     """The zones in the objects that an app is configured from, where nothing about them says that they are Celery's."""
     zones = []
