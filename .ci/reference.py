@@ -1,14 +1,13 @@
 """Prints docs/commands.md from the command tree."""
 
 from collections.abc import Iterator
-from enum import EnumType
 from inspect import cleandoc
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_type_hints
 
 import typer
 
 from cronctl.cli import app
-from cronctl.commands.parsing import spell_argument
+from cronctl.commands.help import spell
 
 HEAD = """\
 # Commands
@@ -34,26 +33,9 @@ def commands(command: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield from commands(command.get_command(None, name), f"{path} {name}")
 
 
-def choices(annotation: Any) -> list[str]:
-    """The values of the enum in a type such as `list[Scope] | None`."""
-    if isinstance(annotation, EnumType):
-        return [member.value for member in annotation]
-    return [choice for inner in get_args(annotation) for choice in choices(inner)]
-
-
-def spelling(parameter: Any, annotation: Any) -> str:
-    if parameter.param_type_name == "argument":
-        return spell_argument(parameter)
-    names = ", ".join(parameter.opts)
-    if parameter.is_flag:
-        return names
-    value = parameter.metavar or "|".join(choices(annotation)) or parameter.name.upper()
-    return f"{names} {value}"
-
-
 def row(parameter: Any, annotation: Any) -> str:
     default = "" if parameter.default in (None, False, (), "") else f" Default: `{parameter.default}`."
-    cells = f"`{spelling(parameter, annotation)}`", f"{parameter.help}{default}"
+    cells = f"`{spell(parameter, annotation)}`", f"{parameter.help}{default}"
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 

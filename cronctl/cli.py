@@ -11,42 +11,51 @@ from typing import Annotated, Any
 
 import typer
 
+from cronctl.commands.help import Sections
 from cronctl.commands.parsing import Group
 from cronctl.errors import CronctlError, Refused
 from cronctl.output.terminal import complain, discard_output
 from cronctl.version import __version__
 
-# The headings of `cronctl --help`.
-DECLARED = "What is declared"
-DEPLOYED = "Where it will run"
-RUNNING = "What is happening"
-SCHEDULER = "Running jobs"
-
-# Each is the `app` of the module of that name in cronctl.commands.
-COMMANDS = {
-    "inventory": DECLARED,
-    "show": DECLARED,
-    "lint": DECLARED,
-    "diff": DECLARED,
-    "schedule": DECLARED,
-    "init": DECLARED,
-    "role": DEPLOYED,
-    "scope": DEPLOYED,
-    "status": RUNNING,
-    "doctor": RUNNING,
-    "lease": RUNNING,
-    "switch": RUNNING,
-    "trigger": RUNNING,
-    "cancel": RUNNING,
-    "dismiss": RUNNING,
-    "lifecycle": RUNNING,
-    "history": RUNNING,
-    "audit": RUNNING,
-    "queue": RUNNING,
-    "run": SCHEDULER,
-    "exec": SCHEDULER,
-    "db": SCHEDULER,
+# `cronctl --help`, which imports no command. Each is in the module of its name in cronctl.commands, or as MODULES says.
+SUMMARIES = {
+    "Read the source": {
+        "inventory": "List every scheduled job",
+        "show": "Show one job, with its lease, switch and last runs",
+        "schedule": "Explain a schedule, and see when the jobs fire",
+        "diff": "Show how the jobs have changed since a git ref",
+    },
+    "Check before a deploy": {
+        "lint": "Find jobs that never run, run twice or cannot be switched off",
+        "role": "Check that each job runs in the right process",
+        "scope": "Work out where each NestJS job must run",
+    },
+    "See what is happening": {
+        "status": "Show what is running, and what needs a person",
+        "history": "List past runs",
+        "queue": "List and check BullMQ's schedules",
+        "audit": "List every write made through cronctl",
+    },
+    "Step in": {
+        "switch": "Stop jobs, and start them again",
+        "lease": "List leases, and release one safely",
+        "trigger": "Run a job now",
+        "cancel": "Stop a run",
+        "dismiss": "Clear a failure that has been dealt with",
+        "lifecycle": "Inspect and replay each organisation's daily pass",
+    },
+    "Run jobs": {
+        "run": "Run Python jobs on cronctl's scheduler",
+        "exec": "Run any command under a lease, with a switch and history",
+    },
+    "Set up": {
+        "init": "Write a cronctl.yaml",
+        "db": "Create cronctl's tables, or record an application's leases",
+        "doctor": "Check that you could step in right now",
+    },
 }
+COMMANDS = [name for summaries in SUMMARIES.values() for name in summaries]
+MODULES = {"trigger": "runs", "cancel": "runs", "dismiss": "runs"}
 
 
 class LazyCommands(dict[str, Any]):
@@ -56,9 +65,10 @@ class LazyCommands(dict[str, Any]):
         if name not in self:
             return default
         if self[name] is None:
-            command: Any = typer.main.get_command(import_module(f"cronctl.commands.{name}").app)
+            command: Any = typer.main.get_command(import_module(f"cronctl.commands.{MODULES.get(name, name)}").app)
+            if name in MODULES:
+                command = command.commands[name]
             command.name = name
-            command.rich_help_panel = COMMANDS[name]
             self[name] = command
         return self[name]
 
@@ -69,7 +79,12 @@ class CommandTree(Group):
         self.commands = LazyCommands(dict.fromkeys(COMMANDS))
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return list(COMMANDS)
+        return COMMANDS
+
+    def help_sections(self) -> Sections:
+        return {heading: list(summaries.items()) for heading, summaries in SUMMARIES.items()} | {
+            "Options": [("--version", "Print the version"), ("--install-completion", "Set up this shell's completion")]
+        }
 
     def invoke(self, ctx: Any) -> Any:
         """A closed pipe ends the command quietly, with the shell's code for it: typer's 1 would mean findings."""
@@ -87,7 +102,12 @@ class CommandTree(Group):
             raise
 
 
-app = typer.Typer(cls=CommandTree, no_args_is_help=True, epilog="Example: cronctl inventory path/to/backend")
+app = typer.Typer(
+    cls=CommandTree,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    epilog="Example: cronctl inventory path/to/backend",
+)
 
 
 def _hide_secrets(message: str) -> str:
@@ -111,7 +131,9 @@ def root(
 ) -> None:
     """Inventory, lint and operate a backend's scheduled jobs.
 
-    Exit 0: fine. Exit 1: errors found, or an action refused. Exit 2: could not check or act.
+    Each command has a --help. There are also --version and --install-completion.
+
+    Exit 0: fine. 1: errors found, or an action refused. 2: could not check or act.
     """
 
 

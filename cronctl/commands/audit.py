@@ -6,18 +6,14 @@ from typing import Annotated
 import typer
 
 from cronctl.commands.options import (
-    DatabaseOption,
     Format,
     FormatOption,
-    InventoryOption,
     LimitOption,
-    RedisOption,
     SinceOption,
-    SourceOption,
     new_app,
 )
 from cronctl.commands.project import Project
-from cronctl.commands.stores import NamedStores
+from cronctl.commands.stores import StoreOptions
 from cronctl.jobs import matching_flags
 from cronctl.output.json import print_json
 from cronctl.text.times import parse_past_time
@@ -27,25 +23,22 @@ app = new_app()
 
 @app.command(epilog="Example: cronctl audit PayIn --since 7d")
 def audit(
-    subject: Annotated[str | None, typer.Argument(help="A flag, a job, or part of a name.", show_default=False)] = None,
+    subject: Annotated[str | None, typer.Argument(help="A flag, a job, or part of a name.")] = None,
     since: SinceOption = None,
     limit: LimitOption = 100,
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    source: SourceOption = None,
-    inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
+    *,
+    named: StoreOptions,
 ) -> None:
     """List every write made through cronctl: who, when, what, before, after and why."""
     from cronctl.operate.records import read_audit_trail
     from cronctl.output.audit import print_audit_records, warn_of_gaps
 
     start = parse_past_time(since, "--since", datetime.now(UTC))
-    project = Project(source, inventory, jobs_only=True)
-    with NamedStores(project, db, redis).open() as stores:
+    with named.open() as stores:
         trail = read_audit_trail(stores, since=start, subject=subject, limit=limit)
         if subject and not trail.records:
-            trail = read_audit_trail(stores, since=start, subject=_as_recorded(subject, project), limit=limit)
+            trail = read_audit_trail(stores, since=start, subject=_as_recorded(subject, named.project), limit=limit)
     if format is Format.JSON:
         print_json({"database": stores.name, "records": trail.records, "more": trail.more})
     else:

@@ -7,16 +7,13 @@ import typer
 
 from cronctl.commands.options import (
     DatabaseOption,
-    DryRunOption,
     Format,
     FormatOption,
-    ReasonOption,
     SourceOption,
-    YesOption,
     new_app,
 )
 from cronctl.commands.project import Project
-from cronctl.commands.writes import Write
+from cronctl.commands.writes import Write, WriteOptions
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
 from cronctl.output.terminal import Styled, say
@@ -30,14 +27,7 @@ class Engine(StrEnum):
 
 
 @app.command(epilog="Example: cronctl db upgrade --yes")
-def upgrade(
-    reason: ReasonOption = None,
-    yes: YesOption = False,
-    dry_run: DryRunOption = False,
-    db: DatabaseOption = None,
-    source: SourceOption = None,
-    format: FormatOption = Format.TABLE,
-) -> None:
+def upgrade(db: DatabaseOption = None, source: SourceOption = None, *, consent: WriteOptions) -> None:
     """Create cronctl's tables, or bring them up to date. An existing cron_lease is kept as it is."""
     from cronctl.db import schema
     from cronctl.db.database import open_database
@@ -46,9 +36,7 @@ def upgrade(
     config = Project(source).config
     database = open_database(db, config, create=True)
     found = schema.find_schema(database)
-    write = Write(
-        database.name, "db upgrade", reason=reason, yes=yes, dry_run=dry_run, format=format, needs_reason=False
-    )
+    write = Write(database.name, "db upgrade", consent, needs_reason=False)
     notes = [f"Revision {revision.id}: {revision.summary}" for revision in found.pending]
     if found.adopts_leases:
         notes.append("The existing cron_lease is adopted, with its rows.")
@@ -65,7 +53,7 @@ def upgrade(
             "`cronctl doctor` shows what a user lacks, and docs/database.md has the scheduler's."
         )
     write.finish(next_steps, extra={"grants": grants})
-    for statement in grants if format is Format.TABLE else ():
+    for statement in grants if consent.format is Format.TABLE else ():
         say("  ", statement)
 
 
@@ -99,12 +87,10 @@ def status(db: DatabaseOption = None, source: SourceOption = None, format: Forma
 @app.command("record-leases", epilog="Example: cronctl db record-leases --reason 'to see missed nights'")
 def record_leases(
     remove: Annotated[bool, typer.Option("--remove", help="Drop the trigger and its records.")] = False,
-    reason: ReasonOption = None,
-    yes: YesOption = False,
-    dry_run: DryRunOption = False,
     db: DatabaseOption = None,
     source: SourceOption = None,
-    format: FormatOption = Format.TABLE,
+    *,
+    consent: WriteOptions,
 ) -> None:
     """Record an application's own leases with a trigger, for `history` and overdue jobs."""
     from cronctl.backends.registry import open_stores
@@ -116,7 +102,7 @@ def record_leases(
         if stores.lease_recorder is None:
             raise CronctlError(f"{database.name} has no table cron_lease. Check the database and its search_path.")
         plan = stores.lease_recorder.plan_recording(on=not remove)
-    write = Write(database.name, "db record-leases", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    write = Write(database.name, "db record-leases", consent)
     write.run(plan, ["--db", database.address])
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cronctl.commands.options import SourceOption, new_app
+from cronctl.commands.options import FORMAT_HELP, SourceOption, new_app
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory
@@ -23,10 +23,10 @@ class DiffFormat(StrEnum):
 
 @app.command(epilog="Example: cronctl diff origin/main...HEAD --format markdown")
 def diff(
-    ref: Annotated[str, typer.Argument(help="The git ref to start from, or A..B or A...B.", show_default=False)],
+    ref: Annotated[str, typer.Argument(help="The git ref to start from, or A..B or A...B.")],
     other: Annotated[str | None, typer.Argument(help="A later ref. By default the working tree.")] = None,
     source: SourceOption = None,
-    format: Annotated[DiffFormat, typer.Option("--format", help="How to print the changes.")] = DiffFormat.TEXT,
+    format: Annotated[DiffFormat, typer.Option("--format", help=FORMAT_HELP)] = DiffFormat.TEXT,
 ) -> None:
     """Show the jobs added, removed, renamed and changed since a git ref."""
     from cronctl.diff import compare

@@ -3,18 +3,11 @@
 import typer
 
 from cronctl.commands.options import (
-    DatabaseOption,
     Format,
     FormatOption,
-    InventoryOption,
-    PrefixOption,
-    QueueOption,
-    RedisOption,
-    SourceOption,
     new_app,
 )
-from cronctl.commands.project import Project
-from cronctl.commands.stores import NamedStores
+from cronctl.commands.stores import StoreOptions
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
 
@@ -22,15 +15,7 @@ app = new_app()
 
 
 @app.command(epilog="Example: cronctl doctor")
-def doctor(
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    queues: QueueOption = None,
-    prefix: PrefixOption = None,
-    source: SourceOption = None,
-    inventory: InventoryOption = None,
-    format: FormatOption = Format.TABLE,
-) -> None:
+def doctor(format: FormatOption = Format.TABLE, *, named: StoreOptions) -> None:
     """Check that you could step in right now: the stores, your grants, the audit and the source. Exits 1 if not."""
     from cronctl.backends.checks import Check, Verdict
     from cronctl.backends.database_checks import check_database
@@ -38,9 +23,8 @@ def doctor(
     from cronctl.output.doctor import print_checks
     from cronctl.text.secrets import hide_secrets
 
-    project = Project(source, inventory, jobs_only=True)
+    project = named.project
     declared = project.inventory_at_hand
-    named = NamedStores(project, db, redis, None, queues or (), prefix)
     checks = [check_source(declared)]
     try:
         if named.database:

@@ -7,20 +7,14 @@ from typing import Annotated
 import typer
 
 from cronctl.commands.options import (
-    DatabaseOption,
     Format,
     FormatOption,
-    KubernetesOption,
     LimitOption,
-    PrefixOption,
-    QueueOption,
-    RedisOption,
+    OptionalJobArgument,
     SinceOption,
-    SourceOption,
     new_app,
 )
-from cronctl.commands.project import Project
-from cronctl.commands.stores import NamedStores
+from cronctl.commands.stores import StoreOptions
 from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
@@ -29,33 +23,32 @@ from cronctl.text.times import parse_past_time
 from cronctl.text.words import format_time
 
 app = new_app()
+OUTCOME_HELP = f"Repeatable: {', '.join(Outcome)}."
 
 
 @app.command(epilog="Example: cronctl history check_pay_ins --since 2h --outcome failed")
 def history(
-    job: Annotated[str | None, typer.Argument(help="One job. By default, all.", show_default=False)] = None,
+    job: OptionalJobArgument = None,
     since: SinceOption = None,
-    until: Annotated[str | None, typer.Option("--until", metavar="TIME", help="Before this time, given alike.")] = None,
-    outcome: Annotated[list[Outcome] | None, typer.Option("--outcome", help="Only such runs. Repeatable.")] = None,
+    until: Annotated[str | None, typer.Option("--until", metavar="TIME", help="As --since.")] = None,
+    outcome: Annotated[
+        list[Outcome] | None,
+        typer.Option("--outcome", metavar="OUTCOME", help=OUTCOME_HELP),
+    ] = None,
     limit: LimitOption = 20,
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    queues: QueueOption = None,
-    prefix: PrefixOption = None,
-    kubernetes: KubernetesOption = None,
-    source: SourceOption = None,
     format: FormatOption = Format.TABLE,
+    *,
+    named: StoreOptions,
 ) -> None:
-    """List runs with their outcome, duration, lag and error, and each job's success rate and durations."""
+    """List past runs, with each job's success rate and durations."""
     from cronctl.history import RunFilter
     from cronctl.operate.records import history_name, read_history
     from cronctl.output.history import print_history
 
     wanted = RunFilter(job, *_window(since, until), outcome or (), limit)
-    project = Project(source, jobs_only=True)
-    with NamedStores(project, db, redis, kubernetes, queues or (), prefix).open() as stores:
+    with named.open() as stores:
         if job:
-            wanted = replace(wanted, job=history_name(stores, job, lambda: project.inventory_at_hand))
+            wanted = replace(wanted, job=history_name(stores, job, lambda: named.project.inventory_at_hand))
         found, notes = read_history(stores, wanted)
     if format is Format.JSON:
         coverage = {"figures_cover_latest": wanted.figures_cover_latest, "notes": notes}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cronctl.commands.options import InventoryOption, PathArgument, new_app
+from cronctl.commands.options import FORMAT_HELP, InventoryOption, PathArgument, new_app
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
 from cronctl.jobs import Role, Scope
@@ -15,7 +15,7 @@ from cronctl.output.terminal import Style, Styled, complain, say
 from cronctl.source.filters import Filters
 
 app = new_app()
-FILTERS = "Filters (each may be repeated)"
+FILTERS = "Filters, each repeatable"
 DOCUMENT = "The generated document"
 DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red"}
 
@@ -30,7 +30,7 @@ class InventoryFormat(StrEnum):
 @app.command(epilog="Example: cronctl inventory --role worker --name payout")
 def inventory(
     path: PathArgument = None,
-    format: Annotated[InventoryFormat, typer.Option("--format", help="How to print the jobs.")] = InventoryFormat.TABLE,
+    format: Annotated[InventoryFormat, typer.Option("--format", help=FORMAT_HELP)] = InventoryFormat.TABLE,
     saved: InventoryOption = None,
     scope: Annotated[list[Scope] | None, typer.Option(help="Jobs of this scope.", rich_help_panel=FILTERS)] = None,
     role: Annotated[list[Role] | None, typer.Option(help="Jobs that this role runs.", rich_help_panel=FILTERS)] = None,
@@ -39,7 +39,7 @@ def inventory(
     ] = None,
     name: Annotated[
         list[str] | None,
-        typer.Option(help="Jobs whose name holds this text or matches this glob.", rich_help_panel=FILTERS),
+        typer.Option(help="A job, part of a name, or a glob.", rich_help_panel=FILTERS),
     ] = None,
     write: Annotated[bool, typer.Option("--write", help="Update docs/cron-jobs.md.", rich_help_panel=DOCUMENT)] = False,
     check: Annotated[bool, typer.Option("--check", help="Exit 1 if it is stale.", rich_help_panel=DOCUMENT)] = False,

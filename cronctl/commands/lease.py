@@ -5,21 +5,13 @@ from typing import Annotated
 import typer
 
 from cronctl.commands.options import (
-    DatabaseOption,
-    DryRunOption,
     Format,
     FormatOption,
-    InventoryOption,
-    ReasonOption,
-    RedisOption,
-    SourceOption,
     WatchOption,
-    YesOption,
     new_app,
 )
-from cronctl.commands.project import Project
-from cronctl.commands.stores import NamedStores
-from cronctl.commands.writes import Write
+from cronctl.commands.stores import StoreOptions
+from cronctl.commands.writes import Write, WriteOptions
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
 
@@ -27,17 +19,9 @@ app = new_app("See which jobs hold a lease, and release one safely.", "cronctl l
 
 
 @app.command("list", epilog="Example: cronctl lease list --watch")
-def list_command(
-    watch: WatchOption = False,
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    source: SourceOption = None,
-    inventory: InventoryOption = None,
-    format: FormatOption = Format.TABLE,
-) -> None:
+def list_command(watch: WatchOption = False, format: FormatOption = Format.TABLE, *, named: StoreOptions) -> None:
     """List the leases: live, stale (no longer renewed), overrun (past the job's timeout) or expired."""
-    project = Project(source, inventory, jobs_only=True)
-    named = NamedStores(project, db, redis)
+    project = named.project
 
     def show() -> None:
         from cronctl.operate.leases import list_leases, read_leases
@@ -68,17 +52,13 @@ def list_command(
 
 @app.command(epilog="Example: cronctl lease release PayoutService::processOrders --reason 'its worker is gone'")
 def release(
-    name: Annotated[str | None, typer.Argument(help="The lease, or its job.", show_default=False)] = None,
+    name: Annotated[str | None, typer.Argument(help="The lease, or its job.")] = None,
     expired: Annotated[bool, typer.Option("--expired", help="Every expired lease, in place of NAME.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Even if it has not expired. Needs --owner.")] = False,
     owner: Annotated[str | None, typer.Option("--owner", metavar="OWNER", help="The holder's full owner.")] = None,
-    reason: ReasonOption = None,
-    yes: YesOption = False,
-    dry_run: DryRunOption = False,
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    source: SourceOption = None,
-    format: FormatOption = Format.TABLE,
+    *,
+    consent: WriteOptions,
+    named: StoreOptions,
 ) -> None:
     """Delete an expired lease, or another scheduler's dead lock. A lease that has not expired needs --force."""
     from cronctl.operate.leases import plan_release, plan_release_expired
@@ -88,8 +68,8 @@ def release(
         raise CronctlError("Give either a lease's name or --expired.")
     if expired and (force or owner):
         raise CronctlError("--expired takes neither --force nor --owner. A lease is forced by name, one at a time.")
-    project = Project(source, jobs_only=True)
-    with NamedStores(project, db, redis).open() as stores:
+    project = named.project
+    with named.open() as stores:
         location = stores.name
         unlock = plan_unlock(stores, name, lambda: project.inventory_at_hand) if name else None
         if unlock:
@@ -98,4 +78,4 @@ def release(
             plan = plan_release_expired(stores)
         else:
             plan = plan_release(stores, name, lambda: project.inventory_at_hand, force=force, owner=owner)
-    Write(location, "lease release", reason=reason, yes=yes, dry_run=dry_run, format=format).run(plan)
+    Write(location, "lease release", consent).run(plan)

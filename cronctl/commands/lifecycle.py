@@ -6,17 +6,14 @@ import typer
 
 from cronctl.commands.options import (
     DatabaseOption,
-    DryRunOption,
     Format,
     FormatOption,
     InventoryOption,
-    ReasonOption,
     SourceOption,
-    YesOption,
     new_app,
 )
 from cronctl.commands.project import Project
-from cronctl.commands.writes import Write
+from cronctl.commands.writes import Write, WriteOptions
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
 
@@ -25,7 +22,7 @@ app = new_app("Inspect and replay each organisation's daily pass.", "cronctl lif
 DAY_HELP = "YYYY-MM-DD, today, yesterday, or days from the organisation's today, as in -7 or +30. By default today."
 PassArgument = Annotated[
     str | None,
-    typer.Argument(metavar="[PASS]", help="A @daily_pass, by its name in the inventory.", show_default=False),
+    typer.Argument(metavar="[PASS]", help="A daily pass on cronctl's scheduler, named as any job."),
 ]
 OrgOption = Annotated[list[str] | None, typer.Option("--org", metavar="ID", help="An organisation. Repeatable.")]
 
@@ -74,8 +71,6 @@ def replay(
     first: Annotated[str | None, typer.Option("--from", metavar="DAY", help=f"The first day: due, {DAY_HELP}")] = None,
     last: Annotated[str | None, typer.Option("--to", metavar="DAY", help="The last day. By default today.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Run PASS even if it is switched off.")] = False,
-    reason: ReasonOption = None,
-    yes: YesOption = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Run PASS's days and roll them back. Without PASS, only preview.")
     ] = False,
@@ -85,7 +80,8 @@ def replay(
     db: DatabaseOption = None,
     source: SourceOption = None,
     inventory: InventoryOption = None,
-    format: FormatOption = Format.TABLE,
+    *,
+    consent: WriteOptions,
 ) -> None:
     """Run days of PASS here and now. Without PASS, set stamps back so that the application reruns today."""
     from cronctl.commands.replays import PASS_TIMEOUTS, rerun_today, run_days
@@ -99,7 +95,7 @@ def replay(
     project = Project(source, inventory)
     require_tenants(project.config.lifecycle)
     database = open_database(db, project.config, timeouts=PASS_TIMEOUTS if name else DEFAULT_TIMEOUTS)
-    write = Write(database.name, "lifecycle replay", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    write = Write(database.name, "lifecycle replay", consent)
     ids = org or ()
     if name:
         is_complete = run_days(project, database, write, name, ids, day_range, force=force, allow_network=allow_network)
@@ -111,17 +107,15 @@ def replay(
 
 @app.command(epilog="Example: cronctl lifecycle resend 1207 --stage last_day --reason 'the email bounced'")
 def resend(
-    id: Annotated[str, typer.Argument(help="The row, in the table of `lifecycle.notices`.", show_default=False)],
+    id: Annotated[str, typer.Argument(help="The row, in the table of `lifecycle.notices`.")],
     stage: Annotated[
         str | None,
         typer.Option("--stage", metavar="STAGE", help="Only from this stage. Needed to go back a second time."),
     ] = None,
-    reason: ReasonOption = None,
-    yes: YesOption = False,
-    dry_run: DryRunOption = False,
     db: DatabaseOption = None,
     source: SourceOption = None,
-    format: FormatOption = Format.TABLE,
+    *,
+    consent: WriteOptions,
 ) -> None:
     """Set one row's notice stage back by one, so that the application sends that notice again."""
     from cronctl.db.database import open_database
@@ -130,7 +124,7 @@ def resend(
     config = Project(source).config
     database = open_database(db, config)
     plan = plan_resend(database, config.lifecycle, id, stage)
-    write = Write(database.name, "lifecycle resend", reason=reason, yes=yes, dry_run=dry_run, format=format)
+    write = Write(database.name, "lifecycle resend", consent)
     if write.confirm([plan.change], [WHAT_FOLLOWS]):
         plan.apply(database, write.audit)
     write.finish(undo=database.client_command(plan.undo), undo_before="it is sent")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from cronctl.commands.parsing import Command, Group
+from cronctl.commands.parsing import Command, Group, with_option_groups
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,7 +26,13 @@ class FindingsFormat(StrEnum):
 
 class CommandApp(typer.Typer):
     def command(self, *arguments: Any, **settings: Any) -> Callable[[Function], Function]:
-        return super().command(*arguments, cls=Command, **settings)
+        register = super().command(*arguments, cls=Command, **settings)
+
+        def add(function: Function) -> Function:
+            register(with_option_groups(function))
+            return function
+
+        return add
 
 
 def new_app(help: str | None = None, example: str | None = None) -> typer.Typer:
@@ -37,46 +43,37 @@ def new_app(help: str | None = None, example: str | None = None) -> typer.Typer:
     return app
 
 
-SOURCE_HELP = "The application's folder. By default the one with cronctl.yaml, else the working folder."
-PAST_HELP = "ISO 8601, the last HH:MM, or an age such as 2h"
+def _where(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Where to look")
 
-PathArgument = Annotated[Path | None, typer.Argument(metavar="PATH", help=SOURCE_HELP, show_default=False)]
-SourceOption = Annotated[Path | None, typer.Option("--source", metavar="PATH", help=SOURCE_HELP)]
-InventoryOption = Annotated[
-    Path | None,
-    typer.Option("--inventory", metavar="FILE", help="Saved `cronctl inventory --format json`, in place of source."),
-]
-JobArgument = Annotated[str, typer.Argument(help="Its name, Class::method, method or file:line.", show_default=False)]
-TickOption = Annotated[
-    str | None,
-    typer.Option("--tick", metavar="TIME", help="The tick to make up: ISO 8601 or the last HH:MM, in the job's zone."),
-]
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
-FindingsFormatOption = Annotated[FindingsFormat, typer.Option("--format", help="How to print the findings.")]
-StrictOption = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
-DatabaseOption = Annotated[
-    str | None,
-    typer.Option("--db", metavar="URL", help="The database. By default CRONCTL_DATABASE_URL, else cronctl.yaml's."),
-]
-RedisOption = Annotated[
-    str | None,
-    typer.Option("--redis", metavar="URL", help="For RedBeat or BullMQ. Else CRONCTL_REDIS_URL, or cronctl.yaml's."),
-]
-QueueOption = Annotated[
-    list[str] | None,
-    typer.Option("--queue", metavar="NAME", help="BullMQ's. Repeatable. By default the source's and cronctl.yaml's."),
-]
-PrefixOption = Annotated[
-    str | None,
-    typer.Option("--prefix", metavar="TEXT", help="BullMQ's key prefix. By default cronctl.yaml's, else bull."),
-]
+
+SOURCE_HELP = "The application. Else cronctl.yaml's folder, or here."
+FORMAT_HELP = "How to print it."
+PAST_HELP = "ISO 8601, HH:MM, or an age such as 2h"
+
+PathArgument = Annotated[Path | None, typer.Argument(metavar="PATH", help=SOURCE_HELP)]
+JobArgument = Annotated[str, typer.Argument(help="Its name, Class::method, method or file:line.")]
+OptionalJobArgument = Annotated[str | None, typer.Argument(help="Its name, Class::method, method or file:line.")]
+
+SourceOption = Annotated[Path | None, _where("--source", "PATH", SOURCE_HELP)]
+InventoryOption = Annotated[Path | None, _where("--inventory", "FILE", "A saved JSON inventory, in place of source.")]
+DatabaseOption = Annotated[str | None, _where("--db", "URL", "Else CRONCTL_DATABASE_URL, or cronctl.yaml's.")]
+RedisOption = Annotated[str | None, _where("--redis", "URL", "Else CRONCTL_REDIS_URL, or cronctl.yaml's.")]
+QueueOption = Annotated[list[str] | None, _where("--queue", "NAME", "A BullMQ queue. Else the source's. Repeatable.")]
+PrefixOption = Annotated[str | None, _where("--prefix", "TEXT", "BullMQ's key prefix. Else cronctl.yaml's, or bull.")]
 KubernetesOption = Annotated[
-    Path | None,
-    typer.Option("--kubernetes", metavar="FILE", help="From `kubectl get cronjobs,jobs -o json`; - is stdin."),
+    Path | None, _where("--kubernetes", "FILE", "From `kubectl get cronjobs,jobs -o json`; - is stdin.")
 ]
+
+FormatOption = Annotated[Format, typer.Option("--format", help=FORMAT_HELP)]
+FindingsFormatOption = Annotated[FindingsFormat, typer.Option("--format", help=FORMAT_HELP)]
+StrictOption = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
 WatchOption = Annotated[bool, typer.Option("--watch", help="Refresh until interrupted.")]
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask. Required without a terminal.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]
-ReasonOption = Annotated[str | None, typer.Option("--reason", help="Why, for the audit record.")]
-SinceOption = Annotated[str | None, typer.Option("--since", metavar="TIME", help=f"From this time on: {PAST_HELP}.")]
+ReasonOption = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="Why, for the audit record.")]
+TickOption = Annotated[
+    str | None, typer.Option("--tick", metavar="TIME", help="A tick to make up: ISO 8601 or HH:MM, in the job's zone.")
+]
+SinceOption = Annotated[str | None, typer.Option("--since", metavar="TIME", help=f"{PAST_HELP}.")]
 LimitOption = Annotated[int, typer.Option("--limit", min=0, max=10**9, metavar="N", help="The latest N; 0 for all.")]

@@ -1,24 +1,31 @@
-"""Two adjustments to typer's commands: a usage line that every release spells alike, and a quicker start.
+"""Our adjustments to typer's commands: groups of options that are declared once, plain help, and a quicker start.
 
 typer validates every value with pydantic, a default such as `--format table` included, and that import takes as long
 as the rest of the start. Defaults, text, paths, choices and flags are therefore passed straight through. Anything else,
 and every mistake, still goes to typer.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from enum import StrEnum
 from functools import partial
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from typer.core import TyperCommand, TyperGroup
+
+from cronctl.commands import help
 
 
 class Command(TyperCommand):
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        arguments = [parameter for parameter in self.params if parameter.param_type_name == "argument"]
-        return ["[OPTIONS]", *map(spell_argument, arguments)]
+        return ["[OPTIONS]", *map(help.spell, filter(help.is_argument, self.params))]
+
+    def get_help(self, ctx: Any) -> str:
+        usage = " ".join([ctx.command_path, *self.collect_usage_pieces(ctx)])
+        return help.page(usage, self.help or "", help.parameter_sections(self), self.epilog)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _skip_needless_validation(self.get_params(ctx), get_type_hints(self.callback))
@@ -26,19 +33,48 @@ class Command(TyperCommand):
 
 
 class Group(TyperGroup):
+    def get_help(self, ctx: Any) -> str:
+        return help.page(f"{ctx.command_path} COMMAND", self.help or "", self.help_sections(), self.epilog)
+
+    def help_sections(self) -> help.Sections:
+        return {"Commands": [(name, (command.help or "").split("\n")[0]) for name, command in self.commands.items()]}
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _skip_needless_validation(self.get_params(ctx), {})
         return super().parse_args(ctx, args)
 
 
-def spell_argument(argument: Any) -> str:
-    """`JOB`, `[PATH]` or `[FILE...]`."""
-    name: str = (argument.metavar or argument.name.upper()).strip("[].")
-    if argument.nargs == -1:
-        name += "..."
-    if argument.required:
-        return name
-    return f"[{name}]"
+class OptionGroup(NamedTuple):
+    """In `Annotated[T, OptionGroup(build)]`: the command takes the parameters of `build`, and is given its result."""
+
+    build: Callable[..., Any]
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The flat signature that typer reads. An option that the command declares itself replaces a group's."""
+    own: dict[str, Parameter] = {}
+    builders = {}
+    for name, parameter in signature(command).parameters.items():
+        marker = getattr(parameter.annotation, "__metadata__", [None])[0]
+        if isinstance(marker, OptionGroup):
+            builders[name] = marker.build
+        else:
+            own[name] = parameter
+    if not builders:
+        return command
+    grouped = {name: signature(build).parameters for name, build in builders.items()}
+    flat = dict(own)
+    for parameters in grouped.values():
+        flat |= {name: parameter for name, parameter in parameters.items() if name not in own}
+
+    def call(**given: Any) -> None:
+        built = {name: build(**{key: given[key] for key in grouped[name]}) for name, build in builders.items()}
+        command(**{name: given[name] for name in own}, **built)
+
+    call.__name__, call.__doc__ = command.__name__, command.__doc__
+    call.__annotations__ = {name: parameter.annotation for name, parameter in flat.items()}
+    call.__signature__ = Signature([one.replace(kind=Parameter.KEYWORD_ONLY) for one in flat.values()])  # type: ignore[attr-defined]
+    return call
 
 
 def _skip_needless_validation(parameters: list[Any], annotations: dict[str, Any]) -> None:

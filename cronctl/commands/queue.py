@@ -58,7 +58,7 @@ def check_command(
     strict: StrictOption = False,
     format: FindingsFormatOption = FindingsFormat.TEXT,
 ) -> None:
-    """Hold the schedules in Redis against the source."""
+    """Compare the schedules in Redis with the source."""
     project = Project(source, saved)
     inventory = project.inventory_at_hand
     jobs = inventory.jobs if inventory else ()
@@ -67,7 +67,7 @@ def check_command(
     snapshot = backend.snapshot(Part.SCHEDULES)
     if not inventory:
         complain(
-            "warning", "No jobs were found, so Redis was not held against the source. Give --source or --inventory."
+            "warning", "No jobs were found, so Redis was not compared with the source. Give --source or --inventory."
         )
     findings = list(check_queues(snapshot, store="Redis"))
     findings += find_drift(snapshot, jobs, backend.owns, store="Redis", all_read=complete)

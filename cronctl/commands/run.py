@@ -47,7 +47,7 @@ OnceOption = Annotated[
     str | None, typer.Option("--once", metavar="JOB", help="Run this one job now, under its lease, and exit.")
 ]
 LanesOption = Annotated[
-    list[str] | None, typer.Option("--lane", metavar="LANE", help="Serve only this lane. May be repeated.")
+    list[str] | None, typer.Option("--lane", metavar="LANE", help="Serve only this lane. Repeatable.")
 ]
 LogFormatOption = Annotated[
     LogFormat, typer.Option("--log-format", envvar="CRONCTL_LOG_FORMAT", help="How to write log lines.")
@@ -113,7 +113,7 @@ def _run_by_hand(
 ) -> tuple["RunResult", datetime | None]:
     """Also returns the tick that it made up. It asks nothing, since scripts call it."""
     from cronctl.audit import Change
-    from cronctl.commands.writes import Write
+    from cronctl.commands.writes import Consent, Write
     from cronctl.db.make_up import check_tick, owed_tick
     from cronctl.db.registry import require_revision
     from cronctl.db.time import read_now
@@ -137,5 +137,5 @@ def _run_by_hand(
         if tick:
             subject += f", tick {format_time(tick)}"
             say(f"This makes up the tick of {format_time(tick)}.")
-    audit = Write(database.name, "run --once", reason=reason, yes=True, dry_run=False).audit
+    audit = Write(database.name, "run --once", Consent(reason, yes=True)).audit
     return run_one(scheduler, name, tick, AuditedRun(audit, Change(subject, None, "run by hand"))), tick

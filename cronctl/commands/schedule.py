@@ -35,7 +35,7 @@ AllOption = Annotated[bool, typer.Option("--all", help="Name every job, where so
 
 @app.command("explain", epilog='Example: cronctl schedule explain "0 9 * * 1" --dialect apscheduler --tz Europe/Zurich')
 def explain_command(
-    expression: Annotated[str, typer.Argument(help="The cron expression, in quotes.", show_default=False)],
+    expression: Annotated[str, typer.Argument(help="The cron expression, in quotes.")],
     dialect: Annotated[
         str | None,
         typer.Option(
@@ -49,7 +49,7 @@ def explain_command(
         str | None, typer.Option("--tz", metavar="ZONE", help="The zone that it runs in. By default the engine's.")
     ] = None,
     after: Annotated[str, typer.Option("--after", metavar="TIME", help=f"Where to start: {TIME_HELP}.")] = "now",
-    count: Annotated[int, typer.Option("--count", min=0, max=100_000, help="How many times to show.")] = 5,
+    count: Annotated[int, typer.Option("--count", metavar="N", min=0, max=100_000, help="How many next runs.")] = 5,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Say what an expression means, and when it next fires."""

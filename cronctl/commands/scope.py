@@ -1,12 +1,16 @@
 """`cronctl scope`."""
 
 from dataclasses import replace
-from typing import Annotated
-
-import typer
 
 from cronctl import rules
-from cronctl.commands.options import FindingsFormat, FindingsFormatOption, SourceOption, StrictOption, new_app
+from cronctl.commands.options import (
+    FindingsFormat,
+    FindingsFormatOption,
+    OptionalJobArgument,
+    SourceOption,
+    StrictOption,
+    new_app,
+)
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
 from cronctl.job_names import find_jobs
@@ -17,12 +21,12 @@ app = new_app()
 
 @app.command(epilog="Example: cronctl scope PayoutService::processOrders")
 def scope(
-    job: Annotated[str | None, typer.Argument(help="Show this job's evidence.", show_default=False)] = None,
+    job: OptionalJobArgument = None,
     source: SourceOption = None,
     format: FindingsFormatOption = FindingsFormat.TEXT,
     strict: StrictOption = False,
 ) -> None:
-    """Work out which NestJS jobs must run once, and which where requests are served."""
+    """Work out which NestJS jobs must run once, and which where requests are served. JOB shows its evidence."""
     from cronctl.commands.findings import report
     from cronctl.lint import Application
     from cronctl.lint.placement import place, placement_findings

@@ -7,19 +7,12 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from cronctl.commands.options import (
-    DatabaseOption,
     Format,
     FormatOption,
-    InventoryOption,
-    KubernetesOption,
-    PrefixOption,
-    QueueOption,
-    RedisOption,
-    SourceOption,
+    JobArgument,
     new_app,
 )
-from cronctl.commands.project import Project
-from cronctl.commands.stores import NamedStores
+from cronctl.commands.stores import NamedStores, StoreOptions
 from cronctl.errors import CronctlError
 from cronctl.job_names import find_jobs
 from cronctl.jobs import Job
@@ -41,22 +34,18 @@ class _StoredState(NamedTuple):
 
 @app.command(epilog="Example: cronctl show PayoutService::processOrders")
 def show(
-    job: Annotated[str, typer.Argument(help="Its name, run-time name, Class::method or method.", show_default=False)],
-    count: Annotated[int, typer.Option("--count", min=1, max=1000, help="How many next runs to show.")] = 3,
-    source: SourceOption = None,
-    inventory: InventoryOption = None,
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    queues: QueueOption = None,
-    prefix: PrefixOption = None,
-    kubernetes: KubernetesOption = None,
+    job: JobArgument,
+    count: Annotated[int, typer.Option("--count", metavar="N", min=1, max=1000, help="How many next runs.")] = 3,
     format: FormatOption = Format.TABLE,
+    *,
+    named: StoreOptions,
 ) -> None:
     """Show one job: its source, schedule, next runs, roles and flag, and its state where a database is named."""
     from cronctl.output.job import JobDetails, print_fields
 
-    project = Project(source, inventory)
-    jobs, states = _jobs_and_states(NamedStores(project, db, redis, kubernetes, queues or (), prefix), job)
+    project = named.project
+    project.jobs_only = False  # it counts the flag's inline checks
+    jobs, states = _jobs_and_states(named, job)
     details = [JobDetails.of(one, project.inventory, datetime.now(UTC), count) for one in jobs]
     if format is Format.JSON:
         print_json({"jobs": [one.json() | state.json for one, state in zip(details, states, strict=True)]})

@@ -3,21 +3,13 @@
 import typer
 
 from cronctl.commands.options import (
-    DatabaseOption,
     Format,
     FormatOption,
-    InventoryOption,
-    KubernetesOption,
-    PrefixOption,
-    QueueOption,
-    RedisOption,
-    SourceOption,
     StrictOption,
     WatchOption,
     new_app,
 )
-from cronctl.commands.project import Project
-from cronctl.commands.stores import NamedStores
+from cronctl.commands.stores import StoreOptions
 from cronctl.output.json import print_json
 
 app = new_app()
@@ -27,19 +19,13 @@ app = new_app()
 def status(
     watch: WatchOption = False,
     strict: StrictOption = False,
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    queues: QueueOption = None,
-    prefix: PrefixOption = None,
-    kubernetes: KubernetesOption = None,
-    source: SourceOption = None,
-    inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
+    *,
+    named: StoreOptions,
 ) -> None:
     """Show on one screen what is running, and what needs a person. Exits 1 if something does."""
-    project = Project(source, inventory, jobs_only=True)
+    project = named.project
     config = project.config
-    named = NamedStores(project, db, redis, kubernetes, queues or (), prefix)
     with project.reading_ahead():
         from cronctl.commands.findings import check_rule_ids
         from cronctl.findings import judge

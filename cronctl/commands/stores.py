@@ -8,11 +8,21 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from cronctl import rules
 from cronctl.backends.redis import without_credentials
 from cronctl.backends.target import KubectlOutput, RedisTarget
+from cronctl.commands.options import (
+    DatabaseOption,
+    InventoryOption,
+    KubernetesOption,
+    PrefixOption,
+    QueueOption,
+    RedisOption,
+    SourceOption,
+)
+from cronctl.commands.parsing import OptionGroup
 from cronctl.commands.project import Project
 from cronctl.db.connecting import is_configured
 from cronctl.errors import CronctlError
@@ -146,3 +156,18 @@ class NamedStores:
         if self.project.saved:
             options += ["--inventory", str(self.project.saved.absolute())]
         return options
+
+
+def _named_stores(
+    db: DatabaseOption = None,
+    redis: RedisOption = None,
+    queues: QueueOption = None,
+    prefix: PrefixOption = None,
+    kubernetes: KubernetesOption = None,
+    source: SourceOption = None,
+    inventory: InventoryOption = None,
+) -> NamedStores:
+    return NamedStores(Project(source, inventory, jobs_only=True), db, redis, kubernetes, queues or (), prefix)
+
+
+StoreOptions = Annotated[NamedStores, OptionGroup(_named_stores)]

@@ -7,22 +7,15 @@ import typer
 
 from cronctl.commands.options import (
     DatabaseOption,
-    DryRunOption,
     Format,
     FormatOption,
     InventoryOption,
-    KubernetesOption,
-    PrefixOption,
-    QueueOption,
-    ReasonOption,
-    RedisOption,
     SourceOption,
-    YesOption,
     new_app,
 )
 from cronctl.commands.project import Project
-from cronctl.commands.stores import NamedStores
-from cronctl.commands.writes import Write
+from cronctl.commands.stores import NamedStores, StoreOptions
+from cronctl.commands.writes import Consent, Write, WriteOptions
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
 from cronctl.output.terminal import complain
@@ -40,11 +33,11 @@ app = new_app(
 
 FlagsArgument = Annotated[
     list[str] | None,
-    typer.Argument(metavar="FLAG...", help="Each by key or value, in any case, or a group.", show_default=False),
+    typer.Argument(metavar="FLAG...", help="By key or value, in any case. Or a group, or a job."),
 ]
 JobsOption = Annotated[
     list[str] | None,
-    typer.Option("--job", metavar="NAME", help="A single job, where its store can do that. Repeatable."),
+    typer.Option("--job", metavar="JOB", help="A job, and not the rest of its flag. Repeatable."),
 ]
 QueuesOption = Annotated[
     list[str] | None, typer.Option("--queue", metavar="NAME", help="A whole BullMQ queue. Repeatable.")
@@ -57,18 +50,12 @@ def list_command(
     check: Annotated[
         bool, typer.Option("--check", help="Exit 1 if a switch is past its review time, 2 if that cannot be seen.")
     ] = False,
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    queues: QueueOption = None,
-    prefix: PrefixOption = None,
-    kubernetes: KubernetesOption = None,
-    source: SourceOption = None,
-    inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
+    *,
+    named: StoreOptions,
 ) -> None:
     """List what is switched off, with who, when and why."""
-    project = Project(source, inventory, jobs_only=True)
-    named = NamedStores(project, db, redis, kubernetes, queues or (), prefix)
+    project = named.project
     with project.reading_ahead():
         from cronctl.operate.job_index import JobIndex
         from cronctl.operate.switches import list_switches, recorded_elsewhere
@@ -103,7 +90,7 @@ def explain(
     inventory: InventoryOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Show the jobs that a flag stops, and every place where other code checks it."""
+    """Show the jobs that a flag stops, and where other code checks it."""
     from cronctl.output.switches import explanation_json, print_explanation
 
     explanation, is_store_unread = _explain(flag, Project(source, inventory), db)
@@ -144,7 +131,7 @@ def _explain(flag: str, project: Project, db: str | None) -> tuple["FlagExplanat
 def disable(
     flags: FlagsArgument = None,
     job: JobsOption = None,
-    queue: QueuesOption = None,
+    queues: QueuesOption = None,
     every: Annotated[bool, typer.Option("--all", help="Every flag that is on a job.")] = False,
     review_in: Annotated[
         str | None,
@@ -157,22 +144,15 @@ def disable(
     create_row: Annotated[
         bool, typer.Option("--create-row", help="Create the list's row, though another row looks like the list.")
     ] = False,
-    reason: ReasonOption = None,
-    yes: YesOption = False,
-    dry_run: DryRunOption = False,
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    prefix: PrefixOption = None,
-    kubernetes: KubernetesOption = None,
-    source: SourceOption = None,
-    inventory: InventoryOption = None,
-    format: FormatOption = Format.TABLE,
+    *,
+    consent: WriteOptions,
+    named: StoreOptions,
 ) -> None:
-    """Stop the jobs of these flags from starting. Running jobs finish."""
+    """Stop jobs from starting, by flag or by name. Running jobs finish."""
     from cronctl.operate.switch_plan import SwitchOptions
 
-    if not (flags or job or queue or every):
-        raise CronctlError("Name a flag, or give --job NAME or --all.")
+    if not (flags or job or queues or every):
+        raise CronctlError("Name a flag, or give --job JOB or --all.")
     if review_in is not None and lasts is not None:
         raise CronctlError("Give --for or --review-in: a switch that ends by itself needs no review.")
     review = length = None
@@ -190,45 +170,29 @@ def disable(
         lasts=length,
         wait=wait,
     )
-    named = NamedStores(Project(source, inventory), db, redis, kubernetes, queue or (), prefix)
-    _switch(options, named, reason=reason, yes=yes, dry_run=dry_run, format=format)
+    _switch(options, named, consent)
 
 
 @app.command(epilog="Example: cronctl switch enable PAY_IN --reason 'bank is back'")
 def enable(
     flags: FlagsArgument = None,
     job: JobsOption = None,
-    queue: QueuesOption = None,
-    reason: ReasonOption = None,
-    yes: YesOption = False,
-    dry_run: DryRunOption = False,
-    db: DatabaseOption = None,
-    redis: RedisOption = None,
-    prefix: PrefixOption = None,
-    kubernetes: KubernetesOption = None,
-    source: SourceOption = None,
-    inventory: InventoryOption = None,
-    format: FormatOption = Format.TABLE,
+    queues: QueuesOption = None,
+    *,
+    consent: WriteOptions,
+    named: StoreOptions,
 ) -> None:
-    """Let the jobs of these flags start again. The preview says if one will run at once."""
+    """Let them start again. The preview says if one will run at once."""
     from cronctl.operate.switch_plan import SwitchOptions
 
-    if not (flags or job or queue):
-        raise CronctlError("Name a flag, or give --job NAME. `cronctl switch list` shows what is off.")
+    if not (flags or job or queues):
+        raise CronctlError("Name a flag, or give --job JOB. `cronctl switch list` shows what is off.")
     options = SwitchOptions(off=False, names=flags or (), jobs=job or ())
-    named = NamedStores(Project(source, inventory), db, redis, kubernetes, queue or (), prefix)
-    _switch(options, named, reason=reason, yes=yes, dry_run=dry_run, format=format)
+    _switch(options, named, consent)
 
 
-def _switch(
-    options: "SwitchOptions",
-    named: NamedStores,
-    *,
-    reason: str | None,
-    yes: bool,
-    dry_run: bool,
-    format: Format,
-) -> None:
+def _switch(options: "SwitchOptions", named: NamedStores, consent: Consent) -> None:
+    named.project.jobs_only = False  # the preview names the flags that are checked inline
     with named.project.reading_ahead():
         from cronctl.backends.switching import DISABLE_ACTION, ENABLE_ACTION
         from cronctl.operate.job_index import JobIndex
@@ -257,15 +221,15 @@ def _switch(
         plan = plan._replace(notes=[*plan.notes, *backlog])
 
     action = DISABLE_ACTION if options.off else ENABLE_ACTION
-    write = Write(location, action, reason=reason, yes=yes, dry_run=dry_run, format=format)
+    write = Write(location, action, consent)
     write.run(plan, named.undo_options(location))
-    if options.wait and not dry_run:
+    if options.wait and not consent.dry_run:
         _wait(named, stop)
 
 
 def _wait(named: NamedStores, stop: "Stop") -> None:
     """It speaks on stderr, since the write's own result has been printed."""
-    from cronctl.commands.run_writes import wait_for
+    from cronctl.commands.runs import wait_for
     from cronctl.operate.stop_wait import still_running
 
     if stop.takes_hold > 1:

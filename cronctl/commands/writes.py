@@ -4,10 +4,12 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
 from cronctl.audit import Audit, Change
-from cronctl.commands.options import Format
+from cronctl.commands.options import DryRunOption, Format, FormatOption, ReasonOption, YesOption
+from cronctl.commands.parsing import OptionGroup
 from cronctl.errors import CronctlError, Refused
 from cronctl.output.json import print_json
 from cronctl.output.prose import say_wrapped
@@ -21,25 +23,28 @@ if TYPE_CHECKING:
 PREVIEW_ROWS = 200
 
 
+@dataclass(frozen=True)
+class Consent:
+    """The options that every write takes."""
+
+    reason: ReasonOption = None
+    yes: YesOption = False
+    dry_run: DryRunOption = False
+    format: FormatOption = Format.TABLE
+
+
+WriteOptions = Annotated[Consent, OptionGroup(Consent)]
+
+
 class Write:
     """`run` a plan. Or `confirm`, write with `audit`, and `finish` whatever `confirm` returned."""
 
-    def __init__(
-        self,
-        store: str,
-        action: str,
-        *,
-        reason: str | None,
-        yes: bool,
-        dry_run: bool,
-        format: Format = Format.TABLE,
-        needs_reason: bool = True,
-    ) -> None:
-        self.yes = yes
-        self.dry_run = dry_run
-        self.format = format
+    def __init__(self, store: str, action: str, consent: Consent, *, needs_reason: bool = True) -> None:
+        self.yes = consent.yes
+        self.dry_run = consent.dry_run
+        self.format = consent.format
         self.needs_reason = needs_reason
-        storable_reason = (reason or "").strip().encode(errors="replace").decode()  # argv may not be UTF-8
+        storable_reason = (consent.reason or "").strip().encode(errors="replace").decode()  # argv may not be UTF-8
         self.audit = Audit(store, action, storable_reason or None)
         self.planned: Sequence[Change] = ()
         self.notes: list[str] = []

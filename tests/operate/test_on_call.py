@@ -140,7 +140,7 @@ def test_cronctls_scheduler_starts_again_after_for_and_catches_up_nothing(databa
 def while_waiting(monkeypatch):
     """Each function runs in place of one pause."""
     steps = []
-    for module in ("commands.switch", "commands.run_writes", "backends.lease_holds"):
+    for module in ("commands.switch", "commands.runs", "backends.lease_holds"):
         monkeypatch.setattr(f"cronctl.{module}.sleep", lambda seconds: steps.pop(0)(seconds))
     return steps
 
