@@ -82,9 +82,7 @@ class CommandTree(Group):
         return COMMANDS
 
     def help_sections(self) -> Sections:
-        return {heading: list(summaries.items()) for heading, summaries in SUMMARIES.items()} | {
-            "Options": [("--version", "Print the version"), ("--install-completion", "Set up this shell's completion")]
-        }
+        return {heading: list(summaries.items()) for heading, summaries in SUMMARIES.items()}
 
     def invoke(self, ctx: Any) -> Any:
         """A closed pipe ends the command quietly, with the shell's code for it: typer's 1 would mean findings."""
