@@ -68,9 +68,35 @@ def cronctl(folder: Path, *arguments: str) -> subprocess.CompletedProcess:
     return subprocess.run(command, cwd=folder, input=objects, capture_output=True, text=True)
 
 
-def follow_advice(folder: Path, *arguments: str) -> None:
+def advice(folder: Path, *arguments: str) -> str:
     [line] = [line.strip() for line in cronctl(folder, *arguments).stderr.splitlines() if "kubectl --" in line]
-    print(f"{line}\n  {kubectl(line.removeprefix('kubectl '))}", end="")
+    return line.removeprefix("kubectl ")
+
+
+def follow_advice(folder: Path, *arguments: str) -> None:
+    line = advice(folder, *arguments)
+    print(f"kubectl {line}\n  {kubectl(line)}", end="")
+
+
+def race(folder: Path) -> None:
+    """Each line is run only after something else has happened to its CronJob."""
+    create = "create cronjob raced --image none --restart Never --schedule '0 3 * * *'"
+    suspend = """patch cronjob raced -p '{"spec": {"suspend": %s}}'"""
+    tick = """patch cronjob raced --subresource status -p '{"status": {"lastScheduleTime": "2040-01-01T00:00:00Z"}}'"""
+    kubectl(create)
+    for action, meanwhile, is_accepted in (
+        ("disable", [tick], True),
+        ("enable", [suspend % "false", suspend % "true"], False),
+        ("enable", [tick.replace("2040", "2041")], True),
+        ("disable", ["delete cronjob raced", create], False),
+    ):
+        line = advice(folder, "switch", action, "--job", "raced")
+        for other in meanwhile:
+            kubectl(other)
+        done = subprocess.run(["kubectl", *shlex.split(line)], capture_output=True, text=True)
+        print(f"{action}, after {meanwhile}:\n  {done.stdout}{done.stderr}", end="")
+        assert (done.returncode == 0) == is_accepted
+    kubectl("delete cronjob raced")
 
 
 def end_pods(name: str, phase: str) -> bool:
@@ -84,6 +110,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, ExitStack() as running:
         folder = Path(name)
         controller = start_cluster(folder, running)
+        race(folder)
 
         def wait_for(rule: str) -> None:
             while f"[{rule}]" not in cronctl(folder, "status").stdout:

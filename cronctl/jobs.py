@@ -167,6 +167,10 @@ class Job(Registration, JobListing):
         return self
 
     @property
+    def has_known_names(self) -> bool:
+        return "name" not in self.unread and not self.stands_for_many
+
+    @property
     def run_time_names(self) -> tuple[str, ...]:
         """`runs_as`, or its declared name where none is known."""
         return self.runs_as or (self.name,)

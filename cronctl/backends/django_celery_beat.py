@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import Any, Self
 
-from sqlalchemy import Boolean, Connection, column, literal, select, table
+from sqlalchemy import Boolean, Connection, column, literal, select, table, text
 
 from cronctl.audit import Audit, Change
 from cronctl.backends import celery
 from cronctl.backends.pauses import paused_keys, recorded_switches, shared_records
 from cronctl.backends.protocol import Plan, RunPlan, SchedulerStore, StoreProfile
-from cronctl.backends.snapshot import Part, ScheduleState, Snapshot, StoredSchedule, Switch, SwitchKey
+from cronctl.backends.snapshot import Part, Pulse, ScheduleState, Snapshot, StoredSchedule, Switch, SwitchKey
 from cronctl.backends.switching import SwitchRequest
 from cronctl.backends.target import Target, require_grants
 from cronctl.db.session import SqlSession
@@ -30,7 +30,7 @@ MESSAGE_COLUMNS = ("task", "args", "kwargs", "headers", "queue", "exchange", "ro
 
 TASKS = table(
     "django_celery_beat_periodictask",
-    *map(column, ("name", "description", "total_run_count", "interval_id", "crontab_id", "clocked_id")),
+    *map(column, ("id", "name", "description", "total_run_count", "interval_id", "crontab_id", "clocked_id")),
     *map(column, MESSAGE_COLUMNS),
     *(column(name, Boolean) for name in ("enabled", "one_off")),
     *(column(name, Timestamp) for name in ("last_run_at", "date_changed", "start_time", "expires")),
@@ -39,11 +39,39 @@ INTERVALS = table("django_celery_beat_intervalschedule", *map(column, ("id", "ev
 CRONTABS = table("django_celery_beat_crontabschedule", *map(column, ("id", "timezone", *celery.CRON_FIELDS)))
 CLOCKED = table("django_celery_beat_clockedschedule", column("id"), column("clocked_time", Timestamp))
 CHANGES = table("django_celery_beat_periodictasks", column("ident"), column("last_update", Timestamp))
+ADMIN_LOG = table("django_admin_log", *map(column, ("object_id", "content_type_id", "action_flag")))
+CONTENT_TYPES = table("django_content_type", *map(column, ("id", "app_label", "model")))
+ADDITION = 1  # an `action_flag`
+
+# Beat reads CHANGES in each loop, and little else does. From 16 on, PostgreSQL shows every user a table's last scan.
+# Before that, a poll shows only as the last statement of a session that this user may see, so none proves nothing.
+LAST_POLL = f"""
+    SELECT greatest(last_scan, last_statement) AS at,
+        last_scan IS NOT NULL AND current_setting('track_counts')::boolean AND NOT pg_is_in_recovery() AS sees_all
+    FROM (
+        SELECT greatest((to_jsonb(counts) ->> 'last_seq_scan')::timestamptz,
+            (to_jsonb(counts) ->> 'last_idx_scan')::timestamptz) AS last_scan
+        FROM pg_stat_all_tables AS counts WHERE relid = to_regclass('{CHANGES.name}')
+    ) AS scans, (
+        SELECT max(query_start) AS last_statement FROM pg_stat_activity
+        WHERE datname = current_database() AND starts_with(query, 'SELECT "{CHANGES.name}".')
+    ) AS sessions
+"""
+ALIVE_WITHIN = timedelta(seconds=30)  # it polls every 5 s by default, and the counts can be 10 s late
+SILENT_AFTER = timedelta(minutes=6)  # teams raise beat_max_loop_interval as far as 5 min, Celery's own default
 
 
 class DjangoCeleryBeat(SchedulerStore):
     name = "django-celery-beat"
-    tables = (TASKS.name, INTERVALS.name, CRONTABS.name, CLOCKED.name, audit_table.name)
+    tables = (
+        TASKS.name,
+        INTERVALS.name,
+        CRONTABS.name,
+        CLOCKED.name,
+        ADMIN_LOG.name,
+        CONTENT_TYPES.name,
+        audit_table.name,
+    )
     profile = StoreProfile(
         title=name,
         scheduler=CELERY.name,
@@ -70,7 +98,32 @@ class DjangoCeleryBeat(SchedulerStore):
             self.session.now,
             schedules=self._schedules if Part.SCHEDULES in parts else None,
             switches=self._switches if Part.SWITCHES in parts else None,
+            pulse=self._pulse() if Part.PROCESSES in parts else None,
         )
+
+    def _pulse(self) -> Pulse | None:
+        is_in_use = any(stored.state is None for stored in self._schedules)
+        if self.session.database.is_sqlite or not is_in_use:
+            return None
+        poll = self.session.connection.execute(text(LAST_POLL)).first()
+        if poll is None or poll.at is None:
+            return None
+        age = max(self.session.now - poll.at, timedelta())
+        is_alive = None
+        if age <= ALIVE_WITHIN:
+            is_alive = True
+        elif poll.sees_all and age > SILENT_AFTER:
+            is_alive = False
+        return Pulse(is_alive, f"its table was last seen to be polled {format_duration(age)} ago")
+
+    @cached_property
+    def _made_in_admin(self) -> set[str]:
+        """The ids of the rows that a person added there, which the source is not meant to have."""
+        if not (self.session.can_read(ADMIN_LOG.name) and self.session.can_read(CONTENT_TYPES.name)):
+            return set()
+        kind = select(CONTENT_TYPES.c.id).filter_by(app_label="django_celery_beat", model="periodictask")
+        added = select(ADMIN_LOG.c.object_id).where(ADMIN_LOG.c.content_type_id.in_(kind))
+        return set(self.session.connection.scalars(added.where(ADMIN_LOG.c.action_flag == ADDITION)))
 
     @cached_property
     def _schedules(self) -> list[StoredSchedule]:
@@ -110,6 +163,7 @@ class DjangoCeleryBeat(SchedulerStore):
             since = max(first, row["last_run_at"] or first)
         elif row["start_time"]:
             since = max(since, row["start_time"])
+        is_made_otherwise = str(row["id"]) in self._made_in_admin or row["name"] == celery.BUILT_IN
         return StoredSchedule(
             name=row["name"],
             scheduler=CELERY.name,
@@ -124,8 +178,8 @@ class DjangoCeleryBeat(SchedulerStore):
             aliases=celery.entry_aliases(row["name"], row["task"]),
             state=state,
             removal="`cronctl switch disable --job` stops it, and Django's admin deletes it. "
-            "If it was made in the admin, list it under lint.ignore",
-            from_source=not runs_once and row["name"] != celery.BUILT_IN,
+            "If code makes it at run time, list it under lint.ignore",
+            from_source=not (runs_once or is_made_otherwise),
             run_count=row["total_run_count"],
         )
 

@@ -69,8 +69,7 @@ class Kubernetes(SchedulerStore):
 
     def plan_switch(self, request: SwitchRequest) -> Plan:
         cronjobs = [self.cronjobs[key.name] for key in request.keys]
-        patch = json.dumps({"spec": {"suspend": request.off}}, separators=(",", ":"))
-        lines = [_kubectl(one, "patch", "cronjob", _name(one), "--type=merge", "-p", patch) for one in cronjobs]
+        lines = [_patch(cronjob, suspend=request.off) for cronjob in cronjobs]
         if request.off:
             effect = "Active Jobs go on. `kubectl apply` undoes it if the manifest says `suspend: false`."
         else:
@@ -79,13 +78,27 @@ class Kubernetes(SchedulerStore):
             if all(deadlines):
                 effect += f", unless it is more than {format_duration(max(deadlines))} old"
             effect += "."
-        raise _left_to_kubectl(lines, effect)
+        compares = "If the server rejects the line, this is another cluster or the CronJob has changed: list it again."
+        raise _left_to_kubectl(lines, f"{effect}\n{compares}")
 
     def plan_trigger(self, job: StoredSchedule, tick: datetime | None) -> RunPlan:
         cronjob = self.cronjobs[job.name]
         name = f"{_name(cronjob)}-{int(self.at.timestamp())}"
         line = _kubectl(cronjob, "create", "job", name, f"--from=cronjob/{_name(cronjob)}")
         raise _left_to_kubectl([line], "`Forbid` does not see that Job, so a scheduled one can start beside it.")
+
+
+def _patch(cronjob: Object, *, suspend: bool) -> str:
+    """It fails in any other cluster, and a resume also after any edit, such as a colleague's own suspend.
+
+    `resourceVersion` would fail at each run, which changes the status.
+    """
+    compared = ("uid",) if suspend else ("uid", "generation")
+    metadata = cronjob["metadata"]
+    steps = [{"op": "test", "path": f"/metadata/{key}", "value": metadata[key]} for key in compared if key in metadata]
+    steps.append({"op": "add", "path": "/spec/suspend", "value": suspend})
+    patch = json.dumps(steps, separators=(",", ":"))
+    return _kubectl(cronjob, "patch", "cronjob", _name(cronjob), "--type=json", "-p", patch)
 
 
 def _left_to_kubectl(lines: Sequence[str], effect: str) -> Refused:

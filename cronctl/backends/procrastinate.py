@@ -1,5 +1,6 @@
 """procrastinate's tables, from 3.1 on. They hold ticks, runs and workers; the schedules are only in the source."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -95,7 +96,7 @@ DEFER_COPY = """
     FROM procrastinate_jobs WHERE id = :id
     ON CONFLICT DO NOTHING RETURNING id
 """
-FINISH = "SELECT procrastinate_finish_job_v1({id:d}, 'failed', false)"
+FINISH = "SELECT procrastinate_finish_job_v1(:id, 'failed', false)"
 ABORT = """
     SELECT procrastinate_cancel_job_v1(id, true, false)
     FROM (SELECT id FROM procrastinate_jobs WHERE id = :id AND status = 'doing' FOR UPDATE) AS running
@@ -111,7 +112,7 @@ class Procrastinate(SchedulerStore):
         process="a procrastinate worker",
         grace=60,
         history="keeps no error text, and no run that its workers have deleted",
-        has_heartbeat=True,
+        template_suffixes=(".py",),
         lists_every_job=False,
     )
 
@@ -165,7 +166,7 @@ class Procrastinate(SchedulerStore):
         return next((pids for pids in pools.values() if len(pids) > 1), [])
 
     def _schedules(self) -> list[StoredSchedule]:
-        going = [job for job in self._running if self._lock(job).state is not LockState.DEAD]
+        going = [job for job in self._running if self._lock(job).state is not LockState.STALE]
         running = {job.task_name: job.started for job in reversed(going)}
         return [
             StoredSchedule(
@@ -190,7 +191,7 @@ class Procrastinate(SchedulerStore):
             evidence = f"the last heartbeat of worker {job.worker_id} was {silence} ago"
         state = LockState.LIVE
         if not _is_alive(job, self.session.now):
-            state = LockState.DEAD
+            state = LockState.STALE
             pids = self._silent_pool(job)
             if pids:
                 state = LockState.UNKNOWN
@@ -209,11 +210,11 @@ class Procrastinate(SchedulerStore):
         workers = self._rows("SELECT last_heartbeat FROM procrastinate_workers")
         alive = sum(_is_alive(worker, self.session.now) for worker in workers)
         if alive:
-            return Pulse(is_silent=False, words=f"{plural(alive, 'worker')} alive")
+            return Pulse(is_alive=True, words=f"{plural(alive, 'worker')} alive")
         if not workers:
-            return Pulse(is_silent=True, words="no worker is registered")
+            return Pulse(is_alive=False, words="no worker is registered")
         silence = self.session.now - max(worker.last_heartbeat for worker in workers)
-        return Pulse(is_silent=True, words=f"no worker has had a heartbeat for {format_duration(silence)}")
+        return Pulse(is_alive=False, words=f"no worker has had a heartbeat for {format_duration(silence)}")
 
     def past_runs(self, schedules: Sequence[StoredSchedule], wanted: RunFilter) -> list[PastRun]:
         most = None
@@ -229,20 +230,18 @@ class Procrastinate(SchedulerStore):
             "Deploy without its @periodic, or stop the workers of its queue, in which ticks then pile up."
         )
 
-    def plan_unlock(self, lock: Lock) -> Plan:
-        job = next(job for job in self._running if f"run {job.id}" == lock.holder)
-        if lock.state is LockState.UNKNOWN:
+    def plan_unlock(self, lock: Lock, *, force: bool) -> Plan:
+        """The database cannot show a worker to be dead: a pooler hides its connections, and it runs on without any."""
+        if not force:
+            command = shlex.join(["cronctl", "lease", "release", lock.name, "--force", "--owner", lock.holder])
             raise Refused(
                 f"{lock.holder} of {lock.job} may still be going: {lock.evidence}.\n"
-                "A worker that is stopping, or whose event loop is blocked, looks like that. Wait for it or kill it.\n"
-                f"If you know that it is gone: {FINISH.format(id=job.id)}"
+                "A worker that is stopping or blocked is as silent as a dead one, and a second run would start "
+                f"beside it.\nOnce you know that its process is gone: {command}"
             )
+        job = next(job for job in self._running if f"run {job.id}" == lock.holder)
         change = Change(lock.name, f"held by {lock.holder} of {lock.job}", "released; the run is marked failed")
-        notes = [
-            "A run that waits for this lock starts at once, with its old tick. The dead run is not repeated.",
-            "A worker that is stopping or blocked sends no heartbeat either, and would go on beside the next run. "
-            "Make sure that its process is gone.",
-        ]
+        notes = ["A run that waits for this lock starts at once, with its old tick. The failed run is not repeated."]
         return Plan([change], partial(self._unlock, job, change), notes)
 
     def _unlock(self, job: Row[Any], change: Change, audit: Audit) -> list[str]:
@@ -252,13 +251,13 @@ class Procrastinate(SchedulerStore):
                 return [f"Run {job.id} ended meanwhile."]
             if _is_alive(holder, holder.now):
                 raise Refused(f"Worker {holder.worker_id} is alive, and has run {job.id}. The lock was left alone.")
-            transaction.connection.execute(text(FINISH.format(id=job.id)))
+            transaction.connection.execute(text(FINISH), {"id": job.id})
             transaction.record([change])
         return []
 
     def plan_trigger(self, job: StoredSchedule, tick: datetime | None) -> RunPlan:
         pulse = self._pulse()
-        if pulse.is_silent:
+        if not pulse.is_alive:
             raise Refused(f"Nothing would run {job.name}: {pulse.words}.")
         template, *others = self._rows(TEMPLATES, name=job.name)
         if others or template.id is None:

@@ -155,7 +155,6 @@ class StoreProfile(NamedTuple):
     history: str = ""  # what it keeps of past runs
     chosen_by: str | None = None  # how the name of a `scheduler_class` that uses this store ends
     template_suffixes: tuple[str, ...] = ()  # such a file that was passed over may declare any of its schedules
-    has_heartbeat: bool = False  # so a dead scheduler shows while nothing is due
     lists_every_job: bool = True  # false where it has a job only from its first tick, and keeps it after its last
 
 
@@ -183,8 +182,8 @@ class SchedulerStore(ABC):
 
 @runtime_checkable
 class Unlockable(Protocol):
-    def plan_unlock(self, lock: Lock) -> Plan:
-        """Its `apply` refuses unless the same holder is shown to be dead by then. Nothing forces it."""
+    def plan_unlock(self, lock: Lock, *, force: bool) -> Plan:
+        """Refuses unless the holder is shown to be dead. `force` is a person's word for that, where nothing can."""
 
 
 class UnreadableStore(CronctlError):

@@ -94,10 +94,10 @@ class RedBeat(SchedulerStore):
                 raise CronctlError(f"{key} at {self.location} is not an entry as RedBeat writes them.") from None
 
         locks = []
-        pulse = Pulse(is_silent=True, words="no beat holds its lock")
+        pulse = Pulse(is_alive=False, words="no beat holds its lock")
         if replies["token"] and replies["lock left"] >= 0:
             locks = [self._lock(replies["token"], at, replies["lock left"], schedules)]
-            pulse = Pulse(is_silent=False, words="its lock is held")
+            pulse = Pulse(is_alive=None, words="its lock is held, which outlasts a killed beat")
         switches = recorded_switches(paused_keys(schedules, self.name), self.location)
         return Snapshot(at, schedules=schedules, switches=switches, locks=locks, pulse=pulse)
 
@@ -183,7 +183,8 @@ class RedBeat(SchedulerStore):
                 commands.append(("ZADD", self.schedule_key, "XX", int(now.timestamp()), hashes[key]))
         return list(changes.values()), commands
 
-    def plan_unlock(self, lock: Lock) -> Plan:
+    def plan_unlock(self, lock: Lock, *, force: bool) -> Plan:
+        """Watching it always tells, so there is nothing to force."""
         watch_seconds = self.longest_loop
         if lock.state is LockState.DEAD:
             watch_seconds = min(watch_seconds, 2)  # a beat that has only just taken the lock renews it at once

@@ -199,6 +199,7 @@ class Lease:
 
 class LockState(StrEnum):
     LIVE = "live"
+    STALE = "stale"  # its holder is silent, which a live one can be too
     DEAD = "dead"
     UNKNOWN = "unknown"  # one look does not tell
 
@@ -220,7 +221,7 @@ class Lock:
 class Pulse(NamedTuple):
     """What a store shows of its scheduler's processes, apart from their runs."""
 
-    is_silent: bool
+    is_alive: bool | None  # None where what it shows proves neither
     words: str  # "2 workers alive"
 
 

@@ -54,13 +54,13 @@ def list_command(watch: WatchOption = False, format: FormatOption = Format.TABLE
 def release(
     name: Annotated[str | None, typer.Argument(help="The lease, or its job.")] = None,
     expired: Annotated[bool, typer.Option("--expired", help="Every expired lease, in place of NAME.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Even if it has not expired. Needs --owner.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Even if it may be in use. Needs --owner.")] = False,
     owner: Annotated[str | None, typer.Option("--owner", metavar="OWNER", help="The holder's full owner.")] = None,
     *,
     consent: WriteOptions,
     named: StoreOptions,
 ) -> None:
-    """Delete an expired lease, or another scheduler's dead lock. A lease that has not expired needs --force."""
+    """Delete an expired lease, or another scheduler's dead lock. One that may still be in use needs --force."""
     from cronctl.operate.leases import plan_release, plan_release_expired
     from cronctl.operate.locks import plan_unlock
 
@@ -71,7 +71,9 @@ def release(
     project = named.project
     with named.open() as stores:
         location = stores.name
-        unlock = plan_unlock(stores, name, lambda: project.inventory_at_hand) if name else None
+        unlock = (
+            plan_unlock(stores, name, lambda: project.inventory_at_hand, force=force, owner=owner) if name else None
+        )
         if unlock:
             location, plan = unlock
         elif name is None:

@@ -53,8 +53,8 @@ class Comparison:
         live = [job for job in jobs if job.registered is not False]
         self.owned = [job for job in live if owns(job)]
         self.of_unknown_scheduler = [job for job in live if not scheduler_named(job.scheduler).is_known]
-        self.named = _under_each_name([job for job in self.owned if "name" not in job.unread])
-        unnamed = [job for job in self.owned if "name" in job.unread]
+        self.named = _under_each_name([job for job in self.owned if job.has_known_names])
+        unnamed = [job for job in self.owned if not job.has_known_names]
         self.unnamed = [job for job in unnamed if job.lane is None or self._was_read(job.lane)]
         self.matches = self._match()
 

@@ -102,7 +102,9 @@ class JobIndex:
         """Whether one that is not found here is known not to exist."""
         if self.inventory is None or not self.inventory.complete:
             return False
-        return not any(what in job.unread for job in self.inventory.jobs)
+        if what == "name" and self.inventory.notices:
+            return False
+        return not any(what in job.unread or job.stands_for_many for job in self.inventory.jobs)
 
     def timeout(self, name: str) -> float | None:
         """What a scheduler registered. Else the longest in the source, and none if a job of this name has none."""

@@ -1,4 +1,4 @@
-"""Other schedulers' locks. Unlike a lease, one is released only when its holder is shown to be dead."""
+"""Other schedulers' locks. Unlike a lease, one whose holder is seen to be alive is never released."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -23,7 +23,9 @@ def list_locks(stores: Stores) -> list[Lock] | None:
     return [lock for store in keeping for lock in store.snapshot(Part.LEASES).locks or ()]
 
 
-def plan_unlock(stores: Stores, given: str, inventory: Callable[[], Inventory | None]) -> UnlockPlan | None:
+def plan_unlock(
+    stores: Stores, given: str, inventory: Callable[[], Inventory | None], *, force: bool, owner: str | None
+) -> UnlockPlan | None:
     """By the lock's name or its job's. None where there is no such lock."""
     held = list_locks(stores) or []
     name = given
@@ -36,13 +38,16 @@ def plan_unlock(stores: Stores, given: str, inventory: Callable[[], Inventory | 
         locks = [lock for lock in store.snapshot(Part.LEASES).locks or () if name in (lock.name, lock.job)]
         if not locks:
             continue
+        if owner is not None and all(lock.holder != owner for lock in locks):
+            raise Refused(f"{name} is held by {locks[0].holder}, and --owner names someone else.")
+        locks = [lock for lock in locks if owner in (None, lock.holder)]
         releasable = [lock for lock in locks if lock.state is not LockState.LIVE]
         if not releasable:
             raise Refused(
                 f"{name} is held by {locks[0].holder}, which is still running: {locks[0].evidence}.\n"
                 "Releasing the lock would let a second run start beside it. `cronctl cancel` stops the run."
             )
-        plan = combine([store.plan_unlock(lock) for lock in releasable])
+        plan = combine([store.plan_unlock(lock, force=force and owner is not None) for lock in releasable])
         return UnlockPlan(store.location, plan._replace(notes=list(dict.fromkeys(plan.notes))))
     if stores.schedulers and not stores.releasable:
         hint = did_you_mean(name, [lock.name for lock in held]) or " `cronctl lease list` shows those that are."

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import cached_property
 
 from cronctl import rules
 from cronctl.backends.protocol import SchedulerStore
@@ -59,7 +60,7 @@ class SchedulerStatus:
     title: str
     location: str
     at: datetime
-    processes: str | None  # what the store shows of them
+    processes: str  # what the store shows of them
     jobs: list[ScheduledJob]
     locks: list[Lock]
 
@@ -97,10 +98,18 @@ class SchedulerReview:
             title=self.profile.title,
             location=store.location,
             at=self.at,
-            processes=self.snapshot.pulse.words if self.snapshot.pulse else None,
+            processes=self._signs_of_life(),
             jobs=[job for _, job in self.judged],
             locks=list(self.snapshot.locks or ()),
         )
+
+    def _signs_of_life(self) -> str:
+        if self.snapshot.pulse:
+            return self.snapshot.pulse.words
+        last_run = max((job.last_run for _, job in self.judged if job.last_run), default=None)
+        if last_run is None:
+            return "no sign of life is on record"
+        return f"the last sign of life was {format_duration(self.at - last_run)} ago"
 
     def owns(self, job: Job) -> bool:
         """Not `add_job(..., jobstore="memory")`, where the source puts other jobs in this store."""
@@ -109,7 +118,7 @@ class SchedulerReview:
 
     @property
     def has_judged(self) -> bool:
-        if self.profile.has_heartbeat and self.schedules:
+        if self.snapshot.pulse and self.snapshot.pulse.is_alive is not None and self.schedules:
             return True
         idle = (JobCondition.UNKNOWN, JobCondition.ENDED)
         return any(job.state not in idle for job in self.status.jobs)
@@ -147,8 +156,13 @@ class SchedulerReview:
         if stored.state is ScheduleState.ENDED:
             return True
         # procrastinate keeps the last tick of a task that has left the source.
-        knows_source = self.holds_source and self.inventory is not None and self.inventory.complete
-        return not self.profile.lists_every_job and knows_source and not self._in_source(stored)
+        if self.profile.lists_every_job or not self.holds_source or self._in_source(stored):
+            return False
+        return self._all_read and all(job.has_known_names for job in self.declared)
+
+    @cached_property
+    def _all_read(self) -> bool:
+        return self.inventory is not None and self.inventory.complete and not self._unread_templates()
 
     def _due(self, stored: StoredSchedule) -> datetime | None:
         versions = [stored]
@@ -187,7 +201,7 @@ class SchedulerReview:
         silent = self._silent()
         if silent:
             yield silent
-        yield from self._dead_locks()
+        yield from map(self._lock_finding, self._left_locks)
         for stored, job in self.judged:
             if job.state is JobCondition.OVERDUE:
                 yield self._overdue(stored, job, is_silent=silent is not None)
@@ -199,15 +213,19 @@ class SchedulerReview:
         yield from self._drift()
 
     @property
+    def _is_seen_alive(self) -> bool:
+        return self.snapshot.pulse is not None and self.snapshot.pulse.is_alive is True
+
+    @property
     def _last_tick(self) -> datetime | None:
         return max((stored.last_tick for stored in self.schedules if stored.last_tick), default=None)
 
     def _silent(self) -> Finding | None:
         title, pulse = self.profile.title, self.snapshot.pulse
         help = f"see whether {self.profile.process} is running, and can reach its store"
-        if pulse and pulse.is_silent and (self.schedules or self.declared):
+        if pulse and pulse.is_alive is False and (self.schedules or self.declared):
             return rules.SCHEDULER_SILENT.finding(f"{title} is silent: {pulse.words}", help=help, subject=title)
-        if self.profile.has_heartbeat or self.queues:  # each queue has workers of its own
+        if self._is_seen_alive or self.queues:  # each queue has workers of its own
             return None
         overdue = [(stored, job) for stored, job in self.judged if job.state is JobCondition.OVERDUE]
         missed = [job.next_run for stored, job in overdue if job.next_run and not stored.blocked_since]
@@ -218,15 +236,22 @@ class SchedulerReview:
         message = f"{title} is silent: it has started nothing for {silence}, with {plural(len(missed), 'job')} due"
         return rules.SCHEDULER_SILENT.finding(message, help=help, subject=title)
 
-    def _dead_locks(self) -> Iterator[Finding]:
-        for lock in self.status.locks:
-            if lock.state is LockState.DEAD:
-                yield rules.LOCK_DEAD.finding(
-                    f"the lock {lock.name} is held by a dead process, for {lock.job or self.profile.process}",
-                    detail=lock.evidence,
-                    help=f"cronctl lease release {shlex.quote(lock.name)}",
-                    subject=lock.job or lock.name,
-                )
+    @property
+    def _left_locks(self) -> list[Lock]:
+        return [lock for lock in self.status.locks if lock.state in (LockState.DEAD, LockState.STALE)]
+
+    def _lock_finding(self, lock: Lock) -> Finding:
+        holder = "a dead process"
+        help = f"cronctl lease release {shlex.quote(lock.name)}"
+        if lock.state is LockState.STALE:
+            holder = "a silent process"
+            help = f"once you know that it is gone: {help} --force --owner {shlex.quote(lock.holder)}"
+        return rules.LOCK_DEAD.finding(
+            f"the lock {lock.name} is held by {holder}, for {lock.job or self.profile.process}",
+            detail=lock.evidence,
+            help=help,
+            subject=lock.job or lock.name,
+        )
 
     def _overdue(self, stored: StoredSchedule, job: ScheduledJob, *, is_silent: bool) -> Finding:
         due = self._owed_since(stored, job.next_run) or self.at
@@ -236,8 +261,8 @@ class SchedulerReview:
             help = "see whether that run is hung"
         elif is_silent:
             cause, help = f"{self.profile.title} is silent", f"start {process}"
-        elif any(lock.job == job.name and lock.state is LockState.DEAD for lock in self.status.locks):
-            cause, help = "a dead run holds its lock", "release that lock"
+        elif any(lock.job == job.name for lock in self._left_locks):
+            cause, help = "a silent run holds its lock", "see whether that run is dead, and release its lock"
         elif stored.waiting_since:
             cause, help = f"it waits in the queue {stored.lane}", "see whether that queue has a worker with room"
         elif stored.state is ScheduleState.STALLED:
@@ -285,8 +310,9 @@ class SchedulerReview:
         if self.inventory is None or not self.holds_source:
             return
         if self.profile.lists_every_job:
-            store, all_read = self.profile.title, self.inventory.complete and not self._unread_templates()
-            yield from find_drift(self.snapshot, self.jobs, self.owns, store=store, all_read=all_read)
+            yield from find_drift(
+                self.snapshot, self.jobs, self.owns, store=self.profile.title, all_read=self._all_read
+            )
             return
         for job in self._without_a_tick():
             if self._would_have_ticked(job):
@@ -308,8 +334,7 @@ class SchedulerReview:
     def _would_have_ticked(self, job: Job) -> bool:
         grace = timedelta(seconds=self.profile.grace)
         tick = StoredSchedule(job.name, job.scheduler, job.cron).tick_after(self.at - MADE_UP_AT_BOOT + grace)
-        has_workers = self.snapshot.pulse is not None and not self.snapshot.pulse.is_silent
-        return has_workers and "name" not in job.unread and tick is not None and tick < self.at - grace
+        return self._is_seen_alive and "name" not in job.unread and tick is not None and tick < self.at - grace
 
     def unknown(self) -> Iterator[str]:
         yield from self._unknown_of_life()
@@ -319,9 +344,9 @@ class SchedulerReview:
         yield from self._unknown_of_source()
 
     def _unknown_of_life(self) -> Iterator[str]:
-        if self.profile.has_heartbeat or self._silent():
+        if self._is_seen_alive or self._silent():
             return
-        words = f"whether {self.profile.process} is alive: {self.profile.title} keeps no heartbeat"
+        words = f"whether {self.profile.process} is alive: {self.profile.title} shows no heartbeat"
         grace = timedelta(seconds=self.profile.grace)
         signs = [job.next_run + grace for job in self.status.jobs if job.next_run]
         signs += [lock.expires for lock in self.status.locks if lock.expires]

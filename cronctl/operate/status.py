@@ -312,7 +312,7 @@ def _unknown_of_both_jobs(watched: Sequence[StoredSchedule]) -> Iterator[str]:
     unrecorded = [job.name for job in watched if job.scope == Scope.BOTH]
     if unrecorded:
         names = join_truncated(unrecorded, 3)
-        yield f"how {names} went: jobs of scope `both` leave no records, unless they keep failing."
+        yield f"whether {names} may be overdue or hung: jobs of scope `both` record only their failures."
 
 
 def _unknown_of_jobs(jobs: Sequence[Job]) -> Iterator[str]:

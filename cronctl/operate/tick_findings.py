@@ -61,7 +61,7 @@ def both_job_findings(job: StoredSchedule, alive: Sequence[StoredProcess]) -> It
     errors = {each.name: each.failing[job.name] for each in alive if each.failing and job.name in each.failing}
     if errors:
         yield rules.JOB_FAILING.finding(
-            f"{job.name} keeps failing in {join_truncated(list(errors), 3)}",
+            f"{job.name} is failing in {join_truncated(list(errors), 3)}",
             detail=_first_line(next(iter(errors.values()))),
             help="a job of scope `both` has no history, so see the logs there",
             subject=job.name,

@@ -22,7 +22,12 @@ JOB_STYLES: dict[JobCondition, Style] = {
     JobCondition.SCHEDULED: "green",
     JobCondition.ENDED: "dim",
 }
-LOCK_STYLES: dict[LockState, Style] = {LockState.LIVE: "green", LockState.DEAD: "red", LockState.UNKNOWN: "yellow"}
+LOCK_STYLES: dict[LockState, Style] = {
+    LockState.LIVE: "green",
+    LockState.STALE: "red",
+    LockState.DEAD: "red",
+    LockState.UNKNOWN: "yellow",
+}
 
 
 def print_scheduler(status: SchedulerStatus, *, with_location: bool) -> None:

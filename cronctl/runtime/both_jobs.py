@@ -51,7 +51,7 @@ class SwitchPoller(LoopTask):
 
 
 class FailureReporter(LoopTask):
-    """These runs leave no records, so the process's own row names the jobs that keep failing."""
+    """These runs leave no records, so the process's own row names the jobs that are failing."""
 
     def __init__(self, process: SchedulerProcess) -> None:
         self._process = process
@@ -66,7 +66,7 @@ class FailureReporter(LoopTask):
         recent = [*self._recent.pop(job.name, ()), result.outcome.is_failure][-RELAPSE_WINDOW:]
         if any(recent):
             self._recent[job.name] = recent
-        if recent[-2:] != [True, True] and not keeps_relapsing(recent):
+        if not result.outcome.is_failure and not keeps_relapsing(recent):
             self._failing.pop(job.name, None)
         elif result.outcome.is_failure:
             self._failing[job.name] = result.error

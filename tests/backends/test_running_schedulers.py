@@ -54,6 +54,7 @@ def test_django_celery_beat(request, operate, tmp_path, monkeypatch):
         status = operate(database, "status", "--strict", *JSON)
         assert (status.code, found(status)) == (0, [])
         assert jobs(status)["payout"]["runs"] > 0
+        eventually(lambda: "polled" in operate(database, "status", *JSON).json["schedulers"][0]["processes"])
         assert datetime.fromisoformat(jobs(status)["nightly"]["next_run"]).hour in (0, 1)  # 02:00 in Zurich
         assert [run["outcome"] for run in operate(database, "history", "payout", *JSON).json["runs"]] == ["sent"]
 
@@ -191,7 +192,9 @@ def test_procrastinate(empty_postgres, operate, tmp_path):
             lambda: sql(database, "SELECT 1 FROM procrastinate_jobs WHERE status = 'doing' AND worker_id IS NULL")
         )
         assert worker.runs() == reports
-        assert operate(database, "lease", "release", "tasks.payout", *GO).code == 0
+        refused = operate(database, "lease", "release", "tasks.payout", *GO)
+        assert refused.code == 1
+        assert operate(database, *shlex.split(refused.err.partition("gone: cronctl")[2]), *GO).code == 0
         worker.wait_for_runs(2)
         assert found(operate(database, "status", *JSON)) == []
 
@@ -215,7 +218,7 @@ def test_a_procrastinate_worker_that_finishes_its_job_before_it_stops_keeps_its_
         assert (refused.code, "may still be going" in refused.err) == (1, True)
         assert ("lock-dead", "tasks.payout") not in found(operate(database, "status", *JSON))
     database.engine.dispose()  # this test's own connections fell silent at the same time
-    eventually(lambda: lock_states() == ["dead"])
+    eventually(lambda: lock_states() == ["stale"])
 
 
 @pytest.mark.parametrize("package", ["bullmq5", "bullmq6"])

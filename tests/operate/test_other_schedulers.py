@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -131,6 +132,37 @@ def test_drift_in_beats_table(beat, operate, write):
     assert found(operate(beat, "status", *JSON)) == drift
     assert operate(beat, "switch", "disable", "--job", "old-digest", *GO).code == 0
     assert found(operate(beat, "status", *JSON)) == drift[:2]
+
+
+def test_a_row_that_was_added_in_the_admin_is_no_drift(beat, operate, write):
+    write({"tasks.py": SETTINGS})
+    for id, name in enumerate(("payout", "added", "edited"), 1):
+        add_row(beat, name, id=id, interval_id=1)
+    add_row(beat, "digest", id=4, crontab_id=7)
+    sql(beat, "INSERT INTO auth_user VALUES (1, '', NULL, true, 'ops', '', '', true, true, '2030-01-01', '')")
+    log = (
+        "INSERT INTO django_admin_log (object_id, action_flag, content_type_id, user_id, action_time, object_repr,"
+        " change_message) SELECT :id, :action, id, 1, '2030-01-01', '', '' FROM django_content_type WHERE model = :of"
+    )
+    for id, action, model in (("2", 1, "periodictask"), ("3", 2, "periodictask"), ("3", 1, "crontabschedule")):
+        sql(beat, log, id=id, action=action, of=model)
+    assert found(operate(beat, "status", *JSON)) == [("undeclared-schedule", "edited")]
+
+
+@pytest.mark.parametrize("beat", ["postgres"], indirect=True)
+def test_a_beat_with_only_a_daily_job_is_judged_by_its_last_poll(beat, operate):
+    def status_after(silence):
+        """The view as PostgreSQL 16 has it, since a real one's time cannot be set."""
+        scan = f"clock.now() - interval '{silence}'" if silence else "NULL::timestamptz"
+        columns = f"'django_celery_beat_periodictasks'::regclass AS relid, {scan} AS last_idx_scan"
+        sql(beat, f"CREATE OR REPLACE VIEW clock.pg_stat_all_tables AS SELECT {columns}")
+        status = operate(beat, "status", *JSON)
+        return found(status), any("celery beat is alive" in line for line in status.json["unknown"])
+
+    add_row(beat, "digest", crontab_id=7)
+    assert status_after("4 s") == ([], False)
+    assert status_after("5 min") == status_after(None) == ([], True)
+    assert status_after("7 min") == ([("scheduler-silent", "django-celery-beat")], False)
 
 
 def test_tables_that_the_application_may_not_use_are_not_held_against_it(beat, operate, write):
@@ -315,6 +347,9 @@ def test_procrastinate_is_judged_by_the_sources_schedules(procrastinate, operate
     assert found(status) == [("job-overdue", "stopped"), ("job-overdue", "waiting"), ("missing-schedule", "new")]
     assert (states(status)["removed"], states(status)["rescheduled"]) == ("ended", "unknown")
     assert any("monthly is deployed" in line for line in status.json["unknown"])
+    for unlisted in ({"unread": ["name"]}, {"stands_for_many": True}):  # `removed` may be that job
+        write({"jobs.json": json.dumps({"jobs": [*jobs, jobs[0] | unlisted]})})
+        assert states(operate(procrastinate, "status", "--inventory", "jobs.json", *JSON))["removed"] == "unknown"
     assert "its last job was deleted" in operate(procrastinate, "trigger", "fine", *GO).err
 
 
@@ -330,9 +365,12 @@ def test_a_worker_that_comes_back_after_the_preview_keeps_its_lock(meanwhile, co
     real.defer_tick(procrastinate, "pay", int(NOON.timestamp()), lock="money")
     sql(procrastinate, "UPDATE procrastinate_jobs SET status = 'doing', worker_id = 1")
     set_clock(procrastinate, ago(-31))
-    assert [lock["state"] for lock in operate(procrastinate, "lease", "list", *JSON).json["locks"]] == ["dead"]
+    assert [lock["state"] for lock in operate(procrastinate, "lease", "list", *JSON).json["locks"]] == ["stale"]
+    for unforced in ((), ("--force",), ("--force", "--owner", "run 2")):
+        assert operate(procrastinate, "lease", "release", "money", *unforced, *GO).code == 1
     typed = [lambda: sql(procrastinate, meanwhile), "y"]
-    assert operate(procrastinate, "lease", "release", "money", "--reason", "dead", typed=typed).code == code
+    forced = ("--force", "--owner", "run 1", "--reason", "dead")
+    assert operate(procrastinate, "lease", "release", "money", *forced, typed=typed).code == code
     assert sql(procrastinate, "SELECT status::text FROM procrastinate_jobs") == [(status,)]
 
 
@@ -459,8 +497,17 @@ def test_a_cronjob_in_two_namespaces_must_be_named_in_full(cluster):
     twin["metadata"] |= {"namespace": "staging", "uid": "twin"}
     assert "kubectl" not in cluster("switch", "disable", "--job", "payout", *GO).err
     refused = cluster("switch", "disable", "--job", "staging/payout", *GO)
-    line = """kubectl --namespace staging patch cronjob payout --type=merge -p '{"spec":{"suspend":true}}'"""
-    assert (refused.code, line in refused.err) == (1, True)
+    assert (refused.code, "kubectl --namespace staging patch cronjob payout " in refused.err) == (1, True)
+
+
+@pytest.mark.parametrize(("action", "compared"), [("disable", ["uid"]), ("enable", ["uid", "generation"])])
+def test_the_kubectl_line_compares_before_it_sets(action, compared, cluster):
+    """benchmarks/kubernetes.py holds these lines against a real API server."""
+    [line] = [line for line in cluster("switch", action, "--job", "nightly", *GO).err.splitlines() if "patch" in line]
+    *tests, write = json.loads(shlex.split(line)[-1])
+    metadata = cluster.objects["nightly"]["metadata"]
+    assert tests == [{"op": "test", "path": f"/metadata/{key}", "value": metadata[key]} for key in compared]
+    assert write == {"op": "add", "path": "/spec/suspend", "value": action == "disable"}
 
 
 @pytest.mark.parametrize("text", ["", "[]", "kind: List", '{"kind": "List", "items": [{"kind": "CronJob"}]}'])

@@ -38,7 +38,7 @@ def test_a_healthy_split(store, operate):
     add_process(store, 4, "exec", kind="exec", seen=999)
     result = operate(store, "status")
     assert (result.code, result.out.splitlines()[0]) == (0, "OK as far as can be known")
-    assert "Not known: how deliver went: jobs of scope `both` leave no records" in result.out
+    assert "Not known: whether deliver may be overdue or hung" in result.out
     rows = operate(store, "status", "--format", "json").json["processes"]
     assert [(row["name"], row["role"], row["version"], row["heartbeat_age_seconds"]) for row in rows] == [
         ("box:1", "worker", "1.2", 5),

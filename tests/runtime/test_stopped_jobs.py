@@ -33,7 +33,7 @@ def test_a_job_that_fails_two_runs_in_three_does_not_flap(rig, ops, scope):
 @pytest.mark.parametrize("scope", [Scope.WORKER, Scope.BOTH])
 def test_one_outage_ends_with_the_first_success(rig, ops, scope):
     rig.worker(Probe(scope=scope, body=failing_as("xxxx.")))
-    assert errors_in(rig, ops, 4, looks=(3,)) == [["job-failing"]]
+    assert errors_in(rig, ops, 4, looks=(0, 3)) == [["job-failing"]] * 2
     assert "ZeroDivisionError" in ops("status").out
     rig.at(240, 241)
     assert ops.findings() == []

@@ -198,7 +198,11 @@ def bullmq_worker(folder, socket, package, period=0.1):
 def migrate_django(url):
     with tempfile.TemporaryDirectory() as folder:
         variables = django_celery_beat(folder, url).variables
-        subprocess.run([sys.executable, "-m", "django", "migrate", "-v0"], cwd=folder, env=variables, check=True)
+        with Path(folder, "settings.py").open("a") as settings:
+            settings.write("INSTALLED_APPS += [f'django.contrib.{app}' for app in ('admin', 'auth', 'contenttypes')]")
+        subprocess.run(
+            [sys.executable, "-m", "django", "migrate", "-v0", "--skip-checks"], cwd=folder, env=variables, check=True
+        )
 
 
 @cache
