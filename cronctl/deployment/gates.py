@@ -76,14 +76,14 @@ class Gates:
 
     def _holds(self, condition: str, unit: Unit) -> bool | None:
         def variables(name: str) -> EnvValue | None:
-            found = unit.program.variables(name)
+            found = unit.program.command.variables(name)
             is_set_later = INSTANCE_NUMBER.fullmatch(name) or (not found and self.code and self.code.may_set(name))
             return EnvValue("", unknown=True) if is_set_later else found
 
         return holds(condition, variables)
 
     def _is_set_anywhere(self, name: str) -> bool:
-        values = [unit.program.variables(name) for unit in self.units]
+        values = [unit.program.command.variables(name) for unit in self.units]
         return any(value and not value.guessed for value in values)
 
     @cached_property

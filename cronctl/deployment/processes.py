@@ -66,6 +66,8 @@ class Startup:
     command: tuple[str, ...] | None = None
     variables: Variables = lambda name: None  # before its command changes any
     folder: Path | None = None  # where its paths start, if it has no image
+    place: Place | None = None  # of its command
+    is_private: bool = False  # a variable was copied into its command, so that may hold a secret
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Container:
     name_in_pod: str | None = None
     why_inactive: str | None = None  # None: it is started
     is_application: bool = False  # for certain, since its format holds nothing else
-    startup: Callable[[], Startup] = Startup  # worked out only for the application
+    startup: Callable[[], Startup] = Startup  # worked out only for what is started
     mounts_source: bool = False
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from cronctl.deployment.files import DeploymentFiles, display_path
 from cronctl.deployment.processes import Container, Startup
-from cronctl.deployment.start_command import StartCommand
 from cronctl.errors import CronctlError
 from cronctl.formats.variables import Variables, look_up
 from cronctl.jobs import Place
@@ -35,9 +34,8 @@ def _container(line: str, place: Place, names: Sequence[str], given: Variables) 
     match = PROCESS_TYPE.fullmatch(line)
     if not match:
         raise CronctlError(f"{place}: expected `name: command`.")
-    command = StartCommand(["sh", "-c", match["command"]], place)
-    variables = look_up(names, lambda name: command.passes_on(name, given(name)))
-    startup = Startup((), tuple(command.words), given, Path(place.file).parent)
+    variables = look_up(names, given)
+    startup = Startup((), ("sh", "-c", match["command"]), given, Path(place.file).parent)
     why_inactive = WHY_INACTIVE.get(match["name"])
     return Container(
         match["name"], place, variables, why_inactive=why_inactive, is_application=True, startup=lambda: startup

@@ -11,7 +11,7 @@ from cronctl.deployment.check import CheckedDeployment, check_each
 from cronctl.deployment.code import Code
 from cronctl.deployment.files import DeploymentFiles, display_path
 from cronctl.deployment.firings import Unit
-from cronctl.deployment.launch.follow import programs_of
+from cronctl.deployment.launch.follow import as_started, programs_of
 from cronctl.deployment.processes import Build, Container, NoRole, Process, sets_any
 from cronctl.deployment.read import read_deployment
 from cronctl.deployment.rules import coverage
@@ -34,8 +34,9 @@ def check_deployment(
     selected: SelectedDeployment, roles: Roles, inventory: Inventory | None, code: Code | None = None
 ) -> CheckedDeployment:
     files = DeploymentFiles()
-    contents = read_deployment(selected, (*roles.names, COMMON_GATE), files)
-    containers = contents.containers
+    names, top = (*roles.names, COMMON_GATE), code.top if code else None
+    contents = read_deployment(selected, names, files)
+    containers = [as_started(container, names, None, top) for container in contents.containers]
     paths = [display_path(path) for path in contents.paths]
     if not containers:
         raise CronctlError(f"Nothing to check in {', '.join(paths)}: no service, workload or process is declared.")
@@ -52,6 +53,8 @@ def check_deployment(
             one for one in application if one.name in kept or _may_run_jobs(one, bool(main), inventory, code)
         ]
     active = [container for container in application if not container.why_inactive]
+    assumed = {one.name: _assumed_build(one, code) for one in main if not one.build}
+    active = [as_started(one, names, assumed[one.name], top) if assumed.get(one.name) else one for one in active]
     is_elsewhere = not application and not any(_is_plausible(container, code) for container in containers)
     if is_elsewhere or (not active and not has_roles):
         raise CronctlError(

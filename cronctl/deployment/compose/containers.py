@@ -13,9 +13,9 @@ from cronctl.deployment.compose.service import Service
 from cronctl.deployment.files import DeploymentFiles, display_path
 from cronctl.deployment.launch.command import UNKNOWN
 from cronctl.deployment.processes import Build, Container, Replicas, Startup
-from cronctl.deployment.start_command import StartCommand
 from cronctl.errors import CronctlError
 from cronctl.formats.env_file import EnvFile, EnvFiles
+from cronctl.formats.nodes import Node
 from cronctl.formats.variables import EnvValue, Variables, look_up
 
 FALSE_WORDS = ("false", "no", "n", "off")
@@ -115,7 +115,7 @@ def _replicas(service: Service) -> Replicas:
 
 
 class _VariableReader:
-    """Works out a service's variables: its env files, then `environment`, then its start command."""
+    """Works out a service's variables: its env files, then `environment`."""
 
     def __init__(self, project: Variables, names: Sequence[str], files: DeploymentFiles) -> None:
         self.project = project
@@ -124,16 +124,18 @@ class _VariableReader:
         self.env_files: dict[tuple[Path, str, bool, bool], EnvFile | EnvValue | None] = {}
 
     def read(self, service: Service) -> dict[str, EnvValue]:
-        given = self._given(service)
-        return look_up(self.names, lambda name: _after_start_command(service, name, given(name)))
+        return look_up(self.names, self._given(service))
 
     def startup(self, service: Service) -> Startup:
-        parts: dict[str, tuple[str, ...]] = {}
+        words: dict[str, tuple[str, ...]] = {}
+        place, is_private = None, False
         for key in ("entrypoint", "command"):
             for part in service.values(key):
                 if part.node:
-                    parts[key] = tuple(_words(part, UNKNOWN)[0])
-        return Startup(parts.get("entrypoint"), parts.get("command"), self._given(service))
+                    expanded = [part.context.interpolate(node, UNKNOWN) for node in part.node.items()]
+                    words[key] = _words(part.node, [value.value or "" for value in expanded])
+                    place, is_private = part.node.place, is_private or any(value.private for value in expanded)
+        return Startup(words.get("entrypoint"), words.get("command"), self._given(service), None, place, is_private)
 
     def _given(self, service: Service) -> Variables:
         def in_environment(name: str) -> EnvValue | None:
@@ -176,29 +178,10 @@ class _VariableReader:
         return self.env_files[key]
 
 
-def _after_start_command(service: Service, name: str, given: EnvValue | None) -> EnvValue | None:
-    parts = [part for part in (*service.values("entrypoint"), *service.values("command")) if part.node]
-    mentions = [part for part in parts if name in str(part.node.value)]
-    if not mentions:
-        return given
-    expanded = [_words(part) for part in parts]
-    words = [word for own, _ in expanded for word in own]
-    private = any(is_private for _, is_private in expanded)
-    return StartCommand(words, mentions[-1].node.place, private).passes_on(name, given)
-
-
-def _words(part: ComposeValue, gap: str | None = None) -> tuple[list[str], bool]:
-    """An entrypoint's or a command's, and whether a variable was copied into them."""
-    words: list[str] = []
-    private = False
-    for node in part.node.items():
-        expanded = part.context.interpolate(node, gap)
-        private |= expanded.private
-        if part.node.is_list:
-            words.append(expanded.value or "")
-            continue
-        try:
-            words += shlex.split(expanded.value or "")
-        except ValueError:
-            raise node.error("has a quote that is not closed") from None
-    return words, private
+def _words(command: Node, texts: list[str]) -> tuple[str, ...]:
+    if command.is_list:
+        return tuple(texts)
+    try:
+        return tuple(shlex.split(" ".join(texts)))
+    except ValueError:
+        raise command.error("has a quote that is not closed") from None

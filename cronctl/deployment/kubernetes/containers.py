@@ -26,7 +26,7 @@ def read_kubernetes(documents: Iterable[Node], names: Sequence[str]) -> list[Con
             if "{{" in image:
                 raise UnrenderedTemplate(node["image"].place)
             environment = ContainerEnvironment(node, pod, workload, manifests)
-            variables = look_up(names, environment.at_start)
+            variables = look_up(names, environment.variable)
             container = Container(
                 name, node.place, variables, replicas, image, name_in_pod=node["name"].text, startup=environment.startup
             )

@@ -4,10 +4,9 @@ import re
 from base64 import b64decode
 
 from cronctl.deployment.processes import Startup
-from cronctl.deployment.start_command import StartCommand
 from cronctl.formats.kubernetes import Manifests
 from cronctl.formats.nodes import Node, UnrenderedTemplate
-from cronctl.formats.variables import EnvValue, derived_value, may_be_secret
+from cronctl.formats.variables import EnvValue, Variables, derived_value, may_be_secret
 
 REFERENCE = re.compile(r"\$(?:\$|\((?P<name>[^)]*)\))")  # $$, $(NAME)
 POD_FIELD = re.compile(r"metadata\.(?P<section>labels|annotations)\['(?P<key>.*)'\]")
@@ -23,31 +22,25 @@ class ContainerEnvironment:
         self.manifests = manifests
         self.env = container["env"].items()
         self.env_from = container["envFrom"].items()
-        self.command = [*container["command"].items(), *container["args"].items()]
         self.indexes: dict[str, list[int]] = {}  # of each name's entries in `env`
         for index, entry in enumerate(self.env):
             self.indexes.setdefault(entry["name"].text, []).append(index)
         self.cache: dict[int, EnvValue | None] = {}
 
-    def at_start(self, name: str) -> EnvValue | None:
-        """The variable as the application receives it, after the container's own command."""
+    def variable(self, name: str) -> EnvValue | None:
         try:
-            given = self._variable(name, len(self.env))
-            mentions = [node for node in self.command if name in node.text]
-            if not mentions:
-                return given
-            expanded = [self._expand(node, len(self.env)) for node in self.command]
+            return self._variable(name, len(self.env))
         except RecursionError:
             raise self.container["env"].error("has variables that refer to each other too deeply to follow") from None
-        words = [word.value or "" for word in expanded]
-        private = any(word.private for word in expanded)
-        return StartCommand(words, mentions[-1].place, private).passes_on(name, given)
 
     def startup(self) -> Startup:
-        def words(key: str) -> tuple[str, ...] | None:
-            return tuple(self._expand(node, len(self.env)).value or "" for node in self.container[key].items()) or None
+        command, args = self.container["command"], self.container["args"]
+        is_private = any("$(" in node.text for node in (*command.items(), *args.items()))
+        place = (args or command or self.container).place
+        return Startup(self._words(command), self._words(args), self.variable, None, place, is_private)
 
-        return Startup(words("command"), words("args"), lambda name: self._variable(name, len(self.env)))
+    def _words(self, command: Node) -> tuple[str, ...] | None:
+        return tuple(self._expand(node, self.variable).value or "" for node in command.items()) or None
 
     def _variable(self, name: str, before: int) -> EnvValue | None:
         """As the entry of `env` with the index `before` sees it."""
@@ -74,7 +67,7 @@ class ContainerEnvironment:
         source = entry["valueFrom"]
         if not source:
             if entry["value"]:
-                return self._expand(entry["value"], index)
+                return self._expand(entry["value"], lambda other: self._variable(other, index))
             return EnvValue("", entry.place)
         if source["configMapKeyRef"]:
             return self._referenced_key(name, "ConfigMap", source["configMapKeyRef"])
@@ -97,14 +90,14 @@ class ContainerEnvironment:
         note = f"{kind} {reference['name'].text} has no key {key}, so the pod cannot start"
         return EnvValue(None, reference.place, note)
 
-    def _expand(self, node: Node, before: int) -> EnvValue:
+    def _expand(self, node: Node, variables: Variables) -> EnvValue:
         """A reference to a variable that is not set stays as it is written."""
         used: list[tuple[str, EnvValue]] = []
 
         def substitute(match: re.Match[str]) -> str:
             if match["name"] is None:
                 return "$"
-            found = self._variable(match["name"], before)
+            found = variables(match["name"])
             if not found or found.value is None:
                 return match[0]
             used.append((match["name"], found))

@@ -1,18 +1,22 @@
 """A command line with its environment, and the program that it turns out to be."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from posixpath import basename, join
 
 from cronctl.deployment.processes import Replicas
 from cronctl.formats.variables import EnvValue, Variables
+from cronctl.jobs import Place
 
 UNKNOWN = "\0"  # stands in a word for what the files do not show
 MAX_WORD = 10_000
 ONE = Replicas()
 ONE_PER_CORE = Replicas(2, None, why="by the number of cores")
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+ASSIGNED_NAME = re.compile(r"(?<![\w${-])([A-Za-z_]\w*)=")
 REFERENCE = re.compile(r"\$(?:(?P<bare>[A-Za-z_]\w*|\d)|\{(?P<name>\w+)(?:(?P<colon>:?)[-=](?P<default>[^{}]*))?\})")
 
 
@@ -21,7 +25,10 @@ class Command:
     words: tuple[str, ...]
     given: Variables  # the container's
     locate: Callable[[str], Path | None]  # the project's file for a path in the container
-    assigned: Mapping[str, str] = field(default_factory=dict)  # on the way to this command
+    assigned: Mapping[str, EnvValue] = field(default_factory=dict)  # by its image, and on the way to this command
+    place: Place | None = None  # of the container's start command
+    is_private: bool = False  # a variable may have been copied into it, so it may hold a secret
+    earlier_words: tuple[str, ...] = ()  # of the commands before it in its script
     folder: str = "."
     is_certain: bool = True  # false on a branch that may not be taken
     is_final: bool = True  # false for a step before the application, such as a migration
@@ -33,8 +40,22 @@ class Command:
     def running(self, words: Sequence[str]) -> "Command":
         return replace(self, words=tuple(words))
 
-    def setting(self, values: Mapping[str, str]) -> "Command":
-        return replace(self, assigned={**self.assigned, **values})
+    def setting(self, values: Mapping[str, str | None]) -> "Command":
+        """None unsets a variable."""
+        assigned = dict(self.assigned)
+        for name, value in values.items():
+            if value is None:
+                assigned[name] = EnvValue(None, self.place, "its start command unsets it")
+            elif UNKNOWN in value or "$" in value:
+                note = "its start command sets it in a way that depends on the run"
+                assigned[name] = EnvValue("", self.place, note, unknown=True)
+            elif value != self.variable(name):  # ROLE=${ROLE:-all} leaves one that is set as it is
+                assigned[name] = EnvValue(value, self.place, "in its start command", private=self.is_private)
+        return replace(self, assigned=assigned)
+
+    def doubting(self, words: Sequence[str]) -> "Command":
+        """For words that were not followed, such as those of `sudo ROLE=worker`: what they assign is unknown."""
+        return self.setting(dict.fromkeys(ASSIGNED_NAME.findall(" ".join(words)), UNKNOWN))
 
     def inside(self, folder: str) -> "Command":
         return replace(self, folder=join(self.folder, folder))
@@ -43,9 +64,7 @@ class Command:
         return self.locate(join(self.folder, path)) or self.locate(path)
 
     def variables(self, name: str) -> EnvValue | None:
-        if name in self.assigned:
-            return EnvValue(self.assigned[name], unknown=UNKNOWN in self.assigned[name])
-        return self.given(name)
+        return self.assigned.get(name) or self.given(name)
 
     def variable(self, name: str) -> str | None:
         found = self.variables(name)
@@ -79,6 +98,10 @@ class Command:
                     found = word.removeprefix(name).removeprefix("=")
         return found
 
+    def arguments(self, with_value: Collection[str]) -> list[str]:
+        """The words that are neither options nor the values of those `with_value`."""
+        return [word for before, word in pairwise(self.words) if not word.startswith("-") and before not in with_value]
+
     def read(self, path: str) -> str | None:
         file = self.find(path)
         return read_text(file) if file else None
@@ -87,7 +110,7 @@ class Command:
 @dataclass(frozen=True)
 class Program:
     title: str  # "gunicorn", "celery beat"
-    variables: Variables
+    command: Command
     language: str | None = None  # None: what it runs is not known
     entry: str | None = None  # the module or script that it loads, as written
     is_script: bool = False  # the entry runs as __main__
@@ -102,7 +125,7 @@ class Program:
 
 
 def program(command: Command, title: str, language: str | None = None, entry: str | None = None) -> Program:
-    return Program(title, command.variables, language, entry, is_certain=command.is_certain)
+    return Program(title, command, language, entry, is_certain=command.is_certain)
 
 
 def instances(written: str | None) -> Replicas | None:

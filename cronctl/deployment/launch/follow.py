@@ -4,28 +4,32 @@ import configparser
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from posixpath import basename
 
 from cronctl.deployment.launch import python
-from cronctl.deployment.launch.command import Command, Program, instances, program, read_text
+from cronctl.deployment.launch.command import ASSIGNMENT, UNKNOWN, Command, Program, instances, program, read_text
 from cronctl.deployment.launch.dockerfile import Image, read_image
 from cronctl.deployment.launch.shell import script_commands
 from cronctl.deployment.processes import Build, Container, Replicas
-from cronctl.deployment.start_command import ASSIGNMENT, SCRIPT_OPTION, SHELLS
 from cronctl.formats.variables import EnvValue
 
 NODE = "node"
 NO_COMMAND = "its image's own command"
 MAX_STEPS = 500  # scripts may call each other in a circle
 MAX_DEPTH = 12
+SHELLS = ("sh", "bash", "ash", "dash", "zsh")
+SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")  # -c, -ec
+ENV_PROGRAMS = ("env", "cross-env")
 PYTHON_PROGRAM = re.compile(r"python[\d.]*")
 SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|a|da|z)?sh\b")
 NODE_PROGRAMS = ("node", "nodejs", "ts-node", "ts-node-dev", "tsx", "nodemon")
 NODE_OPTIONS_WITH_VALUE = ("-r", "--require", "--import", "--loader", "--env-file", "--watch-path", "-P", "--project")
+NODEMON_OPTIONS_WITH_VALUE = ("-e", "--ext", "-w", "--watch", "-i", "--ignore", "-x", "--exec", "--config", "--delay")
 ONE_OFF = re.compile(r"(?:^|/)(?:typeorm/|prisma/|(?:run-)?migrat[\w-]*(?:\.\w+)?$|seed[\w-]*(?:\.\w+)?$)")
+SUPERVISED_VARIABLE = re.compile(r"""(\w+)=("[^"]*"|'[^']*'|[^,\s]*)""")  # ROLE="worker",PORT=80
 PACKAGE_MANAGERS = ("npm", "yarn", "pnpm", "bun")
 PM2 = ("pm2", "pm2-runtime", "pm2-docker")
 # These never load the application's jobs.
@@ -34,7 +38,7 @@ OTHER_PROGRAMS = (
     *("vite", "ng", "webpack", "react-scripts", "tsc", "serve", "nginx", "sleep", "tail", "redis-server", "postgres"),
     *("echo", "true"),
 )
-KNOWN = {*python.PROGRAMS, *NODE_PROGRAMS, *PACKAGE_MANAGERS, *PM2, *SHELLS, *OTHER_PROGRAMS}
+KNOWN = {*python.PROGRAMS, *NODE_PROGRAMS, *PACKAGE_MANAGERS, *PM2, *SHELLS, *ENV_PROGRAMS, *OTHER_PROGRAMS}
 KNOWN |= {"nest", "next", "supervisord", "cronctl", "procrastinate"}
 
 
@@ -53,14 +57,33 @@ def programs_of(container: Container, assumed: Build | None, root: Path | None) 
         found = startup.variables(name)
         if found and found.is_blank:
             return found._replace(unknown=True)
-        if found or name not in image.environment:
-            return found
-        return EnvValue(image.environment[name], unknown="$" in image.environment[name])
+        return found
 
-    command = Command((*entrypoint, *(arguments or ())), variables, image.find)
+    from_image = {
+        name: EnvValue(value, container.place, "from its Dockerfile", unknown="$" in value)
+        for name, value in image.environment.items()
+        if not startup.variables(name)
+    }
+    words = (*entrypoint, *(arguments or ()))
+    command = Command(words, variables, image.find, from_image, startup.place or container.place, startup.is_private)
     if not command.words:
         return [program(command, NO_COMMAND)]
     return list(_Follower().follow(command, 0))
+
+
+def as_started(container: Container, names: Sequence[str], assumed: Build | None, root: Path | None) -> Container:
+    """With these variables as its programs receive them, after its image's ENV and its start command."""
+    if container.why_inactive:
+        return container
+    commands = [found.command for found in programs_of(container, assumed, root)]
+    variables = dict(container.variables)
+    for name in names:
+        changed = [command.assigned[name] for command in commands if name in command.assigned]
+        if len({command.variable(name) for command in commands if changed}) > 1:
+            variables[name] = EnvValue("", changed[0].place, "its programs receive different values", unknown=True)
+        elif changed:
+            variables[name] = changed[0]
+    return replace(container, variables=variables)
 
 
 class _Follower:
@@ -83,7 +106,9 @@ class _Follower:
         if ASSIGNMENT.match(command.words[0]):  # WEB_CONCURRENCY=4 gunicorn
             variable, value = command.words[0].split("=", 1)
             yield from self.follow(command.setting({variable: value}).running(rest), depth - 1)
-        elif name in ("exec", "env", "cross-env"):
+        elif name in ENV_PROGRAMS and rest[:1] in (("-u",), ("--unset",)):
+            yield from self.follow(command.setting(dict.fromkeys(rest[1:2])).running([name, *rest[2:]]), depth)
+        elif name in ("exec", *ENV_PROGRAMS):
             yield from self.follow(command.running(rest), depth)
         elif name in python.PROGRAMS:
             yield from python.PROGRAMS[name](command)
@@ -143,8 +168,10 @@ class _Follower:
             following = command.words[index + 1 :]
             if following and basename(following[0]) in KNOWN and command.name in ("gosu", "su-exec"):
                 continue  # gosu node node main.js
+            if command.words[index - 1] == "--filter":
+                continue  # watchfiles --filter python "python manage.py worker"
             if name in KNOWN or PYTHON_PROGRAM.fullmatch(name) or name.endswith(".sh"):
-                return command.running([*shlex.split(word), *following])
+                return command.doubting(command.words[:index]).running([*shlex.split(word), *following])
         return None
 
     def _python(self, command: Command, depth: int) -> Iterator[Program]:
@@ -190,16 +217,17 @@ class _Follower:
         for section in sections:
             line = re.sub(r"%\(ENV_(\w+)\)s", r"${\1}", section.get("command", ""))
             started = command.running([command.expand(word) for word in shlex.split(line)])
+            for name, value in SUPERVISED_VARIABLE.findall(section.get("environment", "")):
+                started = started.setting({name: UNKNOWN if "%(" in value else value.strip("\"'")})
             is_certain = command.is_certain and section.get("autostart", "true") == "true"
-            found = self.follow(replace(started, is_certain=is_certain, is_final=True), depth)
+            found = self.follow(replace(started, is_certain=is_certain, is_final=True, is_private=True), depth)
             yield from _multiplied(found, instances(section.get("numprocs")), "supervisord")
 
 
 def _application(command: Command) -> Iterator[Program]:
     """One process that runs the project's own code."""
-    pairs = zip(command.words, command.words[1:], strict=False)
-    given = [word for before, word in pairs if not word.startswith("-") and before not in NODE_OPTIONS_WITH_VALUE]
-    given = [word for word in given if word not in ("watch", "start")]
+    with_value = NODE_OPTIONS_WITH_VALUE + (NODEMON_OPTIONS_WITH_VALUE if command.name == "nodemon" else ())
+    given = [word for word in command.arguments(with_value) if word not in ("watch", "start")]
     if command.name.endswith(".py"):
         yield replace(program(command, "python", python.PYTHON, command.words[0]), is_script=True)
     elif command.name in ("cronctl", "procrastinate"):
@@ -230,4 +258,5 @@ def _multiplied(programs: Iterator[Program], count: Replicas | None, manager: st
 
 def _unknown(command: Command) -> Iterator[Program]:
     if command.is_final:
-        yield program(command, "a command that was not followed")
+        # In `ROLE=worker ./serve && ./notify`, either may be the application.
+        yield program(command.doubting([*command.earlier_words, *command.words]), "a command that was not followed")

@@ -20,12 +20,11 @@ FROM_ENVIRONMENT = re.compile(r"""process\.env\.(\w+)(?:\s*(?:\|\||\?\?)\s*["']?
 
 def pm2_applications(command: Command) -> Iterator[tuple[Command, Replicas | None]]:
     """Each with its instances. An ecosystem file that cannot be read is one unknown command."""
-    pairs = zip(command.words, command.words[1:], strict=False)
-    given = [word for before, word in pairs if not word.startswith("-") and before not in WITH_VALUE]
+    given = command.arguments(WITH_VALUE)
     starts = [word for word in given if word not in ("start", "startOrRestart", "startOrReload")]
     if not starts or (command.name == "pm2" and starts == given):  # pm2 logs
         return
-    command = replace(command, is_final=True)  # `pm2 start` leaves them running
+    command = replace(command, is_final=True, is_private=True)  # `pm2 start` leaves them running
     if not ECOSYSTEM.fullmatch(starts[0]):
         yield _started(command, starts), _instances(command.option("-i", "--instances"))
         return

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 from cronctl.deployment.launch.command import ONE_PER_CORE, UNKNOWN, Command, Program, instances, program
 from cronctl.deployment.processes import Replicas
@@ -28,7 +29,7 @@ def celery(command: Command) -> list[Program]:
     elif not command.has("multi") and UNKNOWN not in command.words:
         return []  # flower, inspect
     # $OPTIONS may hold -B or -Q, unlike the value in `-c $CONCURRENCY`.
-    pairs = zip(command.words, command.words[1:], strict=False)
+    pairs = pairwise(command.words)
     if not found.works_for or any(word == UNKNOWN and not before.startswith("-") for before, word in pairs):
         return [found, program(command, "celery")]
     return [found]
@@ -132,8 +133,7 @@ def _single_process(command: Command) -> list[Program]:
 
 
 def _application(command: Command) -> str | None:
-    pairs = list(zip(command.words, command.words[1:], strict=False))
-    words = [word for before, word in pairs if before not in ("-b", "--bind", "-c", "--config", "-n", "--name")]
+    words = command.arguments(("-b", "--bind", "-c", "--config", "-n", "--name"))
     return next(filter(APPLICATION.fullmatch, words), None) or next(filter(MODULE.fullmatch, words), None)
 
 

@@ -1,21 +1,51 @@
 """The commands that a shell script runs, as far as its variables and arguments tell."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import groupby
+from typing import NamedTuple
 
-from cronctl.deployment.launch.command import UNKNOWN, Command
-from cronctl.deployment.start_command import ASSIGNMENT, split_script
+from cronctl.deployment.launch.command import ASSIGNMENT, UNKNOWN, Command
 
 HERE_DOCUMENT = re.compile(r"""<<-?\s*["']?(\w+)["']?.*?\n\s*\1\b""", re.DOTALL)
 SUBSTITUTION = re.compile(r"\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`")
 TRAILING_COMMENT = re.compile(r"""(?m)^((?:[^#"'\n]|"[^"\n]*"|'[^'\n]*')*\s)#.*""")
 FUNCTION = re.compile(r"(?m)^\s*(?:function\s+[\w-]+\s*(?:\(\))?|[\w-]+\s*\(\))\s*\{")
 CASE_ITEM = re.compile(r"""(?m)^\s*(["'\w*|. -]+)\)""")  # worker|beat)
+COMMENT_LINE = re.compile(r"(?m)^\s*#.*")
+FALSE_OPERATOR = re.compile(r"\d?>&[\d-]|&(?=>)|\\\n")  # 2>&1, &>log, and a continued line
+OPERATORS = ";&|()\n"
 ALL_ARGUMENTS = ("$@", "${@}", "$*")
 TESTS = ("[", "[[", "test")
-NO_PROGRAM = ("echo", "printf", "set", "source", ".", "wait", "trap", "true", "exit", "unset", *TESTS)
+NO_PROGRAM = ("echo", "printf", "set", "source", ".", "wait", "trap", "true", "exit", *TESTS)
+
+
+class SimpleCommand(NamedTuple):
+    operator: str  # the one that leads to it; empty at the start of a line
+    words: list[str]
+
+
+def _split_script(script: str) -> list[SimpleCommand]:
+    script = FALSE_OPERATOR.sub(" ", COMMENT_LINE.sub("", script))
+    lexer = shlex.shlex(script, posix=True, punctuation_chars=OPERATORS)
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    commands = []
+    operator = ""
+    for is_operator, tokens in groupby(lexer, _is_operator):
+        if is_operator:
+            operator = "".join(tokens).replace("\n", "")
+        else:
+            commands.append(SimpleCommand(operator, list(tokens)))
+    return commands
+
+
+def _is_operator(token: str) -> bool:
+    return token != "" and not token.strip(OPERATORS)
 
 
 @dataclass
@@ -38,16 +68,18 @@ class _Branch:
 
 def script_commands(script: str, shell: Command, arguments: Sequence[str]) -> list[Command]:
     """The last, and those that it `exec`s or puts in the background, are final. Raises ValueError for an open quote."""
+    shell = replace(shell, is_private=shell.is_private or "$" in script)
     script = SUBSTITUTION.sub(UNKNOWN, HERE_DOCUMENT.sub("", TRAILING_COMMENT.sub(r"\1", script)))
     script = FUNCTION.sub("\nwhile unknown\n", script)  # its body may run, as a loop's may
     script = CASE_ITEM.sub(lambda item: f"\n;item {item[1].replace('|', ' ')};", script)
-    simple = split_script(script)
+    simple = _split_script(script)
     following = [*(command.operator for command in simple[1:]), ""]
     run = _ScriptRun(shell, arguments)
     follows_test = False
     for (operator, words), next_operator in zip(simple, following, strict=False):
-        if operator != "|":  # app | tee log
-            run.step(words, is_guarded=operator == "||" or (operator == "&&" and follows_test), then=next_operator)
+        is_guarded = operator == "||" or (operator == "&&" and follows_test)
+        if operator != "|" or any(map(ASSIGNMENT.match, words)):  # app | tee log, unlike yes | ROLE=worker app
+            run.step(words, is_guarded=is_guarded, before=operator, then=next_operator)
         follows_test = words[0] in TESTS
         if run.has_ended:
             break
@@ -62,19 +94,18 @@ class _ScriptRun:
         self.arguments = list(arguments)
         self.branches: list[_Branch] = []
         self.commands: list[Command] = []
+        self.unexported: set[str] = set()
         self.has_ended = False
 
-    def step(self, words: list[str], *, is_guarded: bool, then: str) -> None:
+    def step(self, words: list[str], *, is_guarded: bool, before: str, then: str) -> None:
         words = self._after_keywords(words, is_compound=then in ("&&", "||"))
         conditions = [branch.runs for branch in self.branches]
         if not words or False in conditions:
             return
         is_certain = None not in conditions and not is_guarded
-        if words[0] == "export":
-            words = list(filter(ASSIGNMENT.match, words))
-        if all(map(ASSIGNMENT.match, words)):
-            for name, value in (word.split("=", 1) for word in words):
-                self.shell = self.shell.setting({name: self.shell.expand(value) if is_certain else UNKNOWN})
+        if words[0] in ("export", "unset") or all(map(ASSIGNMENT.match, words)):
+            is_in_subshell = "(" in before or ")" in then or then in ("&", "|")
+            self._assign(words, is_certain=is_certain and not is_in_subshell)
             return
         words = self._expanded(words) or ["true"]
         if words[0] == "cd":
@@ -83,11 +114,25 @@ class _ScriptRun:
             self.arguments = self.arguments[1:]
         elif words[0] not in NO_PROGRAM:
             is_final = self.shell.is_final and (words[0] == "exec" or then == "&")
-            command = self.shell.running(words)
+            command = self.shell.running(words).setting(dict.fromkeys(self.unexported, UNKNOWN))  # `set -a` exports
             self.commands.append(replace(command, is_certain=command.is_certain and is_certain, is_final=is_final))
+            if not is_final:
+                self.shell = replace(self.shell, earlier_words=(*self.shell.earlier_words, *words))
         if words[0] == "exec" and len(words) > 1 and words[1][:1] not in "<>":
             self.has_ended = is_certain
             self.shell = replace(self.shell, is_certain=False)  # what follows runs only if this did not
+
+    def _assign(self, words: list[str], *, is_certain: bool) -> None:
+        """`A=1 B=2`, `export A B=2` or `unset A`."""
+        for word in words:
+            name, equals, written = word.partition("=")
+            if words[0] in ("export", "unset"):
+                self.unexported.discard(name)
+            elif self.shell.variable(name) is None:
+                self.unexported.add(name)
+            if equals or words[0] == "unset":
+                value = self.shell.expand(written) if equals else None
+                self.shell = self.shell.setting({name: value if is_certain else UNKNOWN})
 
     def _after_keywords(self, words: list[str], *, is_compound: bool) -> list[str]:
         """Follows the branches, and returns the command that is left of the line."""
