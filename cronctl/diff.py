@@ -181,7 +181,9 @@ def _schedule_consequence(before: Job, after: Job) -> str | None:
     if not mishap:
         return None
     effect = mishap.effect
-    if not mishap.doubles and after.scheduler != CRONCTL.name:
+    if after.scheduler == CRONCTL.name:
+        effect = mishap.effect_on_cronctl
+    elif not mishap.doubles:
         effect += ", unless its scheduler catches up"
     return f"If deployed between {mishap.window} ({old.zone_words}), it {effect}."
 

@@ -25,7 +25,7 @@ from cronctl.runtime.awaiting import WaitingThread, application_loop
 from cronctl.runtime.commit_hooks import commit_hooks
 from cronctl.runtime.declaration import declarations_on
 from cronctl.runtime.guard import Guard
-from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.runtime.loaded_job import LoadedJob, refuse_coroutine
 from cronctl.runtime.observer import RunResult
 from cronctl.runtime.orm import uses_django
 from cronctl.runtime.process import SchedulerProcess
@@ -63,9 +63,8 @@ def run_job(
         result = job.call(run)
         if job.is_async:
             run.thread.wait_for(result)
-        elif asyncio.iscoroutine(result):
-            result.close()
-            raise TypeError("The job returned a coroutine, so nothing ran. Declare it with `async def`.")
+        else:
+            refuse_coroutine(result)
     state = run.state
     outcome = Outcome.SUCCEEDED
     if state.stop_reason:

@@ -16,7 +16,6 @@ from cronctl.db.claims.out_of_turn import (
     attempts_at,
     why_tick_cannot_run,
 )
-from cronctl.db.database import advisory_lock
 from cronctl.db.declarations import read_live_processes
 from cronctl.db.gaps import Gap, JobRow, SwitchTimes, insert_gaps, rewind
 from cronctl.db.history import read_run
@@ -40,7 +39,6 @@ from cronctl.history import PastRun
 from cronctl.jobs import Scope
 from cronctl.text.words import format_duration, format_time, join_truncated
 
-TRIGGER_LOCK = int.from_bytes(b"crontrig")
 VERSION_WITHOUT_REQUESTS = "0.1.0"
 
 
@@ -113,7 +111,7 @@ class RunControl:
     def _trigger(self, tick: datetime | None, change: Change, audit: Audit) -> list[str]:
         with self._session.writing(audit) as transaction:
             connection = transaction.connection
-            advisory_lock(connection, TRIGGER_LOCK)
+            _job_row(connection, self._name, locked=True)  # as every claim does
             actor = connection.scalar(select(request.c.actor).where(IS_WAITING_TRIGGER, request.c.job == self._name))
             if actor:
                 raise self._refusal(f"a trigger by {actor} is still waiting. `cronctl cancel` withdraws it")

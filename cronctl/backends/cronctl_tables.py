@@ -114,7 +114,8 @@ class CronctlTables:
 
     def _read_jobs(self, *, with_errors: bool) -> list[dict[str, Any]]:
         job, run = job_table.c, run_table.c
-        columns = [column for column in job if self._accounts_for_ticks or column is not job.dismissed]
+        added_in_0003 = ("dismissed", "doubled_tick")
+        columns = [column for column in job if self._accounts_for_ticks or column.name not in added_in_0003]
         query = select(*columns).order_by(job.name)
         if with_errors:
             last_finished_fence = job.fence - case((job.owner.is_(None), 0), else_=1)

@@ -15,7 +15,7 @@ from cronctl.db.database import Database
 from cronctl.db.failures import NameTaken
 from cronctl.db.gaps import INSTANT, Gap, JobRow, SwitchTimes, insert_gaps, unclaimed_by
 from cronctl.db.outcomes import GapReason, ProcessKind
-from cronctl.db.tables import job, process
+from cronctl.db.tables import job, process, run
 from cronctl.db.time import now_plus, read_now
 from cronctl.history import GRACE
 from cronctl.schedule import load_zone, parse
@@ -216,16 +216,29 @@ def _change_row(
     switches = SwitchTimes(connection)
     gaps = unclaimed_by(row, moment, switches)
     warnings = list(filter(None, map(Gap.warning, gaps)))
-    declared = row._asdict() | dict(changes)
+    values = {**changes, "since": max(moment, row.since)}
+    declared = row._asdict() | values
     mishap = _mishap(row, declared, moment)
-    if mishap and _has_happened(mishap, row, moment):
-        warnings.append(f"{_rescheduling(row, declared)}, and so {mishap.effect}: {_ticks_of(mishap)}")
-        if not mishap.doubles and not row.disabled_by_environment and not switches.off_since(name, row.flag):
+    if is_rescheduled(changes):
+        values["doubled_tick"] = None
+    if mishap and mishap.doubles and _has_started(connection, name, mishap.after):
+        tick = _next_tick(declared, moment)
+        values["doubled_tick"] = tick
+        warnings.append(
+            f"{_rescheduling(row, declared)}. The old tick {mishap.after.isoformat()} has run, so the new tick"
+            f" {tick.isoformat()} is skipped. Once it has passed, `cronctl trigger --tick` runs it all the same"
+        )
+    elif mishap and not mishap.doubles and _has_lost_a_tick(mishap, row, moment):
+        warnings.append(
+            f"{_rescheduling(row, declared)}, and so {mishap.effect}: the new tick {mishap.after.isoformat()} has"
+            f" passed, and the old tick {mishap.before.isoformat()} will not run"
+        )
+        if not row.disabled_by_environment and not switches.off_since(name, row.flag):
             tick = mishap.after.astimezone(UTC)
             schedule, zone = declared["schedule"], declared["timezone"]
             gaps.append(Gap(name, tick, tick - INSTANT, GapReason.RESCHEDULED, schedule, zone, row.fence))
     insert_gaps(database, connection, gaps)
-    connection.execute(update(job).where(this_job).values(**changes, since=max(moment, row.since)))
+    connection.execute(update(job).where(this_job).values(values))
     return warnings
 
 
@@ -237,13 +250,21 @@ def _mishap(row: JobRow, declared: Declaration, moment: datetime) -> Mishap | No
     return next_mishap(old, new, moment.timestamp())
 
 
-def _has_happened(mishap: Mishap, row: JobRow, moment: datetime) -> bool:
+def _has_started(connection: Connection, name: str, tick: datetime) -> bool:
+    """However it ended: a run that failed may have paid."""
+    return connection.execute(select(run.c.fence).filter_by(job=name, tick=tick)).first() is not None
+
+
+def _next_tick(declared: Declaration, moment: datetime) -> datetime:
+    zone = load_zone(declared["timezone"])
+    tick = parse(declared["schedule"]).next_tick(moment.timestamp() - declared["spread"], zone)
+    assert tick  # a schedule that never fires doubles nothing
+    return datetime.fromtimestamp(tick, zone)
+
+
+def _has_lost_a_tick(mishap: Mishap, row: JobRow, moment: datetime) -> bool:
     """A job that is younger than the new tick, and has never run, still loses the old tick that it waited for."""
-    if mishap.after > moment:
-        return False
-    if mishap.doubles:
-        return row.since <= mishap.after and row.last_tick is not None and row.last_tick >= mishap.after
-    return row.since <= mishap.after or row.last_tick is None
+    return mishap.after <= moment and (row.since <= mishap.after or row.last_tick is None)
 
 
 def _rescheduling(row: JobRow, declared: Declaration) -> str:
@@ -252,20 +273,12 @@ def _rescheduling(row: JobRow, declared: Declaration) -> str:
     )
 
 
-def _ticks_of(mishap: Mishap) -> str:
-    first, second = mishap.after.isoformat(), mishap.before.isoformat()
-    if mishap.doubles:
-        return f"the old tick {first} has run, and the new tick {second} will"
-    return f"the new tick {first} has passed, and the old tick {second} will not run"
-
-
 def _waiting_warning(row: JobRow, declared: Declaration, moment: datetime) -> str:
     warning = f"{_rescheduling(row, declared)} once the processes with the old schedule have gone"
     mishap = _mishap(row, declared, moment)
     if mishap:
-        warning += (
-            f". If that is between {mishap.after.isoformat()} and {mishap.before.isoformat()}, it {mishap.effect}"
-        )
+        effect = mishap.effect_on_cronctl
+        warning += f". If that is between {mishap.after.isoformat()} and {mishap.before.isoformat()}, it {effect}"
     return warning
 
 

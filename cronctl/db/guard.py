@@ -1,6 +1,5 @@
 """Checking and locking a lease in one statement, on a connection of the application's."""
 
-from math import ceil
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, text, update
@@ -24,10 +23,6 @@ FOR_SQLITE = (
 ABORT = "DO $$ BEGIN RAISE EXCEPTION 'cronctl: the lease is lost'; END $$"
 
 
-def guard_parameters(job: str, owner: str, idle_seconds: float) -> dict[str, str]:
-    return {"job": job, "holder": owner, "idle": str(ceil(idle_seconds * 1000))}
-
-
 def guard_lease(connection: Connection, parameters: dict[str, str]) -> bool:
     """Whether the lease is live. If so, it is locked until the transaction ends."""
     if connection.dialect.name == "sqlite":
@@ -35,9 +30,10 @@ def guard_lease(connection: Connection, parameters: dict[str, str]) -> bool:
     return connection.execute(FOR_SQLALCHEMY, parameters).first() is not None
 
 
-def extend_lease(connection: Connection, job: str, owner: str, ttl: float) -> None:
-    """Even an expired one, so only for a transaction that has kept every other writer out since it saw it live."""
-    connection.execute(update(lease).where(lease.c.name == job, lease.c.owner == owner).values(expires=now_plus(ttl)))
+def extend_leases(connection: Connection, owner_prefix: str, locked_for: float, ttl: float) -> None:
+    """Even expired ones, so only for a transaction that has kept every other writer out for that many seconds."""
+    was_live = lease.c.owner.startswith(owner_prefix) & (lease.c.expires > now_plus(-locked_for))
+    connection.execute(update(lease).where(was_live).values(expires=now_plus(ttl)))
 
 
 def is_in_transaction(connection: Connection) -> bool:

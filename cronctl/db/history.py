@@ -21,6 +21,7 @@ REASONS = {
     GapReason.MISSED: "no process started it in time",
     GapReason.DISABLED: "switched off",
     GapReason.HELD: "its lease was held",
+    GapReason.DOUBLED: "its period had run under the old schedule",
     GapReason.ENVIRONMENT: "switched off by the environment",
     GapReason.RESCHEDULED: "its schedule was changed",
     GapReason.UNDEPLOYED: "the running release did not have it",

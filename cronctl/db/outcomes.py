@@ -12,11 +12,12 @@ class ProcessKind(StrEnum):
 
 
 class ClaimVerdict(StrEnum):
-    """The database's answer to a claim. The first four use the tick up, and are stored with it."""
+    """The database's answer to a claim. The first five use the tick up."""
 
     STARTED = "started"
     DISABLED = "disabled"  # skipped for a kill switch
     HELD = "held"  # skipped, as an earlier run is still going
+    DOUBLED = "doubled"  # skipped, as its period has had its run under the schedule before
     MISSED = "missed"  # too old to be caught up
     TAKEN = "taken"  # another claim has used this tick, or a later one
     PAST = "past"  # it was due before the job was declared, rescheduled or enabled again
@@ -26,13 +27,18 @@ class ClaimVerdict(StrEnum):
     BUSY = "busy"  # the job's row or its lease is locked, or another tick is being made up: ask again
     UNREGISTERED = "unregistered"  # the job has no row
 
+    @property
+    def is_skip(self) -> bool:
+        return self in (ClaimVerdict.DISABLED, ClaimVerdict.HELD, ClaimVerdict.DOUBLED)
+
 
 class GapReason(StrEnum):
-    """Why a stretch of ticks did not run. The first three are the verdicts of those names."""
+    """Why a stretch of ticks did not run. The first four are the verdicts of those names."""
 
     MISSED = "missed"
     DISABLED = "disabled"
     HELD = "held"
+    DOUBLED = "doubled"
     ENVIRONMENT = "environment"  # switched off by the variable that lists disabled flags
     RESCHEDULED = "rescheduled"  # a change of schedule left its period without a run
     UNDEPLOYED = "undeployed"  # the release that was running did not have the job

@@ -85,13 +85,14 @@ job = Table(
     Column("disabled_by_environment", Boolean, nullable=False),  # in the process that registered it last
     Column("since", Timestamp, nullable=False),  # ticks that were due before this never run
     Column("last_tick", Timestamp),  # started or skipped
-    Column("last_verdict", Text),
+    Column("last_verdict", Text),  # only 0.1.0 writes it
     Column("fence", BigInteger, nullable=False),  # that of its latest run
     Column("owner", Text),  # that run's lease owner, until it has ended
     Column("last_outcome", Text),
     Column("last_finished", Timestamp),
     Column("failures", BigInteger, nullable=False),  # in a row
     Column("dismissed", Timestamp),  # a person has dealt with what failed or was missed before this
+    Column("doubled_tick", Timestamp),  # to be skipped: its period has had its run under the schedule before
 )
 
 MAY_RETRY = text("retry_delay IS NOT NULL")

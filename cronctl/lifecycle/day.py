@@ -1,6 +1,5 @@
 """One day of one tenant: what a tick and a replay both do, in a transaction that holds the tenant's lock."""
 
-import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from cronctl.lifecycle.tenant import AsyncTenant, DayWork, PassFailure, Tenant
 from cronctl.runtime.awaiting import WaitingThread
 from cronctl.runtime.commit_hooks import Effect, commit_hooks
 from cronctl.runtime.dry_run import watch
-from cronctl.runtime.loaded_job import is_async_function
+from cronctl.runtime.loaded_job import is_async_function, refuse_coroutine
 from cronctl.runtime.transaction import AsyncConnection
 
 OWN_TRANSACTION = "A daily pass must not commit or roll back tenant.db. cronctl does that, together with the stamp."
@@ -83,10 +82,7 @@ def call_pass(
                 function(AsyncTenant(id, zone, today, work, AsyncConnection(thread, connection), tenant), day)
             )
         else:
-            result = function(tenant, day)
-            if inspect.iscoroutine(result):
-                result.close()
-                raise CronctlError("The pass returned a coroutine, so nothing ran. Declare it with `async def`.")
+            refuse_coroutine(function(tenant, day))
     work.has_ended = True
     work.effects = work.hooks.take()
     return work

@@ -166,7 +166,7 @@ class Replay:
         from cronctl.runtime.dry_run.guards import uncommittable
 
         transactions = application_transactions(database)
-        watch.package = self.daily_pass.function.__module__.partition(".")[0]
+        watch.module = self.daily_pass.function.__module__
         with watch.enforcing():
             for tenant in self.tenants:
                 self.daily_pass.tenants.yield_to_writers()

@@ -17,7 +17,6 @@ from cronctl.runtime.log import log
 from cronctl.runtime.orm import application_transactions
 from cronctl.runtime.run import Run
 from cronctl.runtime.run_state import LeaseLost
-from cronctl.runtime.transaction import outlasting_the_lease
 
 MAX_BACKLOG_DAYS = 366  # an older stamp is more likely a placeholder, such as 1970-01-01, than an outage
 TOO_FAR_BEHIND = "A tick makes up a year at most: replay the days, or set the stamp to NULL to begin with today."
@@ -84,7 +83,7 @@ class PassTick:
 
     def _run_day(self, tenant_id: Any, day: date) -> None:
         self.daily_pass.tenants.yield_to_writers()
-        with self.run.transaction() as connection, outlasting_the_lease(self.run.state, connection):
+        with self.run.transaction() as connection:
             typed_id, position = self.daily_pass.lock_tenant(connection, tenant_id, self.run.tick)
             if position.has_run(day) or day > position.today:
                 return

@@ -21,7 +21,7 @@ application_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("app
 @cache
 def background_loop() -> asyncio.AbstractEventLoop:
     """For a process that has none of its own, such as a replay."""
-    loop = asyncio.new_event_loop()
+    loop = asyncio.SelectorEventLoop()  # never uvloop, whose sockets a dry run cannot watch
     Thread(target=loop.run_forever, name="cronctl-loop", daemon=True).start()
     return loop
 

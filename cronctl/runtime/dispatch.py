@@ -113,7 +113,7 @@ class LeasedJobDispatcher(LoopTask):
         self.backlog.remove(tick)
         if verdict is ClaimVerdict.OTHER_SCHEDULE:
             self._handover.check_soon()
-        if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD):
+        if verdict.is_skip:
             self._engine.observers.notify(lambda observer: observer.skipped(tick.job, verdict))
         lost_race = (
             verdict in (ClaimVerdict.TAKEN, ClaimVerdict.HELD) and tick.can_start and tick.due > self.backlog.started_at

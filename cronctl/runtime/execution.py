@@ -1,7 +1,6 @@
 """Calling a job, telling it to stop, and judging how it ended."""
 
 import asyncio
-import inspect
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,12 +10,13 @@ from threading import Lock
 from time import sleep
 
 from cronctl.db.outcomes import Outcome, ProcessKind
+from cronctl.runtime.loaded_job import refuse_coroutine
 from cronctl.runtime.log import describe_error, log
 from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.orm import recycled_connections
 from cronctl.runtime.run import Run
 from cronctl.runtime.run_state import LeaseLost, RunState
-from cronctl.runtime.thread_calls import Calls, thread_calls
+from cronctl.runtime.thread_calls import ThreadWork, thread_work
 
 SHUT_DOWN = "its process has shut down"
 SUPERSEDED = "its process was not free to start it before the job's next tick"
@@ -51,35 +51,30 @@ class Execution:
         self._events: tuple[RunEvent, ...] = ()
 
     def call(self) -> None:
-        calls: Calls | None = None
-        if self.job.declaration.timeout:
-            calls = set()
-            thread_calls.set(calls)
+        work = ThreadWork(self.job.module)
+        thread_work.set(work)
         try:
             self._begin()
             with self._observers.around(self.run), recycled_connections(is_async=False):
-                result = self.job.call(self.run)
-                if inspect.iscoroutine(result):
-                    result.close()
-                    raise TypeError("The job returned a coroutine, so nothing ran. Declare it with `async def`.")
+                refuse_coroutine(self.job.call(self.run))
         except BaseException as error:
-            self._end_sync(calls, error)
+            self._end_sync(work, error)
         else:
-            self._end_sync(calls, None)
+            self._end_sync(work, None)
 
-    def _end_sync(self, calls: Calls | None, error: BaseException | None) -> None:
+    def _end_sync(self, work: ThreadWork, error: BaseException | None) -> None:
         judgement = None
-        if calls and self.run.overrun:
+        if work and self.run.overrun:
             judgement = self._judge(error)
-            self._stop_threads(calls)
-            while calls and RunEvent.ENDED not in self._events:  # a shutdown may abandon it
+            self._stop_threads(work)
+            while work and RunEvent.ENDED not in self._events:  # a shutdown may abandon it
                 sleep(THREAD_POLL_SECONDS)
         self._end(error, judgement)
 
     async def await_call(self) -> None:
         self._task = asyncio.current_task()
-        calls: Calls = set()
-        thread_calls.set(calls)
+        work = ThreadWork(self.job.module)
+        thread_work.set(work)
         error = None
         try:
             self._begin()
@@ -90,29 +85,31 @@ class Execution:
             raise
         except BaseException as failure:
             error = failure
-        if calls and (error is not None or self.run.overrun or self.run.lost):
-            await self._end_after_threads(calls, error)
+        if work and (error is not None or self.run.overrun or self.run.lost):
+            await self._end_after_threads(work, error)
         else:
             self._end(error)
 
-    async def _end_after_threads(self, calls: Calls, error: BaseException | None) -> None:
+    async def _end_after_threads(self, work: ThreadWork, error: BaseException | None) -> None:
         judgement = self._judge(error)
+        if not (self.run.overrun or self.run.lost):
+            work.threads = []  # it was not cut off, so they may be meant to stay
         is_exiting = self.state.process.exits_after_run and isinstance(error, asyncio.CancelledError)
-        if is_exiting and any(call.running() for call in calls.copy()):
+        if is_exiting and work.running:
             self.state.may_still_work = True
-            calls = set()
-        self._stop_threads(calls)
-        while calls and RunEvent.ENDED not in self._events:  # a shutdown may abandon it
+            work = ThreadWork(self.job.module)
+        self._stop_threads(work)
+        while work and RunEvent.ENDED not in self._events:  # a shutdown may abandon it
             with suppress(asyncio.CancelledError):
                 await asyncio.sleep(THREAD_POLL_SECONDS)
         self._end(error, judgement)
 
-    def _stop_threads(self, calls: Calls) -> None:
+    def _stop_threads(self, work: ThreadWork) -> None:
         """They are told to stop, and the lease is renewed until they have."""
         if not self.state.stop_reason and self._record_once(RunEvent.LOST):
             self.state.keeps_lease = True
             self.state.stop(HAS_ENDED)
-        running = sum(call.running() for call in calls.copy())
+        running = work.running
         if running:
             self._log(logging.WARNING, f"left {running} call(s) running on threads, and does not end before they do")
 
@@ -132,7 +129,7 @@ class Execution:
         elif self.state.stop_reason:
             lease_deadline = now
         else:
-            lease_deadline = self.state.trusted_until
+            lease_deadline = self.state.trust_ends
         timeout = self.job.declaration.timeout
         if not timeout or RunEvent.OVERRUN in self._events:
             return lease_deadline

@@ -24,7 +24,6 @@ class Guard:
 
     def __init__(self, state: RunState) -> None:
         self._state = state
-        self._parameters = sql.guard_parameters(state.job.name, state.owner or "", state.process.job_timeouts.idle)
 
     def __call__(self, target: Any) -> Awaitable[None] | None:
         if _is_instance(target, "sqlalchemy.orm", "scoped_session"):
@@ -76,7 +75,8 @@ class Guard:
         try:
             with self._checking():
                 if self._state.owner:
-                    self._judge(sql.guard_lease(connection, self._parameters), sql.is_in_transaction(connection))
+                    is_held = sql.guard_lease(connection, self._state.guard_parameters)
+                    self._judge(is_held, sql.is_in_transaction(connection))
         except LeaseLost:
             connection.invalidate()
             raise
@@ -85,7 +85,7 @@ class Guard:
         try:
             with self._checking():
                 if self._state.owner:
-                    self._judge_cursor(connection.execute(sql.FOR_PSYCOPG, self._parameters))
+                    self._judge_cursor(connection.execute(sql.FOR_PSYCOPG, self._state.guard_parameters))
         except LeaseLost:
             with suppress(connection.Error):
                 connection.execute(sql.ABORT)
@@ -96,7 +96,7 @@ class Guard:
         try:
             with self._checking():
                 if self._state.owner:
-                    self._judge_cursor(await connection.execute(sql.FOR_PSYCOPG, self._parameters))
+                    self._judge_cursor(await connection.execute(sql.FOR_PSYCOPG, self._state.guard_parameters))
         except LeaseLost:
             with suppress(connection.Error):
                 await connection.execute(sql.ABORT)

@@ -12,7 +12,7 @@ from cronctl.runtime.awaiting import application_loop
 from cronctl.runtime.execution import Execution
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.process import SchedulerProcess
-from cronctl.runtime.thread_calls import track_thread_calls
+from cronctl.runtime.thread_calls import track_thread_work
 
 
 class JobThreadPool:
@@ -54,7 +54,7 @@ class Lanes:
         self._context = copy_context()
         self._context.run(application_loop.set, loop)
         if any(job.is_async or job.declaration.timeout for job in process.jobs):
-            track_thread_calls()
+            track_thread_work()
         self._threads = JobThreadPool()
         self._lock = Lock()
         self.room = dict(process.capacities)

@@ -64,6 +64,10 @@ class LoadedJob:
         except CronctlError as error:
             raise CronctlError(f"Job {declaration.name}: {error}") from None
 
+    @property
+    def module(self) -> str:
+        return getattr(self.function, "__module__", None) or "__main__"
+
     def retry_delay(self, attempt: int) -> float | None:
         """The wait after this attempt has failed. None after the last."""
         if attempt > self.declaration.retries:
@@ -110,6 +114,13 @@ def _parse_schedule(declaration: JobDeclaration) -> Schedule | None:
 
 def is_async_function(function: Callable[..., Any]) -> bool:
     return _is_kind(inspect.iscoroutinefunction, function)
+
+
+def refuse_coroutine(result: object) -> None:
+    """For what a function that is not async has returned."""
+    if inspect.iscoroutine(result):
+        result.close()
+        raise TypeError("The job returned a coroutine, so nothing ran. Declare it with `async def`.")
 
 
 def _is_kind(kind: Callable[[object], bool], function: Callable[..., Any]) -> bool:

@@ -46,7 +46,7 @@ class Observer:
     def finished(self, run: Run, result: RunResult) -> None: ...
 
     def skipped(self, job: LoadedJob, verdict: ClaimVerdict) -> None:
-        """This process used a tick up without a run: `disabled` or `held`."""
+        """This process used a tick up without a run, for a verdict that `is_skip`."""
 
     def lease_failed(self, error: Exception) -> None: ...
 

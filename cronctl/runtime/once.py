@@ -145,9 +145,9 @@ def claim_out_of_turn(
 
 
 def raise_if_skipped(engine: RunEngine, job: LoadedJob, verdict: ClaimVerdict) -> None:
-    if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD):
+    if verdict.is_skip:
         engine.observers.notify(lambda observer: observer.skipped(job, verdict))
-    if verdict in (ClaimVerdict.DISABLED, ClaimVerdict.HELD, ClaimVerdict.TAKEN, ClaimVerdict.FORGOTTEN):
+    if verdict.is_skip or verdict in (ClaimVerdict.TAKEN, ClaimVerdict.FORGOTTEN):
         raise Skipped(job.name, verdict)
 
 

@@ -18,6 +18,7 @@ from cronctl.db.registry import ProcessRecord, register
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
+from cronctl.runtime.write_lock import WriteLock
 from cronctl.version import __version__
 
 
@@ -47,12 +48,13 @@ class SchedulerProcess:
     id: str = field(default_factory=lambda: str(uuid4()))
     stopping: bool = False
     exits_after_run: bool = False  # which ends any thread that a cancelled run has left
+    write_lock: WriteLock = field(default_factory=WriteLock)  # on SQLite
 
     def __post_init__(self) -> None:
         flags_off = disabled_flags(self.config)
         flagged = [job for job in self.jobs if job.declaration.flag]
         self.disabled = {job.name for job in flagged if "*" in flags_off or job.declaration.flag in flags_off}
-        self._owner_prefix = f"{self.role}:{self.id}:{str(uuid4())[:-12]}"
+        self.owner_prefix = f"{self.role}:{self.id}:{str(uuid4())[:-12]}"
         self._owner_numbers = count()
         self.connections = {lane: Semaphore(self.config.scheduler.connections) for lane in self.capacities}
         # A healthy lease never has less than `slack` left. A run is told to stop with a quarter of that to go, and a
@@ -63,7 +65,7 @@ class SchedulerProcess:
 
     def new_owner(self) -> str:
         """Its last part has the form of a UUID, and is counted, since asking the system for random bytes is slow."""
-        return f"{self._owner_prefix}{next(self._owner_numbers):012x}"
+        return f"{self.owner_prefix}{next(self._owner_numbers):012x}"
 
     def register(self) -> None:
         record = ProcessRecord(
@@ -99,5 +101,5 @@ class SchedulerProcess:
             spread=job.spread,
             timeout=job.declaration.timeout,
             disabled_by_environment=job.name in self.disabled,
-            module=getattr(job.function, "__module__", None) or "__main__",
+            module=job.module,
         )

@@ -1,7 +1,7 @@
 """What the scheduler knows about a run. The job sees it through `Run`."""
 
 from dataclasses import dataclass, field
-from math import inf
+from math import ceil, inf
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -51,9 +51,19 @@ class RunState:
         if not self.stop_reason:
             self.stop_reason = reason
 
+    @property
+    def trust_ends(self) -> float:
+        return self.process.write_lock.trust_ends(self.trusted_until)
+
+    @property
+    def guard_parameters(self) -> dict[str, str]:
+        """For the statements of cronctl.db.guard."""
+        idle_milliseconds = ceil(self.process.job_timeouts.idle * 1000)
+        return {"job": self.job.name, "holder": self.owner or "", "idle": str(idle_milliseconds)}
+
     def lost_reason(self) -> str | None:
         """Reads the clock itself, so that a process which wakes from a freeze knows at once."""
-        if not self.stop_reason and self.process.clock.monotonic() >= self.trusted_until:
+        if not self.stop_reason and self.process.clock.monotonic() >= self.trust_ends:
             self.stop_reason = LEASE_UNCONFIRMED
         return self.stop_reason
 

@@ -1,6 +1,7 @@
-"""The calls that a run hands to thread pools. A cancel does not stop them, so its lease must outlast them.
+"""The work that a run hands to other threads. A cancel does not stop it, so the lease must outlast it.
 
-It is calls that are followed, and not threads: an idle worker, or a library's own thread, may live for ever.
+Of a pool it is calls that are followed, and of bare threads those that the application's own code starts:
+an idle worker, or a library's own thread, may live for ever.
 """
 
 import sys
@@ -9,17 +10,41 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import Context, ContextVar
 from functools import cache, partial, wraps
 from importlib import import_module
+from threading import Thread
 from typing import Any
 
-Calls = set[Future[Any]]
-
-# Those of the current run that have not ended.
-thread_calls: ContextVar[Calls | None] = ContextVar("thread_calls", default=None)
+from cronctl.runtime.application_code import is_application_code
 
 
-def track_thread_calls() -> None:
-    """Neither kind of pool has a hook for this. Outside a run, both behave as before."""
+class ThreadWork:
+    """What one run has left to other threads."""
+
+    __slots__ = ("calls", "module", "threads")
+
+    def __init__(self, module: str) -> None:
+        self.module = module  # the job's
+        self.calls: set[Future[Any]] = set()  # those that have not ended
+        self.threads: list[Thread] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.calls) or any(map(Thread.is_alive, self.threads))
+
+    @property
+    def running(self) -> int:
+        return sum(call.running() for call in self.calls.copy()) + sum(map(Thread.is_alive, self.threads))
+
+    def add_call(self, call: Future[Any]) -> None:
+        self.calls.add(call)
+        call.add_done_callback(self.calls.discard)
+
+
+thread_work: ContextVar[ThreadWork | None] = ContextVar("thread_work", default=None)
+
+
+def track_thread_work() -> None:
+    """Neither threads nor pools have a hook for this. Outside a run, all behave as before."""
     _track_executors()
+    _track_threads()
     if "anyio" in sys.modules:
         _track_anyio()
 
@@ -37,12 +62,26 @@ def _track_executors() -> None:
     @wraps(original)
     def submit(*args: Any, **kwargs: Any) -> Future[Any]:
         call: Future[Any] = original(*args, **kwargs)
-        calls = thread_calls.get()
-        if calls is not None:
-            _add(calls, call)
+        work = thread_work.get()
+        if work is not None:
+            work.add_call(call)
         return call
 
     ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
+
+
+@cache
+def _track_threads() -> None:
+    original = Thread.start
+
+    @wraps(original)
+    def start(thread: Thread) -> None:
+        original(thread)
+        work = thread_work.get()
+        if work is not None and is_application_code(sys._getframe(1), work.module):
+            work.threads = [*filter(Thread.is_alive, work.threads), thread]
+
+    Thread.start = start  # type: ignore[method-assign, assignment]
 
 
 @cache
@@ -53,22 +92,17 @@ def _track_anyio() -> None:
 
     @wraps(original)
     async def run_sync(func: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        calls = thread_calls.get()
-        if calls is None:
+        work = thread_work.get()
+        if work is None:
             return await original(func, *args, **options)
         call: Future[None] = Future()
-        _add(calls, call)
+        work.add_call(call)
         try:
             return await original(partial(_tracked, call, func), *args, **options)
         finally:
             call.cancel()  # does nothing once it has begun
 
     to_thread.run_sync = run_sync
-
-
-def _add(calls: Calls, call: Future[Any]) -> None:
-    calls.add(call)
-    call.add_done_callback(calls.discard)
 
 
 def _tracked(call: Future[None], function: Callable[..., Any], *args: Any) -> Any:

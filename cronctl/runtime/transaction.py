@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
-from math import inf
 from threading import local
 from time import monotonic, sleep
 from types import TracebackType
@@ -13,8 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Executable, event
 
-from cronctl.db.claims.contract import pin_lease
-from cronctl.db.guard import extend_lease
+from cronctl.db.guard import extend_leases, guard_lease
 from cronctl.db.lending import LentDriver
 from cronctl.runtime.orm import application_transactions, async_orm_on, close_orm_connections, in_orm_transaction
 from cronctl.runtime.run_state import LEASE_GONE, RunState
@@ -118,34 +116,6 @@ class AsyncConnection:
             wait(self._calls, timeout=0.25)
 
 
-def _require_lease(state: RunState, connection: Connection) -> None:
-    """Raises LeaseLost, or else locks the run's lease until this connection's transaction ends."""
-    state.check()
-    if state.owner and not pin_lease(connection, state.job.name, state.owner):
-        state.stop_reason = LEASE_GONE
-        state.check()
-
-
-@contextmanager
-def outlasting_the_lease(state: RunState, connection: Connection) -> Iterator[None]:
-    """While a fenced transaction has SQLite's write lock, nobody can renew the lease, and nobody can take it."""
-    process = state.process
-    if not (process.database.is_sqlite and state.owner):
-        yield
-        return
-    _require_lease(state, connection)
-    began = process.clock.monotonic()
-    trusted_until, state.trusted_until = state.trusted_until, inf
-    try:
-        yield
-        ended = process.clock.monotonic()
-        if ended - began > process.config.lease.renew / 2:
-            extend_lease(connection, state.job.name, state.owner, process.config.lease.ttl)
-            trusted_until = ended + process.trust_seconds
-    finally:
-        state.trusted_until = trusted_until
-
-
 class FencedTransaction:
     def __init__(self, state: RunState) -> None:
         self._state = state
@@ -192,10 +162,13 @@ class FencedTransaction:
             sleep(0.01)  # commits that overlap without a break would keep the lease pinned until it ran out
         self._state.check()
         transactions = application_transactions(process.database)
-        with self._connection_slot(), transactions.transaction(process.job_timeouts, translate=False) as connection:
-            began = monotonic()
-            with self._checked_at_commit(connection, is_savepoint=is_savepoint):
-                yield connection
+        try:
+            with self._connection_slot(), transactions.transaction(process.job_timeouts, translate=False) as connection:
+                began = monotonic()
+                with self._checked_at_commit(connection, is_savepoint=is_savepoint):
+                    yield connection
+        finally:
+            process.write_lock.release(self)  # a connection that was closed or invalidated tells of no rollback
         if process.database.is_sqlite and not is_savepoint:
             sleep(min((monotonic() - began) * SQLITE_PAUSE_SHARE, SQLITE_MAX_PAUSE_SECONDS))
 
@@ -205,6 +178,10 @@ class FencedTransaction:
         if is_savepoint and _this_thread.is_fenced:
             yield
             return
+        process = self._state.process
+        if process.database.is_sqlite and not is_savepoint:
+            process.write_lock.take(self, process.clock.monotonic())
+            event.listen(connection, "rollback", lambda _: process.write_lock.release(self))
         event.listen(connection, "commit", self._before_commit)  # also meets a commit() by the job itself
         _this_thread.is_fenced = True
         try:
@@ -213,12 +190,31 @@ class FencedTransaction:
             _this_thread.is_fenced = False
 
     def _before_commit(self, connection: Connection) -> None:
-        """The lease is pinned only from here to the commit, so a long transaction does not hold up its renewal."""
+        """The lease is locked only from here to the commit, so a long transaction does not hold up its renewal."""
+        state = self._state
         try:
-            _require_lease(self._state, connection)
+            state.check()
+            trusted_until = self._extend_leases(connection)
+            if state.owner and not guard_lease(connection, state.guard_parameters):
+                state.stop(LEASE_GONE)
+                state.check()
+            if trusted_until:
+                state.process.write_lock.note_extension(trusted_until)
         except BaseException:
             connection.invalidate()  # SQLAlchemy takes a failed commit for an ended transaction, and would pool it
             raise
+        finally:
+            state.process.write_lock.release(self)
+
+    def _extend_leases(self, connection: Connection) -> float | None:
+        """After a long time with SQLite's write lock. Returns until when they can be trusted."""
+        process = self._state.process
+        now = process.clock.monotonic()
+        locked_for = now - process.write_lock.taken_at
+        if not process.write_lock.is_held_by(self) or locked_for <= process.config.lease.renew / 2:
+            return None
+        extend_leases(connection, process.owner_prefix, locked_for, process.config.lease.ttl)
+        return now + process.trust_seconds
 
     @contextmanager
     def _connection_slot(self) -> Iterator[None]:

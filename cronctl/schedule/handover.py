@@ -48,6 +48,12 @@ class Mishap(NamedTuple):
             return f"runs once more than usual that {self.unit}"
         return f"loses a run that {self.unit}"
 
+    @property
+    def effect_on_cronctl(self) -> str:
+        if self.doubles:
+            return f"skips its first new tick, since that {self.unit} has had its run"
+        return self.effect
+
 
 def next_mishap(old: ZonedSchedule, new: ZonedSchedule, now: float) -> Mishap | None:
     """The first that is not over yet, in this period or the next."""

@@ -63,6 +63,7 @@ def add_owed_effects() -> None:
 
 def add_tick_records() -> None:
     op.add_column("cronctl_job", sa.Column("dismissed", TIMESTAMP))
+    op.add_column("cronctl_job", sa.Column("doubled_tick", TIMESTAMP))
     op.add_column("cronctl_run", sa.Column("attempt", sa.Integer, nullable=False, server_default="1"))
     op.add_column("cronctl_run", sa.Column("retry_delay", sa.Float))
     op.add_column("cronctl_run", sa.Column("requested_by", sa.Text))

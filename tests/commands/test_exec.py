@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.cli import COMMAND
 from tests.support.databases import set_clock, sql
-from tests.support.operating import GO, NOON, eventually, hold
+from tests.support.operating import GO, NOON, SETTING, eventually, hold, store_list
 from tests.support.proxy import Proxy
 
 # A shell and its background helper, which note their ids and stay.
@@ -380,3 +380,14 @@ def test_a_command_survives_an_outage_that_begins_just_before_a_schedulers_renew
         time.sleep(2.2)
         line.down = False
         assert (ended(process, "\n")[0], outcomes(postgres)) == (0, ["succeeded"])
+
+
+def test_a_tick_that_the_applications_list_stops_is_recorded_as_skipped(start, database, write, operate):
+    write({"cronctl.yaml": SETTING})
+    sql(database, "CREATE TABLE setting (created text, updated text, key text, value text)")
+    store_list(database, '["Backup"]')
+    tick = datetime.now(UTC).replace(microsecond=0)
+    call = (database, "echo ran", "--flag", "Backup", "--schedule", daily_at(tick))
+    assert_skipped(start(*call), "Backup is off")
+    runs = operate(database, "history", "backup", "--format", "json").json["runs"]
+    assert [(run["outcome"], run["reason"], run["ticks"]) for run in runs] == [("skipped", "disabled", 1)]

@@ -43,7 +43,7 @@ def test_the_flag_that_holds_stops_both_releases(rig, ops):
 def test_while_releases_disagree_on_a_schedule_the_older_holds(rig, ops, caplog):
     old, new = Probe("0 0 12 2 * *"), Probe("10 0 12 2 * *")
     rig.worker(old), rig.worker(new)
-    assert "it runs once more than usual that month" in caplog.text
+    assert "it skips its first new tick" in caplog.text
     rig.at(0, 10, 20)
     assert (old.ticks, new.ticks, ops.findings()) == ([0], [], ["releases-disagree"])
 
@@ -81,12 +81,29 @@ def test_a_change_that_skips_a_month_is_an_error_until_it_is_made_up(rig, ops, c
     assert (payout.ticks, ops.history(), ops.findings()) == ([0], [(0, "succeeded")], [])
 
 
-def test_a_change_that_doubles_a_month_is_logged(rig, caplog):
+@pytest.mark.parametrize("rolled_back", [False, True])
+def test_a_change_that_would_double_a_month_skips_its_first_tick(rig, ops, caplog, rolled_back):
     worker = rig.worker(Probe(MONTHLY))
     rig.at(0, 3 * HOUR)
     worker.stop()
-    rig.worker(Probe("0 18 2 * *"))
-    assert "and so runs once more than usual that month" in caplog.text
+    if rolled_back:
+        rig.worker(Probe("0 18 2 * *")).stop()
+        rig.worker(Probe(MONTHLY)).stop()
+    rig.worker(payout := Probe("0 18 2 * *"))
+    assert "the new tick 2026-03-02T18:00:00+00:00 is skipped" in caplog.text
+    rig.at(6 * HOUR, 6 * HOUR + 30)
+    assert (ops.history(), ops.findings()) == ([(0, "succeeded"), (6 * HOUR, "skipped", 1, "doubled")], [])
+    assert ops.write("trigger", "payout", "--tick", "18:00").code == 0
+    rig.at(6 * HOUR + 60, 31 * 24 * HOUR + 6 * HOUR)
+    assert payout.ticks == [6 * HOUR, 31 * 24 * HOUR + 6 * HOUR]
+
+
+def test_a_later_tick_runs_where_the_old_one_was_missed(rig):
+    rig.worker(Probe(MONTHLY)).stop()
+    rig.set(3 * HOUR)
+    rig.worker(payout := Probe("0 18 2 * *"))
+    rig.at(6 * HOUR)
+    assert payout.ticks == [6 * HOUR]
 
 
 def test_a_harmless_change_is_not(rig, caplog):

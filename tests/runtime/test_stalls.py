@@ -6,6 +6,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from logging.handlers import QueueListener
+from queue import SimpleQueue
 from urllib.parse import urlsplit
 
 import anyio.to_thread
@@ -118,11 +120,18 @@ def test_a_lease_is_held_until_the_threads_of_a_run_have_ended(rig, ops, outcome
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-@pytest.mark.parametrize("way", ["starlette", "anyio", "asgiref", "own pool"])
+@pytest.mark.parametrize("way", ["starlette", "anyio", "asgiref", "own pool", "bare thread"])
 def test_a_lease_outlasts_a_call_on_any_pool_and_not_an_idle_worker_or_a_librarys_thread(rig, ops, way):
-    paying, paid, closed = threading.Event(), threading.Event(), threading.Event()
+    paying, paid = threading.Event(), threading.Event()
     pool = ThreadPoolExecutor(1)
+    listener = QueueListener(SimpleQueue())
+
+    async def on_bare_thread(call):
+        threading.Thread(target=call, daemon=True).start()
+        await asyncio.sleep(60)
+
     hand_over = {
+        "bare thread": on_bare_thread,
         "starlette": run_in_threadpool,
         "anyio": lambda call: anyio.to_thread.run_sync(call, abandon_on_cancel=True),
         "asgiref": lambda call: sync_to_async(call)(),
@@ -134,7 +143,7 @@ def test_a_lease_outlasts_a_call_on_any_pool_and_not_an_idle_worker_or_a_library
         paid.wait(60)
 
     async def body(run):
-        threading.Thread(target=closed.wait, args=(60,)).start()
+        listener.start()
         await hand_over[way](pay)
 
     payout = Probe(awaits=True, timeout=30, body=body)
@@ -147,7 +156,7 @@ def test_a_lease_outlasts_a_call_on_any_pool_and_not_an_idle_worker_or_a_library
     paid.set()
     rig.at(81)
     assert (rig.leases(), ops.history()) == ({}, [(0, "timed_out"), (60, "skipped", 1, "held")])
-    closed.set()
+    listener.stop()
 
 
 def test_a_sync_run_past_its_timeout_keeps_its_lease_for_what_it_left_on_a_pool(sqlite, tmp_path):

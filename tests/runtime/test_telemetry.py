@@ -230,6 +230,14 @@ def test_the_standard_variables_decide_what_is_exported(asked, caplog, variables
     assert warning in caplog.text if warning else not caplog.text
 
 
+@pytest.mark.parametrize("endpoint", ["http://bob:hunter2@127.0.0.1:99999", "bob:hunter2@127.0.0.1:99999"])
+def test_the_password_of_an_unusable_endpoint_reaches_no_handler(asked, caplog, endpoint):
+    provider = asked(EXPORTER_OTLP_TRACES_ENDPOINT=endpoint)["traces"]
+    provider.get_tracer("test").start_span("payout").end()
+    provider.force_flush()
+    assert ("***@127.0.0.1" in caplog.text, "hunter2" in caplog.text) == (True, False)
+
+
 def test_a_header_that_cannot_be_read_is_not_quoted(asked, caplog):
     assert asked(EXPORTER_OTLP_ENDPOINT="{}", EXPORTER_OTLP_HEADERS="Authorization: Bearer s3cr3t")
     assert ("OTEL_EXPORTER_OTLP_HEADERS" in caplog.text, "s3cr3t" in caplog.text) == (True, False)

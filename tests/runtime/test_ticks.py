@@ -102,7 +102,7 @@ def test_a_switch_holds_from_the_very_next_tick_and_claims_nothing(rig):
     rig.disable("Payout")
     rig.at(60)
     assert (payout.ticks, other.ticks, rig.outcomes()) == ([0], [0, 60], ["succeeded"])
-    assert rig.sql("SELECT last_verdict, fence FROM cronctl_job WHERE name = 'payout'") == [("disabled", 1)]
+    assert rig.sql("SELECT job, reason, fence FROM cronctl_gap") == [("payout", "disabled", 1)]
     assert ("skipped", "payout", "disabled") in worker.events.seen
     enable(rig, "Payout")
     rig.at(61, 120)
@@ -160,7 +160,7 @@ def test_a_tick_that_meets_a_run_is_skipped_and_never_caught_up(rig):
     first.stop()
     rig.worker(payout)
     assert payout.ticks == [0]
-    assert rig.sql("SELECT last_verdict FROM cronctl_job") == [("held",)]
+    assert rig.sql("SELECT reason FROM cronctl_gap") == [("held",)]
     rig.at(120)
     assert payout.ticks == [0, 120]
 

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
 
 import psycopg
@@ -12,7 +12,7 @@ from sqlalchemy import event, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from cronctl import LeaseLost, Scope
-from tests.support.rig import NOON, Probe, Rig, until
+from tests.support.rig import AT_NOON, NOON, Probe, Rig, until
 
 PAY = text("INSERT INTO paid VALUES (1)")
 
@@ -191,3 +191,20 @@ def test_a_lanes_runs_share_its_connections_and_one_run_may_nest(postgres_rig):
         assert paid(rig) == 2
     waiting.join()
     assert paid(rig) == 3
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("commits", [True, False])
+def test_on_sqlite_a_long_transaction_costs_no_run_of_its_process_its_lease_unless_it_fails(rig, commits):
+    rig.sql("CREATE TABLE paid (id int PRIMARY KEY)")
+    worker = rig.worker(payout := Probe(AT_NOON, blocks=True), other := Probe(AT_NOON, "other", blocks=True))
+    rig.at(0)
+    runs = [*payout.runs, *other.runs]
+    for ends in (100, 200):  # with no renewal between them
+        with suppress(ZeroDivisionError, LeaseLost), runs[0].transaction():
+            rig.set(ends)
+            worker.step(database_loop=False)
+            assert not any(run.lost for run in runs)
+            assert 1 / commits
+    rig.at(201, 230, 260)
+    assert [run.lost for run in runs] == [not commits] * 2

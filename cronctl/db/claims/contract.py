@@ -9,13 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 
 from cronctl.db.database import Database
 from cronctl.db.gaps import Gap
 from cronctl.db.outcomes import ClaimVerdict, Outcome
-from cronctl.db.tables import lease
-from cronctl.db.time import now
 
 LOST_RUN_ERROR = "Its lease passed to the next run before its process had said how it ended."
 
@@ -30,6 +28,7 @@ class ClaimRequest:
     can_start: bool = True  # false where this process still runs the job, and the tick only needs skipping
     previous: float | None = None  # the tick before. Up to that one, what no claim has used is recorded as missed
     is_late: bool = False  # too old to run, and only to be recorded
+    is_off: bool = False  # by a switch that cronctl's tables do not hold
     schedule: str | None = None  # with the zone: if given, the job's row must have the same
     timezone: str | None = None
     retry_delay: float | None = None  # if a failure of this run is to be retried
@@ -91,15 +90,3 @@ class Claims(ABC):
     @abstractmethod
     def finish(self, reports: Sequence[RunReport]) -> set[str]:
         """Records each run and releases its lease. Returns the owners that were busy. Safe to repeat."""
-
-
-PIN = (
-    select(lease.c.name)
-    .where(lease.c.name == bindparam("name"), lease.c.owner == bindparam("owner"), lease.c.expires > now())
-    .with_for_update(read=True)
-)
-
-
-def pin_lease(connection: Connection, name: str, owner: str) -> bool:
-    """Whether this owner's lease is live. If so, nobody can take it over or delete it until the transaction ends."""
-    return connection.execute(PIN, {"name": name, "owner": owner}).first() is not None

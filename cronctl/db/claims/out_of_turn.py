@@ -21,6 +21,7 @@ from cronctl.db.time import now_plus, read_now
 REFUSALS = {
     ClaimVerdict.DISABLED: "it is switched off. `cronctl switch list` shows by whom, and why",
     ClaimVerdict.HELD: "its lease is held, so another run may still be going. `cronctl lease list` shows by whom",
+    ClaimVerdict.DOUBLED: "its schedule was changed, and this period has had its run under the old one",
     ClaimVerdict.TAKEN: "this tick has been started or skipped already",
     ClaimVerdict.FORGOTTEN: "the records from the time of this tick have been deleted, so it may have run already",
     ClaimVerdict.PAST: "the job has been switched off or rescheduled since it was asked for",
@@ -152,5 +153,4 @@ def _use_tick(claims: Claims, connection: Connection, row: JobRow, tick: datetim
     if row.last_tick is None or tick > row.last_tick:
         passed_over = unclaimed(row, tick - INSTANT)
         insert_gaps(claims.database, connection, [gap for gap in passed_over if gap.stretch()])
-        used = {"last_tick": tick, "last_verdict": ClaimVerdict.STARTED}
-        connection.execute(update(job).filter_by(name=row.name).values(used))
+        connection.execute(update(job).filter_by(name=row.name).values(last_tick=tick))

@@ -16,14 +16,14 @@ from cronctl.db.gaps import CLAIM_SECONDS, Gap
 from cronctl.db.outcomes import FAILURES, SUCCESSES, ClaimVerdict
 
 # The tests against the statement's snapshot only ever say no. A start rests on the two that see the latest row:
-# the lock on the job, and the condition of the upsert.
+# the lock on the job, and the condition of the upsert. It is timed after that lock, so after any trigger that had it.
 CLAIM = """
 WITH requested AS (
     SELECT name, owner, flag, to_timestamp(tick) AS tick, to_timestamp(due) AS due, can_start, previous, is_late,
-        schedule, timezone, retry_delay
+        is_off, schedule, timezone, retry_delay
     FROM json_to_recordset(%(requests)s::json) AS (
         name text, owner text, flag text, tick float8, due float8, can_start boolean, previous float8, is_late boolean,
-        schedule text, timezone text, retry_delay float8
+        is_off boolean, schedule text, timezone text, retry_delay float8
     )
     ORDER BY name COLLATE "C"
 ), judged AS MATERIALIZED (
@@ -38,13 +38,14 @@ WITH requested AS (
             THEN 'other_schedule'
         WHEN due > statement_timestamp() THEN 'early'
         WHEN due < job.since THEN 'past'
-        WHEN (requested.name IN (SELECT name FROM cronctl_switch WHERE kind = 'job')
+        WHEN is_off OR (requested.name IN (SELECT name FROM cronctl_switch WHERE kind = 'job')
             OR requested.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag')
             OR job.flag IN (SELECT name FROM cronctl_switch WHERE kind = 'flag')
         ) AND (
             SELECT max(coalesce(ends_at, 'infinity')) FROM cronctl_switch AS switch
             WHERE (kind, switch.name) IN (('job', requested.name), ('flag', requested.flag), ('flag', job.flag))
         ) > due THEN 'disabled'
+        WHEN tick = job.doubled_tick THEN 'doubled'
         WHEN is_late THEN 'missed'
         WHEN tick IS NOT NULL AND due < statement_timestamp() - make_interval(secs => %(claim_seconds)s) AND (
             SELECT run.tick IS NULL AND started > due FROM cronctl_run AS run
@@ -63,7 +64,7 @@ WITH requested AS (
         SELECT name, last_tick, fence, owner FROM cronctl_job WHERE name = requested.name LIMIT 1
     ) seen ON true
     LEFT JOIN LATERAL (
-        SELECT last_tick, since, fence, owner, flag, schedule, timezone, spread FROM cronctl_job
+        SELECT last_tick, since, fence, owner, flag, schedule, timezone, spread, doubled_tick FROM cronctl_job
         WHERE name = requested.name AND (seen.last_tick >= tick) IS NOT TRUE
         FOR NO KEY UPDATE SKIP LOCKED
     ) job ON true
@@ -83,32 +84,32 @@ WITH requested AS (
 ), advanced AS (
     UPDATE cronctl_job AS job SET
         last_tick = coalesce(tick, last_tick),
-        last_verdict = CASE WHEN tick IS NULL THEN last_verdict ELSE verdict END,
         fence = CASE verdict WHEN 'started' THEN decided.fence ELSE job.fence END,
         owner = CASE verdict WHEN 'started' THEN decided.owner ELSE job.owner END,
         last_outcome = CASE WHEN verdict = 'started' AND vanished THEN 'lost' ELSE last_outcome END,
         failures = failures + (verdict = 'started' AND vanished)::int
-    FROM decided WHERE job.name = decided.name AND verdict IN ('started', 'disabled', 'held', 'missed')
+    FROM decided WHERE job.name = decided.name AND verdict IN ('started', 'disabled', 'held', 'doubled', 'missed')
 ), closed AS (
     UPDATE cronctl_run AS run SET outcome = 'lost', error = %(lost_error)s
     FROM decided WHERE verdict = 'started' AND vanished AND run.job = decided.name AND run.fence = decided.fence - 1
 ), recorded AS (
     INSERT INTO cronctl_run (job, fence, tick, process, started, outcome, retry_delay)
-    SELECT name, fence, tick, %(process)s, statement_timestamp(), 'running', retry_delay
+    SELECT name, fence, tick, %(process)s, clock_timestamp(), 'running', retry_delay
     FROM decided WHERE verdict = 'started'
 ), unrun AS MATERIALIZED (
     SELECT name, begins, tick, verdict, schedule, timezone, fence - 1 AS fence, CASE verdict
         WHEN 'missed' THEN tick
-        WHEN 'disabled' THEN least(tick, (
+        WHEN 'disabled' THEN least(tick, coalesce((
             SELECT min(disabled_at) FROM cronctl_switch AS switch
             WHERE (kind, switch.name) IN (('job', decided.name), ('flag', flag), ('flag', stored_flag))
                 AND coalesce(ends_at, 'infinity') > tick
-        ) - make_interval(secs => spread + %(claim_seconds)s))
+        ) - make_interval(secs => spread + %(claim_seconds)s), to_timestamp(previous)))
         ELSE to_timestamp(previous)
     END AS missed_until
     FROM decided
     WHERE tick IS NOT NULL AND schedule IS NOT NULL
-        AND (verdict IN ('disabled', 'held', 'missed') OR verdict = 'started' AND to_timestamp(previous) > begins)
+        AND (verdict IN ('disabled', 'held', 'doubled', 'missed')
+            OR verdict = 'started' AND to_timestamp(previous) > begins)
 ), gaps AS MATERIALIZED (
     SELECT name, missed_until AS ends, begins, 'missed' AS reason, schedule, timezone, fence
     FROM unrun WHERE missed_until > begins

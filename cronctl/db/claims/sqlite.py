@@ -19,11 +19,11 @@ from cronctl.db.outcomes import ClaimVerdict, GapReason, Outcome
 from cronctl.db.tables import job, lease, process, run
 from cronctl.db.time import now, read_now
 
-USES_TICK = (ClaimVerdict.STARTED, ClaimVerdict.DISABLED, ClaimVerdict.HELD, ClaimVerdict.MISSED)
+USES_TICK = (ClaimVerdict.STARTED, ClaimVerdict.DISABLED, ClaimVerdict.HELD, ClaimVerdict.DOUBLED, ClaimVerdict.MISSED)
 THIS_JOB = job.c.name == bindparam("key")
 THIS_RUN = (run.c.job == bindparam("key")) & (run.c.fence == bindparam("number"))
 STATE = select(
-    *job.c["name", "since", "last_tick", "fence", "owner", "flag", "schedule", "timezone", "spread"],
+    *job.c["name", "since", "last_tick", "fence", "owner", "flag", "schedule", "timezone", "spread", "doubled_tick"],
     select(lease.c.expires > now()).where(lease.c.name == job.c.name).scalar_subquery().label("held"),
     select(run.c.started)
     .filter_by(job=job.c.name, fence=job.c.fence, tick=None)
@@ -57,7 +57,8 @@ class SQLiteClaims(Claims):
         started = [(request, rows[request.name]) for request, verdict in judged if verdict is ClaimVerdict.STARTED]
         used = [(request, verdict) for request, verdict in judged if request.tick is not None and verdict in USES_TICK]
         gaps = [gap for request, verdict in used for gap in _gaps(request, verdict, rows[request.name], switches)]
-        _use_ticks(connection, used)
+        ticks = [{"key": request.name, "last_tick": _time(request.tick)} for request, _ in used]
+        _execute_many(connection, update(job).where(THIS_JOB), ticks)
         record_gaps(self.database, connection, gaps)
         _close_vanished(connection, [row for _, row in started if row.owner])
         self._start(connection, started, moment)
@@ -116,8 +117,10 @@ def _judge(request: ClaimRequest, row: JobRow | None, switches: SwitchTimes, mom
         return ClaimVerdict.EARLY
     if request.due < row.since.timestamp():
         return ClaimVerdict.PAST
-    if _off_since(request, row, switches):
+    if request.is_off or _off_since(request, row, switches):
         return ClaimVerdict.DISABLED
+    if row.doubled_tick and row.doubled_tick.timestamp() == request.tick:
+        return ClaimVerdict.DOUBLED
     if request.is_late or _was_run_by_hand(request, row, moment):
         return ClaimVerdict.MISSED
     if row.held and row.is_making_up and request.can_start and request.schedule:
@@ -142,16 +145,10 @@ def _gaps(request: ClaimRequest, verdict: ClaimVerdict, row: JobRow, switches: S
     assert tick
     if verdict is ClaimVerdict.STARTED:
         return unclaimed(row, previous) if previous else []
-    if verdict is ClaimVerdict.HELD:
-        return split_unclaimed(row, tick, missed_until=previous, then=GapReason.HELD)
-    return unclaimed(row, tick, _off_since(request, row, switches))
-
-
-def _use_ticks(connection: Connection, used: list[tuple[ClaimRequest, ClaimVerdict]]) -> None:
-    rows = [
-        {"key": request.name, "last_tick": _time(request.tick), "last_verdict": verdict} for request, verdict in used
-    ]
-    _execute_many(connection, update(job).where(THIS_JOB), rows)
+    off_since = _off_since(request, row, switches)
+    if verdict is ClaimVerdict.MISSED or off_since:
+        return unclaimed(row, tick, off_since)
+    return split_unclaimed(row, tick, missed_until=previous, then=GapReason(verdict))
 
 
 def _close_vanished(connection: Connection, rows: list[JobRow]) -> None:

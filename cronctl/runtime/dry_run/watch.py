@@ -4,21 +4,19 @@ import asyncio
 import atexit
 import os
 import sys
-import sysconfig
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from time import monotonic
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from cronctl.errors import CronctlError
+from cronctl.runtime.application_code import is_application_code
 
 THREAD_WAIT_SECONDS = 1  # for those that the pass started, so that what they try is reported
-CRONCTL = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
 class DryRunStopped(CronctlError):
@@ -33,7 +31,7 @@ class Watch:
         self.loop = loop  # gives the one on which an async pass runs
         self.allow_network = allow_network
         self.stopped: DryRunStopped | None = None  # stays, whatever the application does with the exception
-        self.package = ""  # the pass's, which is the application also where it is installed like a library
+        self.module = ""  # the pass's
         self.connection: Any = None  # the driver's, whose transaction will be rolled back
         self._earlier_threads = set(threading.enumerate())
 
@@ -110,17 +108,9 @@ def _application_threads() -> set[threading.Thread]:
 
 def _application_line(frames: Iterator[FrameType], watch: Watch | None) -> str | None:
     for frame in frames:
-        file, package = frame.f_code.co_filename, frame.f_globals.get("__name__", "?").partition(".")[0]
-        if (watch and package == watch.package) or not file.startswith(_library_folders()):
-            return f"{file.removeprefix(os.getcwd() + os.sep)}:{frame.f_lineno}"
+        if is_application_code(frame, watch.module if watch else ""):
+            return f"{frame.f_code.co_filename.removeprefix(os.getcwd() + os.sep)}:{frame.f_lineno}"
     return None
-
-
-@cache
-def _library_folders() -> tuple[str, ...]:
-    installed = [folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))]
-    folders = [CRONCTL, sysconfig.get_path("stdlib"), os.path.dirname(sys.executable), *installed]
-    return ("<", *(folder + os.sep for folder in folders))  # <frozen os>, <string>
 
 
 def _calling_frames() -> Iterator[FrameType]:

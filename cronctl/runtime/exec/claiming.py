@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
+from typing import NoReturn
 
 from cronctl.db.claims.contract import ClaimRequest
 from cronctl.db.claims.out_of_turn import ExtraRun, attempts_at
@@ -36,6 +38,13 @@ async def start_command(engine: RunEngine, job: LoadedJob, tick: float | None, *
             raise
     fence = await _make_up_skipped_tick(engine, job, tick)
     return fence or await _follow_earlier_call(engine, job, tick, retries)
+
+
+async def skip_command(engine: RunEngine, job: LoadedJob, tick: float | None, *, reason: str) -> NoReturn:
+    """For a flag that is off in the application's list. Every host sees that, so the tick is used up as skipped."""
+    with suppress(Skipped):
+        await start_run(engine, job, tick, partial(_claim, engine, job, tick, is_off=True))
+    raise Skipped(job.name, ClaimVerdict.DISABLED, reason)
 
 
 async def _start_without_tick(engine: RunEngine, job: LoadedJob) -> int:
@@ -116,19 +125,19 @@ async def _wait_for_lease(engine: RunEngine, job: LoadedJob) -> bool:
     return first.fence is not None and await asyncio.to_thread(has_succeeded, database, job.name, first.fence)
 
 
-def _claim(engine: RunEngine, job: LoadedJob, tick: float | None) -> Execution | None:
+def _claim(engine: RunEngine, job: LoadedJob, tick: float | None, *, is_off: bool = False) -> Execution | None:
     """It is due when it is asked for, so even a job's first call gets its tick."""
     owner = engine.process.new_owner()
     now = engine.process.clock.now()
     moment = tick or now
-    request = ClaimRequest(job.name, owner, job.declaration.flag, tick, due=max(now, moment))
+    request = ClaimRequest(job.name, owner, job.declaration.flag, tick, due=max(now, moment), is_off=is_off)
     if tick and job.schedule:
         request.previous = job.schedule.previous_tick(tick - 1, job.zone)
     result, trusted_until = engine.leases.claim([request])
     verdict, fence = result.verdicts[job.name]
     if fence is not None:
         return engine.new_execution(job, moment, moment, owner, fence, trusted_until)
-    if tick and verdict in (ClaimVerdict.HELD, ClaimVerdict.DISABLED):
+    if tick and verdict.is_skip:
         record_first_skip(engine.process.database, job.name, datetime.fromtimestamp(tick, UTC), GapReason(verdict))
     raise_if_skipped(engine, job, verdict)
     return None

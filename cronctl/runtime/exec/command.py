@@ -11,16 +11,16 @@ from typing import NamedTuple
 from cronctl.config import Config
 from cronctl.db.database import Database
 from cronctl.db.holders import was_skipped_in_vain
-from cronctl.db.outcomes import SUCCESSES, ClaimVerdict, Outcome, ProcessKind
+from cronctl.db.outcomes import SUCCESSES, Outcome, ProcessKind
 from cronctl.db.registry import stored_flag
 from cronctl.errors import CronctlError, Refused
 from cronctl.runtime.declaration import JobDeclaration
 from cronctl.runtime.exec.child import Child
-from cronctl.runtime.exec.claiming import TickFailed, read_attempts, start_command
+from cronctl.runtime.exec.claiming import TickFailed, read_attempts, skip_command, start_command
 from cronctl.runtime.exec.supervisor import Supervisor
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import RunResult
-from cronctl.runtime.once import Skipped, run_once
+from cronctl.runtime.once import Skipped, Start, run_once
 from cronctl.runtime.process import open_scheduler_database
 
 MAX_TICK_DISTANCE = 60
@@ -43,7 +43,6 @@ def run_command(
         if not declaration.schedule and not declaration.flag:  # a call by hand obeys the crontab line's flag
             job = replace(job, declaration=replace(declaration, flag=stored_flag(database, job.name)))
         try:
-            _skip_if_listed(job, config, database)
             result = asyncio.run(_run(job, supervisor, config, database, child.created, retries))
             return _command_result(job, supervisor, result)
         except Skipped as skipped:
@@ -56,11 +55,11 @@ def run_command(
             return CommandResult(supervisor.status)
 
 
-def _skip_if_listed(job: LoadedJob, config: Config, database: Database) -> None:
-    """A list that cannot be read raises, so the command does not run."""
+def _why_listed(job: LoadedJob, config: Config, database: Database) -> str | None:
+    """Where the application's list has its flag. A list that cannot be read raises, so the command does not run."""
     setting, flag = config.switches.setting, job.declaration.flag
     if setting is None or flag is None:
-        return
+        return None
     from cronctl.backends.setting_list import SettingList
     from cronctl.db.session import SqlSession
 
@@ -70,8 +69,9 @@ def _skip_if_listed(job: LoadedJob, config: Config, database: Database) -> None:
             is_off = flags.lists(flag)
         except Refused as error:  # its exit code would pass for the command's own
             raise CronctlError(f"{job.name} did not run. {error}") from None
-    if is_off:
-        raise Skipped(job.name, ClaimVerdict.DISABLED, f"{flag} is off in {flags.traits.title}")
+    if not is_off:
+        return None
+    return f"{flag} is off in {flags.traits.title}"
 
 
 async def _run(
@@ -90,7 +90,10 @@ async def _run(
             return unfinished
 
     choose_tick = tick_of_call if job.schedule else None
-    start = partial(start_command, retries=retries)
+    start: Start = partial(start_command, retries=retries)
+    reason = _why_listed(job, config, database)
+    if reason:
+        start = partial(skip_command, reason=reason)
     running = asyncio.create_task(
         run_once(job, config, database, kind=ProcessKind.EXEC, choose_tick=choose_tick, start=start)
     )

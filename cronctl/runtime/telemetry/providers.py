@@ -20,6 +20,7 @@ from cronctl.db.outcomes import ProcessKind
 from cronctl.errors import CronctlError, missing_extra
 from cronctl.runtime.log import log
 from cronctl.runtime.observer import Observer
+from cronctl.text.secrets import HIDDEN
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
@@ -99,8 +100,21 @@ def _exporter(signal: str, name: str) -> Any:
         name = OTLP_EXPORTERS[protocol]
         logging.getLogger("opentelemetry.util.re").addFilter(_hide_header)
     for entry in entry_points(group=f"opentelemetry_{signal}_exporter", name=name):
-        return entry.load()()
+        exporter = entry.load()
+        logging.getLogger(exporter.__module__).addFilter(_hide_credentials)
+        return exporter()
     raise CronctlError(f"the package opentelemetry-exporter-{name.replace('_', '-')} is not installed.")
+
+
+def _hide_credentials(record: logging.LogRecord) -> bool:
+    """An exporter quotes an endpoint that it cannot use, even one that is too broken to be recognised as a URL."""
+    message = record.getMessage()
+    for signal in ("metrics", "traces"):
+        credentials = _otlp_setting(signal, "ENDPOINT").split("://", 1)[-1].rpartition("@")[0]  # bob:hunter2
+        if credentials:
+            message = message.replace(f"{credentials}@", f"{HIDDEN}@")
+    record.msg, record.args = message, ()
+    return True
 
 
 def _hide_header(record: logging.LogRecord) -> bool:
