@@ -22,7 +22,7 @@ CRON = re.compile(r"[\d*][\d*/,-]*(?: \S+){4,5}")
 
 def hand_table_differences(document: Document, jobs: Sequence[Job]) -> list[str] | None:
     """None where the document has no such table outside its markers."""
-    rows = list(_rows(document.text.replace(document.region or "\0", "")))
+    rows = list(_rows(document.text.replace(document.region or "\0", "").removeprefix("\ufeff")))
     if not rows:
         return None
     differences, gone, uncompared = [], [], []

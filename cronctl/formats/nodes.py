@@ -110,6 +110,12 @@ class Node:
             raise self.error("must be text")
         return str(self.value).lower()
 
+    def is_on(self, *, default: bool) -> bool:
+        """As kubectl and yacron read it: `yes` and `on` are true."""
+        if not self:
+            return default
+        return self.text.lower() in ("true", "yes", "y", "on", "1")
+
     def count(self, digits: str | None = None) -> int:
         """The value, or `digits` in its place, as a whole number."""
         if digits is None:

@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from bisect import bisect_left
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,6 +13,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from cronctl.formats.text import decode, is_utf16
 from cronctl.jobs import Problem
 from cronctl.source.gitignore import Patterns, is_ignored
 
@@ -204,7 +205,7 @@ class FileTree:
         except OSError as error:
             self._add_problem(path, _describe(error))
             return b""
-        if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and CODE_FILE.fullmatch(path):  # no search would find a job
+        if is_utf16(data) and CODE_FILE.fullmatch(path):  # no search would find a job
             self._add_problem(path, "is UTF-16; save it as UTF-8")
             return b""
         return data.removeprefix(BOM_UTF8)
@@ -217,9 +218,7 @@ class FileTree:
 
     def text(self, path: str) -> str:
         """With plain line ends. For a file that need not hold a job: it raises OSError, and is no problem."""
-        data = self._bytes(path)
-        encoding = "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
-        return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+        return decode(self._bytes(path))
 
     def _bytes(self, path: str) -> bytes:
         """Several readers may search one file. A large one is often a bundle that none of them keeps."""

@@ -479,3 +479,14 @@ def test_a_front_end_beside_the_application_runs_no_job(deploy, cronctl, write):
     assert deploy(NEST | stages, *({"build": {"context": ".", "target": name}} for name in ("api", "front"))) == ONCE
     write({"compose.yaml": "services: {api: {image: 'acme/app:api'}, web: {image: 'acme/app:frontend'}}"})
     assert cronctl("role", "check").code == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_dockerfile_as_people_save_it(deploy, encoding):
+    dockerfile = "FROM python\r\nENV A=1 \\ \r\n WEB_CONCURRENCY=3\r\nCMD gunicorn \\\r\n # why\r\n\r\n web:app"
+    assert deploy(AT_IMPORT | {"Dockerfile": dockerfile.encode(encoding)}, {})[0] == 3
+
+
+def test_uwsgi_takes_true_in_any_case(deploy):
+    settings = "[uwsgi]\nmodule = web\nprocesses = 3\nlazy-apps = True\n"
+    assert deploy(AT_IMPORT | {"uwsgi.ini": settings}, "uwsgi --ini uwsgi.ini")[0] == 3

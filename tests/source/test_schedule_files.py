@@ -78,6 +78,7 @@ def test_calendars_agree_with_systemd():
         "backup && curl https://ping.test/hunter2abcdefghij",
         "mail ann%hunter2",
         "sync.sh admin hunter2",
+        "python /srv/sync.py admin hunter",
         "mongodump -u root -p hunter --out /b",
         "curl 'https://shop.test/cron.php?cron_key=hunter'",
         "curl https://shop.test/cron/hunter2Xq-_pLmZ",
@@ -161,3 +162,35 @@ def test_an_entry_under_a_templates_if_is_conditional(write):
 def test_a_cronjob_may_be_json(write):
     text = '{"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "a"}, "spec": {"schedule": "@daily"}}'
     assert [job["name"] for job in inventory(write({"cronjob.json": text}))["jobs"]] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("crontab", "@Daily backup\n"),
+        ("crontab", "0\N{NO-BREAK SPACE}3 * * * backup\n"),
+        ("crontab", "0 3 backup\n"),
+        ("a.timer", "[Timer]\nonCalendar=daily\n"),
+        ("a.timer", "[timer]\nOnCalendar=daily\n"),
+    ],
+)
+def test_a_mistyped_entry_is_passed_over(write, file, text):
+    found = inventory(write({file: text}))
+    assert (found["jobs"], [sign["file"] for sign in found["passed_over"]]) == ([], [file])
+
+
+def test_a_units_lines_are_continued_and_reset(write):
+    service = "[Service]\nExecStart=cronctl exec old -- a\nExecStart=\nExecStart=cronctl exec \\\n# why\n  new -- a"
+    (job,) = inventory(write({"a.timer": "[Timer]\n; why\nOnCalendar=Mon \\\n  06:00", "a.service": service}))["jobs"]
+    assert (job["name"], job["cron"], job["line"]) == ("new", "0 6 * * 1", 3)
+
+
+def test_yes_suspends_a_cronjob(write):
+    (job,) = inventory(write({"a.yaml": cronjob("0 3 * * *", spec="suspend: yes")}))["jobs"]
+    assert job["state"] == "paused"
+
+
+def test_cron_tz_is_not_given_as_certain(write):
+    (job,) = inventory(write({"crontab": "CRON_TZ=Europe/Oslo\n0 3 * * * backup\n"}))["jobs"]
+    assert job["timezone"] == "Europe/Oslo"
+    assert "Debian" in job["unresolved"]

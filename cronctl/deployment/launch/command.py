@@ -8,6 +8,7 @@ from pathlib import Path
 from posixpath import basename, join
 
 from cronctl.deployment.processes import Replicas
+from cronctl.formats.text import decode
 from cronctl.formats.variables import EnvValue, Variables
 from cronctl.jobs import Place
 
@@ -141,9 +142,9 @@ def read_text(file: Path) -> str:
     """Empty for a file that cannot be read or is no text, which leaves its program unknown."""
     try:
         with file.open("rb") as stream:
-            content = stream.read(1 << 20)
+            text = decode(stream.read(1 << 20))
     except OSError:
         return ""
-    if b"\0" in content:
+    if "\0" in text:
         return ""
-    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return text

@@ -12,6 +12,7 @@ from cronctl.deployment.launch.command import read_text
 from cronctl.deployment.processes import Build
 
 COMMENT = re.compile(r"(?m)^\s*#.*\n")
+CONTINUATION = re.compile(r"\\[ \t]*\n\s*")  # Docker allows spaces after the backslash, and empty lines
 WEB_SERVER = re.compile(r"(?:.*/)?(?:nginx(?:-unprivileged)?|caddy|httpd)(?::|$)")  # the base of a front end
 INSTRUCTION = re.compile(r"(?im)^\s*(FROM|CMD|ENTRYPOINT|ENV|WORKDIR|COPY|ADD)\s+(.+)$")
 
@@ -48,7 +49,7 @@ class Image:
 
 def read_image(build: Build) -> Image:
     """The target stage, by default the last, with what it inherits from earlier ones."""
-    text = COMMENT.sub("", read_text(build.dockerfile)).replace("\\\n", " ")
+    text = CONTINUATION.sub(" ", COMMENT.sub("", read_text(build.dockerfile)))
     stages: dict[str, Image] = {}
     image = Image((build.context,))
     has_own_command = False

@@ -104,7 +104,8 @@ def uwsgi(command: Command) -> list[Program]:
         return next(filter(None, values), None)
 
     count = instances(command.option("-p") or setting("processes", "workers"))
-    is_lazy = command.has("--lazy-apps", "--lazy") or setting("lazy-apps", "lazy") in ("true", "1", "yes", "on")
+    lazy = setting("lazy-apps", "lazy") or "false"
+    is_lazy = command.has("--lazy-apps", "--lazy") or lazy.lower() not in ("false", "0", "no", "off")
     found = program(command, "uwsgi", PYTHON, command.option("-w") or setting("module", "wsgi-file", "wsgi", "file"))
     return [replace(found, instances=None if settings is None else count, preloads=not is_lazy)]
 

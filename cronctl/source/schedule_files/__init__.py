@@ -38,7 +38,7 @@ KINDS = (
         rf"{YAML}|cron-?job[\w.-]*\.json$",
         ("CronJob", "jobTemplate", "/spec/schedule"),
     ),
-    FileKind("systemd timers", "systemd", rf"\.timer{TEMPLATE}$", ("[Timer]",)),
+    FileKind("systemd timers", "systemd", rf"\.timer{TEMPLATE}$", ("[Timer]", "OnCalendar")),
     FileKind("vercel.json", "vercel", r"(?:^|/)vercel\.json$", ('"crons"',)),
     FileKind("yacron", "yacron", rf"cron.*{YAML}", ("jobs:",)),
 )

@@ -85,7 +85,7 @@ def _job(cronjob: Node, pod: Node | None) -> JobSpec:
     deadline = spec["jobTemplate"]["spec"]["activeDeadlineSeconds"]
     if type(deadline.value) is int:
         job = replace(job, timeout_seconds=deadline.value)
-    if spec["suspend"].value is True:
+    if spec["suspend"].is_on(default=False):
         job = replace(job, state=State.PAUSED, condition="suspend: true")
     containers = pod["spec"]["containers"].items() if pod else []
     job = running("\n".join(map(_command, containers)), job)

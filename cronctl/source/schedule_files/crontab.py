@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from cronctl.jobs import PassedOver
 from cronctl.schedule.dialects import DATE_NAME
 from cronctl.schedulers import CRONTAB
 from cronctl.source.files import FileTree
@@ -17,8 +18,11 @@ DATE_FIELD = rf"(?:[\d*?#/,~-]|(?i:{DATE_NAME}[a-z]*|[lw])|{FILLED_IN})++"
 ENTRY = re.compile(
     rf"\s*-?(?P<schedule>{PRESET}|{NUMERIC}\s+{NUMERIC}(?:\s+{DATE_FIELD}(?=\s)){{2,3}}"  # one too few is a usual slip
     r"(?:\s+[\d*?][\d*/,-]*(?=\s)){0,2}"  # supercronic takes seconds and years
-    rf"|(?:{FILLED_IN}))\s+(?P<command>[^\s=].*)"  # ${SCHEDULE} backup
+    rf"|(?:{FILLED_IN}))\s+(?P<command>[^\s=].*)",  # ${SCHEDULE} backup
+    re.ASCII,  # cron takes a pasted no-break space for part of a field
 )
+MEANT_AS_ENTRY = re.compile(rf"\s*(?:(?i:{PRESET})|@every|[\d*][\d*/,-]*\s+[\d*])")  # @Daily a, 0 3 backup
+IGNORED_ZONE = "timezone: Debian's and Ubuntu's cron ignore CRON_TZ, and use the host's zone"
 ONE_VARIABLE = re.compile(FILLED_IN)
 NAMES_SCHEDULE = re.compile(r"cron|sched|time|interval|period|freq|expr|when|\bat\b", re.IGNORECASE)
 SLEEPS_FIRST = re.compile(r"(?:\S*/)?sleep\s")
@@ -31,7 +35,7 @@ PROGRAMS = re.compile(
 )
 
 
-def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
+def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec | PassedOver]:
     entries = []
     zone: str | Unknown | None = None
     for number, line in enumerate(text.split("\n"), 1):
@@ -40,6 +44,8 @@ def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
             zone = unless_filled_in(setting["zone"]) or None
         elif entry:
             entries.append((number, " ".join(entry["schedule"].split()), entry["command"], zone))
+        elif MEANT_AS_ENTRY.match(line):
+            yield PassedOver(file=path, line=number, what="a line that is no crontab entry", help="correct the file")
     if text.startswith("#!") or all(ONE_VARIABLE.fullmatch(entry[1]) for entry in entries):  # it may be a script
         entries = [entry for entry in entries if not _may_be_program(entry[1])]
     has_users = "cron.d/" in path or all(_starts_with_user(command) for _, _, command, _ in entries)
@@ -54,6 +60,7 @@ def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
             scheduler=CRONTAB,
             schedule=AfterBoot(0) if schedule == "@reboot" else unless_filled_in(schedule),
             timezone=zone,
+            caveat=IGNORED_ZONE if zone else None,
             label=name_of_command(INPUT.sub("", command)),
             runs_as=(),
             own_delay=bool(SLEEPS_FIRST.match(command)),

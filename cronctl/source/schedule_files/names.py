@@ -14,6 +14,7 @@ REDIRECTION = re.compile(r" ?(?:(?<= )[\d&])?>>?(?:&\d| ?[^\s;&|)]+)| \| ?(?:\S*
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 PROGRAM = re.compile(r"(?:[^:]*/)?([\w.+-]+)")
 SCRIPT = re.compile(r"(?:[^:]*/)?([\w.-]+\.(?:py|sh|php|[cm]?js|ts|rb|sql)|python[\d.]*)")
+OWN_SCRIPT = re.compile(r".*(?<!manage)\.(?:sh|py|php|[cm]?js|rb)")  # Django's takes several words of command
 URL = re.compile(r"(?P<host>\w+://(?:[^/@]*@)?[\w.${}-]+(?::\d+)?)(?P<path>[/?].*)?")
 WORD = r"(?:(?:[A-Z]?[a-z]{2,20}+)++|[a-z]{0,2}\d{1,2}+|\d{1,3}[a-z]?|[a-z])"  # send, SendMail, s3, 30d
 PLAIN = re.compile(rf"(?:\.?{WORD}(?:[_:.-]{WORD}){{0,9}}|\$\{{?[A-Z_]+\}}?|[.~\[\]]|)")
@@ -76,6 +77,8 @@ def _may_take_secret(before: list[str]) -> bool:
     option = before[-1]
     if option.startswith("--"):
         return "=" not in option and bool(NAMES_SECRET.search(option))
+    if len(before) > 1 and OWN_SCRIPT.fullmatch(before[-2]) and not option.startswith("-"):  # sync.sh admin PASSWORD
+        return True
     if option == "-m":  # python -m shop.bill
         return False
     return bool(SHORT_OPTIONS.fullmatch(option)) or before[0].endswith(("echo", "printf"))

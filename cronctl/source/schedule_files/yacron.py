@@ -12,7 +12,6 @@ from cronctl.source.schedule_files.entries import running, unless_filled_in
 from cronctl.source.spec import AfterBoot, JobSpec, Unknown
 
 KEYS = ("minute", "hour", "dayOfMonth", "month", "dayOfWeek")
-FALSE = ("false", "no", "n", "off", "0")
 
 
 def find(tree: FileTree, path: str, text: str) -> Iterator[JobSpec]:
@@ -29,7 +28,7 @@ def _job(entry: Node, defaults: Node) -> JobSpec:
         return entry[key] or defaults[key]
 
     zone = option("timezone").text
-    if not zone and option("utc").text.lower() not in FALSE:
+    if not zone and option("utc").is_on(default=True):
         zone = "UTC"
     spec = JobSpec(
         file=entry.file,
@@ -40,10 +39,10 @@ def _job(entry: Node, defaults: Node) -> JobSpec:
         timezone=unless_filled_in(zone) or None,
         name=entry["name"].text,
     )
-    timeout = option("executionTimeout").value
-    if type(timeout) in (int, float):
-        spec = replace(spec, timeout_seconds=timeout)
-    if option("enabled").text.lower() in FALSE:
+    timeout = option("executionTimeout").text
+    if timeout.replace(".", "", 1).isdecimal():
+        spec = replace(spec, timeout_seconds=float(timeout))
+    if not option("enabled").is_on(default=True):
         spec = replace(spec, state=State.DISABLED, condition="enabled: false")
     command = entry["command"]
     if command.is_list:

@@ -12,7 +12,7 @@ JSON_EXTRAS = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^
 LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
 # What follows a package's name where npm, yarn, and pnpm or bun give its installed version.
 LOCKED = re.compile(
-    rb'(?:": \{\s*"version": "|@[^\n]*:\r?\n\s+version:? "?|[@/](?=\d+\.\d+\.\d+["\':(_]))(\d+)\.(\d+)\.(\d+)'
+    rb'(?:": ?\{\s*"version": ?"|@[^\n]*:\r?\n\s+version:? "?|[@/](?=\d+\.\d+\.\d+["\':(_]))(\d+)\.(\d+)\.(\d+)'
 )
 # What follows it where a package asks for it: `": "^4.1.0"`.
 ASKED_FOR = rb"""['"]: ['"]?(?:npm:)?[\d^~>*]"""
