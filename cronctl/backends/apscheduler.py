@@ -10,10 +10,9 @@ from typing import Any, Self
 
 from sqlalchemy import column, select, table
 
-from cronctl.backends.pauses import paused_keys
 from cronctl.backends.protocol import Plan, SchedulerStore, StoreProfile
 from cronctl.backends.snapshot import Part, ScheduleState, Snapshot, StoredSchedule, Switch
-from cronctl.backends.switching import SwitchRequest
+from cronctl.backends.switching import SwitchRequest, paused_keys
 from cronctl.backends.target import Target, require_grants
 from cronctl.db.session import SqlSession
 from cronctl.errors import Refused

@@ -22,7 +22,6 @@ from typing import Any, NamedTuple, Self
 
 from cronctl.audit import Audit
 from cronctl.backends import redis
-from cronctl.backends.pauses import recorded_switches
 from cronctl.backends.protocol import Plan, SchedulerStore, StoreProfile
 from cronctl.backends.snapshot import (
     FailedJob,
@@ -35,7 +34,7 @@ from cronctl.backends.snapshot import (
     Switch,
     SwitchKey,
 )
-from cronctl.backends.switching import SwitchRequest
+from cronctl.backends.switching import SwitchRequest, recorded_switches
 from cronctl.backends.target import RedisTarget, Target
 from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError, Refused

@@ -1,12 +1,13 @@
 """`trigger`, `cancel` and `dismiss` on cronctl's own scheduler."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
 from sqlalchemy import Connection, insert, select, update
 
 from cronctl.audit import Audit, Change
-from cronctl.backends.protocol import Plan, RunPlan
+from cronctl.backends.protocol import Plan, RunPlan, no_change
 from cronctl.backends.snapshot import StoredSchedule
 from cronctl.db.claims.out_of_turn import (
     IS_WAITING_TRIGGER,
@@ -17,6 +18,7 @@ from cronctl.db.claims.out_of_turn import (
     why_tick_cannot_run,
 )
 from cronctl.db.declarations import read_live_processes
+from cronctl.db.effects import delete_effects
 from cronctl.db.gaps import Gap, JobRow, SwitchTimes, insert_gaps, rewind
 from cronctl.db.history import read_run
 from cronctl.db.make_up import check_tick, owed_tick
@@ -35,7 +37,7 @@ from cronctl.db.tables import job as job_table
 from cronctl.db.tables import lease, process, request, run
 from cronctl.db.time import now
 from cronctl.errors import CronctlError, Refused
-from cronctl.history import PastRun
+from cronctl.history import OwedEffects, PastRun
 from cronctl.jobs import Scope
 from cronctl.text.words import format_duration, format_time, join_truncated
 
@@ -216,7 +218,7 @@ class RunControl:
         if lapsed:
             changes.append(Change(f"{subject}, trigger of {format_time(lapsed)}", "lapsed", "dismissed"))
         if not changes:
-            return Plan([], lambda audit: [], [f"{self._name} has no failed run or missed tick to dismiss."])
+            return no_change(f"{self._name} has no failed run or missed tick to dismiss.")
         notes = ["This runs nothing, and `history` keeps the record."]
         if waits_until:
             notes.append("A tick that ran early, while the clock was ahead, will run again when its time comes.")
@@ -251,6 +253,21 @@ class RunControl:
         assert stretch
         insert_gaps(self._session.database, connection, [*gaps[:-1], gaps[-1]._replace(ends=stretch.last)])
         connection.execute(update(job_table).filter_by(name=self._name).values(last_tick=stretch.last))
+
+
+def plan_dismiss_effects(session: SqlSession, lost: Sequence[OwedEffects]) -> Plan:
+    changes = {
+        each.id: Change(f"job {each.job}, organisation {each.tenant}, {each.day}", each.details(None), "dismissed")
+        for each in lost
+    }
+
+    def dismiss(audit: Audit) -> list[str]:
+        with session.writing(audit) as transaction:
+            deleted = delete_effects(transaction.connection, list(changes))
+            transaction.record(change for id, change in changes.items() if id in deleted)
+        return []
+
+    return Plan(list(changes.values()), dismiss, ["The effects are not run. The audit record keeps their names."])
 
 
 def _job_row(connection: Connection, name: str, *, locked: bool = False) -> JobRow:

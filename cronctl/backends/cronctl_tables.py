@@ -1,5 +1,6 @@
 """The tables that `cronctl db upgrade` creates: the scheduler's jobs, runs and processes, switches, and the audit."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cached_property, partial
@@ -8,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 from sqlalchemy import Connection, case, func, select, tuple_
 
 from cronctl.audit import Audit, AuditRecord
-from cronctl.backends.protocol import Plan, RunPlan, SwitchTraits, combine
+from cronctl.backends.protocol import AnyJob, Plan, RunPlan, SwitchTraits, combine
 from cronctl.backends.snapshot import LatestRun, Part, Snapshot, StoredProcess, StoredSchedule, Switch, SwitchKey
-from cronctl.backends.switching import SwitchRequest
+from cronctl.backends.switching import SwitchRequest, shared_records
 from cronctl.backends.target import Target
 from cronctl.db.audit import read_records
 from cronctl.db.database import advisory_lock
@@ -19,16 +20,13 @@ from cronctl.db.outcomes import ProcessKind
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import SWITCH_HOLDS
 from cronctl.db.tables import audit as audit_table
-from cronctl.db.tables import effect as effect_table
 from cronctl.db.tables import gap as gap_table
 from cronctl.db.tables import job as job_table
 from cronctl.db.tables import process as process_table
-from cronctl.db.tables import request as request_table
 from cronctl.db.tables import run as run_table
 from cronctl.db.tables import switch as switch_table
 from cronctl.db.time import read_now
 from cronctl.errors import Refused
-from cronctl.jobs import Job, Scope
 from cronctl.schedulers import CRONCTL
 
 if TYPE_CHECKING:
@@ -51,15 +49,13 @@ class CronctlTables:
         run_table.name,
         switch_table.name,
         audit_table.name,
-        effect_table.name,
         gap_table.name,
-        request_table.name,
     )
 
     def __init__(self, session: SqlSession) -> None:
         self.session = session
         self.is_set_up = session.has_table(switch_table.name)
-        self._accounts_for_ticks = session.has_table(gap_table.name)  # from revision 0003
+        self._has_revision_3 = session.has_table(gap_table.name)  # with gaps, requests, effects and ends
         self.traits = SwitchTraits(
             title="cronctl's table",
             kinds=("flag", "job"),
@@ -67,7 +63,7 @@ class CronctlTables:
             why_unread="does not run on cronctl's scheduler, and does not read cronctl's table",
             if_unread=HOW_TO_NAME_THE_LIST,
             takes_hold=1,  # a claim that began just before the write
-            can_end=self._accounts_for_ticks,
+            can_end=self._has_revision_3,
         )
 
     @classmethod
@@ -77,7 +73,7 @@ class CronctlTables:
             return None
         return cls(target.sql)
 
-    def owns(self, job: Job) -> bool:
+    def owns(self, job: AnyJob) -> bool:
         return job.scheduler == CRONCTL.name
 
     def snapshot(self, parts: Part = Part.ALL) -> Snapshot:
@@ -99,7 +95,7 @@ class CronctlTables:
                     effects = self._read_effects()
             if Part.PROCESSES in parts:
                 processes = self._read_processes()
-                if schedules and self._accounts_for_ticks:
+                if schedules and self._has_revision_3:
                     schedules = self._with_disagreements(schedules)
         if Part.SWITCHES in parts and session.can_read(switch_table.name):
             switches = self._switches
@@ -108,14 +104,14 @@ class CronctlTables:
     def _read_effects(self) -> "list[OwedEffects]":
         from cronctl.db.effects import read_owed_effects
 
-        if not self.session.has_table(effect_table.name):
+        if not self._has_revision_3:
             return []
         return read_owed_effects(self.session.connection)
 
     def _read_jobs(self, *, with_errors: bool) -> list[dict[str, Any]]:
         job, run = job_table.c, run_table.c
         added_in_0003 = ("dismissed", "doubled_tick")
-        columns = [column for column in job if self._accounts_for_ticks or column.name not in added_in_0003]
+        columns = [column for column in job if self._has_revision_3 or column.name not in added_in_0003]
         query = select(*columns).order_by(job.name)
         if with_errors:
             last_finished_fence = job.fence - case((job.owner.is_(None), 0), else_=1)
@@ -128,7 +124,7 @@ class CronctlTables:
     def _with_lost_work(self, runs: list[LatestRun]) -> list[LatestRun]:
         from cronctl.db.standing import read_failed_runs, read_lapsed_triggers, read_missed_ticks, read_relapses
 
-        if not self._accounts_for_ticks:
+        if not self._has_revision_3:
             return runs
         failed_runs, missed = read_failed_runs(self.session.connection), read_missed_ticks(self.session.connection)
         relapses = read_relapses(self.session.connection)
@@ -150,28 +146,21 @@ class CronctlTables:
     def _with_disagreements(self, schedules: list[StoredSchedule]) -> list[StoredSchedule]:
         from cronctl.db.declarations import read_live_processes
 
-        live = read_live_processes(self.session.connection)
-        detailed = []
-        for stored in schedules:
-            disagreements = []
-            for process in live:
-                own = (process.declarations or {}).get(stored.name)
-                if own and (own["schedule"], own["timezone"], own["flag"]) != (
-                    stored.cron,
-                    stored.timezone,
-                    stored.flag,
-                ):
-                    flag = own["flag"] or "none"
-                    disagreements.append(f"{process.name} has `{own['schedule']}` ({own['timezone']}), flag {flag}")
-            detailed.append(stored._replace(disagreements=tuple(disagreements)))
-        return detailed
+        registered = {stored.name: (stored.cron, stored.timezone, stored.flag) for stored in schedules}
+        disagreements = defaultdict(list)
+        for process in read_live_processes(self.session.connection):
+            for name, own in (process.declarations or {}).items():
+                cron, zone, flag = own["schedule"], own["timezone"], own["flag"]
+                if registered.get(name) != (cron, zone, flag):
+                    disagreements[name].append(f"{process.name} has `{cron}` ({zone}), flag {flag or 'none'}")
+        return [stored._replace(disagreements=tuple(disagreements[stored.name])) for stored in schedules]
 
     def _read_processes(self) -> list[StoredProcess]:
         """The schedulers that never stopped in good order, and the last one that did. Oldest first."""
         process = process_table.c
         is_scheduler = process.kind == ProcessKind.SCHEDULER
         last_stop = select(func.max(process.stopped)).where(is_scheduler).correlate(None).scalar_subquery()
-        columns = [process[name] for name in StoredProcess._fields if self._accounts_for_ticks or name != "failing"]
+        columns = [process[name] for name in StoredProcess._fields if self._has_revision_3 or name != "failing"]
         query = (
             select(*columns)
             .where(is_scheduler, process.stopped.is_(None) | (process.stopped == last_stop))
@@ -188,7 +177,7 @@ class CronctlTables:
     def _read_switches(self, connection: Connection) -> list[Switch]:
         switch = switch_table.c
         query = select(*switch["kind", "name", "disabled_at", "disabled_by", "reason", "review_at"])
-        if self.traits.can_end:
+        if self._has_revision_3:
             query = query.add_columns(switch.ends_at).where(SWITCH_HOLDS)
         rows = connection.execute(query.order_by(switch.kind, switch.name))
         return [Switch(SwitchKey(kind, name, self.name), *details) for kind, name, *details in rows]
@@ -246,7 +235,8 @@ class CronctlTables:
         return self._control(job).plan_cancel()
 
     def plan_dismiss(self, job: StoredSchedule) -> Plan:
-        from cronctl.backends.cronctl_effects import plan_dismiss_effects
+        """Records that a person has dealt with the job's failed runs, missed ticks and lost effects so far."""
+        from cronctl.backends.cronctl_runs import plan_dismiss_effects
 
         lost = [each for each in self._read_effects() if each.job == job.name and not each.is_under_way]
         if not lost:
@@ -266,22 +256,25 @@ class CronctlTables:
 
         if not self.session.has_table(run_table.name):
             return None
-        return read_history(self.session.connection, wanted, has_gaps=self._accounts_for_ticks)
+        return read_history(self.session.connection, wanted, has_gaps=self._has_revision_3)
 
-    def last_runs(self, job: Job, limit: int) -> "list[PastRun] | None":
+    def last_runs(self, names: Sequence[str], limit: int) -> "list[PastRun] | None":
+        """Oldest first, for each of these run-time names."""
         from cronctl.db.history import read_records_of
         from cronctl.history import RunFilter
 
-        if not self.session.has_table(run_table.name) or not self.owns(job) or job.scope == Scope.BOTH:
+        if not self.session.has_table(run_table.name):
             return None
-        runs = []
-        for name in job.run_time_names:
-            runs += read_records_of(
-                self.session.connection, RunFilter(name, limit=limit), has_gaps=self._accounts_for_ticks
-            )
-        return runs
+        connection, has_gaps = self.session.connection, self._has_revision_3
+        filters = [RunFilter(name, limit=limit) for name in names]
+        return [run for wanted in filters for run in read_records_of(connection, wanted, has_gaps=has_gaps)]
+
+    @cached_property
+    def switch_records(self) -> list[AuditRecord] | None:
+        return shared_records(self.session, self.session.connection)
 
     def audit_records(self, *, since: datetime | None, subject: str | None, limit: int) -> list[AuditRecord] | None:
+        """The latest `limit`, or all for 0, oldest first. None before `db upgrade`."""
         if not self.session.has_table(audit_table.name):
             return None
         return read_records(self.session.connection, since=since, subject=subject, limit=limit)

@@ -10,10 +10,9 @@ from sqlalchemy import Boolean, Connection, column, literal, select, table, text
 
 from cronctl.audit import Audit, Change
 from cronctl.backends import celery
-from cronctl.backends.pauses import paused_keys, recorded_switches, shared_records
 from cronctl.backends.protocol import Plan, RunPlan, SchedulerStore, StoreProfile
 from cronctl.backends.snapshot import Part, Pulse, ScheduleState, Snapshot, StoredSchedule, Switch, SwitchKey
-from cronctl.backends.switching import SwitchRequest
+from cronctl.backends.switching import SwitchRequest, paused_keys, recorded_switches, shared_records
 from cronctl.backends.target import Target, require_grants
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import audit as audit_table
@@ -109,12 +108,14 @@ class DjangoCeleryBeat(SchedulerStore):
         if poll is None or poll.at is None:
             return None
         age = max(self.session.now - poll.at, timedelta())
-        is_alive = None
+        words = f"its table was last seen to be polled {format_duration(age)} ago"
         if age <= ALIVE_WITHIN:
-            is_alive = True
-        elif poll.sees_all and age > SILENT_AFTER:
-            is_alive = False
-        return Pulse(is_alive, f"its table was last seen to be polled {format_duration(age)} ago")
+            return Pulse(is_alive=True, words=words)
+        if not poll.sees_all:
+            return Pulse(is_alive=None, words=words)
+        if age <= SILENT_AFTER:
+            return Pulse(is_alive=None, words=words, silent_at=poll.at + SILENT_AFTER)
+        return Pulse(is_alive=False, words=words)
 
     @cached_property
     def _made_in_admin(self) -> set[str]:

@@ -9,10 +9,9 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import Any, Self
 
-from cronctl.backends.pauses import paused_keys
 from cronctl.backends.protocol import Plan, RunPlan, SchedulerStore, StoreProfile
 from cronctl.backends.snapshot import LatestRun, Part, ScheduleState, Snapshot, StoredSchedule, Switch
-from cronctl.backends.switching import SwitchRequest
+from cronctl.backends.switching import SwitchRequest, paused_keys
 from cronctl.backends.target import KubectlOutput, Target
 from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError, Refused

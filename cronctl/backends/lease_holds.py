@@ -10,7 +10,7 @@ from typing import Self
 from sqlalchemy import Connection, select
 
 from cronctl.audit import Audit
-from cronctl.backends.protocol import Plan, SwitchTraits
+from cronctl.backends.protocol import AnyJob, Plan, SwitchTraits
 from cronctl.backends.snapshot import Part, Snapshot, Switch, SwitchKey
 from cronctl.backends.switching import SwitchRequest
 from cronctl.backends.target import Target, require_grants
@@ -20,7 +20,6 @@ from cronctl.db.tables import HOLD_PREFIX, IS_HOLD
 from cronctl.db.tables import lease as table
 from cronctl.db.time import finite, now
 from cronctl.errors import Refused
-from cronctl.jobs import Job
 from cronctl.schedulers import CRONCTL
 from cronctl.text.words import join_truncated
 
@@ -60,7 +59,7 @@ class LeaseHolds:
         """A lease table is a place for switches only while it has one."""
         return self.session.can_read(table.name) and bool(self._holds)
 
-    def owns(self, job: Job) -> bool:
+    def owns(self, job: AnyJob) -> bool:
         return job.scheduler != CRONCTL.name
 
     def snapshot(self, parts: Part = Part.ALL) -> Snapshot:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from sqlalchemy import select
 
 from cronctl.audit import Audit, Change
-from cronctl.backends.protocol import Plan
+from cronctl.backends.protocol import AnyJob, Plan, no_change
 from cronctl.backends.snapshot import Lease, LeaseState, Part, Snapshot
 from cronctl.backends.target import Target
 from cronctl.db.connecting import Timeouts
@@ -19,7 +19,7 @@ from cronctl.db.tables import lease as table
 from cronctl.db.tables import process as process_table
 from cronctl.db.time import finite, now
 from cronctl.errors import Refused
-from cronctl.jobs import Job, Role, Scope
+from cronctl.jobs import Role, Scope
 
 if TYPE_CHECKING:
     from cronctl.history import PastRun, Recording, RunFilter
@@ -51,7 +51,7 @@ class LeaseTable:
             return None
         return cls(target.sql, ttl=target.config.lease.ttl, renew=target.config.lease.renew)
 
-    def owns(self, job: Job) -> bool:
+    def owns(self, job: AnyJob) -> bool:
         """Any scheduler's job may take a lease, unless it is meant to run in every process."""
         return job.scope != Scope.BOTH
 
@@ -179,7 +179,7 @@ class LeaseTable:
             return []
 
         if change.before == change.after:
-            return Plan([], apply, [f"It is {before} already."])
+            return no_change(f"It is {before} already.")
         if not on:
             return Plan([change], apply, [f"The trigger is dropped, and {LEASE_RECORD} with all its records."])
         notes = [

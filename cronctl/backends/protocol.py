@@ -1,20 +1,18 @@
 """What every store offers, and what some offer besides. tests/backends/test_contract.py holds each of them to it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from cronctl.audit import Audit, AuditRecord, Change
-from cronctl.backends.snapshot import Lease, Lock, Part, Snapshot, StoredSchedule, SwitchKind, merge
+from cronctl.audit import Audit, Change
+from cronctl.backends.snapshot import Lease, Lock, Part, Snapshot, StoredSchedule, SwitchKind
 from cronctl.backends.switching import SwitchRequest
 from cronctl.errors import CronctlError, Refused
-from cronctl.findings import Finding, Rule
-from cronctl.jobs import Job
+from cronctl.findings import Rule
 
 if TYPE_CHECKING:
-    from cronctl.history import History, PastRun, Recording, RunFilter
+    from cronctl.history import PastRun, RunFilter
 
 
 class Plan(NamedTuple):
@@ -31,6 +29,10 @@ class Plan(NamedTuple):
     undo: Callable[[Sequence[Change]], Sequence[str]] = lambda committed: ()
 
 
+def no_change(why: str) -> Plan:
+    return Plan([], lambda audit: [], [why])
+
+
 def combine(plans: Sequence[Plan]) -> Plan:
     """One plan that applies these in order. It has no undo."""
     return Plan(
@@ -40,13 +42,23 @@ def combine(plans: Sequence[Plan]) -> Plan:
     )
 
 
+class AnyJob(Protocol):
+    """As the source declares it, or as a store has it."""
+
+    @property
+    def scheduler(self) -> str: ...
+
+    @property
+    def scope(self) -> str | None: ...
+
+
 class Backend(Protocol):
     """One store, for one look at it. It reads only while `open_stores` is open; its plans are applied afterwards."""
 
     name: str  # `stored_in` in JSON
 
-    def owns(self, job: Job) -> bool:
-        """Whether this job of the source keeps state here, or obeys what is kept here."""
+    def owns(self, job: AnyJob) -> bool:
+        """Whether this job keeps state here, or obeys what is kept here."""
 
     def snapshot(self, parts: Part = Part.ALL) -> Snapshot:
         """It only reads, in a number of round trips that does not grow with the jobs. A failure is raised."""
@@ -79,7 +91,6 @@ class Switchable(Backend, Protocol):
     def plan_switch(self, request: SwitchRequest) -> Plan: ...
 
 
-@runtime_checkable
 class Releasable(Backend, Protocol):
     def plan_release(self, lease: Lease, *, force: bool) -> Plan:
         """Its `apply` refuses if the lease has changed hands, or, without `force`, if it is not expired by then."""
@@ -111,39 +122,6 @@ class Cancellable(Backend, Protocol):
         """Stops the run that is going now, and no later one. Refuses if there is none."""
 
 
-@runtime_checkable
-class Dismissable(Backend, Protocol):
-    def plan_dismiss(self, job: StoredSchedule) -> Plan:
-        """Records that a person has dealt with the job's failed runs and missed ticks so far."""
-
-
-@runtime_checkable
-class KeepsHistory(Backend, Protocol):
-    def history(self, wanted: "RunFilter") -> "History | None":
-        """None where this store has not been set up to keep one."""
-
-    def last_runs(self, job: Job, limit: int) -> "list[PastRun] | None":
-        """Oldest first, for each of its run-time names. None where this job leaves no records here."""
-
-
-@runtime_checkable
-class RecordsLeases(Backend, Protocol):
-    @property
-    def recording(self) -> "Recording | None":
-        """None where `db record-leases` has not been run."""
-
-    def recorded_runs(self, names: Collection[str], wanted: "RunFilter") -> "list[PastRun]":
-        """With those that still hold a lease."""
-
-    def plan_recording(self, *, on: bool) -> Plan: ...
-
-
-@runtime_checkable
-class KeepsAudit(Backend, Protocol):
-    def audit_records(self, *, since: datetime | None, subject: str | None, limit: int) -> list[AuditRecord] | None:
-        """The latest `limit`, or all for 0, oldest first. None where this store has not been set up to keep them."""
-
-
 class StoreProfile(NamedTuple):
     """What policy has to know of another scheduler's store, and the words for what it cannot know or do."""
 
@@ -165,7 +143,7 @@ class SchedulerStore(ABC):
     profile: StoreProfile
     location: str  # its URL or file, less any secret
 
-    def owns(self, job: Job) -> bool:
+    def owns(self, job: AnyJob) -> bool:
         return job.scheduler == self.profile.scheduler
 
     @abstractmethod
@@ -196,59 +174,3 @@ class UnusableSwitches(Refused):
     def __init__(self, rule: Rule, problem: str, help: str | None = None) -> None:
         super().__init__("\n".join(filter(None, (problem, help))))
         self.finding = rule.finding(problem, help=help)
-
-
-class Transaction(Protocol):
-    def record(self, changes: Iterable[Change]) -> None: ...
-
-
-class Stores(NamedTuple):
-    """The backends that one command found, in the registry's order."""
-
-    name: str  # the URL that they were found at, less any secret
-    backends: Sequence[Backend]
-    # Within it, plans on one database commit together.
-    atomically: Callable[[Audit], AbstractContextManager[Transaction | None]]
-    not_found: CronctlError  # to raise where none of them keeps what a command needs
-    schedulers: Sequence[SchedulerStore] = ()  # apart from `backends`, since their jobs' names may clash
-    unread: Sequence[Finding] = ()  # for each store that is named or there, and could not be opened
-    # The latest record of each switch. None where the database keeps no audit, or this user may not read it.
-    shared_records: Callable[[], Sequence[AuditRecord] | None] = lambda: None
-
-    def snapshot(self, parts: Part) -> Snapshot:
-        """Of `backends`."""
-        if not self.backends:
-            return Snapshot(self.schedulers[0].snapshot(Part.NONE).at)
-        return merge([backend.snapshot(parts) for backend in self.backends])
-
-    @property
-    def switchable(self) -> list[Switchable]:
-        return [backend for backend in self.backends if isinstance(backend, Switchable)]
-
-    @property
-    def flag_store(self) -> Switchable:
-        """Where flags are switched."""
-        for backend in self.switchable:
-            if "flag" in backend.traits.kinds:
-                return backend
-        raise self.not_found
-
-    @property
-    def releasable(self) -> list[Releasable]:
-        return [backend for backend in self.backends if isinstance(backend, Releasable)]
-
-    @property
-    def with_history(self) -> list[KeepsHistory]:
-        return [backend for backend in self.backends if isinstance(backend, KeepsHistory)]
-
-    @property
-    def lease_recorder(self) -> RecordsLeases | None:
-        return next((backend for backend in self.backends if isinstance(backend, RecordsLeases)), None)
-
-    @property
-    def lease_recording(self) -> "Recording | None":
-        return self.lease_recorder.recording if self.lease_recorder else None
-
-    @property
-    def with_audit(self) -> list[KeepsAudit]:
-        return [backend for backend in self.backends if isinstance(backend, KeepsAudit)]

@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from cronctl.audit import Audit, Change
 from cronctl.backends import celery, redis
-from cronctl.backends.pauses import paused_keys, recorded_switches
 from cronctl.backends.protocol import Plan, SchedulerStore, StoreProfile
 from cronctl.backends.snapshot import Lock, LockState, Part, Pulse, ScheduleState, Snapshot, StoredSchedule, Switch
-from cronctl.backends.switching import SwitchRequest
+from cronctl.backends.switching import SwitchRequest, paused_keys, recorded_switches
 from cronctl.backends.target import Target
 from cronctl.config.queue import Queues
 from cronctl.errors import CronctlError, Refused
@@ -97,7 +96,9 @@ class RedBeat(SchedulerStore):
         pulse = Pulse(is_alive=False, words="no beat holds its lock")
         if replies["token"] and replies["lock left"] >= 0:
             locks = [self._lock(replies["token"], at, replies["lock left"], schedules)]
-            pulse = Pulse(is_alive=None, words="its lock is held, which outlasts a killed beat")
+            pulse = Pulse(
+                is_alive=None, words="its lock is held, which outlasts a killed beat", silent_at=locks[0].expires
+            )
         switches = recorded_switches(paused_keys(schedules, self.name), self.location)
         return Snapshot(at, schedules=schedules, switches=switches, locks=locks, pulse=pulse)
 

@@ -1,14 +1,13 @@
 """The backends. A new store is a file beside this one, and a name in one of two lists, which load only when needed."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import cache, partial
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Protocol
 
 from cronctl import rules
 from cronctl.backends import redis as redis_client
-from cronctl.backends.pauses import shared_records
-from cronctl.backends.protocol import Backend, SchedulerStore, Stores, UnreadableStore
+from cronctl.backends.protocol import Backend, SchedulerStore, UnreadableStore
+from cronctl.backends.stores import Stores
 from cronctl.backends.target import KubectlOutput, RedisTarget, Target
 from cronctl.config import Config
 from cronctl.errors import CronctlError
@@ -70,9 +69,11 @@ def open_stores(
         schedulers = [backend for backend in found if isinstance(backend, SchedulerStore)]
         name = schedulers[0].location
         no_database = CronctlError(f"{name} keeps no such thing. Name the database too, with --db.")
-        yield Stores(name, (), lambda audit: nullcontext(), no_database, schedulers)
+        yield Stores(name, no_database, schedulers)
         return
 
+    from cronctl.backends.cronctl_tables import CronctlTables
+    from cronctl.backends.lease_table import LeaseTable
     from cronctl.db.session import SqlSession
 
     # A store that fails must not keep an operator from the others.
@@ -97,11 +98,11 @@ def open_stores(
         yield Stores(
             name=database.name,
             backends=[backend for backend in found if not isinstance(backend, SchedulerStore)],
-            atomically=session.writing,
+            tables=next(backend for backend in found if isinstance(backend, CronctlTables)),
+            lease_table=next((backend for backend in found if isinstance(backend, LeaseTable)), None),
             not_found=_not_found(database, unread),
             schedulers=[backend for backend in found if isinstance(backend, SchedulerStore)],
             unread=unread,
-            shared_records=cache(partial(shared_records, session, connection)),
         )
 
 

@@ -9,17 +9,15 @@ from sqlalchemy import Connection, String, Text, cast, column, literal_column, s
 
 from cronctl import rules
 from cronctl.audit import Audit
-from cronctl.backends.pauses import recorded_switches, shared_records
-from cronctl.backends.protocol import Plan, SwitchTraits, UnusableSwitches
+from cronctl.backends.protocol import AnyJob, Plan, SwitchTraits, UnusableSwitches
 from cronctl.backends.snapshot import Part, Snapshot, Switch, SwitchKey
-from cronctl.backends.switching import SwitchRequest
+from cronctl.backends.switching import SwitchRequest, recorded_switches, shared_records
 from cronctl.backends.target import Target
 from cronctl.config.store import Setting
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import audit as audit_table
 from cronctl.db.time import now
 from cronctl.errors import Refused
-from cronctl.jobs import Job
 from cronctl.schedulers import CRONCTL
 
 SIMILAR_KEY_RATIO = 0.85  # disabledProcess and disabledProcesses
@@ -60,7 +58,7 @@ class SettingList:
             return None
         return cls(target.sql, setting)
 
-    def owns(self, job: Job) -> bool:
+    def owns(self, job: AnyJob) -> bool:
         return job.scheduler != CRONCTL.name
 
     def snapshot(self, parts: Part = Part.ALL) -> Snapshot:

@@ -147,6 +147,19 @@ class SwitchKey(NamedTuple):
         """Its name in previews and audit records."""
         return self.name if self.kind == "flag" else f"{self.kind} {self.name}"
 
+    @classmethod
+    def from_subject(cls, subject: str) -> "SwitchKey":
+        """A record does not name the store."""
+        for kind in ("job", "queue"):
+            if subject.startswith(f"{kind} "):
+                return cls(kind, subject.removeprefix(f"{kind} "), store="")
+        return cls("flag", subject, store="")
+
+    @property
+    def arguments(self) -> list[str]:
+        """Its name on the command line of `cronctl switch`."""
+        return [self.name] if self.kind == "flag" else [f"--{self.kind}", self.name]
+
 
 class Switch(NamedTuple):
     """One that is off. Not every store knows who, when or why."""
@@ -223,6 +236,7 @@ class Pulse(NamedTuple):
 
     is_alive: bool | None  # None where what it shows proves neither
     words: str  # "2 workers alive"
+    silent_at: datetime | None = None  # when a scheduler that is dead now will show as such
 
 
 class LatestRun(NamedTuple):

@@ -1,12 +1,18 @@
-"""What turning switches off or on changes, and what counts as a lost race. It is the same in every store."""
+"""Turning switches off or on: what changes, what counts as a lost race, and its record. The same in every store."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cronctl.audit import AuditRecord, Change, read_audit_file
-from cronctl.backends.snapshot import Switch, SwitchKey
+from cronctl.backends.snapshot import ScheduleState, StoredSchedule, Switch, SwitchKey
 from cronctl.errors import Refused
+from cronctl.text.words import join_truncated
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from cronctl.db.session import SqlSession
 
 # These are a stored format: audit records hold them, and are all that some stores have of who, when and why.
 DISABLE_ACTION, ENABLE_ACTION = "switch disable", "switch enable"
@@ -36,6 +42,37 @@ def latest_records(location: str, shared: Sequence[AuditRecord]) -> dict[str, Au
     return {record.subject: record for record in sorted(records, key=lambda record: record.at)}
 
 
+def paused_keys(schedules: Iterable[StoredSchedule], store: str) -> list[SwitchKey]:
+    return [SwitchKey("job", stored.name, store) for stored in schedules if stored.state is ScheduleState.PAUSED]
+
+
+def shared_records(session: "SqlSession", connection: "Connection") -> list[AuditRecord] | None:
+    from cronctl.db.audit import read_latest_of_each_subject  # `cronctl queue` does not load SQLAlchemy
+    from cronctl.db.tables import audit as audit_table
+
+    if not session.can_read(audit_table.name):
+        return None
+    return read_latest_of_each_subject(connection, ACTIONS)
+
+
+def recorded_switches(
+    keys: Sequence[SwitchKey], location: str, shared: Sequence[AuditRecord] | None = None
+) -> list[Switch]:
+    """Most stores keep only that something is off. Who, when and why are in the audit, if cronctl turned it off."""
+    if not keys:
+        return []
+    latest = latest_records(location, shared or ())
+    switches = []
+    for key in keys:
+        record = latest.get(key.subject)
+        if record and record.action == DISABLE_ACTION:
+            review_at = decode_time(record.after, OFF_UNTIL_REVIEW)
+            switches.append(Switch(key, record.at, record.actor, record.reason, review_at))
+        else:
+            switches.append(Switch(key))
+    return switches
+
+
 class SwitchRequest(NamedTuple):
     keys: Sequence[SwitchKey]
     off: bool
@@ -59,6 +96,21 @@ class SwitchRequest(NamedTuple):
             if before != after and not stays_off:
                 changes[key] = Change(key.subject, before, after)
         return changes
+
+    def already_notes(self, changes: Iterable[Change]) -> list[str]:
+        changing = {change.subject for change in changes}
+        unchanged = [key.subject for key in self.keys if key.subject not in changing]
+        if not unchanged:
+            return []
+        return [f"Already {OFF if self.off else ON}: {join_truncated(unchanged)}."]
+
+    def undo(self, committed: Sequence[Change]) -> list[str]:
+        """cronctl's arguments. A new review time is not undone."""
+        flipped = {change.subject for change in committed if ON in (change.before, change.after)}
+        keys = sorted((key for key in self.keys if key.subject in flipped), key=lambda key: key.kind != "flag")
+        if not keys:
+            return []
+        return ["switch", "enable" if self.off else "disable", *(word for key in keys for word in key.arguments)]
 
     def changes_since(self, previewed: Sequence[Switch], stored: Sequence[Switch]) -> dict[SwitchKey, Change]:
         """For the write, with the store locked. It never enables what someone disabled after the preview."""

@@ -99,9 +99,9 @@ def record_leases(
     config = Project(source).config
     database = open_database(db, config)
     with open_stores(database, config) as stores:
-        if stores.lease_recorder is None:
+        if stores.lease_table is None:
             raise CronctlError(f"{database.name} has no table cron_lease. Check the database and its search_path.")
-        plan = stores.lease_recorder.plan_recording(on=not remove)
+        plan = stores.lease_table.plan_recording(on=not remove)
     write = Write(database.name, "db record-leases", consent)
     write.run(plan, ["--db", database.address])
 

@@ -17,8 +17,7 @@ app = new_app()
 @app.command(epilog="Example: cronctl doctor")
 def doctor(format: FormatOption = Format.TABLE, *, named: StoreOptions) -> None:
     """Check that you could step in right now: the stores, your grants, the audit and the source. Exits 1 if not."""
-    from cronctl.backends.checks import Check, Verdict
-    from cronctl.backends.database_checks import check_database
+    from cronctl.backends.checks import Check, CheckVerdict, check_database
     from cronctl.operate.doctor import check_source, check_stores, may_hold_leases
     from cronctl.output.doctor import print_checks
     from cronctl.text.secrets import hide_secrets
@@ -33,9 +32,9 @@ def doctor(format: FormatOption = Format.TABLE, *, named: StoreOptions) -> None:
         with named.open(warn=False) as stores:
             checks.extend(check_stores(stores, declared))
     except CronctlError as error:  # what was found up to here still stands
-        checks.append(Check("store", Verdict.PROBLEM, hide_secrets(str(error))))
+        checks.append(Check("store", CheckVerdict.PROBLEM, hide_secrets(str(error))))
 
-    is_ready = all(check.verdict is not Verdict.PROBLEM for check in checks)
+    is_ready = all(check.verdict is not CheckVerdict.PROBLEM for check in checks)
     if format is Format.JSON:
         print_json({"ok": is_ready, "checks": [check._asdict() for check in checks]})
     else:

@@ -31,12 +31,12 @@ def list_command(watch: WatchOption = False, format: FormatOption = Format.TABLE
 
         with named.open() as stores:
             locks = list_locks(stores)
-            snapshot = read_leases(stores) if stores.releasable or locks is None else None
+            snapshot = read_leases(stores) if stores.lease_table or locks is None else None
         leases = list_leases(snapshot, lambda: project.inventory_at_hand) if snapshot else []
         if format is Format.JSON:
             print_json({"database": stores.name, "leases": leases, "locks": locks})
             return
-        if stores.releasable:
+        if stores.lease_table:
             print_leases(leases, stores.name)
         if locks is not None:
             print_locks(locks)

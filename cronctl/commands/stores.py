@@ -30,7 +30,7 @@ from cronctl.output.terminal import complain
 from cronctl.schedulers import BULLMQ
 
 if TYPE_CHECKING:
-    from cronctl.backends.protocol import Stores
+    from cronctl.backends.stores import Stores
     from cronctl.db.database import Database
 
 REDIS_VARIABLE = "CRONCTL_REDIS_URL"

@@ -6,8 +6,8 @@ from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import Part, Snapshot, StoredProcess
+from cronctl.backends.stores import Stores
 from cronctl.deployment.processes import Process
 from cronctl.deployment.rules.coverage import check_overlaps, replicated_api_jobs, scope_uncovered
 from cronctl.errors import CronctlError

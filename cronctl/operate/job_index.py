@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Literal, NamedTuple
 
-from cronctl.backends.protocol import Stores, Switchable
+from cronctl.backends.protocol import Switchable
 from cronctl.backends.snapshot import Part, StoredSchedule, SwitchKey
+from cronctl.backends.stores import Stores
 from cronctl.errors import CronctlError, Refused, did_you_mean
-from cronctl.jobs import Flag, Inventory, Job, Place, Scope, matching_flags
+from cronctl.jobs import Flag, Inventory, Place, Scope, matching_flags
 
 NO_SOURCE = (
     "The source is not at hand. Run this in the application's folder, or pass --source PATH or --inventory FILE."
@@ -142,7 +142,7 @@ class JobIndex:
     def why_unread(self, value: str, store: Switchable) -> str | None:
         """Why this flag would go unnoticed, if it were off in this store."""
         readers = self.flag_readers(value)
-        ignoring = [job for job in readers if not obeys(job, store)]
+        ignoring = [job for job in readers if not store.owns(job)]
         if not ignoring:
             return None
         if value in self.by_flag:
@@ -174,13 +174,3 @@ class JobIndex:
         if self.inventory is None:
             return Refused(f"{message}\n{NO_SOURCE}")
         return Refused(message)
-
-
-def obeys(job: KnownJob | StoredSchedule, store: Switchable) -> bool:
-    """Whether this job reads the switches in this store."""
-    return store.owns(_any_job_of(job.scheduler))
-
-
-@cache
-def _any_job_of(scheduler: str) -> Job:
-    return Job(name="", file="", line=0, via="", scheduler=scheduler)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import timedelta
 
 from cronctl import rules
-from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import Lease, LeaseState, StoredSchedule
+from cronctl.backends.stores import Stores
 from cronctl.db.outcomes import FAILURES
 from cronctl.findings import Finding, Severity
 from cronctl.history import PastRun, RunFilter
@@ -70,7 +70,7 @@ def _blocking(stores: Stores, lease: Lease, job: Job | StoredSchedule, holder: s
     ticks = _ticks_during(lease, job)
     if ticks < MANY_TICKS:
         return
-    longest = _longest_run(stores, lease.name, job.scheduler)
+    longest = _longest_run(stores, lease.name, job)
     if longest and lease.held_seconds <= longest:
         return
     detail = "it has no timeout"
@@ -90,12 +90,12 @@ def _blocking(stores: Stores, lease: Lease, job: Job | StoredSchedule, holder: s
     yield replace(finding, severity=Severity.ERROR) if is_stuck else finding
 
 
-def _longest_run(stores: Stores, name: str, scheduler: str) -> float | None:
+def _longest_run(stores: Stores, name: str, job: Job | StoredSchedule) -> float | None:
     runs: list[PastRun] = []
-    for store in stores.with_history:
-        runs += store.last_runs(Job(name=name, file="", line=0, via="", scheduler=scheduler), RUNS_COMPARED) or ()
-    if stores.lease_recorder and stores.lease_recording:
-        runs += stores.lease_recorder.recorded_runs([name], RunFilter(limit=RUNS_COMPARED))
+    if stores.tables and stores.tables.owns(job):
+        runs += stores.tables.last_runs([name], RUNS_COMPARED) or ()
+    if stores.lease_table and stores.lease_recording:
+        runs += stores.lease_table.recorded_runs([name], RunFilter(limit=RUNS_COMPARED))
     ended = [run for run in runs if run.outcome not in FAILURES]  # one that hung before is no measure
     return max((run.duration_seconds for run in ended if run.duration_seconds is not None), default=None)
 

@@ -1,15 +1,15 @@
 """Leases held against what is known of their jobs, and when releasing one is safe."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from cronctl.backends.protocol import Plan, Releasable, Stores, combine
+from cronctl.backends.protocol import Plan, Releasable, no_change
 from cronctl.backends.snapshot import Lease, LeaseState, Part, Snapshot
+from cronctl.backends.stores import Stores
 from cronctl.errors import Refused, did_you_mean
 from cronctl.jobs import Inventory
 from cronctl.operate.job_index import JobIndex
 from cronctl.operate.stored_jobs import stored_name
-from cronctl.schedulers import CRONCTL
 from cronctl.text.words import format_duration
 
 FORCED_NOTES = (
@@ -62,17 +62,17 @@ def plan_release(
     stores: Stores, name: str, inventory: Callable[[], Inventory | None], *, force: bool, owner: str | None
 ) -> Plan:
     """Refuses if releasing it could start a second run that nobody asked for."""
-    held = {lease.name: (store, lease) for store, leases in _leases_by_store(stores) for lease in leases}
+    store = _lease_store(stores)
+    snapshot = read_leases(stores)
+    held = {lease.name: lease for lease in snapshot.leases or ()}
     name = stored_name(name, held, inventory)
     if name not in held:
-        for hold_store in stores.switchable:
-            if hold_store.traits.by_lease and any(
-                one.key.name == name for one in hold_store.snapshot(Part.SWITCHES).switches or ()
-            ):
-                raise Refused(f"{name} is switched off. `cronctl switch enable --job` lets it run again.")
+        holds = [hold.snapshot(Part.SWITCHES) for hold in stores.switchable if hold.traits.by_lease]
+        if any(switch.key.name == name for hold in holds for switch in hold.switches or ()):
+            raise Refused(f"{name} is switched off. `cronctl switch enable --job` lets it run again.")
         hint = did_you_mean(name, held) or " `cronctl lease list` shows those there are."
         raise Refused(f"There is no lease named {name}, so there is nothing to release.{hint}")
-    store, lease = held[name]
+    lease = held[name]
     if owner is not None and owner != lease.owner:
         raise Refused(
             f"{name} is held by {lease.holder}, and --owner names someone else. It may have changed hands.\n"
@@ -84,30 +84,23 @@ def plan_release(
     if not (force and owner):
         raise Refused(_why_release_is_unsafe(lease))
     plan = store.plan_release(lease, force=True)
-    schedules = stores.snapshot(Part.SCHEDULES).schedules or ()
-    is_cronctls = lease.role is not None and any(
-        job.name == name and job.scheduler == CRONCTL.name for job in schedules
-    )
+    is_cronctls = lease.role is not None and any(job.name == name for job in snapshot.schedules or ())
     notes = FORCED_NOTES_ON_CRONCTL if is_cronctls else FORCED_NOTES
     return plan._replace(notes=[*notes, *plan.notes])
 
 
 def plan_release_expired(stores: Stores) -> Plan:
-    plans = []
-    for store, leases in _leases_by_store(stores):
-        expired = [lease for lease in leases if lease.state is LeaseState.EXPIRED]
-        if expired:
-            plans.append(store.plan_release_expired(expired))
-    if not plans:
-        return combine([])._replace(notes=["No lease has expired."])
-    return combine(plans)
+    store = _lease_store(stores)
+    expired = [lease for lease in store.snapshot(Part.LEASES).leases or () if lease.state is LeaseState.EXPIRED]
+    if not expired:
+        return no_change("No lease has expired.")
+    return store.plan_release_expired(expired)
 
 
-def _leases_by_store(stores: Stores) -> Sequence[tuple[Releasable, list[Lease]]]:
-    if not stores.releasable:
+def _lease_store(stores: Stores) -> Releasable:
+    if stores.lease_table is None:
         raise stores.not_found
-    index = JobIndex.read(stores, None)
-    return [(store, with_job_details(store.snapshot(Part.LEASES).leases or (), index)) for store in stores.releasable]
+    return stores.lease_table
 
 
 def _why_release_is_unsafe(lease: Lease) -> str:

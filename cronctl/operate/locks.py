@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cronctl.backends.protocol import Plan, Stores, Unlockable, combine
+from cronctl.backends.protocol import Plan, Unlockable, combine
 from cronctl.backends.snapshot import Lock, LockState, Part
+from cronctl.backends.stores import Stores
 from cronctl.errors import Refused, did_you_mean
 from cronctl.jobs import Inventory
 from cronctl.operate.stored_jobs import all_schedules, stored_name
@@ -18,7 +19,7 @@ class UnlockPlan(NamedTuple):
 def list_locks(stores: Stores) -> list[Lock] | None:
     """None where only leases are to be expected."""
     keeping = [store for store in stores.schedulers if isinstance(store, Unlockable)]
-    if not keeping and (stores.releasable or not stores.schedulers):
+    if not keeping and (stores.lease_table or not stores.schedulers):
         return None
     return [lock for store in keeping for lock in store.snapshot(Part.LEASES).locks or ()]
 
@@ -49,7 +50,7 @@ def plan_unlock(
             )
         plan = combine([store.plan_unlock(lock, force=force and owner is not None) for lock in releasable])
         return UnlockPlan(store.location, plan._replace(notes=list(dict.fromkeys(plan.notes))))
-    if stores.schedulers and not stores.releasable:
+    if stores.schedulers and not stores.lease_table:
         hint = did_you_mean(name, [lock.name for lock in held]) or " `cronctl lease list` shows those that are."
         raise Refused(f"No lock named {name} is held, so there is nothing to release.{hint}")
     return None

@@ -1,14 +1,11 @@
 """`switch disable` and `enable` for jobs and queues that another scheduler's store can pause."""
 
 from collections.abc import Sequence
-from datetime import timedelta
-from functools import partial
 from typing import NamedTuple
 
-from cronctl.audit import Change
-from cronctl.backends.protocol import Plan, SchedulerStore, Stores
+from cronctl.backends.protocol import Plan, SchedulerStore
 from cronctl.backends.snapshot import Part, ScheduleState, SwitchKey
-from cronctl.backends.switching import ON, SwitchRequest
+from cronctl.backends.stores import Stores
 from cronctl.errors import CronctlError, Refused
 from cronctl.job_names import UnknownJob
 from cronctl.jobs import Inventory
@@ -50,7 +47,11 @@ def plan_pause(
             "Nothing was changed: switch one store at a time."
         )
     keys = list(dict.fromkeys(keys))
-    plan = _plan(store, keys, off=options.off, review_in=options.review_in)
+    now = store.snapshot(Part.NONE).at
+    request = options._replace(lasts=None).request(keys, now)
+    plan = store.plan_switch(request)
+    notes = plan.notes if plan.changes else ()
+    plan = plan._replace(notes=[*notes, *request.already_notes(plan.changes)], undo=request.undo)
     if options.lasts:
         raise cannot_end(store.profile.title)
     if options.wait and any(key.kind != "queue" for key in keys):
@@ -58,7 +59,7 @@ def plan_pause(
             f"{store.profile.title} does not show what is running, so nothing was changed. Repeat without --wait."
         )
     if not options.off:
-        plan = with_acceptance(plan, stores, store.location, keys, store.snapshot(Part.NONE).at)
+        plan = with_acceptance(plan, stores, store.location, keys, now)
     return PausePlan(store.location, plan, Stop(keys))
 
 
@@ -88,24 +89,3 @@ def _queue_store(stores: Stores) -> SchedulerStore:
         if store.snapshot(Part.SCHEDULES).queues is not None:
             return store
     raise CronctlError("--queue needs BullMQ's Redis. Give --redis, or set queues.redis in cronctl.yaml.")
-
-
-def _plan(store: SchedulerStore, keys: Sequence[SwitchKey], *, off: bool, review_in: timedelta | None) -> Plan:
-    review_at = None
-    if review_in:
-        review_at = (store.snapshot(Part.NONE).at + review_in).replace(microsecond=0)
-    plan = store.plan_switch(SwitchRequest(keys, off, review_at))
-    changing = {change.subject for change in plan.changes}
-    notes = list(plan.notes) if changing else []
-    unchanged = [key.subject for key in keys if key.subject not in changing]
-    if unchanged:
-        notes.append(f"Already {'off' if off else 'on'}: {join_truncated(unchanged)}.")
-    return plan._replace(notes=notes, undo=partial(_undo, keys, off))
-
-
-def _undo(keys: Sequence[SwitchKey], off: bool, committed: Sequence[Change]) -> list[str]:
-    flipped = {change.subject for change in committed if ON in (change.before, change.after)}
-    options = [word for key in keys if key.subject in flipped for word in (f"--{key.kind}", key.name)]
-    if not options:
-        return []
-    return ["switch", "enable" if off else "disable", *options]

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from cronctl import rules
-from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import LeaseState
+from cronctl.backends.stores import Stores
 from cronctl.backends.switching import latest_records
 from cronctl.findings import Finding
 from cronctl.history import Recording

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from cronctl.audit import AuditRecord, read_audit_file
-from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import Part
+from cronctl.backends.stores import Stores
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.history import History, RunFilter
 from cronctl.jobs import Inventory
@@ -55,17 +55,15 @@ def read_history(stores: Stores, wanted: RunFilter) -> tuple[History, list[str]]
         has_own = any(job.scheduler == CRONCTL.name for job in jobs)
 
     histories, notes = [], []
-    for keeper in stores.with_history if has_own else ():
-        own = keeper.history(wanted)
-        if own is not None:
-            histories.append(own)
-            break
+    own = stores.tables.history(wanted) if stores.tables and has_own else None
+    if own is not None:
+        histories.append(own)
     for store in stores.schedulers:
         schedules = [one.schedule for one in kept if one.store is store]
         if schedules or not wanted.job:
             histories.append(history_in(store, schedules, wanted))
             notes.append(f"{store.profile.title} {store.profile.history}.")
-    recorder, recording = stores.lease_recorder, stores.lease_recording
+    recorder, recording = stores.lease_table, stores.lease_recording
     if recorder and recording and (wanted.job in leased or not wanted.job):
         recorded = recorder.recorded_runs([wanted.job] if wanted.job else leased, wanted)
         histories.append(history_of(recorded, wanted, stores.snapshot(Part.NONE).at))
@@ -97,16 +95,13 @@ def read_audit_trail(
     if subject:
         records = [record for record in records if subject.lower() in record.subject.lower()]
 
-    is_shared = False
-    for store in stores.with_audit:
-        # One more than the limit shows whether it leaves any out.
-        in_store = store.audit_records(since=since, subject=subject, limit=limit + 1 if limit else 0)
-        if in_store is not None:
-            is_shared = True
-            records += in_store
+    shared = None
+    if stores.tables:  # one more than the limit shows whether it leaves any out
+        shared = stores.tables.audit_records(since=since, subject=subject, limit=limit + 1 if limit else 0)
+    records += shared or ()
 
     records.sort(key=lambda record: record.at)
     more = 0 < limit < len(records)
     if more:
         records = records[-limit:]
-    return AuditTrail(records, more, is_shared, in_file.other_stores, in_file.damaged_lines)
+    return AuditTrail(records, more, shared is not None, in_file.other_stores, in_file.damaged_lines)

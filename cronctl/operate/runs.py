@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from cronctl.backends.protocol import Backend, Cancellable, Dismissable, Plan, RunPlan, Stores, Triggerable
+from cronctl.backends.protocol import Backend, Cancellable, Plan, RunPlan, Triggerable
 from cronctl.backends.snapshot import Part, StoredSchedule
+from cronctl.backends.stores import Stores
 from cronctl.errors import Refused, did_you_mean
 from cronctl.job_names import UnknownJob, ambiguous
 from cronctl.jobs import Inventory
@@ -41,19 +42,18 @@ def plan_cancel(stores: Stores, name: str, inventory: Source) -> RunPlan:
 
 def plan_dismiss(stores: Stores, name: str, inventory: Source) -> Plan:
     store, job, _ = _find(stores, name, inventory, _with_lost_effects(stores))
-    if not isinstance(store, Dismissable):
+    if stores.tables is None or store is not stores.tables:
         raise Refused(f"{job.name} runs on {job.scheduler}, where only a later run clears a failure.")
-    return store.plan_dismiss(job)
+    return stores.tables.plan_dismiss(job)
 
 
 def _with_lost_effects(stores: Stores) -> list[StoredJob]:
     """A replay can lose effects of a pass that no scheduler has registered."""
-    jobs = []
-    for store in stores.backends:
-        snapshot = store.snapshot(Part.SCHEDULES | Part.RUNS)
-        names = {owed.job for owed in snapshot.effects or ()} - {one.name for one in snapshot.schedules or ()}
-        jobs += [StoredJob(store, StoredSchedule(name, CRONCTL.name), snapshot.at) for name in names]
-    return jobs
+    if stores.tables is None:
+        return []
+    snapshot = stores.tables.snapshot(Part.SCHEDULES | Part.RUNS)
+    names = {owed.job for owed in snapshot.effects or ()} - {one.name for one in snapshot.schedules or ()}
+    return [StoredJob(stores.tables, StoredSchedule(name, CRONCTL.name), snapshot.at) for name in names]
 
 
 def _find(stores: Stores, given: str, inventory: Source, unregistered: Sequence[StoredJob] = ()) -> StoredJob:

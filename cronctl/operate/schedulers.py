@@ -296,7 +296,7 @@ class SchedulerReview:
                 continue
             finding = rules.JOB_PAUSED.finding(
                 f"{key.subject} is paused in {self.profile.title}, and no record here says who did that or why",
-                help=f"`cronctl switch enable --{key.kind} {shlex.quote(key.name)}`, or list it under lint.ignore",
+                help=f"`cronctl switch enable {shlex.join(key.arguments)}`, or list it under lint.ignore",
                 subject=key.name,
             )
             if key.kind == "queue":
@@ -349,7 +349,8 @@ class SchedulerReview:
         words = f"whether {self.profile.process} is alive: {self.profile.title} shows no heartbeat"
         grace = timedelta(seconds=self.profile.grace)
         signs = [job.next_run + grace for job in self.status.jobs if job.next_run]
-        signs += [lock.expires for lock in self.status.locks if lock.expires]
+        if self.snapshot.pulse and self.snapshot.pulse.silent_at:
+            signs.append(self.snapshot.pulse.silent_at)
         coming = [sign for sign in signs if sign > self.at]
         if coming:
             yield f"{words}. If it is dead, that shows in {format_duration(min(coming) - self.at)}."

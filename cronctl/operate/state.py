@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from cronctl.backends.protocol import Stores, UnusableSwitches
+from cronctl.backends.protocol import UnusableSwitches
 from cronctl.backends.snapshot import Lease, Lock, Part, Snapshot
+from cronctl.backends.stores import Stores
 from cronctl.findings import Finding
 from cronctl.history import PastRun, RunFilter
-from cronctl.jobs import Inventory, Job
+from cronctl.jobs import Inventory, Job, Scope
 from cronctl.operate.job_index import JobIndex
 from cronctl.operate.leases import with_job_details
 from cronctl.operate.past_runs import history_in, history_of
@@ -108,11 +109,9 @@ def _job_state(stores: Stores, state: StoreState, job: Job) -> JobState:
     if state.switches is not None:
         its_switches = {("flag", job.flag), *(("job", name) for name in names)}
         switches = [switch for switch in state.switches if (switch.kind, switch.name) in its_switches]
-    for store in stores.with_history:
-        last_runs = store.last_runs(job, LAST_RUNS)
-        if last_runs is not None:
-            break
-    recorder, recording = stores.lease_recorder, stores.lease_recording
+    if stores.tables and stores.tables.owns(job) and job.scope != Scope.BOTH:
+        last_runs = stores.tables.last_runs(names, LAST_RUNS)
+    recorder, recording = stores.lease_table, stores.lease_recording
     if last_runs is None and recorder and recording and recording.has_run.intersection(names):
         wanted = RunFilter(limit=LAST_RUNS)
         last_runs = history_of(recorder.recorded_runs(names, wanted), wanted, state.snapshot.at).runs

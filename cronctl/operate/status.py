@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from cronctl import rules
-from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import LatestRun, Lease, LeaseState, Part, StoredSchedule
+from cronctl.backends.stores import Stores
 from cronctl.db.outcomes import Outcome
 from cronctl.deployment.live import Fleet
 from cronctl.findings import Finding
 from cronctl.history import EXEC_GRACE, GRACE
 from cronctl.jobs import Inventory, Job, Scope
-from cronctl.operate.job_index import obeys
 from cronctl.operate.lease_findings import LONG_RUN, lease_findings
 from cronctl.operate.schedulers import SchedulerReview, SchedulerStatus, jobs_elsewhere
 from cronctl.operate.state import StoreState, read_state
@@ -192,7 +191,7 @@ def _enabled_jobs(
     for name, store in by_name.items():
         for job in watched:
             is_off = ("job", job.name, name) in off_in or ("flag", job.flag, name) in off_in
-            if is_off and (obeys(job, store) or (job.by_exec and store.traits.read_inline)):
+            if is_off and (store.owns(job) or (job.by_exec and store.traits.read_inline)):
                 stopped.add(job.name)
     return [job for job in watched if job.name not in stopped]
 

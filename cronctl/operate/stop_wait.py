@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from cronctl.backends.protocol import Stores
 from cronctl.backends.snapshot import LeaseState, Part, SwitchKey
+from cronctl.backends.stores import Stores
 from cronctl.errors import Refused
 from cronctl.text.words import join_truncated
 

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from cronctl.backends.protocol import SchedulerStore, Stores
+from cronctl.backends.protocol import SchedulerStore
 from cronctl.backends.snapshot import Part, StoredSchedule
+from cronctl.backends.stores import Stores
 from cronctl.job_names import UnknownJob, ambiguous, find_jobs
 from cronctl.jobs import Inventory, Job
 from cronctl.schedulers import scheduler_named

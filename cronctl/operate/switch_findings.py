@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from cronctl import rules
 from cronctl.audit import AuditRecord
-from cronctl.backends.protocol import Stores
+from cronctl.backends.snapshot import SwitchKey
+from cronctl.backends.stores import Stores
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory
 from cronctl.operate.job_index import JobIndex
@@ -43,16 +44,13 @@ def switch_findings(stores: Stores, state: StoreState, inventory: Inventory | No
 
 
 def _undone(record: AuditRecord) -> Finding:
-    kind, _, name = record.subject.partition(" ")
-    arguments = [f"--{kind}", name]
-    if kind not in ("job", "queue"):
-        arguments = [record.subject]
+    key = SwitchKey.from_subject(record.subject)
     how = "by other means than cronctl"
     if record.kept_in == "file":
         how += ", or from another machine"
     return rules.SWITCH_UNDONE.finding(
         f"{record.subject} is on again: it was turned on {how}",
         detail=f"{record.actor} switched it off at {format_time(record.at)}: {record.reason}",
-        help=f"disable it again, or accept it with `cronctl switch enable {shlex.join(arguments)}`",
-        subject=arguments[-1],
+        help=f"disable it again, or accept it with `cronctl switch enable {shlex.join(key.arguments)}`",
+        subject=key.name,
     )

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from cronctl.backends.protocol import Stores, Switchable
+from cronctl.backends.protocol import Switchable
 from cronctl.backends.snapshot import SwitchKey, SwitchKind
+from cronctl.backends.stores import Stores
 from cronctl.errors import CronctlError, Refused
 from cronctl.job_names import UnknownJob
-from cronctl.operate.job_index import NO_SOURCE, JobIndex, KnownJob, obeys
+from cronctl.operate.job_index import NO_SOURCE, JobIndex, KnownJob
 from cronctl.operate.stored_jobs import find_known_jobs
 from cronctl.schedulers import UNKNOWN
 from cronctl.text.words import join_truncated
@@ -89,7 +90,7 @@ class SwitchResolver:
     def _application_reads(self, value: str) -> bool:
         """Whether flags are in the application's own store, and one of its jobs has this one."""
         store = self.stores.flag_store
-        return store.traits.read_inline and any(obeys(job, store) for job in self.index.by_flag.get(value, ()))
+        return store.traits.read_inline and any(store.owns(job) for job in self.index.by_flag.get(value, ()))
 
     def _flag(self, value: str) -> SwitchKey:
         store = self.stores.flag_store
@@ -128,7 +129,7 @@ def job_switch_store(stores: Stores, job: KnownJob, leased: Collection[str] = ()
     """Where this job can be switched by its own name."""
     takes_lease = job.takes_lease or any(name in leased for name in job.runs_as)
     for store in stores.switchable:
-        if "job" in store.traits.kinds and obeys(job, store) and (takes_lease or not store.traits.by_lease):
+        if "job" in store.traits.kinds and store.owns(job) and (takes_lease or not store.traits.by_lease):
             return store
     return None
 

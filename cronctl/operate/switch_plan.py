@@ -1,17 +1,18 @@
 """Turning switches off and on: what the preview says, the write in each store, and its undo."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from cronctl.audit import Audit, Change
-from cronctl.backends.protocol import Plan, Stores, combine
+from cronctl.backends.protocol import Plan, combine
 from cronctl.backends.snapshot import Part, SwitchKey
-from cronctl.backends.switching import ON, SwitchRequest
+from cronctl.backends.stores import Stores
+from cronctl.backends.switching import SwitchRequest
 from cronctl.config import Config
 from cronctl.errors import Refused
 from cronctl.jobs import Inventory
-from cronctl.operate.job_index import JobIndex, KnownJob, obeys
+from cronctl.operate.job_index import JobIndex, KnownJob
 from cronctl.operate.stop_wait import Stop
 from cronctl.operate.switch_names import SwitchResolver
 from cronctl.operate.switches import describe_environment_override, jobs_stopped
@@ -33,6 +34,12 @@ class SwitchOptions(NamedTuple):
     create_row: bool = False  # even though another row looks like the application's list
     lasts: timedelta | None = None
     wait: bool = False
+
+    def request(self, keys: Sequence[SwitchKey], now: datetime) -> SwitchRequest:
+        def after(length: timedelta | None) -> datetime | None:
+            return (now + length).replace(microsecond=0) if length else None
+
+        return SwitchRequest(keys, self.off, after(self.review_in), after(self.lasts), self.wait)
 
 
 def cannot_end(store: str) -> Refused:
@@ -59,13 +66,7 @@ class SwitchWrite:
         self.stored = stored
         self.leased = self._leased_names()
         self.keys = self._resolve_names()
-        self.review_at = None
-        if options.review_in:
-            self.review_at = (snapshot.at + options.review_in).replace(microsecond=0)
-        self.ends_at = None
-        if options.lasts:
-            self.ends_at = (snapshot.at + options.lasts).replace(microsecond=0)
-        self.request = SwitchRequest(self.keys, options.off, self.review_at, self.ends_at, options.wait)
+        self.request = options.request(self.keys, snapshot.at)
         self.plans = self._plan_in_stores()
         self.in_stores = combine(list(self.plans.values()))
         self.changing = list(self.request.changes(stored))
@@ -81,7 +82,7 @@ class SwitchWrite:
         takes_hold = max(self.stores_by_name[key.store].traits.takes_hold - off_for.get(key, 0) for key in self.keys)
         leased = {key.name for key in self.keys if key.kind == "job"}
         unseen = self._left_running()
-        has_leases = bool(self.stores.releasable)
+        has_leases = self.stores.lease_table is not None
         for key in self.keys:
             jobs = self.index.by_flag if key.kind == "flag" else self.index.by_name
             for job in jobs.get(key.name, ()):
@@ -126,16 +127,14 @@ class SwitchWrite:
             keys = [key for key in self.keys if key.store == store.name]
             if keys:
                 store.check_switches(self.index.declarations, may_create=self.options.create_row)
-                if self.ends_at and not store.traits.can_end:
+                if self.request.ends_at and not store.traits.can_end:
                     raise cannot_end(store.traits.title)
                 plans[store.name] = store.plan_switch(self.request._replace(keys=keys))
         return plans
 
     def _preview_notes(self) -> list[str]:
         notes = self._effects() + self._inline_checks()
-        unchanged = [key.subject for key in self.keys if key not in self.changing]
-        if unchanged:
-            notes.append(f"Already {'off' if self.options.off else 'on'}: {join_truncated(unchanged)}.")
+        notes += self.request.already_notes(self.in_stores.changes)
         notes += self.in_stores.notes
         if self.options.off:
             notes += self._not_stopped()
@@ -190,7 +189,7 @@ class SwitchWrite:
         if not flagged:  # then there need be no store for flags
             return []
         store = self.stores.flag_store
-        return [job for job in flagged if not obeys(job, store)]
+        return [job for job in flagged if not store.owns(job)]
 
     def _left_running(self) -> set[str]:
         """The jobs that these switches seem to stop, and that may go on running."""
@@ -244,21 +243,21 @@ class SwitchWrite:
     def _apply(self, audit: Audit) -> list[str]:
         # A hold may have to wait for a run to end, and the other switches must not wait with it.
         waiting = [name for name in self.plans if self.options.wait and self.stores_by_name[name].traits.by_lease]
-        with self.stores.atomically(audit):
+        assert self.stores.tables
+        with self.stores.tables.session.writing(audit):  # the plans join this transaction
             notes = [note for name, plan in self.plans.items() if name not in waiting for note in plan.apply(audit)]
         notes += [note for name in waiting for note in self.plans[name].apply(audit)]
         if not self.options.off or not audit.committed:
             return notes
         if not self.options.wait and not all(self.stores_by_name[name].traits.by_lease for name in self.plans):
             notes.append("Running jobs finish. `cronctl lease list` shows them, and --wait waits for them.")
-        if self.ends_at:
-            notes.append(f"It ends by itself at {format_time(self.ends_at)}.")
-        if self.review_at:
+        if self.request.ends_at:
+            notes.append(f"It ends by itself at {format_time(self.request.ends_at)}.")
+        if self.request.review_at:
             is_in_file = audit.file and any(key.kind == "flag" for key in self.keys)
             who = " for this user on this machine" if is_in_file else ""
-            notes.append(
-                f"From {format_time(self.review_at)}, `switch list --check` fails{who}. Nothing enables it by itself."
-            )
+            review = format_time(self.request.review_at)
+            notes.append(f"From {review}, `switch list --check` fails{who}. Nothing enables it by itself.")
         return [*notes, describe_environment_override(self.config.roles.disabled)]
 
     def _what_may_stay_off(self) -> list[str]:
@@ -270,7 +269,7 @@ class SwitchWrite:
         for job in self.index.jobs:
             its_switches = set()
             for store in switchable:
-                if obeys(job, store):
+                if store.owns(job):
                     its_switches.add(SwitchKey("job", job.name, store.name))
                     its_switches.add(SwitchKey("flag", job.flag or "", store.name))
             if its_switches & enabled and its_switches & still_off:
@@ -281,16 +280,6 @@ class SwitchWrite:
         return [*notes, describe_environment_override(self.config.roles.disabled)]
 
     def _undo(self, committed: Sequence[Change]) -> list[str]:
-        """A new review time is not undone. Nor is an entry that matches nothing put back: `disable` would refuse it."""
-        flipped = {change.subject for change in committed if ON in (change.before, change.after)}
-        keys = [key for key in self.keys if key.subject in flipped]
-        if self.index.inventory is not None:
-            keys = [key for key in keys if self.index.has(key)]
-        if not keys:
-            return []
-        arguments = ["switch", "enable" if self.options.off else "disable"]
-        arguments += [key.name for key in keys if key.kind == "flag"]
-        for key in keys:
-            if key.kind == "job":
-                arguments += ["--job", key.name]
-        return arguments
+        """An entry that matches nothing is not put back: `disable` would refuse it."""
+        keys = [key for key in self.keys if self.index.inventory is None or self.index.has(key)]
+        return self.request._replace(keys=keys).undo(committed)

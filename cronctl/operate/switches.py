@@ -1,15 +1,16 @@
 """Each switch with what it stops, as `switch list`, `switch explain`, `status` and `show` report it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from cronctl.backends.protocol import Stores, Switchable
+from cronctl.backends.protocol import Switchable
 from cronctl.backends.snapshot import Part, Switch, SwitchKey, SwitchKind
+from cronctl.backends.stores import Stores
 from cronctl.errors import Refused
 from cronctl.jobs import Flag, Place
-from cronctl.operate.job_index import JobIndex, KnownJob, obeys
+from cronctl.operate.job_index import JobIndex, KnownJob
 from cronctl.schedulers import CRONCTL
 from cronctl.text.words import join_truncated
 
@@ -58,7 +59,7 @@ def list_switches(stores: Stores, index: JobIndex) -> list[SwitchStatus]:
 
     flag_store = stores.flag_store
     for store in stores.switchable:
-        is_in_use = store.is_set_up and any(obeys(job, store) for job in index.jobs)
+        is_in_use = store.is_set_up and any(store.owns(job) for job in index.jobs)
         if store is flag_store or is_in_use:
             store.check_switches(index.declarations)
 
@@ -98,22 +99,7 @@ def _list_pauses(stores: Stores) -> list[SwitchStatus]:
             jobs = [key.name]
             if key.kind == "queue":
                 jobs = [stored.name for stored in snapshot.schedules or () if stored.lane == key.name]
-            status = SwitchStatus(
-                kind=key.kind,
-                name=key.name,
-                key=None,
-                state="off",
-                stored_in=key.store,
-                jobs=jobs,
-                known=True,
-                problem=None,
-                disabled_at=switch.disabled_at,
-                disabled_by=switch.disabled_by,
-                reason=switch.reason,
-                review_at=switch.review_at,
-                review_due=switch.review_at is not None and switch.review_at <= snapshot.at,
-            )
-            listed.append(status)
+            listed.append(_status(switch, snapshot.at, jobs))
     return listed
 
 
@@ -137,7 +123,7 @@ def refuse_if_switched_off(stores: Stores, name: str, flag: str | None) -> None:
     """Before a job of cronctl's scheduler is run by hand."""
     job = KnownJob(name, (name,), CRONCTL.name, flag, timeout_seconds=None)
     for store in stores.switchable:
-        if not obeys(job, store):
+        if not store.owns(job):
             continue
         for switch in store.snapshot(Part.SWITCHES).switches or ():
             if (switch.key.kind, switch.key.name) in (("job", name), ("flag", flag)):
@@ -152,7 +138,7 @@ def jobs_stopped(index: JobIndex, key: SwitchKey, store: Switchable) -> list[str
         jobs = index.stopped_by(key.name)
     else:
         jobs = index.by_name.get(key.name, [])
-    return list(dict.fromkeys(job.name for job in jobs if obeys(job, store)))
+    return list(dict.fromkeys(job.name for job in jobs if store.owns(job)))
 
 
 def _describe(index: JobIndex, store: Switchable, switch: Switch, at: datetime, *, is_off: bool) -> SwitchStatus:
@@ -173,15 +159,21 @@ def _describe(index: JobIndex, store: Switchable, switch: Switch, at: datetime, 
     elif why_unread:
         state = "unknown"
 
+    status = _status(switch, at, jobs_stopped(index, key, store))
+    return replace(status, key=enum_key, state=state, known=known, problem=problem)
+
+
+def _status(switch: Switch, at: datetime, jobs: list[str]) -> SwitchStatus:
+    """As one that is off, and stops these jobs."""
     return SwitchStatus(
-        kind=key.kind,
-        name=key.name,
-        key=enum_key,
-        state=state,
-        stored_in=key.store,
-        jobs=jobs_stopped(index, key, store),
-        known=known,
-        problem=problem,
+        kind=switch.key.kind,
+        name=switch.key.name,
+        key=None,
+        state="off",
+        stored_in=switch.key.store,
+        jobs=jobs,
+        known=True,
+        problem=None,
         disabled_at=switch.disabled_at,
         disabled_by=switch.disabled_by,
         reason=switch.reason,

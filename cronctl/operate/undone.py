@@ -5,8 +5,9 @@ from datetime import datetime
 from functools import partial
 
 from cronctl.audit import Audit, AuditRecord, Change
-from cronctl.backends.protocol import Plan, Stores
+from cronctl.backends.protocol import Plan
 from cronctl.backends.snapshot import Part, SwitchKey
+from cronctl.backends.stores import Stores
 from cronctl.backends.switching import DISABLE_ACTION, OFF_UNTIL, ON, decode_time, latest_records
 from cronctl.operate.job_index import JobIndex
 from cronctl.operate.switches import SwitchStatus
@@ -49,7 +50,7 @@ def find_undone(stores: Stores, index: JobIndex, switches: Sequence[SwitchStatus
 
 
 def flags_among(stops: dict[str, AuditRecord]) -> set[str]:
-    return {subject for subject in stops if not subject.startswith(("job ", "queue "))}
+    return {subject for subject in stops if SwitchKey.from_subject(subject).kind == "flag"}
 
 
 def with_acceptance(plan: Plan, stores: Stores, location: str, keys: Sequence[SwitchKey], at: datetime) -> Plan:
@@ -69,9 +70,8 @@ def with_acceptance(plan: Plan, stores: Stores, location: str, keys: Sequence[Sw
 
 def _apply(plan: Plan, stores: Stores, accepted: Sequence[Change], at: datetime, audit: Audit) -> Sequence[str]:
     notes = plan.apply(audit) if plan.changes else ()
-    if stores.backends and audit.store == stores.name:
-        with stores.atomically(audit) as transaction:
-            assert transaction
+    if stores.tables and audit.store == stores.name:
+        with stores.tables.session.writing(audit) as transaction:
             transaction.record(accepted)
     else:
         audit.check_file()

@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 
-from cronctl.backends.checks import Check, Verdict
+from cronctl.backends.checks import Check, CheckVerdict
 from cronctl.output.prose import say_wrapped
 from cronctl.output.terminal import Style, Styled, say
 from cronctl.text.words import plural
 
-STYLES: dict[Verdict, Style] = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.PROBLEM: "red"}
+STYLES: dict[CheckVerdict, Style] = {
+    CheckVerdict.OK: "green",
+    CheckVerdict.WARNING: "yellow",
+    CheckVerdict.PROBLEM: "red",
+}
 MARGIN = 19
 
 
 def print_checks(checks: Sequence[Check]) -> None:
     verdicts = [check.verdict for check in checks]
-    if Verdict.PROBLEM in verdicts:
-        say(Styled(f"NOT READY to step in: {plural(verdicts.count(Verdict.PROBLEM), 'problem')}", "red"))
-    elif Verdict.WARNING in verdicts:
-        say(Styled(f"Ready to step in, with {plural(verdicts.count(Verdict.WARNING), 'warning')}", "yellow"))
+    if CheckVerdict.PROBLEM in verdicts:
+        say(Styled(f"NOT READY to step in: {plural(verdicts.count(CheckVerdict.PROBLEM), 'problem')}", "red"))
+    elif CheckVerdict.WARNING in verdicts:
+        say(Styled(f"Ready to step in, with {plural(verdicts.count(CheckVerdict.WARNING), 'warning')}", "yellow"))
     else:
         say(Styled("Ready to step in", "green"))
     say()

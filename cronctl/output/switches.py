@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cronctl.backends.protocol import Stores
+from cronctl.backends.stores import Stores
 from cronctl.config import Config
 from cronctl.operate.job_index import KnownJob
 from cronctl.operate.switches import FlagExplanation, SwitchStatus, describe_environment_override
