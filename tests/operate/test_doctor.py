@@ -96,5 +96,5 @@ def test_its_grants_are_enough_for_procrastinate(empty_postgres, operate):
         result = operate(url, verb, "pay", *GO)
         assert result.code == 0, result.err
     sql(database, "UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 h'")
-    result = operate(url, "lease", "release", "money", *GO)
+    result = operate(url, "lease", "release", "money", "--force", "--owner", "run 1", *GO)
     assert result.code == 0, result.err
