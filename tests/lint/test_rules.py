@@ -285,4 +285,5 @@ def test_every_rule_has_a_function_a_case_and_a_section_of_the_manual():
     assert {re.split(r"[][]", headline)[1] for _, headline, _ in FAULTS} == ids
     manual = (REPOSITORY / "docs/lint.md").read_text()
     assert set(re.findall(r"(?m)^### `(.+)`$", manual)) == ids
-    assert all(f"](#{rule.id}) | {rule.severity} |" in manual for rule in LINT)
+    errors = manual.partition("\n## Warnings\n")[0]
+    assert set(re.findall(r"(?m)^### `(.+)`$", errors)) == {rule.id for rule in LINT if rule.severity == "error"}

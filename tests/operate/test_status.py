@@ -298,4 +298,6 @@ def test_real_processes_turn_it_red_for_each_incident(postgres, tmp_path, monkey
 
 def test_every_rule_of_its_own_is_documented():
     page = (REPOSITORY / "docs/status.md").read_text("utf-8")
-    assert [rule.id for rule in STATUS if f"| `{rule.id}` | {rule.severity} |" not in page] == []
+    errors, _, warnings = page.partition("\n### What clears")[0].partition("These are warnings:")
+    listed = {"error": errors, "warning": warnings}
+    assert [rule.id for rule in STATUS if f"- `{rule.id}`: " not in listed[rule.severity]] == []

@@ -1,0 +1,5 @@
+services:
+  web:
+    build: .
+    deploy:
+      replicas: 3
