@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from itertools import compress
 
 from cronctl.config.scope import ScopeHints
-from cronctl.effects.classes import decorator_name
 from cronctl.effects.entries import is_front_end, job_handlers, register_handlers, request_entries
 from cronctl.effects.functions import evaluate, read_function
 from cronctl.effects.graph import Call, Effect, Kind, Routine, Spot, reached_by
@@ -22,7 +21,7 @@ from cronctl.source.files import Disk
 from cronctl.source.project import ProjectPaths
 from cronctl.source.typescript.lang import ENDINGS
 from cronctl.source.typescript.lang.program import Program
-from cronctl.source.typescript.lang.syntax import decorators_of, text
+from cronctl.source.typescript.lang.syntax import decorator_name, decorators_of, text
 from cronctl.text.progress import counting
 
 JOBS_WORTH_PARSING_AHEAD = 20

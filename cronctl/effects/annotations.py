@@ -170,7 +170,7 @@ class Annotations:
                 generics = self._bind(one.file, one.node, arguments)
                 if one is cls:
                     break
-                arguments = self.type_arguments(one.file, one.clause("extends_clause"), generics)
+                arguments = self.type_arguments(one.file, one.extends, generics)
             self._generics[this, cls] = generics
         return self._generics[this, cls]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from cronctl.effects import foreign, guards, libraries
+from cronctl.effects import built_ins, foreign, guards, libraries
 from cronctl.effects.coverage import acts_after
 from cronctl.effects.graph import Access, Call, Effect, Guard, Kind, Spot, State
 from cronctl.effects.libraries import BUILT_IN, EVICTS, FILLS, GLOBAL, library_of
@@ -31,7 +31,6 @@ from cronctl.effects.values import (
     Value,
     bare,
     element_of,
-    entry,
     fails_open,
     held,
     item_of,
@@ -407,32 +406,13 @@ class Caller:
             returned = self.call_back(arguments, [receiver if name == "then" else PLAIN], node)
             return (name == "then" and returned) or receiver
         item = item_of(receiver)
-        if name in FILLS and type(target) is Many and arguments and (target.item is NOTHING or target.is_filling):
-            target.item = _widened(target.item, bare(arguments[-1]))
-            target.is_filling = True
+        if name in FILLS and arguments:
+            built_ins.fill(target, bare(arguments[-1]))
         returned = None
         if arguments:
             given = [arguments[-1], item] if name == "reduce" else [item, item if name.endswith("ort") else PLAIN]
             returned = self.call_back(arguments, given, node)
-        if name in ("map", "flatMap"):
-            mapped = returned or UNKNOWN
-            return mapped if name == "flatMap" and type(mapped) is Many else Many(mapped, is_array=True)
-        if name == "reduce":
-            return arguments[-1] if len(arguments) > 1 else item
-        if type(target) is Text or target is PLAIN:
-            return PLAIN
-        if name in libraries.GIVES_ITEM:
-            return item
-        if name in libraries.GIVES_SAME_ITEMS:
-            return Many(item_of(item) if name == "flat" and type(item) is Many else item, is_array=name != "values")
-        key = (type(target) is Many and target.key) or PLAIN
-        if name == "entries":
-            return Many(entry(key, item))
-        if name == "keys":
-            return Many(key)
-        if name not in libraries.COLLECTION_METHODS:
-            return UNKNOWN
-        return PLAIN
+        return built_ins.method_result(target, item, name, arguments, returned)
 
     def _call_global(self, names: tuple[str, ...], arguments: Arguments, node: Node) -> Value:
         name = ".".join(names)
@@ -446,17 +426,7 @@ class Caller:
         returned = self.call_back(arguments, [element_of(first)], node)
         if name == "Object.assign" and type(first) is Held:
             self.touch(first.state, Access.FILL, node)
-        if name in ("Object.assign", "Object.freeze", "Promise.resolve", "Promise.all", "structuredClone"):
-            return first
-        if name in ("Object.values", "Array.from"):
-            return Many(returned or element_of(first))
-        if name == "Object.entries":
-            return Many(entry(PLAIN, item_of(first)))
-        if name in ("Promise.race", "Promise.any"):
-            return item_of(first)
-        if names[0] == "Reflect" or name in ("Object.fromEntries", "Object.create", "Promise.allSettled"):
-            return UNKNOWN
-        return PLAIN
+        return built_ins.global_result(name, first, returned)
 
     def _call_subject(self, subject: Held, name: str, arguments: Arguments, node: Node) -> Value:
         spot = Spot(self.file.path, node)
@@ -521,13 +491,6 @@ def _class_of(argument: Value) -> object:
 def _is_memory_cache(value: Value) -> bool:
     library = library_of(value) if type(value) is Foreign else None
     return library is not None and library.otherwise == "memory"
-
-
-def _widened(item: Value, added: Value) -> Value:
-    """A local list's items, after one more is added."""
-    if type(added) in (Instance, Function, Foreign) or added is UNKNOWN:
-        return one_of([item, added])
-    return added if item is NOTHING else item
 
 
 def _functions_in(arguments: Arguments) -> list[Function]:

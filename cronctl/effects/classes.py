@@ -5,9 +5,16 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from cronctl.source.typescript.lang.classes import is_parameter_property
+from cronctl.source.typescript.lang.classes import heritage, is_parameter_property
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import called_name, children, decorators_of, field, name_of, text
+from cronctl.source.typescript.lang.syntax import (
+    children,
+    decorator_name,
+    decorators_of,
+    field,
+    name_of,
+    text,
+)
 
 PROVIDERS = {"Injectable", "Controller", "Resolver", "WebSocketGateway", "Processor", "Catch", "Module"}
 PROVIDERS |= {"CommandHandler", "QueryHandler", "EventsHandler"}
@@ -19,12 +26,6 @@ PLAIN_FIELD = re.compile(rb"[\w #]+\??(?:: (?:string|number|boolean)|(?:: | = ne
 MEMBERS = {"method_definition", "public_field_definition"}
 
 
-def decorator_name(decorator: Node) -> str:
-    """`Get` for `@Get('a')`, `@common.Get()` and `@Get`."""
-    expression = decorator.named_children[0]
-    return called_name(expression) or text(expression)
-
-
 class Class:
     def __init__(self, file: File, node: Node) -> None:
         self.file = file
@@ -32,6 +33,8 @@ class Class:
         self.name = name_of(node) or "default"
         self.is_abstract = node.type == "abstract_class_declaration"
         self.is_generic = field(node, "type_parameters") is not None
+        self.extends = heritage(node, "extends_clause")
+        self.implements = heritage(node, "implements_clause")
         self.decorators = {decorator_name(decorator): decorator for decorator in decorators_of(node)}
         self.is_provider = not PROVIDERS.isdisjoint(self.decorators)
         self.is_stand_in = bool(STAND_IN.search(self.name))
@@ -70,13 +73,6 @@ class Class:
             if is_parameter_property(parameter):
                 self.members[text(field(parameter, "pattern"))] = parameter
 
-    def clause(self, kind: str) -> Node | None:
-        """The `extends_clause` or `implements_clause`."""
-        for child in self.node.named_children:
-            if child.type == "class_heritage":
-                return next((clause for clause in child.named_children if clause.type == kind), None)
-        return None
-
     @cached_property
     def calling_fields(self) -> dict[str, Node]:
         """Those whose initialiser may call something as an object is made."""
@@ -89,7 +85,7 @@ class Class:
         if not ENTITIES.isdisjoint(self.decorators):
             return True
         methods = [name for name, member in self.members.items() if member.type == "method_definition"]
-        return methods in ([], ["constructor"]) and not self.clause("extends_clause")
+        return methods in ([], ["constructor"]) and not self.extends
 
     @cached_property
     def has_state(self) -> bool:
@@ -100,7 +96,7 @@ class Class:
                     return True
             elif not PLAIN_FIELD.fullmatch(self.file.data, *member.byte_range):
                 return True
-        return bool(self.clause("extends_clause"))
+        return bool(self.extends)
 
     @cached_property
     def opens_connection(self) -> bool:

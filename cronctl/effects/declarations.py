@@ -208,9 +208,7 @@ class Declarations:
         last = lineage[-1]
         base = self.objects.base(last)
         if type(base) is Foreign:
-            arguments = self.annotations.type_arguments(
-                last.file, last.clause("extends_clause"), self.annotations.generics(this, last)
-            )
+            arguments = self.annotations.type_arguments(last.file, last.extends, self.annotations.generics(this, last))
             return Foreign(base.package, (*base.names, name), arguments, is_object=True)
         return UNKNOWN
 

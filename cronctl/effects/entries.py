@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from cronctl.effects.classes import Class, decorator_name
+from cronctl.effects.classes import Class
 from cronctl.effects.declarations import Declarations
 from cronctl.effects.functions import evaluate
 from cronctl.effects.routines import Routines
@@ -12,7 +12,7 @@ from cronctl.effects.values import Function, Instance, Text, Value, bare, item_o
 from cronctl.jobs import Place
 from cronctl.source.search import holds, paths_holding
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import FUNCTIONS, argument_nodes, line, name_of, text
+from cronctl.source.typescript.lang.syntax import FUNCTIONS, argument_nodes, decorator_name, line, name_of, text
 
 ROUTES = {"Get", "Post", "Put", "Patch", "Delete", "All", "Head", "Options", "Sse"}
 ROUTES |= {"Query", "Mutation", "Subscription", "ResolveField", "SubscribeMessage"}
@@ -51,7 +51,7 @@ def _on_each_object(declarations: Declarations, cls: Class, name: str) -> list[F
 
 def request_entries(declarations: Declarations) -> Iterator[Function]:
     for cls in _classes(declarations, *SERVES, b"PipeTransform"):
-        heading = cls.name + text(cls.clause("extends_clause")) + text(cls.clause("implements_clause"))
+        heading = cls.name + text(cls.extends) + text(cls.implements)
         for name, member in cls.members.items():
             decorators = {decorator_name(decorator) for decorator in cls.decorated.get(member, ())}
             # @Endpoint(...) on a controller is the project's own wrapper of a route

@@ -5,7 +5,7 @@ import re
 from tree_sitter import Node
 
 from cronctl.effects import expressions, foreign, libraries, literals, operators, statements
-from cronctl.effects.classes import Class, decorator_name
+from cronctl.effects.classes import Class
 from cronctl.effects.coverage import does_guarded_work
 from cronctl.effects.expressions import argument_values
 from cronctl.effects.graph import Call, Kind, Routine, Spot
@@ -24,6 +24,7 @@ from cronctl.effects.values import (
 )
 from cronctl.effects.walker import Walker
 from cronctl.source.typescript.lang.scopes import File
+from cronctl.source.typescript.lang.syntax import decorator_name
 
 WRAPS_METHOD = re.compile(rb"\.value\s*=[^=]|applyDecorators\(")
 VISITORS = statements.VISITORS | expressions.VISITORS | operators.VISITORS | literals.VISITORS

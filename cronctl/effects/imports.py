@@ -54,18 +54,12 @@ class Imports:
             return Foreign(module.package, tuple(keys))
         if type(module) is not Namespace or not keys or hops > MAX_ALIAS_DEPTH:
             return None
-        file = self.program.file(module.path)
-        if keys[0] in file.exports:
-            return self._follow_type(file.exports[keys[0]], keys[1:], hops)
-        if keys[0] in self._types_in(file):
-            return file, self._types_in(file)[keys[0]]
-        for specifier in file.star_exports:
-            star = self.module(file, specifier)
-            data = self.program.data(star.path) if type(star) is Namespace else b""
-            if keys[0].encode() in data or b"export *" in data:
-                found = self._imported_type(file, specifier, keys, hops + 3)
-                if found:
-                    return found
+        name, *rest = keys
+        for file in self.program.exporters(module.path, name):
+            if isinstance(file, File) and name in file.exports:
+                return self._follow_type(file.exports[name], rest, hops)
+            if isinstance(file, File) and name in self._types_in(file):
+                return file, self._types_in(file)[name]
         return None
 
     def _types_in(self, file: File) -> dict[str, Node]:

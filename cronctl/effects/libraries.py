@@ -252,7 +252,7 @@ READ_NAME = re.compile(
 # getOrCreate, fetchAndStore and toFile, but not findOneOrFail
 ALSO_WRITES = re.compile(r"(?:Or|And)(?!Fail|Throw|Null|Undefined|Default|Count|Select|Entities)[A-Z]|^toFile")
 WRITE_NAME = re.compile(
-    r"(?:send|publish|upload|insert|upsert|save|update|delete|put|import|tweet|transfer|withdraw)(?![a-z])"
+    r"(?:send|publish|upload|insert|upsert|save|update|delete|put|import|transfer|withdraw)(?![a-z])"
 )
 READ_COMMAND = re.compile(r"(?:Get|BatchGet|List|Head|Describe|Query|Scan)\w*Command$")  # of the AWS SDK
 STORE_TYPE = re.compile(r"Cache|Redis|Elastic|Store|Storage|Keyv")  # on one of these, `set` is a write too
@@ -264,7 +264,7 @@ COMPUTING = re.compile(
     r"|Utils?\.(?:compute|calculate|round|pad|split|merge|map|\w+(?:Encode|Decode|To[A-Z]))"  # Utils.hexToNumber()
 )
 # A miss fills the cache, whichever process meets it.
-READ_THROUGH = re.compile(r"getOrSet|wrap$|remember|batch(?:Apply|Process)")
+READ_THROUGH = re.compile(r"getOrSet|wrap$|remember")
 LOGGER_TYPE = re.compile(r"[Ll]ogger|Profiler|Tracer")
 METRICS_TYPE = re.compile(r"Metrics?(?![a-z])")
 LOCK_NAME = re.compile(r"(?:Red|Mur|with|try)?[Ll]ock(?:ed|er)?$|Mutex$")

@@ -64,7 +64,7 @@ class Objects:
         """What it extends: a class of the project, something foreign, or NOTHING."""
         if cls not in self._bases:
             self._bases[cls] = NOTHING
-            extended = field(cls.clause("extends_clause"), "value")
+            extended = field(cls.extends, "value")
             if extended:
                 base = bare(self._evaluate(cls.file, extended, UNKNOWN, None))
                 if type(base) is not Instance or cls not in self.lineage(base.cls):
@@ -105,7 +105,7 @@ class Objects:
         base = self.base(cls)
         if type(base) is Instance:
             yield base.cls.node
-        for implemented in children(cls.clause("implements_clause")):
+        for implemented in children(cls.implements):
             found = self.imports.find_type(cls.file, name_of(implemented) or text(implemented))
             if isinstance(found, tuple):
                 yield found[1]

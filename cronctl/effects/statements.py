@@ -14,8 +14,8 @@ from cronctl.effects.values import (
     element_of,
     more_telling,
 )
-from cronctl.effects.walker import Visitors, Walker, exits
-from cronctl.source.typescript.lang.syntax import called_name, field, is_a
+from cronctl.effects.walker import Visitors, Walker
+from cronctl.source.typescript.lang.syntax import called_name, exits, field, is_a
 
 KEEPS_PROMISE = re.compile(rb"\.push\(|\bresolve\b")  # pending.push(pay(row)), or save().then(resolve)
 

@@ -31,11 +31,10 @@ from cronctl.effects.values import (
     one_of,
     unless_empty,
 )
-from cronctl.source.typescript.lang.syntax import children, field, field_ids, key_of, name_of, unwrap
+from cronctl.source.typescript.lang.syntax import children, exits, field, field_ids, key_of, name_of, unwrap
 
 Visitor = Callable[["Walker", Node], Value]
 Visitors = dict[str, Visitor]  # by node type
-EXITS = {"return_statement", "throw_statement", "continue_statement", "break_statement"}
 
 
 class Walker(Caller):
@@ -221,12 +220,6 @@ class Walker(Caller):
 
     def closure(self, node: Node) -> Function:
         return Function(self.file, node, self.routine.name, self.this, self.cls, self.names, self.routine)
-
-
-def exits(node: Node | None) -> bool:
-    while node and node.type in ("statement_block", "else_clause", "catch_clause"):
-        node = next(reversed(children(node)), None)
-    return node is not None and node.type in EXITS
 
 
 def _is_getter(value: Value) -> bool:

@@ -13,7 +13,6 @@ from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import (
     FUNCTIONS,
-    call_of,
     callee,
     excerpt,
     field,
@@ -22,6 +21,7 @@ from cronctl.source.typescript.lang.syntax import (
     line,
     text,
 )
+from cronctl.source.typescript.registries.timers import timer_calls
 from cronctl.source.typescript.server import is_server_code
 
 # `cronEnabled`, `config.scheduler.disabled`, `DISABLE_CRON`
@@ -95,18 +95,16 @@ def unmanaged_timers(program: Program, jobs: list[DecoratedJob]) -> Iterator[Obs
         if root not in bypassed or not is_server_code(program, path):
             continue
         evidence = f"it bypasses {bypassed[root]}, so it runs in every process"
-        for call in _lasting_intervals(program.file(path)):
-            yield Observation(
-                sign=Sign.UNMANAGED_TIMER, file=path, line=line(call), subject="setInterval", evidence=evidence
-            )
-
-
-def _lasting_intervals(file: File) -> Iterator[Node]:
-    for name in file.occurrences("setInterval"):
-        call = call_of(name)
-        is_global = call and text(callee(call)) in ("setInterval", "global.setInterval", "globalThis.setInterval")
-        if call and is_global and not file.lookup(name) and not _is_cleared_later(file, call):
-            yield call
+        for timer in timer_calls(program.file(path), "setInterval"):
+            is_own = timer.file.lookup(callee(timer.node) or timer.node)
+            if not is_own and not _is_cleared_later(timer.file, timer.node):
+                yield Observation(
+                    sign=Sign.UNMANAGED_TIMER,
+                    file=path,
+                    line=line(timer.node),
+                    subject="setInterval",
+                    evidence=evidence,
+                )
 
 
 def _is_cleared_later(file: File, call: Node) -> bool:

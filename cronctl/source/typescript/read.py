@@ -19,6 +19,7 @@ from cronctl.source.typescript.decorators.jobs import Verdicts, class_verdicts, 
 from cronctl.source.typescript.frameworks import FRAMEWORKS
 from cronctl.source.typescript.frameworks.bullmq_workers import Workers
 from cronctl.source.typescript.lang.evaluation import Evaluator
+from cronctl.source.typescript.lang.forms import FORMS
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.nest.module_graph import ModuleGraph
 from cronctl.source.typescript.nest.registration import Registry
@@ -44,6 +45,7 @@ def read_tree(tree: FileTree, config: Config, *, jobs_only: bool) -> Iterator[Fo
     program = Program(tree, survey.note, libraries)
     evaluator = Evaluator(
         program,
+        FORMS,
         constants={name: read for framework in FRAMEWORKS for name, read in framework.constants.items()},
         injectors={name: cls for framework in FRAMEWORKS for name, cls in framework.injectors.items()},
     )

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 from cronctl.schedulers import SchedulerKind
 from cronctl.source.spec import Framework, JobSpec
 from cronctl.source.typescript.lang.evaluation import Evaluator, LibraryConstant
+from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import call_of, callee, receiver, text
 from cronctl.source.typescript.lang.values import NO_FRAMES, Expression, External, Frames, Instance, Lazy, object_if_set
@@ -73,6 +74,14 @@ class Site:
     slots: dict[str, Slot]  # by the option's name
     is_registry: ClassVar[bool] = False  # the call is no job itself: only what is followed back from it is
 
+    @property
+    def packages(self) -> Packages:
+        return self.evaluator.program.packages
+
+    @property
+    def path(self) -> str:
+        return self.call.file.path
+
     def options(self, frames: Frames = NO_FRAMES) -> JobOptions:
         """`frames` has the arguments of the helpers and loops around the call."""
         options: JobOptions = {}
@@ -85,14 +94,6 @@ class Site:
 
     def dialect(self) -> str | None:
         """Only where the scheduler's row does not settle it."""
-        return None
-
-    def dialect_by_version(self, package: str, first_major: int, older: str, newer: str) -> str | None:
-        majors = self.evaluator.program.packages.majors(self.call.file.path, package)
-        if majors and min(majors) >= first_major:
-            return newer
-        if majors and max(majors) < first_major:
-            return older
         return None
 
     def key_space(self, spec: JobSpec, options: JobOptions) -> str | None:

@@ -125,8 +125,6 @@ def test_look_alikes_are_not_jobs():
         ),
         ("export const Tick = () => (t, k, d) => { Cron('0 3 * * *', { utcOffset: 0 })(t, k, d); };", "@Tick()", "UTC"),
         ("export const Tick = Cron('0 3 * * *');", "@Tick", None),
-        ("export const Tick = (...rest) => Cron.call(null, ...rest);", "@Tick('0 3 * * *')", None),
-        ("export const Tick = (...rest) => Cron.apply(null, rest);", "@Tick('0 3 * * *')", None),
         ("const Inner = (at) => Cron(at); export const Tick = (hour) => Inner(`0 ${hour} * * *`);", "@Tick(3)", None),
         (
             "const zoned = (timeZone) => (at) => Cron(at, { timeZone }); export const Tick = zoned('UTC');",

@@ -11,8 +11,8 @@ from cronctl.source.typescript.frameworks.nest_schedule import is_native, native
 from cronctl.source.typescript.lang.conditions import Condition, both, condition_of, either
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import FUNCTIONS, called_name, callee, receiver, text
-from cronctl.source.typescript.lang.values import Declaration, Expression, External, Record, Value, array, computed
+from cronctl.source.typescript.lang.syntax import FUNCTIONS, callee, text
+from cronctl.source.typescript.lang.values import Declaration, Expression, External, Record, Value, array
 from cronctl.source.typescript.options import JobOptions, given_only, schedule_of
 
 MAX_WRAPPERS = 4
@@ -48,7 +48,7 @@ class Forwarding:
         if isinstance(decorator, Declaration) and depth < MAX_WRAPPERS:
             frames = {**decorator.frames, decorator.node.id: arguments}
             for call, inner in self._inner_calls(decorator.file, decorator.node):
-                given = self._arguments(Expression(decorator.file, call, frames))
+                given = self.evaluator.arguments(Expression(decorator.file, call, frames))
                 yield from self.applied(inner, given, depth + 1)
 
     def condition(self, decorator: Value, depth: int = 0) -> Condition:
@@ -62,24 +62,13 @@ class Forwarding:
                 ways.append(both(_outside_tests(Expression(file, call)), self.condition(inner, depth + 1)))
         return either(ways)
 
-    def _arguments(self, call: Expression) -> Record:
-        given = self.evaluator.arguments(call)
-        if called_name(call.node) == "call":  # Cron.call(null, at)
-            return array(list(given.fields.values())[1:], given.rest)
-        if called_name(call.node) == "apply":  # Cron.apply(null, [at])
-            listed = self.evaluator.resolve(given, "1")
-            if isinstance(listed, Record):
-                return listed
-            return array([], computed(call.node))
-        return given
-
     def _find_inner_calls(self, file: File, function: Node) -> list[tuple[Node, Value]]:
         body = file.body(function)
         if body is None or body.type != "statement_block":
             body = function
         found = []
         for call in file.descendants(body, {"call_expression"}):
-            name = receiver(call) if called_name(call) in ("call", "apply") else callee(call)
+            name = callee(call)
             if name and _may_be_decorator(file, name):
                 inner = self.evaluator.value(Expression(file, name))
                 if is_native(inner) or isinstance(inner, Declaration):

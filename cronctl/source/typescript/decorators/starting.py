@@ -5,6 +5,7 @@ from dataclasses import replace
 from cronctl.jobs import Place, State
 from cronctl.source.spec import JobSpec, Unknown
 from cronctl.source.typescript.decorators.job_decorator import JobDecorator
+from cronctl.source.typescript.faults import never_registered
 from cronctl.source.typescript.frameworks.nest_schedule import is_native, with_native_options
 from cronctl.source.typescript.lang.conditions import negated, source_of
 from cronctl.source.typescript.lang.decorator_uses import Use
@@ -13,12 +14,7 @@ from cronctl.source.typescript.lang.values import Expression, Record
 from cronctl.source.typescript.nest.registration import Verdict
 from cronctl.source.typescript.nest.replaced_method import replacement_above
 from cronctl.source.typescript.nest.schedule_module import SWITCHES, ScheduleModules
-from cronctl.source.typescript.nest.starts import (
-    never_registered,
-    on_condition,
-    with_own_scheduler,
-    with_schedule_module,
-)
+from cronctl.source.typescript.nest.starts import on_condition, with_own_scheduler, with_schedule_module
 from cronctl.source.typescript.options import JobOptions
 
 

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 
 from tree_sitter import Node
 
 from cronctl import rules, schedulers
-from cronctl.jobs import Fault
-from cronctl.source.spec import Invalid, JobSpec, Unknown, UnknownKind
+from cronctl.source.spec import JobSpec, Unknown, UnknownKind
+from cronctl.source.typescript.faults import rejected, with_fault
 from cronctl.source.typescript.lang.callers import callers
 from cronctl.source.typescript.lang.conditions import condition_of
 from cronctl.source.typescript.lang.evaluation import Evaluator
@@ -41,7 +40,6 @@ from cronctl.source.typescript.lang.values import (
     derived_from,
     object_if_set,
 )
-from cronctl.source.typescript.nest.starts import with_fault
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source
 
@@ -64,7 +62,7 @@ CONTAINERS = {*TRANSPARENT, *CHOICES, "object", "pair", "array", "spread_element
 ADDS_NOTHING = re.compile(r"(?i)remove|delete|^get|^find|^(?:log|debug|info|warn|error|verbose|stringify)$")
 IMPORTED = re.compile(rb"""['"](?:@nestjs/)?(bull|bullmq)['"]""")
 NAMELESS = "__default__"  # what Bull calls a job that is added without a name
-FIRST_MAJOR_WITHOUT_UTC = 6
+FIRST_TO_IGNORE_UTC = (6, 0, 0)
 FIRST_TO_USE_KEY = (5, 10, 0)
 FIRST_TO_IGNORE_REPEAT = (6, 0, 0)
 LOOPS = {"for_statement", "for_in_statement"}
@@ -96,21 +94,13 @@ class QueueSite(Site):
     def checked(self, spec: JobSpec, options: JobOptions) -> JobSpec:
         rejection = self._rejection(options)
         if rejection:
-            why, help = rejection
-            return with_fault(replace(spec, schedule=Invalid(why)), _invalid(spec, "{jobs} will throw", why, help))
+            return rejected(spec, "throw", *rejection, is_proved=True)
         if self.via != "add":
             return spec
         if self._is_added_in_loop(spec):
-            fault = Fault(
-                rule=rules.DUPLICATE_NAME.id,
-                file=spec.file,
-                line=spec.line,
-                message="each turn of a loop adds {jobs} under the same key",
-                detail="jobs that differ only in their data are one schedule, so only one of them runs",
-                help="give each its own `jobId`",
-                proved=False,
-            )
-            spec = with_fault(spec, fault)
+            message = "each turn of a loop adds {jobs} under the same key"
+            why = "jobs that differ only in their data are one schedule, so only one of them runs"
+            spec = with_fault(spec, rules.DUPLICATE_NAME, message, why, "give each its own `jobId`", is_proved=False)
         return self._with_version_checked(spec)
 
     def _rejection(self, options: JobOptions) -> tuple[str, str] | None:
@@ -124,16 +114,13 @@ class QueueSite(Site):
         return None
 
     def _with_version_checked(self, spec: JobSpec) -> JobSpec:
-        packages = self.evaluator.program.packages
-        repeats = packages.is_before(self.call.file.path, "bullmq", FIRST_TO_IGNORE_REPEAT)
-        if repeats or self._is_bull() or not packages.wanted_range(self.call.file.path, "bullmq"):
+        repeats = self.packages.is_before(self.path, "bullmq", FIRST_TO_IGNORE_REPEAT)
+        if repeats or self._is_bull() or not self.packages.wanted_range(self.path, "bullmq"):
             return spec
         why = "from version 6 on, BullMQ ignores `repeat` on `add`"
-        help = "use upsertJobScheduler()"
-        is_bullmq = not packages.wanted_range(self.call.file.path, "bull") or b"bullmq" in self.call.file.data
-        if repeats is None or not is_bullmq:
-            return with_fault(spec, replace(_invalid(spec, "{jobs} may run only once", why, help), proved=False))
-        return with_fault(replace(spec, schedule=Invalid(why)), _invalid(spec, "{jobs} will run only once", why, help))
+        is_bullmq = not self.packages.wanted_range(self.path, "bull") or b"bullmq" in self.call.file.data
+        is_proved = repeats is False and is_bullmq
+        return rejected(spec, "run only once", why, "use upsertJobScheduler()", is_proved=is_proved)
 
     def _is_bull(self) -> bool:
         """Its file imports Bull and not BullMQ, or the project depends on Bull alone."""
@@ -169,14 +156,13 @@ class QueueSite(Site):
         """`utc: true` wins over `tz` in Bull and up to BullMQ 5. BullMQ 6 ignores it."""
         if not utc or zone == "UTC":
             return zone
-        packages = self.evaluator.program.packages
-        majors = packages.majors(self.call.file.path, "bullmq")
-        if majors and min(majors) >= FIRST_MAJOR_WITHOUT_UTC:
+        takes_utc = self.packages.is_before(self.path, "bullmq", FIRST_TO_IGNORE_UTC)
+        if takes_utc is False:
             return zone
         if isinstance(utc, Unknown):
             return zone or derived_from(utc)
-        is_bull = not majors and packages.majors(self.call.file.path, "bull")
-        if is_bull or (majors and max(majors) < FIRST_MAJOR_WITHOUT_UTC):
+        is_bull = not self.packages.versions(self.path, "bullmq") and self.packages.versions(self.path, "bull")
+        if is_bull or takes_utc:
             return "UTC"
         return Unknown(UnknownKind.EXTERNAL, "`utc: true` is ignored from BullMQ 6 on, and the version is not known")
 
@@ -189,10 +175,6 @@ class QueueSite(Site):
         if isinstance(queue, Unknown):
             return Unknown(queue.kind, reason, needs=queue.needs)
         return Unknown(UnknownKind.COMPUTED, reason)
-
-
-def _invalid(spec: JobSpec, message: str, why: str, help: str) -> Fault:
-    return Fault(rule=rules.INVALID_SCHEDULE.id, file=spec.file, line=spec.line, message=message, detail=why, help=help)
 
 
 @lru_cache(maxsize=1)  # each job of a file asks

@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cronctl import rules
-from cronctl.jobs import Fault, Place
+from cronctl.jobs import Place
 from cronctl.source.search import holds
 from cronctl.source.spec import JobSpec
+from cronctl.source.typescript.faults import with_fault
 from cronctl.source.typescript.lang.conditions import Condition, either, spelt
 from cronctl.source.typescript.lang.decorator_uses import uses_in
 from cronctl.source.typescript.lang.syntax import line
 from cronctl.source.typescript.lang.values import Declaration, External, Record, Value
 from cronctl.source.typescript.nest.registration import Explorer, Registry
-from cronctl.source.typescript.nest.starts import with_fault
 from cronctl.source.typescript.sites import Source
 
 PROCESSOR = Explorer("@Processor", frozenset({"providers"}), skips_per_request=False)
@@ -55,15 +55,10 @@ class Workers:
         if not workers:
             return replace(spec, why_unconsumed=f"none for the queue {queue} was found in the source")
         place, why = workers[0].place, workers[0].why_not
-        fault = Fault(
-            rule=rules.NO_WORKER.id,
-            file=place.file,
-            line=place.line,
-            message=f"{{jobs}} will be queued on {queue}, where nothing in the source works",
-            detail=why,
-            help="add the processor to the `providers` of a module that the application loads",
-        )
-        return with_fault(replace(spec, why_unconsumed=why), fault)
+        message = f"{{jobs}} will be queued on {queue}, where nothing in the source works"
+        help = "add the processor to the `providers` of a module that the application loads"
+        spec = replace(spec, why_unconsumed=why)
+        return with_fault(spec, rules.NO_WORKER, message, why, help, is_proved=True, at=place)
 
     @cached_property
     def _by_queue(self) -> defaultdict[str | None, list[Worker]]:

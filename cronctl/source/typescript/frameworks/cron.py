@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from cronctl import rules, schedulers
-from cronctl.jobs import Fault
-from cronctl.source.spec import Invalid, JobSpec, Unknown, UnknownKind
+from cronctl.source.spec import JobSpec, Unknown, UnknownKind
+from cronctl.source.typescript.faults import rejected, with_fault
 from cronctl.source.typescript.frameworks.rejections import may_reject
 from cronctl.source.typescript.lang import operators
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.syntax import FUNCTIONS, argument_nodes, call_of, field, text, unwrap
 from cronctl.source.typescript.lang.values import NO_FRAMES, Expression, Frames, Record
-from cronctl.source.typescript.nest.starts import with_fault
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source, via_of
 
@@ -37,7 +35,7 @@ class CronJobSite(Site):
         return with_offset_as_zone(super().options(frames))
 
     def dialect(self) -> str | None:
-        return cron_dialect(self.evaluator.program.packages, self.call.file.path, "cron")
+        return cron_dialect(self.packages, self.path, "cron")
 
     def key_space(self, spec: JobSpec, options: JobOptions) -> str | None:
         if _registry_name(self.call):
@@ -48,24 +46,17 @@ class CronJobSite(Site):
         spec = with_zone_checked(spec, options)
         if options.get("waits") or not self._leaves_rejections() or not may_reject(self.evaluator, options["handler"]):
             return spec
-        fault = Fault(
-            rule=rules.UNHANDLED_REJECTION.id,
-            file=self.call.file.path,
-            line=self.call.place.line,
-            message="a failed run of {jobs} may end the process",
-            detail="before 4.3.4, cron does not catch a rejected promise, and Node exits on one that nothing handles",
-            help="catch the error in the function, or upgrade cron",
-            proved=False,
-        )
-        return with_fault(spec, fault)
+        message = "a failed run of {jobs} may end the process"
+        why = "before 4.3.4, cron does not catch a rejected promise, and Node exits on one that nothing handles"
+        help = "catch the error in the function, or upgrade cron"
+        return with_fault(spec, rules.UNHANDLED_REJECTION, message, why, help, is_proved=False, at=self.call.place)
 
     def _leaves_rejections(self) -> bool:
-        program = self.evaluator.program
-        path = self.call.file.path
-        package = "cron" if program.packages.versions(path, "cron") else "@nestjs/schedule"
-        if program.packages.is_before(path, package, FIRST_TO_CATCH_REJECTIONS[package]) is False:
+        package = "cron" if self.packages.versions(self.path, "cron") else "@nestjs/schedule"
+        if self.packages.is_before(self.path, package, FIRST_TO_CATCH_REJECTIONS[package]) is False:
             return False
-        return not program.words.paths("unhandledRejection") and not program.words.paths("uncaughtException")
+        words = self.evaluator.program.words
+        return not words.paths("unhandledRejection") and not words.paths("uncaughtException")
 
     def why_not_started(self) -> str | None:
         start = self.call.argument(START_POSITION)
@@ -78,15 +69,10 @@ class CronJobSite(Site):
 
 def cron_dialect(packages: Packages, path: str, package: str) -> str | None:
     """The dialect that a file gets from `cron` or `@nestjs/schedule`; None where the version is unknown."""
+    if package == "cron" and not packages.versions(path, package) and packages.wanted_range(path, package) is None:
+        package = "@nestjs/schedule"  # which brings `cron` with it
     first = FIRST_MAJOR_WITH_MONTHS_FROM_ONE[package]
-    majors = packages.majors(path, package)
-    if majors and min(majors) >= first:
-        return "npm-cron"
-    if majors and max(majors) < first:
-        return "npm-cron-2"
-    if package == "cron" and packages.wanted_range(path, package) is None:
-        return cron_dialect(packages, path, "@nestjs/schedule")  # which brings `cron` with it
-    return None
+    return packages.by_major(path, package, first, before="npm-cron-2", since="npm-cron")
 
 
 def with_zone_checked(spec: JobSpec, options: JobOptions) -> JobSpec:
@@ -95,17 +81,7 @@ def with_zone_checked(spec: JobSpec, options: JobOptions) -> JobSpec:
     why = "cron takes `timeZone` or `utcOffset`, and from version 3 on throws on both"
     if spec.dialect == "npm-cron-2":
         return spec
-    is_proved = spec.dialect is not None
-    fault = Fault(
-        rule=rules.INVALID_SCHEDULE.id,
-        file=spec.file,
-        line=spec.line,
-        message="{jobs} will fail to start" if is_proved else "{jobs} may fail to start",
-        detail=why,
-        help="remove `utcOffset`",
-        proved=is_proved,
-    )
-    return with_fault(replace(spec, schedule=Invalid(why) if is_proved else spec.schedule), fault)
+    return rejected(spec, "fail to start", why, "remove `utcOffset`", is_proved=spec.dialect is not None)
 
 
 def with_offset_as_zone(options: JobOptions) -> JobOptions:

@@ -40,7 +40,7 @@ class CronerSite(Site):
         return spec
 
     def dialect(self) -> str | None:
-        return self.dialect_by_version("croner", 11, "croner-10", "croner")
+        return self.packages.by_major(self.path, "croner", 11, before="croner-10", since="croner")
 
 
 def _find(source: Source) -> Iterator[Site]:

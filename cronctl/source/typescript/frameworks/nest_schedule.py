@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from cronctl import rules, schedulers
-from cronctl.jobs import Fault
-from cronctl.source.spec import Invalid, JobSpec, Unknown, UnknownKind
+from cronctl import schedulers
+from cronctl.source.spec import JobSpec, Unknown, UnknownKind
+from cronctl.source.typescript.faults import rejected
 from cronctl.source.typescript.frameworks.cron import cron_dialect, with_offset_as_zone, with_zone_checked
 from cronctl.source.typescript.frameworks.nest_cron_expression import cron_expression
 from cronctl.source.typescript.lang.evaluation import Evaluator
@@ -23,7 +23,6 @@ from cronctl.source.typescript.lang.syntax import (
 )
 from cronctl.source.typescript.lang.values import Expression, External, Record, Value
 from cronctl.source.typescript.nest.copies import NEST_SCHEDULE
-from cronctl.source.typescript.nest.starts import with_fault
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source
 from cronctl.text.words import format_duration
@@ -85,16 +84,8 @@ def _with_every_year_checked(spec: JobSpec, packages: Packages) -> JobSpec:
     if is_broken is False or spec.schedule != cron_expression("EVERY_YEAR", spec.dialect):
         return spec
     why = f"in {NEST_SCHEDULE} 4.0.0 to 4.0.2, EVERY_YEAR is `0 0 1 0 *`, and their cron has no month 0"
-    fault = Fault(
-        rule=rules.INVALID_SCHEDULE.id,
-        file=spec.file,
-        line=spec.line,
-        message="{jobs} will fail the boot" if is_broken else "{jobs} may fail the boot",
-        detail=why,
-        help="upgrade to 4.1.0 or later, or write '0 0 1 1 *'",
-        proved=bool(is_broken),
-    )
-    return with_fault(replace(spec, schedule=Invalid(why) if is_broken else spec.schedule), fault)
+    help = "upgrade to 4.1.0 or later, or write '0 0 1 1 *'"
+    return rejected(spec, "fail the boot", why, help, is_proved=bool(is_broken))
 
 
 class IntervalSite(Site):

@@ -14,7 +14,7 @@ OPTIONS = {"name": "name", "timezone": "timezone", "limit": "maxExecutions", "de
 
 class NodeCronSite(Site):
     def dialect(self) -> str | None:
-        return self.dialect_by_version("node-cron", 4, "node-cron-3", "node-cron")
+        return self.packages.by_major(self.path, "node-cron", 4, before="node-cron-3", since="node-cron")
 
     def checked(self, spec: JobSpec, options: JobOptions) -> JobSpec:
         if isinstance(options["limit"], float):

@@ -16,7 +16,7 @@ from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.loops import entries_of, looped_over
 from cronctl.source.typescript.lang.operators import is_true
 from cronctl.source.typescript.lang.references import uses
-from cronctl.source.typescript.lang.syntax import CLASSES, children, field, is_a, name_of, receiver, text
+from cronctl.source.typescript.lang.syntax import CLASSES, exits, field, is_a, name_of, receiver, text
 from cronctl.source.typescript.lang.values import (
     NOT_CONSTRUCTED,
     Declaration,
@@ -238,11 +238,5 @@ def _tests_on_the_way(call: Expression) -> Iterator[tuple[Node, bool]]:
             yield condition, inner == field(outer, "consequence")
     for statement in call.file.ifs_before(call.node):
         guard = field(statement, "condition")
-        if guard and _leaves(field(statement, "consequence")):
+        if guard and exits(field(statement, "consequence")):
             yield guard, False
-
-
-def _leaves(branch: Node | None) -> bool:
-    if is_a(branch, "statement_block"):
-        branch = next(reversed(children(branch)), None)
-    return is_a(branch, "return_statement", "continue_statement")

@@ -5,7 +5,7 @@ import re
 from tree_sitter import Node
 
 from cronctl.source.typescript.lang.scopes import File
-from cronctl.source.typescript.lang.syntax import call_of, children, field, first_child, has_keyword, name_of, text
+from cronctl.source.typescript.lang.syntax import call_of, children, field, has_keyword, name_of, text
 
 
 def members_of(cls: Node) -> list[Node]:
@@ -16,12 +16,17 @@ def declares(cls: Node, name: str | None) -> bool:
     return any(name_of(member) == name for member in members_of(cls))
 
 
+def heritage(cls: Node, kind: str) -> Node | None:
+    """The `extends_clause` or the `implements_clause`."""
+    for child in cls.named_children:
+        if child.type == "class_heritage":
+            return next((clause for clause in child.named_children if clause.type == kind), None)
+    return None
+
+
 def superclass(cls: Node) -> Node | None:
     """The expression after `extends`."""
-    for child in children(cls):
-        if child.type == "class_heritage":
-            return field(first_child(child), "value")
-    return None
+    return field(heritage(cls, "extends_clause"), "value")
 
 
 def member_holding(file: File, node: Node) -> tuple[Node, Node] | None:

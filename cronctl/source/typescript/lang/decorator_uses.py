@@ -9,8 +9,8 @@ from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.scopes import Binding, File
 from cronctl.source.typescript.lang.syntax import (
     CLASSES,
-    callee,
     children,
+    decorator_callee,
     field,
     is_a,
     name_of,
@@ -52,7 +52,7 @@ def uses_in(evaluator: Evaluator, file: File, name: str) -> Iterator[Use]:
         if node is None or target is None:
             continue
         call = Expression(file, children(node)[0])
-        written = callee(call.node) or call.node
+        written = decorator_callee(node)
         if text(written) == name:
             yield Use(file, node, name, evaluator.value(call.at(written)), evaluator.arguments(call), *target)
 

@@ -1,13 +1,11 @@
-"""The value of an expression, through constants, enums, imports and small functions. Nothing is run or guessed."""
+"""The value behind a name or a member, through enums, imports, classes and functions. Nothing is run or guessed."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tree_sitter import Node
 
-from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, computed_kind, from_environment, telling_rank
-from cronctl.source.typescript.lang import durations, operators
+from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, computed_kind, from_environment
 from cronctl.source.typescript.lang.classes import (
     constructor_of,
     declares,
@@ -22,24 +20,20 @@ from cronctl.source.typescript.lang.classes import (
 )
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.program import Program
-from cronctl.source.typescript.lang.scopes import Binding, File
-from cronctl.source.typescript.lang.settings import declared_default
+from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.syntax import (
     CLASSES,
     FUNCTIONS,
     argument_nodes,
     called_name,
-    callee,
     children,
     decorators_of,
     excerpt,
     field,
     first_child,
     has_keyword,
-    is_a,
     key_of,
     name_of,
-    parent_of,
     receiver,
     text,
     unwrap,
@@ -59,7 +53,6 @@ from cronctl.source.typescript.lang.values import (
     Record,
     Value,
     array,
-    by_default,
     computed,
     derived_from,
     object_if_set,
@@ -69,8 +62,6 @@ from cronctl.source.typescript.lang.values import (
 )
 from cronctl.source.typescript.lang.writes import Mutation, Mutations, assignments
 
-SETTING_GETTER = re.compile(r"(?i)[\w.]*(?:config|env)\w*\.get(?:OrThrow)?")  # this.configService.get
-VALIDATED_VARIABLE = re.compile(r"(?:[\w.]*\.)?(?i:\w*env)(?:\(\))?\.[A-Z][A-Z\d_]*")  # env.SYNC_MS
 COMPUTATIONS = {"binary_expression", "call_expression", "subscript_expression", "ternary_expression"}
 ENVIRONMENTS = (("process", "env"), ("Bun", "env"))
 KEYWORDS: dict[str, Value] = {"true": True, "false": False, "null": None, "undefined": None}
@@ -82,6 +73,7 @@ MAX_SUPERCLASSES = 20
 
 # Gives the member of a library's object, from the packages, the path of the file that asks, and the key.
 LibraryConstant = Callable[[Packages, str, str], Value]
+Forms = Mapping[str, Callable[["Evaluator", Expression], Value]]  # by node type, as `forms.py` has them
 
 
 class Evaluator:
@@ -92,9 +84,14 @@ class Evaluator:
     """
 
     def __init__(
-        self, program: Program, constants: Mapping[External, LibraryConstant], injectors: Mapping[str, External]
+        self,
+        program: Program,
+        forms: Forms,
+        constants: Mapping[External, LibraryConstant],
+        injectors: Mapping[str, External],
     ) -> None:
         self.program = program
+        self._forms = forms
         self._library_constants = constants
         self._injectors = injectors
         self._changes = Mutations(program, self.value)
@@ -119,11 +116,11 @@ class Evaluator:
         self._steps += 1
         if self._depth >= MAX_DEPTH or self._steps > MAX_STEPS:
             return Unknown(UnknownKind.TOO_DEEP, f"{excerpt(node)} is circular, or nested more than {MAX_DEPTH} deep")
-        if node.type not in FORMS or node.has_error:
+        if node.type not in self._forms or node.has_error:
             return computed(node)
         self._depth += 1
         try:
-            return _with_code(FORMS[node.type](self, Expression(lazy.file, node, lazy.frames)), node)
+            return _with_code(self._forms[node.type](self, Expression(lazy.file, node, lazy.frames)), node)
         except RecursionError:  # a long chain of imports uses the stack without nesting any expression
             return Unknown(UnknownKind.TOO_DEEP, "its imports are nested too deep")
         finally:
@@ -144,11 +141,11 @@ class Evaluator:
     def get(self, owner: Lazy, *keys: str) -> Value:
         value = self.value(owner)
         for key in keys:
-            value = self._member(value, key)
+            value = self.member(value, key)
         return value
 
     def arguments(self, call: Expression) -> Record:
-        return self._items(call, argument_nodes(call.node))
+        return self.items(call, argument_nodes(call.node))
 
     def value_of(self, binding: Binding, frames: Frames = NO_FRAMES) -> Value:
         """The value behind a name."""
@@ -175,15 +172,16 @@ class Evaluator:
         """At any depth."""
         if cls.node.id not in self._subclasses:
             self._subclasses[cls.node.id] = []  # in case it extends itself
-            found = []
-            for file in self.program.may_extend(cls.file.path, name_of(cls.node)):
-                for other in file.classes():
-                    base = self.value(Expression(file, other.node).at(superclass(other.node)))
-                    if isinstance(base, Declaration) and base.node == cls.node:
-                        child = Declaration(file, other.node)
-                        found += [child, *self.subclasses(child)]
-            self._subclasses[cls.node.id] = found
+            direct = self.direct_subclasses(cls)
+            self._subclasses[cls.node.id] = [each for child in direct for each in (child, *self.subclasses(child))]
         return self._subclasses[cls.node.id]
+
+    def direct_subclasses(self, cls: Declaration) -> Iterator[Declaration]:
+        for file in self.program.may_extend(cls.file.path, name_of(cls.node)):
+            for other in file.classes():
+                base = self.value(Expression(file, other.node).at(superclass(other.node)))
+                if isinstance(base, Declaration) and base.node == cls.node:
+                    yield Declaration(file, other.node)
 
     def frames_of(self, instance: Instance) -> Frames:
         """What `this` is in each class of an instance, and what each constructor is given, through `super(...)`."""
@@ -202,76 +200,9 @@ class Evaluator:
             given = self.arguments(Expression(cls.file, call, frames)) if call else NOT_CONSTRUCTED
         return frames
 
-    # Literals and operators
-
-    def _string(self, at: Expression) -> Value:
-        data = at.file.data
-        pieces: list[Value] = []
-        start = at.node.start_byte + 1
-        for part in at.node.named_children:
-            if part.type == "template_substitution":
-                pieces.append(operators.unescape(data[start : part.start_byte].decode(errors="replace")))
-                pieces.append(self.resolve(at.at(first_child(part))))
-                start = part.end_byte
-        pieces.append(operators.unescape(data[start : at.node.end_byte - 1].decode(errors="replace")))
-        value = _compute(at, pieces, operators.join)
-        if isinstance(value, Unknown):
-            return replace(value, written="".join(map(_as_written, pieces)))
-        return value
-
-    def _number(self, at: Expression) -> Value:
-        return _compute(at, [], lambda _: operators.number(text(at.node)))
-
-    def _unary(self, at: Expression) -> Value:
-        value = self.resolve(at.field("argument"))
-        return _compute(at, [value], lambda known: operators.unary(text(field(at.node, "operator")), *known))
-
-    def _binary(self, at: Expression) -> Value:
-        sign = text(field(at.node, "operator"))
-        if sign in ("??", "||", "&&"):
-            return self._short_circuit(at, sign)
-        left = self.resolve(at.field("left"))
-        right = self.resolve(at.field("right"))
-        return _compute(at, [left, right], lambda known: operators.binary(sign, *known))
-
-    def _short_circuit(self, at: Expression, sign: str) -> Value:
-        left = self.value(at.field("left"))
-        test = self.resolve(left)
-        if not isinstance(test, Unknown):
-            return left if operators.stops_at_left(sign, test) else self.value(at.field("right"))
-        usual = by_default(test)
-        if not isinstance(usual, Unknown) and operators.stops_at_left(sign, usual):  # (process.env.N ?? 5) || 1
-            return test
-        if sign == "&&":
-            return replace(test, default=None)
-        right = self.resolve(at.field("right"))  # process.env.AT ?? '0 3 * * *'
-        if isinstance(right, Unknown) and not test.variable:  # options.at ?? process.env.AT
-            test = replace(test, variable=right.variable)
-        return with_default(test, right)
-
-    def _ternary(self, at: Expression) -> Value:
-        test = self.resolve(at.field("condition"))
-        if not isinstance(test, Unknown):
-            return self.value(at.field("consequence" if operators.is_true(test) else "alternative"))
-        yes = self.resolve(at.field("consequence"))
-        no = self.resolve(at.field("alternative"))
-        if isinstance(yes, str | float) and repr(yes) == repr(no):
-            return yes
-        reason = f"it depends on {excerpt(field(at.node, 'condition'))}"
-        unknown = Unknown(UnknownKind.CONDITIONAL, reason, test.variable, needs=test.needs)
-        usual = by_default(test)
-        if test.variable and not isinstance(usual, Unknown):  # process.env.FAST ? 5 : 60
-            unknown = with_default(unknown, yes if operators.is_true(usual) else no)
-        if yes is None or no is None:  # enabled ? new Queue('a') : null
-            return or_null(unknown, yes or no)
-        return unknown
-
     # Arrays and objects
 
-    def _array(self, at: Expression) -> Value:
-        return self._items(at, children(at.node))
-
-    def _items(self, at: Expression, nodes: list[Node]) -> Record:
+    def items(self, at: Expression, nodes: list[Node]) -> Record:
         """After a spread that cannot be read, an item's position is unknown, so it is only a possible item."""
         certain: list[Lazy] = []
         possible: list[Lazy] = []
@@ -285,7 +216,7 @@ class Evaluator:
                 continue
             if len(certain) + len(possible) > MAX_ITEMS:
                 return array([], computed(at.node))
-            choices, unknown = self._spread(at, node)
+            choices, unknown = self.spread(at, node)
             if unknown and not choices:
                 possible.append(unknown)
             for choice in choices:
@@ -298,35 +229,7 @@ class Evaluator:
             rest = rest or unknown
         return array(certain, rest, possible)
 
-    def _object(self, at: Expression) -> Value:
-        fields: dict[str, Lazy] = {}
-        rest = None
-        for item in children(at.node):
-            if item.type != "spread_element":
-                key = self._key(at, item)
-                if key is None:
-                    rest = computed(item)
-                else:
-                    fields[key] = at.at(field(item, "value") or item)
-                continue
-            choices, unknown = self._spread(at, item)
-            any_key = unknown
-            if choices:
-                any_key = next((choice.rest for choice in choices if choice.rest), None)
-            if any_key:  # in `{ at: '0 3 * * *', ...overrides }`, what came before is only a default
-                fields = {key: replace(any_key, default=self.value(value)) for key, value in fields.items()}
-                rest = any_key
-            for choice in choices:
-                fields |= {key: unknown or value for key, value in choice.fields.items()}
-        return Record(fields, rest, written_at=at)
-
-    def _key(self, at: Expression, item: Node) -> str | None:
-        key = field(item, "key") or field(item, "name")
-        if is_a(key, "computed_property_name"):
-            return operators.as_text(self.resolve(at.at(first_child(key))))
-        return key_of(item)
-
-    def _spread(self, at: Expression, element: Node) -> tuple[list[Record], Unknown | None]:
+    def spread(self, at: Expression, element: Node) -> tuple[list[Record], Unknown | None]:
         """What is spread; or each thing that it may be, and why that is unknown."""
         node = unwrap(first_child(element))
         value = self.resolve(at.at(node))
@@ -347,74 +250,7 @@ class Evaluator:
 
     # Calls
 
-    def _new(self, at: Expression) -> Value:
-        cls = self.value(at.at(callee(at.node)))
-        if isinstance(cls, External | Declaration):
-            return Instance(cls, self.arguments(at), is_exact=True)
-        return computed(at.node)
-
-    def _call(self, at: Expression) -> Value:
-        target = callee(at.node)
-        arguments = self.arguments(at)
-        if text(target) in ("require", "import"):
-            specifier = self.resolve(arguments, "0")
-            if isinstance(specifier, str):
-                return self._require(at.file, specifier)
-        if SETTING_GETTER.fullmatch(text(target)):
-            key = self.resolve(arguments, "0")
-            if isinstance(key, str):
-                setting = Unknown(UnknownKind.SETTING, f"`{key}` is read from the configuration", key)
-                declared = self.resolve(declared_default(self.program, at.file, key))
-                return with_default(setting, self.resolve(arguments, "1") if declared is None else declared)
-        function = self.value(at.at(target))
-        if isinstance(function, Declaration) and function.node.type in FUNCTIONS:
-            return self._return_value(function, arguments)
-        if isinstance(function, External) and not function.package:
-            return self._platform_call(at, ".".join(function.names), arguments)
-        if isinstance(function, External) and function.package in durations.PACKAGES:
-            given = self.resolve(arguments, "0")
-            return _compute(at, [given], lambda known: durations.milliseconds(function, *known))
-        return self._array_method(at, text(field(target, "property")), arguments)
-
-    def _require(self, file: File, specifier: str) -> Value:
-        module = self.program.module(file.path, specifier)
-        if isinstance(module, Module):
-            whole = self.program.exported(module.path, "=")
-            if isinstance(whole, Binding):
-                return self.value_of(whole)
-        return module
-
-    def _array_method(self, at: Expression, method: str, arguments: Record) -> Value:
-        if method not in ("join", "filter"):
-            return computed(at.node)
-        items = self.resolve(at.at(receiver(at.node)))
-        if not isinstance(items, Record) or not items.is_array:
-            return computed(at.node)
-        if method == "filter":
-            return array([], computed(at.node), items.items)
-        values = [self.resolve(item) for item in items.fields.values()]
-        separator = self.resolve(arguments.fields.get("0", ","))
-        if not isinstance(separator, str):
-            return _compute(at, [separator], lambda _: None)
-        if items.rest:
-            return derived_from(items.rest)
-        return _compute(at, values, lambda known: operators.join(known, separator))
-
-    def _platform_call(self, at: Expression, name: str, arguments: Record) -> Value:
-        if name == "Object.freeze":
-            return self.get(arguments, "0")
-        values = [self.resolve(item) for item in arguments.fields.values()]
-        first = next(iter(values), None)
-        if isinstance(first, Record) and not first.rest:
-            if name == "Object.values":
-                return array(list(first.fields.values()))
-            if name == "Object.entries":
-                return array([array([key, value]) for key, value in first.fields.items()])
-        if arguments.rest:
-            return derived_from(arguments.rest)
-        return _compute(at, values, lambda known: operators.builtin(name, known))
-
-    def _return_value(self, function: Declaration, arguments: Record) -> Value:
+    def return_value(self, function: Declaration, arguments: Record) -> Value:
         """Each job may call `config()`, so that is read once."""
         if arguments.items or function.frames:
             return self._read_returns(function, arguments)
@@ -438,12 +274,6 @@ class Evaluator:
         return Unknown(UnknownKind.CONDITIONAL, f"{name} decides it at run time")
 
     # Names
-
-    def _name(self, at: Expression) -> Value:
-        binding = at.file.lookup(at.node)
-        if binding is None:
-            return External("", (text(at.node),))
-        return self.value_of(binding, at.frames)
 
     def _binding(self, binding: Binding, frames: Frames) -> Value:
         node = binding.node
@@ -485,7 +315,7 @@ class Evaluator:
                 start = int(key.removeprefix("..."))
                 value = array(list(value.fields.values())[start:], value.rest)
             else:
-                value = self._member(value, key)
+                value = self.member(value, key)
             if value is None:
                 value = self.value(at.at(default))
         return value
@@ -567,20 +397,7 @@ class Evaluator:
 
     # Members of objects, modules and classes
 
-    def _member_expression(self, at: Expression) -> Value:
-        key: Value = text(field(at.node, "property"))
-        if at.field("index"):
-            key = self.resolve(at.field("index"))
-        name = operators.as_text(key)
-        if name is None:
-            return _compute(at, [key], lambda _: None)
-        owner = self.value(at.field("object"))
-        if isinstance(owner, Unknown) and not owner.needs and VALIDATED_VARIABLE.fullmatch(text(at.node)):
-            default = self.resolve(declared_default(self.program, at.file, name))
-            return with_default(from_environment(f"`{name}`", name), default)
-        return self._member(owner, name, at)
-
-    def _member(self, owner: Value, key: str, at: Expression | None = None) -> Value:
+    def member(self, owner: Value, key: str, at: Expression | None = None) -> Value:
         owner = plain(owner)
         if owner is None:
             return None
@@ -604,12 +421,12 @@ class Evaluator:
         return Unknown(UnknownKind.COMPUTED, f"`{key}` is computed at run time")
 
     def _member_of_unknown(self, owner: Unknown, key: str) -> Unknown:
-        if_set = self._member(object_if_set(owner), key)
+        if_set = self.member(object_if_set(owner), key)
         member = or_null(derived_from(owner), if_set)
         if isinstance(if_set, Unknown) and if_set.default is not None:  # settings ??= new Settings()
             return if_set
         if isinstance(owner.default, Record):
-            return with_default(member, plain(self._member(owner.default, key)))
+            return with_default(member, plain(self.member(owner.default, key)))
         return member
 
     def _field(self, record: Record, key: str) -> Value:
@@ -637,25 +454,10 @@ class Evaluator:
         if whole and key == "default":
             return self.value_of(whole)
         if whole:
-            return self._member(self.value_of(whole), key)
+            return self.member(self.value_of(whole), key)
         if key == "default":
             return module
         return Unknown(UnknownKind.UNDEFINED, f"{module.path} does not export `{key}`")
-
-    def _this(self, at: Expression) -> Value:
-        for outer in at.file.ancestors(at.node):
-            cls = parent_of(outer.parent)
-            if cls and is_a(outer.parent, "class_body"):
-                if has_keyword(outer, "static"):
-                    return Declaration(at.file, cls)
-                if cls.id in at.frames:
-                    instance = self.value(at.frames[cls.id].fields["0"])
-                    if isinstance(instance, Instance):
-                        return instance._replace(frames=at.frames)
-                return Instance(Declaration(at.file, cls), NOT_CONSTRUCTED, frames=at.frames)
-            if outer.type in FUNCTIONS and outer.type != "arrow_function":
-                break
-        return Unknown(UnknownKind.COMPUTED, "`this` is given at run time")
 
     def _static_member(self, owner: Declaration, key: str) -> Value:
         body = field(owner.node, "body")
@@ -700,7 +502,7 @@ class Evaluator:
             return self._property(cls, member, key)
         method = Declaration(cls.file, member, cls.frames)
         if has_keyword(member, "get"):
-            return self._return_value(method, array([]))
+            return self.return_value(method, array([]))
         return method
 
     def _parameter_property(self, cls: Declaration, constructor: Node, key: str, *, is_this: bool) -> Value:
@@ -765,19 +567,6 @@ def _property_assignments(cls: Declaration, key: str) -> list[Expression]:
     return [Expression(cls.file, assignment, cls.frames) for target, assignment in found if target.type != "identifier"]
 
 
-def _compute(at: Expression, operands: list[Value], operation: Callable[[list[Value]], Value]) -> Value:
-    """The operation's result, unless an operand is unknown or the operation cannot be sure."""
-    unknowns = [operand for operand in operands if isinstance(operand, Unknown)]
-    if not unknowns:
-        value = operation(operands)
-        return computed(at.node) if value is None else value
-    unknown = derived_from(max(unknowns, key=telling_rank))
-    defaults = [by_default(operand) for operand in operands]
-    if any(isinstance(default, Unknown) for default in defaults):
-        return unknown
-    return with_default(unknown, operation(defaults))
-
-
 def _with_code(value: Value, node: Node) -> Value:
     """`diff` compares this where it has no value to compare. A name keeps the code of what it stands for."""
     if not isinstance(value, Unknown) or (value.written and node.type not in COMPUTATIONS):
@@ -785,31 +574,3 @@ def _with_code(value: Value, node: Node) -> Value:
     if node.end_byte - node.start_byte > MAX_WRITTEN_BYTES:
         return value
     return replace(value, written=" ".join(text(node).split()))
-
-
-def _as_written(piece: Value) -> str:
-    """One part of a template."""
-    if isinstance(piece, Unknown):
-        return f"${{{piece.written or piece.variable or '?'}}}"
-    return operators.as_text(piece) or ""
-
-
-FORMS: dict[str, Callable[[Evaluator, Expression], Value]] = {
-    "array": Evaluator._array,
-    "binary_expression": Evaluator._binary,
-    "call_expression": Evaluator._call,
-    "identifier": Evaluator._name,
-    "member_expression": Evaluator._member_expression,
-    "new_expression": Evaluator._new,
-    "number": Evaluator._number,
-    "object": Evaluator._object,
-    "shorthand_property_identifier": Evaluator._name,
-    "shorthand_property_identifier_pattern": Evaluator._name,
-    "string": Evaluator._string,
-    "subscript_expression": Evaluator._member_expression,
-    "template_string": Evaluator._string,
-    "ternary_expression": Evaluator._ternary,
-    "this": Evaluator._this,
-    "type_identifier": Evaluator._name,
-    "unary_expression": Evaluator._unary,
-}

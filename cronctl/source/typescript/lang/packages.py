@@ -92,16 +92,16 @@ class Packages:
                     return str(dependencies[package])
         return None
 
-    def majors(self, path: str, package: str) -> set[int]:
-        """The major versions of a package that a file may get. Empty where nothing says."""
-        return {major for major, _, _ in self.versions(path, package)}
-
     def is_before(self, path: str, package: str, version: Version) -> bool | None:
         """None where the file may get a version on either side, or nothing says."""
         answers = {each < version for each in self.versions(path, package)}
         if len(answers) == 1:
             return answers.pop()
         return None
+
+    def by_major(self, path: str, package: str, major: int, *, before: str, since: str) -> str | None:
+        """One of two answers, by the version that a file gets. None where that is not known."""
+        return {True: before, False: since, None: None}[self.is_before(path, package, (major, 0, 0))]
 
     def versions(self, path: str, package: str) -> set[Version]:
         """Those in the lock file, else the ends of the range in package.json."""

@@ -225,26 +225,32 @@ class Program:
                 found[None].append(file)
         return found
 
-    def _exported(self, path: str, name: str) -> Binding | External | None:
-        """What a module exports under a name, through any `export *`."""
+    def exporters(self, path: str, name: str) -> Iterator[File | External]:
+        """A module, and then what it may get the name from by `export *`."""
         pending = [path]
         seen = {path}
-        packages = []
         while pending:
             file = self.file(pending.pop())
-            if name in file.exports:
-                return file.exports[name]
+            yield file
             if name == "default":  # `export *` leaves it out
-                return None
+                return
             for specifier in file.star_exports:
                 module = self.module(file.path, specifier)
                 if isinstance(module, External):
-                    packages.append(module.package)
+                    yield module
                 elif module.path not in seen:
                     seen.add(module.path)
                     data = self.data(module.path)
                     if name.encode() in data or b"export *" in data:
                         pending.append(module.path)
+
+    def _exported(self, path: str, name: str) -> Binding | External | None:
+        packages = []
+        for exporter in self.exporters(path, name):
+            if isinstance(exporter, External):
+                packages.append(exporter.package)
+            elif name in exporter.exports:
+                return exporter.exports[name]
         if not packages:
             return None
         libraries = [package for package in packages if package in self.libraries]

@@ -196,6 +196,24 @@ def decorators_of(node: Node) -> list[Node]:
     return [part for part in found[::-1] + node.children if part.type == "decorator"]
 
 
+def decorator_callee(decorator: Node) -> Node:
+    """`common.Get` for `@common.Get('a')` and for `@common.Get`."""
+    expression = children(decorator)[0]
+    return callee(expression) or expression
+
+
+def decorator_name(decorator: Node) -> str:
+    """`Get` for `@Get('a')`, `@common.Get()` and `@Get`."""
+    return text(decorator_callee(decorator)).rpartition(".")[2]
+
+
+def exits(node: Node | None) -> bool:
+    """Whether a branch ends by leaving its function or its turn of a loop."""
+    while node and node.type in ("statement_block", "else_clause", "catch_clause"):
+        node = next(reversed(children(node)), None)
+    return is_a(node, "return_statement", "throw_statement", "continue_statement", "break_statement")
+
+
 def offsets(data: bytes, word: bytes, start: int = 0, end: int | None = None) -> Iterator[int]:
     """Where the bytes occur as a whole word."""
     if not word:

@@ -26,6 +26,7 @@ from cronctl.source.typescript.lang.syntax import (
     call_taking,
     called_name,
     children,
+    decorator_name,
     decorators_of,
     field,
     has_keyword,
@@ -48,11 +49,6 @@ CARRIERS = {*TRANSPARENT, *CHOICES, "array", "spread_element", "object", "pair",
 WIRING_KEYS = {"imports", "providers", "controllers", "useClass", "useExisting"}
 MAX_CONDITIONS = 8  # on which one module is followed
 MAX_CALL_DEPTH = 4
-
-
-class Loading(NamedTuple):
-    is_loaded: bool | None  # None also where it is loaded on a condition
-    application: str | None = None  # the file that boots it
 
 
 class Holder(NamedTuple):
@@ -80,7 +76,7 @@ class Load(NamedTuple):
 
 
 def is_module(cls: Node) -> bool:
-    return any(called_name(children(decorator)[0]) == "Module" for decorator in decorators_of(cls))
+    return any(decorator_name(decorator) == "Module" for decorator in decorators_of(cls))
 
 
 def wiring_condition(at: Expression) -> Condition:
@@ -167,9 +163,8 @@ def _key_above(at: Expression) -> str:
             break
         if outer.type == "pair":
             keys = [key_of(member) for member in children(outer.parent)]
-            if (
-                key_of(outer) == "module" and "path" not in keys
-            ):  # a dynamic module, and not one of RouterModule's routes
+            is_dynamic_module = key_of(outer) == "module" and "path" not in keys  # RouterModule's routes have a `path`
+            if is_dynamic_module:
                 break
             return key_of(outer)
     return "imports"
@@ -200,14 +195,6 @@ class ModuleGraph:
         if not downwards:
             return None
         return self._owner(at.file, *downwards[:3])  # at most `export`, `const`, and the variable
-
-    def loading(self, module: Binding) -> Loading:
-        for application, condition in self.loaders(Holder(module)).items():
-            if not condition:
-                return Loading(True, application.file)
-        if not self.loaders(Holder(module)) and self._is_followed(Holder(module)):
-            return Loading(False)
-        return Loading(None)
 
     def loaders(self, holder: Holder) -> dict[Application, Condition]:
         """Most modules are named in wiring files, which spares a search of all the others."""

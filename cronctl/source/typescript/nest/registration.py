@@ -3,10 +3,16 @@
 from functools import cache
 from typing import NamedTuple
 
-from cronctl.source.typescript.lang.classes import declares, superclass
+from cronctl.source.typescript.lang.classes import declares
 from cronctl.source.typescript.lang.conditions import Condition
 from cronctl.source.typescript.lang.scopes import Binding
-from cronctl.source.typescript.lang.syntax import CLASSES, callee, children, decorators_of, line, name_of, text
+from cronctl.source.typescript.lang.syntax import (
+    CLASSES,
+    decorator_callee,
+    decorators_of,
+    name_of,
+    text,
+)
 from cronctl.source.typescript.lang.values import Declaration, Expression, External, Span
 from cronctl.source.typescript.nest.copies import Copy, instances
 from cronctl.source.typescript.nest.injection import Injection, RequestScope, has_request_scope
@@ -76,15 +82,10 @@ class Registry:
         return classes
 
     def _find_subclasses(self, base: Binding) -> list[Binding]:
-        found = [
-            place.at.file.binding_of(place.at.node) for place in self._placements(base) if place.kind == "subclass"
-        ]
-        for file in self.program.may_extend(base.file.path, base.name):
-            for cls in file.classes():
-                parent = self.evaluator.value(Expression(file, cls.node).at(superclass(cls.node)))
-                if parent == Declaration(base.file, base.node):
-                    found.append(file.binding_of(cls.node))
-        return [subclass for subclass in found if subclass]
+        """One that extends it under an alias, or within a function, is found only as a use."""
+        used = [place.at for place in self._placements(base) if place.kind == "subclass"]
+        declared = self.evaluator.direct_subclasses(Declaration(base.file, base.node))
+        return list(filter(None, (file.binding_of(node) for file, node, _ in (*used, *declared))))
 
     def _find_placements(self, cls: Binding) -> list[Placement]:
         """Most classes are named in a module's own file, which spares a search of all the others."""
@@ -139,12 +140,11 @@ class Registry:
         for place in places:
             is_anonymous_subclass = place.kind == "subclass" and not place.at.file.binding_of(place.at.node)
             if place.kind == "escapes" or is_anonymous_subclass:
-                return f"{cls.name} is used at {_where(place)}, which may provide it"
+                return f"{cls.name} is used at {place.at.place}, which may provide it"
         if not self.graph.wiring.files:
             return "no Nest module was found"
         for decorator in decorators_of(cls.node):  # @RegisterJob() class Tasks {}
-            written = children(decorator)[0]
-            function = self.evaluator.value(Expression(cls.file, callee(written) or written))
+            function = self.evaluator.value(Expression(cls.file, decorator_callee(decorator)))
             if not (isinstance(function, External) and function.package.startswith("@nestjs/")):
                 return f"{text(decorator).partition('(')[0]} on {cls.name} may provide it"
         blind_spot = self.graph.blind_spots.hiding(cls)
@@ -180,7 +180,7 @@ class Registry:
         owner = self.graph.owner(place.at)
         if owner and owner.node.type in CLASSES:
             return owner.name
-        return _where(place)
+        return str(place.at.place)
 
 
 def _why_per_request(scope: RequestScope, explorer: Explorer) -> str:
@@ -195,9 +195,5 @@ def _why_there_may_be_more(name: str, places: list[Placement]) -> str | None:
     """Where a class is provided for certain, only wiring is likely to provide it again."""
     for place in places:
         if place.kind == "escapes" and b"rovide" in place.at.file.data:
-            return f"{name} is used at {_where(place)}, which may provide it again"
+            return f"{name} is used at {place.at.place}, which may provide it again"
     return None
-
-
-def _where(place: Placement) -> str:
-    return f"{place.at.file.path}:{line(place.at.node)}"

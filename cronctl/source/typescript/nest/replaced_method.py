@@ -10,8 +10,7 @@ from cronctl.source.typescript.lang.decorator_uses import Use
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.syntax import (
     FUNCTIONS,
-    callee,
-    children,
+    decorator_callee,
     decorators_of,
     field,
     is_a,
@@ -37,8 +36,7 @@ def replacement_above(evaluator: Evaluator, use: Use) -> Replacement | None:
     for decorator in decorators_of(use.method):
         if decorator == use.node:
             break
-        written = children(decorator)[0]
-        name = callee(written) or written
+        name = decorator_callee(decorator)
         function = evaluator.value(Expression(use.file, name))
         if not isinstance(function, Declaration) or KEEPS_METADATA.search(function.file.data):
             continue

@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import combinations
 
 from cronctl import rules
-from cronctl.jobs import ConditionalStart, Fault, Place, State
+from cronctl.jobs import ConditionalStart, State
 from cronctl.schedulers import Processes
 from cronctl.source.spec import JobSpec
+from cronctl.source.typescript.faults import never_registered, with_fault
 from cronctl.source.typescript.lang.conditions import Condition, both, either, exclude_each_other, spelt
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.nest.applications import Application
@@ -31,17 +32,6 @@ def on_condition(spec: JobSpec, condition: Condition) -> JobSpec:
         condition = both((spec.condition,), condition)
     why = f"it is registered depending on `{spelt(condition)}`"
     return replace(spec, registered=None, why_unregistered=why, state=State.CONDITIONAL, condition=spelt(condition))
-
-
-def with_fault(spec: JobSpec, fault: Fault) -> JobSpec:
-    return replace(spec, faults=tuple(dict.fromkeys((*spec.faults, fault))))
-
-
-def never_registered(spec: JobSpec, why: str, cause: Place, help: str, *, is_proved: bool) -> JobSpec:
-    message = "{jobs} will never run" if is_proved else "{jobs} may never run"
-    rule = rules.NEVER_REGISTERED.id
-    fault = Fault(rule=rule, file=cause.file, line=cause.line, message=message, detail=why, help=help, proved=is_proved)
-    return with_fault(replace(spec, registered=False if is_proved else None, why_unregistered=why), fault)
 
 
 def with_own_scheduler(spec: JobSpec, verdict: Verdict, program: Program) -> JobSpec:
@@ -159,7 +149,8 @@ def _for_repeats(spec: JobSpec, copies: list[Copy], verb: str, help: str) -> tup
         message = "{jobs} may run more than once a tick"
         if least > 1:
             message = f"{{jobs}} will run {_times(least)} a tick"
-        spec = with_fault(spec, _fault(rules.REGISTERED_TWICE.id, copies, message, why, help, is_proved=least > 1))
+        last = _in_order(copies)[-1].place
+        spec = with_fault(spec, rules.REGISTERED_TWICE, message, why, help, is_proved=least > 1, at=last)
     return spec, exact
 
 
@@ -174,14 +165,9 @@ def _for_name(spec: JobSpec, copies: list[Copy], program: Program) -> tuple[JobS
         return spec, 1
     is_proved = least > 1 and keeps_last is False
     why = f"{_evidence(copies, 'is listed')}; from version 12 on, {NEST_SCHEDULE} throws on a name that it has met"
-    message = "{jobs} will fail the boot" if is_proved else "{jobs} may fail the boot"
-    fault = _fault(rules.DUPLICATE_NAME.id, copies, message, why, ONE_PROVIDER, is_proved=is_proved)
-    return with_fault(replace(spec, why_copies=why), fault), None
-
-
-def _fault(rule: str, copies: list[Copy], message: str, why: str, help: str, *, is_proved: bool) -> Fault:
-    last = _in_order(copies)[-1].place
-    return Fault(rule=rule, file=last.file, line=last.line, message=message, detail=why, help=help, proved=is_proved)
+    spec = replace(spec, why_copies=why)
+    message, last = "{jobs} {will} fail the boot", _in_order(copies)[-1].place
+    return with_fault(spec, rules.DUPLICATE_NAME, message, why, ONE_PROVIDER, is_proved=is_proved, at=last), None
 
 
 def _in_order(copies: list[Copy]) -> list[Copy]:
@@ -220,11 +206,7 @@ def _in_one_process(spec: JobSpec, applications: list[Application], program: Pro
         if first.condition == second.condition and b".close(" not in program.data(early.file):
             help = "make one application, with connectMicroservice() for a second transport"
             message = "{jobs} may run more than once a tick"
-            rule = rules.REGISTERED_TWICE.id
-            fault = Fault(
-                rule=rule, file=late.file, line=late.line, message=message, detail=why, help=help, proved=False
-            )
-            return with_fault(spec, fault)
+            return with_fault(spec, rules.REGISTERED_TWICE, message, why, help, is_proved=False, at=late)
     return spec
 
 

@@ -128,12 +128,17 @@ def _scheduler(evaluator: Evaluator, timer: Expression) -> schedulers.SchedulerK
 Timer = tuple[Expression, Expression, Expression]  # the call, what it runs, and how long it waits
 
 
-def _timers(file: File, function: str) -> Iterator[Timer]:
+def timer_calls(file: File, function: str) -> Iterator[Expression]:
+    """Of the platform's `setInterval` or `setTimeout`."""
     for name in file.occurrences(function):
         call = call_of(name)
-        if not call or text(callee(call)) not in (function, f"global.{function}", f"globalThis.{function}"):
-            continue
-        timer = Expression(file, call)
+        is_global = call and text(callee(call)) in (function, f"global.{function}", f"globalThis.{function}")
+        if call and is_global:
+            yield Expression(file, call)
+
+
+def _timers(file: File, function: str) -> Iterator[Timer]:
+    for timer in timer_calls(file, function):
         callback, period = timer.argument(0), timer.argument(1)
         if callback and period:
             yield timer, callback, period
