@@ -12,7 +12,7 @@ from cronctl.effects.functions import evaluate, read_function
 from cronctl.effects.graph import Call, Effect, Kind, Routine, Spot, reached_by
 from cronctl.effects.judge import Judge
 from cronctl.effects.memory import SharedMemory
-from cronctl.effects.placement import Group, Placement
+from cronctl.effects.placement import JobGroup, Placement
 from cronctl.effects.recursion import call_deeply
 from cronctl.effects.routines import Routines
 from cronctl.effects.values import Function
@@ -35,7 +35,7 @@ NO_HANDLER = "the source does not show which method it runs"
 def place_jobs(jobs: Sequence[Job], paths: ProjectPaths, hints: ScopeHints, in_full: Sequence[Job]) -> list[Placement]:
     """The jobs that are wanted `in_full` get a chain to every effect, and the others to the nearest."""
     if not any(job.file.endswith(ENDINGS) for job in jobs):
-        return [Placement(job, Group.NOT_ANALYSED, NOT_NEST) for job in jobs]
+        return [Placement(job, JobGroup.NOT_ANALYSED, NOT_NEST) for job in jobs]
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     return call_deeply(lambda: _place_jobs(jobs, paths, hints, in_full))
 
@@ -66,7 +66,7 @@ def _place_jobs(jobs: Sequence[Job], paths: ProjectPaths, hints: ScopeHints, in_
             placements.append(judge.place(job, position, in_full=job in in_full))
             position += 1
         else:
-            placements.append(Placement(job, Group.NOT_ANALYSED, _why_not_analysed(job, functions)))
+            placements.append(Placement(job, JobGroup.NOT_ANALYSED, _why_not_analysed(job, functions)))
     return placements
 
 

@@ -13,9 +13,9 @@ from cronctl.effects.values import (
     NOTHING,
     PLAIN,
     UNKNOWN,
+    ClassInstance,
     Foreign,
     Function,
-    Instance,
     Many,
     Names,
     Shape,
@@ -57,7 +57,7 @@ class Annotations:
         self._member = member
         self._result_of = result_of
         self._types: dict[tuple[File, bytes], Value] = {}
-        self._generics: dict[tuple[Instance, Class], Names] = {}
+        self._generics: dict[tuple[ClassInstance, Class], Names] = {}
         self._alias_depth = 0
 
     def type(self, file: File, node: Node | None, generics: Names) -> Value:
@@ -134,7 +134,7 @@ class Annotations:
         return value
 
     def _aliased(self, file: File, node: Node, generics: Names) -> Value:
-        implementers = [cls for cls in self.objects.heirs(file, node) if not cls.is_abstract and not cls.is_data]
+        implementers = [cls for cls in self.objects.subtypes(file, node) if not cls.is_abstract and not cls.is_data]
         if implementers:
             return one_of([self.objects.new(cls, ()) for cls in implementers])
         if node.type == "type_alias_declaration":
@@ -161,7 +161,7 @@ class Annotations:
 
     def generics(self, this: Value, cls: Class | None) -> Names:
         """What the type parameters of `cls` stand for in an object of it or of a subclass."""
-        if type(this) is not Instance or cls is None or not cls.is_generic:
+        if type(this) is not ClassInstance or cls is None or not cls.is_generic:
             return {}
         if (this, cls) not in self._generics:
             generics = self._generics[this, cls] = {}

@@ -7,9 +7,9 @@ from cronctl.effects.values import (
     NOTHING,
     PLAIN,
     UNKNOWN,
+    ClassInstance,
     Foreign,
     Function,
-    Instance,
     Many,
     Text,
     Value,
@@ -61,7 +61,7 @@ def fill(collection: Value, added: Value) -> None:
     if type(collection) is not Many or not (collection.item is NOTHING or collection.is_filling):
         return
     collection.is_filling = True
-    if type(added) in (Instance, Function, Foreign) or added is UNKNOWN:
+    if type(added) in (ClassInstance, Function, Foreign) or added is UNKNOWN:
         collection.item = one_of([collection.item, added])
     elif collection.item is NOTHING:
         collection.item = added

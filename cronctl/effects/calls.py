@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from cronctl.effects import built_ins, foreign, guards, libraries
 from cronctl.effects.coverage import acts_after
-from cronctl.effects.graph import Access, Call, Effect, Guard, Kind, Spot, State
+from cronctl.effects.graph import Access, Call, Effect, JobGuard, Kind, Spot, StateCell
 from cronctl.effects.libraries import BUILT_IN, EVICTS, FILLS, GLOBAL, library_of
 from cronctl.effects.routines import Routines, Summary
 from cronctl.effects.values import (
@@ -18,14 +18,14 @@ from cronctl.effects.values import (
     PLAIN,
     UNKNOWN,
     Claim,
+    ClassInstance,
     Foreign,
     Function,
     Held,
-    Instance,
     LockRows,
     Many,
+    ObjectLiteral,
     OneOf,
-    Record,
     Shape,
     Text,
     Value,
@@ -72,7 +72,7 @@ class Caller:
         "summary",
     )
 
-    def __init__(self, routines: Routines, summary: Summary, function: Function, guard: Guard | None) -> None:
+    def __init__(self, routines: Routines, summary: Summary, function: Function, guard: JobGuard | None) -> None:
         self.routines = routines
         self.declarations = routines.declarations
         self.objects = self.declarations.objects
@@ -88,10 +88,12 @@ class Caller:
         """Reads a closure as a part of this routine."""
         raise NotImplementedError
 
-    def effect(self, kind: Kind, what: str, node: Node, takes: Guard | None = None, state: State | None = None) -> None:
+    def effect(
+        self, kind: Kind, what: str, node: Node, takes: JobGuard | None = None, state: StateCell | None = None
+    ) -> None:
         self.routine.effects.append(Effect(kind, what, Spot(self.file.path, node), self.guard, takes, state))
 
-    def touch(self, state: State, access: Access, node: Node) -> None:
+    def touch(self, state: StateCell, access: Access, node: Node) -> None:
         if (state, access) not in self.routine.touches:
             self.routine.touches[state, access] = Spot(self.file.path, node)
 
@@ -174,7 +176,7 @@ class Caller:
                 self._called_back(given)
             elif type(argument) is OneOf:
                 result = self.call_back(argument.options, given, node) or result
-            elif type(argument) is Record and argument.has_closures:
+            elif type(argument) is ObjectLiteral and argument.has_closures:
                 # A client's `fetch` option only carries its requests, which are judged where they are made.
                 self.call_back([value for key, value in argument.members.items() if key != "fetch"], (), node)
             elif type(argument) is Many and type(argument.item) in (Function, OneOf):
@@ -277,7 +279,7 @@ class Caller:
         hints = self.routines.hints
         names = [*names, "".join(text(callee(node)).split()).replace("?.", ".").removeprefix("this.")]
         if hints.match(hints.guards, names):
-            guard = Guard(
+            guard = JobGuard(
                 "a guard that cronctl.yaml names", Spot(self.file.path, node), guards.LOCK_LIMIT, is_scoped=True
             )
             self.effect(Kind.WRITE, "takes a lock", node, guard)
@@ -309,18 +311,18 @@ class Caller:
             return self._call_helper(method, arguments, node)
         if method == "get" and function.names[0] == "ModuleRef" and arguments:  # moduleRef.get(Mailer)
             wanted = arguments[0]
-            return self.objects.singleton(wanted.cls) if type(wanted) is Instance else UNKNOWN
+            return self.objects.singleton(wanted.cls) if type(wanted) is ClassInstance else UNKNOWN
         spot = Spot(self.file.path, node)
         outcome = foreign.judge(function, arguments, spot, self.routines.sharing)
         if outcome.kind is Kind.PUSH and self.cls and self.cls.opens_connection:  # to a service, and not to clients
-            outcome = foreign.Outcome(PLAIN, Kind.UNFOLLOWED, "what it sends over its connection may write")
+            outcome = foreign.CallOutcome(PLAIN, Kind.UNFOLLOWED, "what it sends over its connection may write")
         outer = self.guard
         result = self._take(outcome, node, receiver.state if type(receiver) is Held else None)
         if type(receiver) is Held and library and library.pushes and type(result) is Foreign:  # server.to(room)
             return Held(result, receiver.state)
         if not arguments:
             return result
-        if method == "extend" and type(arguments[0]) is Record:  # TypeORM's custom repository
+        if method == "extend" and type(arguments[0]) is ObjectLiteral:  # TypeORM's custom repository
             repository = Foreign(function.package, function.names[:-1], function.arguments, is_object=True)
             arguments[0].rest = repository
             return arguments[0]
@@ -336,7 +338,7 @@ class Caller:
             return returned
         return result
 
-    def _take(self, outcome: foreign.Outcome, node: Node, state: State | None = None) -> Value:
+    def _take(self, outcome: foreign.CallOutcome, node: Node, state: StateCell | None = None) -> Value:
         if outcome.kind:
             self.effect(outcome.kind, outcome.what, node, outcome.takes, state)
         if outcome.takes and outcome.takes.key == self.summary.releases:  # it first cleared an expired one
@@ -459,11 +461,11 @@ class Caller:
         return PLAIN
 
     def _dispatch(self, message: Value, method: str, node: Node) -> Value:
-        handlers = self.routines.handlers.get(message.cls, []) if type(message) is Instance else []
+        handlers = self.routines.handlers.get(message.cls, []) if type(message) is ClassInstance else []
         if not handlers:
             self.effect(Kind.UNFOLLOWED, "its handler was not found", node)
             return UNKNOWN
-        if method != "execute" and type(message) is Instance and message.cls.name.encode() in self.routines.sagas:
+        if method != "execute" and type(message) is ClassInstance and message.cls.name.encode() in self.routines.sagas:
             self.effect(Kind.UNFOLLOWED, "a saga may turn it into a command", node)
         return one_of([self._call_own(handler, (), node) for handler in handlers])
 
@@ -481,7 +483,7 @@ def _with_generic(result: Value, returned: Value) -> Value:
 
 def _class_of(argument: Value) -> object:
     value = bare(argument)
-    if type(value) is Instance:
+    if type(value) is ClassInstance:
         return value.cls
     if type(value) is Foreign:
         return value.package
@@ -499,6 +501,6 @@ def _functions_in(arguments: Arguments) -> list[Function]:
     for argument in arguments:
         if type(argument) is Function:
             found.append(argument)
-        elif type(argument) is Record:
+        elif type(argument) is ObjectLiteral:
             found += _functions_in(list(argument.members.values()))
     return found

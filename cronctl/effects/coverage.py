@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cronctl.effects.graph import Call, Effect, Guard, Kind, Reach, Routine, Spot
+from cronctl.effects.graph import Call, Effect, JobGuard, Kind, Reach, Routine, Spot
 from cronctl.effects.guards import JOB_ID
 from cronctl.source.typescript.lang.syntax import callee, text
 
@@ -14,7 +14,7 @@ NO_PROMISE = re.compile(r"Sync$|(?i:pipeline|multi|batch|builder|\b(?:qb|em))\.\
 
 
 class Coverage(NamedTuple):
-    guards: dict[Guard, Routine]  # nearest first, each with the routine that takes it
+    guards: dict[JobGuard, Routine]  # nearest first, each with the routine that takes it
     is_whole: bool
     reach: Reach
     unfollowed: Effect | None  # the nearest call outside them that could write
@@ -23,8 +23,8 @@ class Coverage(NamedTuple):
 
 def guard_coverage(job: Routine) -> Coverage:
     reach = Reach(job)
-    taken: dict[Guard, Routine] = {}
-    in_force: set[Guard | None] = set()
+    taken: dict[JobGuard, Routine] = {}
+    in_force: set[JobGuard | None] = set()
     for routine in reach:
         # A test that decides only on a log line guards nothing.
         in_force.update(call.guard for call in routine.calls if call.guard and _acts(call.callee))

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from cronctl.effects.annotations import Annotations
 from cronctl.effects.classes import Class
-from cronctl.effects.graph import Spot, State
+from cronctl.effects.graph import Spot, StateCell
 from cronctl.effects.imports import Imports
 from cronctl.effects.libraries import GLOBAL, GLOBALS, library_of
 from cronctl.effects.objects import Evaluate, Objects
@@ -20,16 +20,16 @@ from cronctl.effects.values import (
     PLAIN,
     UNKNOWN,
     Claim,
+    ClassInstance,
     Foreign,
     Function,
     Held,
-    Instance,
     LockRows,
     Many,
     Names,
     Namespace,
+    ObjectLiteral,
     OneOf,
-    Record,
     Shape,
     Text,
     Value,
@@ -119,10 +119,12 @@ class Declarations:
             return Function(file, node, binding.name)
         if node.type == "enum_declaration":
             members = children(field(node, "body"))
-            return Record(node, {key_of(one): Text(text(field(one, "value"))[1:-1] or key_of(one)) for one in members})
+            return ObjectLiteral(
+                node, {key_of(one): Text(text(field(one, "value"))[1:-1] or key_of(one)) for one in members}
+            )
         if node.type != "variable_declarator":  # export default { ... }
             return self._evaluate(file, node, UNKNOWN, None)
-        state = State(binding.name, Spot(file.path, node))
+        state = StateCell(binding.name, Spot(file.path, node))
         value = self._stored(file, node, UNKNOWN, None, {})
         for key in binding.keys:
             value = self.member(value, key)
@@ -138,9 +140,9 @@ class Declarations:
         """A variable's or a field's value: by its type, unless its initialiser says more."""
         declared = self.annotations.type(file, field(node, "type"), generics)
         initialiser = field(node, "value")
-        if initialiser and type(declared) not in (Instance, Foreign):
+        if initialiser and type(declared) not in (ClassInstance, Foreign):
             value = self._evaluate(file, initialiser, this, cls)
-            if type(value) is Function or (type(value) is Record and value.members):
+            if type(value) is Function or (type(value) is ObjectLiteral and value.members):
                 return value
             if declared is UNKNOWN or (declared is PLAIN and type(value) is Text):
                 return unless_empty(value)
@@ -149,20 +151,20 @@ class Declarations:
         return declared
 
     def member(self, value: Value, name: str) -> Value:
-        if type(value) is Instance:
+        if type(value) is ClassInstance:
             if name not in value.members:
                 value.members[name] = UNKNOWN  # for an initialiser that leads back to itself
                 value.members[name] = self._instance_member(value, name)
             return value.members[name]
         if type(value) is Held:
             found = self.member(value.value, name)
-            if type(found) is Function or (type(value.value) is Instance and value.value.owner):
+            if type(found) is Function or (type(value.value) is ClassInstance and value.value.owner):
                 return found
             return held(found, value.state)
         if type(value) is Foreign:
             names = (*value.names[: MAX_NAMES - 1], name)
             return Foreign(value.package, names, value.arguments, value.is_result, value.is_object)
-        if type(value) is Record:
+        if type(value) is ObjectLiteral:
             if name in value.members:
                 return value.members[name]
             return UNKNOWN if value.rest is NOTHING else self.member(value.rest, name)
@@ -185,17 +187,19 @@ class Declarations:
             return value
         return UNKNOWN
 
-    def _instance_member(self, this: Instance, name: str) -> Value:
+    def _instance_member(self, this: ClassInstance, name: str) -> Value:
         found = [self.inherited(this, this.cls, name)]
         if this.may_be_subclass:
-            overriding = [heir for heir in self.objects.heirs(this.cls.file, this.cls.node) if name in heir.members]
-            overrides = [self.member(self.objects.instance(heir, this.owner, True), name) for heir in overriding]
+            overriding = [
+                subtype for subtype in self.objects.subtypes(this.cls.file, this.cls.node) if name in subtype.members
+            ]
+            overrides = [self.member(self.objects.instance(subtype, this.owner, True), name) for subtype in overriding]
             if found == [UNKNOWN] and overrides:  # it is abstract
                 return one_of(overrides)
             found += [override for override in overrides if type(override) is not Held]
         return one_of(found)
 
-    def inherited(self, this: Instance, start: Class, name: str) -> Value:
+    def inherited(self, this: ClassInstance, start: Class, name: str) -> Value:
         """The member as `start` declares or inherits it."""
         lineage = self.objects.lineage(start)
         for cls in lineage:
@@ -212,13 +216,13 @@ class Declarations:
             return Foreign(base.package, (*base.names, name), arguments, is_object=True)
         return UNKNOWN
 
-    def _field(self, this: Instance, cls: Class, node: Node, name: str) -> Value:
+    def _field(self, this: ClassInstance, cls: Class, node: Node, name: str) -> Value:
         value = self._stored(cls.file, node, this, cls, self.annotations.generics(this, cls))
         if type(value) is Function:
             function = replace(value, name=f"{this.cls.name}.{name}", home=None)
             is_replaced = cls.file.data.find(f"this.{name} = ".encode(), *cls.node.byte_range) >= 0
             return one_of([function, UNKNOWN]) if is_replaced else function
-        if type(value) in (Instance, OneOf):
+        if type(value) in (ClassInstance, OneOf):
             injection = _injection(cls, node, name)
             substitutes = injection and self._substitutes(injection, value)
             if substitutes:
@@ -227,12 +231,14 @@ class Declarations:
             value = self._injected(cls.file, node) or self._assigned(this, cls, name) or value
         if this.owner is None:
             return value
-        if node.type in PARAMETERS and type(value) is Instance and this.cls.is_provider and not value.cls.is_data:
-            return one_of(map(self.objects.singleton, [value.cls, *self.objects.heirs(value.cls.file, value.cls.node)]))
-        if all(type(option) is Instance and option.cls.is_provider for option in options_of(value)):
+        if node.type in PARAMETERS and type(value) is ClassInstance and this.cls.is_provider and not value.cls.is_data:
+            return one_of(
+                map(self.objects.singleton, [value.cls, *self.objects.subtypes(value.cls.file, value.cls.node)])
+            )
+        if all(type(option) is ClassInstance and option.cls.is_provider for option in options_of(value)):
             return value
         is_connection = this.owner.is_connection or cls.opens_connection
-        state = State(f"{this.owner.name}.{name}", Spot(cls.file.path, node), this.owner, is_connection)
+        state = StateCell(f"{this.owner.name}.{name}", Spot(cls.file.path, node), this.owner, is_connection)
         whole = self.objects.hold(value, state)
         if has_keyword(node, "readonly") and _is_inert(bare(whole)):
             return bare(whole)
@@ -244,14 +250,14 @@ class Declarations:
         token = text(field(parameter, "type")).lstrip(": ")
         if injected:
             token = injected[1].replace('"', "'")
-        elif type(declared) is Instance and token not in self._made_by_factories:
+        elif type(declared) is ClassInstance and token not in self._made_by_factories:
             token = declared.cls.name
         found: list[Value] = []
         if token in self._made_by_factories:
             found.append(UNKNOWN)
         for path, name in self._provided_as.get(token, ()):
             substitute = self.name(self.program.file(path), name)
-            found.append(self.objects.singleton(substitute.cls) if type(substitute) is Instance else UNKNOWN)
+            found.append(self.objects.singleton(substitute.cls) if type(substitute) is ClassInstance else UNKNOWN)
         return found
 
     @cached_property
@@ -283,7 +289,7 @@ class Declarations:
                     return Foreign(function.package, function.names, is_object=True)
         return None
 
-    def _assigned(self, this: Instance, cls: Class, name: str) -> Value | None:
+    def _assigned(self, this: ClassInstance, cls: Class, name: str) -> Value | None:
         """What a field with no useful type is given, as by `this.client = new Redis()`."""
         offset = cls.file.data.find(f"this.{name} = ".encode(), *cls.node.byte_range)
         if offset < 0:
@@ -297,7 +303,7 @@ class Declarations:
             value = self.annotations.type(cls.file, field(parameter, "type"), self.annotations.generics(this, cls))
         else:
             value = bare(self._evaluate(cls.file, right, this, cls))
-        return value if type(value) in (Foreign, Instance, OneOf) else None
+        return value if type(value) in (Foreign, ClassInstance, OneOf) else None
 
     def _shape_member(self, shape: Shape, name: str) -> Value:
         if name not in shape.members:
@@ -333,4 +339,4 @@ def _is_inert(value: Value) -> bool:
     if type(value) is Foreign:
         library = library_of(value)
         return value.package != "rxjs" and not (library and (library.pushes or library.otherwise == "memory"))
-    return value is PLAIN or type(value) is Text or (type(value) is Instance and not value.cls.is_data)
+    return value is PLAIN or type(value) is Text or (type(value) is ClassInstance and not value.cls.is_data)

@@ -8,7 +8,7 @@ from cronctl.effects.classes import Class
 from cronctl.effects.declarations import Declarations
 from cronctl.effects.functions import evaluate
 from cronctl.effects.routines import Routines
-from cronctl.effects.values import Function, Instance, Text, Value, bare, item_of, options_of
+from cronctl.effects.values import ClassInstance, Function, Text, Value, bare, item_of, options_of
 from cronctl.jobs import Place
 from cronctl.source.search import holds, paths_holding
 from cronctl.source.typescript.lang.scopes import File
@@ -44,7 +44,9 @@ def _classes(declarations: Declarations, *words: bytes) -> Iterator[Class]:
 
 def _on_each_object(declarations: Declarations, cls: Class, name: str) -> list[Function]:
     """A method, as each concrete class that inherits it runs it."""
-    concrete = [one for one in (cls, *declarations.objects.heirs(cls.file, cls.node)) if not one.is_abstract] or [cls]
+    concrete = [one for one in (cls, *declarations.objects.subtypes(cls.file, cls.node)) if not one.is_abstract] or [
+        cls
+    ]
     methods = [bare(declarations.member(declarations.objects.singleton(one), name)) for one in concrete]
     return [method for method in methods if type(method) is Function]
 
@@ -70,7 +72,7 @@ def register_handlers(routines: Routines) -> None:
     for cls in _classes(declarations, b"@OnEvent", b"Handler("):
         for name, method in BUS_HANDLERS.items():
             for message in _decorator_arguments(routines, cls, cls.decorators.get(name)):
-                if type(message) is Instance:
+                if type(message) is ClassInstance:
                     routines.handlers[message.cls] += _on_each_object(declarations, cls, method)
         for member, decorators in cls.decorated.items():
             for decorator in decorators:
@@ -107,6 +109,6 @@ def job_handlers(declarations: Declarations, file: File, handler: Place) -> list
     return []
 
 
-def _function_at(file: File, within: Node, handler: Place, this: Instance, cls: Class) -> list[Function]:
+def _function_at(file: File, within: Node, handler: Place, this: ClassInstance, cls: Class) -> list[Function]:
     functions = [node for node in file.descendants(within, FUNCTIONS) if line(node) == handler.line]
     return [Function(file, node, f"a callback in {cls.name}", this, cls) for node in functions[-1:]]

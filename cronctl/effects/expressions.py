@@ -10,10 +10,10 @@ from cronctl.effects.values import (
     NOTHING,
     PLAIN,
     UNKNOWN,
+    ClassInstance,
     Foreign,
     Function,
     Held,
-    Instance,
     Many,
     OneOf,
     Shape,
@@ -45,7 +45,7 @@ def member_expression(walker: Walker, node: Node) -> Value:
 def subscript(walker: Walker, node: Node) -> Value:
     whole = walker.visit(node.child_by_field_id(walker.ids.object))
     key = walker.visit(node.child_by_field_id(walker.ids.index))
-    if type(key) is Text and type(bare(whole)) in (Instance, Shape, Foreign):
+    if type(key) is Text and type(bare(whole)) in (ClassInstance, Shape, Foreign):
         return walker.member(whole, key.text, node)
     return item_of(whole)
 
@@ -99,7 +99,7 @@ def _operator_arguments(walker: Walker, pipe: Node) -> list[Value]:
 
 def _super_member(walker: Walker, name: str) -> Value:
     base = walker.objects.base(walker.cls) if walker.cls else UNKNOWN
-    if type(base) is Instance and type(walker.this) is Instance:
+    if type(base) is ClassInstance and type(walker.this) is ClassInstance:
         return walker.declarations.inherited(walker.this, base.cls, name)
     return walker.declarations.member(base, name)
 
@@ -120,7 +120,7 @@ def new_expression(walker: Walker, node: Node) -> Value:
         types = walker.annotations.type_arguments(
             walker.file, node, walker.annotations.generics(walker.this, walker.cls)
         )
-    if type(made) is Instance:
+    if type(made) is ClassInstance:
         fresh = walker.objects.instance(made.cls, None, False)
         for cls in walker.objects.lineage(made.cls):
             for name, member in cls.calling_fields.items():
@@ -154,7 +154,7 @@ def cast(walker: Walker, node: Node) -> Value:
     if node.type == "type_assertion":  # <Client>value
         parts = [parts[-1], parts[0].named_children[0]]
     value = walker.visit(parts[0])
-    if len(parts) == 1 or type(value) in (Instance, Function):  # as const
+    if len(parts) == 1 or type(value) in (ClassInstance, Function):  # as const
         return value
     return more_telling(walker.type(parts[1]), value)
 

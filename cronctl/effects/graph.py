@@ -24,21 +24,21 @@ class Spot(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class State:
+class StateCell:
     """A piece of one process's memory, named by its owner: `Shop.prices`, `Assets.listCache.entries`, `banned`."""
 
     name: str
     spot: Spot
-    holder: "State | None" = None  # the object that it is a field of
+    holder: "StateCell | None" = None  # the object that it is a field of
     is_connection: bool = False  # part of a client that opens its own socket, so each process needs its own
 
     @property
-    def root(self) -> "State":
+    def root(self) -> "StateCell":
         return self.holder.root if self.holder else self
 
 
 @dataclass(eq=False, slots=True)
-class Guard:
+class JobGuard:
     """A lock or claim that works across processes."""
 
     what: str
@@ -61,9 +61,9 @@ class Effect:
     kind: Kind
     what: str
     spot: Spot
-    guard: Guard | None = None  # the one in force here
-    takes: Guard | None = None  # the lock or claim that this call is
-    state: State | None = None  # what holds the sockets
+    guard: JobGuard | None = None  # the one in force here
+    takes: JobGuard | None = None  # the lock or claim that this call is
+    state: StateCell | None = None  # what holds the sockets
     is_awaited: bool = True
 
 
@@ -78,7 +78,7 @@ class Call:
     callee: "Routine"
     path: str
     node: Node
-    guard: Guard | None
+    guard: JobGuard | None
     is_awaited: bool = True
 
     @property
@@ -92,10 +92,10 @@ class Routine:
 
     name: str
     spot: Spot
-    owner: State | None = None  # the object that it runs on
+    owner: StateCell | None = None  # the object that it runs on
     calls: list[Call] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
-    touches: dict[tuple[State, Access], Spot] = field(default_factory=dict)  # the first of each
+    touches: dict[tuple[StateCell, Access], Spot] = field(default_factory=dict)  # the first of each
     releases: bool = False  # it ends a guard that is in force in it
 
 

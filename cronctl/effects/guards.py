@@ -4,8 +4,8 @@ import re
 
 from tree_sitter import Node
 
-from cronctl.effects.graph import Guard, Routine, Spot
-from cronctl.effects.values import Many, Record, Text, Value, bare
+from cronctl.effects.graph import JobGuard, Routine, Spot
+from cronctl.effects.values import Many, ObjectLiteral, Text, Value, bare
 from cronctl.source.typescript.lang.syntax import (
     FUNCTIONS,
     argument_nodes,
@@ -95,16 +95,16 @@ def sql_writes(statement: str) -> bool | None:
     return False if SQL_READ.match(statement) else None
 
 
-def waiting_guard(code: str, spot: Spot) -> Guard | None:
+def waiting_guard(code: str, spot: Spot) -> JobGuard | None:
     """One that holds with no test of its result."""
     if WAITING_LOCK.search(code):
-        return Guard("an advisory lock", spot, WAIT_LIMIT, ADVISORY_KEY, is_scoped="_xact_" in code)
+        return JobGuard("an advisory lock", spot, WAIT_LIMIT, ADVISORY_KEY, is_scoped="_xact_" in code)
     if not SKIP_LOCKED.search(code):
         return None
     if sql_writes(code):  # UPDATE jobs SET taken = true WHERE id IN (SELECT ... SKIP LOCKED)
-        return Guard("SKIP LOCKED", spot, CLAIM_LIMIT)
+        return JobGuard("SKIP LOCKED", spot, CLAIM_LIMIT)
     if IN_TRANSACTION.search(_method_around(spot.node)):
-        return Guard("SKIP LOCKED", spot, ROW_LOCK_LIMIT, is_scoped=True)
+        return JobGuard("SKIP LOCKED", spot, ROW_LOCK_LIMIT, is_scoped=True)
     return None
 
 
@@ -118,27 +118,27 @@ def _method_around(node: Node) -> str:
     return " ".join(map(text, [*decorators_of(function), function]))
 
 
-def sql_claim(statement: str, spot: Spot) -> Guard | None:
+def sql_claim(statement: str, spot: Spot) -> JobGuard | None:
     """One that holds where its result is tested. `statement` may be a query builder's chain of calls."""
     if TRY_LOCK.search(statement):
-        return Guard("an advisory lock", spot, LOCK_LIMIT, ADVISORY_KEY, is_scoped="_xact_" in statement)
+        return JobGuard("an advisory lock", spot, LOCK_LIMIT, ADVISORY_KEY, is_scoped="_xact_" in statement)
     if ON_CONFLICT.search(statement):
-        return Guard("an INSERT that only one process wins", spot, CLAIM_LIMIT)
+        return JobGuard("an INSERT that only one process wins", spot, CLAIM_LIMIT)
     # UPDATE jobs SET status = 'taken' WHERE status = 'new': it changes what it tests
     assigned = {name for parts in SET_PART.findall(statement) for name in ASSIGNED.findall("".join(parts))}
     tested = set(re.findall(r"\w+", " ".join(WHERE_PART.findall(statement))))
     if assigned & tested:
-        return Guard("a conditional UPDATE", spot, CLAIM_LIMIT)
+        return JobGuard("a conditional UPDATE", spot, CLAIM_LIMIT)
     return None
 
 
-def database_claim(spot: Spot) -> Guard | None:
+def database_claim(spot: Spot) -> JobGuard | None:
     arguments = argument_nodes(spot.node)
     if "update" in called_name(spot.node).lower() and [node.type for node in arguments[:2]] == ["object", "object"]:
         # update({ id, status: 'new' }, { status: 'taken' })
         tested = {key_of(member) for member in children(arguments[0])}
         if tested & set(ASSIGNED.findall(text(arguments[1]))):
-            return Guard("a conditional UPDATE", spot, CLAIM_LIMIT)
+            return JobGuard("a conditional UPDATE", spot, CLAIM_LIMIT)
     return sql_claim(whole_chain(spot), spot)
 
 
@@ -151,14 +151,14 @@ def whole_chain(spot: Spot) -> str:
     return text(node)
 
 
-def redis_claim(method: str, spot: Spot) -> Guard | None:
+def redis_claim(method: str, spot: Spot) -> JobGuard | None:
     if method not in ("set", "setnx"):
         return None
     key, *options = [text(argument) for argument in argument_nodes(spot.node)] or [""]
     if OWN_KEY.search(key):
         return None
     if method == "setnx" or any(map(SET_NX.search, options)):
-        return Guard("SET NX", spot, LOCK_LIMIT, key_in(spot.node))
+        return JobGuard("SET NX", spot, LOCK_LIMIT, key_in(spot.node))
     return None
 
 
@@ -173,12 +173,12 @@ def key_for_caller(key: str, helper: Node, call: Node) -> str:
     return WORD.sub(lambda word: given.get(word[0], word[0]), key)
 
 
-def fixed_job_id(options: Value) -> Record | None:
+def fixed_job_id(options: Value) -> ObjectLiteral | None:
     """The `{ jobId }` in a job's options, or in the `opts` of each of a list of jobs."""
     options = bare(options)
     if type(options) is Many:
         return fixed_job_id(options.item)
-    if type(options) is not Record:
+    if type(options) is not ObjectLiteral:
         return None
     if "opts" in options.members:
         return fixed_job_id(options.members["opts"])

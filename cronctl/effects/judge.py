@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cronctl.effects.coverage import guard_coverage
-from cronctl.effects.graph import Access, Kind, Reach, Routine, Spot, State
+from cronctl.effects.graph import Access, Kind, Reach, Routine, Spot, StateCell
 from cronctl.effects.memory import SharedMemory, Tie
-from cronctl.effects.placement import Evidence, Group, GuardFound, Memory, Placement, Step
+from cronctl.effects.placement import Evidence, GuardFound, JobGroup, Memory, Placement, Step
 from cronctl.jobs import Job, Place
 from cronctl.source.typescript.lang.syntax import callee, text
 
@@ -47,7 +47,7 @@ class Judge:
             feeds += self._sockets(start)
         found = Placement(
             job,
-            Group.UNKNOWN,
+            JobGroup.UNKNOWN,
             "",
             writes_shared=_unless_unfollowed(has(Kind.WRITE), has(Kind.UNFOLLOWED)),
             feeds_requests=_unless_unfollowed(bool(feeds), has(Kind.UNFOLLOWED)),
@@ -78,7 +78,7 @@ class Judge:
         else:
             return _judged(replace(placement, guard=guards[0]))
         placement = _judged(replace(placement, partial_guards=guards))
-        if placement.group is Group.SPLIT:
+        if placement.group is JobGroup.SPLIT:
             return placement
         return replace(placement, reason=f"{guards[0].evidence.what} {gap}")
 
@@ -107,7 +107,7 @@ class Judge:
         for routine in reach:
             for effect in routine.effects:
                 if effect.kind is Kind.PUSH:
-                    state = effect.state or State(f"the sockets of {routine.name.partition('.')[0]}", effect.spot)
+                    state = effect.state or StateCell(f"the sockets of {routine.name.partition('.')[0]}", effect.spot)
                     pushing = self._evidence(effect.what, reach, routine, effect.spot)
                     return [Memory(state.name, self._place(state.spot), pushing, None)]
         return []
@@ -125,7 +125,9 @@ class Judge:
         by_request = self._by_request[tie, job_changes_it]
         return Memory(state.name, self._place(state.spot), by_job, by_request, tie.fills_itself)
 
-    def _touch(self, start: Routine, state: State, ways: Sequence[Access], *, outside_jobs: bool = False) -> Evidence:
+    def _touch(
+        self, start: Routine, state: StateCell, ways: Sequence[Access], *, outside_jobs: bool = False
+    ) -> Evidence:
         reach = Reach(start)
         routine, access = next(
             (routine, access)
@@ -148,26 +150,26 @@ def _judged(found: Placement) -> Placement:
     return replace(found, group=group, reason=reason)
 
 
-def _verdict(found: Placement) -> tuple[Group, str]:
+def _verdict(found: Placement) -> tuple[JobGroup, str]:
     if found.writes and found.feeds:
-        return Group.SPLIT, f"{found.writes[0].what}, and {_feeding(found.feeds[0])}"
+        return JobGroup.SPLIT, f"{found.writes[0].what}, and {_feeding(found.feeds[0])}"
     if found.guard:
-        return Group.GUARDED, f"{found.guard.evidence.what} at {_short(found.guard.evidence.end.place)}"
+        return JobGroup.GUARDED, f"{found.guard.evidence.what} at {_short(found.guard.evidence.end.place)}"
     if found.writes:
-        return Group.ONCE, _unguarded_write(found)
+        return JobGroup.ONCE, _unguarded_write(found)
     if found.unfollowed:
         call = found.unfollowed[0]
         reason = f"{call.end.name} was not followed: {call.what}"
         if found.feeds:
             reason = f"{_feeding(found.feeds[0])}, but {reason}"
-        return Group.UNKNOWN, reason
+        return JobGroup.UNKNOWN, reason
     if found.feeds:
-        return Group.REQUESTS, _feeding(found.feeds[0])
+        return JobGroup.REQUESTS, _feeding(found.feeds[0])
     if found.needs:
-        return Group.REQUESTS, f"reads {found.needs[0].name}, which requests update"
+        return JobGroup.REQUESTS, f"reads {found.needs[0].name}, which requests update"
     if found.measures:
-        return Group.REQUESTS, found.measures[0].what
-    return Group.ANYWHERE, "no shared write, and no memory that requests rely on"
+        return JobGroup.REQUESTS, found.measures[0].what
+    return JobGroup.ANYWHERE, "no shared write, and no memory that requests rely on"
 
 
 def _unguarded_write(found: Placement) -> str:

@@ -17,7 +17,7 @@ NONE = words("")
 
 
 @dataclass(frozen=True)
-class Library:
+class KnownLibrary:
     what: str  # as in "writes the database"
     packages: str  # `*` is any text
     types: frozenset[str] = NONE  # its classes wherever they come from, as a generated client does
@@ -47,7 +47,7 @@ SQL_OPERATORS = """and or not eq ne gt gte lt lte inArray notInArray between lik
     ArrayContains ArrayOverlap JsonContains ref val lit as mapWith"""
 
 LIBRARIES = (
-    Library(
+    KnownLibrary(
         DATABASE,
         "typeorm @nestjs/typeorm",
         writes=words("""save insert update upsert delete remove softDelete softRemove restore recover increment
@@ -57,7 +57,7 @@ LIBRARIES = (
             innerJoinAndSelect setParameters addOrderBy addGroupBy having take skip withDeleted setLock clone"""),
         sql=words("query sql"),
     ),
-    Library(
+    KnownLibrary(
         DATABASE,
         "@prisma/* .prisma nestjs-prisma",
         types=words("PrismaClient"),
@@ -65,28 +65,28 @@ LIBRARIES = (
         reads=words(f"{TRANSACTIONS} aggregate groupBy sql raw join Decimal"),
         sql=words(PRISMA_SQL),
     ),
-    Library(
+    KnownLibrary(
         DATABASE,
         "kysely kysely-* nestjs-kysely",
         writes=words(KYSELY_WRITES),
         reads=words(f"{TRANSACTIONS} {SQL_OPERATORS} selectFrom selectNoFrom with withRecursive withSchema connection"),
         sql=words("sql raw executeQuery"),
     ),
-    Library(
+    KnownLibrary(
         DATABASE,
         "@nestjs-cls/transactional*",  # it stands before any of the others
         writes=words(f"{PRISMA_WRITES} {KYSELY_WRITES} save insert remove"),
         reads=words(f"{TRANSACTIONS} {BUILDING} aggregate selectFrom Transactional"),
         sql=words(f"{PRISMA_SQL} query execute raw"),
     ),
-    Library(
+    KnownLibrary(
         DATABASE,
         "drizzle-orm",
         writes=words("insert update delete refreshMaterializedView"),
         reads=words(f"{TRANSACTIONS} {BUILDING} {SQL_OPERATORS} selectDistinct selectDistinctOn $count $with drizzle"),
         sql=words("execute run sql raw"),
     ),
-    Library(
+    KnownLibrary(
         DATABASE,
         "sequelize sequelize-typescript @sequelize/* @nestjs/sequelize",
         writes=words("""create bulkCreate update upsert destroy save increment decrement restore truncate findOrCreate
@@ -94,7 +94,7 @@ LIBRARIES = (
         reads=words(f"{SQL_OPERATORS} transaction commit rollback build reload sum min max aggregate scope unscoped"),
         sql=words("query"),
     ),
-    Library(
+    KnownLibrary(
         DATABASE,
         "mongoose mongodb @nestjs/mongoose @typegoose/* nestjs-typegoose",
         writes=words("""create save insertOne insertMany update updateOne updateMany replaceOne deleteOne deleteMany
@@ -102,14 +102,14 @@ LIBRARIES = (
             findByIdAndUpdate findByIdAndDelete findByIdAndRemove createIndex"""),
         reads=words(f"{TRANSACTIONS} aggregate distinct where estimatedDocumentCount collection db model ObjectId"),
     ),
-    Library(
+    KnownLibrary(
         DATABASE,
         "knex nestjs-knex nest-knexjs objection",
         writes=words("insert update upsert del delete truncate increment decrement batchInsert patch"),
         reads=words(f"{TRANSACTIONS} {BUILDING} () knex Knex Transaction InjectKnex InjectConnection now"),
         sql=words("raw"),
     ),
-    Library(
+    KnownLibrary(
         DATABASE,
         "@mikro-orm/*",
         writes=words("flush persistAndFlush removeAndFlush nativeUpdate nativeDelete insert insertMany upsert")
@@ -117,7 +117,7 @@ LIBRARIES = (
         reads=words("fork create assign populate"),
         sql=words("execute"),
     ),
-    Library(
+    KnownLibrary(
         DATABASE,
         "pg pg-pool pg-promise postgres mysql mysql2 mssql better-sqlite3 @clickhouse/*",
         writes=words("insert"),
@@ -125,7 +125,7 @@ LIBRARIES = (
         sql=words("query execute prepare unsafe none one oneOrNone many any () Sql sql"),
         measures=words("totalCount idleCount waitingCount"),
     ),
-    Library(
+    KnownLibrary(
         "Redis",
         "ioredis redis @redis/* iovalkey @upstash/redis *nestjs-redis *nestjs-ioredis @nestjs-modules/ioredis",
         writes=words("""set setex psetex setnx mset msetnx getset getdel getex append del unlink expire pexpire expireat
@@ -137,9 +137,9 @@ LIBRARIES = (
             xrange xlen pfcount ping info dbsize time multi pipeline exec duplicate connect quit createclient"""),
         unsure=words("eval evalsha call sendcommand"),
     ),
-    Library("a lock", "redlock @sesamecare-oss/redlock redis-semaphore", locks=words("acquire lock using"),
+    KnownLibrary("a lock", "redlock @sesamecare-oss/redlock redis-semaphore", locks=words("acquire lock using"),
             reads=words("release unlock extend")),
-    Library(
+    KnownLibrary(
         "a queue",
         "bull bullmq @nestjs/bull @nestjs/bullmq",
         enqueues=words("add addBulk"),
@@ -147,19 +147,19 @@ LIBRARIES = (
             upsertJobScheduler removeJobScheduler removeRepeatable removeRepeatableByKey"""),
         reads=words("finished waitUntilFinished waitUntilReady"),
     ),
-    Library(
+    KnownLibrary(
         "a queue",
         "@nestjs/microservices amqplib amqp-connection-manager @golevelup/nestjs-rabbitmq kafkajs nats pg-boss mqtt",
         writes=words("emit publish sendToQueue send sendBatch insert"),
         reads=words("connect createChannel producer"),
     ),
-    Library(
+    KnownLibrary(
         "mail",
         "nodemailer @nestjs-modules/mailer @sendgrid/mail resend postmark mailgun.js",
         writes=words("sendMail send sendMultiple sendEmail sendEmailBatch sendEmailWithTemplate create"),
         reads=words("createTransport verify setApiKey"),
     ),
-    Library(
+    KnownLibrary(
         "another service",
         "axios @nestjs/axios got ky superagent undici node-fetch cross-fetch ofetch graphql-request graphql-tag",
         types=words("HttpService"),  # in @nestjs/common until Nest 8
@@ -167,34 +167,34 @@ LIBRARIES = (
         reads=words("head options create extend isAxiosError"),
         unsure=words("post request fetch ()"),
     ),
-    Library(
+    KnownLibrary(
         "a file",
         "fs fs-extra",
         writes=words("""writeFile writeFileSync appendFile appendFileSync createWriteStream rm rmSync rmdir unlink
             unlinkSync rename renameSync copyFile copyFileSync cp copy move remove emptyDir outputFile writeJson"""),
         reads=words("readdir readdirSync stat statSync lstat access createReadStream pathExists"),
     ),
-    Library(
+    KnownLibrary(
         "sockets",
         "socket.io ws @nestjs/websockets",
         pushes=words("emit send ping terminate close disconnect disconnectSockets"),
         reads=words("to in of except timeout join leave on once"),
         measures=words("size clientsCount"),
     ),
-    Library(
+    KnownLibrary(
         CACHE,
         "cache-manager @nestjs/cache-manager keyv cacheable",
         writes=words("set mset del mdel delete clear reset"),
         reads=words("wrap mget keys ttl"),  # a miss fills the cache, whichever process meets it
     ),
-    Library("memory", "lru-cache node-cache quick-lru @isaacs/ttlcache", otherwise="memory"),
-    Library(
+    KnownLibrary("memory", "lru-cache node-cache quick-lru @isaacs/ttlcache", otherwise="memory"),
+    KnownLibrary(
         "metrics",
         "prom-client @willsoto/nestjs-prometheus perf_hooks v8 @opentelemetry/* hot-shots",
         measures=words("set inc dec observe record gauge percentile eventLoopUtilization getHeapStatistics"),
         otherwise="instrument",
     ),
-    Library(
+    KnownLibrary(
         "data",
         """@nestjs/common @nestjs/config @nestjs/swagger @nestjs/schedule @nestjs/throttler nestjs-i18n @sentry/*
         winston nest-winston pino nestjs-pino debug chalk consola dd-trace crypto path url os buffer querystring zlib
@@ -203,7 +203,7 @@ LIBRARIES = (
         @nestjs/jwt bcrypt bcryptjs slugify cheerio fast-xml-parser xml2js papaparse csv-parse libphonenumber-js""",
         otherwise="plain",
     ),
-    Library(
+    KnownLibrary(
         "data",
         """lodash lodash-es lodash.* es-toolkit ramda remeda rxjs util p-* async bluebird tiny-async-pool async-mutex
         async-retry class-transformer""",
@@ -270,12 +270,12 @@ METRICS_TYPE = re.compile(r"Metrics?(?![a-z])")
 LOCK_NAME = re.compile(r"(?:Red|Mur|with|try)?[Ll]ock(?:ed|er)?$|Mutex$")
 
 
-def library_of(value: Foreign) -> Library | None:
+def library_of(value: Foreign) -> KnownLibrary | None:
     return _library(value.package, value.names[0] if value.names else "")
 
 
 @cache
-def _library(package: str, first_name: str) -> Library | None:
+def _library(package: str, first_name: str) -> KnownLibrary | None:
     for library in LIBRARIES:
         if first_name in library.types:
             return library
@@ -283,7 +283,7 @@ def _library(package: str, first_name: str) -> Library | None:
 
 
 @cache
-def _library_of_package(package: str) -> Library | None:
+def _library_of_package(package: str) -> KnownLibrary | None:
     for library in LIBRARIES:
         for pattern in library.packages.split():
             start, star, end = pattern.partition("*")

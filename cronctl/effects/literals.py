@@ -12,7 +12,7 @@ from cronctl.effects.values import (
     UNKNOWN,
     Function,
     Many,
-    Record,
+    ObjectLiteral,
     Text,
     Value,
     bare,
@@ -28,7 +28,7 @@ MAX_LISTED_TEXTS = 8
 
 
 def object_literal(walker: Walker, node: Node) -> Value:
-    record = Record(node, {})
+    record = ObjectLiteral(node, {})
     for part in node.named_children:
         kind = part.type
         if kind == "pair":
@@ -45,7 +45,7 @@ def object_literal(walker: Walker, node: Node) -> Value:
             value.this = record
         else:
             spread = bare(walker.visit(part.named_child(0))) if kind == "spread_element" else NOTHING
-            if type(spread) is Record:
+            if type(spread) is ObjectLiteral:
                 record.members.update(spread.members)
             elif spread is not NOTHING:
                 record.rest = spread
@@ -54,7 +54,7 @@ def object_literal(walker: Walker, node: Node) -> Value:
         if type(value) is Function:
             record.has_closures = True
             value.name = name if value.home else value.name
-        elif type(value) is Record and value.has_closures:
+        elif type(value) is ObjectLiteral and value.has_closures:
             record.has_closures = True
     if not guards.ID_OPTIONS.isdisjoint(record.members):
         walker.summary.gives_job_id = True

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from cronctl.effects.graph import Access, Reach, Routine, State, reached_by
+from cronctl.effects.graph import Access, Reach, Routine, StateCell, reached_by
 from cronctl.source.typescript.lang.syntax import is_a, parent_of
 
 
@@ -21,7 +21,7 @@ class _Users:
 
 
 class Tie(NamedTuple):
-    state: State
+    state: StateCell
     other: Routine  # the request entry, or the job through which it reaches requests
     fills_itself: bool = False  # every request that reads it can also load it
 
@@ -33,7 +33,7 @@ def positions(bits: int) -> Iterator[int]:
         bits ^= lowest
 
 
-def _warms(job: Routine, cache: State) -> bool:
+def _warms(job: Routine, cache: StateCell) -> bool:
     """A cache that fills itself counts for a job of its own class, or one that calls it and drops the result."""
     if job.owner is cache.root:
         return True
@@ -59,7 +59,7 @@ class SharedMemory:
         self.jobs = jobs
         self.entries = entries
         self.jobs_reaching = reached_by(jobs)
-        self._users: defaultdict[State, _Users] = defaultdict(_Users)
+        self._users: defaultdict[StateCell, _Users] = defaultdict(_Users)
         for routine, bits in self.jobs_reaching.items():
             for state, access in routine.touches:
                 if not state.is_connection:

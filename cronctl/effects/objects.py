@@ -8,13 +8,13 @@ from functools import cached_property
 from tree_sitter import Node
 
 from cronctl.effects.classes import Class
-from cronctl.effects.graph import Spot, State
+from cronctl.effects.graph import Spot, StateCell
 from cronctl.effects.imports import Imports
 from cronctl.effects.values import (
     NOTHING,
     UNKNOWN,
+    ClassInstance,
     Held,
-    Instance,
     Value,
     bare,
     one_of,
@@ -45,9 +45,9 @@ class Objects:
         self._evaluate = evaluate
         self._classes: dict[Node, Class] = {}
         self._bases: dict[Class, Value] = {}
-        self._heirs: dict[Node, list[Class]] = {}
-        self._instances: dict[tuple[Class, State | None, bool, bool], Instance] = {}
-        self._owners: dict[Class, State] = {}
+        self._subtypes: dict[Node, list[Class]] = {}
+        self._instances: dict[tuple[Class, StateCell | None, bool, bool], ClassInstance] = {}
+        self._owners: dict[Class, StateCell] = {}
 
     def class_at(self, file: File, node: Node) -> Class:
         if node not in self._classes:
@@ -67,14 +67,14 @@ class Objects:
             extended = field(cls.extends, "value")
             if extended:
                 base = bare(self._evaluate(cls.file, extended, UNKNOWN, None))
-                if type(base) is not Instance or cls not in self.lineage(base.cls):
+                if type(base) is not ClassInstance or cls not in self.lineage(base.cls):
                     self._bases[cls] = base
         return self._bases[cls]
 
     def lineage(self, cls: Class) -> list[Class]:
         """The class, and then those that it extends."""
         base = self.base(cls)
-        if type(base) is Instance:
+        if type(base) is ClassInstance:
             return [cls, *self.lineage(base.cls)]
         return [cls]
 
@@ -86,10 +86,10 @@ class Objects:
                 found[word].append(path)
         return found
 
-    def heirs(self, file: File, declaration: Node) -> list[Class]:
+    def subtypes(self, file: File, declaration: Node) -> list[Class]:
         """Every class that extends or implements a class or an interface, at any distance, less mocks."""
-        if declaration not in self._heirs:
-            self._heirs[declaration] = []
+        if declaration not in self._subtypes:
+            self._subtypes[declaration] = []
             name = name_of(declaration)
             files = self.program.may_extend(file.path, name)
             files += self.program.files(self._implementers.get(name.encode(), ()))
@@ -97,65 +97,67 @@ class Objects:
             for candidate in dict.fromkeys(files):
                 for cls in self.classes_in(candidate):
                     if not cls.is_stand_in and declaration in self._parents(cls):
-                        found += [cls, *self.heirs(cls.file, cls.node)]
-            self._heirs[declaration] = list(dict.fromkeys(found))
-        return self._heirs[declaration]
+                        found += [cls, *self.subtypes(cls.file, cls.node)]
+            self._subtypes[declaration] = list(dict.fromkeys(found))
+        return self._subtypes[declaration]
 
     def _parents(self, cls: Class) -> Iterator[Node]:
         base = self.base(cls)
-        if type(base) is Instance:
+        if type(base) is ClassInstance:
             yield base.cls.node
         for implemented in children(cls.implements):
             found = self.imports.find_type(cls.file, name_of(implemented) or text(implemented))
             if isinstance(found, tuple):
                 yield found[1]
 
-    def instance(self, cls: Class, owner: State | None, may_be_subclass: bool, is_static: bool = False) -> Instance:
+    def instance(
+        self, cls: Class, owner: StateCell | None, may_be_subclass: bool, is_static: bool = False
+    ) -> ClassInstance:
         key = (cls, owner, may_be_subclass, is_static)
         if key not in self._instances:
-            self._instances[key] = Instance(cls, owner, may_be_subclass, is_static=is_static)
+            self._instances[key] = ClassInstance(cls, owner, may_be_subclass, is_static=is_static)
         return self._instances[key]
 
-    def singleton(self, cls: Class) -> Instance:
+    def singleton(self, cls: Class) -> ClassInstance:
         return self.instance(cls, self._owner(cls), False)
 
-    def static(self, cls: Class) -> Instance:
+    def static(self, cls: Class) -> ClassInstance:
         return self.instance(cls, self._owner(cls), False, is_static=True)
 
-    def new(self, cls: Class, arguments: tuple[Value, ...]) -> Instance:
+    def new(self, cls: Class, arguments: tuple[Value, ...]) -> ClassInstance:
         if cls.is_provider:
             return self.singleton(cls)
         if arguments:
-            return Instance(cls, None, False, arguments)
+            return ClassInstance(cls, None, False, arguments)
         return self.instance(cls, None, False)
 
     def any_instance(self, cls: Class, arguments: tuple[Value, ...]) -> Value:
         """A declared type stands for its subclasses too, which covers registries of strategies."""
-        heirs = self.heirs(cls.file, cls.node)
-        if cls.is_provider or (cls.is_abstract and any(heir.is_provider for heir in heirs)):
-            return one_of([self.singleton(one) for one in (cls, *heirs) if not one.is_abstract] or [UNKNOWN])
+        subtypes = self.subtypes(cls.file, cls.node)
+        if cls.is_provider or (cls.is_abstract and any(subtype.is_provider for subtype in subtypes)):
+            return one_of([self.singleton(one) for one in (cls, *subtypes) if not one.is_abstract] or [UNKNOWN])
         if arguments:
-            return Instance(cls, None, bool(heirs), arguments)
-        return self.instance(cls, None, bool(heirs))
+            return ClassInstance(cls, None, bool(subtypes), arguments)
+        return self.instance(cls, None, bool(subtypes))
 
-    def _owner(self, cls: Class) -> State | None:
+    def _owner(self, cls: Class) -> StateCell | None:
         if cls.is_stand_in:
             return None
         if cls not in self._owners:
-            self._owners[cls] = State(cls.name, Spot(cls.file.path, cls.node))
+            self._owners[cls] = StateCell(cls.name, Spot(cls.file.path, cls.node))
         return self._owners[cls]
 
-    def hold(self, value: Value, state: State) -> Value:
+    def hold(self, value: Value, state: StateCell) -> Value:
         if type(value) is Held:  # another name for the same state
             return value
         return Held(self._owned(value, state), state, is_whole=True)
 
-    def _owned(self, value: Value, state: State) -> Value:
+    def _owned(self, value: Value, state: StateCell) -> Value:
         """A helper such as a cache takes its owner's name, so that fifty uses of one class are fifty caches."""
-        if type(value) is not Instance or value.owner or value.cls.is_data or value.cls.is_stand_in:
+        if type(value) is not ClassInstance or value.owner or value.cls.is_data or value.cls.is_stand_in:
             return value
         if state.name.count(".") >= MAX_OWNER_DEPTH or not value.cls.has_state:
             return value
         if sum(len(cls.members) for cls in self.lineage(value.cls)) > MAX_HELPER_MEMBERS:
             return self.instance(value.cls, self._owner(self.lineage(value.cls)[-1]), value.may_be_subclass)
-        return Instance(value.cls, state, value.may_be_subclass, value.arguments)
+        return ClassInstance(value.cls, state, value.may_be_subclass, value.arguments)

@@ -10,10 +10,10 @@ from cronctl.effects.values import (
     PLAIN,
     UNKNOWN,
     Claim,
+    ClassInstance,
     Function,
     Held,
-    Instance,
-    Record,
+    ObjectLiteral,
     Text,
     Value,
     Variable,
@@ -59,12 +59,12 @@ def _change(walker: Walker, target: Node, access: Access, value: Value, is_true:
         changed = walker.reference(field(target, "object"))
         name = walker.text(field(target, "property"))
         this = bare(changed)
-        if type(this) is Instance and name in this.cls.setters:
+        if type(this) is ClassInstance and name in this.cls.setters:
             setter = Function(this.cls.file, this.cls.setters[name], f"{this.cls.name}.{name}", this, this.cls)
             walker.call(setter, [value], target)
-        elif type(this) is Record and type(changed) is not Held:
+        elif type(this) is ObjectLiteral and type(changed) is not Held:
             this.members[name] = value
-        if type(this) is Instance and this.owner:
+        if type(this) is ClassInstance and this.owner:
             changed = walker.declarations.member(this, name)
     elif kind == "subscript_expression":
         changed = walker.reference(field(target, "object"))

@@ -6,7 +6,7 @@ from enum import StrEnum
 from cronctl.jobs import Job, Place
 
 
-class Group(StrEnum):
+class JobGroup(StrEnum):
     """What a team must do about a job."""
 
     ONCE = "once"
@@ -19,11 +19,11 @@ class Group(StrEnum):
 
 
 SIDES = {
-    Group.ONCE: "worker",
-    Group.GUARDED: "worker",
-    Group.SPLIT: "worker",
-    Group.REQUESTS: "requests",
-    Group.ANYWHERE: "any",
+    JobGroup.ONCE: "worker",
+    JobGroup.GUARDED: "worker",
+    JobGroup.SPLIT: "worker",
+    JobGroup.REQUESTS: "requests",
+    JobGroup.ANYWHERE: "any",
 }
 
 
@@ -63,7 +63,7 @@ class GuardFound:
 @dataclass(frozen=True)
 class Placement:
     job: Job
-    group: Group
+    group: JobGroup
     reason: str
     writes_shared: bool | None = None
     feeds_requests: bool | None = None

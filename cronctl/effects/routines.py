@@ -13,9 +13,20 @@ from cronctl.effects import guards
 from cronctl.effects.classes import Class
 from cronctl.effects.declarations import Declarations
 from cronctl.effects.foreign import Sharing
-from cronctl.effects.graph import Call, Effect, Guard, Kind, Routine, Spot, State
+from cronctl.effects.graph import Call, Effect, JobGuard, Kind, Routine, Spot, StateCell
 from cronctl.effects.libraries import CACHE_STORES
-from cronctl.effects.values import CALLBACK, UNKNOWN, Foreign, Function, Held, Instance, Many, Record, Text, Value
+from cronctl.effects.values import (
+    CALLBACK,
+    UNKNOWN,
+    ClassInstance,
+    Foreign,
+    Function,
+    Held,
+    Many,
+    ObjectLiteral,
+    Text,
+    Value,
+)
 from cronctl.source.search import paths_holding, paths_matching
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import File
@@ -31,12 +42,12 @@ class Summary:
 
     routine: Routine
     result: Value = UNKNOWN
-    holds: Guard | None = None  # it returns only once it has this
-    guards_callback: Guard | None = None  # it calls back only once it has this
+    holds: JobGuard | None = None  # it returns only once it has this
+    guards_callback: JobGuard | None = None  # it calls back only once it has this
     releases: str = ""  # the key of a lock that its caller holds
     released_at: tuple[int, int] = (0, 0)  # how many effects and calls came before that
     gives_job_id: bool = False  # so it matters which of its arguments change from run to run
-    keys: dict[Guard, str] = field(default_factory=dict)  # what it calls the locks that helpers take for it
+    keys: dict[JobGuard, str] = field(default_factory=dict)  # what it calls the locks that helpers take for it
     calls_back_unguarded: bool = False
     awaits_callback: bool = True
     callback_count: int = 0
@@ -60,8 +71,8 @@ class Routines:
             program, lambda *where: evaluate(self, *where), lambda function: self.summary(function).result
         )
         self.handlers: defaultdict[Hashable, list[Function]] = defaultdict(list)  # by event name or command class
-        self.subscribers: defaultdict[State, list[Routine]] = defaultdict(list)  # by subject
-        self.publications: list[tuple[Routine, State, Spot, Guard | None]] = []
+        self.subscribers: defaultdict[StateCell, list[Routine]] = defaultdict(list)  # by subject
+        self.publications: list[tuple[Routine, StateCell, Spot, JobGuard | None]] = []
         self._read = read
         self._summaries: dict[Hashable, Summary] = {}
         self._postponed: deque[tuple[Summary, Function, dict[int, Value]]] = deque()
@@ -97,7 +108,7 @@ class Routines:
         summary = self._summaries.get(key)
         if summary is None:
             routine = Routine(function.name, Spot(function.file.path, function.node))
-            if type(function.this) is Instance:
+            if type(function.this) is ClassInstance:
                 routine.owner = function.this.owner
             summary = self._summaries[key] = Summary(routine)
             if self._nesting < MAX_NESTING:
@@ -131,7 +142,7 @@ def _identity(argument: Value) -> Hashable:
         return argument.state if type(argument.value) is Many and argument.is_whole else None
     if type(argument) is Foreign:  # a transaction, for a parameter with no type
         return argument.package if argument.is_client else None
-    if type(argument) in (Record, Many):
+    if type(argument) in (ObjectLiteral, Many):
         options = guards.fixed_job_id(argument)
         return options and options.node
     return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from cronctl.effects.classes import Class
-from cronctl.effects.graph import Guard, Routine, State
+from cronctl.effects.graph import JobGuard, Routine, StateCell
 from cronctl.source.typescript.lang.scopes import File
 
 
@@ -40,7 +40,7 @@ class Many(Value):
 
 
 @dataclass(eq=False, slots=True)
-class Record(Value):
+class ObjectLiteral(Value):
     """An object literal."""
 
     node: Node
@@ -62,9 +62,9 @@ class Shape(Value):
 
 
 @dataclass(eq=False, slots=True)
-class Instance(Value):
+class ClassInstance(Value):
     cls: Class
-    owner: State | None  # None for an object that comes and goes, such as an entity
+    owner: StateCell | None  # None for an object that comes and goes, such as an entity
     may_be_subclass: bool
     arguments: tuple[Value, ...] = ()
     is_static: bool = False  # the class itself
@@ -108,7 +108,7 @@ class Held(Value):
     """A value that lives in a piece of state, so that to change it is to change that state."""
 
     value: Value
-    state: State
+    state: StateCell
     is_whole: bool = False  # the field or variable itself, and not something in it
 
 
@@ -116,7 +116,7 @@ class Held(Value):
 class Claim(Value):
     """Whether a lock or claim was won, or anything computed from that."""
 
-    guard: Guard
+    guard: JobGuard
     means_lost: bool = False  # it is true where another process won
     is_object: bool = False  # `{ affected }` or a list of rows, which is true either way, so only its parts tell
 
@@ -125,7 +125,7 @@ class Claim(Value):
 class LockRows(Value):
     """What `SELECT pg_try_advisory_lock(1)` gives. It has one row, won or lost, so only the column tells."""
 
-    guard: Guard
+    guard: JobGuard
 
 
 @dataclass(eq=False, slots=True)
@@ -159,7 +159,7 @@ def bare(value: Value) -> Value:
     return value
 
 
-def held(value: Value, state: State) -> Value:
+def held(value: Value, state: StateCell) -> Value:
     if type(value) is Held:
         return value
     return Held(value, state)
@@ -173,7 +173,7 @@ def item_of(value: Value) -> Value:
         return held(item_of(value.value), value.state)
     if type(value) is OneOf:
         return one_of(map(item_of, value.options))
-    if type(value) is Record:
+    if type(value) is ObjectLiteral:
         if not value.members:  # `{}`, which is filled later
             return UNKNOWN
         return one_of([*value.members.values(), item_of(value.rest)])
@@ -211,7 +211,7 @@ class Variable(Value):
         self.may_be_true = is_true
 
     def assign(self, value: Value, is_true: bool) -> None:
-        is_typed = type(self.value) in (Instance, Shape, OneOf) and type(value) not in (Claim, LockRows)
+        is_typed = type(self.value) in (ClassInstance, Shape, OneOf) and type(value) not in (Claim, LockRows)
         if not is_typed:
             self.value = either(self.value, value, "?")
         self.may_be_true |= is_true
@@ -236,15 +236,15 @@ def more_telling(declared: Value, inferred: Value) -> Value:
         return inferred if inferred is CALLBACK else UNKNOWN
     if type(inferred) is Held:
         return inferred if inferred.value is not UNKNOWN else Held(declared, inferred.state)
-    if (kind is Text and declared is PLAIN) or (kind is Record and type(declared) in (Shape, Foreign)):
+    if (kind is Text and declared is PLAIN) or (kind is ObjectLiteral and type(declared) in (Shape, Foreign)):
         return inferred
     is_setting = type(inferred) is Foreign and inferred.package == SETTING.package and inferred.is_result
-    is_stand_alone = is_setting or (type(inferred) is Record and inferred.has_closures)
-    if is_stand_alone and type(declared) in (Instance, OneOf):  # it fits an interface, and is none of its classes
+    is_stand_alone = is_setting or (type(inferred) is ObjectLiteral and inferred.has_closures)
+    if is_stand_alone and type(declared) in (ClassInstance, OneOf):  # it fits an interface, and is none of its classes
         return one_of([declared, inferred])
     if kind is Foreign and type(declared) is Shape:
         return inferred
-    if type(inferred) is Many and type(inferred.item) is Record and type(declared) is Many:
+    if type(inferred) is Many and type(inferred.item) is ObjectLiteral and type(declared) is Many:
         return inferred
     return declared
 
@@ -257,7 +257,7 @@ def either(first: Value, second: Value, operator: str) -> Value:
         return Text(f"{first.text};\n{second.text}"[:MAX_TEXT] + " ${}")
     if type(second) is Many and second.item is NOTHING and first is not NOTHING:  # rows ?? []
         return first
-    if second is PLAIN and type(first) in (Held, Instance, Many):
+    if second is PLAIN and type(first) in (Held, ClassInstance, Many):
         return first
     return one_of([first, second])
 

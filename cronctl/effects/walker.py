@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from cronctl.effects import libraries
 from cronctl.effects.calls import Arguments, Caller, Progress
-from cronctl.effects.graph import Access, Guard, Kind
+from cronctl.effects.graph import Access, JobGuard, Kind
 from cronctl.effects.libraries import library_of
 from cronctl.effects.routines import Routines, Summary
 from cronctl.effects.values import (
@@ -41,14 +41,14 @@ class Walker(Caller):
     __slots__ = ("decorated", "ids", "names", "returned", "returned_promises", "this", "visitors")
 
     def __init__(
-        self, visitors: Visitors, routines: Routines, summary: Summary, function: Function, guard: Guard | None
+        self, visitors: Visitors, routines: Routines, summary: Summary, function: Function, guard: JobGuard | None
     ) -> None:
         super().__init__(routines, summary, function, guard)
         self.visitors = visitors
         self.ids = field_ids(function.file.path)
         self.this = function.this
         self.names: Names = dict(function.names) if function.names else {}
-        self.returned: list[tuple[Value, Guard | None]] = []
+        self.returned: list[tuple[Value, JobGuard | None]] = []
         self.returned_promises: list[tuple[Progress, Progress]] = []  # under a guard, and with no `await`
         self.decorated: Value | None = None  # within a decorator, the object whose method it wraps
 
@@ -160,7 +160,7 @@ class Walker(Caller):
             return PLAIN
         return value
 
-    def branch(self, node: Node | None, guard: Guard | None) -> Value:
+    def branch(self, node: Node | None, guard: JobGuard | None) -> Value:
         """Code that may not run, so that a guard which it takes ends with it. One that it releases stays released."""
         outer = self.guard
         self.guard = outer or guard

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from cronctl import rules
 from cronctl.effects.analysis import place_jobs
-from cronctl.effects.placement import Evidence, Group, Memory, Placement
+from cronctl.effects.placement import Evidence, JobGroup, Memory, Placement
 from cronctl.findings import JOBS, AffectedJob, Finding, Rule
 from cronctl.jobs import Job, Scope
 from cronctl.lint.application import Application
@@ -42,7 +42,7 @@ def worker_feeds_requests(placements: Sequence[Placement]) -> Iterator[Finding]:
 
 
 def job_needs_split(placements: Sequence[Placement]) -> Iterator[Finding]:
-    split = [placement for placement in placements if placement.group is Group.SPLIT]
+    split = [placement for placement in placements if placement.group is JobGroup.SPLIT]
     for memory, jobs in _by_state(split, lambda placement: placement.feeds):
         message = f"requests rely on {memory.name}, which is changed beside shared writes by {JOBS}"
         help = "no scope suits both: store it where all processes see it, and load it in a request-side job"

@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from cronctl.effects.placement import Evidence, Group, GuardFound, Memory, Placement, Step
+from cronctl.effects.placement import Evidence, GuardFound, JobGroup, Memory, Placement, Step
 from cronctl.output.prose import say_wrapped
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Style, Styled, say
 from cronctl.text.words import plural
 
-HEADINGS: dict[Group, tuple[str, Style]] = {
-    Group.ONCE: ("Must run once, and no guard was found", "yellow"),
-    Group.GUARDED: ("Must run once, and has a guard", "cyan"),
-    Group.REQUESTS: ("Must run where requests are served", "cyan"),
-    Group.SPLIT: ("Does both, and must be split", "red"),
-    Group.ANYWHERE: ("Runs anywhere", "cyan"),
-    Group.UNKNOWN: ("Unknown", "yellow"),
-    Group.NOT_ANALYSED: ("Not analysed", "dim"),
+HEADINGS: dict[JobGroup, tuple[str, Style]] = {
+    JobGroup.ONCE: ("Must run once, and no guard was found", "yellow"),
+    JobGroup.GUARDED: ("Must run once, and has a guard", "cyan"),
+    JobGroup.REQUESTS: ("Must run where requests are served", "cyan"),
+    JobGroup.SPLIT: ("Does both, and must be split", "red"),
+    JobGroup.ANYWHERE: ("Runs anywhere", "cyan"),
+    JobGroup.UNKNOWN: ("Unknown", "yellow"),
+    JobGroup.NOT_ANALYSED: ("Not analysed", "dim"),
 }
 MAX_CHAINS = 12
 
@@ -32,10 +32,10 @@ def print_groups(placements: Sequence[Placement]) -> None:
         )
         for limit in dict.fromkeys(one.guard.limit for one in members if one.guard):
             say_wrapped(limit, "dim")
-        if group is Group.ONCE:
+        if group is JobGroup.ONCE:
             _print_unsearched(members)
         say()
-    if any(placement.group is not Group.NOT_ANALYSED for placement in placements):
+    if any(placement.group is not JobGroup.NOT_ANALYSED for placement in placements):
         say_wrapped("`cronctl scope JOB` shows the evidence.", "dim")
         say()
 
@@ -48,7 +48,7 @@ def _print_unsearched(placements: Iterable[Placement]) -> None:
 def coverage(placements: Sequence[Placement]) -> str:
     """`9 jobs (2 unknown, 1 not analysed)`."""
     groups = [placement.group for placement in placements]
-    gaps = [gap for gap in (Group.UNKNOWN, Group.NOT_ANALYSED) if gap in groups]
+    gaps = [gap for gap in (JobGroup.UNKNOWN, JobGroup.NOT_ANALYSED) if gap in groups]
     counts = ", ".join(f"{groups.count(gap)} {HEADINGS[gap][0].lower()}" for gap in gaps)
     return plural(len(groups), "job") + (f" ({counts})" if counts else "")
 

@@ -18,7 +18,7 @@ BOOTS = re.compile(rb"Factory(?:(?<=NestFactory)|(?<=CommandFactory))\s*\.\s*(?:
 MAX_CALL_DEPTH = 4
 
 
-class Application(NamedTuple):
+class NestApplication(NamedTuple):
     boot: Place | None  # its NestFactory call; None stands for all modules, in a project that has no such call
     condition: Condition = ()
     merges_modules: bool = False  # it asks for the way of Nest 10: `moduleIdGeneratorAlgorithm: 'deep-hash'`
@@ -34,12 +34,12 @@ def boots(code: bytes) -> bool:
     return holds(code, b"Factory") and bool(BOOTS.search(code))
 
 
-def boot_calls(file: File) -> Iterator[tuple[Node, Application]]:
+def boot_calls(file: File) -> Iterator[tuple[Node, NestApplication]]:
     for match in BOOTS.finditer(file.data):
         call = call_of(file.at(match.end() - 1))
         if call:
             at = Expression(file, call)
-            yield call, Application(at.place, _boot_condition(at), b"deep-hash" in file.data, _is_started(at))
+            yield call, NestApplication(at.place, _boot_condition(at), b"deep-hash" in file.data, _is_started(at))
 
 
 def _is_started(at: Expression) -> bool:

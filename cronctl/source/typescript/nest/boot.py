@@ -8,7 +8,7 @@ from cronctl.source.typescript.lang.loops import looped_over
 from cronctl.source.typescript.lang.syntax import CLASSES, FUNCTIONS, name_of
 from cronctl.source.typescript.lang.values import Declaration, Expression
 from cronctl.source.typescript.nest.copies import Copy
-from cronctl.source.typescript.nest.module_graph import Holder, is_module
+from cronctl.source.typescript.nest.module_graph import ModuleHolder, is_module
 from cronctl.source.typescript.nest.registration import Explorer, Registry, Verdict
 
 BOOT_METHODS = {"constructor", "onModuleInit", "onApplicationBootstrap"}
@@ -39,7 +39,7 @@ def _traced(registry: Registry, call: Expression, depth: int) -> Verdict:
         return certain[0]._replace(condition=either(verdict.condition for verdict in certain))
     module = call.file.binding_of(cls)
     if module and is_module(cls):
-        loaders = registry.graph.loaders(Holder(module))
+        loaders = registry.graph.loaders(ModuleHolder(module))
         objects = tuple(Copy(each, condition, call.place, "", module.name) for each, condition in loaders.items())
         if not objects:
             return UNTRACED

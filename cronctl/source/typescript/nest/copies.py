@@ -12,10 +12,10 @@ from cronctl.source.typescript.lang.conditions import Condition, both, either, e
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.scopes import Binding
 from cronctl.source.typescript.lang.syntax import CLASSES, called_name, has_keyword, name_of, text
-from cronctl.source.typescript.nest.applications import Application
+from cronctl.source.typescript.nest.applications import NestApplication
 from cronctl.source.typescript.nest.injection import entry_field
-from cronctl.source.typescript.nest.module_graph import Holder, Load, ModuleGraph, method_called
-from cronctl.source.typescript.nest.providers import Placement
+from cronctl.source.typescript.nest.module_graph import Load, ModuleGraph, ModuleHolder, method_called
+from cronctl.source.typescript.nest.providers import ClassUse
 
 NEST_SCHEDULE = "@nestjs/schedule"
 MODULE_KEY = re.compile(rb"\bmodule:\s*([\w$]+)")
@@ -23,13 +23,13 @@ MERGING_UNKNOWN = "Nest 10 merges equal dynamic modules and Nest 11 does not, an
 
 
 class Copy(NamedTuple):
-    application: Application
+    application: NestApplication
     condition: Condition
     place: Place
     evidence: str  # "under `providers` in AppModule"
     subject: str  # the class, or `ScheduleModule.forRoot()`
     is_alias: bool = False
-    doubt: str | None = None  # why it may be the same object as another copy
+    why_maybe_same: str | None = None  # why it may be the same object as another copy
 
 
 class Count(NamedTuple):
@@ -48,7 +48,7 @@ def count(copies: Sequence[Copy]) -> Count:
     shared = {
         test for test in copies[0].condition if "process.env" in test and all(test in c.condition for c in copies)
     }
-    sure = [copy for copy in copies if set(copy.condition) <= shared and not copy.doubt]
+    sure = [copy for copy in copies if set(copy.condition) <= shared and not copy.why_maybe_same]
     if len(sure) == len(copies):
         return Count(len(sure), len(sure), True)
     # Under two different conditions, such as two roles, they are probably alternatives.
@@ -56,7 +56,7 @@ def count(copies: Sequence[Copy]) -> Count:
     return Count(None, max(len(sure), 1), is_likely)
 
 
-def by_application(copies: Iterable[Copy]) -> dict[Application, list[Copy]]:
+def by_application(copies: Iterable[Copy]) -> dict[NestApplication, list[Copy]]:
     found = defaultdict(list)
     for copy in copies:
         found[copy.application].append(copy)
@@ -71,7 +71,7 @@ def merged(copies: Iterable[tuple[Hashable, Copy]]) -> list[Copy]:
     return [group[0]._replace(condition=either(copy.condition for copy in group)) for group in groups.values()]
 
 
-def merges_modules(packages: Packages, application: Application) -> bool | None:
+def merges_modules(packages: Packages, application: NestApplication) -> bool | None:
     """Up to Nest 10, dynamic modules with equal metadata are one module. From 11, each call makes its own."""
     if application.merges_modules or application.boot is None:
         return True
@@ -85,7 +85,7 @@ def merges_modules(packages: Packages, application: Application) -> bool | None:
     return None
 
 
-def instances(graph: ModuleGraph, cls: Binding, places: Sequence[Placement]) -> list[Copy]:
+def instances(graph: ModuleGraph, cls: Binding, places: Sequence[ClassUse]) -> list[Copy]:
     """A module makes one object for each token that it lists, and shares none with another that lists the same."""
     found = []
     calls = defaultdict(set)  # the ways in which each dynamic module is called
@@ -101,7 +101,7 @@ def instances(graph: ModuleGraph, cls: Binding, places: Sequence[Placement]) -> 
             condition = both(load.condition, place.condition)
             copy = Copy(load.application, condition, place.at.place, evidence, cls.name, place.is_alias)
             if module.node.type not in CLASSES:
-                copy = copy._replace(doubt=f"the module that {module.name} is for was not found")
+                copy = copy._replace(why_maybe_same=f"the module that {module.name} is for was not found")
             key, copy = _for_module_call(graph, load, copy)
             found.append(((module, key, place.kind, token), copy))
             if key:
@@ -112,7 +112,7 @@ def instances(graph: ModuleGraph, cls: Binding, places: Sequence[Placement]) -> 
     return [copy for copy in copies if copy.application in made_in]
 
 
-def _token(place: Placement) -> str | None:
+def _token(place: ClassUse) -> str | None:
     """None where it is the class itself."""
     if place.entry is None:
         return None
@@ -123,14 +123,14 @@ def _token(place: Placement) -> str | None:
     return text(provided.node).replace('"', "'")
 
 
-def _module_loads(graph: ModuleGraph, module: Binding, place: Placement) -> Iterator[Load]:
+def _module_loads(graph: ModuleGraph, module: Binding, place: ClassUse) -> Iterator[Load]:
     """One for each copy of the module: `JobsModule` and `JobsModule.register()` both have what `@Module` lists."""
     is_in_decorator = place.at.file.enclosing(place.at.node, {"decorator"})
     if not is_in_decorator or not _may_be_dynamic(module) or not graph.applications:
         for load in graph.loads(place.at):
             yield load._replace(calls=tuple(call for call in load.calls if graph.owner(call) != module))
         return
-    for mention in graph.mentions(Holder(module)):
+    for mention in graph.mentions(ModuleHolder(module)):
         call = method_called(mention.node)
         for load in graph.loads(mention):
             is_own = call and _makes_module(module, called_name(call))
@@ -173,7 +173,7 @@ def _for_module_call(graph: ModuleGraph, load: Load, copy: Copy) -> tuple[Hashab
 def _with_merging(graph: ModuleGraph, copy: Copy, calls: int) -> Copy:
     merges = calls > 1 and merges_modules(graph.program.packages, copy.application)
     if merges is None:
-        return copy._replace(doubt=MERGING_UNKNOWN)
+        return copy._replace(why_maybe_same=MERGING_UNKNOWN)
     if merges:
-        return copy._replace(doubt="Nest 10 merges dynamic modules whose metadata is equal")
+        return copy._replace(why_maybe_same="Nest 10 merges dynamic modules whose metadata is equal")
     return copy

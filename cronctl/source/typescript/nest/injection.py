@@ -27,7 +27,7 @@ from cronctl.source.typescript.lang.syntax import (
     text,
 )
 from cronctl.source.typescript.lang.values import Declaration, Expression, External, Record
-from cronctl.source.typescript.nest.providers import placements
+from cronctl.source.typescript.nest.providers import class_uses
 
 PER_REQUEST = re.compile(r"scope:\s*Scope\.REQUEST")
 # `Scope.REQUEST`, `@Inject(REQUEST)`, or `import { REQUEST } from '@nestjs/core'` for a factory's `inject`
@@ -128,7 +128,7 @@ class Injection:
             return False
         if not self._entries[cls]:
             return True
-        places = placements(self.evaluator, cls, None)
+        places = class_uses(self.evaluator, cls, None)
         return any(place.kind == "providers" and place.entry is None for place in places)
 
     def _of_entry(self, entry: Expression, token: Token, seen: set[Token]) -> RequestScope | None:

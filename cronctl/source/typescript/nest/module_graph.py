@@ -38,7 +38,7 @@ from cronctl.source.typescript.lang.syntax import (
     unwrap,
 )
 from cronctl.source.typescript.lang.values import Expression
-from cronctl.source.typescript.nest.applications import Application, boot_calls, boots
+from cronctl.source.typescript.nest.applications import NestApplication, boot_calls, boots
 from cronctl.source.typescript.nest.blind_spots import BlindSpots
 
 # `export const JOBS = [Tasks]`, or `export const provider = { provide: ... }`, in a file that declares no module
@@ -51,26 +51,26 @@ MAX_CONDITIONS = 8  # on which one module is followed
 MAX_CALL_DEPTH = 4
 
 
-class Holder(NamedTuple):
+class ModuleHolder(NamedTuple):
     """A module, function or constant that lists modules; or one static method of a module, such as `forRoot`."""
 
     binding: Binding
     method: str | None = None
 
 
-class Step(NamedTuple):
+class ImportStep(NamedTuple):
     """Where one mention of a module leads. With neither an application nor a holder, it cannot be followed."""
 
     at: Expression
-    application: Application | None = None
-    holder: Holder | None = None
+    application: NestApplication | None = None
+    holder: ModuleHolder | None = None
     condition: Condition = ()
 
 
 class Load(NamedTuple):
     """One evaluation of an expression whose value an application loads."""
 
-    application: Application
+    application: NestApplication
     condition: Condition
     calls: tuple[Expression, ...] = ()  # the mentions that call the functions around it, innermost first
 
@@ -135,12 +135,12 @@ def _is_passed_to_call(module: Node) -> bool:
     return bool(call and called_name(call) not in ("push", "unshift", "concat", "forwardRef", "registerWhen"))
 
 
-def _is_function(holder: Holder) -> bool:
+def _is_function(holder: ModuleHolder) -> bool:
     node = holder.binding.node
     return bool(holder.method) or node.type in FUNCTIONS or is_a(unwrap(field(node, "value")), *FUNCTIONS)
 
 
-def _is_inert(step: Step) -> bool:
+def _is_inert(step: ImportStep) -> bool:
     """Whether its holder does nothing with the module unless something names that holder.
 
     `const root = ScheduleModule.forRoot()` and `() => [JobsModule]` do not, but a platform's entry point may boot it.
@@ -183,7 +183,7 @@ class ModuleGraph:
         self._boots = {call: application for file in booting for call, application in boot_calls(file)}
         self.applications = {self.program.packages.unit(file.path) for file in booting}
         self.blind_spots = BlindSpots(evaluator, wiring, self.applications)
-        self._steps_so_far: dict[tuple[Holder, WordIndex | None], Iterator[Step]] = {}
+        self._steps_so_far: dict[tuple[ModuleHolder, WordIndex | None], Iterator[ImportStep]] = {}
         self._step_at = cache(self._find_step)
         self._owner = cache(_declared_by)
         self._loaders = cache(self._find_loaders)
@@ -196,10 +196,10 @@ class ModuleGraph:
             return None
         return self._owner(at.file, *downwards[:3])  # at most `export`, `const`, and the variable
 
-    def loaders(self, holder: Holder) -> dict[Application, Condition]:
+    def loaders(self, holder: ModuleHolder) -> dict[NestApplication, Condition]:
         """Most modules are named in wiring files, which spares a search of all the others."""
         if not self._boots:
-            return {Application(None): ()}
+            return {NestApplication(None): ()}
         return self._loaders(holder, self.wiring) or self._loaders(holder, None)
 
     def loads(self, at: Expression, depth: int = 0) -> list[Load]:
@@ -218,7 +218,7 @@ class ModuleGraph:
             for load in self.loads(call, depth + 1)
         ]
 
-    def mentions(self, holder: Holder) -> list[Expression]:
+    def mentions(self, holder: ModuleHolder) -> list[Expression]:
         """Those that lead somewhere."""
         for words in (self.wiring, None):
             found = [step.at for step in self._steps(holder, words) if step.application or step.holder]
@@ -231,8 +231,8 @@ class ModuleGraph:
         step = self._step(at)
         return _is_inert(step) and (step.holder is None or self._is_followed(step.holder))
 
-    def _find_loaders(self, start: Holder, words: WordIndex | None) -> dict[Application, Condition]:
-        found: defaultdict[Application, list[Condition]] = defaultdict(list)
+    def _find_loaders(self, start: ModuleHolder, words: WordIndex | None) -> dict[NestApplication, Condition]:
+        found: defaultdict[NestApplication, list[Condition]] = defaultdict(list)
         for step, condition in self._walk(start, words):
             if step.application:
                 found[step.application].append(condition)
@@ -240,7 +240,7 @@ class ModuleGraph:
                     break
         return {application: either(conditions) for application, conditions in found.items()}
 
-    def _follow_everywhere(self, start: Holder) -> bool:
+    def _follow_everywhere(self, start: ModuleHolder) -> bool:
         if self.program.packages.unit(start.binding.file.path) not in self.applications:
             return False
         bindings = {start.binding}
@@ -252,10 +252,10 @@ class ModuleGraph:
         has_same_loaders = self._loaders(start, None).keys() == self.loaders(start).keys()
         return has_same_loaders and not any(map(self.blind_spots.hiding, bindings))
 
-    def _walk(self, start: Holder, words: WordIndex | None) -> Iterator[tuple[Step, Condition]]:
+    def _walk(self, start: ModuleHolder, words: WordIndex | None) -> Iterator[tuple[ImportStep, Condition]]:
         """Every step above a holder, depth first, with the condition on the way to its end."""
-        path: list[tuple[Iterator[Step], Condition]] = [(self._steps(start, words), ())]
-        seen: defaultdict[Holder, list[Condition]] = defaultdict(list, {start: [()]})
+        path: list[tuple[Iterator[ImportStep], Condition]] = [(self._steps(start, words), ())]
+        seen: defaultdict[ModuleHolder, list[Condition]] = defaultdict(list, {start: [()]})
         while path:
             steps, below = path[-1]
             step = next(steps, None)
@@ -272,19 +272,19 @@ class ModuleGraph:
                 earlier.append(condition)
                 path.append((self._steps(step.holder, words), condition))
 
-    def _steps(self, holder: Holder, words: WordIndex | None) -> Iterator[Step]:
+    def _steps(self, holder: ModuleHolder, words: WordIndex | None) -> Iterator[ImportStep]:
         """Each is found once, and only when it is asked for: a shared module has hundreds, and one often settles it."""
         key = holder, words
         self._steps_so_far[key], steps = tee(self._steps_so_far.get(key) or self._find_steps(holder, words))
         return steps
 
-    def _find_steps(self, holder: Holder, words: WordIndex | None) -> Iterator[Step]:
+    def _find_steps(self, holder: ModuleHolder, words: WordIndex | None) -> Iterator[ImportStep]:
         binding, method = holder
         for at, is_sure in references(self.evaluator, binding, words):
             call = method_called(at.node)
             is_handed_on = _is_passed_to_call(at.node) and not self._boot_taking(at)
             if not is_sure or is_handed_on:
-                yield Step(at)
+                yield ImportStep(at)
             elif _key_above(at) == "exports" or (method and not (call and called_name(call) == method)):
                 continue
             elif method or self.owner(at) != binding:
@@ -298,30 +298,30 @@ class ModuleGraph:
     def _boot_taking(self, at: Expression) -> Node | None:
         return next((outer for outer in at.file.ancestors(at.node) if outer in self._boots), None)
 
-    def _step(self, at: Expression) -> Step:
+    def _step(self, at: Expression) -> ImportStep:
         return self._step_at(at.file, at.node)
 
-    def _find_step(self, file: File, node: Node) -> Step:
+    def _find_step(self, file: File, node: Node) -> ImportStep:
         at = Expression(file, node)
         if _key_above(at) not in WIRING_KEYS:  # `include: [UsersModule]`, or `{ worker: [JobsModule] }[role]`
-            return Step(at)
+            return ImportStep(at)
         condition = wiring_condition(at)
         boot = self._boot_taking(at)
         if boot:  # a condition around the call itself is the application's
             outside = condition_of(at._replace(node=boot))
-            return Step(at, self._boots[boot], None, tuple(test for test in condition if test not in outside))
+            return ImportStep(at, self._boots[boot], None, tuple(test for test in condition if test not in outside))
         arguments = at.file.enclosing(at.node, {"arguments"})
         variable = pushed_to(at.file, arguments)
         if not variable or not variable.is_top_level:
             variable = self._booted_variable(at)
         owner = variable or self.owner(at)
         if owner is None or (owner.node.type in CLASSES and not is_module(owner.node)):
-            return Step(at)
+            return ImportStep(at)
         method = None
         in_class = member_holding(at.file, at.node)
         if in_class and in_class[1].type == "method_definition" and has_keyword(in_class[1], "static"):
             method = name_of(in_class[1])
-        return Step(at, None, Holder(owner, method), condition)
+        return ImportStep(at, None, ModuleHolder(owner, method), condition)
 
     def _booted_variable(self, at: Expression) -> Binding | None:
         """`root`, in `const root = isWorker ? WorkerModule : AppModule; NestFactory.create(root)`."""

@@ -35,7 +35,7 @@ COMMONJS_EXPORT = re.compile(r"(?:module\.)?exports\b")
 OTHER_PROVIDER = re.compile(r"\buse(?:Factory|Value)\b")
 
 
-class Placement(NamedTuple):
+class ClassUse(NamedTuple):
     kind: Literal["providers", "controllers", "subclass", "escapes"]
     at: Expression  # the subclass, else the use
     condition: Condition = ()
@@ -43,7 +43,7 @@ class Placement(NamedTuple):
     is_alias: bool = False  # that entry has `useExisting`
 
 
-class Holder(NamedTuple):
+class HoldingVariable(NamedTuple):
     """A variable that holds the class, as `JOBS` does after `const JOBS = [Tasks]`."""
 
     variable: Binding
@@ -52,19 +52,19 @@ class Holder(NamedTuple):
     is_alias: bool = False
 
 
-def placements(evaluator: Evaluator, cls: Binding, words: WordIndex | None) -> list[Placement]:
+def class_uses(evaluator: Evaluator, cls: Binding, words: WordIndex | None) -> list[ClassUse]:
     """Follows the class through the arrays and constants that hold it."""
-    found: list[Placement] = []
-    holders = [Holder(cls)]
+    found: list[ClassUse] = []
+    holders = [HoldingVariable(cls)]
     seen: set[tuple[Binding, Node | None]] = {(cls, None)}
     for holder in holders:  # it grows
         for at, is_sure in references(evaluator, holder.variable, words):
             if _is_in_own_instance(at, cls) or _is_made_for_own_use(evaluator, at):
                 continue
-            outcome: Placement | Holder | None = Placement("escapes", at)
+            outcome: ClassUse | HoldingVariable | None = ClassUse("escapes", at)
             if is_sure:
                 outcome = _outcome(at, holder, is_class=holder.variable is cls)
-            if isinstance(outcome, Placement):
+            if isinstance(outcome, ClassUse):
                 found.append(outcome)
             elif outcome and (outcome.variable, outcome.entry and outcome.entry.node) not in seen:
                 seen.add((outcome.variable, outcome.entry and outcome.entry.node))
@@ -98,7 +98,7 @@ def _is_made_for_own_use(evaluator: Evaluator, at: Expression) -> bool:
     return not any(name_of(cls).encode() in program.data(path) for path in factories)
 
 
-def _outcome(at: Expression, holder: Holder, *, is_class: bool) -> Placement | Holder | None:
+def _outcome(at: Expression, holder: HoldingVariable, *, is_class: bool) -> ClassUse | HoldingVariable | None:
     """Goes up from a use, past what only carries the class along, to what takes it."""
     condition = both(holder.condition, wiring_condition(at))
     entry, is_alias = holder.entry, holder.is_alias
@@ -114,27 +114,27 @@ def _outcome(at: Expression, holder: Holder, *, is_class: bool) -> Placement | H
         if outer.type in PASS_THROUGH or key in MAKING_KEYS or _carries(outer, is_class and index == 0):
             continue
         if key == "providers":
-            return Placement("providers", at, condition, entry, is_alias)
+            return ClassUse("providers", at, condition, entry, is_alias)
         if key == "controllers":
-            return Placement("controllers", at, condition)
+            return ClassUse("controllers", at, condition)
         if outer.type == "variable_declarator":  # const JOBS = [Tasks]
             variable = at.file.binding_of(outer)
             if variable:
-                return Holder(variable, condition, entry, is_alias)
+                return HoldingVariable(variable, condition, entry, is_alias)
         variable = pushed_to(at.file, outer)
         if variable:  # JOBS.push(Tasks)
-            return Holder(variable, condition, entry, is_alias)
+            return HoldingVariable(variable, condition, entry, is_alias)
         if outer.type == "extends_clause":
             _heritage, subclass = chain[index + 1 : index + 3]
             if subclass.type in CLASSES:
-                return Placement("subclass", at._replace(node=subclass))
+                return ClassUse("subclass", at._replace(node=subclass))
         if key == "provide":
             provider = chain[index + 1]
             if len(children(provider)) > 1 and not OTHER_PROVIDER.search(text(provider)):
                 return None  # { provide: Tasks, useClass: Other } makes no Tasks
         elif key in NAMING_KEYS or is_alias or _is_only_named(at.node, outer, is_class):
             return None
-        return Placement("escapes", at)
+        return ClassUse("escapes", at)
     return None
 
 

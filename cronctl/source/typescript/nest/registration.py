@@ -17,7 +17,7 @@ from cronctl.source.typescript.lang.values import Declaration, Expression, Exter
 from cronctl.source.typescript.nest.copies import Copy, instances
 from cronctl.source.typescript.nest.injection import Injection, RequestScope, has_request_scope
 from cronctl.source.typescript.nest.module_graph import ModuleGraph
-from cronctl.source.typescript.nest.providers import Placement, placements
+from cronctl.source.typescript.nest.providers import ClassUse, class_uses
 
 MODULE_LISTS = frozenset({"providers", "controllers"})
 
@@ -55,7 +55,7 @@ class Registry:
         self.evaluator = graph.evaluator
         self.program = graph.program
         self.injection = Injection(graph.evaluator)
-        self._placements = cache(self._find_placements)
+        self._uses = cache(self._find_uses)
         self._class_verdict = cache(self._judge_class)
         self._subclasses = cache(self._find_subclasses)
 
@@ -83,20 +83,20 @@ class Registry:
 
     def _find_subclasses(self, base: Binding) -> list[Binding]:
         """One that extends it under an alias, or within a function, is found only as a use."""
-        used = [place.at for place in self._placements(base) if place.kind == "subclass"]
+        used = [place.at for place in self._uses(base) if place.kind == "subclass"]
         declared = self.evaluator.direct_subclasses(Declaration(base.file, base.node))
         return list(filter(None, (file.binding_of(node) for file, node, _ in (*used, *declared))))
 
-    def _find_placements(self, cls: Binding) -> list[Placement]:
+    def _find_uses(self, cls: Binding) -> list[ClassUse]:
         """Most classes are named in a module's own file, which spares a search of all the others."""
-        in_wiring = placements(self.evaluator, cls, self.graph.wiring)
+        in_wiring = class_uses(self.evaluator, cls, self.graph.wiring)
         if any(place.kind == "providers" and not place.is_alias and self.graph.loads(place.at) for place in in_wiring):
             return in_wiring
-        return placements(self.evaluator, cls, None)
+        return class_uses(self.evaluator, cls, None)
 
     def _judge_class(self, cls: Binding, explorer: Explorer) -> Verdict:
         name = cls.name
-        places = self._placements(cls)
+        places = self._uses(cls)
         entries = [place for place in places if place.kind in (explorer.looks_in or MODULE_LISTS)]
         listed = [place for place in entries if not place.is_alias]
         scope = None
@@ -127,13 +127,13 @@ class Registry:
         is_on_controller = not listed and any(place.kind == "controllers" for place in places)
         return Verdict(False, why, is_on_controller=is_on_controller)
 
-    def _request_scope(self, cls: Binding, listed: list[Placement]) -> RequestScope | None:
+    def _request_scope(self, cls: Binding, listed: list[ClassUse]) -> RequestScope | None:
         scoped = [place.entry for place in listed if place.entry and has_request_scope(place.entry)]
         if len(scoped) == len(listed):
             return RequestScope((cls.name,), scoped[0].place)
         return self.injection.request_scope(cls)
 
-    def _why_it_may_be_provided(self, cls: Binding, places: list[Placement], listed: list[Placement]) -> str | None:
+    def _why_it_may_be_provided(self, cls: Binding, places: list[ClassUse], listed: list[ClassUse]) -> str | None:
         for place in listed:
             if not self.graph.is_followed(place.at):
                 return f"{cls.name} is listed in {self._module(place)}, which may or may not be loaded"
@@ -153,7 +153,7 @@ class Registry:
         return None
 
     def _why_it_is_not_provided(
-        self, name: str, places: list[Placement], listed: list[Placement], explorer: Explorer
+        self, name: str, places: list[ClassUse], listed: list[ClassUse], explorer: Explorer
     ) -> str:
         if listed:
             return f"{name} is in {self._module(listed[0])}, which no application imports"
@@ -165,7 +165,7 @@ class Registry:
             return f"{name} is in no module's `providers`, nor is a subclass that keeps this method"
         return f"{name} is in no module's `providers`"
 
-    def _two_instances(self, name: str, places: list[Placement]) -> str | None:
+    def _two_instances(self, name: str, places: list[ClassUse]) -> str | None:
         if not any(place.kind == "controllers" for place in places):
             return None
         loaded = [place for place in places if place.kind in MODULE_LISTS and self.graph.loads(place.at)]
@@ -176,7 +176,7 @@ class Registry:
             f"{name} is under `controllers` in {modules['controllers']} and under `providers` in {modules['providers']}"
         )
 
-    def _module(self, place: Placement) -> str:
+    def _module(self, place: ClassUse) -> str:
         owner = self.graph.owner(place.at)
         if owner and owner.node.type in CLASSES:
             return owner.name
@@ -191,7 +191,7 @@ def _why_per_request(scope: RequestScope, explorer: Explorer) -> str:
     return f"{why}, and {explorer.via} is only looked for on singletons"
 
 
-def _why_there_may_be_more(name: str, places: list[Placement]) -> str | None:
+def _why_there_may_be_more(name: str, places: list[ClassUse]) -> str | None:
     """Where a class is provided for certain, only wiring is likely to provide it again."""
     for place in places:
         if place.kind == "escapes" and b"rovide" in place.at.file.data:

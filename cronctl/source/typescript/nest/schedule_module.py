@@ -93,7 +93,9 @@ class ScheduleModules:
                 if merges:
                     found.append((tuple(switches.values()), copy))
                 else:
-                    found.append((len(found), copy._replace(doubt=MERGING_UNKNOWN if merges is None else None)))
+                    found.append(
+                        (len(found), copy._replace(why_maybe_same=MERGING_UNKNOWN if merges is None else None))
+                    )
         return merged(found)
 
     def unfollowed(self) -> Place | None:

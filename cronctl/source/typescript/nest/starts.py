@@ -12,7 +12,7 @@ from cronctl.source.spec import JobSpec
 from cronctl.source.typescript.faults import never_registered, with_fault
 from cronctl.source.typescript.lang.conditions import Condition, both, either, exclude_each_other, spelt
 from cronctl.source.typescript.lang.program import Program
-from cronctl.source.typescript.nest.applications import Application
+from cronctl.source.typescript.nest.applications import NestApplication
 from cronctl.source.typescript.nest.copies import NEST_SCHEDULE, Copy, by_application, count
 from cronctl.source.typescript.nest.registration import Verdict
 from cronctl.source.typescript.nest.schedule_module import ScheduleModules
@@ -44,10 +44,12 @@ def with_own_scheduler(spec: JobSpec, verdict: Verdict, program: Program) -> Job
     is_single = len(verdict.instances) == 1 and not verdict.may_have_more
     if is_single or spec.scheduler.processes is Processes.SHARE_TICKS:  # where registering it again changes nothing
         return spec
-    doubt = "the application's own code may skip the second"
+    why_maybe_same = "the application's own code may skip the second"
     counts = []
     for copies in applications.values():
-        spec, number = _for_objects(spec, [copy._replace(doubt=copy.doubt or doubt) for copy in copies])
+        spec, number = _for_objects(
+            spec, [copy._replace(why_maybe_same=copy.why_maybe_same or why_maybe_same) for copy in copies]
+        )
         counts.append(number)
     return _in_one_process(_with_counts(spec, counts, verdict), list(applications), program)
 
@@ -80,12 +82,12 @@ def with_schedule_module(spec: JobSpec, verdict: Verdict, modules: ScheduleModul
     return spec
 
 
-def _in_started_applications(verdict: Verdict) -> dict[Application, list[Copy]]:
+def _in_started_applications(verdict: Verdict) -> dict[NestApplication, list[Copy]]:
     started = [copy for copy in verdict.instances if copy.application.is_started]
     return by_application(started or verdict.instances)
 
 
-def _started(spec: JobSpec, conditions: dict[Application, Condition]) -> JobSpec:
+def _started(spec: JobSpec, conditions: dict[NestApplication, Condition]) -> JobSpec:
     spec = replace(spec, started_at=tuple(application.boot for application in conditions if application.boot))
     whole = {application: both(application.condition, own) for application, own in conditions.items()}
     if len(set(whole.values())) > 1:
@@ -115,8 +117,8 @@ def _seen_by_explorer(copies: list[Copy], program: Program) -> list[Copy]:
         return copies
     if finds_aliases is False:
         return [copy for copy in copies if not copy.is_alias]
-    doubt = f"{NEST_SCHEDULE} skips `useExisting` from 12.0.4 on, and the version is not known"
-    return [copy._replace(doubt=doubt) if copy.is_alias else copy for copy in copies]
+    why_maybe_same = f"{NEST_SCHEDULE} skips `useExisting` from 12.0.4 on, and the version is not known"
+    return [copy._replace(why_maybe_same=why_maybe_same) if copy.is_alias else copy for copy in copies]
 
 
 def _for_objects(spec: JobSpec, copies: list[Copy]) -> tuple[JobSpec, int | None]:
@@ -183,7 +185,7 @@ def _evidence(copies: list[Copy], verb: str) -> str:
             place += f" if `{spelt(copy.condition)}`"
         places.append(place)
     subjects = " and ".join(dict.fromkeys(copy.subject for copy in copies))
-    doubts = dict.fromkeys(copy.doubt for copy in copies if copy.doubt)
+    doubts = dict.fromkeys(copy.why_maybe_same for copy in copies if copy.why_maybe_same)
     return "; ".join([f"{subjects} {verb} {join_truncated(places)}", *doubts])
 
 
@@ -193,7 +195,7 @@ def _times(number: int) -> str:
     return f"{number} times"
 
 
-def _in_one_process(spec: JobSpec, applications: list[Application], program: Program) -> JobSpec:
+def _in_one_process(spec: JobSpec, applications: list[NestApplication], program: Program) -> JobSpec:
     """As after `NestFactory.create(AppModule)` and `NestFactory.createMicroservice(AppModule)` in one file."""
     for first, second in combinations(applications, 2):
         if not first.boot or not second.boot or first.boot.file != second.boot.file:
