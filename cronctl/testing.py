@@ -24,7 +24,7 @@ from cronctl.lifecycle.effects import DayEffects
 from cronctl.runtime.awaiting import WaitingThread, application_loop
 from cronctl.runtime.commit_hooks import commit_hooks
 from cronctl.runtime.declaration import declarations_on
-from cronctl.runtime.guard import Guard
+from cronctl.runtime.guard import LeaseGuard
 from cronctl.runtime.loaded_job import LoadedJob, refuse_coroutine
 from cronctl.runtime.observer import RunResult
 from cronctl.runtime.orm import uses_django
@@ -190,7 +190,7 @@ class InlineTransaction(FencedTransaction):
             effect()
 
 
-class InlineGuard(Guard):
+class InlineGuard(LeaseGuard):
     def __init__(self, run: InlineRun) -> None:
         super().__init__(run.state)
         self._run = run

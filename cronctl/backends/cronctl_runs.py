@@ -9,22 +9,15 @@ from sqlalchemy import Connection, insert, select, update
 from cronctl.audit import Audit, Change
 from cronctl.backends.protocol import Plan, RunPlan, no_change
 from cronctl.backends.snapshot import StoredSchedule
-from cronctl.db.claims.out_of_turn import (
-    IS_WAITING_TRIGGER,
-    REFUSALS,
-    TRIGGER_LAPSES,
-    ExtraRun,
-    attempts_at,
-    why_tick_cannot_run,
-)
-from cronctl.db.declarations import read_live_processes
 from cronctl.db.effects import delete_effects
 from cronctl.db.gaps import Gap, JobRow, SwitchTimes, insert_gaps, rewind
 from cronctl.db.history import read_run
-from cronctl.db.make_up import check_tick, owed_tick
+from cronctl.db.make_up import REFUSALS, check_tick, owed_tick, why_tick_cannot_run
 from cronctl.db.outcomes import ClaimVerdict, Outcome, RequestAction
+from cronctl.db.processes import read_live_processes
 from cronctl.db.registry import require_revision
-from cronctl.db.requests import notify_workers, read_waiting_runs
+from cronctl.db.requests import IS_WAITING_TRIGGER, TRIGGER_LAPSES, ExtraRun, notify_workers, read_waiting_runs
+from cronctl.db.runs import attempts_at, drop_retries, outcome_without_lease
 from cronctl.db.session import SqlSession
 from cronctl.db.standing import (
     read_failed_runs,
@@ -104,7 +97,7 @@ class RunControl:
         if not attempts:
             return Change(subject, "not run", "run")
         last = attempts[-1]
-        outcome = Outcome.LOST if last.outcome == Outcome.RUNNING else last.outcome  # it holds no lease
+        outcome = outcome_without_lease(last)
         return Change(subject, outcome, f"run again, as attempt {last.attempt + 1}")
 
     def _refusal(self, reason: str) -> Refused:
@@ -188,9 +181,7 @@ class RunControl:
             if self._holder:
                 fences.append(row.fence)  # not even if its process dies first
                 self._request(connection, RequestAction.CANCEL, audit, fence=row.fence)
-            connection.execute(
-                update(run).where(run.c.job == row.name, run.c.fence.in_(fences)).values(retry_delay=None)
-            )
+            drop_retries(connection, row.name, fences)
             withdrawn = f"it was cancelled by {audit.actor}"
             connection.execute(update(request).where(request.c.id.in_(triggers)).values(refusal=withdrawn))
             transaction.record(changes)

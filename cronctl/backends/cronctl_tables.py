@@ -144,7 +144,7 @@ class CronctlTables:
         return detailed
 
     def _with_disagreements(self, schedules: list[StoredSchedule]) -> list[StoredSchedule]:
-        from cronctl.db.declarations import read_live_processes
+        from cronctl.db.processes import read_live_processes
 
         registered = {stored.name: (stored.cron, stored.timezone, stored.flag) for stored in schedules}
         disagreements = defaultdict(list)
@@ -203,7 +203,7 @@ class CronctlTables:
         return Plan(list(changes.values()), partial(self._switch, request, self._switches), notes)
 
     def _check_processes_can_end_it(self) -> None:
-        from cronctl.db.declarations import read_live_processes
+        from cronctl.db.processes import read_live_processes
 
         old = [live.name for live in read_live_processes(self.session.connection) if live.declarations is None]
         if old:

@@ -7,30 +7,24 @@ that boots and is rolled back changes nothing. Only processes with the row's sch
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import Connection, select, update
 
 from cronctl.db.database import Database
 from cronctl.db.failures import NameTaken
 from cronctl.db.gaps import INSTANT, Gap, JobRow, SwitchTimes, insert_gaps, unclaimed_by
 from cronctl.db.outcomes import GapReason, ProcessKind
-from cronctl.db.tables import job, process, run
-from cronctl.db.time import now_plus, read_now
+from cronctl.db.processes import Declaration, RegisteredProcess, read_live_processes, read_recent_processes
+from cronctl.db.runs import attempts_at
+from cronctl.db.tables import job
+from cronctl.db.time import read_now
 from cronctl.history import GRACE
 from cronctl.schedule import load_zone, parse
 from cronctl.schedule.handover import Mishap, ZonedSchedule, next_mishap
 from cronctl.text.words import join_truncated
 
 DECLARED = ("scope", "flag", "lane", "schedule", "timezone", "spread", "timeout")
-Declaration = Mapping[str, Any]  # those columns, and the function's `module`
-
-# It may miss one heartbeat, and be a little late with the next.
-IS_LIVE: ColumnElement[bool] = (
-    (process.c.kind == ProcessKind.SCHEDULER)
-    & process.c.stopped.is_(None)
-    & (process.c.seen >= now_plus(-2 * process.c.renew - 5))
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,32 +47,7 @@ class JobRecord:
 
     @property
     def declaration(self) -> Declaration:
-        return {name: getattr(self, name) for name in (*DECLARED, "module")}
-
-
-class LiveProcess(NamedTuple):
-    id: str
-    name: str
-    application: str | None
-    jobs: set[str]
-    enabled: set[str]  # those that its environment does not stop
-    declarations: Mapping[str, Declaration] | None  # None for one of 0.1.0, which wrote its own to the rows
-
-
-def read_live_processes(connection: Connection) -> list[LiveProcess]:
-    """Oldest first."""
-    rows = connection.execute(select(process).where(IS_LIVE).order_by(process.c.started, process.c.id))
-    return [
-        LiveProcess(
-            id=row.id,
-            name=f"{row.host}:{row.pid}",
-            application=row.application,
-            jobs=set(row.jobs),
-            enabled=set(row.jobs) - set(row.disabled_jobs),
-            declarations=row.declarations,
-        )
-        for row in rows
-    ]
+        return {name: getattr(self, name) for name in DECLARED}
 
 
 def differences(row: JobRow, declaration: Declaration) -> dict[str, Any]:
@@ -99,10 +68,10 @@ def disputed_jobs(database: Database, records: Mapping[str, JobRecord]) -> list[
 def hand_over(database: Database, names: Collection[str]) -> list[str]:
     """For when the process that held these jobs may have gone. Returns warnings for the log."""
     with database.transaction() as connection:
-        return Deployment(database, connection, read_now(connection)).settle(names)
+        return LiveReleases(database, connection, read_now(connection)).settle(names)
 
 
-class Deployment:
+class LiveReleases:
     """The live processes, within one transaction."""
 
     def __init__(self, database: Database, connection: Connection, moment: datetime) -> None:
@@ -183,13 +152,9 @@ def declare_command(database: Database, connection: Connection, declared: JobRec
 
 def _refuse_scheduler_job(connection: Connection, name: str) -> None:
     """It stays a scheduler's until every process that had it has gone, and one has booted without it."""
-    columns = (*process.c["jobs", "other_jobs", "started"], IS_LIVE.label("is_live"))
-    schedulers = connection.execute(select(*columns).where(process.c.kind == ProcessKind.SCHEDULER)).all()
-    having = [each for each in schedulers if name in each.jobs or name in each.other_jobs]
-    if not having:
-        return
-    booted_last = max(schedulers, key=lambda each: each.started)
-    if booted_last in having or any(each.is_live for each in having):
+    schedulers = read_recent_processes(connection)
+    having = [each for each in schedulers if name in each.code]
+    if having and (having[-1] is schedulers[-1] or any(each.is_live for each in having)):
         raise NameTaken(
             f"{name} did not run: it is a job of cronctl's scheduler, and this call would redefine it.\n"
             "Give the command a name of its own. `cronctl trigger` runs the scheduler's job."
@@ -221,7 +186,7 @@ def _change_row(
     mishap = _mishap(row, declared, moment)
     if is_rescheduled(changes):
         values["doubled_tick"] = None
-    if mishap and mishap.doubles and _has_started(connection, name, mishap.after):
+    if mishap and mishap.doubles and attempts_at(connection, name, mishap.after):  # one that failed may have paid
         tick = _next_tick(declared, moment)
         values["doubled_tick"] = tick
         warnings.append(
@@ -248,11 +213,6 @@ def _mishap(row: JobRow, declared: Declaration, moment: datetime) -> Mishap | No
     old = ZonedSchedule(parse(row.schedule), load_zone(row.timezone))
     new = ZonedSchedule(parse(declared["schedule"]), load_zone(declared["timezone"]))
     return next_mishap(old, new, moment.timestamp())
-
-
-def _has_started(connection: Connection, name: str, tick: datetime) -> bool:
-    """However it ended: a run that failed may have paid."""
-    return connection.execute(select(run.c.fence).filter_by(job=name, tick=tick)).first() is not None
 
 
 def _next_tick(declared: Declaration, moment: datetime) -> datetime:
@@ -282,7 +242,7 @@ def _waiting_warning(row: JobRow, declared: Declaration, moment: datetime) -> st
     return warning
 
 
-def _refuse_other_application(booting: LiveProcess, other: LiveProcess) -> None:
+def _refuse_other_application(booting: RegisteredProcess, other: RegisteredProcess) -> None:
     own, theirs = booting.declarations or {}, other.declarations or {}
     shared = sorted(name for name in own.keys() & theirs.keys() if own[name]["scope"] != "both")
     if not shared:
@@ -291,10 +251,10 @@ def _refuse_other_application(booting: LiveProcess, other: LiveProcess) -> None:
         if booting.application == other.application:
             return
         whose = f"the application {other.application}"
-    elif _share_code({each["module"] for each in own.values()}, {each["module"] for each in theirs.values()}):
+    elif _share_code(booting.modules or set(), other.modules or set()):
         return
     else:
-        whose = f"another application, in {theirs[shared[0]]['module']}"
+        whose = f"another application, in {join_truncated(sorted(other.modules or ()), 3)}"
     raise NameTaken(
         f"The process {other.name} already runs {join_truncated(shared)} on this database, for {whose}.\n"
         "They would take each other's ticks. Give each job its own `name=`, or each application its own schema.\n"

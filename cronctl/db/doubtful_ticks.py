@@ -2,27 +2,17 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from sqlalchemy import Connection, select, update
 
 from cronctl.db.database import Database
-from cronctl.db.declarations import IS_LIVE, JobRecord
+from cronctl.db.declarations import JobRecord
 from cronctl.db.gaps import Gap, JobRow, SwitchTimes, insert_gaps, unclaimed_by
-from cronctl.db.outcomes import GapReason, ProcessKind
-from cronctl.db.tables import job, process
+from cronctl.db.outcomes import GapReason
+from cronctl.db.processes import RegisteredProcess, read_recent_processes
+from cronctl.db.tables import job
 
 CATCH_UP_OF_0_1_0 = timedelta(minutes=5)
-MOST_PROCESSES = 200  # a crash loop leaves a row each time
-
-
-class OtherProcess(NamedTuple):
-    started: datetime
-    up_until: datetime  # at the latest
-    is_live: bool
-    jobs: set[str]
-    code: set[str]  # with the jobs of other roles and lanes
-    modules: set[str] | None  # None for one of 0.1.0
 
 
 def close_doubtful_ticks(
@@ -31,7 +21,7 @@ def close_doubtful_ticks(
     """They are recorded as missed, so `status` leaves the decision to a person. Returns warnings for the log."""
     warnings: list[str] = []
     leased = {each.name: each for each in jobs if each.scope != "both"}
-    others = _read_other_processes(connection, process_id)
+    others = [each for each in read_recent_processes(connection) if each.id != process_id]
     switches = SwitchTimes(connection)
     query = select(job).where(job.c.name.in_(leased)).order_by(job.c.name)
     for row in connection.execute(query).all():
@@ -45,7 +35,7 @@ def close_doubtful_ticks(
 
 
 def _doubtful_gaps(
-    row: JobRow, leased: dict[str, JobRecord], others: list[OtherProcess], switches: SwitchTimes, moment: datetime
+    row: JobRow, leased: dict[str, JobRecord], others: list[RegisteredProcess], switches: SwitchTimes, moment: datetime
 ) -> list[Gap]:
     having = [each for each in others if row.name in each.jobs]
     is_first_upgrade = bool(having) and having[-1].modules is None
@@ -72,26 +62,8 @@ def _as_undeployed(gap: Gap) -> Gap:
     return gap
 
 
-def _is_release_without(other: OtherProcess, declared: JobRecord, leased: dict[str, JobRecord]) -> bool:
+def _is_release_without(other: RegisteredProcess, declared: JobRecord, leased: dict[str, JobRecord]) -> bool:
     """Another service on the same database has neither this job's module nor any of this process's leased jobs."""
     if declared.name in other.code:
         return False
     return declared.module in (other.modules or ()) or not leased.keys().isdisjoint(other.code)
-
-
-def _read_other_processes(connection: Connection, process_id: str) -> list[OtherProcess]:
-    """In the order of their boots."""
-    is_other = (process.c.kind == ProcessKind.SCHEDULER) & (process.c.id != process_id)
-    query = select(process, IS_LIVE.label("is_live")).where(is_other).order_by(process.c.seen.desc())
-    rows = connection.execute(query.limit(MOST_PROCESSES)).all()
-    return [
-        OtherProcess(
-            started=row.started,
-            up_until=row.stopped or row.seen + timedelta(seconds=2 * row.renew),
-            is_live=row.is_live,
-            jobs=set(row.jobs),
-            code={*row.jobs, *row.other_jobs},
-            modules=None if row.declarations is None else {each["module"] for each in row.declarations.values()},
-        )
-        for row in sorted(rows, key=lambda row: row.started)
-    ]

@@ -1,13 +1,12 @@
 """The after-commit effects that a day owes. Their row commits with the day, and is deleted once all have run."""
 
-import os
-import socket
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, select
 
 from cronctl.db.database import Database, existing_tables
-from cronctl.db.tables import effect, lease
+from cronctl.db.runs import has_lease
+from cronctl.db.tables import effect
 from cronctl.db.time import now, now_plus
 from cronctl.history import OwedEffects
 
@@ -26,8 +25,7 @@ def keeps_effects(database: Database) -> bool:
 
 def read_owed_effects(connection: Connection) -> list[OwedEffects]:
     """Oldest first. A tick's are under way while it has its lease, and a replay's while it reports progress."""
-    has_lease = exists().where(lease.c.name == effect.c.job, lease.c.owner == effect.c.owner, lease.c.expires > now())
-    is_heard_from = has_lease | (effect.c.owner.is_(None) & (effect.c.expires > now()))
+    is_heard_from = has_lease(effect.c.job, effect.c.owner) | (effect.c.owner.is_(None) & (effect.c.expires > now()))
     query = select(effect, is_heard_from.label("is_heard_from")).order_by(effect.c.committed, effect.c.day)
     return [
         OwedEffects(
@@ -38,7 +36,7 @@ def read_owed_effects(connection: Connection) -> list[OwedEffects]:
             total=len(row.names),
             failures=row.failures,
             unconfirmed=row.names[row.done :],
-            is_under_way=row.is_heard_from and not row.ended and not _has_died(row.host, row.pid),
+            is_under_way=row.is_heard_from and not row.ended,
         )
         for row in connection.execute(query)
     ]
@@ -47,14 +45,3 @@ def read_owed_effects(connection: Connection) -> list[OwedEffects]:
 def delete_effects(connection: Connection, ids: Sequence[str]) -> set[str]:
     """Returns those that were still there."""
     return set(connection.scalars(effect.delete().where(effect.c.id.in_(ids)).returning(effect.c.id)))
-
-
-def _has_died(host: str, pid: int) -> bool:
-    """Known only on the process's own machine."""
-    if host != socket.gethostname():
-        return False
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
-    return False

@@ -13,8 +13,10 @@ class Unreachable(DatabaseError):
 
 class MissingTable(DatabaseError):
     def __init__(self, database: str, table: str) -> None:
-        if table.startswith("cronctl_") or table == "cron_lease":
+        if table.startswith("cronctl_"):
             step = ", or create it with `cronctl db upgrade`"
+        elif table == "cron_lease":  # which may be the application's own
+            step = ""
         else:
             step = ", and the name in cronctl.yaml"
         super().__init__(f"{database} has no table {table}.\nCheck the database and its search_path{step}.")

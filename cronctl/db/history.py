@@ -6,13 +6,14 @@ from heapq import merge
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Text, case, cast, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
 
 from cronctl.db.gaps import INSTANT, Gap, read_gaps
 from cronctl.db.outcomes import FAILURES, SUCCESSES, GapReason, Outcome
+from cronctl.db.runs import true_outcome
 from cronctl.db.standing import read_unrecorded_gaps
-from cronctl.db.tables import gap, job, lease, run
-from cronctl.db.time import now, read_now, sql_moment
+from cronctl.db.tables import gap, job, run
+from cronctl.db.time import read_now, sql_moment
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.history import RECENT_RUNS, History, JobFigures, PastRun, RecentRun, RunFilter, Stretch, percentile
 from cronctl.jobs import Scope
@@ -75,7 +76,7 @@ def _check_name(connection: Connection, name: str) -> None:
 def _run_columns() -> list[ColumnElement[Any]]:
     """In the order of PastRun's fields."""
     before = run.c["job", "fence", "tick", "process", "started", "lag", "duration"]
-    return [*before, _true_outcome(run), *run.c["error", "failed_rows", "attempt", "requested_by"]]
+    return [*before, true_outcome(run), *run.c["error", "failed_rows", "attempt", "requested_by"]]
 
 
 def _read_runs(connection: Connection, wanted: RunFilter, limit: int | None, *, has_gaps: bool) -> list[PastRun]:
@@ -85,7 +86,7 @@ def _read_runs(connection: Connection, wanted: RunFilter, limit: int | None, *, 
         columns = columns[:COLUMNS_OF_0002]
     query = select(*columns).where(*_conditions(wanted)).limit(limit)
     if wanted.outcomes:
-        query = query.where(_true_outcome(run).in_(wanted.outcomes))
+        query = query.where(true_outcome(run).in_(wanted.outcomes))
     if wanted.job:
         query = query.order_by(run.c.fence.desc())
     else:
@@ -161,26 +162,13 @@ def _conditions(wanted: RunFilter) -> list[ColumnElement[bool]]:
     return conditions
 
 
-def _true_outcome(runs: FromClause) -> ColumnElement[str]:
-    """A killed run stays `running` in the table until its job's next claim. Its lease tells the truth sooner."""
-    own = job.alias("own")
-    holds_lease = (
-        exists()
-        .where(own.c.name == runs.c.job, own.c.fence == runs.c.fence)
-        .where(lease.c.name == own.c.name, lease.c.owner == own.c.owner, lease.c.expires > now())
-        .correlate(runs)
-    )
-    running = case((holds_lease, Outcome.RUNNING.value), else_=Outcome.LOST.value)
-    return case((runs.c.outcome == Outcome.RUNNING.value, running), else_=runs.c.outcome)
-
-
 def _read_figures(connection: Connection, wanted: RunFilter, stretches: list[PastRun]) -> list[JobFigures]:
     """A row a job. Its lists come as text, since SQLite has no percentiles and rows are slow to fetch."""
     query = select(
         run.c.job,
         func.count().label("runs"),
         func.count().filter(run.c.outcome.in_(SUCCESSES)).label("successes"),
-        func.count().filter(_true_outcome(run).in_(FAILURES)).label("failures"),
+        func.count().filter(true_outcome(run).in_(FAILURES)).label("failures"),
         func.aggregate_strings(cast(run.c.duration, Text), " ").label("durations"),  # "0.25 1.5"
         func.max(run.c.started).label("last_started"),
         func.min(run.c.started).label("first_started"),
@@ -193,7 +181,7 @@ def _read_figures(connection: Connection, wanted: RunFilter, stretches: list[Pas
 
     recent = run.alias("recent")
     duration = func.coalesce(cast(recent.c.duration, Text), "")
-    entry = cast(recent.c.fence, Text) + " " + _true_outcome(recent) + " " + duration
+    entry = cast(recent.c.fence, Text) + " " + true_outcome(recent) + " " + duration
     entries = select(func.aggregate_strings(entry, ",")).where(
         recent.c.job == totals.c.job,
         recent.c.fence.between(totals.c.last_fence - RECENT_RUNS + 1, totals.c.last_fence),

@@ -1,17 +1,27 @@
-"""Which tick a run by hand stands for."""
+"""Which tick a run by hand stands for, and why one may be refused."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection, select
 
-from cronctl.db.claims.out_of_turn import attempts_at
-from cronctl.db.declarations import read_live_processes
-from cronctl.db.gaps import CLAIM_SECONDS, gaps_with
-from cronctl.db.outcomes import FAILURES, Outcome
-from cronctl.db.tables import job
+from cronctl.db.gaps import CLAIM_SECONDS, JobRow, gaps_with
+from cronctl.db.outcomes import FAILURES, ClaimVerdict, Outcome
+from cronctl.db.processes import read_live_processes
+from cronctl.db.runs import any_succeeded, attempts_at
+from cronctl.db.tables import job, run
 from cronctl.db.time import read_now
 from cronctl.errors import CronctlError
 from cronctl.schedule import load_zone, parse
+
+REFUSALS = {
+    ClaimVerdict.DISABLED: "it is switched off. `cronctl switch list` shows by whom, and why",
+    ClaimVerdict.HELD: "its lease is held, so another run may still be going. `cronctl lease list` shows by whom",
+    ClaimVerdict.DOUBLED: "its schedule was changed, and this period has had its run under the old one",
+    ClaimVerdict.TAKEN: "this tick has been started or skipped already",
+    ClaimVerdict.FORGOTTEN: "the records from the time of this tick have been deleted, so it may have run already",
+    ClaimVerdict.PAST: "the job has been switched off or rescheduled since it was asked for",
+}
 
 
 def owed_tick(connection: Connection, name: str) -> datetime | None:
@@ -51,3 +61,16 @@ def check_tick(name: str, expression: str | None, timezone: str, tick: datetime,
         if latest is not None:
             hint = f" The one before that is {datetime.fromtimestamp(latest, zone).isoformat()}."
         raise CronctlError(f"{written} is no tick of {name}, which runs at `{expression}` in {timezone}.{hint}")
+
+
+def why_tick_cannot_run(
+    connection: Connection, row: JobRow, tick: datetime, attempts: Sequence[JobRow]
+) -> ClaimVerdict | None:
+    if any_succeeded(attempts):
+        return ClaimVerdict.TAKEN
+    if attempts or row.last_tick is None or tick > row.last_tick or gaps_with(connection, row, tick):
+        return None
+    oldest = connection.execute(select(run).filter_by(job=row.name).order_by(run.c.fence).limit(1)).first()
+    if oldest and oldest.fence > 1 and oldest.started > tick:
+        return ClaimVerdict.FORGOTTEN
+    return None

@@ -1,37 +1,22 @@
 """Which processes and jobs exist, and how long their records are kept."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, delete, func, select, tuple_, update
+from sqlalchemy import Connection, bindparam, delete, func, select, tuple_
 
 from cronctl.db.database import Database, advisory_lock, existing_tables
-from cronctl.db.declarations import Deployment, JobRecord, declare_command
+from cronctl.db.declarations import JobRecord, LiveReleases, declare_command
 from cronctl.db.doubtful_ticks import close_doubtful_ticks
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import SUCCESSES, ProcessKind
+from cronctl.db.processes import ProcessRecord
 from cronctl.db.tables import gap, job, process, request, run
-from cronctl.db.time import now, now_plus, read_now
+from cronctl.db.time import now_plus, read_now
 
 PRUNE_BATCH = 2000
 BOOT_LOCK = int.from_bytes(b"cronboot")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ProcessRecord:
-    id: str
-    kind: ProcessKind
-    role: str
-    host: str
-    pid: int
-    version: str
-    lanes: list[str]
-    jobs: list[str]
-    other_jobs: list[str]
-    disabled_jobs: list[str]
-    renew: float
-    application: str | None
 
 
 def register(database: Database, record: ProcessRecord, jobs: Sequence[JobRecord]) -> list[str]:
@@ -52,7 +37,7 @@ def register(database: Database, record: ProcessRecord, jobs: Sequence[JobRecord
         connection.execute(database.insert(process).values(values).on_conflict_do_nothing())
         if record.kind is ProcessKind.SCHEDULER:
             warnings = close_doubtful_ticks(database, connection, record.id, jobs, moment)
-            return warnings + Deployment(database, connection, moment).admit(record.id)
+            return warnings + LiveReleases(database, connection, moment).admit(record.id)
         if record.kind is ProcessKind.EXEC:
             return declare_command(database, connection, jobs[0], moment)
         return []
@@ -75,16 +60,6 @@ def stored_flag(database: Database, name: str) -> str | None:
     with database.statement() as connection:
         flag: str | None = connection.scalar(select(job.c.flag).where(job.c.name == name))
     return flag
-
-
-def record_failing(database: Database, process_id: str, errors: Mapping[str, str | None]) -> None:
-    with database.statement() as connection:
-        connection.execute(update(process).where(process.c.id == process_id).values(failing=errors))
-
-
-def mark_stopped(database: Database, process_id: str) -> None:
-    with database.statement() as connection:
-        connection.execute(update(process).where(process.c.id == process_id).values(seen=now(), stopped=now()))
 
 
 def prune(database: Database, days: float, runs_kept: int) -> bool:

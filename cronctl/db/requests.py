@@ -1,38 +1,47 @@
 """What waits for a worker: triggers, cancels and retries."""
 
 from collections.abc import Callable
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from sqlalchemy import Connection, exists, func, literal, select
 
-from cronctl.db.claims.out_of_turn import IS_WAITING_TRIGGER, ExtraRun
 from cronctl.db.database import Database
 from cronctl.db.failures import Unreachable
 from cronctl.db.outcomes import Outcome, RequestAction
-from cronctl.db.tables import SWITCH_HOLDS, job, lease, request, run, switch
-from cronctl.db.time import now
+from cronctl.db.runs import true_outcome
+from cronctl.db.tables import SWITCH_HOLDS, job, request, run, switch
+from cronctl.db.time import now_plus
 
 if TYPE_CHECKING:
     from cronctl.db.postgresql import TimedConnection
 
 CHANNEL = "cronctl"
 
+TRIGGER_LAPSES = timedelta(minutes=5)  # one that fired long after it was asked for would surprise everybody
+IS_UNANSWERED_TRIGGER = (
+    (request.c.action == RequestAction.TRIGGER) & request.c.fence.is_(None) & request.c.refusal.is_(None)
+)
+IS_WAITING_TRIGGER = IS_UNANSWERED_TRIGGER & (request.c.requested > now_plus(-TRIGGER_LAPSES.total_seconds()))
 IS_OPEN_CANCEL = (request.c.action == RequestAction.CANCEL) & exists().where(
     job.c.name == request.c.job, job.c.fence == request.c.fence, job.c.owner.is_not(None)
 )
-HOLDS_LEASE = exists().where(
-    job.c.name == run.c.job,
-    job.c.fence == run.c.fence,
-    lease.c.name == job.c.name,
-    lease.c.owner == job.c.owner,
-    lease.c.expires > now(),
-)
-AWAITS_RETRY = run.c.retry_delay.is_not(None) & ((run.c.outcome != Outcome.RUNNING) | ~HOLDS_LEASE)
+AWAITS_RETRY = run.c.retry_delay.is_not(None) & (true_outcome(run) != Outcome.RUNNING)
 ANYTHING_WAITS = exists().where(IS_WAITING_TRIGGER | IS_OPEN_CANCEL) | exists().where(AWAITS_RETRY)
 WAITING = ("waiting", "")
 SWITCHES_OFF = select(switch.c.kind, switch.c.name).where(SWITCH_HOLDS)
 GLANCE = SWITCHES_OFF.union_all(select(*map(literal, WAITING)).where(ANYTHING_WAITS))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtraRun:
+    job: str
+    tick: datetime | None
+    due: datetime  # when it was asked for, or when the retry's delay ends
+    requested_by: str | None = None
+    trigger: int | None = None  # the request's id
+    retry_of: int | None = None  # the fence of the run that failed
 
 
 class Glance(NamedTuple):

@@ -5,13 +5,16 @@ from datetime import datetime
 
 from sqlalchemy import Connection, Text, and_, case, cast, exists, func, or_, select
 
-from cronctl.db.claims.out_of_turn import IS_UNANSWERED_TRIGGER, IS_WAITING_TRIGGER
-from cronctl.db.declarations import IS_LIVE
 from cronctl.db.gaps import Gap, SwitchTimes, read_gaps, unclaimed_by
 from cronctl.db.outcomes import FAILURES, SUCCESSES, GapReason, Outcome, ProcessKind
-from cronctl.db.tables import gap, job, lease, process, request, run
-from cronctl.db.time import now, read_now
+from cronctl.db.processes import deployed_jobs
+from cronctl.db.requests import IS_UNANSWERED_TRIGGER, IS_WAITING_TRIGGER
+from cronctl.db.runs import has_lease, outcome_without_lease
+from cronctl.db.tables import gap, job, request, run
+from cronctl.db.time import read_now
 from cronctl.history import EXEC_GRACE, GRACE, RELAPSE_WINDOW, FailedRun, Relapses, Stretch, keeps_relapsing
+
+LAST_ENDED = job.c.fence - case((job.c.owner.is_(None), 0), else_=1)  # the fence of a job's last run that has ended
 
 
 def read_failed_runs(connection: Connection) -> dict[str, FailedRun]:
@@ -23,13 +26,11 @@ def read_failed_runs(connection: Connection) -> dict[str, FailedRun]:
     newest_tick = of_job.where(other.c.outcome.in_(FAILURES + SUCCESSES)).order_by(*newest_first)
     last_ended_out_of_turn = (
         exists()
-        .where(ended.c.job == job.c.name, ended.c.fence == job.c.fence - case((job.c.owner.is_(None), 0), else_=1))
+        .where(ended.c.job == job.c.name, ended.c.fence == LAST_ENDED)
         .where(or_(ended.c.attempt > 1, ended.c.requested_by.is_not(None), ended.c.outcome == Outcome.CANCELLED))
         .correlate(job)
     )
-    has_lost_its_lease = job.c.owner.is_not(None) & ~exists().where(
-        lease.c.name == job.c.name, lease.c.owner == job.c.owner, lease.c.expires > now()
-    ).correlate(job)
+    has_lost_its_lease = job.c.owner.is_not(None) & ~has_lease(job.c.name, job.c.owner)
     fence = case(
         (has_lost_its_lease, job.c.fence),
         (job.c.failures > 0, last_failure.scalar_subquery()),
@@ -41,7 +42,7 @@ def read_failed_runs(connection: Connection) -> dict[str, FailedRun]:
     )
     failed = {}
     for row in connection.execute(query):
-        outcome = Outcome.LOST if row.outcome == Outcome.RUNNING else row.outcome
+        outcome = outcome_without_lease(row)
         is_counted = row.failures or row.outcome == Outcome.RUNNING
         if outcome in FAILURES and (is_counted or not row.dismissed or row.started > row.dismissed):
             failed[row.job] = FailedRun(row.fence, row.tick, outcome, row.error, row.retry_delay is not None)
@@ -50,7 +51,6 @@ def read_failed_runs(connection: Connection) -> dict[str, FailedRun]:
 
 def read_relapses(connection: Connection) -> dict[str, Relapses]:
     """A failure counts unless it was dismissed, or a further attempt at its tick did the work."""
-    ended = job.c.fence - case((job.c.owner.is_(None), 0), else_=1)
     later = run.alias("later")
     made_up = exists().where(
         later.c.job == run.c.job,
@@ -60,7 +60,7 @@ def read_relapses(connection: Connection) -> dict[str, Relapses]:
     )
     is_recent_failure = and_(
         run.c.job == job.c.name,
-        run.c.fence.between(ended - RELAPSE_WINDOW + 1, ended),
+        run.c.fence.between(LAST_ENDED - RELAPSE_WINDOW + 1, LAST_ENDED),
         run.c.outcome.in_(FAILURES),
         job.c.dismissed.is_(None) | (run.c.started > job.c.dismissed),
         ~made_up,
@@ -68,7 +68,7 @@ def read_relapses(connection: Connection) -> dict[str, Relapses]:
     # Subqueries, since a join may be planned as a scan of the whole history.
     fences = select(func.aggregate_strings(cast(run.c.fence, Text), ",")).where(is_recent_failure)
     error = select(run.c.error).where(is_recent_failure).order_by(run.c.fence.desc()).limit(1)
-    query = select(job.c.name, ended, fences.scalar_subquery(), error.scalar_subquery())
+    query = select(job.c.name, LAST_ENDED, fences.scalar_subquery(), error.scalar_subquery())
     relapses = {}
     for name, last, listed, last_error in connection.execute(query):
         if listed:
@@ -121,7 +121,7 @@ def read_unrecorded_gaps(connection: Connection, name: str | None) -> list[Gap]:
     query = select(job)
     if name:
         query = query.filter_by(name=name)
-    moment, switches, deployed = read_now(connection), SwitchTimes(connection), _deployed_jobs(connection)
+    moment, switches, deployed = read_now(connection), SwitchTimes(connection), deployed_jobs(connection)
     gaps = []
     for row in connection.execute(query):
         if row.kind == ProcessKind.EXEC:
@@ -129,12 +129,3 @@ def read_unrecorded_gaps(connection: Connection, name: str | None) -> list[Gap]:
         elif row.name in deployed:
             gaps += unclaimed_by(row, moment - GRACE, switches)
     return gaps
-
-
-def _deployed_jobs(connection: Connection) -> set[str]:
-    """Those in the code of the live processes, or else of the one that was seen last."""
-    schedulers = select(process.c.jobs, process.c.other_jobs).where(process.c.kind == ProcessKind.SCHEDULER)
-    rows = connection.execute(schedulers.where(IS_LIVE)).all()
-    if not rows:
-        rows = connection.execute(schedulers.order_by(process.c.seen.desc()).limit(1)).all()
-    return {name for row in rows for name in (*row.jobs, *row.other_jobs)}

@@ -19,7 +19,6 @@ from sqlalchemy import (
     Table,
     Text,
     func,
-    text,
 )
 
 from cronctl.db.time import Timestamp, now
@@ -95,7 +94,7 @@ job = Table(
     Column("doubled_tick", Timestamp),  # to be skipped: its period has had its run under the schedule before
 )
 
-MAY_RETRY = text("retry_delay IS NOT NULL")
+# It also has the partial index cronctl_run_retry. Declaring that here would import both dialects for every command.
 run = Table(
     "cronctl_run",
     metadata,
@@ -113,7 +112,6 @@ run = Table(
     Column("retry_delay", Float),  # set for as long as a failure of this run is still to be retried
     Column("requested_by", Text),  # for a run by hand
     Index("cronctl_run_started", "started"),
-    Index("cronctl_run_retry", "job", postgresql_where=MAY_RETRY, sqlite_where=MAY_RETRY),
 )
 
 # A stretch of ticks that did not run: those of `schedule` after `begins`, up to and including `ends`. It may hold none.
@@ -156,8 +154,6 @@ effect = Table(
     Column("failures", JSON, nullable=False),
     Column("ended", Boolean, nullable=False),  # no more will be called
     Column("owner", Text),  # of the tick's lease. A replay has none
-    Column("host", Text, nullable=False),
-    Column("pid", Integer, nullable=False),
     Column("expires", Timestamp, nullable=False),  # a replay that is silent until then is taken for dead
 )
 
@@ -180,5 +176,6 @@ process = Table(
     Column("stopped", Timestamp),  # stays null for one that was killed
     Column("application", Text),
     Column("declarations", JSON),  # of `jobs`, by name. Null for a process of 0.1.0
+    Column("modules", JSON),  # in which those are declared
     Column("failing", JSON),  # its `both` jobs that keep failing, each with its last error
 )

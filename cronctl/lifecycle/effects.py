@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
@@ -50,9 +49,8 @@ class DayEffects:
     ) -> None:
         if not self._effects:
             return
-        whose = {"job": job, "tenant": str(tenant), "day": day}
-        process = {"owner": owner, "host": socket.gethostname(), "pid": os.getpid(), "ttl": ttl}
-        connection.execute(INSERT, {"id": self._id, "names": self._names} | whose | process)
+        row = {"id": self._id, "job": job, "tenant": str(tenant), "day": day, "names": self._names}
+        connection.execute(INSERT, row | {"owner": owner, "ttl": ttl})
         self._database, self._ttl = database, ttl
 
     def fire(self) -> list[PassFailure]:

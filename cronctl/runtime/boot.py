@@ -59,6 +59,7 @@ def boot(engine: RunEngine) -> None:
     handover = HandoverTask(process, engine.health)
     engine.database_loop.tasks += [
         RegistrationTask(engine.leases),
+        engine.unanswered,
         LeasedJobDispatcher(engine, leased_jobs, handover),
         ExtraRunDispatcher(engine, leased_jobs),
         handover,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import ClaimVerdict
-from cronctl.db.registry import record_failing
+from cronctl.db.processes import record_failing
 from cronctl.db.requests import glance
 from cronctl.history import RELAPSE_WINDOW, keeps_relapsing
 from cronctl.runtime.backlog import Backlog, PendingTick
@@ -110,4 +110,4 @@ class BothJobDispatcher(LoopTask):
 
     def _skip(self, tick: PendingTick, verdict: ClaimVerdict) -> None:
         self._backlog.remove(tick)
-        self._engine.observers.notify(lambda observer: observer.skipped(tick.job, verdict))
+        self._engine.observers.refused(tick.job, verdict)

@@ -1,6 +1,7 @@
 """Turning the due ticks of leased jobs into claims, and the claims that were won into runs."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from cronctl.db.claims.contract import ClaimRequest
 from cronctl.db.failures import Busy, Unreachable
@@ -12,7 +13,7 @@ from cronctl.runtime.execution import Execution
 from cronctl.runtime.handover import HandoverTask
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
-from cronctl.runtime.task_loop import NEVER, NOW, LoopTask
+from cronctl.runtime.task_loop import NEVER, LoopTask
 
 LOCKED_RETRY_SECONDS = 2.0
 
@@ -22,9 +23,7 @@ class LeasedJobDispatcher(LoopTask):
         self._handover = handover
         self._engine = engine
         self._process = engine.process
-        self._lanes = engine.lanes
         self._jobs = jobs
-        self._unanswered: dict[str, PendingTick] = {}  # by owner: in a claim whose answer never came
         self._maybe_locked: set[str] = set()  # jobs that were in a claim that timed out on a lock
         self._backlog: Backlog | None = None
 
@@ -32,21 +31,16 @@ class LeasedJobDispatcher(LoopTask):
     def backlog(self) -> Backlog:
         """Made on first use, when the clock has been set from the database."""
         if self._backlog is None:
-            self._backlog = Backlog(self._jobs, self._process, self._lanes, leased=True)
+            self._backlog = Backlog(self._jobs, self._process, self._engine.lanes, leased=True)
             self._engine.backlogs.append((self._backlog, self._engine.database_loop))
         return self._backlog
 
     def next_due(self) -> float:
-        if self._process.stopping or not self._engine.leases.registered:
+        if not self._engine.may_claim:
             return NEVER
-        if self._unanswered:
-            return NOW
         return self.backlog.next_due()
 
     def run(self) -> None:
-        if self._unanswered:
-            self._recover_unanswered()
-            return
         ticks = self._send_last_reports(self.backlog.ready())
         ticks = self._isolate_locked(ticks)
         ticks = [tick for tick in ticks if not tick.can_start or self._reserve(tick)]
@@ -71,8 +65,7 @@ class LeasedJobDispatcher(LoopTask):
         return [tick for tick in ticks if tick.job.name not in self._maybe_locked]
 
     def _reserve(self, tick: PendingTick) -> bool:
-        cannot_start = tick.job.is_async and self._engine.event_loop_probe.is_blocked
-        if not cannot_start and self._lanes.reserve(tick.job):
+        if self._engine.reserve(tick.job):
             return True
         tick.expires = NEVER  # it is waiting its turn, and was not missed
         self.backlog.postpone(tick)
@@ -113,8 +106,7 @@ class LeasedJobDispatcher(LoopTask):
         self.backlog.remove(tick)
         if verdict is ClaimVerdict.OTHER_SCHEDULE:
             self._handover.check_soon()
-        if verdict.is_skip:
-            self._engine.observers.notify(lambda observer: observer.skipped(tick.job, verdict))
+        self._engine.observers.refused(tick.job, verdict)
         lost_race = (
             verdict in (ClaimVerdict.TAKEN, ClaimVerdict.HELD) and tick.can_start and tick.due > self.backlog.started_at
         )
@@ -128,28 +120,15 @@ class LeasedJobDispatcher(LoopTask):
         for tick in ticks:
             tick.expires = tick.catch_up_ends
         if isinstance(error, Unreachable):
-            self._unanswered = requested
+            for owner, tick in requested.items():
+                self._engine.unanswered.by_owner[owner] = partial(self._execution, tick, owner)
         elif isinstance(error, Busy):
             self._maybe_locked.update(tick.job.name for tick in ticks)
             if len(ticks) == 1:
                 self.backlog.postpone(ticks[0], LOCKED_RETRY_SECONDS)
 
     def _unreserve(self, ticks: list[PendingTick]) -> None:
-        for tick in ticks:
-            if tick.can_start:
-                self._lanes.unreserve(tick.job)
-        self._engine.notify_room_freed()
-
-    def _recover_unanswered(self) -> None:
-        """The claim may have committed. If a renewal finds its leases, their ticks are ours and have not begun."""
-        renewal, trusted_until = self._engine.leases.renew(list(self._unanswered))
-        ticks = self._unanswered
-        self._unanswered = {}
-        won = []
-        for owner, fence in renewal.renewed.items():
-            if self._lanes.reserve(ticks[owner].job):
-                won.append(self._execution(ticks[owner], owner, fence, trusted_until))
-        self._engine.start(won)
+        self._engine.unreserve([tick.job for tick in ticks if tick.can_start])
 
 
 def _request(owner: str, tick: PendingTick) -> ClaimRequest:

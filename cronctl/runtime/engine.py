@@ -14,7 +14,8 @@ from time import sleep
 from cronctl.db.claims.contract import RunReport
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import Outcome
-from cronctl.db.registry import mark_stopped
+from cronctl.db.processes import mark_stopped
+from cronctl.db.requests import ExtraRun
 from cronctl.runtime.backlog import Backlog
 from cronctl.runtime.event_loop_probe import EventLoopProbe
 from cronctl.runtime.execution import SHUT_DOWN, Execution
@@ -73,6 +74,25 @@ class ShutdownTask(LoopTask):
         self.is_over = True
 
 
+class UnansweredClaims(LoopTask):
+    """A claim whose answer never came may have committed. If a renewal finds its lease, the run is ours to begin."""
+
+    def __init__(self, engine: "RunEngine") -> None:
+        self._engine = engine
+        self.by_owner: dict[str, Callable[[int, float], Execution]] = {}  # given the fence and the lease's trust
+
+    def next_due(self) -> float:
+        if self.by_owner and not self._engine.process.stopping:
+            return NOW
+        return NEVER
+
+    def run(self) -> None:
+        renewal, trusted_until = self._engine.leases.renew(list(self.by_owner))
+        won = [self.by_owner[owner](fence, trusted_until) for owner, fence in renewal.renewed.items()]
+        self.by_owner = {}
+        self._engine.start([execution for execution in won if self._engine.lanes.reserve(execution.job)])
+
+
 class RunEngine:
     def __init__(self, process: SchedulerProcess, observers: Observers, loop: asyncio.AbstractEventLoop) -> None:
         self.process = process
@@ -81,6 +101,7 @@ class RunEngine:
         self.lanes = Lanes(process, loop)
         self.leases = LeaseClient(process, self.health, observers)
         self.reports = ReportTask(process, self.leases)
+        self.unanswered = UnansweredClaims(self)
         self.shutdown = ShutdownTask(process, self.lanes)
         self.event_loop_probe = EventLoopProbe(process.clock, loop)
         max_sleep = min(process.config.lease.renew / 4, 1)
@@ -95,6 +116,10 @@ class RunEngine:
         self.on_finish: Callable[[LoadedJob, RunResult], None] | None = None
         self.has_cancelled_a_run = False  # whose work on another thread may still be going
         self.closed: Future[None] = Future()
+
+    @property
+    def may_claim(self) -> bool:
+        return self.leases.registered and not self.process.stopping and not self.unanswered.by_owner
 
     def new_execution(
         self,
@@ -116,7 +141,39 @@ class RunEngine:
         if any(execution.job.declaration.timeout for execution in executions):
             self.watchdog.wake()
 
-    def notify_room_freed(self) -> None:
+    def reserve(self, job: LoadedJob) -> bool:
+        """Before a claim, which must not keep a job from the other processes while this one cannot start it."""
+        if job.is_async and self.event_loop_probe.is_blocked:
+            return False
+        return self.lanes.reserve(job)
+
+    def unreserve(self, jobs: Sequence[LoadedJob]) -> None:
+        for job in jobs:
+            self.lanes.unreserve(job)
+        self._notify_room_freed()
+
+    def start_or_unreserve(self, job: LoadedJob, claim: Callable[[], Execution | None]) -> Execution | None:
+        """For a job that has a place reserved."""
+        execution = None
+        try:
+            execution = claim()
+        finally:
+            if execution:
+                self.start([execution])
+            else:
+                self.unreserve([job])
+        return execution
+
+    def extra_execution(
+        self, job: LoadedJob, extra: ExtraRun, owner: str, attempt: int, fence: int, trusted_until: float
+    ) -> Execution:
+        tick = extra.tick or extra.due
+        execution = self.new_execution(job, tick.timestamp(), extra.due.timestamp(), owner, fence, trusted_until)
+        execution.state.attempt = attempt
+        execution.state.makes_up_tick = extra.tick is not None
+        return execution
+
+    def _notify_room_freed(self) -> None:
         for backlog, loop in self.backlogs:
             if backlog.waits_for_room:
                 loop.wake()
@@ -137,7 +194,7 @@ class RunEngine:
         if self.on_finish:
             self.on_finish(execution.job, result)
         self.lanes.release(execution.job)
-        self.notify_room_freed()
+        self._notify_room_freed()
 
     def stop(self, grace: float | None = None) -> None:
         """Claims nothing more. Takes no lock, so a signal handler may call it."""

@@ -106,9 +106,7 @@ class Execution:
 
     def _stop_threads(self, work: ThreadWork) -> None:
         """They are told to stop, and the lease is renewed until they have."""
-        if not self.state.stop_reason and self._record_once(RunEvent.LOST):
-            self.state.keeps_lease = True
-            self.state.stop(HAS_ENDED)
+        self._stop_and_keep_lease(HAS_ENDED)
         running = work.running
         if running:
             self._log(logging.WARNING, f"left {running} call(s) running on threads, and does not end before they do")
@@ -156,12 +154,18 @@ class Execution:
 
     def cancel(self, actor: str) -> None:
         """At a person's request. Its lease is renewed until it has ended."""
-        if not self.state.stop_reason and self._record_once(RunEvent.LOST):
-            self.state.cancelled_by = actor
-            self.state.keeps_lease = True
-            self.state.stop(f"it was cancelled by {actor}")
+        if self._stop_and_keep_lease(f"it was cancelled by {actor}", actor):
             self._cancel()
             self._log(logging.WARNING, f"was cancelled by {actor}")
+
+    def _stop_and_keep_lease(self, reason: str, cancelled_by: str | None = None) -> bool:
+        """False if it had been told to stop already."""
+        if self.state.stop_reason or not self._record_once(RunEvent.LOST):
+            return False
+        self.state.cancelled_by = cancelled_by
+        self.state.keeps_lease = True
+        self.state.stop(reason)
+        return True
 
     def drop_if_superseded(self) -> None:
         """A run that a hung event loop never begins must not keep its job from the other processes."""

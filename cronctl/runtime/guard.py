@@ -19,7 +19,7 @@ NO_TRANSACTION = "run.guard() needs a transaction, and this connection commits e
 NOT_AWAITED = "run.guard() was called without `await`, so this transaction is not fenced, and may not commit."
 
 
-class Guard:
+class LeaseGuard:
     """A lost lease also dooms the transaction, so that catching LeaseLost cannot lead to a commit."""
 
     def __init__(self, state: RunState) -> None:

@@ -54,7 +54,8 @@ def import_inventoried(config: Config) -> list[ModuleType]:
     from cronctl.source.read import read_project
 
     paths = ProjectPaths.of(config.root, config)
-    inventory = read_project(paths, config, Disk(paths.top))  # naming the storage spares the application a fork
+    # Naming the storage spares the application a fork.
+    inventory = read_project(paths, config, Disk(paths.top), jobs_only=True)
     for problem in inventory.problems:
         if problem.may_hold_job and problem.file.endswith(".py"):
             raise CronctlError(f"{problem.file} may hold a job, and could not be read: {problem.reason}")

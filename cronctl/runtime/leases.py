@@ -8,10 +8,11 @@ from cronctl.audit import Audit, Change
 from cronctl.db.audit import audited
 from cronctl.db.claims import open_claims
 from cronctl.db.claims.contract import ClaimRequest, ClaimResult, RenewalResult, RunReport
-from cronctl.db.claims.out_of_turn import ExtraClaim, ExtraRun, claim_extra
+from cronctl.db.claims.out_of_turn import ExtraClaim, claim_extra
 from cronctl.db.failures import Busy, DatabaseError, Unreachable
 from cronctl.db.gaps import Gap
 from cronctl.db.outcomes import ClaimVerdict, ProcessKind
+from cronctl.db.requests import ExtraRun
 from cronctl.runtime.execution import Execution
 from cronctl.runtime.health import LeaseHealth
 from cronctl.runtime.lanes import Lanes

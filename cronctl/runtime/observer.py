@@ -67,6 +67,10 @@ class Observers:
             except Exception:
                 log.exception("%s failed", type(member).__name__)
 
+    def refused(self, job: LoadedJob, verdict: ClaimVerdict) -> None:
+        if verdict.is_skip:
+            self.notify(lambda observer: observer.skipped(job, verdict))
+
     def around(self, run: Run) -> AbstractContextManager[object]:
         if not self._wrapping:
             return NO_CONTEXT

@@ -9,10 +9,11 @@ from functools import partial
 from cronctl.audit import current_actor
 from cronctl.config import Config
 from cronctl.db.audit import audited
-from cronctl.db.claims.out_of_turn import REFUSALS, ExtraRun
 from cronctl.db.database import Database
 from cronctl.db.failures import Busy
+from cronctl.db.make_up import REFUSALS
 from cronctl.db.outcomes import ClaimVerdict, ProcessKind
+from cronctl.db.requests import ExtraRun
 from cronctl.errors import Refused
 from cronctl.runtime.boot import prune_history
 from cronctl.runtime.both_jobs import SwitchPoller
@@ -104,16 +105,7 @@ def _try_to_start(engine: RunEngine, job: LoadedJob, claim: Claim) -> Execution 
     """All on one thread, so that a cancellation cannot come between the claim and the start."""
     if not engine.lanes.reserve(job):
         raise Refused(f"{job.name} did not run: the process was told to stop.")
-    execution = None
-    try:
-        execution = claim()
-    finally:
-        if execution:
-            engine.start([execution])
-        else:
-            engine.lanes.unreserve(job)
-            engine.notify_room_freed()
-    return execution
+    return engine.start_or_unreserve(job, claim)
 
 
 def _claim_by_hand(
@@ -138,15 +130,11 @@ def claim_out_of_turn(
     if fence is None:
         raise_if_skipped(engine, job, verdict)
         return None
-    tick = extra.tick or extra.due
-    execution = engine.new_execution(job, tick.timestamp(), extra.due.timestamp(), owner, fence, trusted_until)
-    execution.state.attempt = claim.attempt
-    return execution
+    return engine.extra_execution(job, extra, owner, claim.attempt, fence, trusted_until)
 
 
 def raise_if_skipped(engine: RunEngine, job: LoadedJob, verdict: ClaimVerdict) -> None:
-    if verdict.is_skip:
-        engine.observers.notify(lambda observer: observer.skipped(job, verdict))
+    engine.observers.refused(job, verdict)
     if verdict.is_skip or verdict in (ClaimVerdict.TAKEN, ClaimVerdict.FORGOTTEN):
         raise Skipped(job.name, verdict)
 

@@ -14,7 +14,8 @@ from cronctl.db.connecting import SQLITE, choose_url
 from cronctl.db.database import Database, Timeouts
 from cronctl.db.declarations import JobRecord
 from cronctl.db.outcomes import ProcessKind
-from cronctl.db.registry import ProcessRecord, register
+from cronctl.db.processes import ProcessRecord
+from cronctl.db.registry import register
 from cronctl.runtime.clock import Clock
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
@@ -79,6 +80,7 @@ class SchedulerProcess:
             jobs=[job.name for job in self.jobs],
             other_jobs=sorted(self.other_jobs),
             disabled_jobs=sorted(self.disabled),
+            modules=sorted({job.module for job in self.jobs}),
             renew=self.config.lease.renew,
             application=self.config.scheduler.application,
         )

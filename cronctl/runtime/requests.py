@@ -3,9 +3,8 @@
 from concurrent.futures import Future, wait
 from contextlib import suppress
 
-from cronctl.db.claims.out_of_turn import ExtraRun
 from cronctl.db.failures import Busy, DatabaseError, Unreachable
-from cronctl.db.requests import Glance, Waiting, glance, listen, read_waiting
+from cronctl.db.requests import ExtraRun, Glance, Waiting, glance, listen, read_waiting
 from cronctl.runtime.health import LeaseHealth
 from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.log import first_line, log

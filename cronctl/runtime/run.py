@@ -88,9 +88,9 @@ class Run:
 
         It takes a SQLAlchemy Session or Connection, or a psycopg connection. For an async one, await it.
         """
-        from cronctl.runtime.guard import Guard
+        from cronctl.runtime.guard import LeaseGuard
 
-        return Guard(self.state)(connection)
+        return LeaseGuard(self.state)(connection)
 
     def row_failed(self, error: BaseException | str | None = None, count: int = 1) -> None:
         """Says that some of the work failed. The run is recorded as `partial`, with the first error."""

@@ -55,8 +55,6 @@ def add_owed_effects() -> None:
         sa.Column("failures", sa.JSON, nullable=False),
         sa.Column("ended", sa.Boolean, nullable=False),
         sa.Column("owner", sa.Text),
-        sa.Column("host", sa.Text, nullable=False),
-        sa.Column("pid", sa.Integer, nullable=False),
         sa.Column("expires", TIMESTAMP, nullable=False),
     )
 
@@ -71,6 +69,7 @@ def add_tick_records() -> None:
     op.create_index("cronctl_run_retry", "cronctl_run", ["job"], postgresql_where=may_retry, sqlite_where=may_retry)
     op.add_column("cronctl_process", sa.Column("application", sa.Text))
     op.add_column("cronctl_process", sa.Column("declarations", sa.JSON))
+    op.add_column("cronctl_process", sa.Column("modules", sa.JSON))
     op.create_table(
         "cronctl_gap",
         sa.Column("job", sa.String(256), primary_key=True),

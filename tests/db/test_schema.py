@@ -47,6 +47,7 @@ def test_the_migrations_and_the_declared_tables_are_equal(database):
     drop_everything(database)
     with database.transaction() as connection:
         metadata.create_all(connection)
+    sql(database, "CREATE INDEX cronctl_run_retry ON cronctl_run (job) WHERE retry_delay IS NOT NULL")
     del migrated[VERSION_TABLE]
     assert migrated == shapes(database)
 

@@ -95,6 +95,10 @@ def test_effects_that_are_cut_off_are_an_error_until_dismissed(
     if number == signal.SIGINT:
         assert "cut off after 2 of 5" in output
         assert [str(TODAY), "1", "-", "2", "1"] in [line.split() for line in output.splitlines()]
+    if command == REPLAY and number == signal.SIGKILL:
+        sql(database, "UPDATE cronctl_effect SET expires = committed")
+    elif number != signal.SIGINT:
+        sql(database, "UPDATE cron_lease SET expires = acquired")
     names = "not known to have run: mail(3, ...), mail(4, ...), mail(5, ...)"
     assert lost(operate, database) == [
         f"daily, organisation 7, {TODAY}: 3 of 5 after-commit effects may not have run; {names}"
@@ -106,9 +110,8 @@ def test_effects_that_are_cut_off_are_an_error_until_dismissed(
     assert sent(tmp_path) == "12"
 
 
-def test_a_replay_on_another_machine_is_taken_for_dead_once_it_is_silent(start, sqlite, operate):
+def test_a_replay_is_taken_for_dead_once_it_is_silent(start, sqlite, operate):
     start(sqlite, *REPLAY).kill()
-    sql(sqlite, "UPDATE cronctl_effect SET host = 'elsewhere'")
     assert "they are under way" in " ".join(operate(sqlite, "status", "--format", "json").json["unknown"])
     assert lost(operate, sqlite) == []
     sql(sqlite, "UPDATE cronctl_effect SET expires = committed")

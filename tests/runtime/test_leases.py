@@ -216,11 +216,10 @@ def test_a_finish_that_meets_a_locked_row_is_repeated_before_the_job_is_claimed_
 
 def test_a_claim_whose_answer_was_lost_is_found_and_run_once(postgres_rig, line):
     rig = postgres_rig
-    rig.worker(payout := Probe(AT_NOON), database=line.database)
+    worker = rig.worker(payout := Probe(AT_NOON), database=line.database)
     line.drop_answer_to = b"INSERT INTO cron_lease"
-    rig.at(0)
-    assert (payout.ticks, rig.outcomes()) == ([], ["running"])
-    rig.at(1, 2)
+    rig.at(0, 1, 2)
+    assert worker.events.seen == [("lease_failed",), ("finished", "payout", "succeeded")]
     assert (payout.ticks, rig.outcomes(), rig.leases()) == ([0], ["succeeded"], {})
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from cronctl import Scope
-from cronctl.db.declarations import Deployment
+from cronctl.db.declarations import LiveReleases
 from cronctl.db.failures import NameTaken
 from tests.support.rig import AT_NOON, Probe
 
@@ -141,7 +141,7 @@ def test_another_application_with_the_same_job_name_does_not_boot(rig, first, se
 def test_two_applications_that_boot_at_the_same_instant_do_not_both_start(postgres_rig, monkeypatch):
     rig = postgres_rig
     rig.worker(of_module("shop.jobs")).stop()
-    admit, both_admitted = Deployment.admit, threading.Barrier(2)
+    admit, both_admitted = LiveReleases.admit, threading.Barrier(2)
 
     def admit_and_linger(*arguments):
         warnings = admit(*arguments)
@@ -149,7 +149,7 @@ def test_two_applications_that_boot_at_the_same_instant_do_not_both_start(postgr
             both_admitted.wait(0.5)
         return warnings
 
-    monkeypatch.setattr(Deployment, "admit", admit_and_linger)
+    monkeypatch.setattr(LiveReleases, "admit", admit_and_linger)
     with ThreadPoolExecutor() as pool:
         boots = [pool.submit(rig.worker, of_module(module)) for module in ("shop.jobs", "crm.jobs")]
     assert {type(boot.exception()) for boot in boots} == {NameTaken, type(None)}
@@ -195,7 +195,7 @@ def test_a_both_job_that_gains_a_lease_does_not_repeat_its_last_tick(rig, ops, r
 @pytest.mark.parametrize(("age", "ticks", "findings"), [(200, [0], []), (HOUR, [], ["job-missed"])])
 def test_the_first_upgrade_does_not_catch_up_a_tick_that_0_1_0_had_given_up(rig, ops, age, ticks, findings):
     rig.worker(payout := Probe(MONTHLY)).stop()
-    rig.sql("UPDATE cronctl_process SET declarations = NULL")
+    rig.sql("UPDATE cronctl_process SET declarations = NULL, modules = NULL")
     rig.set(age)
     rig.worker(payout)
     assert (payout.ticks, ops.findings()) == (ticks, findings)

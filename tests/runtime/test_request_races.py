@@ -19,7 +19,7 @@ pytestmark = pytest.mark.parametrize("database", ["postgres"], indirect=True)
 def previewed(rig, plan, *arguments):
     """Gives what an operator's yes then does."""
     with open_stores(rig.database, Config(rig.folder)) as stores:
-        apply = plan(stores, "payout", *arguments).plan.apply
+        apply = plan(stores, "payout", lambda: None, *arguments).plan.apply
     return lambda: apply(Audit(rig.database.name, "test", "an incident"))
 
 

@@ -5,44 +5,24 @@ attempt at a tick start once.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select, update
 
 from cronctl.db.claims.contract import ClaimRequest, ClaimResult, Claims
-from cronctl.db.database import Database
 from cronctl.db.gaps import INSTANT, JobRow, gaps_with, insert_gaps, take_out, unclaimed
-from cronctl.db.outcomes import SUCCESSES, ClaimVerdict, RequestAction
-from cronctl.db.tables import job, request, run
-from cronctl.db.time import now_plus, read_now
-
-REFUSALS = {
-    ClaimVerdict.DISABLED: "it is switched off. `cronctl switch list` shows by whom, and why",
-    ClaimVerdict.HELD: "its lease is held, so another run may still be going. `cronctl lease list` shows by whom",
-    ClaimVerdict.DOUBLED: "its schedule was changed, and this period has had its run under the old one",
-    ClaimVerdict.TAKEN: "this tick has been started or skipped already",
-    ClaimVerdict.FORGOTTEN: "the records from the time of this tick have been deleted, so it may have run already",
-    ClaimVerdict.PAST: "the job has been switched off or rescheduled since it was asked for",
-}
-TRY_AGAIN = (ClaimVerdict.HELD, ClaimVerdict.BUSY, ClaimVerdict.EARLY, ClaimVerdict.UNREGISTERED)
-
-TRIGGER_LAPSES = timedelta(minutes=5)  # one that fired long after it was asked for would surprise everybody
-IS_UNANSWERED_TRIGGER = (
-    (request.c.action == RequestAction.TRIGGER) & request.c.fence.is_(None) & request.c.refusal.is_(None)
+from cronctl.db.make_up import REFUSALS, why_tick_cannot_run
+from cronctl.db.outcomes import ClaimVerdict
+from cronctl.db.requests import IS_WAITING_TRIGGER, ExtraRun
+from cronctl.db.runs import (
+    attempts_at,
+    drop_retries,
 )
-IS_WAITING_TRIGGER = IS_UNANSWERED_TRIGGER & (request.c.requested > now_plus(-TRIGGER_LAPSES.total_seconds()))
+from cronctl.db.tables import job, request, run
+from cronctl.db.time import read_now
 
-
-@dataclass(frozen=True, kw_only=True)
-class ExtraRun:
-    job: str
-    tick: datetime | None
-    due: datetime  # when it was asked for, or when the retry's delay ends
-    requested_by: str | None = None
-    trigger: int | None = None  # the request's id
-    retry_of: int | None = None  # the fence of the run that failed
+TRY_AGAIN = (ClaimVerdict.HELD, ClaimVerdict.BUSY, ClaimVerdict.EARLY, ClaimVerdict.UNREGISTERED)
 
 
 class ExtraClaim(NamedTuple):
@@ -82,37 +62,12 @@ def claim_extra(
     details: dict[str, object] = {"tick": extra.tick, "attempt": attempt, "requested_by": extra.requested_by}
     if extra.tick:
         _use_tick(claims, connection, row, extra.tick)
-        _drop_retries(connection, extra.job, [each.fence for each in attempts])
+        drop_retries(connection, extra.job, [each.fence for each in attempts])
         details["retry_delay"] = retry_delay(attempt)
     connection.execute(update(run).filter_by(job=extra.job, fence=fence).values(details))
     if extra.trigger:
         connection.execute(update(request).filter_by(id=extra.trigger).values(fence=fence))
     return ExtraClaim(result, attempt)
-
-
-def attempts_at(connection: Connection, name: str, tick: datetime | None) -> Sequence[JobRow]:
-    if tick is None:
-        return []
-    return connection.execute(select(run).filter_by(job=name, tick=tick).order_by(run.c.fence)).all()
-
-
-def read_attempt(database: Database, name: str, fence: int) -> int:
-    with database.glance() as connection:
-        attempt: int = connection.execute(select(run.c.attempt).filter_by(job=name, fence=fence)).scalar_one()
-    return attempt
-
-
-def why_tick_cannot_run(
-    connection: Connection, row: JobRow, tick: datetime, attempts: Sequence[JobRow]
-) -> ClaimVerdict | None:
-    if any(each.outcome in SUCCESSES for each in attempts):
-        return ClaimVerdict.TAKEN
-    if attempts or row.last_tick is None or tick > row.last_tick or gaps_with(connection, row, tick):
-        return None
-    oldest = connection.execute(select(run).filter_by(job=row.name).order_by(run.c.fence).limit(1)).first()
-    if oldest and oldest.fence > 1 and oldest.started > tick:
-        return ClaimVerdict.FORGOTTEN
-    return None
 
 
 def _why_not(connection: Connection, extra: ExtraRun, row: JobRow, attempts: Sequence[JobRow]) -> ClaimVerdict | None:
@@ -134,16 +89,11 @@ def _refused(connection: Connection, extra: ExtraRun, verdict: ClaimVerdict) -> 
     """A retry or a trigger that cannot start now or later is closed, so that it never fires unexpectedly."""
     if verdict not in TRY_AGAIN:
         if extra.retry_of:
-            _drop_retries(connection, extra.job, [extra.retry_of])
+            drop_retries(connection, extra.job, [extra.retry_of])
         if extra.trigger:
             waiting = update(request).where(request.c.id == extra.trigger, IS_WAITING_TRIGGER)
             connection.execute(waiting.values(refusal=REFUSALS[verdict]))
     return ExtraClaim(ClaimResult(read_now(connection).timestamp(), {extra.job: (verdict, None)}))
-
-
-def _drop_retries(connection: Connection, name: str, fences: Sequence[int]) -> None:
-    if fences:
-        connection.execute(update(run).where(run.c.job == name, run.c.fence.in_(fences)).values(retry_delay=None))
 
 
 def _use_tick(claims: Claims, connection: Connection, row: JobRow, tick: datetime) -> None:

@@ -1,18 +1,23 @@
 """How a call of `exec` gets its run. Its caller takes a skip for a success, so one needs work that is done or going."""
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import NoReturn
 
 from cronctl.db.claims.contract import ClaimRequest
-from cronctl.db.claims.out_of_turn import ExtraRun, attempts_at
-from cronctl.db.database import Database
 from cronctl.db.gaps import JobRow, record_first_skip
-from cronctl.db.holders import has_succeeded, read_holder, was_skipped_in_vain
-from cronctl.db.outcomes import SUCCESSES, ClaimVerdict, GapReason, Outcome
+from cronctl.db.outcomes import ClaimVerdict, GapReason, Outcome
+from cronctl.db.requests import ExtraRun
+from cronctl.db.runs import (
+    any_succeeded,
+    has_succeeded,
+    outcome_without_lease,
+    read_attempts,
+    read_holder,
+    was_skipped_in_vain,
+)
 from cronctl.errors import Refused
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.execution import Execution
@@ -82,7 +87,7 @@ async def _follow_earlier_call(engine: RunEngine, job: LoadedJob, tick: float, r
     while True:
         read_at = datetime.fromtimestamp(process.clock.now(), UTC)
         attempts = await asyncio.to_thread(read_attempts, process.database, job.name, tick)
-        if not attempts or any(each.outcome in SUCCESSES for each in attempts):
+        if not attempts or any_succeeded(attempts):
             raise taken
         last = attempts[-1]
         if last.outcome == Outcome.RUNNING:
@@ -102,11 +107,6 @@ async def _follow_earlier_call(engine: RunEngine, job: LoadedJob, tick: float, r
             if skipped.verdict not in (ClaimVerdict.HELD, ClaimVerdict.TAKEN):
                 raise
         await asyncio.sleep(backoff(1))
-
-
-def read_attempts(database: Database, name: str, tick: float) -> Sequence[JobRow]:
-    with database.reading() as connection:
-        return attempts_at(connection, name, datetime.fromtimestamp(tick, UTC))
 
 
 async def _wait_for_lease(engine: RunEngine, job: LoadedJob) -> bool:
@@ -144,7 +144,7 @@ def _claim(engine: RunEngine, job: LoadedJob, tick: float | None, *, is_off: boo
 
 
 def _describe_failure(job: LoadedJob, last: JobRow) -> str:
-    outcome = Outcome.LOST if last.outcome == Outcome.RUNNING else last.outcome
+    outcome = outcome_without_lease(last)
     return (
         f"{job.name} did not run: attempt {last.attempt} at the tick of {format_time(last.tick)} is `{outcome}`, "
         "and may have done part of the work.\nIf it is safe to repeat, allow that with --retries, "

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from cronctl.config import Config
 from cronctl.db.database import Database
-from cronctl.db.holders import was_skipped_in_vain
-from cronctl.db.outcomes import SUCCESSES, Outcome, ProcessKind
+from cronctl.db.outcomes import Outcome, ProcessKind
 from cronctl.db.registry import stored_flag
+from cronctl.db.runs import any_succeeded, read_attempts, was_skipped_in_vain
 from cronctl.errors import CronctlError, Refused
 from cronctl.runtime.declaration import JobDeclaration
 from cronctl.runtime.exec.child import Child
-from cronctl.runtime.exec.claiming import TickFailed, read_attempts, skip_command, start_command
+from cronctl.runtime.exec.claiming import TickFailed, skip_command, start_command
 from cronctl.runtime.exec.supervisor import Supervisor
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import RunResult
@@ -106,7 +106,7 @@ def _unfinished_tick(job: LoadedJob, database: Database, now: float) -> int | No
     assert job.schedule
     tick = job.schedule.previous_tick(now, job.zone)
     attempts = read_attempts(database, job.name, tick) if tick else []
-    if attempts and not any(each.outcome in SUCCESSES for each in attempts):
+    if attempts and not any_succeeded(attempts):
         return tick
     if tick and was_skipped_in_vain(database, job.name, datetime.fromtimestamp(tick, UTC)):
         return tick

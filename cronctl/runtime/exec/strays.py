@@ -11,7 +11,7 @@ from uuid import uuid4
 MARK = "CRONCTL_EXEC_ID"
 
 
-class Process(NamedTuple):
+class ProcessEntry(NamedTuple):
     pid: int
     parent: int
     group: int
@@ -58,10 +58,10 @@ class Strays:
             return False
 
 
-def _live_processes() -> Iterator[Process]:
+def _live_processes() -> Iterator[ProcessEntry]:
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, ValueError):  # it has just ended
             # 4711 (my job) S 4700 4700 ...
             state, parent, group, *_ = (folder / "stat").read_bytes().rpartition(b")")[2].split()
             if state != b"Z":
-                yield Process(int(folder.name), int(parent), int(group))
+                yield ProcessEntry(int(folder.name), int(parent), int(group))

@@ -11,7 +11,7 @@ from threading import Thread
 from time import monotonic
 
 from cronctl.db.failures import DatabaseError
-from cronctl.db.registry import mark_stopped
+from cronctl.db.processes import mark_stopped
 from cronctl.runtime.exec.child import Child
 from cronctl.runtime.exec.job_control import Terminal
 from cronctl.runtime.run import Run
