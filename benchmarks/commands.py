@@ -1,9 +1,10 @@
-"""Every command and format, and the Python API, on a small input, a large one and ten times that. Prints Markdown.
+"""Every command and the Python API, on a small input, a large one and ten times that. Prints Markdown.
 
-    python benchmarks/commands.py [--cpu] [WORD...]
+    python benchmarks/commands.py [--cpu] [--cases] [--sizes 10,300] [NAME...]
 
 Needs git, redis-server and PostgreSQL's binaries, from which it starts throwaway servers. It generates every input.
-Each figure is one run, with its output discarded. A WORD keeps the rows that hold it.
+A command is timed in each format and on each kind of input, and its row is the case that is slowest at the largest
+size. Each figure is one run, with its output discarded. A NAME, such as `lint`, `switch` or `API`, keeps those rows.
 """
 
 import argparse
@@ -15,8 +16,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from textwrap import dedent
+from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -24,11 +28,13 @@ from redis import Redis
 
 from benchmarks import roles, store
 from benchmarks.timing import CRONCTL
+from cronctl.db.declarations import DECLARED
 from tests.support.applications import nest
 from tests.support.bullmq import redis_server
+from tests.support.commands import command_tree
 from tests.support.postgres import PostgresServer
 
-SIZES = (10, 300, 3000)  # jobs
+SIZES = "10,300,3000"  # jobs
 INPUT = (
     "For each job there is a lease, a BullMQ schedule, a Compose service, a Kubernetes workload, an audit record, "
     "10 organisations, 20 runs and 200 log lines. A source file holds 5 jobs, and has one without jobs beside it."
@@ -54,16 +60,21 @@ COMMANDS = {
         *formats("schedule list --to 1d"),
         *formats("schedule load --to 1y"),
         *formats("role show"),
+        *formats("scope", "github", "sarif"),
+        "scope Service0::job1",
+        "lint --deep",
         "init",
     ],
-    "BullMQ": [*formats("queue list"), *formats("queue check", "github", "sarif")],
+    "BullMQ": [*formats("queue list"), *formats("queue check", "github", "sarif"), "status"],
     "Celery": ["inventory", "lint"],
     "Compose": [*formats("role check compose.yaml", "github", "sarif"), "role check --env"],
     "Kubernetes": ["role check workloads.yaml"],
     "Logs": formats("role check --logs worker.log"),
     "Python": [
         "inventory",
+        "show job1",
         *formats("status"),
+        *formats("doctor"),
         *formats("role check --live"),
         *formats("lease list"),
         "lease list --inventory jobs.json",
@@ -76,6 +87,9 @@ COMMANDS = {
         f"lifecycle resend 1 {WRITE}",
         "run --once job1",
         "exec backup -- true",
+        f"trigger job2 {WRITE}",
+        f"cancel job2 {WRITE}",
+        f"dismiss job3 {WRITE}",
         f"lease release --expired {WRITE}",
         f"switch disable --all {WRITE}",
         *formats("switch list"),
@@ -84,12 +98,20 @@ COMMANDS = {
         "db status",
         "db upgrade --yes",
         "db sql",
+        f"db record-leases {WRITE}",
     ],
 }
+# A row that has work to do only after another has run.
+NEEDS = {"cancel": "trigger", "switch list": "switch disable", "switch enable": "switch disable"}
 API = {
-    "import cronctl": "import cronctl",
-    "declare the jobs": "import everything",
-    "boot and stop a Scheduler": dedent("""
+    "import": "import cronctl",
+    "@job": "import everything",
+    "testing.run_job": "import cronctl.testing, everything; cronctl.testing.run_job(everything.part0.job1)",
+    "run_once": dedent("""
+        import asyncio, cronctl, everything
+        asyncio.run(cronctl.Scheduler(everything.MODULES).run_once("job4"))
+    """),
+    "Scheduler": dedent("""
         import asyncio, cronctl, everything
         async def main():
             async with cronctl.Scheduler(everything.MODULES):
@@ -125,6 +147,15 @@ CREATE TABLE orgs (id integer PRIMARY KEY, zone text, stamp date, stage text);
 INSERT INTO orgs SELECT i, 'UTC', (now() AT TIME ZONE 'UTC')::date, 'opened' FROM generate_series(1, 10 * {jobs}) i;
 INSERT INTO cronctl_audit (at, actor, action, subject, before, after, reason)
 SELECT now(), 'operator', 'switch disable', 'Flag' || i, 'on', 'off', 'a reason' FROM generate_series(1, {jobs}) i
+"""
+# For trigger and dismiss: workers that take requests, and a job whose latest run failed.
+WORKERS = f"""
+UPDATE cronctl_process SET declarations = (
+    SELECT json_object_agg(name, declared)
+    FROM cronctl_job, LATERAL (SELECT {", ".join(DECLARED)}, 'part0' AS module) declared
+);
+UPDATE cronctl_job SET last_outcome = 'failed', failures = 1 WHERE name = 'job3';
+UPDATE cronctl_run SET outcome = 'failed' WHERE job = 'job3'
 """
 
 
@@ -182,7 +213,7 @@ def scheduler_files(jobs: int, server: PostgresServer) -> dict[str, str]:
     return python_files(jobs, "from cronctl import Scope, job\n", declaration) | {
         "days.py": DAILY_PASS,
         "everything.py": f"import {modules}\nMODULES = [{modules}]\n",
-        "cronctl.yaml": CONFIG.format(url=store.filled(server, *rows)),
+        "cronctl.yaml": CONFIG.format(url=store.filled(server, *rows, WORKERS)),
     }
 
 
@@ -203,7 +234,7 @@ def bullmq_files(jobs: int, socket: Path) -> dict[str, str]:
 
 
 def generate(root: Path, jobs: int, server: PostgresServer, socket: Path) -> None:
-    line = roles.LOG_FORMS["docker compose logs -t"]
+    line = partial(roles.LOG_FORMS["docker compose logs -t"], datetime.now(UTC), 1)
     beat = line(f"CronRole worker: heartbeat, {jobs} jobs registered, lease ok")
     trees = {
         "NestJS": nest_files(jobs),
@@ -232,43 +263,87 @@ def generate(root: Path, jobs: int, server: PostgresServer, socket: Path) -> Non
     (root / "Python/jobs.json").write_bytes(saved)
 
 
-def measure(command: list[str], folder: Path, *, cpu: bool) -> tuple[float, float]:
+class Case(NamedTuple):
+    row: str  # "lease list"
+    folder: str
+    label: str  # what tells it from the row's other cases
+    command: list[str]
+
+
+class Figure(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(command: list[str], folder: Path, *, cpu: bool) -> Figure:
     launch = [sys.executable, "-S", "-c", LAUNCHER, *command]
     done = subprocess.run(launch, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     # Exit 1 is fine for findings, which go to stdout.
     if done.returncode not in (0, 1) or (done.returncode and done.stderr):
         sys.exit(f"{shlex.join(command)} exited with {done.returncode}:\n{done.stderr}")
     wall, processor, megabytes = map(float, done.stdout.split())
-    return processor if cpu else wall, megabytes
+    return Figure(processor if cpu else wall, megabytes)
 
 
-def rows() -> Iterator[tuple[str, str, list[str]]]:
-    for tree, commands in COMMANDS.items():
-        for command in commands:
-            yield tree, f"`{command.removesuffix(WRITE).strip()}`", [CRONCTL, *shlex.split(command)]
-    for name, code in API.items():
-        yield "Python", f"API: {name}", [sys.executable, "-c", code]
+def all_cases(names: list[str]) -> list[Case]:
+    """In the order in which they must run. `names` are those of the commands."""
+    cases = [Case(f"API {name}", "Python", "Python", [sys.executable, "-c", code]) for name, code in API.items()]
+    for folder, lines in COMMANDS.items():
+        for line in lines:
+            row = next(name for name in names if f"{line} ".startswith(f"{name} "))
+            arguments = line.removeprefix(row).removesuffix(WRITE).replace("--format ", "").strip()
+            label = f"{folder} `{arguments}`" if arguments else folder
+            cases.append(Case(row, folder, label, [CRONCTL, *shlex.split(line)]))
+    missing = set(names) - {case.row for case in cases}
+    if missing:
+        sys.exit(f"COMMANDS has no case for: {', '.join(sorted(missing))}")
+    return cases
+
+
+def table_row(case: Case, figures: list[Figure]) -> str:
+    times = " | ".join(f"{figure.seconds:.2f}" for figure in figures)
+    return f"| `{case.row}` | {case.label} | {times} | {figures[-1].megabytes:.0f} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("words", nargs="*", metavar="WORD")
+    parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--cpu", action="store_true", help="the command's processor time, for a busy machine")
+    parser.add_argument("--cases", action="store_true", help="also print every case to stderr, as it is timed")
+    parser.add_argument("--sizes", default=SIZES, help="numbers of jobs, each a multiple of 5")
     options = parser.parse_args()
+    sizes = [int(size) for size in options.sizes.split(",")]
+    commands = ["--help", *command_tree()]
+    cases = all_cases(commands)
+    rows = [*commands, *(f"API {name}" for name in API)]
+    if options.names:
+        rows = [row for row in rows if row in options.names or row.split()[0] in options.names]
+    if not rows:
+        parser.error("no row has such a name")
+    to_run = {*rows, *(NEEDS[row] for row in rows if row in NEEDS)}
+
     for name in [name for name in os.environ if name.startswith(("CRONCTL_", "OTEL_"))]:
         del os.environ[name]  # they would point the commands at real servers
+    timed: dict[str, list[tuple[Case, list[Figure]]]] = {row: [] for row in to_run}
     with tempfile.TemporaryDirectory() as scratch, PostgresServer() as server, redis_server() as socket:
         os.environ.update(CRON_ROLE="worker", XDG_STATE_HOME=scratch)
         subprocess.run([sys.executable, "-m", "compileall", "-q", Path(__file__).parents[1] / "cronctl"], check=True)
-        for size in SIZES:
+        for size in sizes:
             generate(Path(scratch, str(size)), size, server, socket)
-        print(f"{INPUT}\n\n| Input | Command | {' | '.join(f'{size:,} jobs' for size in SIZES)} | Last step |")
-        print("| --- | --- |" + " ---: |" * (len(SIZES) + 1))
-        for tree, name, command in rows():
-            if not options.words or any(word in f"{tree} {name}" for word in options.words):
-                figures = [measure(command, Path(scratch, str(size), tree), cpu=options.cpu) for size in SIZES]
-                cells = " | ".join(f"{seconds:.2f} s, {megabytes:.0f} MB" for seconds, megabytes in figures)
-                print(f"| {tree} | {name} | {cells} | {figures[-1][0] / figures[-2][0]:.1f}x |", flush=True)
+        for case in cases:
+            if case.row not in to_run:
+                continue
+            figures = [measure(case.command, Path(scratch, str(size), case.folder), cpu=options.cpu) for size in sizes]
+            timed[case.row].append((case, figures))
+            if options.cases:
+                print(table_row(case, figures), file=sys.stderr)
+
+    headings = " | ".join(f"{size:,} jobs, s" for size in sizes)
+    print(f"{INPUT}\n\n| Command | Slowest case | {headings} | Peak MB |")
+    print("| --- | --- |" + " ---: |" * (len(sizes) + 1))
+    for row in rows:
+        case, figures = max(timed[row], key=lambda result: result[1][-1].seconds)
+        print(table_row(case, figures))
 
 
 if __name__ == "__main__":
