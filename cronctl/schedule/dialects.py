@@ -292,6 +292,12 @@ YACRON = Dialect(
     rewrites=(Rewrite(r"^\?$", "*", DAY_FIELDS), ENDS_ON_SUNDAY),
     unmodelled=rf"{OPEN_STEP}|\bl\w|\bz|^(?:\S+\s+){{5}}",  # `L5`, `z1`, a year
 )
+RQ_SCHEDULER = YACRON._replace(
+    name="rq-scheduler",  # from 0.13 on. Both run on the `crontab` package
+    skipped_time=SkippedTime.SHIFTED,
+    repeated_hour=RepeatedHour.NONE,
+    quirks=(*YACRON.quirks, Quirk.IRREGULAR_AT_CHANGE),
+)
 NODE_CRON = Dialect(
     "node-cron",
     DayRule.BOTH,
@@ -338,8 +344,9 @@ NODE_SCHEDULE = BULLMQ._replace(
     name="node-schedule",
     presets=COMMON_PRESETS,
     quirks=(Quirk.NTH_STANDS_ALONE, Quirk.FORGETS_FIRST_PASS, Quirk.SHIFTS_ONE_TIME),
-    rewrites=(Rewrite(r"^(?:\?|\*/1|1-31)$", "*", ("day",)), Rewrite(r"^(?:\?|\*/1|0-7)$", "*", ("weekday",))),
-    unmodelled=rf"{BULLMQ.unmodelled}|\b3[01] (?:2|feb) |:",  # and 30 February, and a date
+    rewrites=(Rewrite(r"^(?:\?|\*/1|1-31)$", "*", ("day",)), Rewrite(r"^(?:\?|\*/1|[01]-7)$", "*", ("weekday",))),
+    # Also 30 February, a date, and the weekdays `2/2` or `2-7/2`, to which it adds Sunday.
+    unmodelled=rf"{BULLMQ.unmodelled}|\b3[01] (?:2|feb) |:|(?:[ ,]\w+|-7)/\S+$",
 )
 NODE_SCHEDULE_RULE = SCHEDULE._replace(name="node-schedule-rule")  # `{ hour: 3 }`, written as the equal cron
 PG_BOSS = NODE_SCHEDULE._replace(
@@ -370,6 +377,7 @@ DIALECTS = {
         VERCEL,
         SYSTEMD,
         YACRON,
+        RQ_SCHEDULER,
         NODE_CRON,
         NODE_CRON_3,
         CRONER,

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from cronctl.config import Config
 from cronctl.findings import OFF, Comment, Finding
 from cronctl.jobs import PassedOver, Place
 from cronctl.source.files import FileTree, line_at
+from cronctl.source.search import holds
 from cronctl.text.words import plural
 
 NODE = ("ts", "js", "mts", "mjs", "cts", "cjs")
@@ -30,14 +32,16 @@ class Unread(NamedTuple):
     word: str  # a file that declares such a job holds it
     pattern: str  # and this is the declaration
     package: str | None = None  # only a project that depends on this is searched
+    imported_as: str = ""  # and a match counts only where some source file names this, since a manifest may be missing
 
 
 def _node(title: str, package: str, pattern: str, word: str | None = None) -> Unread:
-    return Unread(title, NODE, package if word is None else word, pattern, package)
+    return Unread(title, NODE, package if word is None else word, pattern, package, package)
 
 
-def _python(title: str, package: str, pattern: str, word: str | None = None) -> Unread:
-    return Unread(title, PYTHON, package.replace("-", "_") if word is None else word, pattern, package)
+def _python(title: str, package: str, pattern: str, word: str | None = None, module: str | None = None) -> Unread:
+    module = module or package.replace("-", "_")
+    return Unread(title, PYTHON, word or module, pattern, package, module)
 
 
 UNREAD = (
@@ -74,8 +78,8 @@ UNREAD = (
     _python("Django Q", "django-q", r"(?<![\w.])schedule\(|Schedule\.objects\.\w*create\("),
     _python("django-crontab", "django-crontab", r"CRONJOBS\s*\+?=", "CRONJOBS"),
     _python("django-cron", "django-cron", r"\(CronJobBase\)"),
-    _python("django-background-tasks", "background-tasks", r"\brepeat=", "repeat="),
-    _python("python-crontab", "python-crontab", r"\.new\(\s*command=", "CronTab"),
+    _python("django-background-tasks", "background-tasks", r"\brepeat=", "repeat=", module="background_task"),
+    _python("python-crontab", "python-crontab", r"\.new\(\s*command=", "CronTab", module="crontab"),
     _python("periodiq", "periodiq", r"periodic=cron\("),
     _python("dramatiq-crontab", "dramatiq-crontab", r"@(?:cron|interval)\("),
     _python("aiocron", "aiocron", r"crontab\("),
@@ -132,6 +136,7 @@ def _other_schedulers(tree: FileTree, listed: set[Place]) -> Iterator[PassedOver
             for kind in row.kinds:
                 rows_by_kind[kind].append(row)
 
+    is_used = cache(partial(_is_used, tree))
     places: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for path in tree.sources(tuple(rows_by_kind)):
         name = path.rpartition("/")[2]
@@ -140,12 +145,15 @@ def _other_schedulers(tree: FileTree, listed: set[Place]) -> Iterator[PassedOver
             continue
         with suppress(OSError):
             text = tree.text(path)
+            data = text.encode()
             for row in rows:
-                matches = re.finditer(row.pattern, text) if row.word in text else ()
+                if row.word and not holds(data, row.word.encode()):
+                    continue
+                matches = re.finditer(row.pattern, text)
                 unlisted = [match for match in matches if Place(path, line_at(text, match.end())) not in listed]
                 starts = [match.start() for match in unlisted if not _is_comment(text, match.start())]
                 only_forwards = all(FORWARDS_CRON.match(text, start) for start in starts)
-                if starts and not (only_forwards and _definitions_are_listed(tree, listed)):
+                if starts and is_used(row) and not (only_forwards and _definitions_are_listed(tree, listed)):
                     places[row.title].setdefault(path, line_at(text, starts[0]))
 
     for title, lines in places.items():
@@ -158,6 +166,14 @@ def _other_schedulers(tree: FileTree, listed: set[Place]) -> Iterator[PassedOver
             help="check them by hand",
             subject=title,
         )
+
+
+def _is_used(tree: FileTree, row: Unread) -> bool:
+    """`from background_task import background`, "django_q" among the installed apps, or a line of a manifest."""
+    if not row.imported_as:
+        return True
+    named = re.compile(rf"""(?:import |from |["'`]){re.escape(row.imported_as)}(?![a-z])""".encode())
+    return any(named.search(tree.read(path)) for path in tree.sources((*row.kinds, "package.json")))
 
 
 def _definitions_are_listed(tree: FileTree, listed: set[Place]) -> bool:

@@ -159,7 +159,7 @@ FAULTS = [
     (huey("8-18/2", "huey==3.3.4"), "error[invalid-schedule]: bill does not run as written", "tasks.py:2"),
     (huey("22-2", "huey"), "warning[invalid-schedule]: bill may not run as written", "tasks.py:2"),
     (own("job('0 * * * *', scope=Scope.WORKER, timout=5)"), INVALID, "jobs.py:2"),
-    (own("daily_pass('0 * * * *', scope=Scope.WORKER)", "async def bill(tenant, day)") | TENANTS, INVALID, "jobs.py:2"),
+    (own("daily_pass('0 * * * *', scope=Scope.BOTH)") | TENANTS, INVALID, "jobs.py:2"),
     (
         own("daily_pass('0 * * * *', scope=Scope.WORKER)"),
         "error[missing-tenants]: bill stops `cronctl run` from starting",
@@ -170,6 +170,8 @@ FAULTS = [
 HANDS_ON = "from shop import settings\napp.conf.beat_schedule = settings.CELERY_BEAT_SCHEDULE"
 DISCOVER = "import importlib, pkgutil\nfor m in pkgutil.iter_modules(__path__): importlib.import_module(m.name)"
 SOUND = {
+    "an async daily pass": own("daily_pass('0 * * * *', scope=Scope.WORKER, flag='F')", "async def bill(tenant, day)")
+    | TENANTS,
     "a task under its own name": shop("billing", options="(name='billing')"),
     "a task that is made by a call": shop(tasks="def bill(): ...\nbill_task = app.task(bill)"),
     "a task of a project's own decorator": shop(tasks="@own_task\ndef bill(session): ..."),

@@ -7,6 +7,7 @@ procrastinate 3.10.0 and, for Kubernetes, robfig/cron 3.0.1.
 Also node-cron 3.0.3 and 4.6.2, croner 10 and 11.2.2,
 schedule 1.2.2, systemd 252, yacron's crontab 1.0.5, and the cron-parser of node-schedule 2.1.2, pg-boss 10.4.2 and
 Agenda 5.0.0, called as each calls it, and node-schedule's RecurrenceRule.
+rq-scheduler 0.14.0 is that crontab, given the host's time.
 For crontab, Debian's `crontab -n` judges, and cronsim gives the times.
 Rows where an engine goes back in time or misses a date are left out. Vercel's engine cannot be run.
 """
@@ -32,13 +33,14 @@ NOT_MODELLED = {
     "kubernetes": 2,
     "crontab": 27,
     "yacron": 20,
+    "rq-scheduler": 36,
     "node-cron": 2,
     "node-cron-3": 19,
     "croner": 5,
     "croner-10": 55,
-    "node-schedule": 18,
+    "node-schedule": 20,
     "agenda": 32,
-    "pg-boss": 42,
+    "pg-boss": 44,
     "schedule": 17,
     "node-schedule-rule": 17,
 }

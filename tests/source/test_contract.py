@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from cronctl.config import load_config
+from cronctl.schedule import Timing
 from cronctl.source.files import MAX_FILE_BYTES
 from cronctl.source.read import read_inventory
 from tests.support.applications import invoke
@@ -231,3 +232,19 @@ def test_a_saved_inventory_loads_as_it_was(read, language, program, tmp_path):
     printed = invoke("inventory", tmp_path, "--format", "json")
     (tmp_path / "saved.json").write_text(printed.out)
     assert invoke("inventory", "--inventory", tmp_path / "saved.json", "--format", "json").json == printed.json
+
+
+@pytest.mark.parametrize(
+    ("version", "cron", "words"),
+    [
+        ("5", "0 9 */1 * 1", "Mondays at 09:00"),
+        ("6", "0 9 */1 * 1", "daily at 09:00"),
+        ("5", "0 9 5 * 1-7", "monthly on the 5th at 09:00"),
+        ("5", "0 9 * * 2/2", "0 9 * * 2/2"),  # it adds Sunday, so no times are given
+    ],
+)
+def test_bullmq_5_is_read_as_cron_parser_4_reads_it(write, version, cron, words):
+    manifest = f'{{"dependencies": {{"bullmq": "^{version}.0.0"}}}}'
+    folder = write({"package.json": manifest, "jobs.ts": HEADS["ts"] + ts(repr(cron))})
+    (job,) = read_inventory(folder, load_config(folder)).jobs
+    assert Timing(job).words == words

@@ -51,6 +51,12 @@ def test_what_is_no_schedule_gets_no_notice(write):
     assert found(write(OWN | NO_SIGNS)) == ({"own"}, [])
 
 
+@pytest.mark.parametrize(("module", "signs"), [("background_task", ["app.py"]), ("background_tasks", [])])
+def test_without_a_manifest_a_common_word_needs_its_librarys_import(write, module, signs):
+    files = {"tasks.py": f"from {module} import background", "app.py": "product(rows, repeat=2)"}
+    assert found(write(files | {"jobs.py": OWN["jobs.py"]})) == ({"own"}, signs)
+
+
 def test_a_notice_is_shown_everywhere_and_fails_only_strict(write):
     folder = write(OWN | SPRING)
     table, lint = invoke("inventory", folder), invoke("lint", folder, "--format", "json")

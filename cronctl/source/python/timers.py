@@ -33,10 +33,12 @@ from cronctl.source.python.lang.values import Definition, Expr, ExternalName, as
 
 SLEEPS = {f"{library}.sleep" for library in ("anyio", "asyncio", "eventlet", "gevent", "time", "trio")}
 # `True`, `not stop.is_set()` or `self._running`
-UNTIL_SHUTDOWN = re.compile(
-    r"(?i)True|1|not [\w.]*(?:stop|shut|exit|quit|clos|terminat|cancel)[\w.]*(?:\(.*\))?"
-    r"|(?:self\.)?_*(?:is_|keep_)?running"
-)
+SHUTDOWN = r"[\w.]*(?:stop|shut|exit|quit|clos|terminat|cancel)[\w.]*"
+UNTIL_SHUTDOWN = re.compile(rf"(?i)True|1|not {SHUTDOWN}(?:\(.*\))?|(?:self\.)?_*(?:is_|keep_)?running")
+WAITS_FOR_SHUTDOWN = re.compile(rf"(?i)wait_for\(\s*{SHUTDOWN}\.wait\(\)")
+KEEPS_TIME = re.compile(r"time|monotonic|now|utcnow|timedelta|total_seconds|is_set|min|max|int|range")
+# `time.time() >= next_run` or `now - last_run > interval`
+IS_DUE = re.compile(r"(?i)^(?=.*[<>])(?=.*(?:\bnow|time\(|monotonic\(|elapsed))")
 UNLESS_LIMITED = re.compile(r"\w+ is None or ")  # `limit is None or runs < limit`
 SHUTDOWN_ERRORS = re.compile(r"CancelledError|KeyboardInterrupt|SystemExit")
 CONNECTION_PARAMETERS = {"conn", "connection", "reader", "request", "sock", "socket", "websocket", "writer", "ws"}
@@ -93,7 +95,9 @@ def _is_retry(node: Node) -> bool:
 
 
 def _is_at_shutdown(jump: Node) -> bool:
-    """`except CancelledError: return`, or `if stop.is_set(): break`."""
+    """`except CancelledError: return`, `if stop.is_set(): break`, or `await wait_for(stop.wait(), 60); break`."""
+    if WAITS_FOR_SHUTDOWN.search(text(jump.prev_named_sibling)):
+        return True
     guard = enclosing(jump, "except_clause", "if_statement")
     if not guard:
         return False
@@ -138,13 +142,24 @@ def _is_optional_reraise(jump: Node) -> bool:
 
 
 def pauses(loop: Expr) -> list[Node]:
-    """The waits that every iteration goes through, if the loop also does something."""
-    calls = list(descendants_in_scope(loop.node, "call"))
-    waits = [call for call in calls if _is_wait(loop.at(call)) and enclosing(call, *LOOPS) == loop.node]
-    in_body = [call for call in calls if contains(field(loop.node, "body"), call)]
-    if all(any(contains(wait, call) for wait in waits) for call in in_body):
+    """What times each turn of a loop that does some work: a wait, a loop of short waits, or a test of the clock."""
+    calls = list(descendants_in_scope(field(loop.node, "body"), "call"))
+    waits = [call for call in descendants_in_scope(loop.node, "call") if _is_wait(loop.at(call))]
+    if not waits or not _does_work(calls, waits):
         return []
-    return [wait for wait in waits if not _is_guarded(wait, loop.node)]
+    found = [wait for wait in waits if enclosing(wait, *LOOPS) == loop.node and _is_long(loop.at(wait))]
+    for inner in descendants_in_scope(loop.node, *LOOPS):  # for _ in range(interval): sleep(1)
+        slices = [wait for wait in waits if contains(inner, wait)]
+        if slices and not _does_work(list(descendants_in_scope(field(inner, "body"), "call")), slices):
+            found.append(inner)
+    found = [pause for pause in found if not _is_guarded(pause, loop.node)]
+    tests = [field(branch, "condition") for branch in descendants_in_scope(loop.node, "if_statement")]
+    return found or [test for test in tests if IS_DUE.search(text(test)) and enclosing(test, *LOOPS) == loop.node][:1]
+
+
+def _does_work(calls: list[Node], waits: list[Node]) -> bool:
+    others = [call for call in calls if not any(contains(wait, call) for wait in waits)]
+    return not all(KEEPS_TIME.fullmatch(last_name(call)) for call in others)
 
 
 def _is_guarded(wait: Node, loop: Node) -> bool:
@@ -158,16 +173,28 @@ def _is_guarded(wait: Node, loop: Node) -> bool:
     return False
 
 
-def _is_wait(call: Expr) -> bool:
-    """`time.sleep(60)` or `stop.wait(60)`."""
-    if last_name(call.node) == "sleep":
+def wait_length(call: Expr) -> Expr | None:
+    """The argument of one of Python's own waits: `time.sleep(60)`, `stop.wait(60)` or `wait_for(stop.wait(), 60)`."""
+    name = last_name(call.node)
+    if name == "sleep":
         callee = call.field("function").value
-        if not isinstance(callee, ExternalName) or callee.name not in SLEEPS:
-            return False
-    elif last_name(call.node) != "wait" or not UNTIL_SHUTDOWN.fullmatch(f"not {call.text}"):
-        return False
-    length = arguments_of(call).first()
-    if not length:
-        return False
-    seconds = as_seconds(length.value, call)
+        if isinstance(callee, ExternalName) and callee.name in SLEEPS:
+            return arguments_of(call).first()
+    elif name == "wait" and UNTIL_SHUTDOWN.fullmatch(f"not {call.text}"):
+        return arguments_of(call).first()
+    elif name == "wait_for" and WAITS_FOR_SHUTDOWN.search(call.text):
+        return arguments_of(call).find("timeout", 1)
+    return None
+
+
+def _is_wait(call: Expr) -> bool:
+    """The project may have one of its own, such as `self._interruptible_sleep(60)`."""
+    if wait_length(call):
+        return True
+    return "sleep" in last_name(call.node) and isinstance(call.field("function").value, Definition)
+
+
+def _is_long(wait: Expr) -> bool:
+    length = wait_length(wait)
+    seconds = length and as_seconds(length.value, length)
     return not isinstance(seconds, int | float) or seconds >= SHORTEST_PERIOD

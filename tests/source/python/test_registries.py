@@ -196,6 +196,52 @@ def test_rows_are_listed_where_each_is_defined():
     assert all("edited in the database" in job.unresolved for job in jobs)
 
 
+LOOP = "def every(seconds, work, stop=None):\n    due = last = 0\n    while True:\n{}\nevery(30, a)\nevery(60, b)"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "work()\nfor _ in range(seconds):\n    if stop.is_set(): return\n    time.sleep(1)",
+        "work()\nfor _ in range(seconds * 2):\n    time.sleep(0.5)",
+        "work()\ndue = time.monotonic() + seconds\nwhile running and time.monotonic() < due:\n    time.sleep(1)",
+        "if time.time() >= due:\n    work()\n    due = time.time() + seconds\ntime.sleep(1)",
+        "now = time.time()\nif now - last >= seconds:\n    work()\n    last = now\ntime.sleep(0.2)",
+        "if time.time() < due:\n    time.sleep(1)\n    continue\nwork()\ndue = time.time() + seconds",
+        "work()\nif time.time() - last > 5:\n    log('slow')\ntime.sleep(seconds)",
+        "work()\ntry:\n    await asyncio.wait_for(stop.wait(), timeout=seconds)\n    break\nexcept TimeoutError: pass",
+    ],
+)
+def test_a_period_that_is_waited_out_in_slices(body):
+    assert listed(LOOP.format(indent(body, " " * 8))) == [("a", 30), ("b", 60)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "last += 1\nif last % seconds == 0:\n    work()\ntime.sleep(1)",
+        "work()\nlast = 0\nwhile last < seconds:\n    time.sleep(1)\n    last += 1",
+        "now = time.time() * 1000\nif now - last >= seconds:\n    work()\n    last = now\ntime.sleep(1)",
+        "work()\nsleep_gently(seconds)",
+    ],
+)
+def test_a_slice_is_never_given_as_the_period(body):
+    code = "def sleep_gently(minutes): ...\n" + LOOP.format(indent(body, " " * 8))
+    assert listed(code) == [("a", None), ("b", None)]
+
+
+def test_a_loop_with_a_fixed_period_lists_its_callers():
+    assert listed(EVERY.replace("minutes * 60", "45") + "every(0, a)\nevery(0, b)") == [("a", 45), ("b", 45)]
+
+
+@pytest.mark.parametrize(
+    ("requirement", "words"), [("==0.14.0", "invalid: 0 22-2 * * *"), ("", "0 22-2 * * *"), ("==0.11.0", "daily at")]
+)
+def test_rq_scheduler_rejects_a_wrapping_range_from_0_13_on(requirement, words):
+    code = HEAD + RQ + "scheduler.cron('0 22-2 * * *', func=a)"
+    assert Timing(only_job({"app.py": code, "requirements.txt": f"rq-scheduler{requirement}"})).words.startswith(words)
+
+
 def test_rq_scheduler():
     code = """
         ENTRIES = [

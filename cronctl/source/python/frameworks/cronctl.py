@@ -9,7 +9,6 @@ from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.program import KnownPackage, PythonProgram
 from cronctl.source.python.lang.syntax import enclosing_scope, is_conditional
 from cronctl.source.python.lang.values import (
-    Definition,
     Expr,
     ExternalName,
     Text,
@@ -71,13 +70,8 @@ def _read(call: CallSite) -> PythonJob | None:
 
 
 def _why_no_pass(name: str, call: CallSite) -> str | None:
-    if name != "daily_pass":
-        return None
-    if scope_name(call.arguments.get("scope"), call.at) == "both":
+    if name == "daily_pass" and scope_name(call.arguments.get("scope"), call.at) == "both":
         return "a daily pass writes under a lease, which the scope `both` does not have"
-    function = call.decorated.value if call.decorated else None
-    if isinstance(function, Definition) and function.at.text.startswith("async "):
-        return "a daily pass is a plain `def`, and an async one stops `cronctl run`"
     return None
 
 

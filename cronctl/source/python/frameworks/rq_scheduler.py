@@ -19,6 +19,7 @@ from cronctl.source.python.wrappers import declared_by
 from cronctl.source.spec import Unknown, UnknownKind
 
 SCHEDULERS = ("rq_scheduler.", "django_rq.get_scheduler", "django_rq.queues.get_scheduler")
+DIALECT_IF_OLD = {True: "procrastinate", False: "rq-scheduler", None: None}
 
 
 def find(program: PythonProgram) -> list[PythonJob]:
@@ -35,8 +36,11 @@ def _interval(call: CallSite) -> PythonJob | None:
 def _cron(call: CallSite) -> PythonJob | None:
     if _ends(call, 4) or not _is_on_scheduler(call):
         return None
-    schedule = cron_schedule(None, call.arguments.get("cron_string", 0), call.at)
-    return _job(call, replace(schedule, timezone=_zone(call)))
+    is_old = versions_of("rq-scheduler", call.at).is_before(0, 13)
+    schedule = cron_schedule(DIALECT_IF_OLD[is_old], call.arguments.get("cron_string", 0), call.at)
+    if is_old:  # later releases read it in the host's zone, whatever `use_local_timezone` says
+        schedule = replace(schedule, timezone=_zone(call))
+    return _job(call, schedule)
 
 
 def _ends(call: CallSite, position: int) -> bool:
@@ -45,9 +49,8 @@ def _ends(call: CallSite, position: int) -> bool:
 
 
 def _zone(call: CallSite) -> str | Unknown | None:
-    """From 0.13 on it reads an expression in the host's zone, whatever `use_local_timezone` says."""
     is_local = as_bool(call.arguments.get("use_local_timezone"))
-    if is_local is True or not versions_of("rq-scheduler", call.at).is_before(0, 13):
+    if is_local:
         return None
     if is_local is False:
         return "UTC"

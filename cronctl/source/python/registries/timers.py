@@ -8,10 +8,11 @@ from tree_sitter import Node
 
 from cronctl.jobs import PassedOver, Place
 from cronctl.schedulers import PYTHON_TIMER
-from cronctl.source.python.declarations import PythonJob, ScheduleSpec, interval_schedule
+from cronctl.source.python.declarations import PythonJob, interval_schedule
 from cronctl.source.python.lang.arguments import arguments_of, parameters
 from cronctl.source.python.lang.attributes import attribute
 from cronctl.source.python.lang.call_sites import CallSite, as_passed
+from cronctl.source.python.lang.names import defined_in
 from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.references import Search, calls_of
 from cronctl.source.python.lang.syntax import (
@@ -20,6 +21,7 @@ from cronctl.source.python.lang.syntax import (
     call_taking,
     children,
     descendants_in_scope,
+    enclosing,
     enclosing_function,
     enclosing_scope,
     enclosing_scopes,
@@ -34,9 +36,10 @@ from cronctl.source.python.lang.syntax import (
 from cronctl.source.python.lang.values import CallResult, Definition, Expr, Text, as_bool, file_root
 from cronctl.source.python.registries import may_hold_timer
 from cronctl.source.python.registries.declared import is_inside
-from cronctl.source.python.timers import pauses, rearmed_timers, sleep_loops
+from cronctl.source.python.registries.periods import loop_period
+from cronctl.source.python.timers import rearmed_timers, sleep_loops
 from cronctl.source.python.wrappers import FUNCTION_FIELDS, deciding_function, declared_by, follow
-from cronctl.source.spec import Unknown, UnknownKind, unlisted_timer
+from cronctl.source.spec import Unknown, unlisted_timer
 
 WORK_NAME = re.compile(rf"_*(?:{'|'.join(FUNCTION_FIELDS)}|coro|job|work|action|target|run|execute|process|tick)\w*")
 RUNS_ITS_ARGUMENT = ("run_in_threadpool", "to_thread", "run_in_executor", "submit", "spawn", "run_sync", "LoopingCall")
@@ -56,7 +59,7 @@ def timer_jobs(program: PythonProgram, declared: Collection[str]) -> Iterator[Py
         if not work:
             if _runs_stored_jobs(body):
                 unlisted.append(timer)
-        elif not is_inside(timer, declared):
+        elif not is_inside(timer, declared) and not _is_own_main_loop(body, work):
             for site, jobs in follow([timer], "", partial(_read, body.node, work)).items():
                 if site != timer:
                     yield from jobs
@@ -70,6 +73,15 @@ def timer_jobs(program: PythonProgram, declared: Collection[str]) -> Iterator[Py
             place = Place(timer.module.path, line(timer.node))
             yield unlisted_timer(place, qualified_name(enclosing_scope(timer.node)))
     yield from declared_by(program, "repeat_every", _fastapi_helper, paths)
+
+
+def _is_own_main_loop(loop: Expr, work: Node) -> bool:
+    """`while True: self.poll(); sleep(10)` in a class with a working `poll` of its own, which a subclass may refine."""
+    cls = enclosing(loop.node, "class_definition")
+    if not cls or loop.node.type != "while_statement" or isinstance(loop_period(loop, work), Unknown):
+        return False
+    methods = [method for method in defined_in(loop.at(cls), last_name(work)) if isinstance(method, Definition)]
+    return any(len(method.at.field("body").children()) > 2 for method in methods)  # more than a docstring and a stub
 
 
 def _is_started_indirectly(function: Expr) -> bool:
@@ -151,15 +163,18 @@ def _names_work(name: Expr) -> bool:
 
 
 def _read(body: Node, work: Node, call: CallSite) -> PythonJob | None:
-    period = call.arguments.first()
-    if period is None or _is_limited(call.at.at(body)):
+    if body.type != "while_statement":
+        period = call.arguments.first()
+        if period is None:
+            return None
+        schedule = interval_schedule(None, period.value, period)
+    elif _is_limited(call.at.at(body)):
         return None
-    schedule = interval_schedule(None, period.value, period)
-    if body.type == "while_statement" and len(pauses(call.at.at(body))) > 1:
-        schedule = ScheduleSpec(None, Unknown(UnknownKind.UNSUPPORTED, "its loop waits more than once in each turn"))
+    else:
+        schedule = interval_schedule(None, loop_period(call.at.at(body), work), call.at)
     return PythonJob(
         at=call.at,
-        via=call.name,
+        via=call.name or "sleep",
         scheduler=PYTHON_TIMER,
         schedule=schedule,
         task=as_passed(call.at.at(work)),

@@ -43,6 +43,8 @@ from cronctl.source.typescript.lang.values import (
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source
 
+# A full day field beside a restricted one, as in `0 9 */1 * 1`, or a weekday step up to 7, as in `0 9 * * 2/2`.
+CRON_PARSER_4_DIFFERS = re.compile(r" (?:1-31|\*/1) \S+ [^*?]\S*$| [^*?]\S* \S+ (?:[01]-7|\*/1)$|(?:[ ,]\w+|-7)/\S+$")
 PACKAGES = ("bullmq", "bull", "@nestjs/bullmq", "@nestjs/bull", "@taskforcesh/bullmq-pro")
 REPEAT_KEYS = {
     "pattern": "pattern",
@@ -65,6 +67,7 @@ NAMELESS = "__default__"  # what Bull calls a job that is added without a name
 FIRST_TO_IGNORE_UTC = (6, 0, 0)
 FIRST_TO_USE_KEY = (5, 10, 0)
 FIRST_TO_IGNORE_REPEAT = (6, 0, 0)
+FIRST_ON_CRON_PARSER_5 = (6, 0, 0)
 LOOPS = {"for_statement", "for_in_statement"}
 MAX_ALIAS_DEPTH = 3
 
@@ -95,6 +98,10 @@ class QueueSite(Site):
         rejection = self._rejection(options)
         if rejection:
             return rejected(spec, "throw", *rejection, is_proved=True)
+        packages = self.evaluator.program.packages
+        is_old = self._is_bull() or packages.is_before(self.call.file.path, "bullmq", FIRST_ON_CRON_PARSER_5)
+        if is_old and isinstance(spec.schedule, str) and CRON_PARSER_4_DIFFERS.search(spec.schedule):
+            spec = replace(spec, dialect="node-schedule")  # which runs on cron-parser 4, as they do
         if self.via != "add":
             return spec
         if self._is_added_in_loop(spec):
