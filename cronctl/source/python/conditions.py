@@ -8,6 +8,7 @@ from tree_sitter import Node
 
 from cronctl.jobs import State
 from cronctl.source.python.declarations import PythonJob
+from cronctl.source.python.lang.flow import branch_tests
 from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.modules import ParsedModule
 from cronctl.source.python.lang.references import calls_of
@@ -76,7 +77,7 @@ def _tests_around(module: ParsedModule, node: Node) -> Iterator[tuple[Node, bool
         if outer.type in FUNCTIONS and node == field(outer, "body"):
             return
         if outer.type == "if_statement" and node != field(outer, "condition"):
-            yield from reversed(_branch_tests(outer, node))
+            yield from reversed(branch_tests(outer, node))
         elif outer.type == "conditional_expression":  # {...} if enabled else {}
             chosen, test, _ = children(outer)
             if node != test:
@@ -86,17 +87,6 @@ def _tests_around(module: ParsedModule, node: Node) -> Iterator[tuple[Node, bool
                 if precedes(earlier, node):
                     yield field(earlier, "condition"), False
         node = outer
-
-
-def _branch_tests(if_statement: Node, branch: Node) -> list[tuple[Node, bool]]:
-    tests = []
-    for clause in (if_statement, *if_statement.children_by_field_name("alternative")):
-        is_own = branch in (clause, field(clause, "consequence"))
-        if clause.type != "else_clause":
-            tests.append((field(clause, "condition"), is_own))
-        if is_own:
-            break
-    return tests
 
 
 @memoized

@@ -1,6 +1,6 @@
 """What a framework offers and finds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -258,3 +258,6 @@ class PythonFramework(Framework[PythonProgram, PythonJob]):
     with_app_zone: Callable[[ScheduleSpec, Expr], ScheduleSpec] = lambda schedule, at: schedule
     # Checks that only lint needs. It is given every job, whichever framework found it.
     inspect: Callable[[list[PythonJob]], list[PythonJob]] = lambda jobs: jobs
+
+
+Frameworks = Sequence[PythonFramework]

@@ -97,7 +97,6 @@ def _with_registration(job: PythonJob) -> PythonJob:
 
 FRAMEWORK = PythonFramework(
     title="@job",
-    packages=("cronctl",),
     libraries=(KnownPackage("cronctl", "jobs.py"),),
     find=find,
 )

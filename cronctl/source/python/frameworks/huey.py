@@ -188,7 +188,6 @@ def _zone_for(utc: Expr) -> Text:
 
 FRAMEWORK = PythonFramework(
     title="Huey",
-    packages=("huey", "django-huey"),
     libraries=(KnownPackage("huey", "consumer_options.py"),),
     find=find,
     schedule_makers=("crontab",),

@@ -60,7 +60,6 @@ def _key_space(call: CallSite) -> str | None:
 
 FRAMEWORK = PythonFramework(
     title="procrastinate",
-    packages=("procrastinate",),
     libraries=(KnownPackage("procrastinate", "blueprints.py"),),
     find=find,
 )

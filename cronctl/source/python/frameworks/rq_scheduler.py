@@ -83,7 +83,6 @@ def _job(call: CallSite, schedule: ScheduleSpec) -> PythonJob:
 
 FRAMEWORK = PythonFramework(
     title="rq-scheduler",
-    packages=("rq-scheduler",),
     libraries=(KnownPackage("rq_scheduler", "scheduler.py"), KnownPackage("django_rq", "queues.py")),
     find=find,
 )

@@ -14,18 +14,23 @@ from cronctl.source.python.lang.values import Expr, Value, as_unknown
 from cronctl.source.python.wrappers import declared_by
 from cronctl.source.python.zones import zone_name
 from cronctl.source.spec import Unknown, UnknownKind
+from cronctl.text.units import SECONDS
 
-UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
+UNIT_SECONDS = {unit.removesuffix("s"): seconds for unit, seconds in SECONDS.items()}
 WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 AT = {
     "day": re.compile(r"(?P<hour>\d\d):(?P<minute>\d\d)(?::(?P<second>\d\d))?"),
     "hour": re.compile(r":?(?P<minute>\d\d)(?::(?P<second>\d\d))?"),
     "minute": re.compile(r":(?P<second>\d\d)"),
 }
+IMPORTS_IT = re.compile(rb"import schedule\b|from schedule ")
 Chain = dict[str, Expr]  # each name in `every(2).days.at("10:30")`, with its call or attribute
 
 
 def find(program: PythonProgram) -> list[PythonJob]:
+    sources = (program.files.sources[path] for path in program.files.containing(" schedule"))
+    if not any(map(IMPORTS_IT.search, sources)):  # `import schedule_meeting` has a trigger word too
+        return []
     return declared_by(program, "do", _do) + declared_by(program, "repeat", _repeat)
 
 
@@ -99,4 +104,4 @@ def _at(time: Value, unit: str, weekday: str | None, at: Expr) -> ScheduleSpec:
     return ScheduleSpec("schedule", cron.removeprefix("0 "))
 
 
-FRAMEWORK = PythonFramework(title="schedule", packages=("schedule",), libraries=(), find=find)
+FRAMEWORK = PythonFramework(title="schedule", libraries=(), find=find)

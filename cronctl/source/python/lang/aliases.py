@@ -1,7 +1,7 @@
 """Finds the writes to a dict or list, under its own name or any alias."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -85,12 +85,15 @@ def _mutations(use: Expr, *, is_alias: bool) -> Iterator[ContainerWrite]:
 
 
 def _mutations_after_escape(use: Expr) -> Iterator[ContainerWrite]:
-    outer = use.parent
+    outer, taker, copy = use.parent, call_taking(use.node), _shallow_copy(use.node)
     if outer.node.type in ("list", "tuple") or is_field(use.node, "pair", "value"):  # [x], or {"a": x}
         wrapper = outer.parent if outer.node.type == "pair" else outer
-        for mutation in _mutations(wrapper, is_alias=True):
-            if mutation.is_within_item:
-                yield mutation.of_item()
+        yield from _of_items(_mutations(wrapper, is_alias=True))
+    elif copy:  # it has the same items
+        yield from (mutation for mutation in _mutations(use.at(copy), is_alias=True) if mutation.is_within_item)
+    elif taker and last_name(taker) == "append":  # entries.append(x)
+        holder = field(field(field(taker, "function"), "object"), "attribute")
+        yield from _of_items(_mutations_of_alias(use.at(holder)) if holder.type == "identifier" else ())
     elif outer.node.type == "return_statement":
         function = enclosing_function(outer.node)
         if function:
@@ -103,8 +106,25 @@ def _mutations_after_escape(use: Expr) -> Iterator[ContainerWrite]:
                 yield from (mutation.under(any_key) for mutation in _mutations_of_alias(use.at(name)))
     else:
         alias = _alias(use)
-        if alias:
+        if alias and f"*{alias.text}" in parameters(enclosing_scope(alias.node)):  # def f(*entries)
+            yield from _of_items(_mutations_of_alias(alias))
+        elif alias:
             yield from _mutations_of_alias(alias)
+
+
+def _of_items(mutations: Iterable[ContainerWrite]) -> Iterator[ContainerWrite]:
+    """Of the writes to a container that holds ours, those that may reach ours."""
+    return (mutation.of_item() for mutation in mutations if mutation.is_within_item)
+
+
+def _shallow_copy(original: Node) -> Node | None:
+    """`x.copy()`, `dict(x)`, `copy(x)` or `{**x}`, for its `x`."""
+    outer, taker = parent(original), call_taking(original)
+    if _method_called(original) == "copy" or (outer.type.endswith("_splat") and parent(outer).type != "argument_list"):
+        return parent(outer)
+    if taker and last_name(taker) in ("copy", "dict", "list") and outer.type == "argument_list":
+        return taker
+    return None
 
 
 @memoized_recursive
@@ -211,8 +231,9 @@ def _receiving_parameter(callee: Definition, passed_as: str | int) -> Expr | Non
     names = list(parameters(function))
     if callee.bound_to or callee.is_class:
         names = names[1:]
-    if passed_as < len(names):
-        return _first_use(callee.at.at(function), names[passed_as])
+    for position, name in enumerate(names):
+        if position == passed_as or name.startswith("*"):
+            return _first_use(callee.at.at(function), name.lstrip("*"))
     return None
 
 

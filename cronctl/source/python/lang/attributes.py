@@ -80,7 +80,8 @@ def attribute(owner: Value, name: str, at: Expr) -> Value:
         case ExternalName("django.conf.settings"):
             return django_setting(name, at)
         case ExternalName():
-            return _of_external(f"{owner.name}.{name}", at)
+            dotted_name = f"{owner.name}.{name}"
+            return at.program.known(dotted_name).constants.get(dotted_name) or ExternalName(dotted_name)
         case ModuleValue():
             return _after_writes(module_attribute(owner, name, at), owner, name, at)
         case EnumValue() if name == "value":
@@ -98,13 +99,6 @@ def attribute(owner: Value, name: str, at: Expr) -> Value:
         case str() | timedelta() | ListValue() | DictValue():
             return BuiltinMethod(owner, name)
     return at.unknown()
-
-
-def _of_external(name: str, at: Expr) -> Value:
-    library = at.program.libraries.get(name.partition(".")[0])
-    if library and name in library.constants:
-        return library.constants[name]
-    return ExternalName(name)
 
 
 def _of_library_object(owner: CallResult, name: str, at: Expr) -> Value:

@@ -104,7 +104,7 @@ def _result(callee: Value, arguments: Arguments, call: Expr) -> Value:
             "datetime.timedelta"
         ):
             return compute(lambda value: isinstance(value, timedelta), call, as_scalar(arguments.get("obj", 0), call))
-        case ExternalName(name) if name.endswith(("objects.get_or_create", "objects.update_or_create")):  # Django's
+        case ExternalName(name) if name.endswith(call.program.known(name).pair_makers):
             return ListValue((call.with_value(CallResult(callee, arguments, call)), call.with_value(call.unknown())))
         case ExternalName(name):
             return _container_function(name, arguments, call) or CallResult(callee, arguments, call)

@@ -199,11 +199,8 @@ def _item(container: Value, expr: Expr) -> Value:
 
 
 def _unary(expr: Expr) -> Value:
-    match expr.field("operator").text:
-        case "-":
-            return compute(operator.neg, expr, operand(expr.field("argument")))
-        case "+":
-            return compute(operator.pos, expr, operand(expr.field("argument")))
+    if expr.field("operator").text == "-":
+        return compute(operator.neg, expr, operand(expr.field("argument")))
     return expr.unknown()
 
 

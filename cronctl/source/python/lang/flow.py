@@ -76,19 +76,25 @@ def _catches(node: Node) -> bool:
 
 def _is_taken(if_statement: Expr, branch: Node) -> bool | None:
     verdict: bool | None = True
-    for clause in (if_statement.node, *if_statement.node.children_by_field_name("alternative")):
-        if clause.type == "else_clause":
-            break
-        condition = as_bool(if_statement.at(field(clause, "condition")).value)
-        if branch in (clause, field(clause, "consequence")):
-            if condition is False:
-                return False
-            return verdict and condition
-        if condition:  # an earlier branch is taken
-            return False
-        if condition is None:
+    for test, must_be in branch_tests(if_statement.node, branch):
+        holds = as_bool(if_statement.at(test).value)
+        if holds is None:
             verdict = None
+        elif holds != must_be:
+            return False
     return verdict
+
+
+def branch_tests(if_statement: Node, branch: Node) -> list[tuple[Node, bool]]:
+    """The tests on the way to a branch, each with the value that it must have."""
+    tests = []
+    for clause in (if_statement, *if_statement.children_by_field_name("alternative")):
+        is_own = branch in (clause, field(clause, "consequence"))
+        if clause.type != "else_clause":
+            tests.append((field(clause, "condition"), is_own))
+        if is_own:
+            break
+    return tests
 
 
 def iterations(expr: Expr, seen_from: Node | None = None) -> list[Expr]:

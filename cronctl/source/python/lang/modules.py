@@ -34,6 +34,8 @@ class ParsedModule:
         encoded = word.encode()
         for start in self._offsets(encoded):
             span = (start, start + len(encoded))
+            if WORD.match(self.source, span[1]):  # `job` in `job1`
+                continue
             node = self.root.descendant_for_byte_range(*span)
             if node is None or node.byte_range != span:
                 continue
@@ -162,8 +164,7 @@ class SourceFiles:
         root = posixpath.dirname(path)
         while root and f"{root}/__init__.py" in self.paths:
             root = posixpath.dirname(root)
-        inside = path[len(root) :].lstrip("/")
-        return inside.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        return stem_of(path[len(root) :].lstrip("/")).replace("/", ".")
 
     @cached_property
     def _folders(self) -> set[str]:
@@ -188,6 +189,10 @@ class SourceFiles:
     def _applications(self) -> set[str]:
         manifests = tuple(f"/{name}" for name in MANIFESTS - {"package.json"})
         return {posixpath.dirname(path) for path in self.tree.paths if path.endswith(manifests)}
+
+
+def stem_of(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__")
 
 
 @memoized

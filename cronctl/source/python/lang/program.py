@@ -20,7 +20,11 @@ class KnownPackage(NamedTuple):
     package: str  # as it is imported
     marker_file: str  # a file inside the package, by which a vendored copy is recognised
     kept_keywords: tuple[str, ...] = ()  # a constructor's keywords that the instance keeps as attributes
+    pair_makers: tuple[str, ...] = ()  # the methods that return what they make, and then something else
     constants: Mapping[str, str] = {}  # by dotted name
+
+
+NOTHING_KNOWN = KnownPackage("", "")
 
 
 class OutOfSteps(Exception):
@@ -42,6 +46,10 @@ class PythonProgram:
     def contains(self, *words: str) -> bool:
         """Whether any searched file contains any of these."""
         return any(self.files.containing(word) for word in words)
+
+    def known(self, dotted_name: str) -> KnownPackage:
+        """What is known of a name's package, which is mostly nothing."""
+        return self.libraries.get(dotted_name.partition(".")[0], NOTHING_KNOWN)
 
     def is_known_package(self, dotted_name: str) -> bool:
         package = dotted_name.partition(".")[0]

@@ -24,6 +24,11 @@ from cronctl.source.python.lang.values import CallResult, Expr, mentions
 BEFORE_VALUE = r"""["']?\]?\s*[=:,]"""
 
 
+def setting_name(mention: Expr) -> str:
+    """Without the quotes of `conf["name"]`."""
+    return mention.text.strip("\"'")
+
+
 def setting_reference(mention: Expr) -> Expr:
     """The whole of `conf.name` or `conf["name"]`, for its name."""
     if is_field(mention.node, "subscript", "subscript"):
@@ -37,8 +42,8 @@ def value_given(mention: Expr) -> Expr | None:
     is_string = node.type == "string"
     if is_field(node, "keyword_argument", "name") or (is_string and is_field(node, "pair", "key")):
         return mention.parent.field("value")  # f(name=value), or {"name": value}
-    call = call_taking(node)
-    if is_string and call and last_name(call) == "setdefault":  # conf.setdefault("name", value)
+    call = call_taking(node) if is_string else None
+    if call and last_name(call) == "setdefault":  # conf.setdefault("name", value)
         arguments = mention.parent.children()
         if len(arguments) == 2 and arguments[0].node == node:
             return arguments[1]

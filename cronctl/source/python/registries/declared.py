@@ -1,12 +1,12 @@
 """The calls, constructors and base classes that cronctl.yaml declares as jobs."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
 from cronctl.config.source import DeclaredDecorator
 from cronctl.jobs import Decorator
-from cronctl.source.python.declarations import PythonFramework, PythonJob
+from cronctl.source.python.declarations import Frameworks, PythonJob
 from cronctl.source.python.frameworks.custom.uses import read_use
 from cronctl.source.python.lang.arguments import any_instance
 from cronctl.source.python.lang.attributes import attribute
@@ -16,8 +16,6 @@ from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import enclosing_scopes, name_of
 from cronctl.source.python.lang.values import Arguments, Definition, DictEntry, DictValue, Expr
 from cronctl.source.python.wrappers import declared_by
-
-Frameworks = Sequence[PythonFramework]
 
 
 def declared_jobs(

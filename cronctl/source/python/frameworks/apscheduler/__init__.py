@@ -22,7 +22,6 @@ def find(program: PythonProgram) -> list[PythonJob]:
 
 FRAMEWORK = PythonFramework(
     title="APScheduler",
-    packages=("apscheduler", "django-apscheduler", "flask-apscheduler"),
     libraries=(
         KnownPackage("apscheduler", "schedulers/base.py", kept_keywords=("timezone",)),
         KnownPackage("flask_apscheduler", "scheduler.py"),

@@ -21,7 +21,6 @@ def find(program: PythonProgram) -> list[PythonJob]:
 
 FRAMEWORK = PythonFramework(
     title="Celery beat",
-    packages=("celery", "celery-redbeat", "django-celery-beat"),
     libraries=(KnownPackage("celery", "app/base.py"), DJANGO_CELERY_BEAT),
     find=find,
     schedule_makers=("crontab", "crontab.from_string"),

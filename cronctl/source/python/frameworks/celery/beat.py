@@ -17,7 +17,7 @@ from cronctl.source.python.lang.mutations import added_entries, removed_key
 from cronctl.source.python.lang.names import defined_in
 from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.scopes import direct_mutation
-from cronctl.source.python.lang.settings import setting_reference, value_given
+from cronctl.source.python.lang.settings import setting_name, setting_reference, value_given
 from cronctl.source.python.lang.syntax import (
     enclosing_function,
     enclosing_scope,
@@ -100,7 +100,7 @@ class BeatSchedule:
             given = [added_entries(mutation) for mutation in mutations_from(reference) if not mutation.is_within_item]
             is_certain = is_certain and direct_mutation(reference.node) is not None
         for entries in given:
-            self._add(entries, _setting_name(use), is_certain=is_certain, is_final=False)
+            self._add(entries, setting_name(use), is_certain=is_certain, is_final=False)
             for part in entries.unread:
                 if not self._is_read_elsewhere(part.at, use):
                     self.unlisted[use.module, part.at.location] = _unlisted(use, part)
@@ -153,7 +153,7 @@ class BeatSchedule:
             return False
         for other in self.uses:
             value = value_given(other)
-            if value and other.location != use.location and _setting_name(other) == name:
+            if value and other.location != use.location and setting_name(other) == name:
                 is_set_here = isinstance(value.value, DictValue) or not _setting_read_by(value)
                 if is_set_here:
                     return True
@@ -210,13 +210,9 @@ class BeatSchedule:
 
 
 def _unlisted(use: Expr, part: UnreadPart) -> PythonJob:
-    name = _setting_name(use)
+    name = setting_name(use)
     why = Unknown(UnknownKind.UNLISTED, f"it may hold entries that cannot be listed: {part.why.reason}")
     return PythonJob(at=use, via=name, scheduler=CELERY, schedule=ScheduleSpec("celery", why), name=name, runs_as=())
-
-
-def _setting_name(use: Expr) -> str:
-    return use.text.strip("\"'")
 
 
 def _setting_read_by(expr: Expr) -> str | None:

@@ -89,6 +89,11 @@ def updates(program: PythonProgram) -> list[tuple[Expr, DictValue]]:
     return [(call, dict_from(arguments_of(call), call)) for call in calls if is_conf(call.field("function"))]
 
 
+def keyword_settings(program: PythonProgram) -> list[tuple[Expr, DictValue]]:
+    """Each `Celery(...)` and `app.conf.update(...)`, with what it sets."""
+    return [(app.at, app.arguments.keywords) for app in apps(program)] + updates(program)
+
+
 def is_conf(attribute: Expr) -> bool:
     """For `app.conf.name` and `app.conf["name"]`."""
     owner = attribute.children()[0]

@@ -8,6 +8,8 @@ from datetime import timedelta
 from tree_sitter import Node
 
 from cronctl import rules
+from cronctl.findings import Rule
+from cronctl.jobs import Fault
 from cronctl.schedulers import CELERY
 from cronctl.source.python.declarations import PythonJob, fault_at
 from cronctl.source.python.frameworks.celery.schedules import beat_schedule, read_schedule
@@ -78,6 +80,11 @@ def with_keys_checked(job: PythonJob) -> PythonJob:
     help = 'put what `apply_async` takes, such as `queue` or `expires`, under "options"'
     fault = fault_at(job.at, rules.INVALID_SCHEDULE, "{jobs} stops beat from starting", why, help)
     return job.with_fault(fault, invalid=why)
+
+
+def unscheduled(at: Expr, rule: Rule, detail: str, help: str, *, proved: bool) -> Fault:
+    message = "{jobs} will never be scheduled" if proved else "{jobs} may never be scheduled"
+    return fault_at(at, rule, message, detail, help, proved=proved)
 
 
 def at_callers(job: PythonJob, entry: DictEntry) -> list[PythonJob]:

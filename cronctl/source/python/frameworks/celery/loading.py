@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 
 from cronctl import rules
 from cronctl.jobs import Fault
-from cronctl.source.python.declarations import PythonJob, fault_at
+from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.frameworks.celery.beat import SETTINGS
 from cronctl.source.python.frameworks.celery.configuration import (
     Configuration,
@@ -14,16 +15,17 @@ from cronctl.source.python.frameworks.celery.configuration import (
     configurations,
     in_same_application,
     is_conf,
+    keyword_settings,
     updates,
 )
-from cronctl.source.python.frameworks.celery.entries import with_keys_checked
+from cronctl.source.python.frameworks.celery.entries import unscheduled, with_keys_checked
 from cronctl.source.python.frameworks.celery.signals import already_sent, connects_in_time, signals_of
 from cronctl.source.python.frameworks.celery.startup import runs_before, startup
 from cronctl.source.python.lang.aliases import mutations_from
 from cronctl.source.python.lang.mutations import added_entries
 from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.scopes import direct_mutation
-from cronctl.source.python.lang.settings import setting_reference, value_given
+from cronctl.source.python.lang.settings import setting_name, setting_reference, value_given
 from cronctl.source.python.lang.syntax import (
     enclosing_function,
     is_conditional,
@@ -31,12 +33,9 @@ from cronctl.source.python.lang.syntax import (
     precedes,
     returns_before,
 )
-from cronctl.source.python.lang.values import DictValue, Expr, Text, Value, alternatives, as_dict, mentions
+from cronctl.source.python.lang.values import DictValue, Expr, Text, alternatives, as_dict, mentions
 from cronctl.source.python.versions import versions_of
 from cronctl.source.spec import Unknown
-
-NEVER_SCHEDULED = "{jobs} will never be scheduled"
-MAYBE_SCHEDULED = "{jobs} may never be scheduled"
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,10 @@ class EntrySource:
     @cached_property
     def locations(self) -> set[object]:
         return {entry.key.location for entry in self.entries.entries}
+
+    @cached_property
+    def modules(self) -> set[object]:
+        return {entry.key.module for entry in self.entries.entries}
 
 
 def with_loading(program: PythonProgram, jobs: list[PythonJob]) -> list[PythonJob]:
@@ -100,7 +103,8 @@ class Beat:
             is_loaded = is_loaded and is_in_time
         may_be_skipped = is_conditional(job.at.node) or (function and returns_before(job.at.node, function))
         # An assignment further down drops what was added, if the settings had been read by then.
-        later = [source for source in self._assignments(job.at) if not function and not runs_before(source.at, job.at)]
+        assigned = [source for source in self._replacing(job.at) if not source.configuration]
+        later = [source for source in assigned if not function and not runs_before(source.at, job.at)]
         if is_loaded and not may_be_skipped and not later and not job.schedule.unknown:
             return replace(job, registered=True)
         return job
@@ -110,17 +114,17 @@ class Beat:
             for name in SETTINGS:
                 if configuration.is_django and name.islower():  # Django's settings keep only capitals
                     continue
-                for value in configuration.held(name):
-                    yield from _sources(configuration, name, value)
+                for choice in chain.from_iterable(map(alternatives, configuration.held(name))):
+                    if isinstance(choice, DictValue):
+                        yield EntrySource(configuration.at, name, choice, configuration)
 
     def _assigned(self) -> Iterator[EntrySource]:
-        given = [(app.at, app.arguments.keywords) for app in self.apps] + updates(self.program)
-        for at, settings in given:  # app.conf.update(beat_schedule={...})
+        for at, settings in keyword_settings(self.program):  # app.conf.update(beat_schedule={...})
             for name in SETTINGS:
                 if name in settings.by_key:
                     yield EntrySource(at, name, as_dict(settings.by_key[name]))
         for use in self.uses:
-            reference, value, name = setting_reference(use), value_given(use), use.text.strip("\"'")
+            reference, value, name = setting_reference(use), value_given(use), setting_name(use)
             if reference == use or not is_conf(reference):
                 continue
             if value:  # app.conf.beat_schedule = {...}
@@ -137,32 +141,28 @@ class Beat:
         has_app = any(in_same_application(app.at, job.at) for app in self.apps)
         if has_app and job.call and not self._is_read(job.via):
             namespaces = [found.namespace for found in own] or [None]
-            faults = [_ignored_name(job.via, namespace, self._setting_of(job)) for namespace in namespaces]
+            named = (use for use in self.uses if use.module is job.at.module and setting_name(use) == job.via)
+            at = next(named, job.at)
+            faults = [_ignored_name(job.via, namespace, at, may_be_renamed=True) for namespace in namespaces]
             if all(faults) and faults[0]:
-                return _lost(job, _only_likely(faults[0]))
+                return _lost(job, faults[0])
         return _in_doubt(job, "it depends on which settings are in use")
 
-    def _setting_of(self, job: PythonJob) -> Expr:
-        named = (use for use in self.uses if use.module is job.at.module and use.text.strip("\"'") == job.via)
-        return next(named, job.at)
-
     def _why_ignored(self, source: EntrySource) -> Fault | None:
-        if not source.configuration:
-            if self._loads(source.at) is False:
-                return _not_imported(source.at)
-            if source.name == "CELERYBEAT_SCHEDULE":  # an update translates the old name in every version
-                return None
-            own = [found for found in configurations(self.program) if in_same_application(found.at, source.at)]
-            faults = [_ignored_name(source.name, found.namespace, source.at) for found in own]
-            fault = _ignored_name(source.name, None, source.at) if all(faults) else None
-        else:
+        may_be_renamed = any(settings.unknown_keys for _, settings in updates(self.program))
+        why_ignored = partial(_ignored_name, source.name, may_be_renamed=may_be_renamed)
+        if source.configuration:
             written = (use for use in self.uses if use.text == source.name and value_given(use))
-            modules = {entry.key.module for entry in source.entries.entries}
-            at = next((use for use in written if use.module in modules), source.at)
-            fault = _ignored_name(source.name, source.configuration.namespace, at)
-        if fault and any(settings.unknown_keys for _, settings in updates(self.program)):  # which may rename them
-            return _only_likely(fault)
-        return fault
+            at = next((use for use in written if use.module in source.modules), source.at)
+            return why_ignored(source.configuration.namespace, at)
+        if self._loads(source.at) is False:
+            return _not_imported(source.at)
+        if source.name == "CELERYBEAT_SCHEDULE":  # an update translates the old name in every version
+            return None
+        own = [found for found in configurations(self.program) if in_same_application(found.at, source.at)]
+        if all(why_ignored(found.namespace, source.at) for found in own):
+            return why_ignored(None, source.at)
+        return None
 
     def _why_replaced(self, source: EntrySource, job: PythonJob) -> Fault | None:
         """Two schedules are never merged: one of them is the setting, and the other is lost."""
@@ -173,14 +173,14 @@ class Beat:
             help = "keep one schedule, or add to it with `app.conf.beat_schedule.update(...)`"
             if is_replaced:
                 detail = f"the schedule from {other.at.place} takes its place: {why}"
-                fault = fault_at(source.at, rules.SCHEDULE_REPLACED, NEVER_SCHEDULED, detail, help)
                 is_in_function = enclosing_function(source.at.node) is not None  # which may be called later
                 is_switch = not other.entries.entries and not other.configuration  # beat_schedule = {}
-                return _only_likely(fault) if is_in_function or is_switch or self._is_kept else fault
+                is_proved = not (is_in_function or is_switch or self._is_kept)
+                return unscheduled(source.at, rules.SCHEDULE_REPLACED, detail, help, proved=is_proved)
             if is_replaced is None:
                 first, second = sorted((source.at, other.at), key=lambda at: at.place)
                 detail = f"beat loads either this schedule or the one from {first.place}: {why}"
-                return fault_at(second, rules.SCHEDULE_REPLACED, MAYBE_SCHEDULED, detail, help, proved=False)
+                return unscheduled(second, rules.SCHEDULE_REPLACED, detail, help, proved=False)
         return None
 
     @cached_property
@@ -192,15 +192,13 @@ class Beat:
     def _rivals(self, source: EntrySource) -> list[EntrySource]:
         if len([app for app in self.apps if in_same_application(app.at, source.at)]) != 1:
             return []
-        others = [other for other in self.sources if other is not source and in_same_application(other.at, source.at)]
-        others = [
-            other for other in others if not other.is_added and not (other.configuration and source.configuration)
-        ]
+        others = [other for other in self._replacing(source.at) if other is not source]
+        if source.configuration:  # each of two configuration objects may be for a deployment of its own
+            others = [other for other in others if not other.configuration]
         return [other for other in others if self._is_certain(other) and not self._why_ignored(other)]
 
-    def _assignments(self, at: Expr) -> list[EntrySource]:
-        assigned = [source for source in self.sources if not source.configuration and not source.is_added]
-        return [source for source in assigned if in_same_application(source.at, at)]
+    def _replacing(self, at: Expr) -> list[EntrySource]:
+        return [source for source in self.sources if not source.is_added and in_same_application(source.at, at)]
 
     def _is_certain(self, source: EntrySource) -> bool:
         if is_conditional(source.at.node) or enclosing_function(source.at.node):
@@ -219,21 +217,15 @@ class Beat:
         for use in self.uses:
             reference = setting_reference(use)
             is_written = value_given(use) or direct_mutation(reference.node)
-            if use.text.strip("\"'") == name and not is_written and not (reference != use and is_conf(reference)):
+            if setting_name(use) == name and not is_written and not (reference != use and is_conf(reference)):
                 return True
         return False
 
 
-def _sources(configuration: Configuration, name: str, value: Value) -> Iterator[EntrySource]:
-    for choice in alternatives(value):
-        if isinstance(choice, DictValue):
-            yield EntrySource(configuration.at, name, choice, configuration)
-
-
-def _ignored_name(name: str, namespace: Text, at: Expr) -> Fault | None:
+def _ignored_name(name: str, namespace: Text, at: Expr, *, may_be_renamed: bool) -> Fault | None:
     if name == "beat_schedule" or isinstance(namespace, Unknown):
         return None
-    message, is_proved = NEVER_SCHEDULED, True
+    is_proved = not may_be_renamed
     if namespace:
         expected = f"{namespace.rstrip('_')}_BEAT_SCHEDULE".upper()
         if name == expected:
@@ -245,15 +237,13 @@ def _ignored_name(name: str, namespace: Text, at: Expr) -> Fault | None:
             if versions.is_before(5, 7) is False:
                 return None
             detail += f" before 5.7; {versions.evidence}"
-            is_proved = versions.is_before(5, 7) is True
+            is_proved = is_proved and versions.is_before(5, 7) is True
     elif name == "CELERYBEAT_SCHEDULE":
         return None
     else:
         detail = f"without a namespace, Celery reads `beat_schedule` or CELERYBEAT_SCHEDULE, and not {name}"
         help = 'rename it, or give config_from_object namespace="CELERY" and every Celery setting that prefix'
-    if not is_proved:
-        message = MAYBE_SCHEDULED
-    return fault_at(at, rules.NEVER_REGISTERED, message, detail, help, proved=is_proved)
+    return unscheduled(at, rules.NEVER_REGISTERED, detail, help, proved=is_proved)
 
 
 def _wins(other: EntrySource, source: EntrySource) -> tuple[bool | None, str]:
@@ -278,12 +268,7 @@ def _wins(other: EntrySource, source: EntrySource) -> tuple[bool | None, str]:
 def _not_imported(at: Expr) -> Fault:
     detail = f"nothing that beat loads imports {at.module.name}"
     help = f"add {at.module.name} to the application's `include`"
-    fault = fault_at(at.root, rules.MODULE_NOT_IMPORTED, NEVER_SCHEDULED, detail, help)
-    return fault if startup(at.program).is_settled else _only_likely(fault)
-
-
-def _only_likely(fault: Fault) -> Fault:
-    return replace(fault, message=MAYBE_SCHEDULED, proved=False)
+    return unscheduled(at.root, rules.MODULE_NOT_IMPORTED, detail, help, proved=startup(at.program).is_settled)
 
 
 def _lost(job: PythonJob, fault: Fault) -> PythonJob:

@@ -43,6 +43,7 @@ EDITABLE = "the code makes its row with this schedule, which can then be edited 
 DJANGO_CELERY_BEAT = KnownPackage(
     "django_celery_beat",
     "schedulers.py",
+    pair_makers=(".get_or_create", ".update_or_create"),
     constants={
         f"django_celery_beat.models.{owner}{period.upper()}": period
         for owner in ("", "IntervalSchedule.")

@@ -7,8 +7,8 @@ from tree_sitter import Node
 
 from cronctl import rules
 from cronctl.jobs import Fault
-from cronctl.source.python.declarations import fault_at
 from cronctl.source.python.frameworks.celery.configuration import apps, in_same_application
+from cronctl.source.python.frameworks.celery.entries import unscheduled
 from cronctl.source.python.frameworks.celery.startup import runs_before, startup
 from cronctl.source.python.lang.arguments import arguments_of
 from cronctl.source.python.lang.memo import memoized
@@ -59,8 +59,7 @@ def already_sent(handler: Expr, signal: str) -> Fault:
         help = "move that call into a handler too"
     # Otherwise `celery -A` may be given the handler's own module, which is in time.
     is_proved = _is_sent_before(handler, signal) or startup(handler.program).is_settled
-    message = "{jobs} will never be scheduled" if is_proved else "{jobs} may never be scheduled"
-    return fault_at(handler, rules.SIGNAL_ALREADY_SENT, message, detail, help, proved=is_proved)
+    return unscheduled(handler, rules.SIGNAL_ALREADY_SENT, detail, help, proved=is_proved)
 
 
 @memoized

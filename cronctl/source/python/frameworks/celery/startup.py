@@ -5,7 +5,13 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from cronctl.source.python.frameworks.celery.configuration import Configuration, apps, configurations, updates
+from cronctl.source.python.frameworks.celery.configuration import (
+    Configuration,
+    apps,
+    configurations,
+    keyword_settings,
+    updates,
+)
 from cronctl.source.python.lang.arguments import arguments_of
 from cronctl.source.python.lang.django import django_setting, package_of_app
 from cronctl.source.python.lang.imports import Follow, Import, ImportGraph, resolve, source_of
@@ -181,9 +187,8 @@ class CeleryStartup:
 
     def _read_includes(self) -> None:
         """`Celery(include=[...])`, `app.conf.update(imports=[...])` and `app.conf.include = [...]`."""
-        given = [(app.at, app.arguments.keywords) for app in self.apps] + updates(self.program)
         for setting in INCLUDE_SETTINGS:
-            for at, settings in given:
+            for at, settings in keyword_settings(self.program):
                 if setting in settings.by_key:
                     self._include(settings.get(setting), at)
             for mention in mentions(self.program, setting, within=self.program.files.containing(f"conf.{setting}")):

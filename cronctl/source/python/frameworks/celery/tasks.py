@@ -11,6 +11,7 @@ from cronctl.source.python.frameworks.celery.configuration import apps, in_same_
 from cronctl.source.python.frameworks.celery.registry import Task, functions_named, task_of
 from cronctl.source.python.frameworks.celery.startup import startup
 from cronctl.source.python.lang.memo import memoized
+from cronctl.source.python.lang.modules import stem_of
 from cronctl.source.python.lang.names import defined_in, import_module, module_code
 from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.settings import value_given
@@ -126,17 +127,13 @@ def function_at(at: Expr, name: str) -> Expr | None:
         paths = [place.file]
     else:
         tail = "/" + module_name.replace(".", "/")
-        paths = [path for path in files.containing(f"def {function}(") if _stem(path).endswith(tail)]
+        paths = [path for path in files.containing(f"def {function}(") if stem_of(path).endswith(tail)]
     if len(paths) != 1:
         return None
     values = defined_in(file_root(at.program, paths[0]), function)
     if len(values) == 1 and isinstance(values[0], Definition) and not values[0].is_class:
         return values[0].at
     return None
-
-
-def _stem(path: str) -> str:
-    return path.removesuffix(".py").removesuffix("/__init__")
 
 
 def _why_misnamed(name: str, function: Expr) -> str | None:
@@ -151,10 +148,10 @@ def _why_misnamed(name: str, function: Expr) -> str | None:
     if isinstance(own_name, str):
         return f"`{short_name}` in {path} is registered as {own_name}"
     if own_name is None:  # "tasks.bill", where the worker imports shop/tasks.py as shop.tasks
-        root = _stem(path).removesuffix(name.rpartition(".")[0].replace(".", "/"))
+        root = stem_of(path).removesuffix(name.rpartition(".")[0].replace(".", "/"))
         real_root = startup(function.program).other_root(path, root)
         if real_root is not None:
-            module = _stem(path).removeprefix(real_root).replace("/", ".")
+            module = stem_of(path).removeprefix(real_root).replace("/", ".")
             return f"`{short_name}` in {path} is registered as {module}.{short_name}"
     return None
 

@@ -1,12 +1,11 @@
 """The jobs of a project's own decorators: those that are inferred, and those that cronctl.yaml describes."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from cronctl.config import Config
 from cronctl.config.source import NONE
 from cronctl.jobs import Decorator
-from cronctl.source.python.declarations import PythonFramework, PythonJob
+from cronctl.source.python.declarations import Frameworks, PythonJob
 from cronctl.source.python.frameworks.custom.inference import infer_decorators
 from cronctl.source.python.frameworks.custom.uses import jobs_of
 from cronctl.source.python.lang.call_sites import CallSite
@@ -17,7 +16,7 @@ from cronctl.source.spec import Unknown
 
 
 def with_custom_decorators(
-    library_jobs: list[PythonJob], program: PythonProgram, config: Config, frameworks: Sequence[PythonFramework]
+    library_jobs: list[PythonJob], program: PythonProgram, config: Config, frameworks: Frameworks
 ) -> tuple[list[PythonJob], list[Decorator]]:
     """All the jobs, given those that the frameworks found, and the decorators that declare the rest."""
     already_read = {job.at.location for job in library_jobs}

@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from datetime import timedelta
 
 from cronctl.jobs import Decorator
-from cronctl.source.python.declarations import PythonFramework, ScheduleSpec
+from cronctl.source.python.declarations import Frameworks, ScheduleSpec
 from cronctl.source.python.frameworks import SCHEDULING_DECORATOR
 from cronctl.source.python.lang.arguments import arguments_of, parameters
 from cronctl.source.python.lang.call_sites import CallSite, decorated_by
@@ -27,7 +27,6 @@ from cronctl.source.python.lang.syntax import (
 from cronctl.source.python.lang.values import Definition, Expr, Value, file_root, unwrap_enum
 from cronctl.source.python.schedule_objects import schedule_object
 
-Frameworks = Sequence[PythonFramework]
 ScheduledUse = tuple[Expr, str]  # a use of a decorator, and the keyword or position that has its schedule
 
 USUAL_KEYWORDS = {

@@ -1,7 +1,6 @@
 """Reads the job that one use of a project's own decorator declares."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -9,7 +8,7 @@ from cronctl.config.source import DeclaredDecorator
 from cronctl.jobs import Decorator
 from cronctl.schedulers import UNKNOWN_PYTHON, scheduler_for_dialect
 from cronctl.source.python.declarations import (
-    PythonFramework,
+    Frameworks,
     PythonJob,
     ScheduleSpec,
     cron_schedule,
@@ -31,10 +30,7 @@ NAME_LIKE = re.compile(r"[\w.:-]*")  # "bills.send" is no cron string
 
 
 def jobs_of(
-    variants: list[Decorator],
-    program: PythonProgram,
-    frameworks: Sequence[PythonFramework],
-    declared: DeclaredDecorator | None,
+    variants: list[Decorator], program: PythonProgram, frameworks: Frameworks, declared: DeclaredDecorator | None
 ) -> list[PythonJob]:
     """The variants differ in which argument holds the schedule. A use is read by the first that gives a known one."""
     by_use: dict[Expr, list[PythonJob]] = {}
@@ -61,7 +57,7 @@ def _uses(decorator: Decorator, program: PythonProgram) -> list[Expr]:
 
 
 def read_use(
-    decorator: Decorator, call: CallSite, frameworks: Sequence[PythonFramework], declared: DeclaredDecorator | None
+    decorator: Decorator, call: CallSite, frameworks: Frameworks, declared: DeclaredDecorator | None
 ) -> PythonJob | None:
     at = call.at
     schedule = _schedule(decorator, call, frameworks, declared.unit_seconds("seconds") if declared else 1)
@@ -91,9 +87,7 @@ def read_use(
     )
 
 
-def _schedule(
-    decorator: Decorator, call: CallSite, frameworks: Sequence[PythonFramework], unit_seconds: float
-) -> ScheduleSpec | None:
+def _schedule(decorator: Decorator, call: CallSite, frameworks: Frameworks, unit_seconds: float) -> ScheduleSpec | None:
     """None for a use that is no job."""
     value, every = _argument(decorator, call, "schedule"), _argument(decorator, call, "every")
     made = any_schedule_object(value, frameworks)
@@ -124,7 +118,7 @@ def _argument(decorator: Decorator, call: CallSite, field: str) -> Value:
     return call.argument(decorator.arguments[field])
 
 
-def _is_name_or_count(value: Value, dialect: str | None, frameworks: Sequence[PythonFramework]) -> bool:
+def _is_name_or_count(value: Value, dialect: str | None, frameworks: Frameworks) -> bool:
     """`@task("bills.send")` or `@task(3)`, in the place where another use of an inferred decorator has its schedule."""
     if isinstance(value, int):
         return any(dialect in framework.dialects_without_seconds for framework in frameworks)
