@@ -14,7 +14,7 @@ from cronctl.config import Config
 from cronctl.findings import OFF, Comment, Finding
 from cronctl.jobs import PassedOver, Place
 from cronctl.source.files import FileTree, line_at
-from cronctl.source.search import holds
+from cronctl.source.search import holds, paths_matching
 from cronctl.text.words import plural
 
 NODE = ("ts", "js", "mts", "mjs", "cts", "cjs")
@@ -173,7 +173,8 @@ def _is_used(tree: FileTree, row: Unread) -> bool:
     if not row.imported_as:
         return True
     named = re.compile(rf"""(?:import |from |["'`]){re.escape(row.imported_as)}(?![a-z])""".encode())
-    return any(named.search(tree.read(path)) for path in tree.sources((*row.kinds, "package.json")))
+    files = {path: tree.read(path) for path in tree.sources((*row.kinds, "package.json"))}
+    return bool(paths_matching(files, row.imported_as.encode(), named))
 
 
 def _definitions_are_listed(tree: FileTree, listed: set[Place]) -> bool:

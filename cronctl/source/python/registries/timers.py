@@ -59,7 +59,7 @@ def timer_jobs(program: PythonProgram, declared: Collection[str]) -> Iterator[Py
         if not work:
             if _runs_stored_jobs(body):
                 unlisted.append(timer)
-        elif not is_inside(timer, declared) and not _is_own_main_loop(body, work):
+        elif not is_inside(timer, declared):
             for site, jobs in follow([timer], "", partial(_read, body.node, work)).items():
                 if site != timer:
                     yield from jobs
@@ -78,10 +78,11 @@ def timer_jobs(program: PythonProgram, declared: Collection[str]) -> Iterator[Py
 def _is_own_main_loop(loop: Expr, work: Node) -> bool:
     """`while True: self.poll(); sleep(10)` in a class with a working `poll` of its own, which a subclass may refine."""
     cls = enclosing(loop.node, "class_definition")
-    if not cls or loop.node.type != "while_statement" or isinstance(loop_period(loop, work), Unknown):
+    if not cls or loop.node.type != "while_statement" or text(field(work, "object")) != "self":
         return False
     methods = [method for method in defined_in(loop.at(cls), last_name(work)) if isinstance(method, Definition)]
-    return any(len(method.at.field("body").children()) > 2 for method in methods)  # more than a docstring and a stub
+    works = any(len(method.at.field("body").children()) > 2 for method in methods)  # more than a docstring and a stub
+    return works and not isinstance(loop_period(loop, work), Unknown)
 
 
 def _is_started_indirectly(function: Expr) -> bool:
@@ -148,7 +149,9 @@ def _handed_work(body: Expr, timer: Expr) -> Node | None:
         else:
             continue
         for candidate in candidates:
-            if deciding_function(body.at(candidate).value, timer) and _names_work(body.at(candidate)):
+            if not _names_work(body.at(candidate)) or _is_own_main_loop(body, candidate):
+                continue
+            if deciding_function(body.at(candidate).value, timer):
                 return candidate
     return None
 
