@@ -2,33 +2,22 @@
 
 Under `<prefix>:<queue>:` the sorted set `repeat` scores each schedule's key by its next run, `repeat:<key>` holds its
 options, and `repeat:<key>:<next run>` is the job that waits for that run. A worker that takes this job adds the next.
-
-| Declared as                                    | Its key                                               |
-| `upsertJobScheduler(id)`, `repeat: {key: id}`  | the id                                                |
-| `add(name, data, {repeat})`                    | a hash, such as `b96ba41a91e219a74202c27fbfb24511`    |
-| the same, in Bull and the first releases of 5  | its options: `digest:<job id>:<end>:<zone>:0 7 * * *` |
-
-Only the key tells them apart: a worker gives a repeatable job a job scheduler's fields at its first run.
 """
 
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property, partial
-from math import inf
 from typing import Any, NamedTuple, Self
 
 from cronctl.audit import Audit
 from cronctl.backends import redis
+from cronctl.backends.bullmq_entries import OPTION_NAMES, RepeatEntry, to_datetime
 from cronctl.backends.protocol import Plan, SchedulerStore, StoreProfile
 from cronctl.backends.snapshot import (
     FailedJob,
     LatestRun,
     Part,
     Queue,
-    ScheduleState,
     Snapshot,
     StoredSchedule,
     Switch,
@@ -37,7 +26,7 @@ from cronctl.backends.snapshot import (
 from cronctl.backends.switching import SwitchRequest, recorded_switches
 from cronctl.backends.target import RedisTarget, Target
 from cronctl.db.outcomes import Outcome
-from cronctl.errors import CronctlError, Refused
+from cronctl.errors import Refused
 from cronctl.history import PastRun, RunFilter
 from cronctl.schedulers import BULLMQ
 
@@ -46,13 +35,6 @@ LATEST_RUNS = 1000  # of a queue's completed jobs, and of its failed ones, among
 FINISHED = {"completed": Outcome.SUCCEEDED, "failed": Outcome.FAILED}
 RUN_ID = re.compile(r"repeat:(?P<key>.+):(?P<tick>\d{13})")
 KNOWN_VERSION = re.compile(r"bullmq:(?P<major>[56])\.")
-NAMELESS = "__default__"  # what Bull calls a job that was added without a name
-OPTION_NAMES = ("name", "pattern", "every", "tz", "ic", "limit", "endDate")  # `ic` counts the runs
-HASHED_KEY = re.compile(r"[0-9a-f]{32,}")
-# `digest:job-1:1893456000000:Europe/Zurich:0 7 * * *`, or `poll:::60000`, where Bull leaves out an interval's zone.
-KEY_WITH_OPTIONS = re.compile(
-    r"(?P<name>.*?):[^:]*:(?P<endDate>\d*):(?:(?P<tz>[^:\d][^:]*)?:)?(?:(?P<every>\d+)|(?P<pattern>[^:]+))"
-)
 
 # BullMQ 5 keeps a paused queue's waiting jobs in a list of their own, and its resume() loses any that are not there.
 SET_PAUSED = """
@@ -173,10 +155,10 @@ class BullMQ(SchedulerStore):
             PastRun.elsewhere(
                 names[run.queue, run.key],
                 run.tick,
-                _exact_time(float(started)),
+                to_datetime(float(started)),
                 run.outcome,
-                tick=_exact_time(run.tick),
-                ended=_exact_time(run.finished),
+                tick=to_datetime(run.tick),
+                ended=to_datetime(run.finished),
                 error=hide_secrets(error) if error and run.outcome == Outcome.FAILED else None,
             )
             for run, (started, error) in replies.items()
@@ -271,7 +253,9 @@ class BullMQ(SchedulerStore):
         failures = []
         for job_id, failed_at in redis.scores(replies[queue, "failures"]).items():
             name, error = replies[queue, "failure", job_id]
-            failures.append(FailedJob(job_id, name, _to_datetime(failed_at), error and hide_secrets(error)))
+            failures.append(
+                FailedJob(job_id, name, to_datetime(failed_at).replace(microsecond=0), error and hide_secrets(error))
+            )
         return Queue(
             name=queue,
             location=f"{self.prefix}:{queue} at {self.location}",
@@ -284,144 +268,25 @@ class BullMQ(SchedulerStore):
         )
 
 
-@dataclass(frozen=True)
-class RepeatEntry:
-    """A member of the sorted set `repeat`, with what Redis has about it."""
-
-    key: str
-    next_run: float  # in milliseconds, as all of BullMQ's times
-    options: dict[str, str]
-    job_options: str | None  # JSON, while the job for `next_run` is kept
-    job_waits: bool
-
-    @property
-    def name(self) -> str:
-        """What the source calls it."""
-        if self.has_generated_key:
-            return self.task
-        return self.key
-
-    @property
-    def every_seconds(self) -> float | None:
-        if "every" not in self.options:
-            return None
-        return float(self.options["every"]) / 1000
-
-    @property
-    def task(self) -> str:
-        if self.key.startswith(f"{NAMELESS}:"):  # in `__default__:a:b::500`, all of `a:b` is the job's id
-            return NAMELESS
-        return self.options.get("name", self.key)
-
-    @property
-    def key_holds_options(self) -> bool:
-        """`digest::::0 7 * * *` does. A job scheduler whose id is `report:eu:1:daily:0` only looks as if it did."""
-        schedule = self.options.get("pattern") or self.options.get("every")
-        return self.key.startswith(f"{self.task}:") and self.key.endswith(f":{schedule}") and self.key.count(":") > 2
-
-    @property
-    def has_generated_key(self) -> bool:
-        return self.key_holds_options or (self.key != self.task and bool(HASHED_KEY.fullmatch(self.key)))
-
-    @property
-    def aliases(self) -> frozenset[str]:
-        """`mail:eu:1:::60000` is the job `mail` with the id `eu:1`, or `mail:eu` with the id `1`."""
-        if not self.key_holds_options:
-            return frozenset()
-        return frozenset(self.key[: colon.start()] for colon in re.finditer(":", self.key))
-
-    def may_have_ended(self) -> bool:
-        """Whether its limit or its end date would explain that no job waits."""
-        if "endDate" in self.options and self._run_after_next() > float(self.options["endDate"]):
-            return True
-        if "limit" in self.options:
-            return int(self.options.get("ic", 0)) >= int(self.options["limit"])
-        if self.job_options:
-            repeat = json.loads(self.job_options).get("repeat", {})
-            return bool(repeat.get("count", 0) >= repeat.get("limit", inf))
-        # Only a job scheduler that counts its runs would have its limit among its options.
-        return self.has_generated_key or "ic" not in self.options
-
-    def _run_after_next(self) -> float:
-        from cronctl.schedule import load_zone, parse
-
-        if "every" in self.options:
-            return self.next_run + float(self.options["every"])
-        try:
-            zone = load_zone(self.options.get("tz", "UTC"))
-            tick = parse(self.options.get("pattern", ""), "bullmq").next_tick(self.next_run / 1000, zone)
-        except CronctlError:
-            return inf
-        if tick is None:
-            return inf
-        return tick * 1000
-
-
 def _schedules(queue: str, replies: Replies, late_before: float) -> list[StoredSchedule]:
     has_backlog = _has_backlog(queue, replies, late_before)
-    return [
-        StoredSchedule(
-            name=entry.name,
-            scheduler=BULLMQ.name,
-            cron=entry.options.get("pattern"),
-            every_seconds=entry.every_seconds,
-            timezone=entry.options.get("tz"),
-            lane=queue,
-            next_run=_to_datetime(entry.next_run),
-            key=entry.key,
-            task=entry.task,
-            aliases=entry.aliases,
-            state=_state(entry, late_before, has_backlog=has_backlog),
-            removal=_removal(entry, replies[queue, "version"]),
-        )
-        for entry in _entries(queue, replies)
-    ]
+    schedules = []
+    for key in redis.scores(replies[queue, "schedules"]):
+        next_run = replies[queue, "next run", key]
+        if next_run is not None:  # else it was removed between the two round trips
+            entry = RepeatEntry.decode(key, next_run, replies[queue, "options", key], *replies[queue, "job", key])
+            state = entry.state(late_before, has_backlog=has_backlog)
+            removal = entry.removal(replies[queue, "version"])
+            schedules.append(entry.schedule._replace(lane=queue, state=state, removal=removal))
+    return schedules
 
 
 def _latest_run(stored: StoredSchedule, run: FinishedRun | None) -> LatestRun:
     """Later runs may have been removed, so the last one that is kept counts only if the next run follows on it."""
-    following = run and stored.tick_after(_exact_time(run.tick))
+    following = run and stored.tick_after(to_datetime(run.tick))
     if not run or not following or not stored.next_run or following < stored.next_run:
-        return LatestRun(stored.name, outcome=None, finished=None)
-    return LatestRun(stored.name, run.outcome, _exact_time(run.finished), failures=int(run.outcome.is_failure))
-
-
-def _entries(queue: str, replies: Replies) -> list[RepeatEntry]:
-    entries = []
-    for key in redis.scores(replies[queue, "schedules"]):
-        next_run = replies[queue, "next run", key]
-        if next_run is None:  # it was removed between the two round trips
-            continue
-        options = dict(zip(OPTION_NAMES, replies[queue, "options", key], strict=True))
-        in_key = KEY_WITH_OPTIONS.fullmatch(key)
-        if in_key and not options["name"]:
-            options = in_key.groupdict()
-        given = {name: value for name, value in options.items() if value}
-        job_options, finished_on = replies[queue, "job", key]
-        job_waits = job_options is not None and not finished_on
-        entries.append(RepeatEntry(key, float(next_run), given, job_options, job_waits))
-    return entries
-
-
-def _state(entry: RepeatEntry, late_before: float, *, has_backlog: bool) -> ScheduleState:
-    if entry.next_run >= late_before:
-        return ScheduleState.SCHEDULED
-    job_waits = entry.job_waits
-    if entry.key_holds_options:  # its job's id is a hash, so the queue's backlog stands in for that job
-        job_waits = has_backlog
-    if job_waits:
-        return ScheduleState.OVERDUE
-    if entry.may_have_ended():
-        return ScheduleState.ENDED
-    return ScheduleState.STALLED
-
-
-def _removal(entry: RepeatEntry, version: str | None) -> str:
-    """Bull and the first releases of 5 have only the older method, and 6 has only the newer."""
-    has_job_schedulers = version is not None or "ic" in entry.options
-    if has_job_schedulers and not entry.key_holds_options:
-        return f"queue.removeJobScheduler({json.dumps(entry.key)})"
-    return f"queue.removeRepeatableByKey({json.dumps(entry.key)})"
+        return LatestRun(stored.name)
+    return LatestRun(stored.name, run.outcome, to_datetime(run.finished), failures=int(run.outcome.is_failure))
 
 
 def _waiting(queue: str, replies: Replies) -> int:
@@ -432,11 +297,3 @@ def _has_backlog(queue: str, replies: Replies, late_before: float) -> bool:
     # A delayed job's score is its time, shifted left by 12 bits.
     delayed_until = [score >> 12 for score in redis.scores(replies[queue, "first delayed"]).values()]
     return _waiting(queue, replies) > 0 or any(time < late_before for time in delayed_until)
-
-
-def _to_datetime(milliseconds: float) -> datetime:
-    return datetime.fromtimestamp(milliseconds // 1000, UTC)
-
-
-def _exact_time(milliseconds: float) -> datetime:
-    return datetime.fromtimestamp(milliseconds / 1000, UTC)

@@ -182,7 +182,7 @@ def _latest_run(stored: StoredSchedule, runs: Sequence[PastRun], cronjob: Object
     following = last_success and stored.tick_after(last_success)
     if active and following and last_tick and following >= last_tick:
         return LatestRun(name, Outcome.SUCCEEDED, last_success)
-    return LatestRun(name, outcome=None, finished=None)
+    return LatestRun(name)
 
 
 def _schedule(name: str, cronjob: Object, runs: Sequence[PastRun]) -> StoredSchedule:

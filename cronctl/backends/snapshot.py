@@ -243,8 +243,8 @@ class LatestRun(NamedTuple):
     """How a job's latest finished run went."""
 
     job: str
-    outcome: str | None  # None until a run has finished
-    finished: datetime | None
+    outcome: str | None = None  # until a run has finished
+    finished: datetime | None = None
     failures: int = 0  # in a row
     error: str | None = None  # where it is failing
     failed: "FailedRun | None" = None  # which no later run has made up for

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 
 from cronctl import rules
 from cronctl.backends.snapshot import Lease, LeaseState, StoredSchedule
@@ -12,12 +11,13 @@ from cronctl.findings import Finding, Severity
 from cronctl.history import PastRun, RunFilter
 from cronctl.jobs import Job
 from cronctl.operate.drift import parse_schedule
+from cronctl.operate.job_findings import (
+    LONG_RUN,
+)
 from cronctl.operate.state import StoreState
 from cronctl.schedule import load_zone
 from cronctl.text.words import format_duration
 
-# A shorter run is never remarked on: a job that polls every second often passes over a few ticks.
-LONG_RUN = timedelta(minutes=5)
 MANY_TICKS = 3
 # A run is taken for stuck past this multiple of its longest, or with no such record and no timeout, after these ticks.
 STUCK_FACTOR, STUCK_TICKS = 10, 30

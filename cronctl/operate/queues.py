@@ -7,6 +7,8 @@ from cronctl.backends.snapshot import Queue, ScheduleState, Snapshot, StoredSche
 from cronctl.findings import Finding
 from cronctl.text.words import plural
 
+IF_STALLED = "restart the process that registers it, or remove it if it has reached its limit"
+
 
 def check_queues(snapshot: Snapshot, *, store: str) -> Iterator[Finding]:
     for queue in snapshot.queues or ():
@@ -16,7 +18,7 @@ def check_queues(snapshot: Snapshot, *, store: str) -> Iterator[Finding]:
             yield rules.OVERDUE_SCHEDULE.finding(
                 f"{stored.name} on {stored.lane or store} has stopped",
                 detail=f"it was due at {stored.next_run.isoformat()}, and no job waits to schedule the next run",
-                help="restart the process that registers it",
+                help=IF_STALLED,
                 subject=stored.name,
             )
 

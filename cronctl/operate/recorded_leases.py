@@ -55,7 +55,7 @@ class LeaseReview:
             )
             return
         at = self.state.snapshot.at
-        off = {switch.subject for switch in self.state.switches or () if switch.state == "off"}
+        off = {switch.subject for switch in self.state.switches_off or ()}
         switched = latest_records(self.stores.name, self.stores.shared_records() or ())
         for name, job in self.watched.items():
             lease = self.leases.get(name)

@@ -11,20 +11,22 @@ from functools import cached_property
 from cronctl import rules
 from cronctl.backends.protocol import SchedulerStore
 from cronctl.backends.snapshot import LatestRun, Lock, LockState, Part, ScheduleState, StoredSchedule
-from cronctl.db.outcomes import Outcome
 from cronctl.findings import Finding, Severity
 from cronctl.history import SENT
 from cronctl.jobs import Inventory, Job, State
 from cronctl.operate.drift import find_drift
-from cronctl.operate.queues import check_contents, why_overdue
+from cronctl.operate.job_findings import (
+    failing_finding,
+    overdue_finding,
+    unknown_of_long_runs,
+)
+from cronctl.operate.queues import IF_STALLED, check_contents, why_overdue
 from cronctl.operate.stored_jobs import names_of
-from cronctl.text.words import format_duration, format_time, join_truncated, plural
+from cronctl.text.words import format_duration, join_truncated, plural
 
-LONG_RUN = timedelta(minutes=5)  # these stores keep no timeout, so a longer run is named
 BLOCKED_TOO_LONG = timedelta(hours=1)  # for a tick behind a run that is still going
 LONGEST_WAIT = timedelta(minutes=5)  # for a run in its queue
 MADE_UP_AT_BOOT = timedelta(minutes=10)  # procrastinate defers a tick that is no older, so such a job has a row
-ENDINGS: dict[str | None, str] = {Outcome.TIMED_OUT: "was cancelled at its timeout", Outcome.RUNNING: "has not ended"}
 
 
 class JobCondition(StrEnum):
@@ -127,7 +129,7 @@ class SchedulerReview:
         return [job for name in stored.names for job in self.by_name.get(name, ())]
 
     def _judge(self, stored: StoredSchedule) -> ScheduledJob:
-        run = self.runs.get(stored.name) or LatestRun(stored.name, outcome=None, finished=None)
+        run = self.runs.get(stored.name) or LatestRun(stored.name)
         due = None
         if self._has_ended(stored):
             state = JobCondition.ENDED
@@ -205,8 +207,9 @@ class SchedulerReview:
         for stored, job in self.judged:
             if job.state is JobCondition.OVERDUE:
                 yield self._overdue(stored, job, is_silent=silent is not None)
-            if job.state in (JobCondition.OVERDUE, JobCondition.FAILING):
-                yield from self._failing(job)
+            run = self.runs.get(job.name)
+            if run and run.failures and job.state in (JobCondition.OVERDUE, JobCondition.FAILING):
+                yield failing_finding(run)
         yield from self._unexplained_pauses()
         for queue in self.queues.values():
             yield from check_contents(queue, store=self.profile.title)
@@ -266,27 +269,13 @@ class SchedulerReview:
         elif stored.waiting_since:
             cause, help = f"it waits in the queue {stored.lane}", "see whether that queue has a worker with room"
         elif stored.state is ScheduleState.STALLED:
-            cause, help = "no job waits to schedule it", "restart the process that registers it"
+            cause, help = "no job waits to schedule it", IF_STALLED
         elif stored.lane in self.queues:
             cause, help = why_overdue(self.queues[stored.lane])
             cause = f"it waits on {stored.lane}, and {cause}"
         else:
             cause, help = f"{self.profile.title} shows signs of life", f"look for it in the log of {process}"
-        return rules.JOB_OVERDUE.finding(
-            f"{job.name} was due {format_duration(self.at - due)} ago and no run started: {cause}",
-            detail=f"due at {format_time(due)}",
-            help=help,
-            subject=job.name,
-        )
-
-    def _failing(self, job: ScheduledJob) -> Iterator[Finding]:
-        run = self.runs.get(job.name)
-        if run and run.failures:
-            message = f"the latest run of {job.name} {ENDINGS.get(run.outcome, 'failed')}"
-            if run.failures > 1:
-                message += f" ({run.failures:,} in a row without success)"
-            help = "`cronctl history JOB` shows its runs"
-            yield rules.JOB_FAILING.finding(message, detail=run.error, help=help, subject=job.name)
+        return overdue_finding(job.name, due, self.at, cause, help)
 
     def _unexplained_pauses(self) -> Iterator[Finding]:
         by_name = {stored.name: stored for stored in self.schedules}
@@ -334,7 +323,7 @@ class SchedulerReview:
     def _would_have_ticked(self, job: Job) -> bool:
         grace = timedelta(seconds=self.profile.grace)
         tick = StoredSchedule(job.name, job.scheduler, job.cron).tick_after(self.at - MADE_UP_AT_BOOT + grace)
-        return self._is_seen_alive and "name" not in job.unread and tick is not None and tick < self.at - grace
+        return self._is_seen_alive and job.has_known_names and tick is not None and tick < self.at - grace
 
     def unknown(self) -> Iterator[str]:
         yield from self._unknown_of_life()
@@ -371,13 +360,8 @@ class SchedulerReview:
             unrecorded = [job.name for stored, job in active if job.last_outcome is None and not stored.blocked_since]
             if unrecorded:
                 yield f"how the last run of {join_truncated(unrecorded, 3)} went, if any: {title} does not have it."
-        long_runs = [
-            f"{stored.name} (running for {format_duration(self.at - stored.running_since)})"
-            for stored, _ in active
-            if stored.running_since and self.at - stored.running_since > LONG_RUN
-        ]
-        if long_runs:
-            yield f"whether {join_truncated(long_runs, 3)} may be hung."
+        starts = {stored.name: stored.running_since for stored, _ in active if stored.running_since}
+        yield from unknown_of_long_runs({name: (self.at - start).total_seconds() for name, start in starts.items()})
 
     def _unknown_of_source(self) -> Iterator[str]:
         title = self.profile.title

@@ -10,13 +10,13 @@ from cronctl.backends.stores import Stores
 from cronctl.findings import Finding
 from cronctl.history import PastRun, RunFilter
 from cronctl.jobs import Inventory, Job, Scope
+from cronctl.operate.job_findings import clock_findings
 from cronctl.operate.job_index import JobIndex
 from cronctl.operate.leases import with_job_details
 from cronctl.operate.past_runs import history_in, history_of
 from cronctl.operate.schedulers import ScheduledJob, SchedulerReview
 from cronctl.operate.stored_jobs import KeptSchedule, names_of, schedules_of
 from cronctl.operate.switches import SwitchStatus, list_switches
-from cronctl.operate.tick_findings import clock_findings
 from cronctl.schedulers import CRONCTL
 
 LAST_RUNS = 5
@@ -29,6 +29,12 @@ class StoreState(NamedTuple):
     leases: list[Lease] | None
     switches: list[SwitchStatus] | None
     switch_problem: Finding | None  # why the switches are None, where a store has some that cannot be trusted
+
+    @property
+    def switches_off(self) -> list[SwitchStatus] | None:
+        if self.switches is None:
+            return None
+        return [switch for switch in self.switches if switch.state == "off"]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from cronctl.text.words import format_duration, format_time
 
 
 def switch_findings(stores: Stores, state: StoreState, inventory: Inventory | None) -> Iterator[Finding]:
-    switches_off = [switch for switch in state.switches or () if switch.state == "off"]
+    switches_off = state.switches_off or []
     if state.switch_problem:
         yield state.switch_problem
     for switch in switches_off:

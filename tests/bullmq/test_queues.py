@@ -231,8 +231,9 @@ def test_utc_is_told_from_the_hosts_zone_by_the_next_run(check):
     assert finding.startswith("changed-schedule: local")
 
 
-def test_a_repeatable_job_that_stopped_short_of_a_limit_has_not_ended(check):
-    found = check("bullmq5", "legacy-stalled", [], all_read=False)
+@pytest.mark.parametrize("library", ["bullmq5", "bull"])
+def test_a_repeatable_job_that_stopped_short_of_a_limit_has_not_ended(check, library):
+    found = check(library, "legacy-stalled", [], all_read=False)
     assert found == ["overdue-schedule: tick on legacy-stalled has stopped"]
 
 

@@ -284,7 +284,7 @@ def test_real_processes_turn_it_red_for_each_incident(postgres, tmp_path, monkey
         site.start("worker")
         eventually(lambda: sql(postgres, "SELECT 1 FROM cronctl_run WHERE outcome = 'succeeded'"))
         eventually(lambda: operate(postgres, "status").code == 0)
-        monkeypatch.setattr("cronctl.operate.status.GRACE", timedelta(seconds=1))
+        monkeypatch.setattr("cronctl.operate.own_jobs.GRACE", timedelta(seconds=1))
         for name in ("a job past its timeout", "a job that silently stopped", "a second process on all"):
             cause, rule = INCIDENTS[name]
             cause(site)

@@ -72,6 +72,8 @@ async function bull() {
   await queue("legacy").add("mail:digest", {}, { repeat: { cron: "0 0 1 1 *", tz: "Asia/Tokyo" } });
   await queue("legacy").add({}, { repeat: { every: 31_536_000_000 }, jobId: "a:b" });
   await anHourAgo(() => queue("legacy-idle").add("tick", {}, { repeat: { every: 60_000 } }));
+  await anHourAgo(() => queue("legacy-stalled").add("tick", {}, { repeat: { every: 60_000 } }));
+  await queue("legacy-stalled").client.del("bull:legacy-stalled:delayed");
   await queue("paused").pause();
 }
 
