@@ -322,7 +322,7 @@ def test_a_job_whose_engine_is_not_known_is_not_called_undeclared(cronctl, write
 def test_check_without_source_does_not_pass(cronctl, filled):
     result = cronctl("queue", "check", "--redis", filled("bullmq6"), "--prefix", "bullmq6", "--queue", "main")
     assert result.code == 2
-    assert "was not held against the source" in result.err
+    assert "was not compared with the source" in result.err
 
 
 def test_list(cronctl, filled, package):
