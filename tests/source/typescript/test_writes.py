@@ -29,6 +29,7 @@ def schedule(other, times=TIMES, head=IMPORT, expression="TIMES.report"):
         IMPORT + "let own; own = TIMES; own.report = at;",
         IMPORT + "class A { constructor() { this.times = TIMES; } set() { this.times.report = at; } }",
         IMPORT + "class A { times = TIMES; } new A().times.report = at;",
+        IMPORT + "const all = { times: TIMES }; all.times.report = at;",
         "import { TIMES as T } from './times'; T.report = at;",
         "import { TIMES } from './all'; TIMES.report = at;",
         "import * as times from './times'; times.TIMES.report = at;",

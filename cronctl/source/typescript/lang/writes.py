@@ -21,6 +21,7 @@ from cronctl.source.typescript.lang.syntax import (
     field,
     first_child,
     is_a,
+    key_of,
     name_of,
     offsets,
     text,
@@ -43,6 +44,7 @@ CHANGING = re.compile(
 )
 # `const alias = `, `const { a } = `, `for (const item of `, or an argument's `(` or `, `
 PASSED_ON = re.compile(rb"(?:[^=!<>]=|\bof|[(,])\s*(?:[\w$]+\.)?\Z")
+KEPT_IN_OBJECT = re.compile(rb": [\w$]+\s*[,}]")  # { times: TIMES }
 IN_DECORATOR = re.compile(rb"@[\w$.]+\([^()]*\Z")  # what a decorator is given is read as it is written
 # `TIMES as LOCAL` in an import or export, and `TIMES: LOCAL` before a `require`
 RENAMED = re.compile(rb"(?: as|:) ([\w$]+)\s*[,}]")
@@ -97,6 +99,7 @@ class Mutations:
             end = offset + len(name.encode())
             is_change = _is_change(data, offset, end)
             is_passed_on = data.startswith(b".forEach(", end) or PASSED_ON.search(_before(data, offset))
+            is_passed_on = is_passed_on or KEPT_IN_OBJECT.match(data, offset - len(b": "))
             if not is_change and (not is_passed_on or IN_DECORATOR.search(_before(data, offset))):
                 continue
             file = self.program.file(path)
@@ -123,11 +126,11 @@ class Mutations:
                     yield change
 
     def _through_property(self, at: Expression) -> Iterator[Mutation]:
-        """`x.times.a = 1` after `this.times = TIMES`, in a file that names the class."""
+        """`x.times.a = 1` after `this.times = TIMES` or `{ times: TIMES }`, there or where the class is named."""
         outer = _taker(at)
         key = text(field(field(outer, "left"), "property"))
-        if outer.type == "public_field_definition":
-            key = name_of(outer)
+        if outer.type in ("public_field_definition", "pair"):
+            key = key_of(outer)
         cls = name_of(at.file.enclosing(outer, CLASSES)).encode()
         for path in self.program.words.paths(key) if key else ():
             data = self.program.data(path)
