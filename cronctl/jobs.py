@@ -192,6 +192,11 @@ class Job(Registration, JobListing):
         return [role for role in Role if role.runs(self.scope)]
 
 
+@dataclass(frozen=True)
+class FlagCheck(Place):
+    method: str | None = None  # Class::method, or the function, that it is in
+
+
 @dataclass(frozen=True, kw_only=True)
 class Flag:
     key: str  # PAY_IN
@@ -199,7 +204,7 @@ class Flag:
     enum: str | None = None
     file: str
     line: int
-    checks: tuple[Place, ...] = ()  # every use outside a job's declaration
+    checks: tuple[FlagCheck, ...] = ()  # every use outside a job's declaration
 
 
 @dataclass(frozen=True, kw_only=True)

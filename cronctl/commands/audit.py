@@ -34,7 +34,8 @@ def audit(
     from cronctl.operate.records import read_audit_trail
     from cronctl.output.audit import print_audit_records, warn_of_gaps
 
-    start = parse_past_time(since, "--since", datetime.now(UTC))
+    now = datetime.now(UTC)
+    start = parse_past_time(since, "--since", now)
     with named.open() as stores:
         trail = read_audit_trail(stores, since=start, subject=subject, limit=limit)
         if subject and not trail.records:
@@ -42,7 +43,7 @@ def audit(
     if format is Format.JSON:
         print_json({"database": stores.name, "records": trail.records, "more": trail.more})
     else:
-        print_audit_records(trail.records, stores.name, is_filtered=bool(subject or since))
+        print_audit_records(trail.records, stores.name, now, is_filtered=bool(subject or since))
     warn_of_gaps(trail)
 
 

@@ -16,7 +16,7 @@ from cronctl.commands.project import Project
 from cronctl.commands.writes import Write, WriteOptions
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
-from cronctl.output.terminal import Styled, say
+from cronctl.output.terminal import Styled, say, say_database, say_wrapped
 
 app = new_app("Create and upgrade cronctl's tables.", "cronctl db upgrade --dry-run")
 
@@ -52,9 +52,9 @@ def upgrade(db: DatabaseOption = None, source: SourceOption = None, *, consent: 
             "Give each operator's database user these now, since a write that cannot be recorded is not made. "
             "`cronctl doctor` shows what a user lacks, and docs/database.md has the scheduler's."
         )
+    if consent.format is Format.TABLE:
+        next_steps += [f"  {statement}" for statement in grants]
     write.finish(next_steps, extra={"grants": grants})
-    for statement in grants if consent.format is Format.TABLE else ():
-        say("  ", statement)
 
 
 @app.command(epilog="Example: cronctl db status --format json")
@@ -69,17 +69,17 @@ def status(db: DatabaseOption = None, source: SourceOption = None, format: Forma
     if format is Format.JSON:
         print_json({"database": database.name, **vars(found)})
     else:
-        say(Styled("Database: ", "bold"), database.name)
-        if found.pending:
-            say(Styled("Revision: ", "bold"), found.revision or "none")
-        else:
-            say(Styled("Revision: ", "bold"), f"{found.revision}, up to date")
+        say_database(database.name)
         for revision in found.pending:
-            say(Styled("Pending:  ", "yellow"), f"{revision.id} {revision.summary}")
+            say_wrapped(f"{revision.id} {revision.summary}", label=Styled("Pending:  ", "yellow"))
         if found.adopts_leases:
-            say("It has the application's own cron_lease, on which `cronctl lease` works without an upgrade.")
+            say_wrapped("It has the application's own cron_lease, on which `cronctl lease` works without an upgrade.")
+        if found.revision is None:
+            say_wrapped("Only `cronctl run`, `cronctl exec` and a shared audit need these tables.")
+        state = f"{found.revision}, up to date"
         if found.pending:
-            say("`cronctl db upgrade` applies what is pending, and `cronctl db sql` prints it.")
+            state = f"{found.revision or 'none'}. `cronctl db upgrade` applies what is pending."
+        say(Styled("Revision: ", "bold"), state)
     if found.pending:
         raise typer.Exit(1)
 

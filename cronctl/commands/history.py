@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from cronctl.backends.snapshot import Part
 from cronctl.commands.options import (
     Format,
     FormatOption,
@@ -18,7 +19,7 @@ from cronctl.commands.stores import StoreOptions
 from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
-from cronctl.output.prose import say_wrapped
+from cronctl.output.terminal import say_wrapped
 from cronctl.text.times import parse_past_time
 from cronctl.text.words import format_time
 
@@ -50,11 +51,12 @@ def history(
         if job:
             wanted = replace(wanted, job=history_name(stores, job, lambda: named.project.inventory_at_hand))
         found, notes = read_history(stores, wanted)
+        now = stores.snapshot(Part.NONE).at
     if format is Format.JSON:
         coverage = {"figures_cover_latest": wanted.figures_cover_latest, "notes": notes}
         print_json({"database": stores.name, **vars(found), **coverage})
     else:
-        print_history(found, wanted, stores.name)
+        print_history(found, wanted, stores.name, now)
         for note in notes:
             say_wrapped(note, "yellow")
 

@@ -21,7 +21,7 @@ from cronctl.commands.options import (
 from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json
-from cronctl.output.terminal import Styled, say
+from cronctl.output.terminal import Styled, say, say_database
 
 if TYPE_CHECKING:
     from cronctl.runtime.observer import RunResult
@@ -133,7 +133,7 @@ def _run_by_hand(
             check_tick(name, job.declaration.schedule, job.declaration.timezone, tick, now)
     subject = f"job {name}"
     with redirect_stdout(sys.stderr):
-        say(Styled("Database: ", "bold"), database.name)
+        say_database(database.name)
         if tick:
             subject += f", tick {format_time(tick)}"
             say(f"This makes up the tick of {format_time(tick)}.")

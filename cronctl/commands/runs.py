@@ -15,7 +15,7 @@ from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError
 from cronctl.history import PastRun
 from cronctl.operate.runs import plan_cancel, plan_dismiss, plan_trigger
-from cronctl.output.history import error_words, format_seconds
+from cronctl.output.history import run_words
 
 T = TypeVar("T")
 POLL_SECONDS = 0.25
@@ -66,10 +66,7 @@ def _apply_and_wait(write: Write, run_plan: RunPlan, *, wait: bool) -> PastRun |
         return None
     plan.apply(write.audit)
     run = wait_for(ended)
-    summary = f"{run.job}: {run.outcome.replace('_', ' ')}"
-    if run.duration_seconds is not None:
-        summary += f" after {format_seconds(run.duration_seconds)}"
-    write.finish(extra={"run": run}, summary=f"{summary}. {error_words(run)}".strip())
+    write.finish(extra={"run": run}, summary=f"{run.job}: {run_words(run)}")
     return run
 
 

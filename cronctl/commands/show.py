@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
+from cronctl.backends.snapshot import Part
 from cronctl.commands.options import (
     Format,
     FormatOption,
@@ -76,6 +77,7 @@ def _jobs_and_states(named: NamedStores, given: str) -> tuple[list[Job], list[_S
     schedules = None
     try:
         with named.open() as stores:
+            now = stores.snapshot(Part.NONE).at
             schedules = all_schedules(stores)
             jobs = find_known_jobs(given, inventory.jobs, schedules)
             states = read_job_states(stores, inventory if inventory.jobs else None, jobs)
@@ -86,4 +88,4 @@ def _jobs_and_states(named: NamedStores, given: str) -> tuple[list[Job], list[_S
         complain("warning", str(error))
         unread = Styled("not read, so the lease, switch and last runs are not known", "yellow")
         return jobs, [_StoredState({"Database": [unread]}, {"state": None, "state_error": str(error)})] * len(jobs)
-    return jobs, [_StoredState(state_fields(state), {"state": state}) for state in states]
+    return jobs, [_StoredState(state_fields(state, now), {"state": state}) for state in states]

@@ -93,11 +93,12 @@ def explain(
     """Show the jobs that a flag stops, and where other code checks it."""
     from cronctl.output.switches import explanation_json, print_explanation
 
-    explanation, is_store_unread = _explain(flag, Project(source, inventory), db)
+    project = Project(source, inventory)
+    explanation, is_store_unread = _explain(flag, project, db)
     if format is Format.JSON:
         print_json(explanation_json(explanation))
     else:
-        print_explanation(explanation, is_store_unread=is_store_unread)
+        print_explanation(explanation, None if inventory else project.root, is_store_unread=is_store_unread)
 
 
 def _explain(flag: str, project: Project, db: str | None) -> tuple["FlagExplanation", bool]:

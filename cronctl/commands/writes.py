@@ -12,9 +12,8 @@ from cronctl.commands.options import DryRunOption, Format, FormatOption, ReasonO
 from cronctl.commands.parsing import OptionGroup
 from cronctl.errors import CronctlError, Refused
 from cronctl.output.json import print_json
-from cronctl.output.prose import say_wrapped
-from cronctl.output.records import print_records
-from cronctl.output.terminal import Styled, complain, discard_output, say
+from cronctl.output.table import print_table
+from cronctl.output.terminal import Styled, complain, discard_output, say, say_database, say_more, say_wrapped
 from cronctl.text.words import plural
 
 if TYPE_CHECKING:
@@ -104,7 +103,7 @@ class Write:
         if undo and done:
             command = shlex.join(undo)
         if self.audit.file:
-            complain("note", f"This database has no cronctl_audit table, so the record went to {self.audit.file}.")
+            complain("note", f"Recorded in {self.audit.file}: there is no cronctl_audit table.")
         if self.format is Format.JSON:
             result = {
                 "database": self.audit.store,
@@ -117,6 +116,8 @@ class Write:
             }
             print_json(result | dict(extra or {}))
             return
+        for note in notes:
+            _say_note(note)
         if summary:
             say_wrapped(summary)
         elif done:
@@ -125,27 +126,27 @@ class Write:
             say("Dry run: nothing was changed.")
         else:
             say("Nothing was changed.")
-        for note in notes:
-            say_wrapped(note)
         if command and undo_before:
             say(Styled(f"Undo, before {undo_before}: ", "bold"), command)
         elif command:
             say(Styled("Undo: ", "bold"), command)
 
     def _preview(self) -> None:
-        say(Styled("Database: ", "bold"), self.audit.store)
+        say_database(self.audit.store)
         if self.planned:
             rows = [(change.subject, change.before or "-", change.after or "-") for change in self.planned]
-            print()
-            print_records(("CHANGE", "BEFORE", "AFTER"), rows[:PREVIEW_ROWS], columns=1)
-            if len(rows) > PREVIEW_ROWS:
-                say(f"... and {len(rows) - PREVIEW_ROWS} more, which --dry-run --format json lists.")
+            print_table(("CHANGE", "BEFORE", "AFTER"), rows[:PREVIEW_ROWS], prose=("BEFORE", "AFTER"))
+            say_more(len(rows) - PREVIEW_ROWS, "--dry-run --format json")
             print()
         for note in self.notes:
-            if note.startswith(" "):  # a command, which must stay on one line to be copied
-                say(note)
-            else:
-                say_wrapped(note)
+            _say_note(note)
+
+
+def _say_note(note: str) -> None:
+    if note.startswith(" "):  # a command, which must stay on one line to be copied
+        say(note)
+    else:
+        say_wrapped(note)
 
 
 def _ask(question: str) -> str:

@@ -8,7 +8,7 @@ from cronctl.backends.protocol import Switchable
 from cronctl.backends.snapshot import Part, StoredSchedule, SwitchKey
 from cronctl.backends.stores import Stores
 from cronctl.errors import CronctlError, Refused, did_you_mean
-from cronctl.jobs import Flag, Inventory, Place, Scope, matching_flags
+from cronctl.jobs import Flag, FlagCheck, Inventory, Place, Scope, matching_flags
 
 NO_SOURCE = (
     "The source is not at hand. Run this in the application's folder, or pass --source PATH or --inventory FILE."
@@ -119,7 +119,7 @@ class JobIndex:
         """PAY_IN, for PayIn."""
         return next((flag.key for flag in self.declarations.get(value, ())), None)
 
-    def inline_checks(self, value: str) -> list[Place]:
+    def inline_checks(self, value: str) -> list[FlagCheck]:
         return list(dict.fromkeys(place for flag in self.declarations.get(value, ()) for place in flag.checks))
 
     def deployed_without(self, value: str) -> list[str]:

@@ -18,9 +18,9 @@ from cronctl.operate.switch_names import SwitchResolver
 from cronctl.operate.switches import describe_environment_override, jobs_stopped
 from cronctl.operate.undone import flags_among, standing_stops, with_acceptance
 from cronctl.schedulers import CRONCTL
-from cronctl.text.words import format_time, join_truncated, plural
+from cronctl.text.words import format_relative, join_truncated, plural
 
-MAX_SWITCHES_DESCRIBED = 8
+MAX_JOBS_NAMED = 3
 
 
 class SwitchOptions(NamedTuple):
@@ -145,22 +145,27 @@ class SwitchWrite:
         return notes
 
     def _effects(self) -> list[str]:
-        if len(self.changing) <= MAX_SWITCHES_DESCRIBED:
-            return [self._effect(key) for key in self.changing]
-        by_flag = sum(len(self._jobs_stopped(key)) for key in self.changing if key.kind == "flag")
-        by_name = sum(key.kind == "job" for key in self.changing)
-        return [f"These switch {plural(by_flag + by_name, 'job')}."]
+        """One line for the jobs that the flags switch, and one for each switch that may do nothing."""
+        by_flag = {key.name: self._jobs_stopped(key) for key in self.changing if key.kind == "flag"}
+        by_flag = {flag: jobs for flag, jobs in by_flag.items() if jobs}
+        notes = []
+        if len(by_flag) == 1:
+            ((flag, jobs),) = by_flag.items()
+            notes.append(f"{flag} switches {plural(len(jobs), 'job')}: {join_truncated(jobs, MAX_JOBS_NAMED)}.")
+        elif by_flag:
+            total = plural(sum(map(len, by_flag.values())), "job")
+            counts = join_truncated([f"{flag} {len(jobs):,}" for flag, jobs in by_flag.items()])
+            notes.append(f"These switch {total} ({counts}), which `switch explain` names.")
+        doubts = [self._doubt(key) for key in self.changing if key.kind == "job" or key.name not in by_flag]
+        return notes + [doubt for doubt in doubts if doubt]
 
-    def _effect(self, key: SwitchKey) -> str:
+    def _doubt(self, key: SwitchKey) -> str | None:
         if self.options.off and self.stores_by_name[key.store].traits.by_lease and key.name not in self.leased:
             return f"{key.name} should take a lease, going by its scope, but none of its own is seen here."
         if key.kind == "job":
-            return f"The switch of {key.name} concerns that job alone."
+            return None
         if key.name not in self.index.declarations:
             return f"{key.name} is stored, but matches no flag that is known here."
-        jobs = self._jobs_stopped(key)
-        if jobs:
-            return f"{key.name} switches {plural(len(jobs), 'job')}: {join_truncated(jobs)}."
         if key.name in self.index.by_flag or self.index.inline_checks(key.name):
             return f"{key.name} switches no job."
         return f"{key.name} is on no job, and no inline check of it was found, so it may change nothing."
@@ -177,7 +182,7 @@ class SwitchWrite:
         if traits.read_inline:
             effect = "will notice too"
         names = ", ".join(key.name for key in checked)
-        return [f"Other code checks {names} inline, and {effect}. `cronctl switch explain` shows where."]
+        return [f"Other code checks {names} inline, and {effect}. `switch explain` shows where."]
 
     def _reading_elsewhere(self) -> list[KnownJob]:
         """The jobs that have one of these flags, and whose scheduler does not read the store that flags go to."""
@@ -250,15 +255,15 @@ class SwitchWrite:
         if not self.options.off or not audit.committed:
             return notes
         if not self.options.wait and not all(self.stores_by_name[name].traits.by_lease for name in self.plans):
-            notes.append("Running jobs finish. `cronctl lease list` shows them, and --wait waits for them.")
+            notes.append("Running jobs finish: `lease list` shows them, and --wait waits for them.")
         if self.request.ends_at:
-            notes.append(f"It ends by itself at {format_time(self.request.ends_at)}.")
+            notes.append(f"It ends by itself {format_relative(self.request.ends_at, self.at)}.")
         if self.request.review_at:
             is_in_file = audit.file and any(key.kind == "flag" for key in self.keys)
             who = " for this user on this machine" if is_in_file else ""
-            review = format_time(self.request.review_at)
-            notes.append(f"From {review}, `switch list --check` fails{who}. Nothing enables it by itself.")
-        return [*notes, describe_environment_override(self.config.roles.disabled)]
+            when = format_relative(self.request.review_at, self.at)
+            notes.append(f"It stays off until it is enabled, and {when} `switch list --check` fails{who}.")
+        return notes
 
     def _what_may_stay_off(self) -> list[str]:
         """A job can have both a switch of its own and a flag, and only one may have been named."""
@@ -277,7 +282,9 @@ class SwitchWrite:
         notes = []
         if stopped:
             notes.append(f"Still stopped by another switch: {join_truncated(list(dict.fromkeys(stopped)))}.")
-        return [*notes, describe_environment_override(self.config.roles.disabled)]
+        if not all(self.stores_by_name[key.store].traits.by_lease for key in self.keys):
+            notes.append(describe_environment_override(self.config.roles.disabled))
+        return notes
 
     def _undo(self, committed: Sequence[Change]) -> list[str]:
         """An entry that matches nothing is not put back: `disable` would refuse it."""

@@ -9,7 +9,7 @@ from cronctl.backends.protocol import Switchable
 from cronctl.backends.snapshot import Part, Switch, SwitchKey, SwitchKind
 from cronctl.backends.stores import Stores
 from cronctl.errors import Refused
-from cronctl.jobs import Flag, Place
+from cronctl.jobs import Flag, FlagCheck
 from cronctl.operate.job_index import JobIndex, KnownJob
 from cronctl.schedulers import CRONCTL
 from cronctl.text.words import join_truncated
@@ -45,7 +45,7 @@ class FlagExplanation(NamedTuple):
     declarations: list[Flag]
     jobs: list[KnownJob]  # those that it stops
     may_stop_more: bool  # some jobs or flags could not be read
-    checks: list[Place] | None  # None without the source
+    checks: list[FlagCheck] | None  # None without the source
     checks_notice: bool  # whether switching the flag changes what those checks see
     switch: SwitchStatus | None  # None where no store was read
 
@@ -210,4 +210,4 @@ def _matches_nothing(index: JobIndex, key: SwitchKey, *, is_certain: bool) -> st
 
 
 def describe_environment_override(variable: str) -> str:
-    return f"A process's {variable}, or the application's own code, can keep a flag off whatever the database says."
+    return f"A process's {variable}, or its own code, can still keep a flag off."

@@ -1,21 +1,32 @@
 """Audit records, and what a list of them may lack."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from cronctl.audit import AuditRecord, audit_file
 from cronctl.operate.records import AuditTrail
-from cronctl.output.records import print_records
+from cronctl.output.table import print_table
 from cronctl.output.terminal import complain, say
-from cronctl.text.words import format_time, plural
+from cronctl.text.words import format_relative, format_time, plural
 
 
-def print_audit_records(records: Sequence[AuditRecord], database: str, *, is_filtered: bool) -> None:
+def print_audit_records(records: Sequence[AuditRecord], database: str, now: datetime, *, is_filtered: bool) -> None:
     if records:
         rows = [
-            (format_time(one.at), one.actor, one.action, one.subject, one.before or "-", one.after or "-", one.reason)
+            (
+                format_relative(one.at, now),
+                format_time(one.at),
+                one.actor,
+                one.action,
+                one.subject,
+                f"{one.before or '-'} -> {one.after or '-'}",
+                one.reason,
+            )
             for one in records
         ]
-        print_records(("WHEN", "WHO", "ACTION", "WHAT", "BEFORE", "AFTER", "WHY"), rows, columns=4)
+        print_table(
+            ("WHEN", "AT", "WHO", "ACTION", "WHAT", "CHANGE", "WHY"), rows, prose=("CHANGE", "WHY"), optional=("AT",)
+        )
     elif is_filtered:
         say(f"No matching audit records for {database}.")
     else:
@@ -28,7 +39,7 @@ def warn_of_gaps(trail: AuditTrail) -> None:
     if not trail.is_shared:
         complain(
             "note",
-            f"This database has no cronctl_audit table, so only {audit_file()} was read.\n"
+            f"Only {audit_file()} was read: there is no cronctl_audit table.\n"
             "Writes by other users, or from other machines, are not in it.",
         )
     if trail.other_stores:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from cronctl.diff import InventoryDiff, JobPair, aspects, removal_consequence
 from cronctl.document.markdown import code, table, text
 from cronctl.jobs import Job
-from cronctl.output.prose import say_wrapped
-from cronctl.output.terminal import Styled, say
+from cronctl.output.terminal import Styled, say, say_wrapped
 from cronctl.text.words import plural
 
 
@@ -50,7 +49,7 @@ def _uncompared(diff: InventoryDiff) -> str:
 
 def _print_job(label: Styled, title: str, job: Job, details: list[str]) -> None:
     say_wrapped(title, "bold", label=label)
-    say("  ", Styled(f"{job.file}:{job.line}", "cyan"))
+    say("  ", Styled(str(job.place), "cyan"))
     for detail in details:
         say_wrapped(detail, indent=2, hanging=2)
     say()

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from cronctl.backends.checks import Check, CheckVerdict
-from cronctl.output.prose import say_wrapped
-from cronctl.output.terminal import Style, Styled, say
+from cronctl.output.terminal import Style, Styled, say, say_wrapped
 from cronctl.text.words import plural
 
 STYLES: dict[CheckVerdict, Style] = {

@@ -9,8 +9,7 @@ from urllib.parse import quote
 
 from cronctl.findings import Finding, JudgedFindings, Rule, Severity
 from cronctl.output.json import print_json
-from cronctl.output.prose import say_wrapped
-from cronctl.output.terminal import Style, Styled, say, visible
+from cronctl.output.terminal import Style, Styled, say, say_wrapped, visible
 from cronctl.text.words import join_truncated, plural
 from cronctl.version import __version__
 

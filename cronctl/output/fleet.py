@@ -1,11 +1,9 @@
 """The processes that the database has a record of."""
 
-from datetime import datetime
-
 from cronctl.deployment.live import Fleet
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
-from cronctl.text.words import format_duration
+from cronctl.text.words import format_relative
 
 
 def print_fleet(fleet: Fleet, database: str) -> None:
@@ -27,16 +25,13 @@ def print_processes(fleet: Fleet) -> None:
             state,
             process.role,
             process.version,
-            _ago(process.seen, fleet.at),
-            _ago(process.started, fleet.at),
+            format_relative(process.seen, fleet.at),
+            format_relative(process.started, fleet.at),
             f"{len(process.jobs):,}",
             ", ".join(process.lanes) if several_lanes else None,
         )
         for process, state in states
     ]
-    print_table(("PROCESS", "STATE", "ROLE", "VERSION", "HEARTBEAT", "STARTED", "JOBS", "LANES"), rows)
-
-
-def _ago(moment: datetime, now: datetime) -> str:
-    whole_seconds = int((now - moment).total_seconds())
-    return f"{format_duration(whole_seconds)} ago"
+    print_table(
+        ("PROCESS", "STATE", "ROLE", "VERSION", "HEARTBEAT", "STARTED", "JOBS", "LANES"), rows, optional=("LANES",)
+    )

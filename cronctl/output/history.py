@@ -2,28 +2,27 @@
 
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from math import floor
 
 from cronctl.db.outcomes import FAILURES, Outcome
 from cronctl.history import RECENT_RUNS, History, JobFigures, PastRun, RecentRun, RunFilter
-from cronctl.output.prose import say_wrapped
-from cronctl.output.records import print_records
 from cronctl.output.table import print_table
-from cronctl.output.terminal import Style, Styled, say
-from cronctl.text.words import format_duration, format_time, plural
+from cronctl.output.terminal import Style, Styled, say, say_wrapped
+from cronctl.text.words import format_duration, format_relative, format_time, plural
 
 BARS, ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=+*#"
 
 
-def print_history(history: History, wanted: RunFilter, database: str) -> None:
+def print_history(history: History, wanted: RunFilter, database: str, now: datetime) -> None:
     if history.jobs:
         headings = ("JOB", "RUNS", "MISSED", "SKIPPED", "SUCCESS", "P50", "P95", "RECENT")
         print_table(headings, map(_figures_row, history.jobs))
         covered = "every run in that time"
         if wanted.figures_cover_latest:
             covered = f"each job's latest {wanted.figures_cover_latest:,} runs at most"
-        legend = f"RECENT is the durations of the last {RECENT_RUNS}; x did not succeed, ? has not ended."
-        say_wrapped(f"The figures cover {covered}. {legend}", "dim")
+        legend = f"RECENT: the last {RECENT_RUNS} durations; x did not succeed, ? has not ended."
+        say_wrapped(f"Over {covered}. {legend}", "dim")
         say()
     if not history.runs:
         if wanted.since or wanted.until or wanted.outcomes:
@@ -33,6 +32,7 @@ def print_history(history: History, wanted: RunFilter, database: str) -> None:
         return
     rows = [
         (
+            format_relative(run.started, now),
             format_time(run.started),
             _tick_cell(run),
             None if wanted.job else run.job,
@@ -43,7 +43,12 @@ def print_history(history: History, wanted: RunFilter, database: str) -> None:
         )
         for run in history.runs
     ]
-    print_records(("STARTED", "TICK", "JOB", "OUTCOME", "DURATION", "LAG", "DETAILS"), rows, columns=6)
+    print_table(
+        ("WHEN", "STARTED", "TICK", "JOB", "OUTCOME", "DURATION", "LAG", "DETAILS"),
+        rows,
+        prose=("DETAILS",),
+        optional=("LAG", "STARTED"),
+    )
     if history.more:
         say(Styled(f"These are the latest {wanted.limit:,}. --limit 0 lists all.", "dim"))
 
@@ -73,6 +78,14 @@ def outcome_cell(run: PastRun) -> Styled:
     if run.outcome == Outcome.SUCCEEDED:
         return Styled(run.outcome, "green")
     return Styled(run.outcome, "yellow")
+
+
+def run_words(run: PastRun) -> str:
+    """`failed after 1.5 s: the error`."""
+    words = run.outcome.replace("_", " ")
+    if run.duration_seconds is not None:
+        words += f" after {format_seconds(run.duration_seconds)}"
+    return ": ".join(filter(None, (words, error_words(run))))
 
 
 def error_words(run: PastRun) -> str:

@@ -10,9 +10,8 @@ from cronctl.document.listing import Listing, ListingRow, other_names
 from cronctl.jobs import Job
 from cronctl.output import terminal
 from cronctl.output.csv import print_csv
-from cronctl.output.prose import say_wrapped
 from cronctl.output.table import GAP, INDENT, cell_width
-from cronctl.output.terminal import Style, Styled, say, visible
+from cronctl.output.terminal import Style, Styled, say, say_wrapped, visible
 from cronctl.schedule import Timing
 
 CSV_FIELDS = (
@@ -111,7 +110,7 @@ def _cells(row: ListingRow, no_flag: Styled) -> Cells:
         "scope": Styled(row.scope, SCOPE_STYLES.get(row.scope, "yellow")),
         "flag": Styled(row.flag),
         "lane": Styled(row.lane),
-        "path": Styled(f"{job.file}:{job.line}", "dim"),
+        "path": Styled(str(job.place), "dim"),
         "file": Styled(_short_place(job), "dim"),
     }
     if "schedule" in job.unread:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cronctl.document.listing import or_unresolved, other_names, timeout_words
-from cronctl.jobs import Inventory, Job, Place
-from cronctl.output.prose import say_wrapped
+from cronctl.jobs import FlagCheck, Inventory, Job
 from cronctl.output.table import GAP, Cell, as_styled
-from cronctl.output.terminal import Styled, say
+from cronctl.output.terminal import Styled, say, say_wrapped
 from cronctl.runs import runs_in_one_process
 from cronctl.schedule import Timing
 from cronctl.schedulers import scheduler_named
-from cronctl.text.words import plural
+from cronctl.text.words import format_relative, plural
 
 Fields = Mapping[str, Sequence[Cell]]  # each label with its lines
 REGISTERED = {True: Styled("yes"), False: Styled("never", "red"), None: Styled("unknown")}
@@ -22,9 +21,10 @@ REGISTERED = {True: Styled("yes"), False: Styled("never", "red"), None: Styled("
 class JobDetails:
     job: Job
     timing: Timing
+    now: datetime
     upcoming: list[datetime]
     shares_flag: list[str]
-    flag_checks: list[Place]
+    flag_checks: list[FlagCheck]
 
     @classmethod
     def of(cls, job: Job, inventory: Inventory, now: datetime, count: int) -> "JobDetails":
@@ -36,7 +36,7 @@ class JobDetails:
             other.name for other in inventory.jobs if job.flag and other.flag == job.flag and other is not job
         ]
         flag_checks = [place for flag in inventory.flags if flag.value == job.flag for place in flag.checks]
-        return cls(job, timing, upcoming, shares_flag, flag_checks)
+        return cls(job, timing, now, upcoming, shares_flag, flag_checks)
 
     @property
     def note(self) -> str | None:
@@ -60,7 +60,7 @@ class JobDetails:
     def fields(self) -> Fields:
         job = self.job
         return {
-            "Source": [Styled(f"{job.file}:{job.line}", "cyan") if job.file else "not at hand, or without this job"],
+            "Source": [Styled(str(job.place), "cyan") if job.file else "not at hand, or without this job"],
             "Declared by": [self._declared_by()],
             "Scheduler": [job.scheduler if scheduler_named(job.scheduler).is_known else None],
             "Schedule": self._schedule(),
@@ -75,7 +75,7 @@ class JobDetails:
             "Lane": [or_unresolved(job, "lane", job.lane)],
             "Timeout": [timeout_words(job)],
             "Flag": [self._flag()],
-            "Same flag": self.shares_flag,
+            "Same flag": [", ".join(self.shares_flag)],
         }
 
     def _runs_per_tick(self) -> str:
@@ -103,7 +103,7 @@ class JobDetails:
     def _next_runs(self) -> list[Cell]:
         if not self.upcoming:
             return [self.note]
-        times = [time.isoformat() for time in self.upcoming]
+        times = [f"{time.isoformat()} ({format_relative(time, self.now)})" for time in self.upcoming]
         return [*times, self.note and Styled(self.note, "dim")]
 
     def _scope(self) -> str:

@@ -1,34 +1,36 @@
 """The lines that `cronctl show` adds from the database."""
 
+from datetime import datetime
+
 from cronctl.backends.snapshot import Lease
 from cronctl.history import PastRun
 from cronctl.operate.schedulers import ScheduledJob
 from cronctl.operate.state import JobState
 from cronctl.operate.switches import SwitchStatus
-from cronctl.output.history import error_words, format_seconds, outcome_cell
+from cronctl.output.history import outcome_cell, run_words
 from cronctl.output.job import Fields
 from cronctl.output.leases import STYLES, lease_note
 from cronctl.output.schedulers import JOB_STYLES, LOCK_STYLES
 from cronctl.output.switches import state_words
 from cronctl.output.terminal import Styled
-from cronctl.text.words import format_duration, format_time, plural
+from cronctl.text.words import format_duration, format_moment, plural
 
 
-def state_fields(state: JobState) -> Fields:
+def state_fields(state: JobState, now: datetime) -> Fields:
     leases = [Styled("not known: there is no cron_lease table")]
     if state.leases is not None:
         leases = [_lease(lease) for lease in state.leases] or [Styled("none")]
     switches = [Styled("not known: see `cronctl switch list`")]
     if state.switches is not None:
-        switches = [_switch(switch) for switch in state.switches] or [Styled("none is off in the database")]
+        switches = [_switch(switch, now) for switch in state.switches] or [Styled("none is off in the database")]
     runs = [Styled("not recorded")]
     if state.last_runs is not None:
-        runs = [_run(run) for run in reversed(state.last_runs)] or [Styled("none")]
+        runs = [_run(run, now) for run in reversed(state.last_runs)] or [Styled("none")]
     if state.stored or state.unknown:  # another scheduler takes no lease, unless the application does
         leases = [_lease(lease) for lease in state.leases or ()]
     return {
         "Database": [state.database],
-        "Stored": [line for job in state.stored for line in _stored(job)],
+        "Stored": [line for job in state.stored for line in _stored(job, now)],
         "Lease": leases,
         "Lock": [
             Styled(f"{lock.name} is {lock.state}: {lock.evidence}", LOCK_STYLES[lock.state]) for lock in state.locks
@@ -40,13 +42,13 @@ def state_fields(state: JobState) -> Fields:
     }
 
 
-def _stored(job: ScheduledJob) -> list[Styled]:
+def _stored(job: ScheduledJob, now: datetime) -> list[Styled]:
     line = str(job.state)
     if job.runs is not None:
         line += f", after {plural(job.runs, 'run')}"
     lines = [Styled(line, JOB_STYLES[job.state])]
     if job.next_run:
-        lines.append(Styled(f"next due at {format_time(job.next_run)}"))
+        lines.append(Styled(f"next due at {format_moment(job.next_run, now)}"))
     return lines
 
 
@@ -58,19 +60,13 @@ def _lease(lease: Lease) -> Styled:
     return Styled(line, STYLES[lease.state])
 
 
-def _switch(switch: SwitchStatus) -> Styled:
+def _switch(switch: SwitchStatus, now: datetime) -> Styled:
     whose = {"job": "its own", "queue": f"its queue {switch.name}"}.get(switch.kind, switch.name)
-    line = f"{whose} is {state_words(switch)}"
+    line = f"{whose} is {state_words(switch, now)}"
     if switch.state == "off":
         return Styled(line, "yellow")
     return Styled(line)
 
 
-def _run(run: PastRun) -> Styled:
-    line = f"{format_time(run.started)} {run.outcome}"
-    if run.duration_seconds is not None:
-        line += f" in {format_seconds(run.duration_seconds)}"
-    error = error_words(run)
-    if error:
-        line += f": {error}"
-    return Styled(line, outcome_cell(run).style)
+def _run(run: PastRun, now: datetime) -> Styled:
+    return Styled(f"{format_moment(run.started, now)} {run_words(run)}", outcome_cell(run).style)

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from cronctl.backends.snapshot import Lease, LeaseState
-from cronctl.output.prose import say_wrapped
-from cronctl.output.records import print_records
-from cronctl.output.terminal import Style, Styled
-from cronctl.text.words import format_duration, plural
+from cronctl.output.table import print_table
+from cronctl.output.terminal import Style, Styled, say_wrapped
+from cronctl.text.words import count_each, format_duration, plural
 
 STYLES: dict[LeaseState, Style] = {
     LeaseState.LIVE: "green",
@@ -23,16 +22,15 @@ def print_leases(leases: Sequence[Lease], database: str) -> None:
         return
     _print_table(leases)
     print()
-    say_wrapped(f"{plural(len(leases), 'lease')} in {database}: {count_states(leases)}.")
     if any(lease.declared is None and lease.state is LeaseState.LIVE for lease in leases):
         say_wrapped(
             "Where a job's timeout is not known, a hung run shows as live. --source or --inventory gives it.", "dim"
         )
+    say_wrapped(f"{plural(len(leases), 'lease')} in {database}: {count_states(leases)}.")
 
 
 def count_states(leases: Sequence[Lease]) -> str:
-    states = Counter(lease.state for lease in leases)
-    return ", ".join(f"{states[state]:,} {state}" for state in LeaseState if states[state])
+    return count_each(Counter(lease.state for lease in leases), LeaseState)
 
 
 def _print_table(leases: Sequence[Lease]) -> None:
@@ -40,20 +38,19 @@ def _print_table(leases: Sequence[Lease]) -> None:
         (
             lease.name,
             Styled(lease.state, STYLES[lease.state]),
-            lease.role,
             format_duration(lease.held_seconds),
             _expires_in(lease),
-            lease.owner,
             lease_note(lease),
+            lease.owner,
         )
         for lease in leases
     ]
-    print_records(("JOB", "STATE", "ROLE", "HELD FOR", "EXPIRES IN", "OWNER", "NOTE"), rows, columns=6)
+    print_table(("JOB", "STATE", "HELD FOR", "EXPIRES IN", "NOTE", "OWNER"), rows, prose=("NOTE",))
 
 
-def _expires_in(lease: Lease) -> str:
+def _expires_in(lease: Lease) -> str | None:
     if lease.state is LeaseState.EXPIRED:
-        return "-"
+        return None
     return format_duration(max(lease.expires_in_seconds, 1))
 
 

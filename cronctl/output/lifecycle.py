@@ -5,9 +5,8 @@ from functools import cache
 
 from cronctl.history import OwedEffects
 from cronctl.lifecycle.status import PassStatus, StampState, TenantStatus
-from cronctl.output.prose import say_wrapped
 from cronctl.output.table import GAP, Cell, cell_width, table
-from cronctl.output.terminal import Style, Styled, line, say, width
+from cronctl.output.terminal import Style, Styled, line, say, say_database, say_wrapped, width
 from cronctl.text.words import plural
 
 HEADERS = ("ORG", "ZONE", "LOCAL DAY", "STAMPED", "BEHIND", "STATE")
@@ -52,7 +51,7 @@ def print_lost_effects(lost: Sequence[OwedEffects]) -> None:
 
 
 def print_statuses(statuses: Sequence[PassStatus], database: str) -> None:
-    say(Styled("Database: ", "bold"), database)
+    say_database(database)
     for status in statuses:
         print()
         _print_status(status)

@@ -1,10 +1,12 @@
 """`queue list` on a terminal, and the JSON of a queue."""
 
+from datetime import datetime
+
 from cronctl.backends.snapshot import Queue, ScheduleState, Snapshot, StoredSchedule
 from cronctl.operate.drift import schedule_words
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Style, Styled, say
-from cronctl.text.words import plural
+from cronctl.text.words import format_relative, format_time, plural
 
 STYLES: dict[ScheduleState, Style] = {
     ScheduleState.OVERDUE: "red",
@@ -43,32 +45,37 @@ def _schedule_json(stored: StoredSchedule) -> dict[str, object]:
 
 
 def print_queues(snapshot: Snapshot, location: str, prefix: str) -> None:
-    say(Styled(f"{location} at {snapshot.at.isoformat()}", "dim"))
+    say(Styled(f"{location} at {format_time(snapshot.at)}", "dim"))
     for queue in snapshot.queues or ():
         print()
         if queue.exists:
-            _print_queue(queue, snapshot.schedules_on(queue))
+            _print_queue(queue, snapshot.schedules_on(queue), snapshot.at)
         else:
             say(Styled(queue.name, "bold"), ": ", Styled(f"not in this Redis under the prefix {prefix}", "yellow"))
 
 
-def _print_queue(queue: Queue, schedules: list[StoredSchedule]) -> None:
+def _print_queue(queue: Queue, schedules: list[StoredSchedule], now: datetime) -> None:
     paused = Styled("paused, " if queue.paused else "", "red")
     counts = f"{plural(len(schedules), 'schedule')}, {queue.waiting} waiting, {queue.active} active"
     say(Styled(queue.name, "bold"), ": ", paused, f"{counts}, {queue.failed} failed")
     if schedules:
-        print_table(("JOB", "SCHEDULE", "NEXT RUN", "STATE"), [_row(one) for one in schedules], prose=("SCHEDULE",))
+        print_table(
+            ("JOB", "SCHEDULE", "NEXT RUN", "STATE"), [_row(one, now) for one in schedules], prose=("SCHEDULE",)
+        )
     if queue.failures:
         print()
-        failures = [(job.name or job.id, job.at.isoformat(), job.summary) for job in queue.failures]
-        print_table(("FAILED JOB", "AT", "ERROR"), failures, prose=("ERROR",))
+        failures = [
+            (job.name or job.id, format_relative(job.at, now), format_time(job.at), job.summary)
+            for job in queue.failures
+        ]
+        print_table(("FAILED JOB", "WHEN", "AT", "ERROR"), failures, prose=("ERROR",), optional=("AT",))
 
 
-def _row(stored: StoredSchedule) -> tuple[str, str, str | None, Styled | None]:
+def _row(stored: StoredSchedule, now: datetime) -> tuple[str, str, str | None, Styled | None]:
     words = schedule_words(stored)
     if stored.timezone:
         words += f" {stored.timezone}"
-    next_run = stored.next_run.isoformat() if stored.next_run else None
+    next_run = format_relative(stored.next_run, now) if stored.next_run else None
     state = None
     if stored.state in STYLES:
         state = Styled(stored.state, STYLES[stored.state])

@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 
 from cronctl.deployment.logs.read import LoggedProcess
-from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
-from cronctl.output.terminal import Styled, say
+from cronctl.output.terminal import Styled, say, say_wrapped
 from cronctl.text.progress import counting
+from cronctl.text.words import format_relative
 
 
 def log_progress() -> AbstractContextManager[Callable[[int], None]]:
@@ -33,18 +33,18 @@ def running_json(running: Sequence[LoggedProcess]) -> list[dict[str, object]]:
 
 def print_running(running: Sequence[LoggedProcess], now: datetime, compared: Sequence[str]) -> None:
     say_wrapped(f"Checked logs as of {now.isoformat(timespec='seconds')}", "bold")
-    print_table(["PROCESS", "ROLE", "JOBS", "LEASE", "LAST SEEN", "FROM"], [_row(logged) for logged in running])
+    print_table(["PROCESS", "ROLE", "JOBS", "LEASE", "LAST SEEN", "FROM"], [_row(logged, now) for logged in running])
     say_wrapped(f"Compared with {' and '.join(compared) or 'no deployment and no inventory'}.", "dim")
     say()
 
 
-def _row(logged: LoggedProcess) -> list[Cell]:
+def _row(logged: LoggedProcess, now: datetime) -> list[Cell]:
     lease: Cell = _lease_state(logged)
     if logged.report.lease_failures is not None:
         lease = Styled("unusable", "red")
     seen = "unknown"
     if logged.at:
-        seen = logged.at.time.isoformat(timespec="seconds")
+        seen = format_relative(logged.at.time, now)
     return [logged.name, logged.report.role, str(logged.report.jobs), lease, seen, str(logged.place)]
 
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from cronctl.deployment.check import CheckedDeployment
 from cronctl.deployment.processes import NoRole, Process
 from cronctl.jobs import Inventory, Role, Scope, boot_line
-from cronctl.output.prose import say_wrapped
 from cronctl.output.table import Cell, print_table
-from cronctl.output.terminal import Styled, say
+from cronctl.output.terminal import Styled, say, say_wrapped
 from cronctl.runs import Runs
 from cronctl.text.words import join_truncated, plural
 
@@ -133,7 +132,7 @@ def print_roles(inventory: Inventory, roles: Sequence[Role], *, with_jobs: bool)
         say(boot_line(role, [job.scope for _, job in every]))
         own = inventory.registrations(role)
         if with_jobs and own:
-            print_table(["JOB", "SCOPE", "FILE"], [[name, job.scope, f"{job.file}:{job.line}"] for name, job in own])
+            print_table(["JOB", "SCOPE", "FILE"], [[name, job.scope, str(job.place)] for name, job in own])
     caveats = {
         "Counted under every role, for want of a readable scope": [name for name, job in every if job.scope is None],
         "Counted, though the source does not show that they register": [

@@ -6,9 +6,8 @@ from datetime import datetime
 from itertools import groupby
 
 from cronctl.output.chart import bar_chart, print_charts
-from cronctl.output.prose import say_wrapped
 from cronctl.output.table import print_table
-from cronctl.output.terminal import Styled, say
+from cronctl.output.terminal import Styled, say, say_wrapped
 from cronctl.schedule.agenda import Agenda, AgendaEntry
 from cronctl.schedule.explanation import Explanation, reading_sentences
 from cronctl.schedule.fields import DAY, HOUR, MINUTE

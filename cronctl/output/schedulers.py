@@ -2,15 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from cronctl.backends.snapshot import Lock, LockState
 from cronctl.operate.schedulers import JobCondition, ScheduledJob, SchedulerStatus
-from cronctl.output.prose import say_wrapped
-from cronctl.output.records import print_records
-from cronctl.output.table import Cell
-from cronctl.output.terminal import Style, Styled, say
-from cronctl.text.words import format_duration, format_time
+from cronctl.output.table import Cell, print_table
+from cronctl.output.terminal import Style, Styled, say, say_more, say_wrapped
+from cronctl.text.words import count_each, format_relative
 
 MAX_JOBS = 10
 JOB_STYLES: dict[JobCondition, Style] = {
@@ -33,7 +31,7 @@ LOCK_STYLES: dict[LockState, Style] = {
 def print_scheduler(status: SchedulerStatus, *, with_location: bool) -> None:
     """The jobs that most need a look come first."""
     counts = Counter(job.state for job in status.jobs)
-    summary = ", ".join(f"{counts[state]:,} {state}" for state in JobCondition if counts[state]) or "no jobs"
+    summary = count_each(counts, JobCondition) or "no jobs"
     if status.processes:
         summary += f"; {status.processes}"
     title = f"{status.title} at {status.location}" if with_location else status.title
@@ -43,19 +41,18 @@ def print_scheduler(status: SchedulerStatus, *, with_location: bool) -> None:
     jobs = sorted((job for job in status.jobs if job.state is not JobCondition.ENDED), key=lambda job: rank[job.state])
     if jobs:
         rows = [_row(job, status.at) for job in jobs[:MAX_JOBS]]
-        print_records(("JOB", "STATE", "LAST RUN", "NEXT RUN", "RUNS"), rows, columns=5)
-    if len(jobs) > MAX_JOBS:
-        say(Styled(f"... and {len(jobs) - MAX_JOBS:,} more, which --format json and `cronctl show JOB` give", "dim"))
+        print_table(("JOB", "STATE", "LAST RUN", "NEXT RUN", "RUNS"), rows)
+    say_more(len(jobs) - MAX_JOBS)
 
 
 def _row(job: ScheduledJob, at: datetime) -> tuple[Cell, ...]:
     last_run = next_run = runs = None
     if job.last_run:
-        last_run = f"{job.last_outcome or 'due'} {format_duration(at - job.last_run)} ago"
+        last_run = f"{job.last_outcome or 'due'} {format_relative(job.last_run, at)}"
     if job.next_run and job.next_run > at:
-        next_run = f"in {format_duration(job.next_run - at)}"
+        next_run = format_relative(job.next_run, at)
     elif job.next_run:
-        next_run = f"due {format_duration(at - job.next_run)} ago"
+        next_run = f"due {format_relative(job.next_run, at)}"
     if job.runs is not None:
         runs = f"{job.runs:,}"
     return job.name, Styled(job.state, JOB_STYLES[job.state]), last_run, next_run, runs
@@ -65,16 +62,17 @@ def print_locks(locks: Sequence[Lock]) -> None:
     if not locks:
         say("No lock is held in the schedulers' stores. Only RedBeat and procrastinate keep locks that cronctl reads.")
         return
+    now = datetime.now(UTC)
     rows = [
         (
             lock.name,
             Styled(lock.state, LOCK_STYLES[lock.state]),
             lock.job,
-            format_time(lock.since) if lock.since else None,
-            format_time(lock.expires) if lock.expires else "never",
+            format_relative(lock.since, now) if lock.since else None,
+            format_relative(lock.expires, now) if lock.expires else "never",
             lock.holder,
             lock.evidence,
         )
         for lock in locks
     ]
-    print_records(("LOCK", "STATE", "JOB", "SINCE", "EXPIRES", "HOLDER", "NOTE"), rows, columns=5)
+    print_table(("LOCK", "STATE", "JOB", "SINCE", "EXPIRES", "HOLDER", "NOTE"), rows)

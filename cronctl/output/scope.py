@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from cronctl.effects.placement import Evidence, GuardFound, JobGroup, Memory, Placement, Step
-from cronctl.output.prose import say_wrapped
 from cronctl.output.table import print_table
-from cronctl.output.terminal import Style, Styled, say
+from cronctl.output.terminal import Style, Styled, say, say_wrapped
 from cronctl.text.words import plural
 
 HEADINGS: dict[JobGroup, tuple[str, Style]] = {
@@ -84,7 +83,7 @@ def print_evidence(placements: Sequence[Placement]) -> None:
         job = placement.job
         heading, style = HEADINGS[placement.group]
         declared = f"  declared {job.scope}" if job.scope else ""
-        say(Styled(job.name, "bold"), "  ", Styled(f"{job.file}:{job.line}", "cyan"), declared)
+        say(Styled(job.name, "bold"), "  ", Styled(str(job.place), "cyan"), declared)
         say_wrapped(placement.reason, label=Styled(f"{heading}: ", style), hanging=2)
         _tree(placement).print()
         if placement.writes and not placement.guard:

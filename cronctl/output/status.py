@@ -7,10 +7,9 @@ from cronctl.operate.status import Status
 from cronctl.output.findings import STYLES, count_in_words, print_finding
 from cronctl.output.fleet import print_processes
 from cronctl.output.leases import count_states
-from cronctl.output.prose import say_wrapped
 from cronctl.output.schedulers import print_scheduler
 from cronctl.output.switches import print_switch_table
-from cronctl.output.terminal import Styled, say
+from cronctl.output.terminal import Styled, say, say_more, say_wrapped
 from cronctl.text.words import format_time, join_truncated
 
 MAX_FINDINGS_OF_A_RULE = 3
@@ -87,13 +86,8 @@ def _print_switches(status: Status) -> None:
         say(Styled("Switches: ", "bold"), "none found off")
     elif status.switches:
         say(Styled("Switches: ", "bold"), f"{len(status.switches)} off")
-        print_switch_table(status.switches[:MAX_SWITCHES])
-        if len(status.switches) > MAX_SWITCHES:
-            say(
-                Styled(
-                    f"... and {len(status.switches) - MAX_SWITCHES:,} more, which `cronctl switch list` shows", "dim"
-                )
-            )
+        print_switch_table(status.switches[:MAX_SWITCHES], status.at)
+        say_more(len(status.switches) - MAX_SWITCHES, "`cronctl switch list`")
     if status.off_by_environment:
         say_wrapped(
             join_truncated(status.off_by_environment),

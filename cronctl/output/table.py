@@ -10,14 +10,19 @@ from cronctl.output.terminal import Styled
 Cell = str | Styled | None
 GAP = 2
 INDENT = 4
-NARROWEST_PROSE = 16
+NARROWEST_PROSE = 20
+OWN_LINE = "\n"  # ends a drawn name that is wider than its column
+ORDINARY_NAMES = 0.95  # the share of the first column's cells that keep their row on one line
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Collection[str] = ()) -> list[str]:
+def table(
+    headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Collection[str] = (), optional: Sequence[str] = ()
+) -> list[str]:
     """The lines of a table, less its empty columns.
 
-    An empty cell with another column after it is a dash, so that the eye keeps its place.
-    Where it is too wide, the `prose` columns wrap, and then the columns that do not fit move to an indented line.
+    An empty cell with another column after it is a dash, so that the eye keeps its place. Where it is too wide,
+    the `optional` columns go, in that order. Then an unusually long name gets a line to itself, the `prose` columns
+    wrap, and what still does not fit is labelled below its row.
     """
     columns = [
         _Column(header, cells, wraps=header in prose)
@@ -26,19 +31,30 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Coll
     ]
     if not columns:
         return []
-    first, *others = _split_to_fit(columns, terminal.width())
-    for column in first[:-1]:
+    room = terminal.width()
+    for header in optional:
+        if _span(columns) > room:
+            columns = [column for column in columns if column.header != header]
+    names = columns[0]
+    if _span(columns) > room or (prose and _span(columns, in_full=True) > room):
+        names.leave_out_longest()
+    below: list[_Column] = []
+    while len(columns) > 1 and _span(columns) > room:
+        below.insert(0, columns.pop())
+    _widen(columns, room - _span(columns))
+    for column in columns[:-1]:
         column.blank = "-"
-    drawn = [_draw_rows(first, indent=0), *(_draw_rows(group, INDENT) for group in others)]
 
-    lines = []
-    for row in zip(*drawn, strict=True):
-        lines += "\n".join(row).split("\n")
-    return [line for line in lines if line.strip()]
+    drawn = [_side_by_side(cells, columns) for cells in zip(*(column.draw() for column in columns), strict=True)]
+    if below:
+        drawn[1:] = ["\n".join([row, *_labelled(below, number, room)]) for number, row in enumerate(drawn[1:], 1)]
+    return "\n".join(drawn).split("\n")
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Collection[str] = ()) -> None:
-    print("\n".join(table(headers, rows, prose=prose)))
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Collection[str] = (), optional: Sequence[str] = ()
+) -> None:
+    print("\n".join(table(headers, rows, prose=prose, optional=optional)))
 
 
 def cell_width(text: str) -> int:
@@ -59,8 +75,10 @@ class _Column:
     """Each distinct cell is measured and drawn once, since a long table mostly repeats itself."""
 
     def __init__(self, header: str, cells: Sequence[Cell], *, wraps: bool) -> None:
-        self._cells = [Styled(header, "bold"), *cells]
-        self._texts = {cell: terminal.visible(_text(cell)) for cell in set(self._cells)}
+        self.header = header
+        self.cells = [Styled(header, "bold"), *cells]
+        self._wraps = wraps
+        self._texts = {cell: terminal.visible(_text(cell)) for cell in set(self.cells)}
         self._colour = terminal.has_colour(sys.stdout)
         self.blank = ""  # what an empty cell shows
         self.full_width = max(map(cell_width, self._texts.values()))
@@ -69,14 +87,22 @@ class _Column:
             words = set(" ".join(self._texts.values()).split(" "))
             self.width = max(*map(cell_width, words), min(NARROWEST_PROSE, self.full_width))
 
+    def leave_out_longest(self) -> None:
+        """One name of 80 characters must not squeeze a hundred other rows."""
+        if not self._wraps:
+            widths = sorted(cell_width(self._texts[cell]) for cell in self.cells)
+            self.width = self.full_width = widths[int(len(widths) * ORDINARY_NAMES)]
+
     def draw(self) -> list[str]:
         """The header and each cell, painted and padded, with a newline where it wraps."""
         drawn = {cell: self._draw_cell(cell, text or self.blank) for cell, text in self._texts.items()}
-        return [drawn[cell] for cell in self._cells]
+        return [drawn[cell] for cell in self.cells]
 
     def _draw_cell(self, cell: Cell, text: str) -> str:
         if cell_width(text) <= self.width:
             return self._draw_line(cell, text)
+        if not self._wraps:
+            return self._draw_line(cell, text).rstrip() + OWN_LINE
         return "\n".join(self._draw_line(cell, line) for line in terminal.wrapped(text, self.width))
 
     def _draw_line(self, cell: Cell, text: str) -> str:
@@ -92,40 +118,39 @@ def _text(cell: Cell) -> str:
     return cell or ""
 
 
-def _split_to_fit(columns: Sequence[_Column], terminal_width: int) -> list[list[_Column]]:
-    """The columns of each line of a row. The room that a line has left goes to its prose."""
-    groups = [[columns[0]]]
-    room = terminal_width - columns[0].width
-    for column in columns[1:]:
-        if GAP + column.width <= room:
-            groups[-1].append(column)
-            room -= GAP + column.width
-        else:
-            _widen(groups[-1], room)
-            groups.append([column])
-            room = terminal_width - INDENT - column.width
-    _widen(groups[-1], room)
-    return groups
+def _span(columns: Sequence[_Column], *, in_full: bool = False) -> int:
+    return sum(GAP + (column.full_width if in_full else column.width) for column in columns) - GAP
 
 
 def _widen(columns: Sequence[_Column], room: int) -> None:
+    """The room that is left goes to the prose."""
     for column in sorted(columns, key=lambda column: column.full_width):
         extra = min(column.full_width - column.width, max(room, 0))
         column.width += extra
         room -= extra
 
 
-def _draw_rows(columns: Sequence[_Column], indent: int) -> list[str]:
-    rows = zip(*(column.draw() for column in columns), strict=True)
-    return [_side_by_side(cells, columns, indent) for cells in rows]
-
-
-def _side_by_side(cells: Sequence[str], columns: Sequence[_Column], indent: int) -> str:
+def _side_by_side(cells: Sequence[str], columns: Sequence[_Column]) -> str:
     joined = "".join(cells)
     if "\n" not in joined:
-        return " " * indent + joined.rstrip()
+        return joined.rstrip()
     lines = []
+    if cells[0].endswith(OWN_LINE):
+        lines.append(cells[0].rstrip())
+        cells = ["", *cells[1:]]
     for parts in zip_longest(*(cell.split("\n") for cell in cells)):
         padded = [part or " " * (column.width + GAP) for part, column in zip(parts, columns, strict=True)]
-        lines.append(" " * indent + "".join(padded).rstrip())
-    return "\n".join(lines)
+        lines.append("".join(padded).rstrip())
+    return "\n".join(filter(None, lines))
+
+
+def _labelled(columns: Sequence[_Column], row: int, room: int) -> list[str]:
+    margin = GAP + max(len(column.header) for column in columns) + len(": ")
+    lines = []
+    for column in columns:
+        text, style = as_styled(column.cells[row])
+        label = f"{' ' * GAP}{column.header.lower()}:"
+        for part in terminal.wrapped(text, max(room - margin, NARROWEST_PROSE)):
+            lines.append(terminal.line(Styled(label.ljust(margin), "dim"), Styled(part, style)))
+            label = ""
+    return lines

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TextIO
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 UNLIMITED_WIDTH = sys.maxsize
+NARROWEST = 20
 CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 LABEL_STYLES: dict[str, Style] = {"error": "red", "refused": "red", "warning": "yellow", "note": "dim"}
 # Control characters, line separators, and the marks that reverse the direction of text.
@@ -60,6 +61,32 @@ def line(*parts: str | Styled) -> str:
 
 def say(*parts: str | Styled) -> None:
     print(line(*parts))
+
+
+def say_wrapped(
+    text: str, style: Style | None = None, *, label: Styled | None = None, indent: int = 0, hanging: int | None = None
+) -> None:
+    """Lines after the first start below the text, or `hanging` columns in."""
+    label = label or Styled("")
+    filler = "_" * len(label.text)  # wrapped in the label's place, so that the first line leaves room for it
+    if hanging is None:
+        hanging = len(filler)
+    lines = wrapped(filler + text, max(width() - indent, NARROWEST), hanging)
+    if not lines:
+        return
+    say(" " * indent, label, Styled(lines[0].removeprefix(filler), style))
+    for line in lines[1:]:
+        say(" " * indent, Styled(line, style))
+
+
+def say_more(left_out: int, where: str = "--format json") -> None:
+    """Ends a list that was cut short."""
+    if left_out > 0:
+        say_wrapped(f"... and {left_out:,} more, which {where} lists.", "dim")
+
+
+def say_database(name: str) -> None:
+    say(Styled("Database: ", "bold"), name)
 
 
 def discard_output(stream: TextIO) -> None:

@@ -13,8 +13,7 @@ from rich.live import Live
 from rich.text import Text
 
 from cronctl.errors import CronctlError
-from cronctl.output.prose import say_wrapped
-from cronctl.output.terminal import Styled, complain
+from cronctl.output.terminal import Styled, complain, say_wrapped
 
 INTERVAL = 2
 View = Callable[[], object]  # prints to stdout

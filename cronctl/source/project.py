@@ -15,11 +15,11 @@ from cronctl.jobs import (
     Decorator,
     Fault,
     Flag,
+    FlagCheck,
     Inventory,
     Job,
     Observation,
     PassedOver,
-    Place,
     Problem,
 )
 from cronctl.source.files import MANIFESTS, FileTree, Storage
@@ -27,7 +27,7 @@ from cronctl.source.gitignore import Patterns
 
 WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json", "turbo.json", "rush.json", "nest-cli.json")
 Located = TypeVar(
-    "Located", Job, Flag, Place, Decorator, Observation, Comment, Problem, PassedOver, Fault, ConditionalStart
+    "Located", Job, Flag, FlagCheck, Decorator, Observation, Comment, Problem, PassedOver, Fault, ConditionalStart
 )
 
 

@@ -1,7 +1,10 @@
 """Counts, lists and times, as people read them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import TypeVar
+
+Kind = TypeVar("Kind")
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
@@ -38,6 +41,27 @@ def _two_units(large: int, large_unit: str, small: int, small_unit: str) -> str:
 def format_time(moment: datetime) -> str:
     """ISO 8601 to the second, in the reader's own zone."""
     return moment.astimezone().isoformat(timespec="seconds")
+
+
+def format_relative(moment: datetime, now: datetime) -> str:
+    """`4 s ago`, `12 min ago`, `in 3 h 5 min`."""
+    seconds = round((moment - now).total_seconds())
+    length = abs(seconds)
+    if length >= 60:
+        length = round(length / 60) * 60
+    if seconds > 0:
+        return f"in {format_duration(length)}"
+    return f"{format_duration(length)} ago"
+
+
+def format_moment(moment: datetime, now: datetime) -> str:
+    """For a time that may have to be found in a log: `2030-01-15T14:00:00+00:00 (12 min ago)`."""
+    return f"{format_time(moment)} ({format_relative(moment, now)})"
+
+
+def count_each(counts: Mapping[Kind, int], order: Iterable[Kind]) -> str:
+    """`2 live, 1 expired`."""
+    return ", ".join(f"{counts[kind]:,} {kind}" for kind in order if counts.get(kind))
 
 
 def join_truncated(names: Sequence[str], most: int = 8) -> str:

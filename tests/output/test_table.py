@@ -6,18 +6,42 @@ ROWS = [["Payouts::send", None, "every 5 minutes from Monday to Friday", "src/pa
 
 def test_a_pipe_gets_one_line_a_record_without_empty_columns(monkeypatch):
     monkeypatch.delenv("COLUMNS", raising=False)
-    header, row = table(HEADERS, ROWS)
+    header, row = table(HEADERS, ROWS, optional=["FILE"])
     assert header.split() == ["JOB", "WHEN", "FILE"]
     assert header.index("FILE") == row.index("src/")
 
 
-def test_a_narrow_terminal_wraps_prose_and_cuts_no_name(monkeypatch):
+def test_a_narrow_terminal_wraps_prose_labels_the_rest_and_cuts_no_name(monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
-    assert table(HEADERS, ROWS, prose=["WHEN"])[2:] == [
+    assert table(HEADERS, ROWS, prose=["WHEN"]) == [
+        "JOB            WHEN",
         "Payouts::send  every 5 minutes from",
         "               Monday to Friday",
-        "    src/payouts/payouts.service.ts",
+        "  file: src/payouts/payouts.service.ts",
     ]
+
+
+def test_an_optional_column_goes_before_a_row_takes_two_lines(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    assert table(HEADERS, ROWS, optional=["FILE"])[1:] == ["Payouts::send  every 5 minutes from Monday to Friday"]
+
+
+def test_a_long_column_moves_below_the_rows_that_have_it(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    rows = [("pay", "off", "the bank is down until noon"), ("mail", "on", None)]
+    assert table(("JOB", "STATE", "WHY"), rows) == [
+        "JOB   STATE",
+        "pay   off",
+        "  why: the bank is down until",
+        "       noon",
+        "mail  on",
+    ]
+
+
+def test_one_long_name_takes_a_line_of_its_own_and_squeezes_no_other_row(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    rows = [("x" * 35, "every five minutes"), *[("pay", "every five minutes")] * 30]
+    assert table(("JOB", "WHEN"), rows)[1:4] == ["x" * 35, "     every five minutes", "pay  every five minutes"]
 
 
 def test_escape_sequences_are_spelt_out():
@@ -27,7 +51,7 @@ def test_escape_sequences_are_spelt_out():
 def test_a_long_word_in_prose_keeps_the_columns_apart(monkeypatch):
     monkeypatch.setenv("COLUMNS", "26")
     lines = table(["WHEN", "JOB"], [["2027-01-01T00:00:00+00:00 or later", "close"]], prose=["WHEN"])
-    assert lines[2:] == ["2027-01-01T00:00:00+00:00", "or later", "    close"]
+    assert lines[1:] == ["2027-01-01T00:00:00+00:00", "or later", "  job: close"]
 
 
 def test_an_empty_cell_is_a_dash_unless_it_ends_the_line():

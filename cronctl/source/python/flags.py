@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from cronctl.jobs import Flag, Place
+from cronctl.jobs import Flag, FlagCheck
 from cronctl.source.python.declarations import PythonJob
 from cronctl.source.python.lang.classes import enum_members
 from cronctl.source.python.lang.references import Search
-from cronctl.source.python.lang.syntax import ancestors, is_field, line, name_of
+from cronctl.source.python.lang.syntax import ancestors, enclosing_function, is_field, line, name_of, qualified_name
 from cronctl.source.python.lang.values import (
     Definition,
     EnumValue,
@@ -45,13 +45,16 @@ def find_flags(jobs: list[PythonJob], *, with_checks: bool) -> Iterator[Flag]:
                 )
 
 
-def _checks(enum: Definition, jobs: list[PythonJob]) -> dict[str, list[Place]]:
+def _checks(enum: Definition, jobs: list[PythonJob]) -> dict[str, list[FlagCheck]]:
     """Each member's uses outside the jobs' declarations."""
     declarations = {job.at.location for job in jobs}
     checks = defaultdict(list)
     for key, use in _member_uses(enum):
         if not any((use.module, outer) in declarations for outer in ancestors(use.node)):
-            checks[key].append(Place(use.module.path, line(use.node)))
+            function = enclosing_function(use.node)
+            checks[key].append(
+                FlagCheck(use.module.path, line(use.node), qualified_name(function) if function else None)
+            )
     return checks
 
 

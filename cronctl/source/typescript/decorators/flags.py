@@ -7,7 +7,7 @@ from functools import cache
 
 from tree_sitter import Node
 
-from cronctl.jobs import Flag, Place
+from cronctl.jobs import Flag, FlagCheck
 from cronctl.source.search import paths_matching
 from cronctl.source.typescript.decorators.job_decorator import JobDecorator
 from cronctl.source.typescript.lang import operators
@@ -15,7 +15,18 @@ from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.program import Program, WordIndex
 from cronctl.source.typescript.lang.references import references
 from cronctl.source.typescript.lang.scopes import Binding
-from cronctl.source.typescript.lang.syntax import children, field, key_of, line, text, unwrap
+from cronctl.source.typescript.lang.syntax import (
+    CLASSES,
+    FUNCTIONS,
+    children,
+    field,
+    function_name,
+    key_of,
+    line,
+    name_of,
+    text,
+    unwrap,
+)
 from cronctl.source.typescript.lang.values import EnumMember, Record
 
 
@@ -28,7 +39,7 @@ def flags(evaluator: Evaluator, decorators: list[JobDecorator], *, with_checks: 
         members = evaluator.value_of(enum)
         if not isinstance(members, Record):
             continue
-        checks: dict[str, list[Place]] = {}
+        checks: dict[str, list[FlagCheck]] = {}
         if with_checks:
             checks = _checks(evaluator, enum, files_using(enum.name), job_decorators)
         lines = _lines(enum)
@@ -58,14 +69,24 @@ def _files_using_members(program: Program, name: str) -> WordIndex:
     return WordIndex({path: files[path] for path in paths_matching(files, name.encode(), use)})
 
 
-def _checks(evaluator: Evaluator, enum: Binding, words: WordIndex, job_decorators: set[int]) -> dict[str, list[Place]]:
+def _checks(
+    evaluator: Evaluator, enum: Binding, words: WordIndex, job_decorators: set[int]
+) -> dict[str, list[FlagCheck]]:
     checks = defaultdict(list)
     for at, is_sure in references(evaluator, enum, words):
         ancestors = at.file.ancestors(at.node)
         if is_sure and not any(outer.id in job_decorators for outer in ancestors):
             for key in _keys_taken(ancestors[0]):
-                checks[key].append(at.place)
+                checks[key].append(FlagCheck(at.place.file, at.place.line, _method_around(ancestors)))
     return checks
+
+
+def _method_around(ancestors: list[Node]) -> str | None:
+    """`Class::method`, or the outermost function's name."""
+    functions = [outer for outer in ancestors if outer.type in FUNCTIONS]
+    names = [name_of(outer) for outer in ancestors if outer.type in CLASSES][:1]
+    names += [name for name in map(function_name, functions) if name][-1:]
+    return "::".join(filter(None, names)) or None
 
 
 def _keys_taken(use: Node) -> list[str]:
