@@ -20,6 +20,7 @@ from cronctl.jobs import (
     Job,
     Observation,
     PassedOver,
+    Place,
     Problem,
 )
 from cronctl.source.files import MANIFESTS, FileTree, Storage
@@ -27,7 +28,18 @@ from cronctl.source.gitignore import Patterns
 
 WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json", "turbo.json", "rush.json", "nest-cli.json")
 Located = TypeVar(
-    "Located", Job, Flag, FlagCheck, Decorator, Observation, Comment, Problem, PassedOver, Fault, ConditionalStart
+    "Located",
+    Job,
+    Flag,
+    FlagCheck,
+    Place,
+    Decorator,
+    Observation,
+    Comment,
+    Problem,
+    PassedOver,
+    Fault,
+    ConditionalStart,
 )
 
 

@@ -12,7 +12,7 @@ SETTLE = "@AppCron('30 3 * * *', { scope: CronScope.BOTH, flag: Flag.PAY_IN, tim
 def test_a_job(write, cronctl):
     write(nest(SETTLE))
     lines = cronctl("show", "Shop::settle", "--count", "1").out.splitlines()
-    assert lines.pop(6).endswith("T03:30:00+00:00")
+    assert lines.pop(6).partition(" (in ")[0].endswith("T03:30:00+00:00")
     assert lines == [
         "Shop::settle",
         "  Source       src/shop.ts:8",

@@ -217,7 +217,7 @@ def test_exec_obeys_the_applications_list(application_on_postgres, operate, cron
 def test_a_lease_is_released_by_any_name_of_its_job(application, operate):
     for name in (PAYOUT, "Alpha::poll", "Beta::poll"):
         hold(application, name, left=-1)
-    assert "Alpha::poll, Beta::poll" in operate(application, "lease", "release", "poll", *GO).err
+    assert "Alpha::poll\n  Beta::poll" in operate(application, "lease", "release", "poll", *GO).err
     assert operate(application, "lease", "release", "send", *GO).code == 0
     assert len(sql(application, "SELECT 1 FROM cron_lease")) == 2
 

@@ -269,7 +269,7 @@ def test_show_gains_the_lease_the_switch_and_the_last_runs(store, operate, write
     hold(store, "pay", owner="worker:p1:a")
     operate(store, "switch", "disable", "PayIn", *GO)
     shown = operate(store, *show).out
-    for words in ("live, held for 30 s by worker:p1:a", "PayIn is off since", "failed in 2.0 s: BankError"):
+    for words in ("live, held for 30 s by worker:p1:a", "PayIn is off since", "failed after 2.0 s: BankError"):
         assert words in shown
     state = operate(store, *show, "--format", "json").json["jobs"][0]["state"]
     assert [run["outcome"] for run in state["last_runs"]] == ["failed", "running"]

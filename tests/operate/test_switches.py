@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -12,6 +13,7 @@ from cronctl.config import load_config
 from cronctl.db.schema import upgrade
 from cronctl.jobs import Inventory, Job
 from cronctl.operate.switch_plan import SwitchOptions, SwitchWrite
+from tests.support.applications import nest
 from tests.support.databases import set_clock, sql
 from tests.support.operating import (
     GO,
@@ -61,9 +63,18 @@ def test_a_key_is_stored_as_its_value_in_a_row_that_is_created(application, swit
         "2 jobs: PayIns::check",
         "within 30 s",
         "Running jobs finish",
-        "DISABLED_PROCESSES",
     ):
         assert words in result.out
+    assert "DISABLED_PROCESSES" not in result.out  # it can only keep a flag off
+    assert "DISABLED_PROCESSES" in switch(application, "enable", "PAY_IN", *GO).out
+
+
+def test_a_write_is_short_and_ends_with_its_result_and_undo(application, switch):
+    lines = switch(application, "disable", "PAY_IN", "PAY_OUT", "--review-in", "2h", *GO).out.splitlines()
+    assert len(lines) <= 14
+    assert "These switch 3 jobs (PayIn 2, PayOut 1), which `switch explain` names." in lines
+    assert (lines[-2], lines[-1][:34]) == ("Done: 2 changes.", "Undo: cronctl switch enable PayIn ")
+    assert re.search(r"PayIn +off +2 jobs +\d+ s ago +in 2 h +ops@bastion", switch(application, "list").out)
 
 
 def test_unknown_entries_are_kept_and_updated_is_set(application, switch):
@@ -335,6 +346,34 @@ def test_explain_shows_jobs_and_inline_checks_without_a_database(switch, write):
     inline = switch(None, "explain", "SafetyMode", "--format", "json").json
     assert (inline["jobs"], [check["line"] for check in inline["checks"]]) == ([], [40, 52])
     assert switch(None, "explain", "PAYOT").code == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "code", "method", "line"),
+    [
+        (
+            "src/login.ts",
+            "import { Flag } from './scheduling';\nclass Login {\n  enter() {\n    [1].map(() => off(Flag.PAY_IN));\n}}",
+            "Login::enter",
+            "[1].map(() => off(Flag.PAY_IN));",
+        ),
+        (
+            "login.py",
+            "from work import Flag\nclass Login:\n    def enter(self):\n        return off(Flag.PAY_IN)\n",
+            "Login.enter",
+            "return off(Flag.PAY_IN)",
+        ),
+    ],
+)
+def test_explain_shows_the_method_and_the_line_of_each_check(operate, write, file, code, method, line):
+    files = nest()
+    if file.endswith(".py"):
+        files = {
+            "work.py": "import enum\nfrom cronctl import job, Scope\nclass Flag(enum.StrEnum):\n    PAY_IN = 'p'\n"
+            "@job('0 * * * *', scope=Scope.WORKER, flag=Flag.PAY_IN)\ndef pay(run): ...\n"
+        }
+    write(files | {file: code})
+    assert f"{method}  {file}:4\n  {line}\n" in operate(None, "switch", "explain", "PAY_IN", "--source", ".").out
 
 
 def test_explain_gives_the_state_or_says_that_it_is_not_known(application, switch, tmp_path):

@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from cronctl.jobs import Place
+from cronctl.jobs import FlagCheck
 from tests.support.python_source import only_job, read, schedules, signs
 
 HEAD = "from cronctl import Scope, job\n"
@@ -116,7 +116,7 @@ def test_flags_come_with_their_checks():
     flags = read({"flags.py": FLAGS, "jobs.py": jobs, "login.py": checks}).flags
     assert [(flag.key, flag.value, flag.enum, flag.line, flag.checks) for flag in flags] == [
         ("PAY_IN", "PayIn", "Flag", 4, ()),
-        ("TFA", "2fa", "Flag", 5, (Place("login.py", 2), Place("login.py", 3))),
+        ("TFA", "2fa", "Flag", 5, (FlagCheck("login.py", 2), FlagCheck("login.py", 3))),
         ("SPARE", "Spare", "Flag", 6, ()),
     ]
 
