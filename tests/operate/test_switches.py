@@ -353,8 +353,8 @@ def test_explain_shows_jobs_and_inline_checks_without_a_database(switch, write):
     [
         (
             "src/login.ts",
-            "import { Flag } from './scheduling';\nclass Login {\n  enter() {\n    [1].map(() => off(Flag.PAY_IN));\n}}",
-            "Login::enter",
+            "import { Flag } from './scheduling';\nclass Login {\n  go() {\n    [1].map(() => off(Flag.PAY_IN));\n}}",
+            "Login::go",
             "[1].map(() => off(Flag.PAY_IN));",
         ),
         (
