@@ -8,7 +8,7 @@ from datetime import UTC, datetime, tzinfo
 from cronctl.commands.project import Project
 from cronctl.config.deployment import Roles
 from cronctl.deployment.check import CheckedDeployment, check_own_environment
-from cronctl.deployment.selection import DeploymentOptions
+from cronctl.deployment.selection import DeploymentOptions, files_to_try
 from cronctl.deployment.stdin import brings_input, may_bring_input
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment, Finding
@@ -45,7 +45,7 @@ def check_files(project: Project, roles: Roles, options: DeploymentOptions) -> R
         if not brings_input():
             raise CronctlError(
                 "Nothing to check: no Compose file or Procfile is here. "
-                "Name the files, or - for stdin, or list `deployments` in cronctl.yaml."
+                "Name the files, or - for stdin, or list `deployments` in cronctl.yaml." + files_to_try()
             )
         selected = replace(options, files=["-"]).select(project.config)
     elif not options.files and not options.names and may_bring_input():

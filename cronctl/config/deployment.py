@@ -78,6 +78,7 @@ class Deployment:
     scale: dict[str, int] = field(default_factory=dict)  # replicas that are set outside the files
     processes: tuple[str, ...] = ()  # application processes, besides those that the files give away
     ignore: tuple[str, ...] = ()  # what looks like one and is not, such as a migration
+    runs_jobs: tuple[str, ...] = ()  # the user's word, where the files do not show which processes run the jobs
 
     def __post_init__(self) -> None:
         if not self.files:

@@ -22,6 +22,7 @@ class CheckedDeployment:
     others: list[str] = field(default_factory=list)  # what is started and is not the application
     inactive: list[str] = field(default_factory=list)  # "worker is behind the profile jobs"
     runs: list[tuple[Job, Runs]] = field(default_factory=list)  # each job's, per tick
+    may_run_jobs: list[str] = field(default_factory=list)  # naming one in `runs_jobs` settles an unknown count
     findings: list[Finding] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -12,13 +12,15 @@ from cronctl.deployment.launch.command import read_text
 from cronctl.jobs import Job, Place
 from cronctl.source.files import CODE_FILE, Disk, FileTree
 from cronctl.source.project import ProjectPaths
+from cronctl.source.typescript.lang.packages import Packages
+from cronctl.source.typescript.lang.specifiers import Specifiers
 
 if TYPE_CHECKING:
     from cronctl.deployment.python_starts import PythonStarts
 
 # Besides code: an entrypoint script, and config/default.yaml or custom-environment-variables.json.
 MAY_READ_VARIABLES = re.compile(r".*\.sh|(?:.*/)?(?:config|settings)/.*\.(?:json|ya?ml|toml)")
-NODE_IMPORT = re.compile(r"""(?:from|import|require)\s*\(?\s*["']((?:\.|[~@]/|src/)[^"']*)["']""")
+NODE_IMPORT = re.compile(r"""(?:from|import|require)\s*\(?\s*["']([^"'\s]+)["']""")
 TOP_LEVEL_IMPORT = re.compile(
     r"(?m)^(?:import (?!type ).*|\} from .*|export .* from .*|(?:(?:const|let|var) [^=]*= )?require.*)"
 )
@@ -101,7 +103,8 @@ class Code:
                 own = set(path.split("/")[:-1]) - LAYOUT_FOLDERS
                 shared[path] = (len(own & wanted), own <= wanted)
         best = [path for path, score in shared.items() if score == max(shared.values())]
-        return [path for path in best if path in self.nest_entries] or best  # a front end has a main.ts too
+        servers = [path for path in best if not self.loaded_by(path).isdisjoint(self.nest_entries)]
+        return servers or best  # a front end has a main.ts too
 
     @cached_property
     def nest_entries(self) -> list[str]:
@@ -157,6 +160,10 @@ class Code:
         return PythonStarts(self._tree, self.texts)
 
     @cached_property
+    def _specifiers(self) -> Specifiers:
+        return Specifiers(Packages(self._tree))
+
+    @cached_property
     def _forking(self) -> set[str]:
         return {path for path, text in self.texts.items() if FORKS.search(text)}
 
@@ -177,16 +184,7 @@ class Code:
         text = self.texts.get(path, "")
         if surely:
             text = "\n".join(TOP_LEVEL_IMPORT.findall(text))
-        for specifier in NODE_IMPORT.findall(text):
-            folder = posixpath.dirname(path)
-            if not specifier.startswith("."):  # ~/mail, @/mail and src/mail all start at src/ by custom
-                folder, specifier = f"{path.rpartition('src/')[0]}src", specifier.partition("/")[2]
-            stem = posixpath.normpath(posixpath.join(folder, specifier.removesuffix(".js")))
-            yield from (
-                file
-                for file in (f"{stem}.ts", f"{stem}.js", f"{stem}/index.ts", f"{stem}/index.js")
-                if file in self.texts
-            )
+        return filter(None, (self._specifiers.resolve(path, specifier) for specifier in NODE_IMPORT.findall(text)))
 
 
 def _stem(path: str) -> str:

@@ -14,6 +14,8 @@ from cronctl.text.words import join_truncated
 
 # The command of each scheduler that has a process of its own.
 CLOCKS = {CELERY.name: "celery beat", HUEY.name: "a Huey consumer with periodic tasks"}
+FORKED = Replicas(1, None)  # a program that may start more of itself
+MAX_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,10 @@ class Firing:
     is_unseen: bool = False  # nothing in the source leads it to the job
 
     @property
+    def name(self) -> str:
+        return self.unit.process.name
+
+    @property
     def count(self) -> Replicas:
         """As far as it is known."""
         return self.unit.process.replicas.times(self.instances or Replicas())
@@ -86,6 +92,7 @@ class JobRuns:
     is_consumed: bool | None = True
     is_switched_off: bool = False  # its scheduler runs, and its condition holds nowhere
     unjudged: str | None = None  # why the deployment does not tell
+    is_users_word: bool = False
 
     @property
     def sure(self) -> list[Firing]:
@@ -102,7 +109,35 @@ class JobRuns:
         job = self.job
         if job.registered is None and self.firings and all(firing.declares_job for firing in self.firings):
             job = replace(job, registered=True)
-        return runs_per_tick(job, self._schedulers())
+        runs = runs_per_tick(job, self._schedulers())
+        return replace(runs, why=f"{runs.why}, by runs_jobs in cronctl.yaml") if self.is_users_word else runs
+
+    def on_users_word(self, names: Sequence[str]) -> "JobRuns":
+        """Where the count is unknown: these processes run the job, and of the others only those that are seen to.
+
+        That settles no count of processes, and no test in the source.
+        """
+        if not names or self.runs.count is not None:
+            return self
+        firings = self.sure
+        for name in set(names) - {firing.name for firing in firings}:
+            own = [firing for firing in self.firings if firing.name == name]
+            if len(own) == 1 and not own[0].is_guarded and own[0].instances != FORKED:
+                own = [replace(own[0], doubt=None)]
+            firings += own
+        if not any(firing.name in names for firing in firings):
+            return self
+        firings = [replace(firing, declares_job=True) for firing in sorted(firings, key=lambda firing: firing.name)]
+        is_consumed = self.is_consumed is not False
+        return replace(self, firings=firings, is_consumed=is_consumed, unjudged=None, is_users_word=True)
+
+    @property
+    def candidates(self) -> list[str]:
+        """The processes on whose naming an unknown count would be known."""
+        if self.runs.count is not None:
+            return []
+        names = dict.fromkeys(firing.name for firing in (self.sure or self.firings)[:MAX_CANDIDATES])
+        return [name for name in names if self.on_users_word([name]).runs.count is not None]
 
     def _schedulers(self) -> Runs:
         if self.unjudged:
@@ -126,7 +161,7 @@ class JobRuns:
         else:
             runs = Runs(count.least, evidence)
         if self.is_consumed is None:
-            return Runs(None, f"whether a worker takes {self.queue_words} is not known")
+            return Runs(None, f"{runs.count} if a worker takes it from {self.queue_words}, which was not shown")
         return runs
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from cronctl.deployment.code import Code
-from cronctl.deployment.firings import CLOCKS, Firing, JobRuns, Unit, count_of
+from cronctl.deployment.firings import CLOCKS, FORKED, Firing, JobRuns, Unit, count_of
 from cronctl.deployment.gates import Gates
 from cronctl.deployment.launch.command import UNKNOWN, Program
 from cronctl.deployment.launch.follow import NO_COMMAND, NODE
@@ -14,9 +14,10 @@ from cronctl.deployment.launch.python import PYTHON
 from cronctl.deployment.processes import Entry, NoRole, Replicas, Start
 from cronctl.jobs import Inventory, Job, Place
 from cronctl.runs import sharing
-from cronctl.schedulers import APSCHEDULER, CELERY, HUEY, Processes
+from cronctl.schedulers import APSCHEDULER, BULLMQ, CELERY, HUEY, PG_BOSS, RQ_SCHEDULER, Processes
 from cronctl.source.files import CODE_FILE
 
+QUEUES = (BULLMQ.name, PG_BOSS.name, RQ_SCHEDULER.name)  # these only send each tick, for a worker to take
 BEATS_WITHOUT_LOCK = ("PersistentScheduler", "DatabaseScheduler", "beat:Scheduler", "beat.Scheduler", "django")
 REDBEAT_UNLOCKED = re.compile(r"""(?i)redbeat_lock_key["']?\]?\s*[=:]\s*(?:None|False|["']{2})""")
 
@@ -43,8 +44,6 @@ class Schedulers:
         if job.scheduler in CLOCKS:
             return self._by_clock(job)
         kind = sharing(job)
-        if kind is Processes.ONLY_ONE or (kind is Processes.UNKNOWN and not self.deciding):
-            return JobRuns(job, unjudged="which processes run its scheduler is not known")
         firings = [firing for firing in (self._in_process(unit, job) for unit in self.units) if firing]
         if any(not firing.doubt for firing in firings):  # then the scheduler has a process of its own
             firings = [firing for firing in firings if not firing.is_unseen]
@@ -52,8 +51,11 @@ class Schedulers:
         if kind is Processes.EACH_FIRES and count_of(started).may_be_several:
             working = [firing for firing in (self.gates.guarded(one, job) for one in started) if firing]
             started = working or [replace(one, doubt="it returns at once", is_guarded=True) for one in started]
-        is_consumed = self._has_worker(job) if job.workers_at else True
-        return JobRuns(job, started, kind is Processes.SHARE_TICKS, is_consumed, bool(firings) and not started)
+        is_consumed = self._has_worker(job) if job.scheduler in QUEUES else True
+        runs = JobRuns(job, started, kind is Processes.SHARE_TICKS, is_consumed, bool(firings) and not started)
+        if kind is Processes.ONLY_ONE or (kind is Processes.UNKNOWN and not self.deciding):
+            return replace(runs, shares_ticks=None, unjudged="which processes run its scheduler is not known")
+        return runs
 
     def of_unlisted(self) -> list[JobRuns]:
         """A stand-in for each clock that runs though no job of its is listed, as when they are in a database."""
@@ -92,6 +94,8 @@ class Schedulers:
 
     def _has_worker(self, job: Job) -> bool | None:
         """For a queue whose workers are part of an application, as BullMQ's are."""
+        if not job.workers_at:
+            return None
         worker = replace(job, started_at=job.workers_at)
         start = min((self._start(unit, worker) for unit in self.units), default=Start.NEVER)
         if start is Start.NEVER:
@@ -128,7 +132,9 @@ class Schedulers:
                 answers.add(takes if unit.program.is_certain or not takes else None)
             elif self._may_be_anything(unit, job):
                 answers.add(None)
-        return next((answer for answer in (True, None) if answer in answers), False)
+        if True in answers and (job.consumed or job.scheduler != CELERY.name):  # Celery's must also import the task
+            return True
+        return None if answers - {False} else False
 
     def _may_hold(self, unit: Unit, job: Job) -> bool:
         """An image holds only what is in its build's context."""
@@ -157,7 +163,7 @@ class Schedulers:
             return replace(firing, doubt="no call that starts its scheduler was found", is_guarded=bool(job.faults))
         if self._forks(unit, job):
             is_before_fork = start is Start.AT_IMPORT
-            return replace(firing, instances=Replicas(1, None), doubt="its code decides", is_guarded=is_before_fork)
+            return replace(firing, instances=FORKED, doubt="its code decides", is_guarded=is_before_fork)
         return firing
 
     def _why_unsure(self, unit: Unit) -> str:

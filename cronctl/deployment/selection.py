@@ -1,12 +1,18 @@
 """Which deployments to check: the files given, else those of cronctl.yaml, else those that lie here."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from glob import glob
 from pathlib import Path
 
 from cronctl.config import Config
 from cronctl.config.deployment import Deployment
 from cronctl.errors import CronctlError, did_you_mean
+from cronctl.text.words import join_truncated
+
+DEPLOYMENT_FILE = re.compile(r"(?:docker-)?compose[\w.-]*\.ya?ml|Procfile|[Dd]ockerfile")
+DEVELOPMENT = re.compile(r"(?:^|[./_-])(?:dev|development|devcontainer|local|tests?|e2e|ci)(?:$|[./_-])")
 
 
 @dataclass(frozen=True)
@@ -50,9 +56,17 @@ class DeploymentOptions:
             env_files=tuple(self.env_files) or deployment.env_files,
             profiles=tuple(self.profiles) or deployment.profiles,
             scale=deployment.scale | self.scale,
-            processes=(*deployment.processes, *self.processes),
+            processes=(*deployment.processes, *deployment.runs_jobs, *self.processes),
             ignore=(*deployment.ignore, *self.ignore),
         )
+
+
+def files_to_try(tried: Sequence[str] = ()) -> str:
+    """A sentence that names the deployment files near the working folder, the likeliest first."""
+    paths = [path for depth in ("*", "*/*", "*/*/*") for path in sorted(glob(depth)) if "node_modules" not in path]
+    found = [path for path in paths if DEPLOYMENT_FILE.fullmatch(Path(path).name) and path not in tried]
+    found.sort(key=lambda path: (bool(DEVELOPMENT.search(path)), path.endswith("ockerfile")))
+    return f"\nThese may start the application: {join_truncated(found, 4)}." if found else ""
 
 
 def _configured(name: str, config: Config) -> Deployment:

@@ -1,6 +1,5 @@
 """A deployment's files to its processes, each job's runs per tick, and findings."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from cronctl.deployment.rules import coverage
 from cronctl.deployment.rules.runs import gaps, overlaps
 from cronctl.deployment.rules.variables import COMMON_GATE, UNREAD_HELP, nothing_sets_role, role_unread
 from cronctl.deployment.schedulers import Schedulers
-from cronctl.deployment.selection import SelectedDeployment
+from cronctl.deployment.selection import DEVELOPMENT, SelectedDeployment, files_to_try
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Place
@@ -26,8 +25,7 @@ from cronctl.rules import MULTIPLE_WORKERS, ROLE_MISSING, UNKNOWN_DISABLED_FLAG
 from cronctl.runs import Runs
 from cronctl.schedulers import CRONCTL
 from cronctl.source.files import CODE_FILE
-
-DEVELOPMENT = re.compile(r"(?:^|[./_-])(?:dev|development|devcontainer|local|tests?|e2e|ci)(?:$|[./_-])")
+from cronctl.text.words import join_truncated
 
 
 def check_deployment(
@@ -48,19 +46,15 @@ def check_deployment(
         application = application_containers(containers, (), selected.deployment)
     main = main_images(application, code.project_name if code else "")
     if not has_roles:
-        kept = {*selected.deployment.processes, *(container.name for container in main if not container.build)}
-        application = [
-            one for one in application if one.name in kept or _may_run_jobs(one, bool(main), inventory, code)
-        ]
+        kept = {*selected.deployment.processes, *(one.name for one in main if one.image and not one.build)}
+        application = [one for one in application if one.name in kept or _may_run_jobs(one, inventory, code)]
     active = [container for container in application if not container.why_inactive]
     assumed = {one.name: _assumed_build(one, code) for one in main if not one.build}
     active = [as_started(one, names, assumed[one.name], top) if assumed.get(one.name) else one for one in active]
     is_elsewhere = not application and not any(_is_plausible(container, code) for container in containers)
     if is_elsewhere or (not active and not has_roles):
-        raise CronctlError(
-            f"Nothing to check in {', '.join(paths)}: nothing that it starts seems to be the application.\n"
-            "Name the files that start it, or its service with --process or --profile."
-        )
+        advice = files_to_try(paths) if selected.found_by_search else ""
+        raise CronctlError(f"Nothing to check in {', '.join(paths)}: {_why_nothing(containers, application)}{advice}")
 
     checked = check_each(active, roles, inventory) if has_roles else _without_roles(active, roles, inventory)
     checked.name = selected.name
@@ -84,7 +78,8 @@ def check_deployment(
     if inventory:
         units = _units(active, checked.processes, main, code, has_roles=bool(deciding))
         schedulers = Schedulers(units, code, deciding, inventory)
-        jobs = [schedulers.of(job) for job in inventory.jobs]
+        jobs = [schedulers.of(job).on_users_word(selected.deployment.runs_jobs) for job in inventory.jobs]
+        checked.may_run_jobs = list(dict.fromkeys(name for runs in jobs for name in runs.candidates))
         unlisted = schedulers.of_unlisted()
         is_in_code = any(CODE_FILE.fullmatch(job.file) for job in inventory.jobs)  # unlike a crontab's
         if not is_in_code and not unlisted and not has_roles:
@@ -93,6 +88,7 @@ def check_deployment(
         if has_roles and unread:
             why = f"the source never reads {unread[0]}, so the roles may not hold"
             checked.runs = [(job, Runs(None, why)) for job in inventory.jobs]
+            checked.may_run_jobs = []
         if not contents.is_image:
             place, is_development = Place(paths[0], 1), _is_development(paths, application)
             checked.findings += gaps(jobs, place, hints, has_roles=has_roles, is_development=is_development)
@@ -101,6 +97,16 @@ def check_deployment(
         # Where no job was found, there may still be some on a scheduler that cronctl does not read.
         _check_roles(checked, inventory if inventory and inventory.in_code else None, hints)
     return checked
+
+
+def _why_nothing(containers: list[Container], application: list[Container]) -> str:
+    if application:
+        return f"{application[0].name} {application[0].why_inactive}. Enable it with --profile."
+    for container in containers:
+        if not container.image and not container.build and not container.is_application:
+            return f"{container.name} has no image or build. If this is an override, name its base file before it."
+    names = join_truncated([container.name for container in containers], 4)
+    return f"none of what it starts ({names}) seems to be the application. If one is, name it with --process."
 
 
 def _units(
@@ -138,8 +144,8 @@ def _has_roles(
     return bool(code and code.reads(roles.deciding[0]))
 
 
-def _may_run_jobs(container: Container, has_main: bool, inventory: Inventory | None, code: Code | None) -> bool:
-    """Leaves out a front end with a folder of its own, and another maker's image beside the application's."""
+def _may_run_jobs(container: Container, inventory: Inventory | None, code: Code | None) -> bool:
+    """Leaves out a front end with a folder of its own, and another maker's image."""
     if not code or not inventory or not inventory.in_code:
         return True
     if container.build and container.build.context.is_dir():
@@ -147,13 +153,17 @@ def _may_run_jobs(container: Container, has_main: bool, inventory: Inventory | N
         programs = programs_of(container, None, code.top)
         holds_job = any((code.root / job.file).resolve().is_relative_to(context) for job in inventory.in_code)
         return holds_job or container.mounts_source or any(one.schedules or one.works_for for one in programs)
-    return not has_main or _is_plausible(container, code)
+    return _is_plausible(container, code)
 
 
 def _is_plausible(container: Container, code: Code | None) -> bool:
     if is_stock(container):
         return False
-    if not code or container.build or may_be_application(container, code.project_name):
+    if not code or container.build or container.is_application:
+        return True
+    if not container.image:  # an override, without the file that it overrides
+        return False
+    if "$" in container.image or may_be_application(container, code.project_name):
         return True
     return any(program.language for program in programs_of(container, None, code.top))
 

@@ -65,7 +65,21 @@ def print_deployment(checked: CheckedDeployment, counts: dict[Role | None, int])
     say()
     if checked.runs:
         _print_runs(checked)
+        if checked.may_run_jobs:
+            say_wrapped(_how_to_settle(checked))
         say()
+
+
+def _how_to_settle(checked: CheckedDeployment) -> str:
+    names = checked.may_run_jobs
+    if len(names) == 1:
+        advice, entry = f"if {names[0]} starts these jobs and nothing else does", f"runs_jobs: [{names[0]}]"
+    else:
+        advice, entry = f"if you know which of {join_truncated(names)} start these jobs", "runs_jobs: [NAME]"
+    if checked.name:
+        return f"help: {advice}, add `{entry}` to {checked.name} in cronctl.yaml."
+    deployment = f"deployments: {{main: {{files: [{', '.join(checked.files)}], {entry}}}}}"
+    return f"help: {advice}, add `{deployment}` to cronctl.yaml, and check with no file named."
 
 
 def _print_runs(checked: CheckedDeployment) -> None:

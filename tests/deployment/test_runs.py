@@ -287,7 +287,9 @@ def test_beats_are_counted_where_their_schedule_is_not_in_the_source(cronctl, wr
 
 def test_another_makers_image_is_not_proved_to_run_the_jobs(cronctl, write):
     write(NEST | {"compose.yaml": "services: {n1: {image: acme/bitcoind}, n2: {image: acme/bitcoind}}"})
-    assert cronctl("role", "check").code == 0
+    result = cronctl("role", "check")
+    assert (result.code, "(n1, n2)" in result.err) == (2, True)
+    assert cronctl("role", "check", "--process", "n1").code == 0
     write({"compose.yaml": "services: {n1: {image: acme/backend}, n2: {image: acme/backend}}"})
     assert cronctl("role", "check").code == 1
 
@@ -490,3 +492,62 @@ def test_a_dockerfile_as_people_save_it(deploy, encoding):
 def test_uwsgi_takes_true_in_any_case(deploy):
     settings = "[uwsgi]\nmodule = web\nprocesses = 3\nlazy-apps = True\n"
     assert deploy(AT_IMPORT | {"uwsgi.ini": settings}, "uwsgi --ini uwsgi.ini")[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("compose", "advice"),
+    [
+        ({}, "deploy/compose.yaml, compose.dev.yaml"),
+        ({"compose.yaml": "services: {db: {image: postgres}}"}, "deploy/compose.yaml"),
+        ({"compose.yaml": "services: {api: {scale: 2}}"}, "base file"),
+        ({"compose.yaml": "services: {api: {build: ., profiles: [jobs]}}"}, "--profile"),
+    ],
+)
+def test_nothing_to_check_names_the_next_step(cronctl, write, compose, advice):
+    write(NEST | compose | {"deploy/compose.yaml": "", "compose.dev.yaml": ""})
+    result = cronctl("role", "check")
+    assert (result.code, advice in " ".join(result.err.split())) == (2, True)
+
+
+def test_the_users_word_settles_which_process_runs_the_jobs_and_no_count(deploy, cronctl):
+    files = AT_IMPORT | {"other.py": ""}
+    assert deploy(files, "./absent.sh") == UNKNOWN
+    files["cronctl.yaml"] = " ".join(cronctl("role", "check").out.split()).split("`")[1]  # the advice, as printed
+    assert deploy(files, "./absent.sh", "./other.sh") == ONCE
+    assert deploy(files, scaled("./absent.sh", 2)) == workers(2)
+    assert deploy(files, "gunicorn -w 3 other:app") == workers(3)
+    assert deploy(files, "./absent.sh", "gunicorn web:app") == workers(2)
+    assert deploy(files, "gunicorn -c absent.py other:app") == UNKNOWN
+
+
+def test_a_job_whose_worker_is_neither_shown_nor_ruled_out_is_unknown(deploy):
+    schedule = CELERY.replace("shop.send", "mail.send") + "app.conf.include = modules()"
+    task = "from shop import app\n@app.task\ndef send(): ..."
+    assert deploy({"requirements.txt": "", "shop.py": schedule, "mail.py": task}, WORKER, BEAT) == UNKNOWN
+
+
+def test_a_bullmq_worker_that_no_process_is_seen_to_start_is_unknown(deploy):
+    head = "import { Queue, Worker } from 'bullmq';\n"
+    server = head + "new Queue('mail').upsertJobScheduler('digest', { pattern: '0 7 * * *' });"
+    files = {"package.json": "{}", "server.js": server, "worker.js": head + "new Worker('mail', send);"}
+    assert deploy(files, "node server.js") == UNKNOWN
+
+
+def test_s6_overlay_starts_each_service_of_its_bundle(deploy):
+    files = {"requirements.txt": "", "shop.py": CELERY, "Dockerfile": 'FROM a\nCOPY root /\nENTRYPOINT ["/init"]'}
+    folder = "root/etc/s6-overlay/s6-rc.d"
+    for name, command in {"beat": BEAT, "worker": WORKER, "web": "granian shop:app", "unused": BEAT}.items():
+        files |= {f"{folder}/{name}/run": f"exec s6-setuidgid shop {command}", f"{folder}/{name}/type": "longrun"}
+    files |= {f"{folder}/user/contents.d/{name}": "" for name in ("beat", "worker", "web")}
+    assert deploy(files, {}) == ONCE
+    assert deploy(files, {"scale": 2}) == (2, ["error multiple-schedulers"])
+
+
+def test_an_entry_is_followed_through_the_projects_aliases(deploy):
+    files = {
+        "package.json": "{}",
+        "tsconfig.json": json.dumps({"compilerOptions": {"paths": {"@shop/*": ["libs/*"]}}}),
+        "server.ts": "import '@shop/jobs';",
+        "libs/jobs.ts": "import cron from 'node-cron';\ncron.schedule('0 7 * * *', send);",
+    }
+    assert deploy(files, scaled("nodemon -e ts --watch libs server.ts", 2)) == workers(2)

@@ -42,7 +42,7 @@ class Image:
             for folder in self.folders:
                 file = folder / posixpath.normpath(f"/{candidate}").lstrip("/")
                 with suppress(OSError, ValueError):
-                    if file.is_file():
+                    if file.is_file() or (file.is_dir() and path.endswith(".d")):
                         return file
         return None
 

@@ -30,13 +30,14 @@ NODE_OPTIONS_WITH_VALUE = ("-r", "--require", "--import", "--loader", "--env-fil
 NODEMON_OPTIONS_WITH_VALUE = ("-e", "--ext", "-w", "--watch", "-i", "--ignore", "-x", "--exec", "--config", "--delay")
 ONE_OFF = re.compile(r"(?:^|/)(?:typeorm/|prisma/|(?:run-)?migrat[\w-]*(?:\.\w+)?$|seed[\w-]*(?:\.\w+)?$)")
 SUPERVISED_VARIABLE = re.compile(r"""(\w+)=("[^"]*"|'[^']*'|[^,\s]*)""")  # ROLE="worker",PORT=80
+S6_SERVICES = "/etc/s6-overlay/s6-rc.d"
 PACKAGE_MANAGERS = ("npm", "yarn", "pnpm", "bun")
 PM2 = ("pm2", "pm2-runtime", "pm2-docker")
 # These never load the application's jobs.
 OTHER_PROGRAMS = (
     *("alembic", "prisma", "typeorm", "knex", "sequelize", "drizzle-kit", "flower", "pytest", "jest", "mkdocs"),
     *("vite", "ng", "webpack", "react-scripts", "tsc", "serve", "nginx", "sleep", "tail", "redis-server", "postgres"),
-    *("echo", "true"),
+    *("echo", "true", "s6-svc"),
 )
 KNOWN = {*python.PROGRAMS, *NODE_PROGRAMS, *PACKAGE_MANAGERS, *PM2, *SHELLS, *ENV_PROGRAMS, *OTHER_PROGRAMS}
 KNOWN |= {"nest", "next", "supervisord", "cronctl", "procrastinate"}
@@ -125,6 +126,8 @@ class _Follower:
                 yield from _multiplied(self.follow(started, depth), count, "PM2")
         elif name == "supervisord":
             yield from self._supervised(command, depth)
+        elif command.words[0] == "/init":
+            yield from self._s6_services(command, depth)
         elif name in KNOWN or name.endswith(".py"):
             if command.is_final:
                 yield from _application(command)
@@ -207,6 +210,18 @@ class _Follower:
             return self.follow(command.running(["node", *words]), depth)
         wrapped = self._wrapped(command)  # pnpm exec prisma
         return self.follow(wrapped, depth) if wrapped else _unknown(command)
+
+    def _s6_services(self, command: Command, depth: int) -> Iterator[Program]:
+        """s6-overlay starts each service of its `user` bundle, and then the container's command."""
+        bundle = command.find(f"{S6_SERVICES}/user/contents.d")
+        if not bundle or not bundle.is_dir():
+            yield from _unknown(command)
+            return
+        for service in sorted(bundle.iterdir()):
+            script = command.read(f"{S6_SERVICES}/{service.name}/run")
+            if script and "longrun" in (command.read(f"{S6_SERVICES}/{service.name}/type") or ""):
+                yield from self._script(script, command, (), depth)
+        yield from self.follow(command.running(command.words[1:]), depth)
 
     def _supervised(self, command: Command, depth: int) -> Iterator[Program]:
         settings = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=(";",))

@@ -88,8 +88,9 @@ def uvicorn(command: Command) -> list[Program]:
     return [replace(program(command, command.name, PYTHON, entry), instances=instances(workers))]
 
 
-def hypercorn(command: Command) -> list[Program]:
-    count = instances(command.option("-w", "--workers"))
+def hypercorn_or_granian(command: Command) -> list[Program]:
+    default = command.variable("GRANIAN_WORKERS") if command.name == "granian" else None
+    count = instances(command.option("-w", "--workers") or default)
     return [replace(program(command, command.name, PYTHON, _application(command)), instances=count)]
 
 
@@ -145,7 +146,8 @@ PROGRAMS: dict[str, Callable[[Command], list[Program]]] = {
     "gunicorn": gunicorn,
     "uvicorn": uvicorn,
     "fastapi": uvicorn,
-    "hypercorn": hypercorn,
+    "hypercorn": hypercorn_or_granian,
+    "granian": hypercorn_or_granian,
     "uwsgi": uwsgi,
     "manage.py": django,
     "django-admin": django,

@@ -59,7 +59,7 @@ class LoggedProcess(NamedTuple):
 def is_log(name: str) -> bool:
     """A deployment's files may stand among the logs that are compared with it."""
     path = Path(name)
-    return path.suffix not in (".yaml", ".yml", ".env") and not path.name.startswith(("Procfile", ".env"))
+    return path.suffix not in (".yaml", ".yml", ".env") and not path.name.startswith(("Procfile", "Dockerfile", ".env"))
 
 
 def read_logs(
