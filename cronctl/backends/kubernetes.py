@@ -1,7 +1,6 @@
 """CronJobs and their Jobs, as `kubectl get cronjobs,jobs -o json` printed them. cronctl talks to no cluster."""
 
 import json
-import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -17,12 +16,10 @@ from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError, Refused
 from cronctl.history import PastRun, RunFilter
 from cronctl.schedulers import KUBERNETES
-from cronctl.text.times import parse_duration
 from cronctl.text.words import format_duration
 
 COMMAND = "kubectl get cronjobs,jobs -o json"
 TICK_ANNOTATION = "batch.kubernetes.io/cronjob-scheduled-timestamp"
-ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(?P<zone>\S+)\s+(?P<cron>.*)")  # only objects from before 1.29 have it
 PILED_UP_AFTER = timedelta(hours=1)
 
 Object = dict[str, Any]
@@ -186,15 +183,10 @@ def _latest_run(stored: StoredSchedule, runs: Sequence[PastRun], cronjob: Object
 
 
 def _schedule(name: str, cronjob: Object, runs: Sequence[PastRun]) -> StoredSchedule:
-    spec, status = cronjob["spec"], cronjob.get("status", {})
-    cron, zone, every_seconds = spec["schedule"].strip(), spec.get("timeZone"), None
-    prefixed = ZONE_PREFIX.fullmatch(cron)
-    if prefixed:
-        cron, zone = prefixed["cron"], prefixed["zone"]
-    if cron.startswith("@every "):
-        every_seconds = parse_duration(cron.removeprefix("@every ").strip(), f"{name}'s @every").total_seconds()
-        cron = None
+    from cronctl.formats.kubernetes import cronjob_schedule  # with YAML, which no other store needs
 
+    spec, status = cronjob["spec"], cronjob.get("status", {})
+    schedule, zone = cronjob_schedule(spec["schedule"])
     last_tick = _time(status.get("lastScheduleTime"))
     running_since = min((run.started for run in runs if run.outcome == Outcome.RUNNING), default=None)
     blocked_since = None
@@ -207,9 +199,9 @@ def _schedule(name: str, cronjob: Object, runs: Sequence[PastRun]) -> StoredSche
     return StoredSchedule(
         name=name,
         scheduler=KUBERNETES.name,
-        cron=cron,
-        every_seconds=every_seconds,
-        timezone=zone,
+        cron=schedule if isinstance(schedule, str) else None,
+        every_seconds=None if isinstance(schedule, str) else schedule,
+        timezone=zone or spec.get("timeZone"),
         last_tick=last_tick,
         since=since,
         aliases=frozenset((_name(cronjob), _full_name(cronjob))),

@@ -17,7 +17,7 @@ from cronctl.backends.protocol import Plan, SchedulerStore, StoreProfile
 from cronctl.backends.snapshot import Lock, LockState, Part, Pulse, ScheduleState, Snapshot, StoredSchedule, Switch
 from cronctl.backends.switching import SwitchRequest, paused_keys, recorded_switches
 from cronctl.backends.target import Target
-from cronctl.config.queue import Queues
+from cronctl.config.store import Queues
 from cronctl.errors import CronctlError, Refused
 from cronctl.history import PastRun, RunFilter
 from cronctl.schedulers import CELERY

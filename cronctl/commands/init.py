@@ -8,7 +8,7 @@ import typer
 from cronctl.commands.options import Format, FormatOption, new_app
 from cronctl.commands.project import Project
 from cronctl.config import FILE_NAME, Config
-from cronctl.errors import CronctlError
+from cronctl.errors import CronctlError, Refused
 from cronctl.output.json import print_json
 from cronctl.output.terminal import complain, say
 from cronctl.text.words import plural
@@ -23,17 +23,20 @@ def init(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Write a short cronctl.yaml from what the source shows. Overwrites nothing."""
-    from cronctl.config.starter import create, refuse_if_present, starter
+    from cronctl.config.starter import starter
 
     project = Project(path)
     file = path / FILE_NAME
     if not path.is_dir():
         raise CronctlError(f"{path} is not a folder.")
-    refuse_if_present(file)
+    if file.exists() or file.is_symlink():
+        raise Refused(f"{file} already exists, and is left as it is.")
     outer = project.config.file
     project.config = Config(project.root)  # the source as it reads without the outer file
     inventory = project.inventory
-    create(file, starter(inventory, path, sqlite=sqlite))
+    content = starter(inventory, path, sqlite=sqlite)
+    with file.open("x", encoding="utf-8") as stream:
+        stream.write(content)
     if outer:
         complain("note", f"{outer} no longer applies in this folder.")
     if format is Format.JSON:

@@ -12,11 +12,9 @@ if TYPE_CHECKING:
     from cronctl.config.deployment import Deployment, Roles
     from cronctl.config.lifecycle import Lifecycle
     from cronctl.config.lint import Lint
-    from cronctl.config.queue import Queues
     from cronctl.config.runtime import Scheduling
-    from cronctl.config.scope import ScopeHints
-    from cronctl.config.source import DeclaredDecorator
-    from cronctl.config.store import LeaseTimes, SwitchStorage
+    from cronctl.config.source import DeclaredDecorator, ScopeHints
+    from cronctl.config.store import LeaseTimes, Queues, SwitchStorage
 
 FILE_NAME = "cronctl.yaml"
 FORMAT_VERSION = 1
@@ -68,7 +66,7 @@ class Config:
 
     @cached_property
     def scope(self) -> "ScopeHints":
-        from cronctl.config.scope import ScopeHints
+        from cronctl.config.source import ScopeHints
 
         return self._read("scope", ScopeHints, ScopeHints())
 
@@ -114,7 +112,7 @@ class Config:
 
     @cached_property
     def queues(self) -> "Queues":
-        from cronctl.config.queue import Queues
+        from cronctl.config.store import Queues
 
         return self._read("queues", Queues, Queues())
 

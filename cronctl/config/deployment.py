@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from cronctl.errors import CronctlError
 from cronctl.jobs import Role
 
+COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")  # in Compose's order
 GATE_ON = "true"
 GATE_OFF = "false"
 

@@ -1,7 +1,9 @@
-"""`decorators:` and `registries:` in cronctl.yaml: how a project declares its jobs, where inference is not enough."""
+"""The `decorators`, `registries` and `scope` sections: what a team knows of its code, where inference is not enough."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from cronctl.text.units import SECONDS, unit_in_name
 
@@ -51,3 +53,19 @@ class DeclaredDecorator:
         written = self._written()
         kept = {field: argument for field, argument in inferred.items() if argument not in written.values()}
         return {field: argument for field, argument in (kept | written).items() if argument != NONE}
+
+
+@dataclass(frozen=True)
+class ScopeHints:
+    """Calls that `cronctl scope` cannot follow.
+
+    Each is `Class.method`, a function, a decorator or a call as it is written. `*` is any text.
+    """
+
+    writes: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    guards: tuple[str, ...] = ()
+
+    @staticmethod
+    def match(patterns: Sequence[str], names: Sequence[str]) -> bool:
+        return any(fnmatchcase(name, pattern.removeprefix("@")) for pattern in patterns for name in names)

@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cronctl.errors import Refused
+from cronctl.config.deployment import COMPOSE_FILES
 from cronctl.jobs import Decorator, Inventory
 from cronctl.schedulers import BULLMQ, CRONCTL
 
 NEEDS_NO_QUOTES = re.compile(r"\d+|[A-Za-z_][\w./-]*|\d+\.[A-Za-z_][\w.]*", re.ASCII)  # 0, src/jobs, 1.scope
-COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
 SQLITE_FILE = "cronctl.db"
 
 
@@ -19,16 +18,6 @@ def starter(inventory: Inventory, folder: Path, *, sqlite: bool) -> str:
     blocks += [_switches(inventory), _queues(inventory), _deployments(folder), _lint(inventory)]
     paragraphs = ["\n".join(block) for block in blocks]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
-
-
-def refuse_if_present(file: Path) -> None:
-    if file.exists() or file.is_symlink():
-        raise Refused(f"{file} already exists, and is left as it is.")
-
-
-def create(file: Path, content: str) -> None:
-    with file.open("x", encoding="utf-8") as stream:
-        stream.write(content)
 
 
 def _database(*, sqlite: bool) -> Iterator[str]:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from cronctl.config import Config
 from cronctl.deployment.launch.command import read_text
 from cronctl.jobs import Job, Place
-from cronctl.source.files import CODE_FILE, Disk, FileTree
+from cronctl.source.files import CODE_FILE, FileTree
 from cronctl.source.project import ProjectPaths
+from cronctl.source.storage import Disk
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.specifiers import Specifiers
 

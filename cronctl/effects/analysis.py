@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import compress
 
-from cronctl.config.scope import ScopeHints
+from cronctl.config.source import ScopeHints
 from cronctl.effects.entries import is_front_end, job_handlers, register_handlers, request_entries
 from cronctl.effects.functions import evaluate, read_function
 from cronctl.effects.graph import Call, Effect, Kind, Routine, Spot, reached_by
@@ -17,8 +17,8 @@ from cronctl.effects.recursion import call_deeply
 from cronctl.effects.routines import Routines
 from cronctl.effects.values import Function
 from cronctl.jobs import Job
-from cronctl.source.files import Disk
 from cronctl.source.project import ProjectPaths
+from cronctl.source.storage import Disk
 from cronctl.source.typescript.lang import ENDINGS
 from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.syntax import decorator_name, decorators_of, text

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from cronctl.config.scope import ScopeHints
+from cronctl.config.source import ScopeHints
 from cronctl.effects import guards
 from cronctl.effects.classes import Class
 from cronctl.effects.declarations import Declarations

@@ -1,8 +1,12 @@
 """The objects of a set of manifests, as they stand once all are applied."""
 
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
+from cronctl.errors import CronctlError
 from cronctl.formats.nodes import Node, UnrenderedTemplate
+from cronctl.text.times import parse_duration
 
 # Where a kind keeps its pod template. Any other, such as Argo's Rollout, keeps it where a Deployment does.
 POD_PATHS = {
@@ -11,6 +15,7 @@ POD_PATHS = {
     "ScaledJob": ("spec", "jobTargetRef", "template"),
 }
 USUAL_POD_PATH = ("spec", "template")
+ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(\S+)\s+(.*)")  # only objects from before 1.29 have it
 
 
 class Manifests:
@@ -85,6 +90,18 @@ def name_of(node: Node) -> str:
 
 def namespace_of(node: Node) -> str:
     return node["metadata"]["namespace"].text
+
+
+def cronjob_schedule(written: str) -> tuple[str | float, str | None]:
+    """Its cron expression, or the seconds of `@every 1h`, and the zone in front of either."""
+    expression, zone = written.strip(), None
+    prefixed = ZONE_PREFIX.fullmatch(expression)
+    if prefixed:
+        zone, expression = prefixed.groups()
+    if expression.startswith("@every "):
+        with suppress(CronctlError):  # the dialect then says that it is not modelled
+            return parse_duration(expression.removeprefix("@every ").strip(), "@every").total_seconds(), zone
+    return expression, zone
 
 
 def _flatten_lists(documents: Iterable[Node]) -> Iterator[Node]:

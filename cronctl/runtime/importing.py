@@ -49,9 +49,9 @@ def _set_up_django(folders: list[Path], modules: list[str], config: Config) -> N
 
 def import_inventoried(config: Config) -> list[ModuleType]:
     """Every module in which the inventory finds a job. A file that may hide one stops the boot."""
-    from cronctl.source.files import Disk
     from cronctl.source.project import ProjectPaths
     from cronctl.source.read import read_project
+    from cronctl.source.storage import Disk
 
     paths = ProjectPaths.of(config.root, config)
     # Naming the storage spares the application a fork.

@@ -14,9 +14,10 @@ from typing import NamedTuple
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory
-from cronctl.source.files import MAX_FILE_BYTES, Disk, FileTree, Links, ListedFiles, too_large
+from cronctl.source.files import FileTree
 from cronctl.source.project import ProjectPaths
 from cronctl.source.read import read_project
+from cronctl.source.storage import MAX_FILE_BYTES, Disk, Links, ListedFiles, too_large
 
 SYMLINK, SUBMODULE = b"120000", b"160000"  # modes in a git tree
 RANGE = re.compile(r"(?P<start>.*?)(?P<dots>\.\.\.?)(?P<end>.*)")

@@ -23,8 +23,9 @@ from cronctl.jobs import (
     Place,
     Problem,
 )
-from cronctl.source.files import MANIFESTS, FileTree, Storage
+from cronctl.source.files import MANIFESTS, FileTree
 from cronctl.source.gitignore import Patterns
+from cronctl.source.storage import Storage
 
 WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json", "turbo.json", "rush.json", "nest-cli.json")
 Located = TypeVar(

@@ -8,12 +8,13 @@ from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment
 from cronctl.jobs import Decorator, Fault, Flag, Inventory, Observation, PassedOver, Place, Problem
-from cronctl.source.files import Disk, FileTree, Storage
+from cronctl.source.files import FileTree
 from cronctl.source.forking import in_background
 from cronctl.source.project import ProjectPaths
 from cronctl.source.python import PythonReader
 from cronctl.source.schedule_files import ScheduleFileReader
 from cronctl.source.spec import Found, JobSpec, Reader, build_job
+from cronctl.source.storage import Disk, Storage
 from cronctl.source.typescript import TypeScriptReader
 from cronctl.source.unread import comments_at, unread_schedules, with_dismissals
 

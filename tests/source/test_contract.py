@@ -7,8 +7,8 @@ import pytest
 
 from cronctl.config import load_config
 from cronctl.schedule import Timing
-from cronctl.source.files import MAX_FILE_BYTES
 from cronctl.source.read import read_inventory
+from cronctl.source.storage import MAX_FILE_BYTES
 from tests.support.applications import invoke
 
 LANGUAGES = ("ts", "py")

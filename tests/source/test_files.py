@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from cronctl.config import load_config
 from cronctl.errors import CronctlError
-from cronctl.source.files import MAX_FILE_BYTES, MAX_PARSED_BYTES, Disk, FileTree, ListedFiles
+from cronctl.source.files import MAX_PARSED_BYTES, FileTree
 from cronctl.source.read import read_inventory
+from cronctl.source.storage import MAX_FILE_BYTES, Disk, ListedFiles
 from tests.support.typescript import NEST, PACKAGE, application, service
 
 TASKS = service("@Cron(AT) run() {}", head=NEST + "import { AT } from '../times';\n")

@@ -4,9 +4,10 @@ from pathlib import Path
 from textwrap import dedent
 
 from cronctl.config import Config
-from cronctl.source.files import FileTree, ListedFiles
+from cronctl.source.files import FileTree
 from cronctl.source.project import ProjectPaths
 from cronctl.source.read import read_project
+from cronctl.source.storage import ListedFiles
 
 
 def storage_of(files):

@@ -5,9 +5,9 @@ from pathlib import Path
 from textwrap import dedent
 
 from cronctl.config import Config
-from cronctl.source.files import ListedFiles
 from cronctl.source.project import ProjectPaths
 from cronctl.source.read import read_project
+from cronctl.source.storage import ListedFiles
 
 PACKAGE = json.dumps({"dependencies": {"@nestjs/schedule": "^4.0.0", "bullmq": "^5.0.0", "cron": "^3.1.0"}})
 NEST = "import { Cron, CronExpression, Interval, SchedulerRegistry, Timeout } from '@nestjs/schedule';\n"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from cronctl.config.deployment import COMPOSE_FILES
 from cronctl.deployment.compose.context import ComposeContext
 from cronctl.deployment.compose.service import Service
 from cronctl.deployment.files import STDIN, DeploymentFiles, display_path
@@ -12,7 +13,6 @@ from cronctl.formats.env_file import EnvFiles
 from cronctl.formats.nodes import Node
 from cronctl.formats.variables import Variables, from_shell
 
-DEFAULT_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 OVERRIDE_NAMES = (
     "compose.override.yml",
     "compose.override.yaml",
@@ -46,7 +46,7 @@ def _variables(folder: Path, env_files: Sequence[Path], files: DeploymentFiles, 
 
 def compose_files_in(folder: Path) -> list[Path]:
     """The Compose file of a folder, and the override that loads by itself."""
-    main = _first_present(folder, DEFAULT_NAMES)
+    main = _first_present(folder, COMPOSE_FILES)
     if not main:
         return []
     return main + _first_present(folder, OVERRIDE_NAMES)

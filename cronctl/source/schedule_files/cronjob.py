@@ -7,18 +7,16 @@ from dataclasses import replace
 
 from cronctl import rules
 from cronctl.errors import CronctlError
-from cronctl.formats.kubernetes import Manifests, is_manifest, name_of
+from cronctl.formats.kubernetes import Manifests, cronjob_schedule, is_manifest, name_of
 from cronctl.formats.nodes import Node, parse_nodes
 from cronctl.jobs import EXEC, Fault, PassedOver, State
 from cronctl.schedulers import KUBERNETES
 from cronctl.source.files import FileTree, line_at
 from cronctl.source.schedule_files.entries import running, unless_filled_in
-from cronctl.source.spec import Every, JobSpec, Unknown
-from cronctl.text.times import parse_duration
+from cronctl.source.spec import Every, JobSpec
 
 KIND = re.compile(r"""(?:^[ \t-]*kind|"kind"):[ \t]*["']?CronJob\b|^  jobTemplate:""", re.MULTILINE)
 PATCH = re.compile(r"""^[^#\n]*path"?: *["']?/spec/schedule\b""", re.MULTILINE)
-ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(\S+)\s+(.*)")
 AT_LEAST_HOURLY = re.compile(r"@hourly|\S+\s+\*(?:/1)?\s.*")
 
 
@@ -69,17 +67,14 @@ def _miswritten(node: Node) -> PassedOver | None:
 
 def _job(cronjob: Node, pod: Node | None) -> JobSpec:
     spec = cronjob["spec"]
-    expression, zone = spec["schedule"].text.strip(), spec["timeZone"].text
-    prefixed = ZONE_PREFIX.fullmatch(expression)
-    if prefixed:
-        zone, expression = prefixed.groups()
+    schedule, zone = cronjob_schedule(spec["schedule"].text)
     job = JobSpec(
         file=cronjob.file,
         line=spec["schedule"].line,
         via="CronJob",
         scheduler=KUBERNETES,
-        schedule=_schedule(expression),
-        timezone=unless_filled_in(zone) or None,
+        schedule=unless_filled_in(schedule) if isinstance(schedule, str) else Every(schedule),
+        timezone=unless_filled_in(zone or spec["timeZone"].text) or None,
         name=unless_filled_in(name_of(cronjob)) or None,
     )
     deadline = spec["jobTemplate"]["spec"]["activeDeadlineSeconds"]
@@ -92,18 +87,9 @@ def _job(cronjob: Node, pod: Node | None) -> JobSpec:
 
     is_whole = any(container["image"] for container in containers)  # and not a patch of one that is
     is_guarded = spec["concurrencyPolicy"] or deadline or job.via == EXEC
-    if is_whole and not is_guarded and AT_LEAST_HOURLY.fullmatch(expression):
+    if is_whole and not is_guarded and AT_LEAST_HOURLY.fullmatch(str(schedule)):
         return replace(job, faults=(_overlap(job),))
     return job
-
-
-def _schedule(expression: str) -> str | Every | Unknown:
-    if expression.startswith("@every "):
-        try:
-            return Every(parse_duration(expression.removeprefix("@every "), "@every").total_seconds())
-        except CronctlError:
-            pass  # the dialect says that it is not modelled
-    return unless_filled_in(expression)
 
 
 def _command(container: Node) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 from cronctl.config import Config
 from cronctl.jobs import Problem
 from cronctl.schedulers import BULLMQ
-from cronctl.source.files import Disk, FileTree
+from cronctl.source.files import FileTree
 from cronctl.source.forking import in_background
 from cronctl.source.spec import Found, Framework, JobSpec
+from cronctl.source.storage import Disk
 from cronctl.source.typescript.call_jobs import call_jobs
 from cronctl.source.typescript.comments import comments
 from cronctl.source.typescript.decorators.discovery import DECORATORS
