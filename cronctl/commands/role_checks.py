@@ -40,7 +40,7 @@ def check_files(project: Project, roles: Roles, options: DeploymentOptions) -> R
     from cronctl.deployment.code import Code
     from cronctl.deployment.whole import check_deployment
 
-    selected = options.select(project.config)
+    selected = options.select(project.config, project.source)
     if not selected:
         if not brings_input():
             raise CronctlError(

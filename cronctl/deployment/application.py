@@ -4,10 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from cronctl.config.deployment import Deployment
-from cronctl.deployment.processes import Container, Replicas, sets_any
+from cronctl.deployment.code import Code
+from cronctl.deployment.launch.follow import programs_of
+from cronctl.deployment.processes import Build, Container, Replicas, sets_any
 from cronctl.errors import CronctlError, did_you_mean
+from cronctl.jobs import Job
+from cronctl.text.words import join_truncated
 
 # These often share an env file with the application, and so receive its role without reading it.
 STOCK_IMAGES = re.compile(
@@ -37,7 +42,7 @@ def application_containers(
     """
     _check_names(containers, deployment)
     candidates = [container for container in containers if _names(container).isdisjoint(deployment.ignore)]
-    not_stock = [container for container in candidates if not is_stock(container)]
+    not_stock = [container for container in candidates if not _is_stock(container)]
     chosen = not_stock
     if role_variables:
         chosen = [container for container in chosen if container.is_application or sets_any(container, role_variables)]
@@ -56,21 +61,79 @@ def application_containers(
     return _with_distinct_names([_scaled(container, deployment) for container in chosen])
 
 
-def main_images(containers: list[Container], project_name: str) -> list[Container]:
+def with_main_images(containers: list[Container], code: Code | None) -> list[Container]:
+    main = {container.name for container in _main_images(containers, code.project_name if code else "")}
+    return [
+        replace(one, is_main_image=True, assumed_build=_assumed_build(one, code)) if one.name in main else one
+        for one in containers
+    ]
+
+
+def _assumed_build(container: Container, code: Code | None) -> Build | None:
+    """A pulled image of the application is taken to come from the project's own Dockerfile."""
+    if not code or not container.place or container.build or container.is_application:  # a Procfile has no image
+        return None
+    for folder in (code.root, code.top, Path(container.place.file).resolve().parent):
+        for name in ("Dockerfile", "dockerfile", "docker/Dockerfile"):
+            if (folder / name).is_file():
+                return Build(folder, folder / name)
+    return None
+
+
+def may_run_jobs(container: Container, jobs: Sequence[Job], code: Code) -> bool:
+    """Leaves out a front end with a folder of its own, and another maker's image."""
+    if not container.build:
+        return (container.is_main_image and bool(container.image)) or is_plausible(container, code)
+    if any(may_hold(container, job, code) for job in jobs):
+        return True
+    return any(program.schedules or program.works_for for program in programs_of(container, code.top))
+
+
+def may_hold(container: Container, job: Job, code: Code | None) -> bool:
+    """An image holds only what is in its build's context."""
+    build = container.build
+    if not build or not code or container.mounts_source or not build.context.is_dir():
+        return True
+    return (code.root / job.file).resolve().is_relative_to(build.context)
+
+
+def is_plausible(container: Container, code: Code | None) -> bool:
+    if _is_stock(container):
+        return False
+    if not code or container.build or container.is_application:
+        return True
+    if not container.image:  # an override, without the file that it overrides
+        return False
+    if "$" in container.image or _has_application_name(container, code.project_name):
+        return True
+    return any(program.language for program in programs_of(container, code.top))
+
+
+def why_nothing(containers: list[Container], application: list[Container]) -> str:
+    if application:
+        return f"{application[0].name} {application[0].why_inactive}. Enable it with --profile."
+    for container in containers:
+        if not container.image and not container.build and not container.is_application:
+            return f"{container.name} has no image or build. If this is an override, name its base file before it."
+    names = join_truncated([container.name for container in containers], 4)
+    return f"none of what it starts ({names}) seems to be the application. If one is, name it with --process."
+
+
+def _main_images(containers: list[Container], project_name: str) -> list[Container]:
     """Those that are surely made of this source: of the only build, or of the only image that is named like it."""
     if len({container.build for container in containers} - {None}) == 1:
         return _with_same_origin([container for container in containers if container.build], containers)
     pulled = [container for container in containers if not container.build]
     chosen = [container for container in pulled if _is_named_after(container, project_name)]
     if not chosen and len(pulled) == len(containers):
-        chosen = [container for container in pulled if may_be_application(container, project_name)]
+        chosen = [container for container in pulled if _has_application_name(container, project_name)]
     parts = {part for container in chosen for part in PART_TAG.findall(container.image or "")}
     if len(set(map(_repository, chosen))) > 1 or len(parts) > 1:
         return []
     return _with_same_origin(chosen, containers)
 
 
-def may_be_application(container: Container, project_name: str) -> bool:
+def _has_application_name(container: Container, project_name: str) -> bool:
     """By its name or its image's: `worker` or `acme/backend`, and not `bitcoind`."""
     words = {*WORD.findall(container.name.lower()), *_image_words(container)}
     return container.is_application or bool(words & APPLICATION_WORDS) or _is_named_after(container, project_name)
@@ -99,7 +162,7 @@ def _names(container: Container) -> set[str]:
     return {container.name}
 
 
-def is_stock(container: Container) -> bool:
+def _is_stock(container: Container) -> bool:
     return not container.build and bool(STOCK_IMAGES.fullmatch(_repository(container)))
 
 

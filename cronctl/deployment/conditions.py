@@ -1,4 +1,4 @@
-"""Whether the condition under which a job starts holds in one process's environment."""
+"""What an expression of JavaScript or Python, such as a job's condition, comes to in one process's environment."""
 
 import ast
 import re
@@ -28,11 +28,24 @@ class _NotKnown(Exception):
 
 def holds(condition: str, variables: Variables) -> bool | None:
     """None unless environment variables alone decide it."""
-    source = TOKEN.sub(lambda token: AS_PYTHON.get(token[0], token[0]), condition)
+    return _truth(_parse(condition), variables)
+
+
+def text_of(expression: str, variables: Variables) -> str | None:
+    """For `process.env.INSTANCES || 1` or `int(os.getenv("WORKERS", 2))`. Empty where it is unset, None if unknown."""
     try:
-        return _truth(ast.parse(f"({source.strip()})", mode="eval").body, variables)
-    except (SyntaxError, ValueError):
+        value = _value(_parse(expression), variables)
+    except _NotKnown:
         return None
+    return "" if value is None else str(value)
+
+
+def _parse(expression: str) -> ast.expr:
+    source = TOKEN.sub(lambda token: AS_PYTHON.get(token[0], token[0]), expression)
+    try:
+        return ast.parse(f"({source.strip()})", mode="eval").body
+    except (SyntaxError, ValueError):
+        return ast.Name("unknown")
 
 
 def _truth(node: ast.expr, variables: Variables) -> bool | None:
@@ -82,6 +95,8 @@ def _value(node: ast.expr, variables: Variables) -> Any:
                 return variable(name)
         case ast.Call(function, [ast.Constant(str(name)), *default], []) if ast.unparse(function) in GETTERS:
             return variable(name, *map(value, default[:1]))
+        case ast.Call(ast.Name("int" | "Number" | "parseInt"), [number]) if str(value(number)).isdecimal():
+            return int(value(number))
         case ast.Call(ast.Attribute(owner, method), []) if method in METHODS:
             text = value(owner)
             return METHODS[method](text) if isinstance(text, str) else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from cronctl.deployment.code import Code
-from cronctl.deployment.launch.command import Program
+from cronctl.deployment.launch.command import StartedProgram
 from cronctl.deployment.launch.python import PYTHON
 from cronctl.deployment.processes import Container, Process, Replicas, total
 from cronctl.jobs import Job, Role, Scope
@@ -24,8 +24,7 @@ class Unit:
 
     container: Container
     process: Process
-    program: Program
-    is_main_image: bool  # its image is surely built from this source
+    program: StartedProgram
     has_roles: bool  # a variable gives each process of the application its role
 
     def is_meant_for(self, job: Job) -> bool:

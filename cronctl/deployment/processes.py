@@ -1,6 +1,6 @@
 """What the readers yield, and what the rules judge."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum, auto
 from pathlib import Path
@@ -83,8 +83,10 @@ class Container:
     name_in_pod: str | None = None
     why_inactive: str | None = None  # None: it is started
     is_application: bool = False  # for certain, since its format holds nothing else
-    startup: Callable[[], Startup] = Startup  # worked out only for what is started
+    startup: Startup = Startup()
     mounts_source: bool = False
+    is_main_image: bool = False  # its image is surely made of this source
+    assumed_build: Build | None = None  # of such an image, where the deployment only pulls it
 
 
 class Start(IntEnum):
@@ -143,11 +145,10 @@ class Process:
 
 
 def finding_at(
-    place: Place | None, rule: Rule, message: str, *, detail: str | None, help: str, subject: str | None
+    place: Place | None, rule: Rule, message: str, *, detail: str | None = None, help: str, subject: str | None = None
 ) -> Finding:
-    if not place:
-        return rule.finding(message, detail=detail, help=help, subject=subject)
-    return rule.finding(message, place.file, place.line, detail=detail, help=help, subject=subject)
+    file, line = (place.file, place.line) if place else (None, None)
+    return rule.finding(message, file, line, detail=detail, help=help, subject=subject)
 
 
 def sets_any(container: Container, names: Sequence[str]) -> bool:

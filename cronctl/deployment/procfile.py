@@ -37,6 +37,4 @@ def _container(line: str, place: Place, names: Sequence[str], given: Variables) 
     variables = look_up(names, given)
     startup = Startup((), ("sh", "-c", match["command"]), given, Path(place.file).parent)
     why_inactive = WHY_INACTIVE.get(match["name"])
-    return Container(
-        match["name"], place, variables, why_inactive=why_inactive, is_application=True, startup=lambda: startup
-    )
+    return Container(match["name"], place, variables, why_inactive=why_inactive, is_application=True, startup=startup)

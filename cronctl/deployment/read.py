@@ -25,7 +25,7 @@ ENV_FILE_NAME = re.compile(r"(?:^|[._-])env(?:$|[._-])", re.IGNORECASE)  # .env.
 STARTS_WITH_ASSIGNMENT = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s+|#.*)*+(?:export\s+)?[\w.]+\s*=")
 
 
-class FileKind(StrEnum):
+class DeploymentKind(StrEnum):
     COMPOSE = "Compose"
     KUBERNETES = "Kubernetes"
     ENV_FILE = "env"
@@ -45,7 +45,7 @@ def read_deployment(selected: SelectedDeployment, names: Sequence[str], files: D
     """Of each container's variables, only `names` are worked out."""
     deployment = selected.deployment
     paths = [path for file in deployment.files for path in _expand_folder(Path(file))]
-    by_kind: dict[FileKind, list[Path]] = {}
+    by_kind: dict[DeploymentKind, list[Path]] = {}
     for path in paths:
         kind = _file_kind(path, files)
         if kind:
@@ -53,18 +53,18 @@ def read_deployment(selected: SelectedDeployment, names: Sequence[str], files: D
     kinds = set(by_kind)
     env_files = [Path(file) for file in deployment.env_files]
 
-    if kinds == {FileKind.ENV_FILE}:
-        containers = [_env_file_container(path, names, files) for path in by_kind[FileKind.ENV_FILE]]
+    if kinds == {DeploymentKind.ENV_FILE}:
+        containers = [_env_file_container(path, names, files) for path in by_kind[DeploymentKind.ENV_FILE]]
         return DeploymentContents(paths, containers, is_partial=len(paths) == 1)
-    if kinds - {FileKind.ENV_FILE} == {FileKind.PROCFILE} and len(by_kind[FileKind.PROCFILE]) == 1:
-        env_files += by_kind.get(FileKind.ENV_FILE, [])
-        return DeploymentContents(paths, read_procfile(by_kind[FileKind.PROCFILE][0], env_files, names, files))
-    if kinds == {FileKind.DOCKERFILE} and len(paths) == 1:
+    if kinds - {DeploymentKind.ENV_FILE} == {DeploymentKind.PROCFILE} and len(by_kind[DeploymentKind.PROCFILE]) == 1:
+        env_files += by_kind.get(DeploymentKind.ENV_FILE, [])
+        return DeploymentContents(paths, read_procfile(by_kind[DeploymentKind.PROCFILE][0], env_files, names, files))
+    if kinds == {DeploymentKind.DOCKERFILE} and len(paths) == 1:
         return DeploymentContents(paths, [_image_container(paths[0], env_files, names, files)], is_image=True)
-    if kinds == {FileKind.KUBERNETES}:
+    if kinds == {DeploymentKind.KUBERNETES}:
         documents = [document for path in paths for document in files.documents(path)]
         return DeploymentContents(paths, read_kubernetes(documents, names))
-    if kinds == {FileKind.COMPOSE}:
+    if kinds == {DeploymentKind.COMPOSE}:
         outside: Variables = from_shell
         if selected.found_by_search:
             # Compose's own search has read the working folder's .env by the time it knows the project's folder.
@@ -90,7 +90,7 @@ def _image_container(path: Path, env_files: list[Path], names: Sequence[str], fi
     build = Build(Path.cwd(), path.resolve())
     startup = Startup(variables=variables, folder=path.parent)
     given = look_up(names, variables)
-    return Container(name, Place(name, 1), given, build=build, is_application=True, startup=lambda: startup)
+    return Container(name, Place(name, 1), given, build=build, is_application=True, startup=startup)
 
 
 def _expand_folder(path: Path) -> list[Path]:
@@ -108,14 +108,14 @@ def _expand_folder(path: Path) -> list[Path]:
     return [manifest for file in found if file.is_file() for manifest in _expand_folder(file)]
 
 
-def _file_kind(path: Path, files: DeploymentFiles) -> FileKind | None:
+def _file_kind(path: Path, files: DeploymentFiles) -> DeploymentKind | None:
     """None for a file that declares nothing."""
     if path.name.startswith("Procfile"):
-        return FileKind.PROCFILE
+        return DeploymentKind.PROCFILE
     if "dockerfile" in path.name.lower().split("."):
-        return FileKind.DOCKERFILE
+        return DeploymentKind.DOCKERFILE
     if _is_env_file(path, files):
-        return FileKind.ENV_FILE
+        return DeploymentKind.ENV_FILE
     kinds = set(map(_document_kind, files.documents(path))) - {None}
     if len(kinds) > 1:
         raise CronctlError(
@@ -130,13 +130,13 @@ def _is_env_file(path: Path, files: DeploymentFiles) -> bool:
     return bool(ENV_FILE_NAME.search(path.name) or STARTS_WITH_ASSIGNMENT.match(files.content(path)))
 
 
-def _document_kind(document: Node) -> FileKind | None:
+def _document_kind(document: Node) -> DeploymentKind | None:
     if not document.is_mapping:
         raise CronctlError(f"{document.file} is not a Compose file, a Kubernetes manifest, an env file or a Procfile.")
     if is_manifest(document):
         if document["apiVersion"].text.startswith("kustomize.config.k8s.io/"):
             raise UnrenderedTemplate(document["kind"].place)
-        return FileKind.KUBERNETES
+        return DeploymentKind.KUBERNETES
     if "services" in document or "include" in document:
-        return FileKind.COMPOSE
+        return DeploymentKind.COMPOSE
     return None

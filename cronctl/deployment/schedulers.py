@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from cronctl.deployment.application import may_hold
 from cronctl.deployment.code import Code
 from cronctl.deployment.firings import CLOCKS, FORKED, Firing, JobRuns, Unit, count_of
 from cronctl.deployment.gates import Gates
-from cronctl.deployment.launch.command import UNKNOWN, Program
-from cronctl.deployment.launch.follow import NO_COMMAND, NODE
+from cronctl.deployment.launch.command import UNKNOWN, StartedProgram
+from cronctl.deployment.launch.follow import NODE
 from cronctl.deployment.launch.python import PYTHON
 from cronctl.deployment.processes import Entry, NoRole, Replicas, Start
 from cronctl.jobs import Inventory, Job, Place
@@ -79,7 +80,7 @@ class Schedulers:
 
     def _firing(self, unit: Unit, job: Job) -> Firing:
         program = unit.program
-        doubt = None if program.is_certain else f"its script may not start {program.title}"
+        doubt = None if program.command.is_certain else f"its script may not start {program.title}"
         return Firing(unit, program.instances, doubt, declares_job=self._declares(unit, job))
 
     def _declares(self, unit: Unit, job: Job) -> bool:
@@ -105,7 +106,7 @@ class Schedulers:
     def _may_be_anything(self, unit: Unit, job: Job) -> bool:
         """A command that was not followed may start a beat or a worker, and so may a script that names one."""
         program = unit.program
-        if not self._may_hold(unit, job):
+        if not may_hold(unit.container, job, self.code):
             return False
         if not program.language:
             return True
@@ -116,7 +117,7 @@ class Schedulers:
             texts = [program.entry]
         return not texts or any(job.scheduler in text.lower() for text in texts)
 
-    def _holds_lock(self, program: Program, job: Job) -> bool | None:
+    def _holds_lock(self, program: StartedProgram, job: Job) -> bool | None:
         chosen = program.scheduler_class or job.scheduler_class
         if not chosen or chosen.endswith(BEATS_WITHOUT_LOCK):
             return False
@@ -129,19 +130,12 @@ class Schedulers:
         for unit in self.units:
             if unit.program.works_for == job.scheduler:
                 takes = job.scheduler != CELERY.name or _takes_queue(unit.program, job)
-                answers.add(takes if unit.program.is_certain or not takes else None)
+                answers.add(takes if unit.program.command.is_certain or not takes else None)
             elif self._may_be_anything(unit, job):
                 answers.add(None)
         if True in answers and (job.consumed or job.scheduler != CELERY.name):  # Celery's must also import the task
             return True
         return None if answers - {False} else False
-
-    def _may_hold(self, unit: Unit, job: Job) -> bool:
-        """An image holds only what is in its build's context."""
-        build = unit.container.build
-        if not build or not self.code or unit.container.mounts_source or not build.context.is_dir():
-            return True
-        return (self.code.root / job.file).resolve().is_relative_to(build.context)
 
     def _in_process(self, unit: Unit, job: Job) -> Firing | None:
         program, process = unit.program, unit.process
@@ -185,11 +179,11 @@ class Schedulers:
     def _start(self, unit: Unit, job: Job) -> Start:
         program, code = unit.program, self.code
         language = PYTHON if job.file.endswith(".py") else NODE
-        if program.language not in (None, language) or not self._may_hold(unit, job):
+        if program.language not in (None, language) or not may_hold(unit.container, job, self.code):
             return Start.NEVER
         if program.title == "next" and code and code.nest_entries:  # the front end of a Nest application
             return Start.NEVER
-        is_whole_application = program.title == NO_COMMAND and unit.is_main_image and self.has_one_start
+        is_whole_application = not program.command.words and unit.container.is_main_image and self.has_one_start
         if is_whole_application or program.schedules == job.scheduler:
             return Start.IN_EACH_WORKER
         if not code or not program.entry:
@@ -243,7 +237,7 @@ def _application_of(clock: Firing) -> str:
     return re.split("[.:]", program.entry or "")[0]
 
 
-def _takes_queue(worker: Program, job: Job) -> bool | None:
+def _takes_queue(worker: StartedProgram, job: Job) -> bool | None:
     if job.queue is None or UNKNOWN in worker.excluded_queues:
         return None
     if job.queue in worker.excluded_queues.split(","):

@@ -34,7 +34,8 @@ class DeploymentOptions:
     processes: Sequence[str] = ()
     ignore: Sequence[str] = ()
 
-    def select(self, config: Config) -> list[SelectedDeployment]:
+    def select(self, config: Config, source: Path | None = None) -> list[SelectedDeployment]:
+        """`source` is searched where the working folder has no deployment."""
         if self.files and self.names:
             raise CronctlError("Give files or --deployment, not both.")
         if self.files:
@@ -42,9 +43,11 @@ class DeploymentOptions:
         names = self.names or list(config.deployments)
         if names:
             return [SelectedDeployment(self._override(_configured(name, config)), name) for name in names]
-        from cronctl.deployment.compose.project import default_files
+        from cronctl.deployment.compose.project import compose_files_in, default_files
 
         paths = default_files([Path(file) for file in self.env_files]) or list(Path().glob("Procfile"))
+        if not paths and source:
+            paths = compose_files_in(source) or list(source.glob("Procfile"))
         if not paths:
             return []
         deployment = Deployment(tuple(map(str, paths)))

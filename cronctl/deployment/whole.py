@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from cronctl.config.deployment import Roles
-from cronctl.deployment.application import application_containers, is_stock, main_images, may_be_application
+from cronctl.deployment.application import (
+    application_containers,
+    is_plausible,
+    may_run_jobs,
+    why_nothing,
+    with_main_images,
+)
 from cronctl.deployment.check import CheckedDeployment, check_each
 from cronctl.deployment.code import Code
 from cronctl.deployment.files import DeploymentFiles, display_path
 from cronctl.deployment.firings import Unit
 from cronctl.deployment.launch.follow import as_started, programs_of
-from cronctl.deployment.processes import Build, Container, NoRole, Process, sets_any
+from cronctl.deployment.processes import Container, NoRole, Process, sets_any
 from cronctl.deployment.read import read_deployment
 from cronctl.deployment.rules import coverage
 from cronctl.deployment.rules.runs import gaps, overlaps
@@ -25,7 +30,6 @@ from cronctl.rules import MULTIPLE_WORKERS, ROLE_MISSING, UNKNOWN_DISABLED_FLAG
 from cronctl.runs import Runs
 from cronctl.schedulers import CRONCTL
 from cronctl.source.files import CODE_FILE
-from cronctl.text.words import join_truncated
 
 
 def check_deployment(
@@ -34,7 +38,7 @@ def check_deployment(
     files = DeploymentFiles()
     names, top = (*roles.names, COMMON_GATE), code.top if code else None
     contents = read_deployment(selected, names, files)
-    containers = [as_started(container, names, None, top) for container in contents.containers]
+    containers = [as_started(container, names, top) for container in contents.containers]
     paths = [display_path(path) for path in contents.paths]
     if not containers:
         raise CronctlError(f"Nothing to check in {', '.join(paths)}: no service, workload or process is declared.")
@@ -44,17 +48,15 @@ def check_deployment(
     application = application_containers(containers, deciding, selected.deployment)
     if not application and roles.gate_on is False:  # nothing sets it, so the jobs are on everywhere
         application = application_containers(containers, (), selected.deployment)
-    main = main_images(application, code.project_name if code else "")
-    if not has_roles:
-        kept = {*selected.deployment.processes, *(one.name for one in main if one.image and not one.build)}
-        application = [one for one in application if one.name in kept or _may_run_jobs(one, inventory, code)]
-    active = [container for container in application if not container.why_inactive]
-    assumed = {one.name: _assumed_build(one, code) for one in main if not one.build}
-    active = [as_started(one, names, assumed[one.name], top) if assumed.get(one.name) else one for one in active]
-    is_elsewhere = not application and not any(_is_plausible(container, code) for container in containers)
+    application = with_main_images(application, code)
+    if not has_roles and code and inventory and inventory.in_code:
+        named = selected.deployment.processes
+        application = [one for one in application if one.name in named or may_run_jobs(one, inventory.in_code, code)]
+    active = [as_started(one, names, top) if one.assumed_build else one for one in application if not one.why_inactive]
+    is_elsewhere = not application and not any(is_plausible(container, code) for container in containers)
     if is_elsewhere or (not active and not has_roles):
         advice = files_to_try(paths) if selected.found_by_search else ""
-        raise CronctlError(f"Nothing to check in {', '.join(paths)}: {_why_nothing(containers, application)}{advice}")
+        raise CronctlError(f"Nothing to check in {', '.join(paths)}: {why_nothing(containers, application)}{advice}")
 
     checked = check_each(active, roles, inventory) if has_roles else _without_roles(active, roles, inventory)
     checked.name = selected.name
@@ -76,7 +78,11 @@ def check_deployment(
 
     hints = _hints(checked, roles, has_application=bool(application))
     if inventory:
-        units = _units(active, checked.processes, main, code, has_roles=bool(deciding))
+        units = [
+            Unit(container, process, program, has_roles)
+            for container, process in zip(active, checked.processes, strict=True)
+            for program in programs_of(container, top)
+        ]
         schedulers = Schedulers(units, code, deciding, inventory)
         jobs = [schedulers.of(job).on_users_word(selected.deployment.runs_jobs) for job in inventory.jobs]
         checked.may_run_jobs = list(dict.fromkeys(name for runs in jobs for name in runs.candidates))
@@ -99,29 +105,6 @@ def check_deployment(
     return checked
 
 
-def _why_nothing(containers: list[Container], application: list[Container]) -> str:
-    if application:
-        return f"{application[0].name} {application[0].why_inactive}. Enable it with --profile."
-    for container in containers:
-        if not container.image and not container.build and not container.is_application:
-            return f"{container.name} has no image or build. If this is an override, name its base file before it."
-    names = join_truncated([container.name for container in containers], 4)
-    return f"none of what it starts ({names}) seems to be the application. If one is, name it with --process."
-
-
-def _units(
-    containers: list[Container], processes: list[Process], main: list[Container], code: Code | None, *, has_roles: bool
-) -> list[Unit]:
-    units = []
-    main_names = {container.name for container in main}
-    for container, process in zip(containers, processes, strict=True):
-        is_main = container.name in main_names
-        assumed = _assumed_build(container, code) if is_main else None
-        programs = programs_of(container, assumed, code.top if code else None)
-        units += [Unit(container, process, program, is_main, has_roles) for program in programs]
-    return units
-
-
 def _unread(roles: Roles, inventory: Inventory | None, code: Code | None) -> list[str]:
     """Those of the role variable and the gate that the source is seen never to read."""
     if not code or not inventory:
@@ -142,41 +125,6 @@ def _has_roles(
     if roles.variable or is_set:
         return True
     return bool(code and code.reads(roles.deciding[0]))
-
-
-def _may_run_jobs(container: Container, inventory: Inventory | None, code: Code | None) -> bool:
-    """Leaves out a front end with a folder of its own, and another maker's image."""
-    if not code or not inventory or not inventory.in_code:
-        return True
-    if container.build and container.build.context.is_dir():
-        context = container.build.context
-        programs = programs_of(container, None, code.top)
-        holds_job = any((code.root / job.file).resolve().is_relative_to(context) for job in inventory.in_code)
-        return holds_job or container.mounts_source or any(one.schedules or one.works_for for one in programs)
-    return _is_plausible(container, code)
-
-
-def _is_plausible(container: Container, code: Code | None) -> bool:
-    if is_stock(container):
-        return False
-    if not code or container.build or container.is_application:
-        return True
-    if not container.image:  # an override, without the file that it overrides
-        return False
-    if "$" in container.image or may_be_application(container, code.project_name):
-        return True
-    return any(program.language for program in programs_of(container, None, code.top))
-
-
-def _assumed_build(container: Container, code: Code | None) -> Build | None:
-    """The application's image is taken to come from the project's own Dockerfile."""
-    if not code or not container.place or container.is_application:  # a Procfile has no image
-        return None
-    for folder in (code.root, code.top, Path(container.place.file).resolve().parent):
-        for name in ("Dockerfile", "dockerfile", "docker/Dockerfile"):
-            if (folder / name).is_file():
-                return Build(folder, folder / name)
-    return None
 
 
 def _without_roles(containers: Sequence[Container], roles: Roles, inventory: Inventory | None) -> CheckedDeployment:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from cronctl import rules
 from cronctl.effects.analysis import place_jobs
 from cronctl.effects.placement import Evidence, JobGroup, Memory, Placement
-from cronctl.findings import JOBS, AffectedJob, Finding, Rule
-from cronctl.jobs import Job, Scope
+from cronctl.findings import JOBS, Finding, Rule
+from cronctl.jobs import Job, Scope, hitting
 from cronctl.lint.application import Application
 from cronctl.source.project import ProjectPaths
 
@@ -65,16 +65,12 @@ def shared_write_everywhere(placements: Sequence[Placement]) -> Iterator[Finding
     exposed = [one for one in placements if one.writes_shared and not one.guard and one.job.scope in (None, Scope.BOTH)]
     jobs = [placement.job for placement in exposed if "scope" not in placement.job.unread]
     if jobs:
-        yield Finding(
-            rules.SHARED_WRITE_EVERYWHERE.id,
-            rules.SHARED_WRITE_EVERYWHERE.severity,
-            None,
-            None,
+        finding = rules.SHARED_WRITE_EVERYWHERE.finding(
             f"every process that runs {JOBS} repeats a shared write, and no guard was found",
-            "`cronctl scope JOB` shows each write",
-            "run it in one process only, or take a lock that all processes share",
-            jobs=_affected(jobs),
+            detail="`cronctl scope JOB` shows each write",
+            help="run it in one process only, or take a lock that all processes share",
         )
+        yield hitting(finding, jobs)
 
 
 CHECKS = (worker_feeds_requests, job_needs_split, request_state_in_worker, shared_write_everywhere)
@@ -90,7 +86,7 @@ def _by_state(
             found[memory.place].append((memory, placement.job))
     for pairs in found.values():
         pairs.sort(key=lambda pair: len(pair[0].by_job.chain))
-        yield pairs[0][0], [job for _, job in pairs]
+        yield pairs[0][0], list(dict.fromkeys(job for _, job in pairs))
 
 
 def _about(memory: Memory, jobs: Sequence[Job], rule: Rule, message: str, help: str) -> Finding:
@@ -99,12 +95,8 @@ def _about(memory: Memory, jobs: Sequence[Job], rule: Rule, message: str, help: 
         lines.append(f"{memory.by_request.chain[0].name} {_at(memory.by_request)}")
     place = memory.place
     detail = "\n".join(lines)
-    return Finding(rule.id, rule.severity, place.file, place.line, message, detail, help, memory.name, _affected(jobs))
+    return hitting(rule.finding(message, place.file, place.line, detail=detail, help=help, subject=memory.name), jobs)
 
 
 def _at(evidence: Evidence) -> str:
     return f"{evidence.what} at {evidence.end.place}"
-
-
-def _affected(jobs: Iterable[Job]) -> tuple[AffectedJob, ...]:
-    return tuple(dict.fromkeys(AffectedJob(job.name, job.file, job.line) for job in jobs))

@@ -40,7 +40,7 @@ def multiple_registrations(application: Application) -> Iterator[Finding]:
 
 
 def missing_tenants(application: Application) -> Iterator[Finding]:
-    passes = [job for job in application.inventory.jobs if job.via.endswith("daily_pass")]
+    passes = [job for job in application.inventory.jobs if job.is_daily_pass]
     if passes and application.config.lifecycle.tenants is None:
         message = f"{passes[0].name} stops `cronctl run` from starting"
         detail = "it is a daily pass, and cronctl.yaml does not say where the tenants are"

@@ -54,7 +54,6 @@ def print_deployment(checked: CheckedDeployment, counts: dict[Role | None, int])
     say_wrapped(f"Checked {what}", "bold")
     if checked.processes and not checked.has_roles:
         print_table(["PROCESS", "REPLICAS"], [[process.name, str(process.replicas)] for process in checked.processes])
-        say_wrapped("With no roles, the application is what is built from its source or is no stock image.", "dim")
     elif checked.processes:
         rows = [_row(process, counts) for process in checked.processes]
         print_table(["PROCESS", "ROLE", "REPLICAS", "JOBS", "FROM"], rows, prose=["FROM"])

@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from cronctl.deployment.compose.context import ComposeContext, ComposeValue
@@ -27,18 +26,17 @@ def read_compose(
 ) -> list[Container]:
     enabled = {*(profiles or _profiles_from(variables))}
     context = ComposeContext(paths[0].parent, variables)
-    active_reader = _VariableReader(variables, names, files)
-    inactive_reader = _VariableReader(variables, names, DeploymentFiles())  # whose warnings nobody needs
+    active_reader = _VariableReader(variables, files)
+    inactive_reader = _VariableReader(variables, DeploymentFiles())  # whose warnings nobody needs
     containers = []
     try:
         for name, service in ProjectLoader(files).load(paths, context).items():
             why_inactive = _why_inactive(service, enabled)
             if why_inactive:
-                values = inactive_reader.read_if_possible(service)
-                replicas = Replicas(0, 0)
+                values, startup, replicas = inactive_reader.read_if_possible(service, names), Startup(), Replicas(0, 0)
             else:
-                values = active_reader.read(service)
-                replicas = _replicas(service)
+                startup, replicas = active_reader.startup(service), _replicas(service)
+                values = look_up(names, startup.variables)
             container = Container(
                 name,
                 service.node.place,
@@ -47,7 +45,7 @@ def read_compose(
                 _image(service),
                 _build(service, context.folder),
                 why_inactive=why_inactive,
-                startup=partial(active_reader.startup, service),
+                startup=startup,
                 mounts_source=_mounts_source(service),
             )
             containers.append(container)
@@ -117,14 +115,10 @@ def _replicas(service: Service) -> Replicas:
 class _VariableReader:
     """Works out a service's variables: its env files, then `environment`."""
 
-    def __init__(self, project: Variables, names: Sequence[str], files: DeploymentFiles) -> None:
+    def __init__(self, project: Variables, files: DeploymentFiles) -> None:
         self.project = project
-        self.names = names
         self.files = files
         self.env_files: dict[tuple[Path, str, bool, bool], EnvFile | EnvValue | None] = {}
-
-    def read(self, service: Service) -> dict[str, EnvValue]:
-        return look_up(self.names, self._given(service))
 
     def startup(self, service: Service) -> Startup:
         words: dict[str, tuple[str, ...]] = {}
@@ -151,10 +145,10 @@ class _VariableReader:
         env_files = EnvFiles([file for file in listed if file], seen_by_env_files)
         return lambda name: in_environment(name) or env_files.get(name)
 
-    def read_if_possible(self, service: Service) -> dict[str, EnvValue]:
+    def read_if_possible(self, service: Service, names: Sequence[str]) -> dict[str, EnvValue]:
         """Compose never opens an inactive service's env files. Its variables only help to recognise the application."""
         try:
-            return self.read(service)
+            return look_up(names, self._given(service))
         except (CronctlError, OSError):
             return {}
 

@@ -27,10 +27,8 @@ def read_kubernetes(documents: Iterable[Node], names: Sequence[str]) -> list[Con
                 raise UnrenderedTemplate(node["image"].place)
             environment = ContainerEnvironment(node, pod, workload, manifests)
             variables = look_up(names, environment.variable)
-            container = Container(
-                name, node.place, variables, replicas, image, name_in_pod=node["name"].text, startup=environment.startup
-            )
-            containers.append(container)
+            container = Container(name, node.place, variables, replicas, image, name_in_pod=node["name"].text)
+            containers.append(replace(container, startup=environment.startup()))
     return containers
 
 

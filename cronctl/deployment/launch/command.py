@@ -22,7 +22,7 @@ REFERENCE = re.compile(r"\$(?:(?P<bare>[A-Za-z_]\w*|\d)|\{(?P<name>\w+)(?:(?P<co
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandLine:
     words: tuple[str, ...]
     given: Variables  # the container's
     locate: Callable[[str], Path | None]  # the project's file for a path in the container
@@ -38,10 +38,10 @@ class Command:
     def name(self) -> str:
         return basename(self.words[0])
 
-    def running(self, words: Sequence[str]) -> "Command":
+    def running(self, words: Sequence[str]) -> "CommandLine":
         return replace(self, words=tuple(words))
 
-    def setting(self, values: Mapping[str, str | None]) -> "Command":
+    def setting(self, values: Mapping[str, str | None]) -> "CommandLine":
         """None unsets a variable."""
         assigned = dict(self.assigned)
         for name, value in values.items():
@@ -54,11 +54,11 @@ class Command:
                 assigned[name] = EnvValue(value, self.place, "in its start command", private=self.is_private)
         return replace(self, assigned=assigned)
 
-    def doubting(self, words: Sequence[str]) -> "Command":
+    def doubting(self, words: Sequence[str]) -> "CommandLine":
         """For words that were not followed, such as those of `sudo ROLE=worker`: what they assign is unknown."""
         return self.setting(dict.fromkeys(ASSIGNED_NAME.findall(" ".join(words)), UNKNOWN))
 
-    def inside(self, folder: str) -> "Command":
+    def inside(self, folder: str) -> "CommandLine":
         return replace(self, folder=join(self.folder, folder))
 
     def find(self, path: str) -> Path | None:
@@ -109,24 +109,19 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Program:
+class StartedProgram:
+    command: CommandLine
     title: str  # "gunicorn", "celery beat"
-    command: Command
     language: str | None = None  # None: what it runs is not known
     entry: str | None = None  # the module or script that it loads, as written
     is_script: bool = False  # the entry runs as __main__
     instances: Replicas | None = ONE  # in each container; None where that is not known
     preloads: bool = False  # it imports the entry once, and then forks
-    is_certain: bool = True
     schedules: str | None = None  # the scheduler that it is the clock of, as `celery beat` is Celery's
     scheduler_class: str | None = None
     works_for: str | None = None  # the scheduler whose queue it takes work from
     queues: str | None = None  # as -Q has them
     excluded_queues: str = ""
-
-
-def program(command: Command, title: str, language: str | None = None, entry: str | None = None) -> Program:
-    return Program(title, command, language, entry, is_certain=command.is_certain)
 
 
 def instances(written: str | None) -> Replicas | None:

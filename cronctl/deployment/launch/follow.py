@@ -10,14 +10,13 @@ from pathlib import Path
 from posixpath import basename
 
 from cronctl.deployment.launch import python
-from cronctl.deployment.launch.command import ASSIGNMENT, UNKNOWN, Command, Program, instances, program, read_text
+from cronctl.deployment.launch.command import ASSIGNMENT, UNKNOWN, CommandLine, StartedProgram, instances, read_text
 from cronctl.deployment.launch.dockerfile import Image, read_image
 from cronctl.deployment.launch.shell import script_commands
-from cronctl.deployment.processes import Build, Container, Replicas
+from cronctl.deployment.processes import Container, Replicas
 from cronctl.formats.variables import EnvValue
 
 NODE = "node"
-NO_COMMAND = "its image's own command"
 MAX_STEPS = 500  # scripts may call each other in a circle
 MAX_DEPTH = 12
 SHELLS = ("sh", "bash", "ash", "dash", "zsh")
@@ -43,11 +42,10 @@ KNOWN = {*python.PROGRAMS, *NODE_PROGRAMS, *PACKAGE_MANAGERS, *PM2, *SHELLS, *EN
 KNOWN |= {"nest", "next", "supervisord", "cronctl", "procrastinate"}
 
 
-def programs_of(container: Container, assumed: Build | None, root: Path | None) -> list[Program]:
-    """`assumed` stands in where the deployment does not say how the image is built."""
-    build = container.build or assumed
+def programs_of(container: Container, root: Path | None) -> list[StartedProgram]:
+    build = container.build or container.assumed_build
     image = read_image(build) if build else Image(())
-    startup = container.startup()
+    startup = container.startup
     image.folders += tuple(folder for folder in (startup.folder, root) if folder)
     entrypoint, arguments = startup.entrypoint, startup.command
     if entrypoint is None:
@@ -66,17 +64,19 @@ def programs_of(container: Container, assumed: Build | None, root: Path | None) 
         if not startup.variables(name)
     }
     words = (*entrypoint, *(arguments or ()))
-    command = Command(words, variables, image.find, from_image, startup.place or container.place, startup.is_private)
+    command = CommandLine(
+        words, variables, image.find, from_image, startup.place or container.place, startup.is_private
+    )
     if not command.words:
-        return [program(command, NO_COMMAND)]
+        return [StartedProgram(command, "its image's own command")]
     return list(_Follower().follow(command, 0))
 
 
-def as_started(container: Container, names: Sequence[str], assumed: Build | None, root: Path | None) -> Container:
+def as_started(container: Container, names: Sequence[str], root: Path | None) -> Container:
     """With these variables as its programs receive them, after its image's ENV and its start command."""
     if container.why_inactive:
         return container
-    commands = [found.command for found in programs_of(container, assumed, root)]
+    commands = [found.command for found in programs_of(container, root)]
     variables = dict(container.variables)
     for name in names:
         changed = [command.assigned[name] for command in commands if name in command.assigned]
@@ -91,7 +91,7 @@ class _Follower:
     def __init__(self) -> None:
         self.steps = 0
 
-    def follow(self, command: Command, depth: int) -> Iterator[Program]:
+    def follow(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
         self.steps += 1
         if depth > MAX_DEPTH or self.steps > MAX_STEPS:
             return _unknown(command)
@@ -100,7 +100,7 @@ class _Follower:
         except (ValueError, configparser.Error):  # an open quote, or a broken package.json
             return _unknown(command)
 
-    def _programs(self, command: Command, depth: int) -> Iterator[Program]:
+    def _programs(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
         if not command.words or command.name in OTHER_PROGRAMS:
             return
         name, rest = command.name, command.words[1:]
@@ -134,14 +134,16 @@ class _Follower:
         else:
             yield from self._script_or_wrapper(command, depth)
 
-    def _script(self, script: str, shell: Command, arguments: tuple[str, ...], depth: int) -> Iterator[Program]:
+    def _script(
+        self, script: str, shell: CommandLine, arguments: tuple[str, ...], depth: int
+    ) -> Iterator[StartedProgram]:
         commands = script_commands(script, shell, arguments)
         if not commands:
             yield from _unknown(shell)
         for command in commands:
             yield from self.follow(command, depth)
 
-    def _shell(self, command: Command, depth: int) -> Iterator[Program]:
+    def _shell(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
         for index, word in enumerate(command.words[1:], 1):
             rest = command.words[index + 1 :]
             if SCRIPT_OPTION.fullmatch(word) and rest:
@@ -150,7 +152,9 @@ class _Follower:
                 return self._script_or_wrapper(command.running(command.words[index:]), depth, is_shell=True)
         return iter(())
 
-    def _script_or_wrapper(self, command: Command, depth: int, *, is_shell: bool = False) -> Iterator[Program]:
+    def _script_or_wrapper(
+        self, command: CommandLine, depth: int, *, is_shell: bool = False
+    ) -> Iterator[StartedProgram]:
         script = command.read(command.words[0])
         if script and (is_shell or command.name.endswith(".sh") or SHELL_SCRIPT.match(script)):
             found = list(self._script(script, command, command.words[1:], depth))
@@ -164,7 +168,7 @@ class _Follower:
             found = [replace(one, scheduler_class=command.name) for one in found]
         return iter(found)
 
-    def _wrapped(self, command: Command) -> Command | None:
+    def _wrapped(self, command: CommandLine) -> CommandLine | None:
         """`tini -- celery ...`, `poetry run gunicorn ...`, `wait-for db:5432 -- ./start.sh`."""
         for index, word in enumerate(command.words[1:], 1):
             name = basename(word.partition(" ")[0])
@@ -177,7 +181,7 @@ class _Follower:
                 return command.doubting(command.words[:index]).running([*shlex.split(word), *following])
         return None
 
-    def _python(self, command: Command, depth: int) -> Iterator[Program]:
+    def _python(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
         words = command.words[1:]
         while words and words[0].startswith("-") and words[0] not in ("-m", "-c"):
             words = words[1:]
@@ -193,9 +197,9 @@ class _Follower:
             return self.follow(command.running(words), depth)
         if not command.is_final:
             return iter(())
-        return iter([replace(program(command, "python", python.PYTHON, words[0]), is_script=True)])
+        return iter([StartedProgram(command, "python", python.PYTHON, words[0], is_script=True)])
 
-    def _package_script(self, command: Command, depth: int) -> Iterator[Program]:
+    def _package_script(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
         folder = command.option("--prefix", "--cwd", "--dir", "-C")
         if folder:
             command = command.inside(folder)
@@ -211,7 +215,7 @@ class _Follower:
         wrapped = self._wrapped(command)  # pnpm exec prisma
         return self.follow(wrapped, depth) if wrapped else _unknown(command)
 
-    def _s6_services(self, command: Command, depth: int) -> Iterator[Program]:
+    def _s6_services(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
         """s6-overlay starts each service of its `user` bundle, and then the container's command."""
         bundle = command.find(f"{S6_SERVICES}/user/contents.d")
         if not bundle or not bundle.is_dir():
@@ -223,7 +227,7 @@ class _Follower:
                 yield from self._script(script, command, (), depth)
         yield from self.follow(command.running(command.words[1:]), depth)
 
-    def _supervised(self, command: Command, depth: int) -> Iterator[Program]:
+    def _supervised(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
         settings = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=(";",))
         settings.read_string(command.read(command.option("-c", "--configuration") or "supervisord.conf") or "")
         sections = [settings[name] for name in settings if name.startswith("program:")]
@@ -239,29 +243,29 @@ class _Follower:
             yield from _multiplied(found, instances(section.get("numprocs")), "supervisord")
 
 
-def _application(command: Command) -> Iterator[Program]:
+def _application(command: CommandLine) -> Iterator[StartedProgram]:
     """One process that runs the project's own code."""
     with_value = NODE_OPTIONS_WITH_VALUE + (NODEMON_OPTIONS_WITH_VALUE if command.name == "nodemon" else ())
     given = [word for word in command.arguments(with_value) if word not in ("watch", "start")]
     if command.name.endswith(".py"):
-        yield replace(program(command, "python", python.PYTHON, command.words[0]), is_script=True)
+        yield StartedProgram(command, "python", python.PYTHON, command.words[0], is_script=True)
     elif command.name in ("cronctl", "procrastinate"):
         if command.has("run", "worker"):
             entry = command.option("-a", "--app") or command.variable("PROCRASTINATE_APP")
-            yield replace(program(command, command.name, python.PYTHON, entry), schedules=command.name)
+            yield StartedProgram(command, command.name, python.PYTHON, entry, schedules=command.name)
         else:
             yield from _unknown(command)
     elif command.name == "nest":
         if command.has("start"):
             entry = command.option("--entryFile") or "/".join([*given[:1], "main"])
-            yield program(command, "nest start", NODE, entry)
+            yield StartedProgram(command, "nest start", NODE, entry)
     elif command.name == "next":
-        yield program(command, "next", NODE)
+        yield StartedProgram(command, "next", NODE)
     elif not given or not ONE_OFF.search(given[0]):
-        yield program(command, "node", NODE, next(iter(given), None))
+        yield StartedProgram(command, "node", NODE, next(iter(given), None))
 
 
-def _multiplied(programs: Iterator[Program], count: Replicas | None, manager: str) -> Iterator[Program]:
+def _multiplied(programs: Iterator[StartedProgram], count: Replicas | None, manager: str) -> Iterator[StartedProgram]:
     for found in programs:
         if count == Replicas():
             yield found
@@ -271,7 +275,9 @@ def _multiplied(programs: Iterator[Program], count: Replicas | None, manager: st
             yield replace(found, title=manager, instances=None)
 
 
-def _unknown(command: Command) -> Iterator[Program]:
+def _unknown(command: CommandLine) -> Iterator[StartedProgram]:
     if command.is_final:
         # In `ROLE=worker ./serve && ./notify`, either may be the application.
-        yield program(command.doubting([*command.earlier_words, *command.words]), "a command that was not followed")
+        yield StartedProgram(
+            command.doubting([*command.earlier_words, *command.words]), "a command that was not followed"
+        )

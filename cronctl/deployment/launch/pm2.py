@@ -7,7 +7,8 @@ from typing import Any
 
 from tree_sitter import Node
 
-from cronctl.deployment.launch.command import ONE_PER_CORE, UNKNOWN, Command, instances
+from cronctl.deployment.conditions import text_of
+from cronctl.deployment.launch.command import ONE_PER_CORE, UNKNOWN, CommandLine, instances
 from cronctl.deployment.processes import Replicas
 from cronctl.errors import CronctlError
 from cronctl.formats.yaml import parse_yaml
@@ -15,10 +16,9 @@ from cronctl.source.typescript.lang.syntax import children, field, parse, text
 
 ECOSYSTEM = re.compile(r".*(?:\.config\.[cm]?js|\.json|\.ya?ml)")
 WITH_VALUE = ("-i", "--instances", "-n", "--name", "--env", "--only", "--interpreter", "--max-memory-restart")
-FROM_ENVIRONMENT = re.compile(r"""process\.env\.(\w+)(?:\s*(?:\|\||\?\?)\s*["']?([\w-]+)["']?)?""")
 
 
-def pm2_applications(command: Command) -> Iterator[tuple[Command, Replicas | None]]:
+def pm2_applications(command: CommandLine) -> Iterator[tuple[CommandLine, Replicas | None]]:
     """Each with its instances. An ecosystem file that cannot be read is one unknown command."""
     given = command.arguments(WITH_VALUE)
     starts = [word for word in given if word not in ("start", "startOrRestart", "startOrReload")]
@@ -44,7 +44,7 @@ def pm2_applications(command: Command) -> Iterator[tuple[Command, Replicas | Non
         yield started, _instances(_as_text(application.get("instances", "")))
 
 
-def _started(command: Command, words: list[str]) -> Command:
+def _started(command: CommandLine, words: list[str]) -> CommandLine:
     if words and re.fullmatch(r".*\.[cm]?[jt]s|.*/[\w-]+", words[0]):  # dist/main.js, and not npm
         return command.running(["node", *words])
     return command.running(words or [UNKNOWN])
@@ -62,7 +62,7 @@ def _as_text(value: object) -> str:
     return str(value)
 
 
-def _read_ecosystem(path: str, command: Command) -> list[dict[str, Any]]:
+def _read_ecosystem(path: str, command: CommandLine) -> list[dict[str, Any]]:
     content = (command.read(path) or "").encode()
     if path.endswith("js"):
         found = [_value(node, command) for node in _objects(parse(path, content, []))]
@@ -87,7 +87,7 @@ def _objects(root: Node) -> Iterator[Node]:
         waiting += reversed(children(node))
 
 
-def _value(node: Node | None, command: Command) -> Any:
+def _value(node: Node | None, command: CommandLine) -> Any:
     written = text(node)
     if node and node.type == "object":
         pairs = [child for child in children(node) if child.type == "pair"]
@@ -99,7 +99,5 @@ def _value(node: Node | None, command: Command) -> Any:
         return " ".join(str(_value(child, command)) for child in children(node))
     if node and node.type in ("string", "number", "true", "false", "unary_expression"):
         return written.strip("\"'")
-    from_environment = FROM_ENVIRONMENT.fullmatch(written)
-    if from_environment:  # process.env.INSTANCES || 1
-        return command.variable(from_environment[1]) or from_environment[2] or ""
-    return UNKNOWN
+    value = text_of(written, command.variables)  # process.env.INSTANCES || 1
+    return UNKNOWN if value is None else value

@@ -5,19 +5,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
-from cronctl.deployment.launch.command import ONE_PER_CORE, UNKNOWN, Command, Program, instances, program
+from cronctl.deployment.conditions import text_of
+from cronctl.deployment.launch.command import ONE_PER_CORE, UNKNOWN, CommandLine, StartedProgram, instances
 from cronctl.deployment.processes import Replicas
 from cronctl.schedulers import CELERY, HUEY
 
 PYTHON = "python"
 APPLICATION = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*(?:\(.*\))?")  # shop.main:app, shop:create_app()
 MODULE = re.compile(r"(?:[A-Za-z_]\w*\.)*(?:[aw]sgi|app|application|main)")  # shop.wsgi
-FROM_ENVIRONMENT = re.compile(r"""int\(os\.(?:getenv|environ\.get)\(["'](\w+)["'],\s*["']?(\d+)["']?\)\)""")
 DJANGO_TASKS = ("migrate", "makemigrations", "collectstatic", "createsuperuser", "loaddata", "check", "shell", "test")
 
 
-def celery(command: Command) -> list[Program]:
-    found = program(command, "celery worker", PYTHON, command.option("-A", "--app") or command.variable("CELERY_APP"))
+def celery(command: CommandLine) -> list[StartedProgram]:
+    found = StartedProgram(
+        command, "celery worker", PYTHON, command.option("-A", "--app") or command.variable("CELERY_APP")
+    )
     beat = replace(found, schedules=CELERY.name, scheduler_class=command.option("-S", "--scheduler"))
     if command.has("worker"):
         if any(word == "--beat" or re.fullmatch("-E?BE?", word) for word in command.words):
@@ -31,19 +33,19 @@ def celery(command: Command) -> list[Program]:
     # $OPTIONS may hold -B or -Q, unlike the value in `-c $CONCURRENCY`.
     pairs = pairwise(command.words)
     if not found.works_for or any(word == UNKNOWN and not before.startswith("-") for before, word in pairs):
-        return [found, program(command, "celery")]
+        return [found, StartedProgram(command, "celery")]
     return [found]
 
 
-def huey(command: Command) -> list[Program]:
+def huey(command: CommandLine) -> list[StartedProgram]:
     instance = command.option("--queue") or next((word for word in command.words[1:] if "." in word), None)
-    found = replace(program(command, "huey", PYTHON, instance), works_for=HUEY.name)
+    found = StartedProgram(command, "huey", PYTHON, instance, works_for=HUEY.name)
     if command.has("-n", "--no-periodic"):
         return [found]
     return [replace(found, schedules=HUEY.name)]
 
 
-def gunicorn(command: Command) -> list[Program]:
+def gunicorn(command: CommandLine) -> list[StartedProgram]:
     """The command line wins over GUNICORN_CMD_ARGS, that over the file, and that over WEB_CONCURRENCY."""
     extra = (command.variable("GUNICORN_CMD_ARGS") or "").split()
     both = command.running([command.name, *extra, *command.words[1:]])
@@ -64,37 +66,34 @@ def gunicorn(command: Command) -> list[Program]:
     if not preloads and (preload not in ([], ["False"]) or (named and not settings)) and count != Replicas():
         count = None
     entry = _application(command) or next(iter(_assigned(settings or "", "wsgi_app")), "").strip("\"'")
-    return [replace(program(command, "gunicorn", PYTHON, entry or None), instances=count, preloads=preloads)]
+    return [StartedProgram(command, "gunicorn", PYTHON, entry or None, instances=count, preloads=preloads)]
 
 
 def _assigned(settings: str, name: str) -> list[str]:
     return [value.strip() for value in re.findall(rf"(?m)^\s*{name}\s*=([^#\n]+)", settings)]
 
 
-def _configured_workers(written: str, command: Command) -> Replicas | None:
-    from_environment = FROM_ENVIRONMENT.fullmatch(written)
-    if from_environment:  # int(os.getenv("WORKERS", 2))
-        return instances(command.variable(from_environment[1]) or from_environment[2])
+def _configured_workers(written: str, command: CommandLine) -> Replicas | None:
     if "cpu_count()" in written and "env" not in written:  # multiprocessing.cpu_count() * 2 + 1
         return ONE_PER_CORE
-    return instances(written)
+    return instances(text_of(written, command.variables) or UNKNOWN)
 
 
-def uvicorn(command: Command) -> list[Program]:
+def uvicorn(command: CommandLine) -> list[StartedProgram]:
     workers = command.option("--workers") or command.variable("UVICORN_WORKERS") or command.variable("WEB_CONCURRENCY")
     if command.has("--reload", "dev"):
         workers = None
     entry = _application(command) or next((word for word in command.words if word.endswith(".py")), None)
-    return [replace(program(command, command.name, PYTHON, entry), instances=instances(workers))]
+    return [StartedProgram(command, command.name, PYTHON, entry, instances=instances(workers))]
 
 
-def hypercorn_or_granian(command: Command) -> list[Program]:
+def hypercorn_or_granian(command: CommandLine) -> list[StartedProgram]:
     default = command.variable("GRANIAN_WORKERS") if command.name == "granian" else None
     count = instances(command.option("-w", "--workers") or default)
-    return [replace(program(command, command.name, PYTHON, _application(command)), instances=count)]
+    return [StartedProgram(command, command.name, PYTHON, _application(command), instances=count)]
 
 
-def uwsgi(command: Command) -> list[Program]:
+def uwsgi(command: CommandLine) -> list[StartedProgram]:
     """It loads the application once and then forks, unless `lazy-apps` is on."""
     ini = next((word.rpartition("=")[2] for word in command.words if word.endswith(".ini")), None)
     settings = command.read(ini) if ini else ""
@@ -107,39 +106,41 @@ def uwsgi(command: Command) -> list[Program]:
     count = instances(command.option("-p") or setting("processes", "workers"))
     lazy = setting("lazy-apps", "lazy") or "false"
     is_lazy = command.has("--lazy-apps", "--lazy") or lazy.lower() not in ("false", "0", "no", "off")
-    found = program(command, "uwsgi", PYTHON, command.option("-w") or setting("module", "wsgi-file", "wsgi", "file"))
+    found = StartedProgram(
+        command, "uwsgi", PYTHON, command.option("-w") or setting("module", "wsgi-file", "wsgi", "file")
+    )
     return [replace(found, instances=None if settings is None else count, preloads=not is_lazy)]
 
 
-def django(command: Command) -> list[Program]:
+def django(command: CommandLine) -> list[StartedProgram]:
     name = next((word for word in command.words[1:] if not word.startswith("-")), "")
     if name in ("run_huey", "djangohuey"):
         return huey(command)
     if name == "procrastinate" and command.has("worker"):
-        return [replace(program(command, name, PYTHON), schedules=name)]
+        return [StartedProgram(command, name, PYTHON, schedules=name)]
     if name == "celery":
         return celery(command)
     if name in DJANGO_TASKS or not command.is_final:
         return []
     if name.startswith("runserver"):
         if command.has("--noreload"):
-            return [program(command, "runserver", PYTHON, "wsgi")]
+            return [StartedProgram(command, "runserver", PYTHON, "wsgi")]
         # The reloader sets Django up too, and then starts the server with RUN_MAIN.
-        return [replace(program(command.setting({"RUN_MAIN": "true"}), "runserver", PYTHON, "wsgi"), instances=None)]
-    return [program(command, "manage.py", PYTHON, f"management.commands.{name}")]
+        return [StartedProgram(command.setting({"RUN_MAIN": "true"}), "runserver", PYTHON, "wsgi", instances=None)]
+    return [StartedProgram(command, "manage.py", PYTHON, f"management.commands.{name}")]
 
 
-def _single_process(command: Command) -> list[Program]:
+def _single_process(command: CommandLine) -> list[StartedProgram]:
     entry = command.option("--app") or _application(command) or command.variable("FLASK_APP")
-    return [program(command, command.name, PYTHON, entry)] if command.is_final else []
+    return [StartedProgram(command, command.name, PYTHON, entry)] if command.is_final else []
 
 
-def _application(command: Command) -> str | None:
+def _application(command: CommandLine) -> str | None:
     words = command.arguments(("-b", "--bind", "-c", "--config", "-n", "--name"))
     return next(filter(APPLICATION.fullmatch, words), None) or next(filter(MODULE.fullmatch, words), None)
 
 
-PROGRAMS: dict[str, Callable[[Command], list[Program]]] = {
+PROGRAMS: dict[str, Callable[[CommandLine], list[StartedProgram]]] = {
     "celery": celery,
     "huey_consumer": huey,
     "huey_consumer.py": huey,

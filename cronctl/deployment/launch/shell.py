@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import groupby
 from typing import NamedTuple
 
-from cronctl.deployment.launch.command import ASSIGNMENT, UNKNOWN, Command
+from cronctl.deployment.launch.command import ASSIGNMENT, UNKNOWN, CommandLine
 
 HERE_DOCUMENT = re.compile(r"""<<-?\s*["']?(\w+)["']?.*?\n\s*\1\b""", re.DOTALL)
 SUBSTITUTION = re.compile(r"\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`")
@@ -66,7 +66,7 @@ class _Branch:
             self.runs = self.one_has_run = True
 
 
-def script_commands(script: str, shell: Command, arguments: Sequence[str]) -> list[Command]:
+def script_commands(script: str, shell: CommandLine, arguments: Sequence[str]) -> list[CommandLine]:
     """The last, and those that it `exec`s or puts in the background, are final. Raises ValueError for an open quote."""
     shell = replace(shell, is_private=shell.is_private or "$" in script)
     script = SUBSTITUTION.sub(UNKNOWN, HERE_DOCUMENT.sub("", TRAILING_COMMENT.sub(r"\1", script)))
@@ -89,11 +89,11 @@ def script_commands(script: str, shell: Command, arguments: Sequence[str]) -> li
 
 
 class _ScriptRun:
-    def __init__(self, shell: Command, arguments: Sequence[str]) -> None:
+    def __init__(self, shell: CommandLine, arguments: Sequence[str]) -> None:
         self.shell = shell.setting({str(index): word for index, word in enumerate(arguments, 1)})
         self.arguments = list(arguments)
         self.branches: list[_Branch] = []
-        self.commands: list[Command] = []
+        self.commands: list[CommandLine] = []
         self.unexported: set[str] = set()
         self.has_ended = False
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from cronctl import rules
 from cronctl.deployment.firings import CLOCKS, Firing, JobRuns, count_of
 from cronctl.deployment.processes import finding_at
+from cronctl.deployment.rules.coverage import MAX_LISTED
 from cronctl.findings import Finding, Severity
 from cronctl.jobs import Job, Place, Scope, State, hitting
 from cronctl.schedulers import CELERY, NODE_TIMER
 
-MAX_LISTED = 8
 ACCEPT = "a job with a lock of its own can be accepted by name, in lint.ignore"
 ONE_CLOCK = {
     "celery": "run one `celery beat` and no worker with -B, or use RedBeat, which holds a lock",
@@ -25,7 +25,7 @@ def gaps(
     if jobs and all(runs.is_switched_off for runs in jobs):  # that some are is what a condition is for
         detail = "\n".join(list(dict.fromkeys(f"it starts {runs.job.state_words}" for runs in jobs))[:MAX_LISTED])
         message, help = "{jobs} would run nowhere: no process meets the condition", "meet it in exactly one process"
-        finding = finding_at(place, rules.NO_SCHEDULER, message, detail=detail, help=help, subject=None)
+        finding = finding_at(place, rules.NO_SCHEDULER, message, detail=detail, help=help)
         yield hitting(replace(finding, severity=Severity.WARNING), [runs.job for runs in jobs])
     for finding in _by_cause(jobs, lambda runs: _gap(runs, place, hints, has_roles=has_roles)):
         if is_development:
@@ -55,15 +55,11 @@ def _gap(runs: JobRuns, place: Place, hints: Sequence[str], *, has_roles: bool) 
     clock = CLOCKS.get(job.scheduler)
     if runs.is_switched_off:
         return None
+    detail = "\n".join(hints[:MAX_LISTED]) or None
     if not runs.firings and (clock or not has_roles):  # with roles it is scope-uncovered
-        finding = finding_at(
-            place,
-            rules.NO_SCHEDULER,
-            "{jobs} would run nowhere: no process runs " + (clock or "the scheduler"),
-            detail="\n".join(hints[:MAX_LISTED]) or None,
-            help="start exactly one" if clock else "start it in exactly one process",
-            subject=None,
-        )
+        message = "{jobs} would run nowhere: no process runs " + (clock or "the scheduler")
+        help = "start exactly one" if clock else "start it in exactly one process"
+        finding = finding_at(place, rules.NO_SCHEDULER, message, detail=detail, help=help)
         return finding if clock else replace(finding, severity=Severity.WARNING)
     if runs.is_consumed is False and runs.sure:
         help = "start a worker"
@@ -72,7 +68,6 @@ def _gap(runs: JobRuns, place: Place, hints: Sequence[str], *, has_roles: bool) 
         if job.scheduler == CELERY.name and job.queue:
             help = f"start a worker with -Q {job.queue}, or add it to a worker's -Q"
         message = "{jobs} would be sent and never run: no worker takes " + runs.queue_words
-        detail = "\n".join(hints[:MAX_LISTED]) or None
         return finding_at(place, rules.QUEUE_UNSERVED, message, detail=detail, help=help, subject=job.queue)
     return None
 

@@ -119,7 +119,6 @@ def role_unread(variable: str, containers: list[Container], file: str) -> Findin
         next((value.place for value in values if value.place), Place(file, 1)),
         rules.ROLE_UNREAD,
         f"the source never reads {variable}, so it keeps no job out of any process",
-        detail=None,
         help="if another variable decides where the jobs run, pass that as --variable or --gate",
         subject=variable,
     )
