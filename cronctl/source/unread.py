@@ -147,13 +147,13 @@ def _other_schedulers(tree: FileTree, listed: set[Place]) -> Iterator[PassedOver
             text = tree.text(path)
             data = text.encode()
             for row in rows:
-                if row.word and not holds(data, row.word.encode()):
+                if (row.word and not holds(data, row.word.encode())) or not is_used(row):
                     continue
                 matches = re.finditer(row.pattern, text)
                 unlisted = [match for match in matches if Place(path, line_at(text, match.end())) not in listed]
                 starts = [match.start() for match in unlisted if not _is_comment(text, match.start())]
                 only_forwards = all(FORWARDS_CRON.match(text, start) for start in starts)
-                if starts and is_used(row) and not (only_forwards and _definitions_are_listed(tree, listed)):
+                if starts and not (only_forwards and _definitions_are_listed(tree, listed)):
                     places[row.title].setdefault(path, line_at(text, starts[0]))
 
     for title, lines in places.items():
@@ -169,7 +169,7 @@ def _other_schedulers(tree: FileTree, listed: set[Place]) -> Iterator[PassedOver
 
 
 def _is_used(tree: FileTree, row: Unread) -> bool:
-    """`from background_task import background`, "django_q" among the installed apps, or a line of a manifest."""
+    """`from background_task import background`, "django_q" among the installed apps, or a line of package.json."""
     if not row.imported_as:
         return True
     named = re.compile(rf"""(?:import |from |["'`]){re.escape(row.imported_as)}(?![a-z])""".encode())

@@ -230,6 +230,40 @@ def test_a_slice_is_never_given_as_the_period(body):
     assert listed(code) == [("a", None), ("b", None)]
 
 
+def test_a_caller_may_ask_for_less_than_a_second():
+    assert listed(EVERY.replace("minutes * 60", "minutes") + "every(0.5, a)\nevery(2, b)") == [("a", 0.5), ("b", 2)]
+
+
+@pytest.mark.parametrize(("target", "call"), [("job", "job.run"), ("job", "job['func']"), ("due, func", "func")])
+def test_a_loop_that_looks_at_stored_jobs_each_second_gets_a_notice(target, call):
+    code = f"""
+        jobs = []
+        def add(job): jobs.append(job)
+        while True:
+            for {target} in jobs:
+                if is_due({target}): {call}()
+            time.sleep(1)
+    """
+    assert [sign.line for sign in read(HEAD + dedent(code)).passed_over] == [11]
+
+
+def test_a_services_own_main_loop_is_no_registry():
+    code = """
+        class Importer:
+            def poll(self):
+                rows = fetch()
+                save(rows)
+                log(rows)
+            def main(self):
+                while True:
+                    self.poll()
+                    time.sleep(10)
+        class Careful(Importer):
+            def poll(self): ...
+    """
+    assert listed(code) == []
+
+
 def test_a_loop_with_a_fixed_period_lists_its_callers():
     assert listed(EVERY.replace("minutes * 60", "45") + "every(0, a)\nevery(0, b)") == [("a", 45), ("b", 45)]
 

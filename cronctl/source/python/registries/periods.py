@@ -6,7 +6,6 @@ from tree_sitter import Node
 
 from cronctl.source.python.lang.operators import compute, operand
 from cronctl.source.python.lang.syntax import (
-    children,
     contains,
     descendants_in_scope,
     field,
@@ -19,8 +18,8 @@ from cronctl.source.python.timers import pauses, wait_length
 from cronctl.source.spec import Unknown, UnknownKind
 
 CLOCK = re.compile(r"[\w.]*\b(?:time|monotonic|now|utcnow)\([\w.]*\)")  # these count in seconds, or take a timedelta
-# `now >= next_run`, `turns % 60 == 0` or `job.is_due()`
-MAY_SKIP_TURNS = re.compile(r"(?i)[<>%]|due|should_run|\.(?:hour|minute)\b")
+# `now >= next_run`, `turns % 60 == 0` or `job.is_due()`, but not `len(rows) > 0`
+MAY_SKIP_TURNS = re.compile(r"(?i)^(?!len\().*[<>%]|due|should_run|\.(?:hour|minute)\b")
 
 
 def loop_period(loop: Expr, work: Node) -> Value:
@@ -28,7 +27,7 @@ def loop_period(loop: Expr, work: Node) -> Value:
     tests = _tests_before(work, loop.node)
     if tests:  # the wait then only says how often it looks
         return _until_deadline(loop.at(tests[0]), loop)
-    pause, *others = map(loop.at, pauses(loop))
+    pause, *others = map(loop.at, pauses(loop.root.at(loop.node)))  # as they were found, whatever a caller passes
     if others:
         return Unknown(UnknownKind.UNSUPPORTED, "its loop waits more than once in each turn")
     if pause.node.type == "for_statement":
@@ -45,7 +44,7 @@ def _tests_before(work: Node, loop: Node) -> list[Node]:
     """`if now >= due: work()`, or `if now < due: continue` above it."""
     tests = []
     for branch in descendants_in_scope(loop, "if_statement"):
-        skips = precedes(branch, work) and children(field(branch, "consequence"))[-1].type == "continue_statement"
+        skips = precedes(branch, work) and any(descendants_in_scope(branch, "continue_statement"))
         if (skips or contains(branch, work)) and MAY_SKIP_TURNS.search(text(field(branch, "condition"))):
             tests.append(field(branch, "condition"))
     return tests

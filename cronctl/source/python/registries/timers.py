@@ -122,11 +122,11 @@ def _rearms_handed_work(timer: Expr) -> bool:
 def _runs_stored_jobs(body: Expr) -> bool:
     """`for job in self.jobs: if is_due(job): job.run()`. The timer's period is not theirs, so they are not listed."""
     for loop in descendants_in_scope(body.node, "for_statement"):
-        collection, variable = last_name(field(loop, "right")), text(field(loop, "left"))
+        collection, variables = last_name(field(loop, "right")), re.findall(r"\w+", text(field(loop, "left")))
         if JOBS_NAME.search(collection) and f"{collection}.append(".encode() in body.module.source:
             for call in descendants_in_scope(loop, "call"):
-                owner, _, method = text(field(call, "function")).partition(".")
-                if owner == variable and (not method or WORK_NAME.fullmatch(method)):
+                owner, *members = re.findall(r"\w+", text(field(call, "function"))) or [""]  # also job["func"]()
+                if owner in variables and all(map(WORK_NAME.fullmatch, members)):
                     return True
     return False
 
