@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -11,9 +12,9 @@ from sqlalchemy import Connection, case, func, select, tuple_
 from cronctl.audit import Audit, AuditRecord
 from cronctl.backends.protocol import AnyJob, Plan, RunPlan, SwitchTraits, combine
 from cronctl.backends.snapshot import LatestRun, Part, Snapshot, StoredProcess, StoredSchedule, Switch, SwitchKey
-from cronctl.backends.switching import SwitchRequest, shared_records
+from cronctl.backends.switching import ACTIONS, SwitchRequest
 from cronctl.backends.target import Target
-from cronctl.db.audit import read_records
+from cronctl.db.audit import AuditedTransaction, read_latest_of_each_subject, read_records
 from cronctl.db.database import advisory_lock
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import ProcessKind
@@ -228,6 +229,9 @@ class CronctlTables:
             transaction.record(changes.values())
         return ["It takes effect from the next tick, and within 5 s for jobs of scope `both`."]
 
+    def writing(self, audit: Audit) -> AbstractContextManager[AuditedTransaction]:
+        return self.session.writing(audit)
+
     def plan_trigger(self, job: StoredSchedule, tick: datetime | None) -> RunPlan:
         return self._control(job).plan_trigger(tick)
 
@@ -235,7 +239,6 @@ class CronctlTables:
         return self._control(job).plan_cancel()
 
     def plan_dismiss(self, job: StoredSchedule) -> Plan:
-        """Records that a person has dealt with the job's failed runs, missed ticks and lost effects so far."""
         from cronctl.backends.cronctl_runs import plan_dismiss_effects
 
         lost = [each for each in self._read_effects() if each.job == job.name and not each.is_under_way]
@@ -259,7 +262,6 @@ class CronctlTables:
         return read_history(self.session.connection, wanted, has_gaps=self._has_revision_3)
 
     def last_runs(self, names: Sequence[str], limit: int) -> "list[PastRun] | None":
-        """Oldest first, for each of these run-time names."""
         from cronctl.db.history import read_records_of
         from cronctl.history import RunFilter
 
@@ -274,10 +276,15 @@ class CronctlTables:
         return shared_records(self.session, self.session.connection)
 
     def audit_records(self, *, since: datetime | None, subject: str | None, limit: int) -> list[AuditRecord] | None:
-        """The latest `limit`, or all for 0, oldest first. None before `db upgrade`."""
         if not self.session.has_table(audit_table.name):
             return None
         return read_records(self.session.connection, since=since, subject=subject, limit=limit)
+
+
+def shared_records(session: SqlSession, connection: Connection) -> list[AuditRecord] | None:
+    if not session.can_read(audit_table.name):
+        return None
+    return read_latest_of_each_subject(connection, ACTIONS)
 
 
 def _schedule(row: dict[str, Any]) -> StoredSchedule:

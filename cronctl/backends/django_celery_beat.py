@@ -10,9 +10,10 @@ from sqlalchemy import Boolean, Connection, column, literal, select, table, text
 
 from cronctl.audit import Audit, Change
 from cronctl.backends import celery
+from cronctl.backends.cronctl_tables import shared_records
 from cronctl.backends.protocol import Plan, RunPlan, SchedulerStore, StoreProfile
 from cronctl.backends.snapshot import Part, Pulse, ScheduleState, Snapshot, StoredSchedule, Switch, SwitchKey
-from cronctl.backends.switching import SwitchRequest, paused_keys, recorded_switches, shared_records
+from cronctl.backends.switching import SwitchRequest, paused_keys, recorded_switches
 from cronctl.backends.target import Target, require_grants
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import audit as audit_table

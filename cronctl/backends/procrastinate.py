@@ -241,7 +241,10 @@ class Procrastinate(SchedulerStore):
             )
         job = next(job for job in self._running if f"run {job.id}" == lock.holder)
         change = Change(lock.name, f"held by {lock.holder} of {lock.job}", "released; the run is marked failed")
-        notes = ["A run that waits for this lock starts at once, with its old tick. The failed run is not repeated."]
+        notes = [
+            f"This does not stop a run that is still going: {lock.evidence}.",
+            "A run that waits for this lock starts at once, with its old tick. The failed run is not repeated.",
+        ]
         return Plan([change], partial(self._unlock, job, change), notes)
 
     def _unlock(self, job: Row[Any], change: Change, audit: Audit) -> list[str]:

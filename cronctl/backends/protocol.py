@@ -1,18 +1,19 @@
 """What every store offers, and what some offer besides. tests/backends/test_contract.py holds each of them to it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from cronctl.audit import Audit, Change
+from cronctl.audit import Audit, AuditRecord, Change
 from cronctl.backends.snapshot import Lease, Lock, Part, Snapshot, StoredSchedule, SwitchKind
 from cronctl.backends.switching import SwitchRequest
 from cronctl.errors import CronctlError, Refused
 from cronctl.findings import Rule
 
 if TYPE_CHECKING:
-    from cronctl.history import PastRun, RunFilter
+    from cronctl.history import History, PastRun, Recording, RunFilter
 
 
 class Plan(NamedTuple):
@@ -92,11 +93,47 @@ class Switchable(Backend, Protocol):
 
 
 class Releasable(Backend, Protocol):
+    """A table of leases."""
+
     def plan_release(self, lease: Lease, *, force: bool) -> Plan:
         """Its `apply` refuses if the lease has changed hands, or, without `force`, if it is not expired by then."""
 
     def plan_release_expired(self, leases: Sequence[Lease]) -> Plan:
         """Its `apply` leaves alone those that were renewed or taken over meanwhile."""
+
+    @property
+    def recording(self) -> "Recording | None":
+        """None where `db record-leases` has not been run."""
+
+    def recorded_runs(self, names: Collection[str], wanted: "RunFilter") -> "list[PastRun]":
+        """With those that still hold a lease."""
+
+    def plan_recording(self, *, on: bool) -> Plan: ...
+
+
+class Transaction(Protocol):
+    def record(self, changes: Iterable[Change]) -> None: ...
+
+
+class OwnTables(Backend, Protocol):
+    """What only cronctl's tables keep. Each read gives None before `db upgrade`."""
+
+    def history(self, wanted: "RunFilter") -> "History | None": ...
+
+    def last_runs(self, names: Sequence[str], limit: int) -> "list[PastRun] | None":
+        """Oldest first, for each of these run-time names."""
+
+    def audit_records(self, *, since: datetime | None, subject: str | None, limit: int) -> list[AuditRecord] | None:
+        """The latest `limit`, or all for 0, oldest first."""
+
+    @property
+    def switch_records(self) -> list[AuditRecord] | None: ...
+
+    def plan_dismiss(self, job: StoredSchedule) -> Plan:
+        """Records that a person has dealt with the job's failed runs, missed ticks and lost effects so far."""
+
+    def writing(self, audit: Audit) -> AbstractContextManager[Transaction]:
+        """Within it, the plans of all backends in this database commit together."""
 
 
 class RunPlan(NamedTuple):

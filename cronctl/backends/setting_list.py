@@ -9,9 +9,10 @@ from sqlalchemy import Connection, String, Text, cast, column, literal_column, s
 
 from cronctl import rules
 from cronctl.audit import Audit
+from cronctl.backends.cronctl_tables import shared_records
 from cronctl.backends.protocol import AnyJob, Plan, SwitchTraits, UnusableSwitches
 from cronctl.backends.snapshot import Part, Snapshot, Switch, SwitchKey
-from cronctl.backends.switching import SwitchRequest, recorded_switches, shared_records
+from cronctl.backends.switching import SwitchRequest, recorded_switches
 from cronctl.backends.target import Target
 from cronctl.config.store import Setting
 from cronctl.db.session import SqlSession

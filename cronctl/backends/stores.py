@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from cronctl.audit import AuditRecord
-from cronctl.backends.protocol import Backend, SchedulerStore, Switchable
+from cronctl.backends.protocol import Backend, OwnTables, Releasable, SchedulerStore, Switchable
 from cronctl.backends.snapshot import Part, Snapshot, merge
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
 
-if TYPE_CHECKING:  # a command that only reads Redis does not wait for SQLAlchemy to load
-    from cronctl.backends.cronctl_tables import CronctlTables
-    from cronctl.backends.lease_table import LeaseTable
+if TYPE_CHECKING:
     from cronctl.history import Recording
 
 
@@ -20,8 +18,8 @@ class Stores(NamedTuple):
     not_found: CronctlError  # to raise where none of them keeps what a command needs
     schedulers: Sequence[SchedulerStore]  # apart from `backends`, since their jobs' names may clash
     backends: Sequence[Backend] = ()  # in the registry's order
-    tables: "CronctlTables | None" = None  # with any database, also before `db upgrade`
-    lease_table: "LeaseTable | None" = None
+    tables: OwnTables | None = None  # with any database, also before `db upgrade`
+    lease_table: Releasable | None = None
     unread: Sequence[Finding] = ()  # for each store that is named or there, and could not be opened
 
     def snapshot(self, parts: Part) -> Snapshot:

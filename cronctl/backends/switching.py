@@ -2,17 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from cronctl.audit import AuditRecord, Change, read_audit_file
 from cronctl.backends.snapshot import ScheduleState, StoredSchedule, Switch, SwitchKey
 from cronctl.errors import Refused
 from cronctl.text.words import join_truncated
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
-    from cronctl.db.session import SqlSession
 
 # These are a stored format: audit records hold them, and are all that some stores have of who, when and why.
 DISABLE_ACTION, ENABLE_ACTION = "switch disable", "switch enable"
@@ -44,15 +39,6 @@ def latest_records(location: str, shared: Sequence[AuditRecord]) -> dict[str, Au
 
 def paused_keys(schedules: Iterable[StoredSchedule], store: str) -> list[SwitchKey]:
     return [SwitchKey("job", stored.name, store) for stored in schedules if stored.state is ScheduleState.PAUSED]
-
-
-def shared_records(session: "SqlSession", connection: "Connection") -> list[AuditRecord] | None:
-    from cronctl.db.audit import read_latest_of_each_subject  # `cronctl queue` does not load SQLAlchemy
-    from cronctl.db.tables import audit as audit_table
-
-    if not session.can_read(audit_table.name):
-        return None
-    return read_latest_of_each_subject(connection, ACTIONS)
 
 
 def recorded_switches(

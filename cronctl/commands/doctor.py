@@ -17,13 +17,15 @@ app = new_app()
 @app.command(epilog="Example: cronctl doctor")
 def doctor(format: FormatOption = Format.TABLE, *, named: StoreOptions) -> None:
     """Check that you could step in right now: the stores, your grants, the audit and the source. Exits 1 if not."""
-    from cronctl.backends.checks import Check, CheckVerdict, check_database
-    from cronctl.operate.doctor import check_source, check_stores, may_hold_leases
-    from cronctl.output.doctor import print_checks
-    from cronctl.text.secrets import hide_secrets
-
     project = named.project
-    declared = project.inventory_at_hand
+    with project.reading_ahead():
+        from cronctl.backends.checks import Check, CheckVerdict
+        from cronctl.backends.database_checks import check_database
+        from cronctl.operate.doctor import check_source, check_stores, may_hold_leases
+        from cronctl.output.doctor import print_checks
+        from cronctl.text.secrets import hide_secrets
+
+        declared = project.inventory_at_hand
     checks = [check_source(declared)]
     try:
         if named.database:

@@ -38,7 +38,7 @@ def list_command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List each queue's schedules, their next runs and the latest failures."""
-    project = Project(source, saved)
+    project = Project(source, saved, jobs_only=True)
     backend = _backend(NamedStores(project, redis=redis, queues=queues or (), prefix=prefix))
     snapshot = backend.snapshot(Part.SCHEDULES)
     if format is Format.JSON:

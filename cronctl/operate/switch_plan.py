@@ -249,7 +249,7 @@ class SwitchWrite:
         # A hold may have to wait for a run to end, and the other switches must not wait with it.
         waiting = [name for name in self.plans if self.options.wait and self.stores_by_name[name].traits.by_lease]
         assert self.stores.tables
-        with self.stores.tables.session.writing(audit):  # the plans join this transaction
+        with self.stores.tables.writing(audit):  # the plans join this transaction
             notes = [note for name, plan in self.plans.items() if name not in waiting for note in plan.apply(audit)]
         notes += [note for name in waiting for note in self.plans[name].apply(audit)]
         if not self.options.off or not audit.committed:

@@ -71,7 +71,7 @@ def with_acceptance(plan: Plan, stores: Stores, location: str, keys: Sequence[Sw
 def _apply(plan: Plan, stores: Stores, accepted: Sequence[Change], at: datetime, audit: Audit) -> Sequence[str]:
     notes = plan.apply(audit) if plan.changes else ()
     if stores.tables and audit.store == stores.name:
-        with stores.tables.session.writing(audit) as transaction:
+        with stores.tables.writing(audit) as transaction:
             transaction.record(accepted)
     else:
         audit.check_file()
