@@ -1,13 +1,14 @@
 """Two inventories to the changes between them."""
 
+import re
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cronctl.document.listing import or_unresolved, timeout_words
 from cronctl.job_names import method_name
-from cronctl.jobs import Job
+from cronctl.jobs import Inventory, Job, PassedOver
 from cronctl.schedule import NotModelled, Timing
 from cronctl.schedule.handover import ZonedSchedule, next_mishap
 from cronctl.schedulers import BULLMQ, CRONCTL, scheduler_named
@@ -40,6 +41,8 @@ class InventoryDiff:
     changed: list[JobPair]
     unchanged: int
     uncompared: list[str]  # the jobs whose schedule is unresolved on both sides, and has no default
+    passed_over: Sequence[PassedOver] = ()  # the signs of scheduled work that is not listed, afterwards
+    newly_passed_over: Sequence[PassedOver] = ()
 
 
 def _settings(job: Job) -> Hashable:
@@ -85,6 +88,21 @@ def compare(before: Sequence[Job], after: Sequence[Job]) -> InventoryDiff:
         unchanged=len(pairs) - len(renamed) - len(changed),
         uncompared=[pair.after.name for pair in uncompared if not pair.changes],
     )
+
+
+def compare_inventories(before: Inventory, after: Inventory) -> InventoryDiff:
+    known = Counter(_sign_key(sign) for sign in before.notices)
+    new = []
+    for sign in after.notices:
+        known[_sign_key(sign)] -= 1
+        if known[_sign_key(sign)] < 0:
+            new.append(sign)
+    return replace(compare(before.jobs, after.jobs), passed_over=after.notices, newly_passed_over=new)
+
+
+def _sign_key(sign: PassedOver) -> Hashable:
+    """Less its line, and any that it quotes, which an edit above it moves."""
+    return sign.file, re.sub(r":\d+", "", sign.what)
 
 
 def _is_unresolved(job: Job) -> bool:

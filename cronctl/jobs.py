@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from cronctl.findings import AffectedJob, Comment, Finding
 from cronctl.schedulers import UNKNOWN, scheduler_named
+from cronctl.text.words import plural
 
 EXEC = "cronctl exec"  # the `via` of a schedule file's entry that calls it
 
@@ -290,6 +291,19 @@ class Inventory:
     @property
     def notices(self) -> list[PassedOver]:
         return [sign for sign in self.passed_over if not sign.dismissed]
+
+    @property
+    def why_short(self) -> str | None:
+        """For a result that reads as if it covered every job."""
+        causes = []
+        if self.notices:
+            causes.append(f"{plural(len(self.notices), 'sign')} of scheduled work could not be read")
+        many = sum(job.stands_for_many for job in self.jobs)
+        if many:
+            causes.append(f"{plural(many, 'row stands', 'rows stand')} for any number of jobs")
+        if not causes:
+            return None
+        return f"There may be more jobs: {', and '.join(causes)}. `cronctl inventory` shows where."
 
     @property
     def in_code(self) -> list[Job]:

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 from sqlalchemy import Connection, case, func, select, tuple_
 
 from cronctl.audit import Audit, AuditRecord
-from cronctl.backends.protocol import AnyJob, Plan, RunPlan, SwitchTraits, combine
+from cronctl.backends.protocol import AnyJob, NoStore, Plan, RunPlan, SwitchTraits, combine
 from cronctl.backends.snapshot import LatestRun, Part, Snapshot, StoredProcess, StoredSchedule, Switch, SwitchKey
 from cronctl.backends.switching import ACTIONS, SwitchRequest
 from cronctl.backends.target import Target
 from cronctl.db.audit import AuditedTransaction, read_latest_of_each_subject, read_records
 from cronctl.db.database import advisory_lock
-from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import ProcessKind
 from cronctl.db.session import SqlSession
 from cronctl.db.tables import SWITCH_HOLDS
@@ -185,9 +184,10 @@ class CronctlTables:
 
     def check_switches(self, flags: Collection[str], *, may_create: bool = False) -> None:
         if not self.is_set_up:
-            raise DatabaseError(
-                f"{self.session.database.name} has no table {switch_table.name}.\n{HOW_TO_NAME_THE_LIST}\n"
-                "For jobs on cronctl's scheduler, create the table with `cronctl db upgrade`."
+            raise NoStore(
+                f"{self.session.database.name} has no table {switch_table.name}.",
+                "For jobs on cronctl's scheduler, create the table with `cronctl db upgrade`.",
+                if_flagged=HOW_TO_NAME_THE_LIST,
             )
         if not self.session.can_read(switch_table.name):
             self._read_switches(self.session.connection)  # fails, naming the grant that is missing

@@ -201,6 +201,15 @@ class Unlockable(Protocol):
         """Refuses unless the holder is shown to be dead. `force` is a person's word for that, where nothing can."""
 
 
+class NoStore(CronctlError):
+    """The database keeps nothing that a command needs. `advice` is for an application of which nothing is known."""
+
+    def __init__(self, problem: str, advice: str, *, if_flagged: str | None = None) -> None:
+        super().__init__("\n".join(filter(None, (problem, if_flagged, advice))))
+        self.problem = problem
+        self.if_flagged = if_flagged  # the advice for one whose own jobs have flags
+
+
 class UnreadableStore(CronctlError):
     """A scheduler's store is there, and cannot be read. Commands go on with the others, and say so."""
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from cronctl import rules
 from cronctl.backends import redis as redis_client
-from cronctl.backends.protocol import Backend, SchedulerStore, UnreadableStore
+from cronctl.backends.protocol import Backend, NoStore, SchedulerStore, UnreadableStore
 from cronctl.backends.stores import Stores
 from cronctl.backends.target import KubectlOutput, RedisTarget, Target
 from cronctl.config import Config
@@ -121,8 +121,8 @@ def _find_in_redis(config: Config, redis: RedisTarget | None) -> list[Backend]:
 def _not_found(database: "Database", unread: Sequence[Finding]) -> CronctlError:
     if unread:
         return CronctlError(unread[0].message)
-    return CronctlError(
-        f"{database.name} has no table cron_lease, and nothing else that this command reads.\n"
+    return NoStore(
+        f"{database.name} has no table cron_lease, and nothing else that this command reads.",
         "Check the database and its search_path. RedBeat and BullMQ are in Redis, which --redis names. "
-        "`cronctl db upgrade` makes tables only for jobs on cronctl's own scheduler."
+        "`cronctl db upgrade` makes tables only for jobs on cronctl's own scheduler.",
     )

@@ -100,7 +100,7 @@ def record_leases(
     database = open_database(db, config)
     with open_stores(database, config) as stores:
         if stores.lease_table is None:
-            raise CronctlError(f"{database.name} has no table cron_lease. Check the database and its search_path.")
+            raise CronctlError(f"{database.name} has no table cron_lease, so there are no leases to record.")
         plan = stores.lease_table.plan_recording(on=not remove)
     write = Write(database.name, "db record-leases", consent)
     write.run(plan, ["--db", database.address])

@@ -29,7 +29,7 @@ def diff(
     format: Annotated[DiffFormat, typer.Option("--format", help=FORMAT_HELP)] = DiffFormat.TEXT,
 ) -> None:
     """Show the jobs added, removed, renamed and changed since a git ref."""
-    from cronctl.diff import compare
+    from cronctl.diff import compare_inventories
     from cronctl.output.diff import diff_markdown, print_diff
     from cronctl.source.git import split_range
     from cronctl.source.read import no_jobs
@@ -42,14 +42,15 @@ def diff(
     if not before.complete or not after.complete:
         raise CronctlError("A file that may hold a job was not read, so the changes are not known.")
     if not before.jobs and not after.jobs:
-        raise CronctlError(no_jobs(source or project.root))
-    difference = compare(before.jobs, after.jobs)
+        raise CronctlError(no_jobs(source or project.root, after.notices))
+    difference = compare_inventories(before, after)
+    why_short = after.why_short or before.why_short
     if format is DiffFormat.JSON:
         print_json({"from": ref, "to": other, **vars(difference)})
     elif format is DiffFormat.MARKDOWN:
-        print(diff_markdown(difference, ref, other or "the working tree"))
+        print(diff_markdown(difference, ref, other or "the working tree", why_short))
     else:
-        print_diff(difference, ref, other or "the working tree")
+        print_diff(difference, ref, other or "the working tree", why_short)
 
 
 def _read_at(ref: str | None, project: Project) -> Inventory:

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from cronctl.commands.options import FindingsFormat
+from cronctl.commands.project import Project
 from cronctl.config import Config
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.findings import Comment, Finding, Rule, judge
 from cronctl.output.findings import RENDERERS, FindingsReport
+from cronctl.output.terminal import complain
 from cronctl.rules import BY_ID
+
+if TYPE_CHECKING:
+    from cronctl.lint import Application
 
 
 def report(
@@ -51,3 +57,17 @@ def check_rule_ids(config: Config) -> None:
             if id not in BY_ID:
                 hint = did_you_mean(id, BY_ID) or f" Known rules: {', '.join(sorted(BY_ID))}."
                 raise CronctlError(f"{config.file}: lint.{key}: unknown rule {id}.{hint}")
+
+
+def read_application(project: Project) -> "Application":
+    """For a command that judges the source. A tree with no job in it is an error, and no pass."""
+    from cronctl.lint import Application
+    from cronctl.source.read import no_jobs
+
+    path = project.source or project.root
+    application = Application.read(path, project.config)
+    for problem in application.own_problems:
+        complain("warning", f"{problem.file}: {problem.reason}")
+    if not application.own_jobs:
+        raise CronctlError(no_jobs(path, application.inventory.notices))
+    return application

@@ -8,7 +8,6 @@ import typer
 from cronctl import rules
 from cronctl.commands.options import FindingsFormat, FindingsFormatOption, PathArgument, StrictOption, new_app
 from cronctl.commands.project import Project
-from cronctl.errors import CronctlError
 from cronctl.output.terminal import complain
 from cronctl.text.words import plural
 
@@ -27,18 +26,12 @@ def lint(
     deep: Annotated[bool, typer.Option("--deep", help="Also follow calls, for the findings of `scope`.")] = False,
 ) -> None:
     """Find jobs that never run, run twice or cannot be switched off."""
-    from cronctl.commands.findings import report
-    from cronctl.lint import Application, check
+    from cronctl.commands.findings import read_application, report
+    from cronctl.lint import check
     from cronctl.lint.baseline import load_baseline
-    from cronctl.source.read import no_jobs
 
     accepted = load_baseline(baseline) if baseline else []
-    project = Project(path)
-    application = Application.read(path or project.root, project.config)
-    for problem in application.own_problems:
-        complain("warning", f"{problem.file}: {problem.reason}")
-    if not application.own_jobs:
-        raise CronctlError(no_jobs(path or project.root, application.inventory.notices))
+    application = read_application(Project(path))
     complete = not any(problem.may_hold_job for problem in application.own_problems)
     if complete and not application.sees_everything:
         if application.whole:

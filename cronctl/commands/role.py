@@ -26,6 +26,7 @@ from cronctl.config.deployment import Roles
 from cronctl.errors import CronctlError
 from cronctl.jobs import Role
 from cronctl.output.json import print_json
+from cronctl.output.terminal import say_wrapped
 from cronctl.text.words import plural
 
 app = new_app("Check that every job runs in exactly the right process.", "cronctl role check compose.yaml")
@@ -112,8 +113,11 @@ def check(
         result = role_checks.check_log_files(project, roles, options, tz, now)
     else:
         result = role_checks.check_files(project, roles, options)
+    why_short = result.inventory and result.inventory.why_short
+    passed_over = result.inventory.notices if result.inventory else []
     if format is FindingsFormat.TEXT:
         result.print_tables()
+        say_wrapped(why_short or "", "yellow")
     checked = plural(len(result.processes), "process", "processes")
     unknown = sum(job["runs_per_tick"] is None for job in result.jobs)
     if unknown:
@@ -126,7 +130,8 @@ def check(
         strict=strict,
         comments=result.comments,
         checked=checked,
-        extra={"processes": result.processes, "files": result.files, "jobs": result.jobs},
+        extra={"processes": result.processes, "files": result.files, "jobs": result.jobs, "passed_over": passed_over},
+        has_notices=bool(why_short),
     )
 
 

@@ -26,6 +26,7 @@ class RoleCheck:
     files: Sequence[str] = ()
     comments: Sequence[Comment] = ()
     jobs: Sequence[dict[str, object]] = ()  # for JSON
+    inventory: Inventory | None = None  # whose jobs were judged
 
 
 def check_environment(project: Project, roles: Roles) -> RoleCheck:
@@ -70,7 +71,12 @@ def _seen_from_here(result: RoleCheck, project: Project, inventory: Inventory | 
         for finding in result.findings
     ]
     comments = [replace(comment, file=moved(comment.file)) for comment in (inventory.comments if inventory else ())]
-    return replace(result, findings=findings, comments=[*result.comments, *comments])
+    return replace(
+        result,
+        inventory=project.inventory if project.has_no_jobs else inventory,
+        findings=findings,
+        comments=[*result.comments, *comments],
+    )
 
 
 def _combine(results: list[CheckedDeployment], inventory: Inventory | None) -> RoleCheck:

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +11,11 @@ from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory, Role
 from cronctl.output.json import print_json
 from cronctl.output.schedule import print_agenda, print_explanation, print_load
+from cronctl.output.terminal import say_wrapped
 from cronctl.schedule import DIALECTS, load_zone
-from cronctl.schedule.agenda import agenda
+from cronctl.schedule.agenda import Agenda, agenda
 from cronctl.schedule.explanation import explain
-from cronctl.schedule.load import load
+from cronctl.schedule.load import ScheduleLoad, load
 from cronctl.schedule.window import Window
 from cronctl.source.read import no_jobs
 
@@ -73,16 +75,9 @@ def list_command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List what fires in a window, the rare jobs first."""
-    window = Window.read(start, end, load_zone(tz))
-    host_zone = _host_zone(host_tz)
+    window, host_zone = Window.read(start, end, load_zone(tz)), _host_zone(host_tz)
     inventory = _inventory(path, saved)
-    result = agenda(inventory, role or Role.ALL, window, host_zone)
-    if format is Format.JSON:
-        print_json(result)
-    else:
-        print_agenda(result, every_name=every_name)
-    if not inventory.complete:
-        raise typer.Exit(2)
+    _report(agenda(inventory, role or Role.ALL, window, host_zone), print_agenda, inventory, format, every_name)
 
 
 @app.command("load", epilog="Example: cronctl schedule load --role worker --to +1y")
@@ -98,14 +93,23 @@ def load_command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Chart job starts by second, minute and hour, and name the worst peak."""
-    window = Window.read(start, end, load_zone(tz))
-    host_zone = _host_zone(host_tz)
+    window, host_zone = Window.read(start, end, load_zone(tz)), _host_zone(host_tz)
     inventory = _inventory(path, saved)
-    result = load(inventory, role, window, host_zone)
+    _report(load(inventory, role, window, host_zone), print_load, inventory, format, every_name)
+
+
+def _report(
+    result: Agenda | ScheduleLoad,
+    print_text: Callable[..., None],
+    inventory: Inventory,
+    format: Format,
+    every_name: bool,
+) -> None:
     if format is Format.JSON:
-        print_json(result)
+        print_json({**vars(result), "passed_over": inventory.notices})
     else:
-        print_load(result, every_name=every_name)
+        print_text(result, every_name=every_name)
+        say_wrapped(inventory.why_short or "", "yellow")
     if not inventory.complete:
         raise typer.Exit(2)
 
@@ -115,7 +119,7 @@ def _host_zone(name: str | None) -> tzinfo | None:
 
 
 def _inventory(path: Path | None, saved: Path | None) -> Inventory:
-    project = Project(path, saved)
+    project = Project(path, saved, jobs_only=True)
     if not project.inventory.jobs:
-        raise CronctlError(no_jobs(saved or path or project.root))
+        raise CronctlError(no_jobs(saved or path or project.root, project.inventory.notices))
     return project.inventory

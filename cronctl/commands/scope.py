@@ -12,9 +12,7 @@ from cronctl.commands.options import (
     new_app,
 )
 from cronctl.commands.project import Project
-from cronctl.errors import CronctlError
 from cronctl.job_names import find_jobs
-from cronctl.output.terminal import complain
 
 app = new_app()
 
@@ -27,18 +25,11 @@ def scope(
     strict: StrictOption = False,
 ) -> None:
     """Work out which NestJS jobs must run once, and which where requests are served. JOB shows its evidence."""
-    from cronctl.commands.findings import report
-    from cronctl.lint import Application
+    from cronctl.commands.findings import read_application, report
     from cronctl.lint.placement import place, placement_findings
     from cronctl.output.scope import coverage, placement_json, print_evidence, print_groups
-    from cronctl.source.read import no_jobs
 
-    project = Project(source)
-    application = Application.read(source or project.root, project.config)
-    for problem in application.own_problems:
-        complain("warning", f"{problem.file}: {problem.reason}")
-    if not application.own_jobs:
-        raise CronctlError(no_jobs(source or project.root))
+    application = read_application(Project(source))
     asked = find_jobs(application.own_jobs, job) if job else application.own_jobs
     everything = place(application, in_full=asked if job else ())
     wanted = set(map(id, asked))
@@ -65,4 +56,5 @@ def scope(
         checked=coverage(placements),
         extra={"jobs": [placement_json(placement, with_evidence=bool(job)) for placement in placements]},
         complete=not any(problem.may_hold_job for problem in application.own_problems),
+        has_notices=not job and any(application.covers(sign.file) for sign in application.inventory.notices),
     )

@@ -121,6 +121,7 @@ class NamedStores:
     @contextmanager
     def open(self, *, warn: bool = True) -> Iterator["Stores"]:
         """With `warn`, it names the stores that could not be read."""
+        from cronctl.backends.protocol import NoStore
         from cronctl.backends.registry import open_stores
 
         with open_stores(self.database, self.project.config, self.redis_target, self._kubectl_output()) as stores:
@@ -128,7 +129,12 @@ class NamedStores:
                 stores = stores._replace(unread=[*stores.unread, rules.STORE_UNREAD.finding(str(self.redis_problem))])
             for finding in stores.unread if warn else ():
                 complain("warning", finding.message)
-            yield stores
+            try:
+                yield stores
+            except NoStore as error:
+                from cronctl.operate.advice import fitted
+
+                raise fitted(error, self.project.inventory_at_hand) from None
 
     def _kubectl_output(self) -> KubectlOutput | None:
         """A file is judged as of when it was written, since later runs are not in it."""

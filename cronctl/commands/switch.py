@@ -104,6 +104,7 @@ def explain(
 def _explain(flag: str, project: Project, db: str | None) -> tuple["FlagExplanation", bool]:
     """The explanation, and whether a database was named and could not be read. The source's part stands without it."""
     from cronctl.db.connecting import is_configured
+    from cronctl.operate.advice import fitted
     from cronctl.operate.job_index import JobIndex
     from cronctl.operate.switches import explain_flag, list_switches
 
@@ -123,7 +124,7 @@ def _explain(flag: str, project: Project, db: str | None) -> tuple["FlagExplanat
         if project.inventory_at_hand is None:
             raise
         index = index or JobIndex(project.inventory_at_hand)
-        complain("warning", str(error))
+        complain("warning", str(fitted(error, project.inventory_at_hand)))
         return explain_flag(flag, index, switches=()), True
     return explain_flag(flag, index, switches), False
 

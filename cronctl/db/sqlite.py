@@ -98,7 +98,10 @@ class SQLite:
         code = getattr(error, "sqlite_errorname", "")
         message = str(error)
         if not connected and not self.path.exists():
-            return Unreachable(f"{self.path} does not exist.\nCheck the path, or create it with `cronctl db upgrade`.")
+            return Unreachable(
+                f"{self.path} does not exist.\n"
+                "Check the path. For jobs on cronctl's own scheduler, `cronctl db upgrade` creates it."
+            )
         if message.startswith("no such table: "):  # SQLite has no code for it
             return MissingTable(self.name, message.removeprefix("no such table: "))
         if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):

@@ -10,12 +10,12 @@ from cronctl.errors import CronctlError
 from cronctl.job_names import find_jobs
 from cronctl.jobs import Job
 from cronctl.schedule import Timing
+from cronctl.text.units import SECONDS_BY_LETTER
 from cronctl.text.words import join_truncated
 
 WHEN = re.compile(r"(?i)interval|schedule|frequency|when|cron\b(?! ?job)|every|expression")
 WHAT = re.compile(r"(?i)job|task|name|method|function")
 PERIOD = re.compile(r"(?:every )?(?P<count>\d+)? ?(?P<unit>s|sec|second|m|min|minute|h|hour|d|day|w|week)s?")
-UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 ADVERBS = {"hourly": "hour", "daily": "day", "nightly": "day", "weekly": "week"}
 CRON = re.compile(r"[\d*][\d*/,-]*(?: \S+){4,5}")
 
@@ -78,4 +78,4 @@ def _agrees(when: str, timing: Timing) -> bool | None:
     period = PERIOD.fullmatch(ADVERBS.get(when, when))
     if not period or timing.period == inf:
         return None
-    return isclose(int(period["count"] or 1) * UNIT_SECONDS[period["unit"][0]], timing.period, rel_tol=0.01)
+    return isclose(int(period["count"] or 1) * SECONDS_BY_LETTER[period["unit"][0]], timing.period, rel_tol=0.01)

@@ -8,6 +8,7 @@ from cronctl.backends.stores import Stores
 from cronctl.config import Config
 from cronctl.errors import CronctlError
 from cronctl.jobs import Inventory
+from cronctl.operate.advice import fitted
 from cronctl.operate.job_index import NO_SOURCE, JobIndex
 from cronctl.schedulers import CRONCTL
 from cronctl.text.words import join_truncated, plural
@@ -34,7 +35,7 @@ def check_stores(stores: Stores, inventory: Inventory | None) -> Iterator[Check]
     snapshot = stores.snapshot(Part.SCHEDULES | Part.LEASES)
     has_switches = any(store.is_set_up for store in stores.switchable)
     if snapshot.leases is None and not (has_switches or stores.schedulers or stores.unread):
-        yield Check("store", CheckVerdict.PROBLEM, str(stores.not_found))
+        yield Check("store", CheckVerdict.PROBLEM, str(fitted(stores.not_found, inventory)))
     if snapshot.schedules:
         yield Check("store", CheckVerdict.OK, f"cronctl's scheduler, with {plural(len(snapshot.schedules), 'job')}.")
     if snapshot.leases is not None:
@@ -71,7 +72,7 @@ def _check_flags(stores: Stores, index: JobIndex) -> Iterator[Check]:
     try:
         store.check_switches(index.declarations)
     except CronctlError as error:
-        yield Check("flags", CheckVerdict.PROBLEM, str(error))
+        yield Check("flags", CheckVerdict.PROBLEM, str(fitted(error, index.inventory)))
         return
     ignored = [value for value in index.by_flag if not any(store.owns(job) for job in index.by_flag[value])]
     if ignored:

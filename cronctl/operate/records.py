@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from cronctl.audit import AuditRecord, read_audit_file
+from cronctl.backends.protocol import NoStore
 from cronctl.backends.snapshot import Part
 from cronctl.backends.stores import Stores
 from cronctl.errors import CronctlError, did_you_mean
@@ -70,9 +71,11 @@ def read_history(stores: Stores, wanted: RunFilter) -> tuple[History, list[str]]
         notes.append("`ended` is a lease that was seen to end. It does not show whether the run did its work.")
         if not recording.is_on:
             notes.append("Leases are no longer recorded. `cronctl db record-leases` puts the trigger back.")
+    if not histories and not stores.lease_table:
+        raise NoStore(f"{stores.name} has no run history.", "`cronctl run` and `cronctl exec` keep one there.")
     if not histories:
         raise CronctlError(
-            f"{stores.name} has no run history: only `cronctl run` and `cronctl exec` keep one there.\n"
+            f"{stores.name} has no run history.\n"
             "`cronctl lease list` shows what is running now, and `cronctl db record-leases` starts a history of that."
         )
     if not notes:

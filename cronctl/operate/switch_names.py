@@ -8,16 +8,11 @@ from cronctl.backends.snapshot import SwitchKey, SwitchKind
 from cronctl.backends.stores import Stores
 from cronctl.errors import CronctlError, Refused
 from cronctl.job_names import UnknownJob
+from cronctl.operate.advice import WHERE_IT_IS_KEPT
 from cronctl.operate.job_index import NO_SOURCE, JobIndex, KnownJob
 from cronctl.operate.stored_jobs import find_known_jobs
 from cronctl.schedulers import UNKNOWN
 from cronctl.text.words import join_truncated
-
-WHERE_IT_IS_KEPT = {
-    "celery": "With django-celery-beat, name its database with --db; with RedBeat, its Redis with --redis.",
-    "bullmq": "Its whole queue can be paused, with --redis and --queue.",
-    "kubernetes": "--kubernetes takes what `kubectl get cronjobs -o json` prints.",
-}
 
 
 @dataclass(frozen=True)
@@ -135,9 +130,9 @@ def job_switch_store(stores: Stores, job: KnownJob, leased: Collection[str] = ()
 
 
 def _has_no_switch(given: str, job: KnownJob) -> Refused:
-    problem = f"{given} does not run on cronctl's scheduler, and is not known to take a lease in cron_lease."
+    problem = f"{given} has no switch of its own: it is not known to take a lease in cron_lease."
     if job.flag:
         return Refused(f"{problem} Use its flag, {job.flag}.")
     if job.scheduler in WHERE_IT_IS_KEPT:
-        return Refused(f"{problem} No store that was read has it. {WHERE_IT_IS_KEPT[job.scheduler]}")
+        return Refused(f"No store that was read has {given}.\n{WHERE_IT_IS_KEPT[job.scheduler]}")
     return Refused(f"{problem} It has no flag, so only its process can be stopped.")

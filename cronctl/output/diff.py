@@ -4,33 +4,34 @@ from collections.abc import Iterator
 
 from cronctl.diff import InventoryDiff, JobPair, aspects, removal_consequence
 from cronctl.document.markdown import code, table, text
-from cronctl.jobs import Job
+from cronctl.jobs import Job, Place
 from cronctl.output.terminal import Styled, say, say_wrapped
 from cronctl.text.words import plural
 
 
-def print_diff(diff: InventoryDiff, before: str, after: str) -> None:
+def print_diff(diff: InventoryDiff, before: str, after: str, why_short: str | None) -> None:
     for job in diff.added:
-        _print_job(Styled("+ added   ", "green"), job.name, job, [_describe(job)])
+        _print_job(Styled("+ added   ", "green"), job.name, job.place, [_describe(job)])
     for job in diff.removed:
-        _print_job(Styled("- removed ", "red"), job.name, job, _removal_lines(job))
+        _print_job(Styled("- removed ", "red"), job.name, job.place, _removal_lines(job))
     for pair in diff.renamed:
         title = f"{pair.before.name} -> {pair.after.name}"
-        _print_job(Styled("~ renamed ", "yellow"), title, pair.after, _change_lines(pair))
+        _print_job(Styled("~ renamed ", "yellow"), title, pair.after.place, _change_lines(pair))
     for pair in diff.changed:
-        _print_job(Styled("~ changed ", "yellow"), pair.after.name, pair.after, _change_lines(pair))
+        _print_job(Styled("~ changed ", "yellow"), pair.after.name, pair.after.place, _change_lines(pair))
+    for sign in diff.newly_passed_over:
+        _print_job(Styled("? unread  ", "yellow"), sign.what, f"{sign.file}:{sign.line}", [])
+    for caveat in _caveats(diff, why_short):
+        say_wrapped(caveat, "yellow")
     say_wrapped(f"{_summary(diff)}, from {before} to {after}.")
-    if diff.uncompared:
-        say(_uncompared(diff))
 
 
-def diff_markdown(diff: InventoryDiff, before: str, after: str) -> str:
+def diff_markdown(diff: InventoryDiff, before: str, after: str, why_short: str | None) -> str:
     blocks = ["### Scheduled jobs", f"{_summary(diff)}, from {text(before)} to {text(after)}."]
     rows = list(_markdown_rows(diff))
     if rows:
         blocks.append(table(["Change", "Job", "Details", "File"], rows))
-    if diff.uncompared:
-        blocks.append(text(_uncompared(diff)))
+    blocks += map(text, _caveats(diff, why_short))
     return "\n\n".join(blocks)
 
 
@@ -43,13 +44,16 @@ def _summary(diff: InventoryDiff) -> str:
     )
 
 
-def _uncompared(diff: InventoryDiff) -> str:
-    return f"{plural(len(diff.uncompared), 'unresolved schedule')} could not be compared."
+def _caveats(diff: InventoryDiff, why_short: str | None) -> Iterator[str]:
+    if diff.uncompared:
+        yield f"{plural(len(diff.uncompared), 'unresolved schedule')} could not be compared."
+    if why_short:
+        yield why_short
 
 
-def _print_job(label: Styled, title: str, job: Job, details: list[str]) -> None:
+def _print_job(label: Styled, title: str, place: Place | str, details: list[str]) -> None:
     say_wrapped(title, "bold", label=label)
-    say("  ", Styled(str(job.place), "cyan"))
+    say("  ", Styled(str(place), "cyan"))
     for detail in details:
         say_wrapped(detail, indent=2, hanging=2)
     say()
@@ -89,6 +93,8 @@ def _markdown_rows(diff: InventoryDiff) -> Iterator[tuple[str, str, str, str]]:
         yield "Renamed", names, _markdown_changes(pair), code(pair.after.file)
     for pair in diff.changed:
         yield "Changed", code(pair.after.name), _markdown_changes(pair), code(pair.after.file)
+    for sign in diff.newly_passed_over:
+        yield "**Unread**", "", text(sign.what), code(sign.file)
 
 
 def _markdown_changes(pair: JobPair) -> str:

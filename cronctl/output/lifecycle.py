@@ -7,12 +7,12 @@ from cronctl.history import OwedEffects
 from cronctl.lifecycle.status import PassStatus, StampState, TenantStatus
 from cronctl.output.table import GAP, Cell, cell_width, table
 from cronctl.output.terminal import Style, Styled, line, say, say_database, say_wrapped, width
-from cronctl.text.words import plural
+from cronctl.text.words import count_each, plural
 
 HEADERS = ("ORG", "ZONE", "LOCAL DAY", "STAMPED", "BEHIND", "STATE")
 LATE_ADVICE = (
-    "Late is still behind two ticks after midnight. A stamp that is new, or was just set back, waits for the next "
-    "tick. Otherwise, check that the pass is running, and read its log."
+    "Late means still behind, two ticks after midnight. Unless the stamp is new or was just set back, "
+    "check that the pass is running, and read its log."
 )
 STYLES: dict[StampState, Style] = {
     StampState.CURRENT: "green",
@@ -55,6 +55,9 @@ def print_statuses(statuses: Sequence[PassStatus], database: str) -> None:
     for status in statuses:
         print()
         _print_status(status)
+    if any(status.counts[StampState.LATE] for status in statuses):
+        print()
+        say_wrapped(LATE_ADVICE)
 
 
 def _print_status(status: PassStatus) -> None:
@@ -64,13 +67,11 @@ def _print_status(status: PassStatus) -> None:
     tenants = sorted(status.tenants, key=lambda pair: rank[pair[1].state])
     if tenants:
         print("\n".join(_table_lines(tenants)))
-    total = plural(status.counts.total(), "organisation")
-    states = ", ".join(f"{status.counts[state]:,} {state}" for state in StampState if status.counts[state])
-    say(f"{total}: {states}." if states else f"{total}.")
-    if status.counts[StampState.LATE]:
-        say_wrapped(LATE_ADVICE)
     if status.stamp.caveat and status.counts[StampState.LATE] + status.counts[StampState.DUE]:
         say_wrapped(status.stamp.caveat, "dim")
+    total = plural(status.counts.total(), "organisation")
+    states = count_each(status.counts, StampState)
+    say(f"{total}: {states}." if states else f"{total}.")
 
 
 def _table_lines(tenants: Sequence[tuple[str, TenantStatus]]) -> list[str]:

@@ -136,7 +136,7 @@ def roles_json(inventory: Inventory, roles: Sequence[Role]) -> dict[str, object]
                 "jobs": [name for name, _ in own],
             }
         )
-    return {"roles": entries, "complete": inventory.complete}
+    return {"roles": entries, "complete": inventory.complete, "passed_over": inventory.notices}
 
 
 def print_roles(inventory: Inventory, roles: Sequence[Role], *, with_jobs: bool) -> None:
@@ -147,7 +147,7 @@ def print_roles(inventory: Inventory, roles: Sequence[Role], *, with_jobs: bool)
         if with_jobs and own:
             print_table(["JOB", "SCOPE", "FILE"], [[name, job.scope, str(job.place)] for name, job in own])
     caveats = {
-        "Counted under every role, for want of a readable scope": [name for name, job in every if job.scope is None],
+        "Counted under every role, since they have no known scope": [name for name, job in every if job.scope is None],
         "Counted, though the source does not show that they register": [
             name for name, job in every if job.registered is None
         ],
@@ -156,3 +156,4 @@ def print_roles(inventory: Inventory, roles: Sequence[Role], *, with_jobs: bool)
     for caveat, names in caveats.items():
         if names:
             say_wrapped(f"{caveat}: {join_truncated(names)}.", "dim")
+    say_wrapped(inventory.why_short or "", "yellow")

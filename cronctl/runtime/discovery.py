@@ -11,6 +11,7 @@ from cronctl.config import Config
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.runtime.declaration import JOBS_ATTRIBUTE, JobDeclaration, declarations_on
 from cronctl.runtime.loaded_job import LoadedJob
+from cronctl.schedulers import CRONCTL
 
 Function = Callable[..., Any]
 Key = tuple[JobDeclaration, int | None]  # with the instance's id, so that one met twice counts once
@@ -28,7 +29,7 @@ class JobSet:
     def check(self, lanes: Collection[str], config: Config) -> None:
         all_jobs = self.all_jobs
         if not all_jobs:
-            raise CronctlError(f"No job was found in {config.root}. Declare one with @job, or name its module.")
+            raise _no_jobs(config)
         for name, count in Counter(job.name for job in all_jobs).items():
             if count > 1:
                 places = list(dict.fromkeys(_qualified_name(job) for job in all_jobs if job.name == name))
@@ -171,3 +172,15 @@ def _stand_in(method: Function) -> Function:
 
 def _qualified_name(job: LoadedJob) -> str:
     return f"{getattr(job.function, '__module__', '')}.{getattr(job.function, '__qualname__', job.name)}"
+
+
+def _no_jobs(config: Config) -> CronctlError:
+    from cronctl.source.read import read_inventory
+
+    schedulers = {job.scheduler for job in read_inventory(config.root, config, jobs_only=True).jobs}
+    if schedulers and CRONCTL.name not in schedulers:
+        return CronctlError(
+            f"No job was found for cronctl's scheduler in {config.root}.\n"
+            f"Its jobs run on {' and '.join(sorted(schedulers))}, and need no `cronctl run`."
+        )
+    return CronctlError(f"No job was found in {config.root}. Declare one with @job, or name its module.")

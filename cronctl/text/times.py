@@ -4,8 +4,8 @@ import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
 
 from cronctl.errors import CronctlError
+from cronctl.text.units import SECONDS_BY_LETTER
 
-SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy]) ?")  # 90s, 1.5 h
 OFFSET = re.compile(rf"([+-]?)((?:{PART.pattern})+)")  # 2h, -1h30m
 CLOCK_TIME = re.compile(r"(?P<hour>\d?\d)(?P<rest>:\d\d(:\d\d)?)")  # 9:30, 14:00:05
@@ -46,7 +46,7 @@ def parse_past_time(text: str | None, option: str, now: datetime) -> datetime | 
 
 
 def _seconds(text: str) -> float:
-    return sum(float(number) * SECONDS[unit] for number, unit in PART.findall(text))
+    return sum(float(number) * SECONDS_BY_LETTER[unit] for number, unit in PART.findall(text))
 
 
 def _read(text: str, zone: tzinfo | None, base: datetime, direction: int) -> datetime:

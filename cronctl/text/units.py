@@ -10,6 +10,8 @@ SECONDS: dict[str, float] = {
     "days": 86_400,
     "weeks": 604_800,
 }
+SECONDS_BY_LETTER = {unit[0]: SECONDS[unit] for unit in ("seconds", "minutes", "hours", "days", "weeks")}
+SECONDS_BY_LETTER["y"] = 365 * SECONDS["days"]
 ABBREVIATIONS = {"ms": "milliseconds", "millis": "milliseconds", "secs": "seconds", "mins": "minutes"}
 LAST_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+)$")
 

@@ -130,9 +130,9 @@ def test_a_table_too_wide_for_the_terminal_loses_nothing(status, empty_database,
     wide = status().out.splitlines()[3:6]
     assert [line.index(word) for line, word in zip(wide, ("STATE", "current", "late"), strict=True)] == [50] * 3
     monkeypatch.setenv("COLUMNS", "45")
-    narrow = status().out.splitlines()[3:9]
+    narrow = status().out.splitlines()[3:10]
     assert max(map(len, narrow)) <= 45
-    assert " ".join(narrow).split() == " ".join(wide).split()
+    assert {word.strip(":").lower() for word in " ".join(narrow).split()} >= set(" ".join(wide).lower().split())
 
 
 def test_a_wrong_name_is_an_error_and_never_an_empty_list(status, empty_database):

@@ -1,0 +1,37 @@
+"""Where to look next, when a store has nothing of an application's. It goes by the schedulers in the source."""
+
+from cronctl.backends.protocol import NoStore
+from cronctl.errors import CronctlError
+from cronctl.jobs import Inventory, Job
+from cronctl.schedulers import APSCHEDULER, BULLMQ, CELERY, CRONCTL, KUBERNETES, PROCRASTINATE, scheduler_named
+
+CHECK_THE_DATABASE = "Check the database and its search_path."
+WHERE_IT_IS_KEPT = {
+    CELERY.name: "With django-celery-beat, name its database with --db; with RedBeat, its Redis with --redis. "
+    "Plain `celery beat` keeps nothing that cronctl reads.",
+    APSCHEDULER.name: "APScheduler is read from its SQLAlchemy job store, which --db names, and not from memory.",
+    PROCRASTINATE.name: "procrastinate is read from its database, which --db names.",
+    BULLMQ.name: "BullMQ is read from its Redis, which --redis names. A whole queue is paused with --queue.",
+    KUBERNETES.name: "--kubernetes takes what `kubectl get cronjobs,jobs -o json` prints.",
+    CRONCTL.name: "If this is the right database, `cronctl db upgrade` creates the scheduler's tables.",
+}
+
+
+def fitted(error: CronctlError, inventory: Inventory | None) -> CronctlError:
+    """The same error, with only the advice that applies to this application."""
+    if not isinstance(error, NoStore) or inventory is None or not inventory.jobs:
+        return error
+    advice = dict.fromkeys(_advice_for(job, error) for job in inventory.jobs)
+    return CronctlError("\n".join([error.problem, *advice]))
+
+
+def _advice_for(job: Job, error: NoStore) -> str:
+    if error.if_flagged and job.takes_flag and job.scheduler != CRONCTL.name:
+        return error.if_flagged
+    if job.scheduler in WHERE_IT_IS_KEPT:
+        return WHERE_IT_IS_KEPT[job.scheduler]
+    if job.takes_scope:  # such an application has a cron_lease of its own
+        return CHECK_THE_DATABASE
+    scheduler = scheduler_named(job.scheduler)
+    whose = f"jobs on {scheduler.name}" if scheduler.is_known else "these jobs"
+    return f"cronctl reads no store for {whose}. `cronctl lint` and `cronctl role check` need none."
