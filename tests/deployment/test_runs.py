@@ -149,6 +149,7 @@ ROUTED = "app.conf.task_routes = {'shop.*': {'queue': 'mail'}}"
         ([f"{WORKER} --queues=celery,mail", BEAT], ROUTED, ONCE),
         ([WORKER, BEAT], f"from kombu import Queue\n{ROUTED}\napp.conf.task_queues = [Queue('mail')]", ONCE),
         ([f"{WORKER} -Q images", BEAT], "app.conf.task_routes = ('shop.route',)", UNKNOWN),
+        ([f"{WORKER} -Q mail", BEAT], "app.conf.task_routes = ([('shop.*', {'queue': 'mail'})],)", ONCE),
         ([f"sh -c '{BEAT} & {WORKER}'"], "", ONCE),
         ([WORKER + " -Q ${NOT_SET_HERE}", BEAT], ROUTED, UNKNOWN),
         ([WORKER + " -Q ${NOT_SET_HERE:?}", BEAT], ROUTED, UNKNOWN),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from cronctl.findings import Rule
@@ -128,7 +129,7 @@ class PythonJob(JobArguments):
             return self.task.value
         return None
 
-    @property
+    @cached_property
     def symbol(self) -> str | None:
         if self.at.node.type == "class_definition":  # its method may be inherited, and so name several subclasses
             return qualified_name(self.at.node)
@@ -145,7 +146,7 @@ class PythonJob(JobArguments):
             return one_line(self.task.node)
         return None
 
-    @property
+    @cached_property
     def listed_name(self) -> str:
         if isinstance(self.name, str) and self.name:
             return self.name
@@ -165,9 +166,10 @@ class PythonJob(JobArguments):
         arguments.update(
             runs_as=self._run_time_names(),
             stands_for_many=self.stands_for_many or self._lacks_callers(),
-            why_unregistered=self.why_unregistered or self._when_registered(),
             faults=self.faults + self.schedule.faults,
         )
+        if not self.registered and not self.why_unregistered:
+            arguments["why_unregistered"] = self._when_registered()
         return JobSpec(
             file=listed_at.module.path,
             line=line(listed_at.node),
@@ -177,7 +179,7 @@ class PythonJob(JobArguments):
             own_delay=self.schedule.own_delay,
             caveat=self.schedule.caveat,
             symbol=self.symbol,
-            label=self._label(),
+            label=None if self.symbol else self._label(),
             handler=self._handler(),
             **arguments,
         )

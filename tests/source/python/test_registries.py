@@ -54,7 +54,9 @@ def listed(code, **config):
                     time.sleep(self.pause)
         class a(Runner):
             def run(self): ...
-        class Slow(Runner):
+        class Slow(
+            Runner,
+        ):
             pause = 60
         class b(Slow):
             def run(self): ...

@@ -51,13 +51,14 @@ def entries_of(at: Expr, nodes: list[Node]) -> DictValue:
     """The keywords of a call, or the inside of a dict."""
     entries: list[DictEntry] = []
     unread: list[UnreadPart] = []
-    for expr in map(at.at, nodes):
-        if expr.node.type == "keyword_argument":
+    for node in nodes:
+        expr = Expr(node, at.frame)
+        if node.type == "keyword_argument":
             entries.append(DictEntry(expr.with_value(expr.field("name").text), expr.field("value")))
-        elif expr.node.type == "pair":
+        elif node.type == "pair":
             entries.append(DictEntry(expr.field("key"), expr.field("value")))
         else:
-            spread = as_dict(at.at(first_child(expr.node)))
+            spread = as_dict(at.at(first_child(node)))
             unread += spread.unread
             # A dict takes the later of two equal keys, where a call refuses a keyword that it is given twice.
             if at.node.type == "dictionary":

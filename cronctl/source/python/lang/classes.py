@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cronctl.source.python.lang.memo import memoized, memoized_recursive
+from cronctl.source.python.lang.modules import WORD
 from cronctl.source.python.lang.names import defined_in
 from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.syntax import (
@@ -74,10 +75,14 @@ def subclasses(cls: Definition) -> list[Definition]:
 
 def bases_named(program: PythonProgram, name: str) -> list[Expr]:
     """Each `name` and `x.name` that a class extends."""
-    sources, word = program.files.sources, name.encode()
-    paths = [path for path in program.files.containing(name) if word in b" ".join(BASES.findall(sources[path]))]
+    paths = [path for path in program.files.containing(name) if name.encode() in _words_in_bases(program, path)]
     uses = [mention.at(whole_reference(mention.node)) for mention in mentions(program, name, within=paths)]
     return [use for use in uses if is_field(use.parent.node, "class_definition", "superclasses")]
+
+
+@memoized
+def _words_in_bases(program: PythonProgram, path: str) -> set[bytes]:
+    return set(WORD.findall(b" ".join(BASES.findall(program.files.sources[path]))))
 
 
 def class_statements(cls: Definition) -> list[Expr]:

@@ -15,7 +15,7 @@ from tree_sitter import Node
 from cronctl.source.python.lang.memo import Memo, memoized
 from cronctl.source.python.lang.modules import ParsedModule
 from cronctl.source.python.lang.program import PythonProgram
-from cronctl.source.python.lang.syntax import children, contains, field, line, one_line, parent, quoted
+from cronctl.source.python.lang.syntax import children, contains, line, one_line, parent, quoted
 from cronctl.source.spec import MAX_WRITTEN_BYTES, Unknown, UnknownKind, computed_kind, telling_rank
 
 MAX_ALTERNATIVES = 32
@@ -106,7 +106,7 @@ class Expr:
         return self.frame.at(node)
 
     def field(self, name: str) -> Expr:
-        return Expr(field(self.node, name), self.frame)
+        return Expr(self.node.child_by_field_name(name) or self.node, self.frame)
 
     def children(self) -> list[Expr]:
         return [Expr(node, self.frame) for node in children(self.node)]

@@ -12,7 +12,17 @@ from cronctl.source.python.lang.memo import memoized
 from cronctl.source.python.lang.program import PythonProgram
 from cronctl.source.python.lang.settings import settings_named
 from cronctl.source.python.lang.syntax import name_of
-from cronctl.source.python.lang.values import CallResult, Definition, DictValue, Expr, ListValue, Value, unwrap_enum
+from cronctl.source.python.lang.values import (
+    CallResult,
+    Definition,
+    DictEntry,
+    DictValue,
+    Expr,
+    ListValue,
+    Value,
+    as_list,
+    unwrap_enum,
+)
 
 DEFAULT_QUEUE = "celery"
 UNKNOWN_CLASS = "unknown"
@@ -88,15 +98,15 @@ def _a_class_names_a_queue(program: PythonProgram) -> bool:
 
 
 def _routed(name: str, routes: Value, program: PythonProgram) -> str | None:
-    """An exact name wins over a pattern. A router function, a list or a regular expression is not followed."""
+    """An exact name wins over a pattern. A function, several routers or a regular expression is not followed."""
+    if isinstance(routes, ListValue) and routes.is_fully_known and len(routes.items) == 1:
+        routes = _as_dict(routes.items[0].value)
     if not isinstance(routes, DictValue) or not routes.is_exact:
         return None
     patterns = [key for key in routes.by_key if isinstance(key, str)]
     if len(patterns) < len(routes.entries):
         return None
-    matching = [pattern for pattern in patterns if pattern == name] or [
-        pattern for pattern in patterns if fnmatchcase(name, pattern)
-    ]
+    matching = [name] if name in patterns else [pattern for pattern in patterns if fnmatchcase(name, pattern)]
     if not matching:
         return _default_queue(program)
     route = routes.get(matching[0])
@@ -105,6 +115,17 @@ def _routed(name: str, routes: Value, program: PythonProgram) -> str | None:
     return _text(route)
 
 
+def _as_dict(router: Value) -> Value:
+    """`[("shop.*", {"queue": "mail"})]` is the same as that dict."""
+    if not isinstance(router, ListValue) or not router.is_fully_known:
+        return router
+    pairs = [as_list(pair) for pair in router.items]
+    if not all(pair.is_fully_known and len(pair.items) == 2 for pair in pairs):
+        return None
+    return DictValue(tuple(DictEntry(pair.items[0], pair.items[1]) for pair in pairs))
+
+
+@memoized
 def _default_queue(program: PythonProgram) -> str | None:
     names = {_text(setting.value) for setting in _settings(program, "task_default_queue")} or {DEFAULT_QUEUE}
     if len(names) > 1 or _settings(program, "task_default_routing_key") or program.contains("config_from_envvar"):
