@@ -108,7 +108,7 @@ def check_live(project: Project, db: str | None) -> RoleCheck:
     with project.reading_ahead():
         from cronctl.backends.registry import open_stores
         from cronctl.db.database import open_database
-        from cronctl.deployment.live import read_fleet
+        from cronctl.operate.fleet import read_fleet
         from cronctl.output.fleet import print_fleet
 
         database = open_database(db, project.config)

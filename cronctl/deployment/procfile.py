@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cronctl.deployment.files import DeploymentFiles, display_path
 from cronctl.deployment.processes import Container, Startup
 from cronctl.errors import CronctlError
-from cronctl.formats.variables import Variables, look_up
+from cronctl.formats.variables import look_up
 from cronctl.jobs import Place
 
 PROCESS_TYPE = re.compile(r"(?P<name>[\w-]+)\s*:\s*(?P<command>.+)")  # worker: node dist/main
@@ -25,16 +26,11 @@ def read_procfile(
     for number, line in enumerate(files.text(path).split("\n"), 1):
         line = line.strip()
         if line and not line.startswith("#"):
-            container = _container(line, Place(display_path(path), number), names, given)
-            containers[container.name] = container
+            place = Place(display_path(path), number)
+            match = PROCESS_TYPE.fullmatch(line)
+            if not match:
+                raise CronctlError(f"{place}: expected `name: command`.")
+            name, startup = match["name"], Startup((), ("sh", "-c", match["command"]), given, path.parent)
+            container = Container(name, place, look_up(names, given), is_application=True, startup=startup)
+            containers[name] = replace(container, why_inactive=WHY_INACTIVE.get(name))
     return list(containers.values())
-
-
-def _container(line: str, place: Place, names: Sequence[str], given: Variables) -> Container:
-    match = PROCESS_TYPE.fullmatch(line)
-    if not match:
-        raise CronctlError(f"{place}: expected `name: command`.")
-    variables = look_up(names, given)
-    startup = Startup((), ("sh", "-c", match["command"]), given, Path(place.file).parent)
-    why_inactive = WHY_INACTIVE.get(match["name"])
-    return Container(match["name"], place, variables, why_inactive=why_inactive, is_application=True, startup=startup)

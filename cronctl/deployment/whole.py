@@ -59,10 +59,7 @@ def check_deployment(
         raise CronctlError(f"Nothing to check in {', '.join(paths)}: {why_nothing(containers, application)}{advice}")
 
     checked = check_each(active, roles, inventory) if has_roles else _without_roles(active, roles, inventory)
-    checked.name = selected.name
-    checked.files = paths
-    checked.comments = files.comments
-    checked.warnings = files.warnings
+    checked = replace(checked, name=selected.name, files=paths, comments=files.comments, warnings=files.warnings)
     checked.others = _others(containers, application)
     checked.inactive = [f"{one.name} {one.why_inactive}" for one in application if one.why_inactive]
     if not application and not roles.gate:
@@ -89,7 +86,8 @@ def check_deployment(
         unlisted = schedulers.of_unlisted()
         is_in_code = any(CODE_FILE.fullmatch(job.file) for job in inventory.jobs)  # unlike a crontab's
         if not is_in_code and not unlisted and not has_roles:
-            raise CronctlError("Nothing to check: the code has no job, and no process has a role or runs a scheduler.")
+            where = "the jobs are all in schedule files" if inventory.jobs else "the code has no job"
+            raise CronctlError(f"Nothing to check: {where}, and no process has a role or runs a scheduler.")
         checked.runs = [(runs.job, runs.runs) for runs in jobs]
         if has_roles and unread:
             why = f"the source never reads {unread[0]}, so the roles may not hold"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cronctl import rules
 from cronctl.config import FILE_NAME
 from cronctl.findings import Finding
-from cronctl.lint import faults, flags, ignores, names, registration, schedules, scopes, stale_document
+from cronctl.lint import flags, ignores, names, registration, schedules, scopes, stale_document
 from cronctl.lint.application import Application
 
 __all__ = ["Application", "check"]
@@ -38,7 +38,7 @@ def check(application: Application, deep: list[Finding] | None = None) -> list[F
     `deep` are those of `cronctl scope`, where it was run.
     """
     findings = [finding for find in CHECKS for finding in find(application)]
-    findings += faults.reader_faults(application)
+    findings += registration.reader_faults(application)
     findings += deep or []
     checked = rules.LINT if deep is None else [*rules.LINT, *rules.SCOPE]
     findings += ignores.stale_ignore(application, findings, checked)  # last, since it judges by the others

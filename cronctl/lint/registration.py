@@ -1,10 +1,11 @@
 """Jobs that the application registers never, more than once, or on the wrong object."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cronctl import rules
-from cronctl.findings import Finding
-from cronctl.jobs import Job, Sign, hitting
+from cronctl.findings import Finding, Severity
+from cronctl.jobs import Fault, Job, Sign, hitting
 from cronctl.lint.application import Application, at_job, at_observation
 
 
@@ -45,3 +46,17 @@ def missing_tenants(application: Application) -> Iterator[Finding]:
         message = f"{passes[0].name} stops `cronctl run` from starting"
         detail = "it is a daily pass, and cronctl.yaml does not say where the tenants are"
         yield at_job(passes[0], rules.MISSING_TENANTS, message, detail=detail, help="add `lifecycle.tenants`")
+
+
+def reader_faults(application: Application) -> Iterator[Finding]:
+    """Those that the readers found: one finding for each cause, however many jobs it hits."""
+    hit: dict[Fault, list[Job]] = {fault: [] for fault in application.inventory.faults}
+    for job in application.inventory.jobs:
+        for fault in job.faults:
+            hit.setdefault(fault, []).append(job)
+    for fault, jobs in hit.items():
+        rule = rules.BY_ID[fault.rule]
+        finding = rule.finding(fault.message, fault.file, fault.line, detail=fault.detail, help=fault.help)
+        if not fault.proved:
+            finding = replace(finding, severity=Severity.WARNING)
+        yield hitting(finding, jobs)

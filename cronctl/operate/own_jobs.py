@@ -8,10 +8,10 @@ from cronctl import rules
 from cronctl.backends.snapshot import LatestRun, Lease, LeaseState, StoredProcess, StoredSchedule
 from cronctl.backends.stores import Stores
 from cronctl.db.outcomes import Outcome
-from cronctl.deployment.live import Fleet
 from cronctl.findings import Finding
 from cronctl.history import EXEC_GRACE, GRACE, RECOVERED_AFTER, OwedEffects, Relapses
 from cronctl.jobs import Inventory, Scope
+from cronctl.operate.fleet import Fleet
 from cronctl.operate.job_findings import (
     SEE_HISTORY,
     clock_findings,

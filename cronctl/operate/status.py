@@ -7,9 +7,9 @@ from datetime import datetime
 from cronctl import rules
 from cronctl.backends.snapshot import Lease, LeaseState, Part
 from cronctl.backends.stores import Stores
-from cronctl.deployment.live import Fleet
 from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Job, Scope
+from cronctl.operate.fleet import Fleet
 from cronctl.operate.job_findings import unknown_of_long_runs
 from cronctl.operate.lease_findings import lease_findings
 from cronctl.operate.own_jobs import OwnJobsReview

@@ -1,6 +1,6 @@
 """The processes that the database has a record of."""
 
-from cronctl.deployment.live import Fleet
+from cronctl.operate.fleet import Fleet
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Styled, say
 from cronctl.text.words import format_relative

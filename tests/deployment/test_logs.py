@@ -202,3 +202,16 @@ def test_what_runs_is_judged(read, lines, configured, expected):
 def test_a_job_that_may_be_registered_counts_either_way(read, count, differs):
     inventory = Inventory(jobs=(Job(name="a", file="a", line=1, via="@Cron"),))
     assert bool(check_logs(read(beat("w", jobs=count)), [], inventory, NOW)) is differs
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ([beat("api-1", "api"), beat("api-2", "api")], []),
+        ([beat("api-1", "api")], ["error"]),
+        ([f"{TIME} {OK.replace('worker', 'api')}"] * 2, ["warning"]),
+    ],
+)
+def test_a_healthy_replica_does_not_hide_a_silent_one(read, lines, expected):
+    findings = check_logs(read(*lines), [Process("api", Role.API, Replicas(2, 2))], None, NOW)
+    assert [(one.rule, one.severity) for one in findings] == [("heartbeat-missing", level) for level in expected]

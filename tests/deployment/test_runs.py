@@ -552,3 +552,18 @@ def test_an_entry_is_followed_through_the_projects_aliases(deploy):
         "libs/jobs.ts": "import cron from 'node-cron';\ncron.schedule('0 7 * * *', send);",
     }
     assert deploy(files, scaled("nodemon -e ts --watch libs server.ts", 2)) == workers(2)
+
+
+@pytest.mark.parametrize(("strategy", "overlaps"), [({}, True), ({"type": "Recreate"}, False)])
+def test_a_count_of_one_names_the_second_pod_of_a_rolling_update(cronctl, write, strategy, overlaps):
+    pod = {"spec": {"containers": [{"name": "a", "image": "acme/api", "args": ["node", "dist/main"]}]}}
+    workload = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "api"}}
+    write(NEST | {"k.json": json.dumps(workload | {"spec": {"template": pod, "strategy": strategy}})})
+    [job] = cronctl("role", "check", "k.json", "--format", "json").json["jobs"]
+    assert (job["runs_per_tick"], "rolling update" in job["why"]) == (1, overlaps)
+
+
+def test_the_deployment_is_also_looked_for_beside_the_named_source(cronctl, write):
+    files = NEST | {"compose.yaml": "services: {api: {build: ., scale: 2}}"}
+    write({f"shop/{name}": text for name, text in files.items()})
+    assert "error[multiple-workers]" in cronctl("role", "check", "--source", "shop").out

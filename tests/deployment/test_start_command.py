@@ -74,6 +74,7 @@ PACKAGE = json.dumps({"scripts": {"start": "cross-env R=all node main.js"}})
     ("command", "files", "roles"),
     [
         ("", {"Dockerfile": "FROM node\nENV R=worker"}, ["api", "worker"]),
+        ("env R=all node seed-jobs.js", {}, ["all", "all"]),
         ("npm start", {"package.json": PACKAGE}, ["all", "all"]),
         ("", {"Dockerfile": ENTRYPOINT, "in.sh": 'export R=${R:-all}\nR=api node seed.js\nexec "$@"'}, ["api", "all"]),
         ("supervisord -c s.conf", {"s.conf": '[program:a]\ncommand=node a\nenvironment=A=1,R="all"'}, ["all", "all"]),

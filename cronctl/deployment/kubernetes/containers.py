@@ -110,10 +110,10 @@ def _declared_replicas(workload: Node) -> Replicas:
         least = _knative_scale(annotations, "min")
         most = _knative_scale(annotations, "max") or None  # 0 is no limit
         return Replicas(least, most, why="Knative's autoscaler")
-    if not spec["replicas"]:
-        return Replicas()
-    count = spec["replicas"].count()
-    return Replicas(count, count, spec["replicas"].place)
+    count, strategy = spec["replicas"].count_or(1), spec["strategy"]
+    has_surge = strategy["type"].text != "Recreate" and strategy["rollingUpdate"]["maxSurge"].text not in ("0", "0%")
+    surge = "two during a rolling update" if kind == "Deployment" and count == 1 and has_surge else None
+    return Replicas(count, count, spec["replicas"].place if spec["replicas"] else None, surge)
 
 
 def _knative_scale(annotations: Node, bound: str) -> int:

@@ -40,9 +40,33 @@ OTHER_PROGRAMS = (
 )
 KNOWN = {*python.PROGRAMS, *NODE_PROGRAMS, *PACKAGE_MANAGERS, *PM2, *SHELLS, *ENV_PROGRAMS, *OTHER_PROGRAMS}
 KNOWN |= {"nest", "next", "supervisord", "cronctl", "procrastinate"}
+Programs = Iterator[StartedProgram]
 
 
 def programs_of(container: Container, root: Path | None) -> list[StartedProgram]:
+    command = _start_command(container, root)
+    if not command.words:
+        return [StartedProgram(command, "its image's own command")]
+    return list(_Follower(command).follow(command, 0))
+
+
+def as_started(container: Container, names: Sequence[str], root: Path | None) -> Container:
+    """With these variables as its programs receive them, after its image's ENV and its start command."""
+    if container.why_inactive:
+        return container
+    follower = _Follower(_start_command(container, root))
+    commands = [found.command for found in follower.follow(follower.last, 0)] or [follower.last]
+    variables = dict(container.variables)
+    for name in names:
+        changed = [command.assigned[name] for command in commands if name in command.assigned]
+        if len({command.variable(name) for command in commands if changed}) > 1:
+            variables[name] = EnvValue("", changed[0].place, "its programs receive different values", unknown=True)
+        elif changed:
+            variables[name] = changed[0]
+    return replace(container, variables=variables)
+
+
+def _start_command(container: Container, root: Path | None) -> CommandLine:
     build = container.build or container.assumed_build
     image = read_image(build) if build else Image(())
     startup = container.startup
@@ -64,34 +88,16 @@ def programs_of(container: Container, root: Path | None) -> list[StartedProgram]
         if not startup.variables(name)
     }
     words = (*entrypoint, *(arguments or ()))
-    command = CommandLine(
-        words, variables, image.find, from_image, startup.place or container.place, startup.is_private
-    )
-    if not command.words:
-        return [StartedProgram(command, "its image's own command")]
-    return list(_Follower().follow(command, 0))
-
-
-def as_started(container: Container, names: Sequence[str], root: Path | None) -> Container:
-    """With these variables as its programs receive them, after its image's ENV and its start command."""
-    if container.why_inactive:
-        return container
-    commands = [found.command for found in programs_of(container, root)]
-    variables = dict(container.variables)
-    for name in names:
-        changed = [command.assigned[name] for command in commands if name in command.assigned]
-        if len({command.variable(name) for command in commands if changed}) > 1:
-            variables[name] = EnvValue("", changed[0].place, "its programs receive different values", unknown=True)
-        elif changed:
-            variables[name] = changed[0]
-    return replace(container, variables=variables)
+    return CommandLine(words, variables, image.find, from_image, startup.place or container.place, startup.is_private)
 
 
 class _Follower:
-    def __init__(self) -> None:
+    def __init__(self, command: CommandLine) -> None:
+        self.last = command  # of those that it has followed, even where that starts no program of the application
         self.steps = 0
 
-    def follow(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
+    def follow(self, command: CommandLine, depth: int) -> Programs:
+        self.last = command
         self.steps += 1
         if depth > MAX_DEPTH or self.steps > MAX_STEPS:
             return _unknown(command)
@@ -100,7 +106,7 @@ class _Follower:
         except (ValueError, configparser.Error):  # an open quote, or a broken package.json
             return _unknown(command)
 
-    def _programs(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
+    def _programs(self, command: CommandLine, depth: int) -> Programs:
         if not command.words or command.name in OTHER_PROGRAMS:
             return
         name, rest = command.name, command.words[1:]
@@ -134,16 +140,14 @@ class _Follower:
         else:
             yield from self._script_or_wrapper(command, depth)
 
-    def _script(
-        self, script: str, shell: CommandLine, arguments: tuple[str, ...], depth: int
-    ) -> Iterator[StartedProgram]:
+    def _script(self, script: str, shell: CommandLine, arguments: tuple[str, ...], depth: int) -> Programs:
         commands = script_commands(script, shell, arguments)
         if not commands:
             yield from _unknown(shell)
         for command in commands:
             yield from self.follow(command, depth)
 
-    def _shell(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
+    def _shell(self, command: CommandLine, depth: int) -> Programs:
         for index, word in enumerate(command.words[1:], 1):
             rest = command.words[index + 1 :]
             if SCRIPT_OPTION.fullmatch(word) and rest:
@@ -152,9 +156,7 @@ class _Follower:
                 return self._script_or_wrapper(command.running(command.words[index:]), depth, is_shell=True)
         return iter(())
 
-    def _script_or_wrapper(
-        self, command: CommandLine, depth: int, *, is_shell: bool = False
-    ) -> Iterator[StartedProgram]:
+    def _script_or_wrapper(self, command: CommandLine, depth: int, *, is_shell: bool = False) -> Programs:
         script = command.read(command.words[0])
         if script and (is_shell or command.name.endswith(".sh") or SHELL_SCRIPT.match(script)):
             found = list(self._script(script, command, command.words[1:], depth))
@@ -181,7 +183,7 @@ class _Follower:
                 return command.doubting(command.words[:index]).running([*shlex.split(word), *following])
         return None
 
-    def _python(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
+    def _python(self, command: CommandLine, depth: int) -> Programs:
         words = command.words[1:]
         while words and words[0].startswith("-") and words[0] not in ("-m", "-c"):
             words = words[1:]
@@ -199,7 +201,7 @@ class _Follower:
             return iter(())
         return iter([StartedProgram(command, "python", python.PYTHON, words[0], is_script=True)])
 
-    def _package_script(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
+    def _package_script(self, command: CommandLine, depth: int) -> Programs:
         folder = command.option("--prefix", "--cwd", "--dir", "-C")
         if folder:
             command = command.inside(folder)
@@ -215,7 +217,7 @@ class _Follower:
         wrapped = self._wrapped(command)  # pnpm exec prisma
         return self.follow(wrapped, depth) if wrapped else _unknown(command)
 
-    def _s6_services(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
+    def _s6_services(self, command: CommandLine, depth: int) -> Programs:
         """s6-overlay starts each service of its `user` bundle, and then the container's command."""
         bundle = command.find(f"{S6_SERVICES}/user/contents.d")
         if not bundle or not bundle.is_dir():
@@ -227,7 +229,7 @@ class _Follower:
                 yield from self._script(script, command, (), depth)
         yield from self.follow(command.running(command.words[1:]), depth)
 
-    def _supervised(self, command: CommandLine, depth: int) -> Iterator[StartedProgram]:
+    def _supervised(self, command: CommandLine, depth: int) -> Programs:
         settings = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=(";",))
         settings.read_string(command.read(command.option("-c", "--configuration") or "supervisord.conf") or "")
         sections = [settings[name] for name in settings if name.startswith("program:")]
@@ -243,7 +245,7 @@ class _Follower:
             yield from _multiplied(found, instances(section.get("numprocs")), "supervisord")
 
 
-def _application(command: CommandLine) -> Iterator[StartedProgram]:
+def _application(command: CommandLine) -> Programs:
     """One process that runs the project's own code."""
     with_value = NODE_OPTIONS_WITH_VALUE + (NODEMON_OPTIONS_WITH_VALUE if command.name == "nodemon" else ())
     given = [word for word in command.arguments(with_value) if word not in ("watch", "start")]
@@ -265,7 +267,7 @@ def _application(command: CommandLine) -> Iterator[StartedProgram]:
         yield StartedProgram(command, "node", NODE, next(iter(given), None))
 
 
-def _multiplied(programs: Iterator[StartedProgram], count: Replicas | None, manager: str) -> Iterator[StartedProgram]:
+def _multiplied(programs: Programs, count: Replicas | None, manager: str) -> Programs:
     for found in programs:
         if count == Replicas():
             yield found
@@ -275,9 +277,7 @@ def _multiplied(programs: Iterator[StartedProgram], count: Replicas | None, mana
             yield replace(found, title=manager, instances=None)
 
 
-def _unknown(command: CommandLine) -> Iterator[StartedProgram]:
+def _unknown(command: CommandLine) -> Programs:
     if command.is_final:
-        # In `ROLE=worker ./serve && ./notify`, either may be the application.
-        yield StartedProgram(
-            command.doubting([*command.earlier_words, *command.words]), "a command that was not followed"
-        )
+        words = [*command.earlier_words, *command.words]  # in `ROLE=worker ./a && ./b`, either may be the application
+        yield StartedProgram(command.doubting(words), "a command that was not followed")

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import groupby
-from typing import NamedTuple
 
 from cronctl.deployment.launch.command import ASSIGNMENT, UNKNOWN, CommandLine
 
@@ -23,12 +22,8 @@ TESTS = ("[", "[[", "test")
 NO_PROGRAM = ("echo", "printf", "set", "source", ".", "wait", "trap", "true", "exit", *TESTS)
 
 
-class SimpleCommand(NamedTuple):
-    operator: str  # the one that leads to it; empty at the start of a line
-    words: list[str]
-
-
-def _split_script(script: str) -> list[SimpleCommand]:
+def _split_script(script: str) -> list[tuple[str, list[str]]]:
+    """Each command's words, after the operator that leads to it, which is empty at the start of a line."""
     script = FALSE_OPERATOR.sub(" ", COMMENT_LINE.sub("", script))
     lexer = shlex.shlex(script, posix=True, punctuation_chars=OPERATORS)
     lexer.whitespace = " \t\r"
@@ -36,16 +31,12 @@ def _split_script(script: str) -> list[SimpleCommand]:
     lexer.commenters = ""
     commands = []
     operator = ""
-    for is_operator, tokens in groupby(lexer, _is_operator):
+    for is_operator, tokens in groupby(lexer, lambda token: token != "" and not token.strip(OPERATORS)):
         if is_operator:
             operator = "".join(tokens).replace("\n", "")
         else:
-            commands.append(SimpleCommand(operator, list(tokens)))
+            commands.append((operator, list(tokens)))
     return commands
-
-
-def _is_operator(token: str) -> bool:
-    return token != "" and not token.strip(OPERATORS)
 
 
 @dataclass
@@ -73,7 +64,7 @@ def script_commands(script: str, shell: CommandLine, arguments: Sequence[str]) -
     script = FUNCTION.sub("\nwhile unknown\n", script)  # its body may run, as a loop's may
     script = CASE_ITEM.sub(lambda item: f"\n;item {item[1].replace('|', ' ')};", script)
     simple = _split_script(script)
-    following = [*(command.operator for command in simple[1:]), ""]
+    following = [*(operator for operator, _ in simple[1:]), ""]
     run = _ScriptRun(shell, arguments)
     follows_test = False
     for (operator, words), next_operator in zip(simple, following, strict=False):

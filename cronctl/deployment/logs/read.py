@@ -81,14 +81,18 @@ def read_logs(
 
 def _read_log(path: str, zone: tzinfo, advance: Callable[[int], None]) -> Iterator[LoggedProcess]:
     file = "stdin" if path == "-" else path
-    named_by_file = LogWriter(LOG_SUFFIX.sub("", file, count=1) or file)
+    unnamed = named_by_file(file)
     with _open_log(path) as stream:
         try:
             for numbers, lines in marked_lines(stream, advance):
                 for index, (writer, report, _), at in latest_lines(lines, zone):
-                    yield LoggedProcess(writer or named_by_file, report, at, file, numbers[index], report.total_jobs)
+                    yield LoggedProcess(writer or unnamed, report, at, file, numbers[index], report.total_jobs)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise CronctlError(f"{file} is not a whole gzip file.") from None
+
+
+def named_by_file(file: str) -> LogWriter:
+    return LogWriter(LOG_SUFFIX.sub("", file, count=1) or file)
 
 
 def _open_log(path: str) -> IO[bytes] | BufferedIOBase:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from cronctl import rules
 from cronctl.deployment.processes import NoRole, Process, finding_at, total
-from cronctl.findings import Finding
+from cronctl.findings import Finding, Rule
 from cronctl.jobs import Inventory, Job, Role, Scope
-from cronctl.schedulers import Processes, scheduler_named
+from cronctl.runs import sharing
+from cronctl.schedulers import Processes
 from cronctl.text.words import plural
 
 MAX_LISTED = 8
@@ -83,21 +84,14 @@ def all_beside_split(processes: Sequence[Process]) -> Iterator[Finding]:
 def multiple_workers(processes: Sequence[Process], inventory: Inventory | None) -> Iterator[Finding]:
     workers = _running(processes, Role.WORKER, Role.ALL)
     count = _count_if_several(workers)
-    exposed = [job for job in _jobs(inventory, Scope.WORKER, None) if not shares_ticks(job)]
+    exposed = [job for job in _jobs(inventory, Scope.WORKER, None) if sharing(job) is not Processes.SHARE_TICKS]
     if not count or (inventory and inventory.complete and not exposed):
         return
     jobs = plural(len(exposed), "worker job") if exposed else "worker jobs"
     help = "run exactly one worker"
     if not inventory:
         help += ", or pass --source if BullMQ or cronctl hands each tick to one of them"
-    largest = _most_replicated(workers)
-    yield largest.finding(
-        rules.MULTIPLE_WORKERS,
-        f"{count} processes can run the {jobs}",
-        place=largest.replicas.place,
-        detail=_describe_each(workers),
-        help=help,
-    )
+    yield _too_many(workers, rules.MULTIPLE_WORKERS, f"{count} processes can run the {jobs}", help)
 
 
 def replicated_api_jobs(processes: Sequence[Process], inventory: Inventory | None) -> Iterator[Finding]:
@@ -113,18 +107,9 @@ def replicated_api_jobs(processes: Sequence[Process], inventory: Inventory | Non
         which = "any api job"
     else:
         return
-    largest = _most_replicated(servers)
-    yield largest.finding(
-        rules.REPLICATED_API_JOBS,
-        f"of {count} api processes, only the lease's winner gets the effect of {which}",
-        place=largest.replicas.place,
-        detail=_describe_each(servers),
-        help="give a job that every replica needs the scope both, or run one api replica",
-    )
-
-
-def shares_ticks(job: Job) -> bool:
-    return scheduler_named(job.scheduler).processes is Processes.SHARE_TICKS
+    message = f"of {count} api processes, only the lease's winner gets the effect of {which}"
+    help = "give a job that every replica needs the scope both, or run one api replica"
+    yield _too_many(servers, rules.REPLICATED_API_JOBS, message, help)
 
 
 def _jobs(inventory: Inventory | None, *scopes: str | None) -> list[Job]:
@@ -143,7 +128,12 @@ def _count_if_several(processes: list[Process]) -> str | None:
     return count.words if count.may_be_several else None
 
 
-def _most_replicated(processes: list[Process]) -> Process:
+def _too_many(processes: list[Process], rule: Rule, message: str, help: str) -> Finding:
+    largest = most_replicated(processes)
+    return largest.finding(rule, message, place=largest.replicas.place, detail=_describe_each(processes), help=help)
+
+
+def most_replicated(processes: list[Process]) -> Process:
     """Of equals, the last: it is likeliest to be the one that was added."""
     return max(reversed(processes), key=lambda process: process.replicas.most or math.inf)
 

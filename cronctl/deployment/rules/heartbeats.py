@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from posixpath import basename
 from shlex import quote
 
 from cronctl import rules
-from cronctl.deployment.logs.read import LoggedProcess
+from cronctl.deployment.logs.read import LoggedProcess, named_by_file
 from cronctl.deployment.processes import NoRole, Process
-from cronctl.deployment.rules.coverage import check_overlaps
-from cronctl.findings import Finding
+from cronctl.deployment.rules.coverage import check_overlaps, most_replicated
+from cronctl.findings import Finding, Severity
 from cronctl.jobs import Inventory, Role
 from cronctl.text.words import format_duration, plural
 
@@ -40,7 +41,8 @@ def check_logs(
         findings += _role_mismatch(logged.process, match, one_of_each_role)
         if logged.at and now - logged.at.time <= STALE_AFTER:
             alive.append(logged.process)
-    return [*findings, *_heartbeat_missing(configured, running, matches), *check_overlaps(alive, inventory)]
+    missing = list(_heartbeat_missing(configured, running, matches)) or _replicas_missing(configured, running)
+    return [*findings, *missing, *check_overlaps(alive, inventory)]
 
 
 def _match_name(name: str, configured: dict[str, Process]) -> Process | None:
@@ -149,3 +151,24 @@ def _heartbeat_missing(
             message = f"{process.name} has no boot line or heartbeat in these logs"
             help = f"see whether it is running; if its logs were left out, pass them or --ignore {quote(process.name)}"
             yield process.finding(rules.HEARTBEAT_MISSING, message, help=help)
+
+
+def _replicas_missing(configured: Sequence[Process], running: Sequence[LoggedProcess]) -> Iterator[Finding]:
+    """Only a warning where the lines name no replica: several that beat in step then look like one."""
+    for role in Role:
+        processes = [process for process in configured if process.role is role]
+        seen = [logged for logged in running if logged.report.role is role]
+        least = sum(process.replicas.least for process in processes)
+        if 0 < len(seen) < least:
+            message = f"these logs show only {len(seen)} of the {least} processes with the role {role}"
+            help = "see whether all are running; pass the logs of each, with their prefixes, or give --scale"
+            finding = most_replicated(processes).finding(rules.HEARTBEAT_MISSING, message, help=help)
+            is_proved = all(_names_a_replica(logged, processes) for logged in seen)
+            yield finding if is_proved else replace(finding, severity=Severity.WARNING)
+
+
+def _names_a_replica(logged: LoggedProcess, processes: list[Process]) -> bool:
+    """`api-2` or `api-5d9f-x2k4p`, unlike `api`, a host's name or a file's."""
+    if logged.writer == named_by_file(logged.file):
+        return False
+    return any(re.search(rf"{re.escape(process.name)}[._-].*\d", logged.name) for process in processes)

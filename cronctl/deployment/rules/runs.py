@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from cronctl import rules
-from cronctl.deployment.firings import CLOCKS, Firing, JobRuns, count_of
+from cronctl.deployment.firings import CLOCKS, JobRuns, count_of
 from cronctl.deployment.processes import finding_at
-from cronctl.deployment.rules.coverage import MAX_LISTED
+from cronctl.deployment.rules.coverage import MAX_LISTED, most_replicated
 from cronctl.findings import Finding, Severity
 from cronctl.jobs import Job, Place, Scope, State, hitting
 from cronctl.schedulers import CELERY, NODE_TIMER
@@ -101,12 +101,8 @@ def _overlap(runs: JobRuns) -> Finding | None:
     if job.scheduler == NODE_TIMER.name and not job.scope:  # most flush a buffer or refresh a cache
         is_proved = False
         help = "a timer that keeps its own process's memory belongs in each; run any other in exactly one"
-    process = _largest(firings).unit.process
+    several = [firing for firing in firings if firing.count.may_be_several]
+    process = most_replicated([firing.unit.process for firing in several or firings])
     detail = "\n".join(map(str, firings[:MAX_LISTED]))
     finding = process.finding(rule, message, place=process.replicas.place, detail=detail, help=help)
     return finding if is_proved else replace(finding, severity=Severity.WARNING)
-
-
-def _largest(firings: Sequence[Firing]) -> Firing:
-    """Of equals, the last: it is likeliest to be the one that was added."""
-    return max(reversed(firings), key=lambda firing: firing.count.most or float("inf"))
