@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -11,6 +10,7 @@ from cronctl.effects import built_ins, foreign, guards, libraries
 from cronctl.effects.coverage import acts_after
 from cronctl.effects.graph import Access, Call, Effect, JobGuard, Kind, Spot, StateCell
 from cronctl.effects.libraries import BUILT_IN, EVICTS, FILLS, GLOBAL, library_of
+from cronctl.effects.listeners import Receivers
 from cronctl.effects.routines import Routines, Summary
 from cronctl.effects.values import (
     CALLBACK,
@@ -301,9 +301,12 @@ class Caller:
         if hinted:
             return hinted
         if function.package in EMITTERS and method in ("emit", "emitAsync") and arguments:
-            return one_of([self._emit(bare(event), node) for event in options_of(bare(arguments[0]))])
+            for event in options_of(bare(arguments[0])):
+                self._deliver(self.routines.listeners.of_event(bare(event)), node)
+            return PLAIN
         if function.package == "@nestjs/cqrs" and method in BUS_METHODS and arguments:
-            return self._dispatch(bare(arguments[0]), method, node)
+            receivers = self.routines.listeners.of_message(bare(arguments[0]), is_event=method != "execute")
+            return self._deliver(receivers, node)
         if function.package == GLOBAL:
             function = Foreign("node-fetch", ())
         library = library_of(function)
@@ -442,32 +445,11 @@ class Caller:
             self.touch(subject.state, Access.READ, node)
         return subject if name in ("pipe", "asObservable") else PLAIN
 
-    def _emit(self, event: Value, node: Node) -> Value:
-        if type(event) is not Text or "${" in event.text:
-            self.effect(Kind.UNFOLLOWED, "the event's name is computed", node)
-            return PLAIN
-        handlers = [
-            handler
-            for pattern, listening in self.routines.handlers.items()
-            if isinstance(pattern, str) and fnmatchcase(event.text, pattern)
-            for handler in listening
-        ]
-        for handler in handlers:
-            self._call_own(handler, (), node)
-        if not handlers:
-            self.effect(Kind.UNFOLLOWED, "no @OnEvent for it was found", node)
-        elif self.routines.has_plain_listeners:
-            self.effect(Kind.UNFOLLOWED, "a listener that is added with on() may get it too", node)
-        return PLAIN
-
-    def _dispatch(self, message: Value, method: str, node: Node) -> Value:
-        handlers = self.routines.handlers.get(message.cls, []) if type(message) is ClassInstance else []
-        if not handlers:
-            self.effect(Kind.UNFOLLOWED, "its handler was not found", node)
-            return UNKNOWN
-        if method != "execute" and type(message) is ClassInstance and message.cls.name.encode() in self.routines.sagas:
-            self.effect(Kind.UNFOLLOWED, "a saga may turn it into a command", node)
-        return one_of([self._call_own(handler, (), node) for handler in handlers])
+    def _deliver(self, receivers: Receivers, node: Node) -> Value:
+        results = [self._call_own(handler, (), node) for handler in receivers.handlers]
+        if receivers.why_incomplete:
+            self.effect(Kind.UNFOLLOWED, receivers.why_incomplete, node)
+        return one_of(results or [UNKNOWN])
 
 
 def _with_generic(result: Value, returned: Value) -> Value:

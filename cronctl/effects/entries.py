@@ -73,12 +73,12 @@ def register_handlers(routines: Routines) -> None:
         for name, method in BUS_HANDLERS.items():
             for message in _decorator_arguments(routines, cls, cls.decorators.get(name)):
                 if type(message) is ClassInstance:
-                    routines.handlers[message.cls] += _on_each_object(declarations, cls, method)
+                    routines.listeners.by_message[message.cls] += _on_each_object(declarations, cls, method)
         for member, decorators in cls.decorated.items():
             for decorator in decorators:
                 if decorator_name(decorator) == "OnEvent":
                     for event in _event_names(_decorator_arguments(routines, cls, decorator)):
-                        routines.handlers[event] += _on_each_object(declarations, cls, name_of(member))
+                        routines.listeners.by_event[event] += _on_each_object(declarations, cls, name_of(member))
     for cls in _classes(declarations, b".subscribe("):
         for name, member in cls.members.items():
             if cls.file.data.find(b".subscribe(", *member.byte_range) >= 0:

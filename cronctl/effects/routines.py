@@ -15,6 +15,7 @@ from cronctl.effects.declarations import Declarations
 from cronctl.effects.foreign import Sharing
 from cronctl.effects.graph import Call, Effect, JobGuard, Kind, Routine, Spot, StateCell
 from cronctl.effects.libraries import CACHE_STORES
+from cronctl.effects.listeners import Listeners
 from cronctl.effects.values import (
     CALLBACK,
     UNKNOWN,
@@ -32,8 +33,7 @@ from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import File
 
 MAX_NESTING = 40  # deeper calls are read afterwards, and so give only their declared type
-PLAIN_LISTENER = re.compile(rb"\b(\w+): EventEmitter2\b.*\b\1\.(?:on|once|onAny|addListener)\(", re.DOTALL)
-SOCKET_ADAPTERS = (b"socket.io/redis-", b"socket.io-redis", b"socket.io/postgres-adapter", b"socket.io/mongo-adapter")
+SOCKET_ADAPTER = re.compile(rb"socket\.io(?:/redis-|-redis|/postgres-adapter|/mongo-adapter)")
 
 
 @dataclass(eq=False, slots=True)
@@ -70,7 +70,7 @@ class Routines:
         self.declarations = Declarations(
             program, lambda *where: evaluate(self, *where), lambda function: self.summary(function).result
         )
-        self.handlers: defaultdict[Hashable, list[Function]] = defaultdict(list)  # by event name or command class
+        self.listeners = Listeners(program.sources)
         self.subscribers: defaultdict[StateCell, list[Routine]] = defaultdict(list)  # by subject
         self.publications: list[tuple[Routine, StateCell, Spot, JobGuard | None]] = []
         self._read = read
@@ -80,22 +80,12 @@ class Routines:
 
     @cached_property
     def sharing(self) -> Sharing:
-        def holding(*words: bytes) -> list[bytes]:
-            return [self.program.sources[path] for word in words for path in paths_holding(self.program.sources, word)]
-
+        sources = self.program.sources
+        with_cache = paths_holding(sources, b"cache-manager-", b"@keyv/")
         return Sharing(
-            sockets=any(adapter in data for data in holding(b"socket.io") for adapter in SOCKET_ADAPTERS),
-            cache=any(map(CACHE_STORES.search, holding(b"cache-manager-", b"@keyv/"))),
+            sockets=bool(paths_matching(sources, b"socket.io", SOCKET_ADAPTER)),
+            cache=any(CACHE_STORES.search(sources[path]) for path in with_cache),
         )
-
-    @cached_property
-    def has_plain_listeners(self) -> bool:
-        """Whether anything listens by `this.events.on(...)`, beside the `@OnEvent` methods."""
-        return bool(paths_matching(self.program.sources, b"EventEmitter2", PLAIN_LISTENER))
-
-    @cached_property
-    def sagas(self) -> bytes:
-        return b"".join(self.program.sources[path] for path in paths_holding(self.program.sources, b"@Saga"))
 
     def summary(self, function: Function, arguments: Sequence[Value] = ()) -> Summary:
         key: Hashable = (function.node, function.this)

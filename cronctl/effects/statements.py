@@ -22,21 +22,25 @@ KEEPS_PROMISE = re.compile(rb"\.push\(|\bresolve\b")  # pending.push(pay(row)), 
 
 def expression_statement(walker: Walker, node: Node) -> Value:
     expression = node.named_children[0]
+    if not _may_drop_promise(walker, expression):
+        walker.visit(expression)
+        return UNKNOWN
     start = walker.progress()
     walker.visit(expression)
     end = walker.progress()
-    if end != start and _drops_promise(walker, expression):
+    if end != start and (expression.type == "await_expression" or not _awaits(walker, expression)):  # log(await pay())
         walker.leave_running(start, end)
     return UNKNOWN
 
 
-def _drops_promise(walker: Walker, expression: Node) -> bool:
-    """`this.pay()`, `void this.pay()` and `await rows.forEach(pay)`, but not `log(await this.pay())`."""
-    if expression.type == "await_expression":
-        return called_name(expression.named_children[0]) == "forEach"
-    if expression.type not in ("call_expression", "unary_expression"):
-        return False
-    return not KEEPS_PROMISE.search(walker.file.data, *expression.byte_range) and not _awaits(walker, expression)
+def _may_drop_promise(walker: Walker, expression: Node) -> bool:
+    """`this.pay()`, `void this.pay()` and `await rows.forEach(pay)`."""
+    kind = expression.type
+    if kind == "await_expression":
+        has_loop = walker.file.data.find(b".forEach(", *expression.byte_range) >= 0
+        return has_loop and called_name(expression.named_children[0]) == "forEach"
+    is_call = kind in ("call_expression", "unary_expression")
+    return is_call and not KEEPS_PROMISE.search(walker.file.data, *expression.byte_range)
 
 
 def _awaits(walker: Walker, node: Node) -> bool:
@@ -132,9 +136,9 @@ def catch_clause(walker: Walker, node: Node) -> Value:
 
 def return_statement(walker: Walker, node: Node) -> Value:
     expression = node.named_child(0) if node.named_child_count else None
-    start = walker.progress()
+    start = walker.guard and walker.progress()
     value = walker.visit(expression) if expression else NOTHING
-    if walker.guard and not _awaits(walker, node):
+    if start and not _awaits(walker, node):
         walker.returned_promises.append((start, walker.progress()))
     if value is PLAIN and walker.text(expression) == "0":  # no row was claimed
         value = NOTHING
