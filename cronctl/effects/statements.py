@@ -15,9 +15,10 @@ from cronctl.effects.values import (
     more_telling,
 )
 from cronctl.effects.walker import Visitors, Walker
-from cronctl.source.typescript.lang.syntax import called_name, exits, field, is_a
+from cronctl.source.typescript.lang.syntax import called_name, exits, field, is_a, offsets
 
 KEEPS_PROMISE = re.compile(rb"\.push\(|\bresolve\b")  # pending.push(pay(row)), or save().then(resolve)
+HANDS_ON_PROMISE = re.compile(rb"await |return |\.push\(")
 
 
 def expression_statement(walker: Walker, node: Node) -> Value:
@@ -34,12 +35,13 @@ def expression_statement(walker: Walker, node: Node) -> Value:
 
 
 def _may_drop_promise(walker: Walker, expression: Node) -> bool:
-    """`this.pay()`, `void this.pay()` and `await rows.forEach(pay)`."""
+    """`pay()`, `void pay()`, `isDue && pay()`, `this.running = pay()` and `await rows.forEach(pay)`."""
     kind = expression.type
     if kind == "await_expression":
         has_loop = walker.file.data.find(b".forEach(", *expression.byte_range) >= 0
         return has_loop and called_name(expression.named_children[0]) == "forEach"
-    is_call = kind in ("call_expression", "unary_expression")
+    is_kept = kind == "assignment_expression" and walker.file.data.startswith(b"this.", expression.start_byte)
+    is_call = is_kept or kind in ("call_expression", "unary_expression", "binary_expression")
     return is_call and not KEEPS_PROMISE.search(walker.file.data, *expression.byte_range)
 
 
@@ -58,13 +60,26 @@ def inner_block(walker: Walker, node: Node) -> Value:
 
 def _variable(walker: Walker, node: Node, may_change: bool) -> None:
     initialiser = node.child_by_field_id(walker.ids.value)
+    start = initialiser and initialiser.type == "call_expression" and walker.progress()
     value = walker.visit(initialiser) if initialiser else NOTHING
+    if start and walker.progress() != start and not _is_awaited_later(walker, node):
+        walker.leave_running(start, walker.progress())
     annotation = node.child_by_field_id(walker.ids.type)
     if annotation:
         value = more_telling(walker.type(annotation), value)
     if may_change:
         value = Variable(value, is_a(initialiser, "true"))
     walker.bind(node.child_by_field_id(walker.ids.name), value)
+
+
+def _is_awaited_later(walker: Walker, variable: Node) -> bool:
+    """`const paying = this.pay();` and then `await paying`, `return paying` or `all.push(paying)`."""
+    name = walker.text(variable.child_by_field_id(walker.ids.name)).encode()
+    data = walker.file.data
+    if data.find(b"await ", *variable.byte_range) >= 0:
+        return True
+    uses = offsets(data, name, variable.end_byte, walker.routine.spot.node.end_byte)
+    return any(HANDS_ON_PROMISE.search(data, data.rfind(b";", 0, use) + 1, use) for use in uses)
 
 
 def declaration(walker: Walker, node: Node) -> Value:

@@ -33,6 +33,9 @@ NOT_AWAITED = {
     "a method": locked("this.work();"),
     "void": locked("void this.work().catch(console.log);"),
     "a return before finally": locked("return this.work();"),
+    "a variable": locked("const working = this.work(); console.log(working);"),
+    "a field": locked("this.working = this.work();"),
+    "after a test": locked("process.env.A && this.work();"),
     "forEach": locked(f"await [1].forEach(async () => {{ {WORK} }});"),
     "a timer": locked("setTimeout(() => this.work(), 0);"),
     "further down": locked("await this.all();", METHOD + "async all() { [1].forEach(() => this.work()); }"),
@@ -107,6 +110,7 @@ GUARDED = {
     "SKIP LOCKED in an UPDATE": nest(f"await this.db.query('UPDATE a SET b = 1 WHERE id IN ({ROWS})'); {WORK}"),
     "work that is returned and awaited": locked("return await this.work();"),
     "promises that are awaited together": locked("const all = []; all.push(this.work()); await Promise.all(all);"),
+    "a list that is awaited later": locked("const all = [1].map(() => this.work()); await Promise.all(all);"),
     "a result that is awaited and logged": locked("console.log(await this.work());"),
     "work that releases it when it ends": nest(
         f"if (!({NX})) return; this.work().finally(() => this.redis.del('k'));", METHOD
