@@ -1,4 +1,4 @@
-"""Whether the jobs of an application's own scheduler run, as far as the record of their leases shows."""
+"""Whether the jobs of an application's own scheduler run, as far as their leases and the record of those show."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -20,23 +20,25 @@ GRACE = timedelta(minutes=2)
 OWN_DELAY_GRACE = timedelta(minutes=10)  # for a job whose application waits a while before each run
 EVERY_OFFSET = [timezone(timedelta(minutes=minutes)) for minutes in range(-12 * 60, 14 * 60 + 1, 15)]
 CLOCK_CHANGE = timedelta(hours=1)
+NOT_RECORDED = Recording(is_on=False, since=None, last_ended={}, has_run=set())
 
 
 class LeaseReview:
-    def __init__(self, stores: Stores, state: StoreState, recording: Recording, inventory: Inventory | None) -> None:
+    def __init__(self, stores: Stores, state: StoreState, inventory: Inventory | None) -> None:
         self.stores = stores
         self.state = state
-        self.recording = recording
+        self.recording = stores.lease_recording or NOT_RECORDED
         self.inventory = inventory
         self.leases = {lease.name: lease for lease in state.leases or ()}
-        self.watched = self._watched() if recording.is_on else {}
+        self.leasing = self._leasing()
+        self.watched = self.leasing if self.recording.is_on else {}
 
-    def _watched(self) -> dict[str, Job]:
+    def _leasing(self) -> dict[str, Job]:
         """By run-time name: those that were seen to take a lease, and those that are declared just as such a one."""
         jobs = [job for job in self.inventory.jobs if job.scheduler != CRONCTL.name] if self.inventory else []
         seen = self.recording.has_run | self.leases.keys()
         leasing_decorators = {job.via for job in jobs if seen.intersection(job.run_time_names)}
-        watched = {}
+        leasing = {}
         for job in jobs:
             has_schedule = (job.every_seconds or parse_schedule(job)) and "schedule" not in job.unread
             if job.registered is False or not has_schedule or job.default:
@@ -44,20 +46,26 @@ class LeaseReview:
             is_like_one_seen = job.via in leasing_decorators and job.scope in (Scope.WORKER, Scope.API)
             for name in job.run_time_names:
                 if name in seen or (is_like_one_seen and job.registered and not job.state):
-                    watched[name] = job
-        return watched
+                    leasing[name] = job
+        return leasing
 
     def findings(self) -> Iterator[Finding]:
-        if not self.recording.is_on:
+        if self.stores.lease_recording and not self.recording.is_on:
             yield rules.STORE_UNREAD.finding(
                 "leases are no longer recorded: the trigger on cron_lease was dropped or disabled",
                 help="`cronctl db record-leases` puts it back, and --remove drops the old records",
             )
+        judged = self.watched
+        if not self.recording.is_on:  # any later run would have taken over the row that a dead worker left
+            judged = {
+                name: job for name, job in self.leasing.items() if name in self.leases and job.scope != Scope.BOTH
+            }
+        if not judged:
             return
         at = self.state.snapshot.at
         off = {switch.subject for switch in self.state.switches_off or ()}
         switched = latest_records(self.stores.name, self.stores.shared_records() or ())
-        for name, job in self.watched.items():
+        for name, job in judged.items():
             lease = self.leases.get(name)
             subjects = {f"job {name}", job.flag or ""}
             if subjects & off or (lease and lease.state is not LeaseState.EXPIRED):
@@ -73,7 +81,9 @@ class LeaseReview:
 
     def _overdue(self, name: str, due: datetime) -> Finding:
         detail = "none of its leases is on record"
-        if name in self.recording.last_ended:
+        if name in self.leases:
+            detail = f"its last lease expired at {format_time(self.leases[name].expires)}"
+        elif name in self.recording.last_ended:
             detail = f"its last lease ended at {format_time(self.recording.last_ended[name])}"
         return rules.JOB_OVERDUE.finding(
             f"{name} was due at least {format_duration(self.state.snapshot.at - due)} ago, and has taken no lease",

@@ -39,7 +39,7 @@ class Status:
 def read_status(stores: Stores, inventory: Inventory | None) -> Status:
     state = read_state(stores, inventory, Part.ALL)
     own = OwnJobsReview(stores, state, inventory)
-    leased = LeaseReview(stores, state, stores.lease_recording, inventory) if stores.lease_recording else None
+    leased = LeaseReview(stores, state, inventory)
     reviews = [SchedulerReview(store, inventory) for store in stores.schedulers]
     fleet = own.fleet if state.snapshot.processes is not None and own.fleet.in_use else None
 
@@ -47,21 +47,20 @@ def read_status(stores: Stores, inventory: Inventory | None) -> Status:
     findings += lease_findings(stores, state, inventory.jobs if inventory else ())
     findings += own.findings()
     findings += switch_findings(stores, state, inventory)
-    if leased:
-        findings += leased.findings()
+    findings += leased.findings()
     findings += stores.unread
     findings += [finding for review in reviews for finding in review.findings()]
 
     has_history = fleet is not None or bool(own.watched)
     has_own_list = any(store.traits.read_inline for store in stores.switchable)
     is_another_schedulers = bool(reviews) and not has_history
-    watched_by_lease = len(leased.watched) if leased else 0
+    watched_by_lease = len(leased.watched)
     if not (has_history or has_own_list or watched_by_lease or _has_something_to_judge(state, reviews, inventory)):
         findings.append(_nothing_judged(stores))
 
     elsewhere = jobs_elsewhere(reviews, inventory.jobs) if inventory else None
     unknown = [line for review in reviews for line in review.unknown()]
-    if leased and leased.recording.is_on:
+    if leased.recording.is_on:
         unknown += leased.unknown(elsewhere)
     elif is_another_schedulers:
         unknown += _unknown_of_jobs(elsewhere or ())

@@ -223,9 +223,18 @@ def test_on_an_applications_own_database_it_says_what_it_cannot_know(application
     hold(application, "Alpha::poll", left=5000)
     store_list(application, '["PAY_IN"]')
     rules = ["job-hung", "lease-abandoned", "lease-pinned", "lease-stale", "switch-ineffective", "switch-unrecorded"]
-    assert (status().code, sorted(one["rule"] for one in status().json["findings"])) == (1, rules)
+    assert (status().code, {one["rule"] for one in status().json["findings"]}) == (1, {*rules, "job-overdue"})
     store_list(application, "[")
     assert "switch-list-malformed" in [one["rule"] for one in status().json["findings"]]
+
+
+@pytest.mark.parametrize(("expired", "off", "code"), [(100, "[]", 0), (500, "[]", 1), (500, '["PayIn"]', 0)])
+def test_a_dead_workers_lease_that_no_later_tick_took_over_is_an_error(expired, off, code, application, operate):
+    set_clock(application, NOON)
+    hold(application, "PayIns::confirm", held=600, left=-expired)
+    store_list(application, off)
+    result = operate(application, "status", "--inventory", "jobs.json")
+    assert (result.code, "job-overdue" in result.out) == (code, bool(code))
 
 
 def test_an_upgrade_alone_does_not_make_an_applications_switches_known(application, operate, write):
