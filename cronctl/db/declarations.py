@@ -4,7 +4,7 @@ The stored one holds for as long as any live process declares it, and then the o
 that boots and is rolled back changes nothing. Only processes with the row's schedule claim, and all obey its flag.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -50,8 +50,15 @@ class JobRecord:
         return {name: getattr(self, name) for name in DECLARED}
 
 
+def read_job_rows(connection: Connection, names: Collection[str]) -> list[JobRow]:
+    """Sending thousands of names takes longer than reading the whole table."""
+    wanted = set(names)
+    return [row for row in connection.execute(select(job).order_by(job.c.name)) if row.name in wanted]
+
+
 def differences(row: JobRow, declaration: Declaration) -> dict[str, Any]:
-    return {name: declaration[name] for name in DECLARED if declaration[name] != getattr(row, name)}
+    stored = row._mapping
+    return {name: declaration[name] for name in DECLARED if declaration[name] != stored[name]}
 
 
 def is_rescheduled(changes: Collection[str]) -> bool:
@@ -88,7 +95,7 @@ class LiveReleases:
             _refuse_other_application(booting, other)
         warnings = self.settle(booting.jobs)
         enabled_elsewhere = {name for other in others for name in other.enabled}
-        for row in self._rows(booting.jobs):
+        for row in read_job_rows(self._connection, booting.jobs):
             is_off = row.name not in booting.enabled
             if row.disabled_by_environment != is_off:
                 changes = {"disabled_by_environment": is_off}
@@ -105,14 +112,11 @@ class LiveReleases:
 
     def settle(self, names: Collection[str]) -> list[str]:
         warnings = []
-        for row in self._rows(names):
+        for row in read_job_rows(self._connection, names):
             changes = self._changes(row)
             if changes:
                 warnings += self._change(row.name, changes, starts_afresh=is_rescheduled(changes))
         return warnings
-
-    def _rows(self, names: Collection[str]) -> Sequence[JobRow]:
-        return self._connection.execute(select(job).where(job.c.name.in_(names)).order_by(job.c.name)).all()
 
     def _changes(self, row: JobRow) -> dict[str, Any]:
         serving = [each for each in self._live if row.name in each.jobs]

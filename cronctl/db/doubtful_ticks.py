@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, update
 
 from cronctl.db.database import Database
-from cronctl.db.declarations import JobRecord
+from cronctl.db.declarations import JobRecord, read_job_rows
 from cronctl.db.gaps import Gap, JobRow, SwitchTimes, insert_gaps, unclaimed_by
 from cronctl.db.outcomes import GapReason
 from cronctl.db.processes import RegisteredProcess, read_recent_processes
@@ -23,8 +23,7 @@ def close_doubtful_ticks(
     leased = {each.name: each for each in jobs if each.scope != "both"}
     others = [each for each in read_recent_processes(connection) if each.id != process_id]
     switches = SwitchTimes(connection)
-    query = select(job).where(job.c.name.in_(leased)).order_by(job.c.name)
-    for row in connection.execute(query).all():
+    for row in read_job_rows(connection, leased):
         gaps = _doubtful_gaps(row, leased, others, switches, moment)
         if gaps or row.scope == "both":  # a `both` job has run its ticks, and left no record
             unchanged = update(job).filter_by(name=row.name, last_tick=row.last_tick, since=row.since)

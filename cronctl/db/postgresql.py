@@ -18,7 +18,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from cronctl.db.connecting import Timeouts
 from cronctl.db.failures import Busy, DatabaseError, MissingGrant, MissingTable, Unreachable
-from cronctl.db.stalls import IDENTITY, OpenTransactions
+from cronctl.db.stalls import OpenTransactions
 from cronctl.errors import CronctlError
 
 LOCATING_VARIABLES = {
@@ -106,8 +106,7 @@ class PostgreSQL:
             connection.execution_options(isolation_level="AUTOCOMMIT")
         elif not timeouts.statement and timeouts != self.timeouts:
             with self._open_transactions.watching(session) as watched, connection.begin():
-                first = connection.exec_driver_sql(f"{_settings(timeouts, local=True)}, {IDENTITY}")
-                *_, watched.backend, watched.began = first.one()
+                watched.identify(connection, _settings(timeouts, local=True))
                 yield
             return
         with connection.begin():

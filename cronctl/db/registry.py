@@ -29,7 +29,7 @@ def register(database: Database, record: ProcessRecord, jobs: Sequence[JobRecord
         if record.kind is ProcessKind.SCHEDULER:  # so that two which boot at once see each other
             advisory_lock(connection, BOOT_LOCK)
         moment = read_now(connection)
-        stored = set(connection.scalars(select(job.c.name).where(job.c.name.in_(record.jobs))))
+        stored = set(connection.scalars(select(job.c.name)))
         ordered = sorted(jobs, key=lambda declared: declared.name)
         _add_jobs(database, connection, [declared for declared in ordered if declared.name not in stored], moment)
         declarations = {declared.name: declared.declaration for declared in jobs}

@@ -39,6 +39,10 @@ class OpenTransaction:
             return self.driver.info.transaction_status.name == "ACTIVE" and not incoming.poll(0)
         return False
 
+    def identify(self, connection: Connection, settings: str) -> None:
+        """As its first statement, together with that SELECT of settings."""
+        *_, self.backend, self.began = connection.exec_driver_sql(f"{settings}, {IDENTITY}").one()
+
     def observe(self, session: Row[Any] | None, now: float) -> None:
         """`session` is the server's side of it, if that still exists."""
         if session is None or (session.state and session.began not in (None, self.began)):  # a pooler has reused it

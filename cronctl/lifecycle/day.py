@@ -94,9 +94,7 @@ def _forbidding_commit(connection: Connection) -> Iterator[None]:
 
     def refuse(connection: Connection) -> None:
         connection.invalidate()  # SQLAlchemy takes a failed commit for an ended transaction, and would pool it
-        if watch.current():
-            raise watch.refusal("a COMMIT of the dry run's transaction")
-        raise CronctlError(OWN_TRANSACTION)
+        raise watch.commit_refusal(OWN_TRANSACTION)
 
     event.listen(connection, "commit", refuse)
     try:

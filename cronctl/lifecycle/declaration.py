@@ -26,10 +26,6 @@ def daily_pass(schedule: str, **options: Unpack[JobOptions]) -> Callable[[Pass],
         name = function.__qualname__
         if options.get("scope") == Scope.BOTH:
             raise CronctlError(f"{name}: a daily pass writes under a lease, which the scope `both` does not have.")
-        # Calling one of these runs none of its body, and the day would be stamped all the same.
-        lazy = (inspect.isgeneratorfunction, inspect.isasyncgenfunction)
-        if any(is_lazy(inspect.unwrap(function)) or is_lazy(function) for is_lazy in lazy):
-            raise CronctlError(f"{name}: a daily pass cannot be a generator, since calling it would run nothing.")
         return declare(schedule, options, runner=_tick, check=_check)(function)
 
     return decorate

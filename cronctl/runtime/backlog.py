@@ -74,10 +74,10 @@ class TickCalendar:
             due, index = heapq.heappop(self._heap)
             (schedule, zone, spread), jobs = self._groups[index]
             time = due - spread
-            self._push(index, now)
-            if now - due >= 1:  # late enough for a newer tick to have come
+            following = self._push(index, now)
+            if now - due >= 1 and schedule.next_tick(time, zone) != following:  # a newer tick has come
                 time = schedule.previous_tick(now - spread, zone) or time
-            previous, following = schedule.previous_tick(time - 1, zone), schedule.next_tick(time, zone)
+            previous = schedule.previous_tick(time - 1, zone)
             tick = Tick(time, previous, min(time - (previous or -NEVER), (following or NEVER) - time))
             yield from ((job, tick) for job in jobs)
 
@@ -91,11 +91,13 @@ class TickCalendar:
             else:
                 heapq.heappush(self._heap, (latest + spread, index))
 
-    def _push(self, index: int, after: float) -> None:
+    def _push(self, index: int, after: float) -> int | None:
+        """Returns the group's next tick."""
         (schedule, zone, spread), _ = self._groups[index]
         tick = schedule.next_tick(after - spread, zone)
         if tick is not None:
             heapq.heappush(self._heap, (tick + spread, index))
+        return tick
 
 
 class Backlog:

@@ -7,8 +7,8 @@ from datetime import timedelta
 from enum import Enum
 from functools import partial, update_wrapper
 from inspect import getattr_static
-from types import MethodType
-from typing import TYPE_CHECKING, Any, Required, TypedDict, TypeVar, Unpack, cast
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Required, TypedDict, TypeVar, cast
 
 from cronctl.jobs import Scope
 
@@ -22,6 +22,7 @@ BootCheck = Callable[[Mapping[str, Callable[..., Any]], "Config"], None]
 # On a function, its declarations. On a module, each that its code has made, so that none can go unnoticed.
 JOBS_ATTRIBUTE = "__cronctl_jobs__"
 RETRY_SECONDS = 30
+SCOPES = tuple(Scope)
 
 
 class JobOptions(TypedDict, total=False):
@@ -102,7 +103,10 @@ def declare(
         if isinstance(decorated, MethodType):  # a note on its function would count for every instance
             decorated = cast(Function, update_wrapper(partial(decorated), decorated, updated=()))
         function = getattr(decorated, "__func__", decorated)  # a static or class method
-        given: dict[str, Any] = {**options, **_normalise(**options)}
+        if options.get("scope") not in SCOPES:
+            raise TypeError(f"A job needs scope=Scope.WORKER, Scope.API or Scope.BOTH, got {options.get('scope')!r}.")
+        given: dict[str, Any] = {key: _plain(option) for key, option in options.items()}
+        given["scope"] = Scope(given["scope"])
         if given.get("name") is None:
             given["name"] = function.__qualname__
         declaration = JobDeclaration(schedule=schedule, runner=runner, check=check, **given)
@@ -117,19 +121,22 @@ def declare(
     return decorate
 
 
-def _normalise(**options: Unpack[JobOptions]) -> dict[str, object]:
-    if options.get("scope") not in tuple(Scope):
-        raise TypeError(f"A job needs scope=Scope.WORKER, Scope.API or Scope.BOTH, got {options.get('scope')!r}.")
-    values = {key: value.value for key, value in options.items() if isinstance(value, Enum)}
-    values |= {key: value.total_seconds() for key, value in options.items() if isinstance(value, timedelta)}
-    return values | {"scope": Scope(options["scope"])}
+def _plain(option: object) -> object:
+    if isinstance(option, Enum):
+        return option.value
+    if isinstance(option, timedelta):
+        return option.total_seconds()
+    return option
 
 
 def declarations_on(value: object) -> tuple[JobDeclaration, ...]:
     """Reads the note without `getattr`, which would wake an application's lazy proxies."""
     if issubclass(type(value), (staticmethod, classmethod, MethodType)):
         value = value.__func__  # type: ignore[attr-defined]
-    found = getattr_static(value, JOBS_ATTRIBUTE, ())
+    if type(value) is FunctionType:  # nearly every job, and ten times as quick
+        found = vars(value).get(JOBS_ATTRIBUTE, ())
+    else:
+        found = getattr_static(value, JOBS_ATTRIBUTE, ())
     if not isinstance(found, tuple):  # a module's note is a dict
         return ()
     return found

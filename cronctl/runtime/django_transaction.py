@@ -14,7 +14,6 @@ from django.db import DEFAULT_DB_ALIAS, Error, connections, transaction
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.exc import DBAPIError
 
-from cronctl.db import stalls
 from cronctl.db.database import Database, Timeouts
 from cronctl.db.failures import Unreachable
 from cronctl.db.lending import LentDriver
@@ -60,10 +59,8 @@ class DjangoTransactions:
             ):
                 if not self._database.is_sqlite:
                     idle = ceil((timeouts or self._database.timeouts).idle * 1000)
-                    limit = f"set_config('idle_in_transaction_session_timeout', '{idle}', true)"
-                    _, watched.backend, watched.began = connection.exec_driver_sql(
-                        f"SELECT {limit}, {stalls.IDENTITY}"
-                    ).one()
+                    limit = f"SELECT set_config('idle_in_transaction_session_timeout', '{idle}', true)"
+                    watched.identify(connection, limit)
                 elif is_outermost:  # Django has begun as a reader, which would fail where a writer waits
                     connection.exec_driver_sql("COMMIT")
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -173,10 +170,8 @@ def _require_unbroken(django: Any) -> None:
 
 def _refuse_early_commit(connection: Connection) -> None:
     """It would return with nothing committed, and the job would go on to act as if it were."""
-    if watch.current():
-        raise watch.refusal("a COMMIT of the dry run's transaction")
     transaction.set_rollback(True)
-    raise CronctlError("With Django, only the end of the block or of the day can commit. Remove this commit().")
+    raise watch.commit_refusal("With Django, only the end of the block or of the day can commit. Remove this commit().")
 
 
 def _refuse_write(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:

@@ -38,6 +38,7 @@ class LoadedJob:
     def load(cls, declaration: JobDeclaration, function: Callable[..., Any]) -> "LoadedJob":
         try:
             _check_options(declaration)
+            _refuse_generator(function)
             schedule = _parse_schedule(declaration)
             spread = 0
             if schedule and declaration.spread:
@@ -113,7 +114,7 @@ def _parse_schedule(declaration: JobDeclaration) -> Schedule | None:
 
 
 def is_async_function(function: Callable[..., Any]) -> bool:
-    return _is_kind(inspect.iscoroutinefunction, function)
+    return any(map(inspect.iscoroutinefunction, _layers(function)))
 
 
 def refuse_coroutine(result: object) -> None:
@@ -123,15 +124,20 @@ def refuse_coroutine(result: object) -> None:
         raise TypeError("The job returned a coroutine, so nothing ran. Declare it with `async def`.")
 
 
-def _is_kind(kind: Callable[[object], bool], function: Callable[..., Any]) -> bool:
+def _layers(function: Callable[..., Any]) -> list[object]:
     """Looks through decorators, and into callable objects."""
-    return kind(function) or kind(inspect.unwrap(function)) or kind(type(function).__call__)
+    if inspect.isfunction(function) and not hasattr(function, "__wrapped__"):
+        return [function]
+    return [function, inspect.unwrap(function), type(function).__call__]
+
+
+def _refuse_generator(function: Callable[..., Any]) -> None:
+    if any(inspect.isgeneratorfunction(layer) or inspect.isasyncgenfunction(layer) for layer in _layers(function)):
+        raise CronctlError("it is a generator, so calling it would run nothing.")
 
 
 def _caller(function: Callable[..., Any]) -> Callable[[Any], Any]:
     """Calls the function with its Run, in the way that its signature asks for."""
-    if _is_kind(inspect.isgeneratorfunction, function) or _is_kind(inspect.isasyncgenfunction, function):
-        raise CronctlError("it is a generator, so calling it would run nothing.")
     parameters, passed_on = _parameters(function)
     named = [parameter for parameter in parameters if parameter.kind not in VARIADIC]
     wanted = [parameter for parameter in named if parameter.default is parameter.empty or _is_run(parameter)]

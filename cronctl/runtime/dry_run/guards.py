@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine, event
 from cronctl.db.lending import LentDriver
 from cronctl.runtime.dry_run import outside, postgresql, sqlite
 from cronctl.runtime.dry_run.statements import check_other
-from cronctl.runtime.dry_run.watch import Watch, current, refusal
+from cronctl.runtime.dry_run.watch import OWN_COMMIT, Watch, current, refusal
 
 GUARDED_DRIVERS = {"psycopg", "psycopg2", "asyncpg", "pysqlite", "aiosqlite"}
 
@@ -47,4 +47,4 @@ def uncommittable(watch: Watch, connection: Connection) -> Iterator[None]:
 
 
 def _refuse_commit() -> None:
-    raise refusal("a COMMIT of the dry run's transaction")
+    raise refusal(OWN_COMMIT)

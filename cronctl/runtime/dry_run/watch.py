@@ -16,6 +16,7 @@ from weakref import WeakKeyDictionary
 from cronctl.errors import CronctlError
 from cronctl.runtime.application_code import is_application_code
 
+OWN_COMMIT = "a COMMIT of the dry run's transaction"
 THREAD_WAIT_SECONDS = 1  # for those that the pass started, so that what they try is reported
 
 
@@ -99,6 +100,13 @@ def refusal(what: str) -> DryRunStopped:
     if watch and not watch.stopped:
         watch.stopped = error
     return error
+
+
+def commit_refusal(otherwise: str) -> CronctlError:
+    """For a commit that is not the application's to make. Outside a dry run, the error has that message."""
+    if current():
+        return refusal(OWN_COMMIT)
+    return CronctlError(otherwise)
 
 
 def _application_threads() -> set[threading.Thread]:
