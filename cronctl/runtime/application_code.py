@@ -11,8 +11,8 @@ CRONCTL = os.path.dirname(os.path.dirname(__file__))
 
 def is_application_code(frame: FrameType, job_module: str) -> bool:
     """The job's package is the application also where it is installed like a library."""
-    module = frame.f_globals.get("__name__", "?")
-    if module.partition(".")[0] == job_module.partition(".")[0]:
+    package = frame.f_globals.get("__name__", "?").partition(".")[0]
+    if package == job_module.partition(".")[0] and package != "cronctl":  # which is the job of `exec`
         return True
     return not frame.f_code.co_filename.startswith(_library_folders())
 

@@ -231,10 +231,10 @@ class FaultRun:
             time.sleep(1)
         return time.time()
 
-    def apply(self, plan, *arguments):
+    def apply(self, plan, name, *arguments):
         try:
             with open_stores(self.database, self.config) as stores:
-                planned = plan(stores, *arguments)
+                planned = plan(stores, name, lambda: None, *arguments)
             planned.plan.apply(Audit(self.database.name, "a fault", None))
         except Refused:
             return False
