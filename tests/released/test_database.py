@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 from contextlib import closing
 from datetime import datetime
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -14,8 +13,8 @@ from sqlalchemy import inspect
 from tests.support.databases import set_clock, sql
 from tests.support.operating import GO
 from tests.support.postgres import PASSWORD
+from tests.support.released import RELEASED, differences
 
-RELEASED = Path(__file__).with_name("0.1.0")
 # Each command was recorded a moment after the one before it, and on a database with another name.
 NOT_STORED = {"database", "now", "next", "held_seconds", "expires_in_seconds", "renewed_seconds_ago"}
 WORDING = {"message", "detail", "help", "unknown"}
@@ -53,21 +52,6 @@ def restore(database):
     return answers
 
 
-def differences(old, new, path=""):
-    """New keys are allowed, and nothing else."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key, value in old.items():
-            if key not in new:
-                yield f"{path}.{key} is gone"
-            elif key not in NOT_STORED | WORDING:
-                yield from differences(value, new[key], f"{path}.{key}")
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from differences(*pair, f"{path}[{index}]")
-    elif old != new:
-        yield f"{path} was {old}, and is {new}"
-
-
 def rows(database, columns):
     return {name: set(map(repr, sql(database, f"SELECT {listed} FROM {name}"))) for name, listed in columns.items()}
 
@@ -82,7 +66,7 @@ def test_each_command_reads_what_0_1_0_read(empty_database, operate, upgraded):
         new = operate(empty_database, *line.split(), "--format", "json").json
         if upgraded and "records" in new:
             assert new["records"].pop()["action"] == "db upgrade"
-        found += differences(old, new, line)
+        found += differences(old, new, line, NOT_STORED | WORDING)
     # An interrupted run now counts against the rate.
     assert found == ["history --limit 0.jobs[5].success_rate was None, and is 0.0"]
 

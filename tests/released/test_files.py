@@ -12,8 +12,8 @@ from cronctl.document.region import Document
 from tests.support.applications import invoke
 from tests.support.databases import set_clock, sql
 from tests.support.operating import GO
+from tests.support.released import RELEASED, differences
 
-RELEASED = Path(__file__).with_name("0.1.0")
 INVENTORY = RELEASED / "inventory.json"
 DOCUMENT = RELEASED / "cron-jobs.md"
 
@@ -26,11 +26,8 @@ def in_scratch_folder(tmp_path, monkeypatch):
 def test_every_field_that_0_1_0_saved_is_loaded():
     saved = json.loads(INVENTORY.read_text())
     loaded = invoke("inventory", "--inventory", INVENTORY, "--format", "json").json
-    assert loaded["version"] == saved.pop("version")
-    for section, items in saved.items():
-        assert items, section
-        for item, loaded_item in zip(items, loaded[section], strict=True):
-            assert {field: loaded_item[field] for field in item} == item
+    assert all(saved.values())
+    assert list(differences(saved, loaded)) == []
 
 
 def test_its_jobs_gain_their_scheduler():
