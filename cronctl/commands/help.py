@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import EnumType
-from inspect import cleandoc
+from inspect import cleandoc, unwrap
 from typing import Any, get_args, get_type_hints
 
 from cronctl.output.terminal import Styled, line, width, wrapped
@@ -34,8 +34,13 @@ def _row(term: str, meaning: str, margin: int) -> list[str]:
     return [painted + lines[0][len(term) :], *lines[1:]]
 
 
+def parameter_types(command: Any) -> dict[str, Any]:
+    """From Python 3.14, typer's wrapper lacks the annotations that were assigned to the function inside it."""
+    return get_type_hints(unwrap(command.callback))
+
+
 def parameter_sections(command: Any) -> Sections:
-    annotations = get_type_hints(command.callback)
+    annotations = parameter_types(command)
     sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
     for parameter in command.params:
         heading = "Arguments" if is_argument(parameter) else parameter.rich_help_panel or "Options"

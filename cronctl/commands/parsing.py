@@ -12,7 +12,7 @@ from functools import partial
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from types import UnionType
-from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, get_args, get_origin
 
 from typer.core import TyperCommand, TyperGroup
 
@@ -28,7 +28,7 @@ class Command(TyperCommand):
         return help.page(usage, self.help or "", help.parameter_sections(self), self.epilog)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _skip_needless_validation(self.get_params(ctx), get_type_hints(self.callback))
+        _skip_needless_validation(self.get_params(ctx), help.parameter_types(self))
         return super().parse_args(ctx, args)
 
 
