@@ -23,6 +23,8 @@ def find_jobs(jobs: Sequence[Job], given: str, aliases: Mapping[str, Collection[
     named = [job for job in jobs if given == job.name or given in job.runs_as]
     if named:
         return named
+    if given.startswith("job "):  # as previews and the audit have it
+        return find_jobs(jobs, given.removeprefix("job "), aliases)
     found = (
         [job for job in jobs if given == job.symbol or given in aliases.get(job.name, ())]
         or [job for job in jobs if is_at(job, given)]

@@ -13,7 +13,7 @@ from cronctl.db.session import SqlSession
 from cronctl.db.tables import gap, job
 from cronctl.db.time import read_now
 from cronctl.schedule import load_zone, parse
-from cronctl.text.words import format_time, plural
+from cronctl.text.words import format_moment, plural
 
 MOST_NOTES = 10
 
@@ -75,4 +75,4 @@ def _next_run(row: JobRow, now: datetime) -> str:
     tick = parse(row.schedule).next_tick(now.timestamp() - row.spread, load_zone(row.timezone))
     if tick is None:
         return "no time"
-    return format_time(datetime.fromtimestamp(tick + row.spread, UTC))
+    return format_moment(datetime.fromtimestamp(tick + row.spread, UTC), now)

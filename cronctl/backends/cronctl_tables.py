@@ -227,7 +227,7 @@ class CronctlTables:
             if request.off:
                 _insert_switches(connection, keys, audit, request)
             transaction.record(changes.values())
-        return ["It takes effect from the next tick, and within 5 s for jobs of scope `both`."]
+        return ["It takes effect from the next tick."]
 
     def writing(self, audit: Audit) -> AbstractContextManager[AuditedTransaction]:
         return self.session.writing(audit)

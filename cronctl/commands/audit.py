@@ -5,13 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cronctl.commands.options import (
-    Format,
-    FormatOption,
-    LimitOption,
-    SinceOption,
-    new_app,
-)
+from cronctl.commands.options import Format, FormatOption, LimitOption, SinceOption, new_app
 from cronctl.commands.project import Project
 from cronctl.commands.stores import StoreOptions
 from cronctl.jobs import matching_flags

@@ -2,11 +2,7 @@
 
 import typer
 
-from cronctl.commands.options import (
-    Format,
-    FormatOption,
-    new_app,
-)
+from cronctl.commands.options import Format, FormatOption, new_app
 from cronctl.commands.stores import StoreOptions
 from cronctl.errors import CronctlError
 from cronctl.output.json import print_json

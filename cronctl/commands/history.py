@@ -7,14 +7,7 @@ from typing import Annotated
 import typer
 
 from cronctl.backends.snapshot import Part
-from cronctl.commands.options import (
-    Format,
-    FormatOption,
-    LimitOption,
-    OptionalJobArgument,
-    SinceOption,
-    new_app,
-)
+from cronctl.commands.options import Format, FormatOption, LimitOption, OptionalJobArgument, SinceOption, new_app
 from cronctl.commands.stores import StoreOptions
 from cronctl.db.outcomes import Outcome
 from cronctl.errors import CronctlError

@@ -4,12 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cronctl.commands.options import (
-    Format,
-    FormatOption,
-    WatchOption,
-    new_app,
-)
+from cronctl.commands.options import Format, FormatOption, WatchOption, new_app
 from cronctl.commands.stores import StoreOptions
 from cronctl.commands.writes import Write, WriteOptions
 from cronctl.errors import CronctlError

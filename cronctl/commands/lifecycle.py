@@ -4,14 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cronctl.commands.options import (
-    DatabaseOption,
-    Format,
-    FormatOption,
-    InventoryOption,
-    SourceOption,
-    new_app,
-)
+from cronctl.commands.options import DatabaseOption, Format, FormatOption, InventoryOption, SourceOption, new_app
 from cronctl.commands.project import Project
 from cronctl.commands.writes import Write, WriteOptions
 from cronctl.errors import CronctlError

@@ -7,12 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from cronctl.backends.snapshot import Part
-from cronctl.commands.options import (
-    Format,
-    FormatOption,
-    JobArgument,
-    new_app,
-)
+from cronctl.commands.options import Format, FormatOption, JobArgument, new_app
 from cronctl.commands.stores import NamedStores, StoreOptions
 from cronctl.errors import CronctlError
 from cronctl.job_names import find_jobs

@@ -2,13 +2,7 @@
 
 import typer
 
-from cronctl.commands.options import (
-    Format,
-    FormatOption,
-    StrictOption,
-    WatchOption,
-    new_app,
-)
+from cronctl.commands.options import Format, FormatOption, StrictOption, WatchOption, new_app
 from cronctl.commands.stores import StoreOptions
 from cronctl.output.json import print_json
 

@@ -5,14 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cronctl.commands.options import (
-    DatabaseOption,
-    Format,
-    FormatOption,
-    InventoryOption,
-    SourceOption,
-    new_app,
-)
+from cronctl.commands.options import DatabaseOption, Format, FormatOption, InventoryOption, SourceOption, new_app
 from cronctl.commands.project import Project
 from cronctl.commands.stores import NamedStores, StoreOptions
 from cronctl.commands.writes import Consent, Write, WriteOptions
@@ -57,6 +50,7 @@ def list_command(
     """List what is switched off, with who, when and why."""
     project = named.project
     with project.reading_ahead():
+        from cronctl.backends.snapshot import Part
         from cronctl.operate.job_index import JobIndex
         from cronctl.operate.switches import list_switches, recorded_elsewhere
         from cronctl.output.switches import print_switches
@@ -64,11 +58,12 @@ def list_command(
         declared = project.inventory_at_hand if named.keeps_switches() else None
     with named.open() as stores:
         switches = list_switches(stores, JobIndex.read(stores, declared))
+        now = stores.snapshot(Part.NONE).at
         unrecorded = [switch.name for switch in recorded_elsewhere(stores, switches)]
     if format is Format.JSON:
         print_json({"database": stores.name, "switches": [one for one in switches if every or one.state != "on"]})
     else:
-        print_switches(switches, stores, project.config, every=every)
+        print_switches(switches, stores, project.config, now, every=every)
     due = [switch.name for switch in switches if switch.review_due]
     if check and due:
         complain(

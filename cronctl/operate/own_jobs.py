@@ -21,7 +21,7 @@ from cronctl.operate.job_findings import (
 )
 from cronctl.operate.state import StoreState
 from cronctl.schedule import load_zone, parse
-from cronctl.text.words import format_time, join_truncated
+from cronctl.text.words import format_relative, format_time, join_truncated
 
 # Nothing says whether a command without a schedule is meant to run again.
 UNSCHEDULED_FAILURE_SHOWN = timedelta(days=1)
@@ -68,7 +68,7 @@ class OwnJobsReview:
                 run = runs.get(job.name) or LatestRun(job.name)
                 yield from _overdue(job, run, leases.get(job.name), self.fleet)
                 yield from _failing(job, run, leases.get(job.name), self.fleet.at)
-                yield from _tick_findings(job, run)
+                yield from _tick_findings(job, run, self.fleet.at)
                 yield from clock_findings(job, self.fleet.at)
         yield from _undeployed(self.fleet)
         yield from _lost_effects(self.state.snapshot.effects or ())
@@ -157,16 +157,17 @@ def _undeployed(fleet: Fleet) -> Iterator[Finding]:
             )
 
 
-def _tick_findings(job: StoredSchedule, run: LatestRun) -> Iterator[Finding]:
+def _tick_findings(job: StoredSchedule, run: LatestRun, now: datetime) -> Iterator[Finding]:
     if run.missed:
+        when = format_relative(run.missed.last, now)
         yield rules.JOB_MISSED.finding(
-            f"{job.name} missed {run.missed.words}, and no run has succeeded since",
+            f"{job.name} missed {run.missed.words} ({when}), and no run has succeeded since",
             help=_remedies(job, run.missed.last),
             subject=job.name,
         )
     if run.lapsed_trigger:
         yield rules.JOB_NOT_TRIGGERED.finding(
-            f"{job.name} was triggered at {format_time(run.lapsed_trigger)}, and no worker started it in time",
+            f"{job.name} was triggered {format_relative(run.lapsed_trigger, now)}, and no worker started it in time",
             help=_remedies(job, None),
             subject=job.name,
         )

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from datetime import datetime
 
 from cronctl import rules
 from cronctl.audit import AuditRecord
@@ -13,7 +14,7 @@ from cronctl.operate.job_index import JobIndex
 from cronctl.operate.state import StoreState
 from cronctl.operate.switches import recorded_elsewhere
 from cronctl.operate.undone import find_undone
-from cronctl.text.words import format_duration, format_time
+from cronctl.text.words import format_duration, format_moment
 
 
 def switch_findings(stores: Stores, state: StoreState, inventory: Inventory | None) -> Iterator[Finding]:
@@ -40,17 +41,18 @@ def switch_findings(stores: Stores, state: StoreState, inventory: Inventory | No
             )
     if state.switches is not None:
         index = JobIndex(inventory, state.snapshot.schedules)
-        yield from map(_undone, find_undone(stores, index, state.switches, state.snapshot.at))
+        for record in find_undone(stores, index, state.switches, state.snapshot.at):
+            yield _undone(record, state.snapshot.at)
 
 
-def _undone(record: AuditRecord) -> Finding:
+def _undone(record: AuditRecord, now: datetime) -> Finding:
     key = SwitchKey.from_subject(record.subject)
     how = "by other means than cronctl"
     if record.kept_in == "file":
         how += ", or from another machine"
     return rules.SWITCH_UNDONE.finding(
         f"{record.subject} is on again: it was turned on {how}",
-        detail=f"{record.actor} switched it off at {format_time(record.at)}: {record.reason}",
+        detail=f"{record.actor} switched it off at {format_moment(record.at, now)}: {record.reason}",
         help=f"disable it again, or accept it with `cronctl switch enable {shlex.join(key.arguments)}`",
         subject=key.name,
     )

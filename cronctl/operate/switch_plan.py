@@ -11,7 +11,7 @@ from cronctl.backends.stores import Stores
 from cronctl.backends.switching import SwitchRequest
 from cronctl.config import Config
 from cronctl.errors import Refused
-from cronctl.jobs import Inventory
+from cronctl.jobs import Inventory, Scope
 from cronctl.operate.job_index import JobIndex, KnownJob
 from cronctl.operate.stop_wait import Stop
 from cronctl.operate.switch_names import SwitchResolver
@@ -170,6 +170,11 @@ class SwitchWrite:
             return f"{key.name} switches no job."
         return f"{key.name} is on no job, and no inline check of it was found, so it may change nothing."
 
+    def _jobs(self) -> list[KnownJob]:
+        """Those that the switches name, or that have their flags."""
+        by_kind = {"flag": self.index.by_flag, "job": self.index.by_name}
+        return [job for key in self.keys for job in by_kind.get(key.kind, {}).get(key.name, ())]
+
     def _jobs_stopped(self, key: SwitchKey) -> list[str]:
         return jobs_stopped(self.index, key, self.stores_by_name[key.store])
 
@@ -252,6 +257,8 @@ class SwitchWrite:
         with self.stores.tables.writing(audit):  # the plans join this transaction
             notes = [note for name, plan in self.plans.items() if name not in waiting for note in plan.apply(audit)]
         notes += [note for name in waiting for note in self.plans[name].apply(audit)]
+        if audit.committed and any(job.scope == Scope.BOTH and job.scheduler == CRONCTL.name for job in self._jobs()):
+            notes.append("Jobs of scope `both` notice within 5 s.")
         if not self.options.off or not audit.committed:
             return notes
         if not self.options.wait and not all(self.stores_by_name[name].traits.by_lease for name in self.plans):
@@ -282,7 +289,7 @@ class SwitchWrite:
         notes = []
         if stopped:
             notes.append(f"Still stopped by another switch: {join_truncated(list(dict.fromkeys(stopped)))}.")
-        if not all(self.stores_by_name[key.store].traits.by_lease for key in self.keys):
+        if any(key.kind == "flag" for key in self.keys) or any(job.flag for job in self._jobs()):
             notes.append(describe_environment_override(self.config.roles.disabled))
         return notes
 

@@ -19,7 +19,7 @@ def print_audit_records(records: Sequence[AuditRecord], database: str, now: date
                 one.actor,
                 one.action,
                 one.subject,
-                f"{one.before or '-'} -> {one.after or '-'}",
+                _change(one),
                 one.reason,
             )
             for one in records
@@ -31,6 +31,12 @@ def print_audit_records(records: Sequence[AuditRecord], database: str, now: date
         say(f"No matching audit records for {database}.")
     else:
         say(f"No audit records for {database}.")
+
+
+def _change(record: AuditRecord) -> str | None:
+    if record.before is None:
+        return record.after
+    return f"{record.before} -> {record.after or 'none'}"
 
 
 def warn_of_gaps(trail: AuditTrail) -> None:

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from textwrap import shorten
 
-from cronctl.backends.snapshot import Part
 from cronctl.backends.stores import Stores
 from cronctl.config import Config
 from cronctl.jobs import Place
@@ -20,11 +19,13 @@ LONGEST_SOURCE_LINE = 200
 STYLES: dict[str, Style] = {"on": "green", "off": "yellow", "unknown": "dim"}
 
 
-def print_switches(switches: Sequence[SwitchStatus], stores: Stores, config: Config, *, every: bool) -> None:
+def print_switches(
+    switches: Sequence[SwitchStatus], stores: Stores, config: Config, now: datetime, *, every: bool
+) -> None:
     off = [switch for switch in switches if switch.state == "off"]
     shown = [switch for switch in switches if every or switch.state == "off"]
     if shown:
-        print_switch_table(shown, stores.snapshot(Part.NONE).at)
+        print_switch_table(shown, now)
         print()
     places = [f"{store.profile.title} in {store.location}" for store in stores.schedulers]
     has_flags = any("flag" in store.traits.kinds and store.is_set_up for store in stores.switchable)

@@ -14,6 +14,8 @@ CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow"
 LABEL_STYLES: dict[str, Style] = {"error": "red", "refused": "red", "warning": "yellow", "note": "dim"}
 # Control characters, line separators, and the marks that reverse the direction of text.
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+QUOTED = re.compile(r"`[^`]+`\S*")
+UNBREAKABLE = "\0"  # `visible` leaves none in a text
 
 
 class Styled(NamedTuple):
@@ -46,11 +48,15 @@ def width() -> int:
 
 
 def wrapped(text: str, columns: int, hanging: int = 0) -> list[str]:
-    """Prose in lines that break only at spaces, so that names stay whole."""
+    """Prose in lines that break only at spaces, so that names stay whole. So does a `command` that fits a line."""
     text = visible(text)
     if len(text) <= columns and text.strip():
         return [text.rstrip()]
-    return wrap(text, columns, subsequent_indent=" " * hanging, break_long_words=False, break_on_hyphens=False)
+    for command in QUOTED.findall(text):
+        if len(command) + hanging < columns:
+            text = text.replace(command, command.replace(" ", UNBREAKABLE))
+    lines = wrap(text, columns, subsequent_indent=" " * hanging, break_long_words=False, break_on_hyphens=False)
+    return [line.replace(UNBREAKABLE, " ") for line in lines]
 
 
 def line(*parts: str | Styled) -> str:

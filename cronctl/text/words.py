@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from math import ceil
 from typing import TypeVar
 
 Kind = TypeVar("Kind")
@@ -45,7 +46,7 @@ def format_time(moment: datetime) -> str:
 
 def format_relative(moment: datetime, now: datetime) -> str:
     """`4 s ago`, `12 min ago`, `in 3 h 5 min`."""
-    seconds = round((moment - now).total_seconds())
+    seconds = ceil((moment - now).total_seconds())
     length = abs(seconds)
     if length >= 60:
         length = round(length / 60) * 60

@@ -70,6 +70,7 @@ def test_a_job_is_named_by_anything_that_is_printed_for_it(run):
             result = run(command.format(word))
             assert expected in result.out + result.err, (command, word, result)
             assert "is named" not in result.err
+    assert "job billing" in run(["switch", "disable", "job billing", "--dry-run"]).out
     for word in words:
         assert [one["name"] for one in run(f"inventory --name {word} --format json").json["jobs"]] == ["billing"]
 

@@ -57,3 +57,11 @@ def test_a_long_word_in_prose_keeps_the_columns_apart(monkeypatch):
 def test_an_empty_cell_is_a_dash_unless_it_ends_the_line():
     rows = [["pay", "api", "late"], ["mail", None, None]]
     assert table(["JOB", "ROLE", "NOTE"], rows)[2] == "mail  -"
+
+
+def test_a_command_in_prose_stays_on_one_line_to_be_copied(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "24")
+    assert table(["HELP"], [["it is mended by `cronctl db upgrade`, if"]], prose=["HELP"])[1:] == [
+        "it is mended by",
+        "`cronctl db upgrade`, if",
+    ]
