@@ -26,11 +26,11 @@ def fitted(error: CronctlError, inventory: Inventory | None) -> CronctlError:
 
 
 def _advice_for(job: Job, error: NoStore) -> str:
-    if error.if_flagged and job.takes_flag and job.scheduler != CRONCTL.name:
+    if error.if_flagged and (job.flag or job.takes_flag) and job.scheduler != CRONCTL.name:
         return error.if_flagged
     if job.scheduler in WHERE_IT_IS_KEPT:
         return WHERE_IT_IS_KEPT[job.scheduler]
-    if job.takes_scope:  # such an application has a cron_lease of its own
+    if job.scope or job.takes_scope:  # such an application has a cron_lease of its own
         return CHECK_THE_DATABASE
     scheduler = scheduler_named(job.scheduler)
     whose = f"jobs on {scheduler.name}" if scheduler.is_known else "these jobs"

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import cronctl.runtime.scheduler  # noqa: F401 - loaded before `operate` replaces the Database that it imports
 from tests.support.databases import set_clock, sql
 from tests.support.operating import GO, NOON, hold
 from tests.support.records import add_job, add_process, add_runs
@@ -38,39 +39,45 @@ COMMANDS = {
     "dismiss {} --dry-run": "job billing",
     "lifecycle status {}": "billing, stamped",
     "lifecycle replay {} --all --dry-run": "days of billing",
-    "run --once {}": "billing: succeeded",
     "audit {}": "job billing",
 }
 
 
 @pytest.fixture
-def run(operate, sqlite, write, monkeypatch):
+def shop(sqlite, write, monkeypatch):
     write({"cronctl.yaml": CONFIG, "shop/__init__.py": "", "shop/days.py": BILLING, "shop/mail.py": MAIL})
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr("cronctl.runtime.dry_run.guards.install", lambda: None)  # they would outlast the test
     monkeypatch.setattr("cronctl.runtime.telemetry.logs.log_to_stderr", lambda as_json: None)
-    set_clock(sqlite, NOON)
     make_orgs(sqlite, (1, "UTC", "2030-01-01"))
+    yield sqlite
+    for module in ("shop", "shop.days", "shop.mail"):
+        sys.modules.pop(module, None)
+
+
+@pytest.fixture
+def run(operate, shop, sqlite):
+    set_clock(sqlite, NOON)
     add_process(sqlite, 1, jobs=["billing", "invoices", "letters"], declarations={})
     for name in ("invoices", "letters"):
         add_job(sqlite, name, "0 3 * * *")
     add_job(sqlite, "billing", "5 * * * *", fence=1, failures=1, last_outcome="failed", finished=59)
     add_runs(sqlite, "billing", [("failed", 1, "a bad day")])
     hold(sqlite, "billing", left=-5)
-    yield lambda line: operate(sqlite, *line.split() if isinstance(line, str) else line)
-    for module in ("shop", "shop.days", "shop.mail"):
-        sys.modules.pop(module, None)
+    return lambda line: operate(sqlite, *line.split() if isinstance(line, str) else line)
 
 
 def test_a_job_is_named_by_anything_that_is_printed_for_it(run):
     (job,) = run("show billing --format json").json["jobs"]
-    words = ["billing", job["symbol"], "close_day", f"shop/days.py:{job['line']}", f"days.py:{job['line']}"]
+    words = [job["symbol"], "close_day", f"days.py:{job['line']}"]
+    assert run(f"show backend/shop/days.py:{job['line']}").out.startswith("billing\n")
+    for verb in ("disable", "enable"):  # for the audit
+        assert run(["switch", verb, "job billing", *GO]).code == 0
     for command, expected in COMMANDS.items():
         for word in words:
             result = run(command.format(word))
             assert expected in result.out + result.err, (command, word, result)
             assert "is named" not in result.err
-    assert "job billing" in run(["switch", "disable", "job billing", "--dry-run"]).out
     for word in words:
         assert [one["name"] for one in run(f"inventory --name {word} --format json").json["jobs"]] == ["billing"]
 
@@ -84,6 +91,13 @@ def test_a_word_for_two_jobs_lists_them_and_changes_nothing(run, sqlite):
         assert result.code == 2, (command, result)
         assert "send could mean 2 jobs. Name one of them:\n  invoices\n  letters\n" in result.err
     assert sql(sqlite, "SELECT * FROM cronctl_audit") == []
+
+
+def test_a_run_by_hand_takes_the_same_words(operate, shop):
+    for word in ("close_day", "days.py:3"):
+        assert "billing: succeeded" in operate(shop, "run", "--once", word).out
+    assert "send could mean 2 jobs" in operate(shop, "run", "--once", "send").err
+    assert sql(shop, "SELECT job FROM cronctl_run") == [("billing",), ("billing",)]
 
 
 def test_the_audit_is_searched_by_a_flags_key(operate, application):
