@@ -34,7 +34,7 @@ def check_database(database: Database, config: Config, *, holds_leases: bool) ->
 
 
 def _check_grants(connection: Connection, role: str, config: Config, holds_leases: bool) -> Check:
-    wanted = [*grants.ON_OWN_TABLES, *grants.ON_OTHER_TABLES]
+    wanted = [*grants.ON_OWN_TABLES, *grants.ON_OTHER_TABLES, *grants.on_lifecycle_tables(connection, config.lifecycle)]
     if config.switches.setting:
         wanted.append(grants.on_setting_table(connection, config.switches.setting.table))
     if holds_leases:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, text
 
+from cronctl.config.lifecycle import Lifecycle, table_parts
+
 WRITE = ("SELECT", "INSERT", "UPDATE")
 
 
@@ -29,6 +31,8 @@ ON_OWN_TABLES = (
     Grant("cronctl_run", ("SELECT", "UPDATE (retry_delay)"), "trigger, cancel and dismiss"),
     Grant("cronctl_request", ("SELECT", "INSERT", "UPDATE (refusal)"), "trigger, cancel and dismiss"),
     Grant("cronctl_job", ("UPDATE (failures)", "UPDATE (owner)", "UPDATE (dismissed)"), "trigger, cancel and dismiss"),
+    Grant("cronctl_job", ("UPDATE (last_tick)", "UPDATE (last_finished)"), "trigger, cancel and dismiss"),
+    Grant("cronctl_gap", ("UPDATE (ends)", "DELETE"), "trigger, cancel and dismiss"),
 )
 TO_HOLD_LEASES = Grant("cron_lease", ("INSERT", "UPDATE"), "hold a job")
 ON_OTHER_TABLES = (
@@ -49,7 +53,7 @@ ON_OTHER_TABLES = (
 HAS_ON_TABLE = "SELECT has_table_privilege(oid, :privilege) FROM pg_class WHERE oid = to_regclass(:table)"
 HAS_ON_COLUMN = """
 SELECT has_column_privilege(attrelid, attnum, :privilege) FROM pg_attribute
-WHERE attrelid = to_regclass(:table) AND attname = :column
+WHERE attrelid = to_regclass(:table) AND attname = (parse_ident(:column))[1]
 """
 # Those of `serial` columns. An identity column needs no grant.
 UNUSABLE_SEQUENCES = """
@@ -66,6 +70,23 @@ WHERE relname = ANY(:tables) AND NOT has_schema_privilege(relnamespace, 'USAGE')
 def on_setting_table(connection: Connection, name: str) -> Grant:
     quote = connection.dialect.identifier_preparer.quote
     return Grant(".".join(map(quote, name.split("."))), WRITE, "switch flags")
+
+
+def on_lifecycle_tables(connection: Connection, lifecycle: Lifecycle) -> list[Grant]:
+    quote = connection.dialect.identifier_preparer.quote
+
+    def on_columns(table: str, read: Sequence[str], written: str, purpose: str) -> Grant:
+        privileges = [f"SELECT ({quote(column)})" for column in dict.fromkeys((*read, written))]
+        return Grant(".".join(map(quote, table_parts(table))), [*privileges, f"UPDATE ({quote(written)})"], purpose)
+
+    tenants, notices = lifecycle.tenants, lifecycle.notices
+    grants = []
+    if tenants:
+        read = (tenants.id, tenants.timezone, *lifecycle.passes.values())
+        grants.append(on_columns(tenants.table, read, tenants.day, "replay days"))
+    if notices:
+        grants.append(on_columns(notices.table, [notices.id], notices.column, "resend notices"))
+    return grants
 
 
 def missing_grants(connection: Connection, wanted: Iterable[Grant]) -> list[Grant]:

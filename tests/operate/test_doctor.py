@@ -43,6 +43,20 @@ def test_the_grants_that_it_prints_are_enough_to_step_in(application_on_postgres
     assert operate(url, "status", *JOBS).code == 0
 
 
+def test_its_grants_are_enough_for_lifecycle_days(application_on_postgres, operate, write):
+    database = application_on_postgres
+    tables = "tenants: {table: Orgs, day: lastDay}, notices: {table: Orgs, column: stage, stages: [null, sent]}"
+    write({"cronctl.yaml": f"lifecycle: {{{tables}}}"})
+    sql(database, 'CREATE TABLE "Orgs" (id integer, timezone text, "lastDay" date, stage text)')
+    sql(database, """INSERT INTO "Orgs" VALUES (1, 'UTC', current_date + 1, 'sent')""")
+    url = new_user(database, "for_days")
+    sql(database, "\n".join(checks(operate, url)["grants"]["sql"]))
+    assert checks(operate, url)["grants"]["verdict"] == "ok"
+    for arguments in (["replay", "--org", "1"], ["resend", "1"]):
+        result = operate(url, "lifecycle", *arguments, *GO)
+        assert result.code == 0, result.err
+
+
 def test_an_upgrade_prints_all_that_an_operator_needs(empty_postgres, operate):
     printed = [line for line in operate(empty_postgres, "db", "upgrade", "--yes").out.splitlines() if "GRANT" in line]
     url = new_user(empty_postgres, "printed")
