@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from cronctl.document.listing import or_unresolved, timeout_words
 from cronctl.job_names import method_name
-from cronctl.jobs import Inventory, Job, PassedOver
+from cronctl.jobs import EXEC, Inventory, Job, PassedOver
 from cronctl.schedule import NotModelled, Timing
 from cronctl.schedule.handover import ZonedSchedule, next_mishap
 from cronctl.schedulers import BULLMQ, CRONCTL, scheduler_named
@@ -199,7 +199,10 @@ def _schedule_consequence(before: Job, after: Job) -> str | None:
     if not mishap:
         return None
     effect = mishap.effect
-    if after.scheduler == CRONCTL.name:
+    if after.via == EXEC:  # only --schedule makes it claim ticks
+        if mishap.doubles:
+            effect += ", unless `cronctl exec` has --schedule"
+    elif after.scheduler == CRONCTL.name:
         effect = mishap.effect_on_cronctl
     elif not mishap.doubles:
         effect += ", unless its scheduler catches up"

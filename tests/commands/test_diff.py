@@ -136,3 +136,9 @@ def test_outside_a_repository(write, cronctl, tmp_path):
     result = cronctl("diff", "HEAD", env={"GIT_CEILING_DIRECTORIES": str(tmp_path.parent)})
     assert result.code == 2
     assert "not a git repository" in result.err
+
+
+def test_a_crontab_line_under_exec_that_is_moved_later_runs_twice(commit, write):
+    commit({"crontab": "0 3 * * * cronctl exec backup -- true\n"})
+    write({"crontab": "0 4 * * * cronctl exec backup -- true\n"})
+    assert "it runs once more than usual that day, unless `cronctl exec` has --schedule" in invoke("diff", "HEAD").out
