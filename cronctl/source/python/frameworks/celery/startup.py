@@ -48,14 +48,12 @@ class CeleryStartup:
         self._certain: list[Import] = []
         self._possible: list[Import] = []
         # Open means that it may import any module.
-        self._is_open = not self.apps or program.contains("config_from_envvar")
+        has_unknown_settings = any(settings.unknown_keys for _, settings in updates(program))
+        self._is_open = not self.apps or has_unknown_settings or program.contains("config_from_envvar")
         self._own = [Import(app.at.module.path) for app in self.apps]
         self._own += [found for app in self.apps for found in resolve(program, ".", app.at.module.path)]
         for configuration in configurations(program):
             self._read_configuration(configuration)
-        for call, settings in updates(program):
-            if settings.unknown_keys:
-                self._read_any_includes(call)
         if program.contains("DJANGO_SETTINGS_MODULE") or any(found.is_django for found in configurations(program)):
             self._read_django()
         self._read_includes()
@@ -159,7 +157,7 @@ class CeleryStartup:
         if root:
             self._settings.append(Import(root.module.path))
         if not configuration.is_known and not configuration.is_django:
-            self._read_any_includes(at)
+            self._is_open = True
         for setting in INCLUDE_SETTINGS:
             for value in configuration.held(setting):
                 self._include(value, at)
@@ -174,16 +172,6 @@ class CeleryStartup:
                 self._add(package, app.at, is_certain=is_certain)
                 self._add(f"{package}.models", app.at, is_certain=is_certain)
         self._possible += map(Import, filter(DJANGO_MAY_IMPORT.search, self.program.files.sources))
-
-    def _read_any_includes(self, at: Expr) -> None:
-        """For settings that come from an object that is not known. Those in the project may be among them."""
-        values = [given for setting in INCLUDE_SETTINGS for _, given in settings_named(self.program, setting)]
-        elsewhere = [given.value for given in values if given.module is not at.module]
-        lists = [value for value in elsewhere if isinstance(value, ListValue)]
-        for value in lists:
-            self._include(value, at, is_certain=False)
-        if not lists:
-            self._is_open = True
 
     def _read_includes(self) -> None:
         """`Celery(include=[...])`, `app.conf.update(imports=[...])` and `app.conf.include = [...]`."""
