@@ -220,9 +220,9 @@ class Caller:
             given = summary.callback_arguments
             if given and given[0] is UNKNOWN and type(bare(arguments[0])) is Many:  # inBatches(orders, (order) => ...)
                 given = [element_of(arguments[0]), *given[1:]]
-            start = self.progress()
+            start = not summary.awaits_callback and self.progress()
             returned = self.call_back(arguments, given, node)
-            if not summary.awaits_callback:
+            if start:
                 self.leave_running(start, self.progress())
             self.guard = outer
             if returned and returned is not PLAIN and type(returned) is not Text:

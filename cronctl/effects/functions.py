@@ -40,14 +40,14 @@ def read_function(routines: Routines, summary: Summary, function: Function, boun
         summary.result = declared  # for calls from within itself
     decorators = function.cls.decorated.get(function.node, ()) if function.cls else ()
     wrappers = [_decorate(walker, decorator) for decorator in decorators]
-    start = walker.progress()
+    start = walker.progress() if wrappers else None
     if function.node.has_error:
         walker.effect(Kind.UNFOLLOWED, "a part of it could not be parsed", function.node.children[0])
     outer = walker.guard
     returned = walker.run(
         function.node, [bound.get(position, UNKNOWN) for position in range(max(bound, default=-1) + 1)]
     )
-    if any(wrapper and not wrapper.awaits_callback for wrapper in wrappers):
+    if start and any(wrapper and not wrapper.awaits_callback for wrapper in wrappers):
         walker.leave_running(start, walker.progress())
     always_takes = walker.guard is not outer and all(guard for _, guard in walker.returned)
     if always_takes and not summary.guards_callback and not does_guarded_work(summary.routine):  # else it also releases

@@ -46,6 +46,8 @@ def _may_drop_promise(walker: Walker, expression: Node) -> bool:
 
 
 def _awaits(walker: Walker, node: Node) -> bool:
+    if walker.file.data.find(b"await", *node.byte_range) < 0:
+        return False
     return any(walker.file.descendants(node, {"await_expression"}, into_functions=False))
 
 
