@@ -33,5 +33,5 @@ def _advice_for(job: Job, error: NoStore) -> str:
     if job.scope or job.takes_scope:  # such an application has a cron_lease of its own
         return CHECK_THE_DATABASE
     scheduler = scheduler_named(job.scheduler)
-    whose = f"jobs on {scheduler.name}" if scheduler.is_known else "these jobs"
+    whose = f"jobs on `{scheduler.name}`" if scheduler.is_known else "these jobs"
     return f"cronctl reads no store for {whose}. `cronctl lint` and `cronctl role check` need none."

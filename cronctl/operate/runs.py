@@ -88,4 +88,4 @@ def _find_by_other_name(
         raise Refused(f"{job.name} is in the source, and no process has registered it in {stores.name}.")
     if job.scheduler in WHERE_IT_IS_KEPT:
         raise Refused(f"{job.name} is in the source, and not in {stores.name}.\n{WHERE_IT_IS_KEPT[job.scheduler]}")
-    raise Refused(f"{job.name} runs on {job.scheduler}, where cronctl cannot start, stop or dismiss a run.")
+    raise Refused(f"{job.name} runs on `{job.scheduler}`, where cronctl cannot start, stop or dismiss a run.")

@@ -21,6 +21,7 @@ from cronctl.schedulers import CRONCTL
 from cronctl.text.words import format_relative, join_truncated, plural
 
 MAX_JOBS_NAMED = 3
+MAX_FLAGS_COUNTED = 6
 
 
 class SwitchOptions(NamedTuple):
@@ -154,8 +155,9 @@ class SwitchWrite:
             notes.append(f"{flag} switches {plural(len(jobs), 'job')}: {join_truncated(jobs, MAX_JOBS_NAMED)}.")
         elif by_flag:
             total = plural(sum(map(len, by_flag.values())), "job")
-            counts = join_truncated([f"{flag} {len(jobs):,}" for flag, jobs in by_flag.items()])
-            notes.append(f"These switch {total} ({counts}), which `switch explain` names.")
+            if len(by_flag) <= MAX_FLAGS_COUNTED:
+                total += f" ({', '.join(f'{flag} {len(jobs):,}' for flag, jobs in by_flag.items())})"
+            notes.append(f"These switch {total}, which `switch explain` names.")
         doubts = [self._doubt(key) for key in self.changing if key.kind == "job" or key.name not in by_flag]
         return notes + [doubt for doubt in doubts if doubt]
 

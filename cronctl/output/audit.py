@@ -24,9 +24,7 @@ def print_audit_records(records: Sequence[AuditRecord], database: str, now: date
             )
             for one in records
         ]
-        print_table(
-            ("WHEN", "AT", "WHO", "ACTION", "WHAT", "CHANGE", "WHY"), rows, prose=("CHANGE", "WHY"), optional=("AT",)
-        )
+        print_table(("WHEN", "AT", "WHO", "ACTION", "WHAT", "CHANGE", "WHY"), rows, prose=("CHANGE", "WHY"))
     elif is_filtered:
         say(f"No matching audit records for {database}.")
     else:

@@ -44,10 +44,10 @@ def print_history(history: History, wanted: RunFilter, database: str, now: datet
         for run in history.runs
     ]
     print_table(
-        ("WHEN", "STARTED", "TICK", "JOB", "OUTCOME", "DURATION", "LAG", "DETAILS"),
+        ("WHEN", "AT", "TICK", "JOB", "OUTCOME", "DURATION", "LAG", "DETAILS"),
         rows,
         prose=("DETAILS",),
-        optional=("LAG", "STARTED"),
+        optional=("LAG",),
     )
     if history.more:
         say(Styled(f"These are the latest {wanted.limit:,}. --limit 0 lists all.", "dim"))

@@ -1,6 +1,5 @@
 """The inventory as a table and as CSV. No name is ever cut, since people copy them out of it."""
 
-import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -10,7 +9,7 @@ from cronctl.document.listing import Listing, ListingRow, other_names
 from cronctl.jobs import Job
 from cronctl.output import terminal
 from cronctl.output.csv import print_csv
-from cronctl.output.table import GAP, INDENT, cell_width
+from cronctl.output.table import GAP, INDENT, cell_width, without_folders
 from cronctl.output.terminal import Style, Styled, say, say_wrapped, visible
 from cronctl.schedule import Timing
 
@@ -125,7 +124,7 @@ def _cells(row: ListingRow, no_flag: Styled) -> Cells:
 
 
 def _short_place(job: Job) -> str:
-    return f"{posixpath.basename(job.file)}:{job.line}"
+    return without_folders(str(job.place))
 
 
 def _choose_layout(rows: Sequence[Cells], terminal_width: int) -> _Layout:

@@ -68,7 +68,7 @@ def _print_queue(queue: Queue, schedules: list[StoredSchedule], now: datetime) -
             (job.name or job.id, format_relative(job.at, now), format_time(job.at), job.summary)
             for job in queue.failures
         ]
-        print_table(("FAILED JOB", "WHEN", "AT", "ERROR"), failures, prose=("ERROR",), optional=("AT",))
+        print_table(("FAILED JOB", "WHEN", "AT", "ERROR"), failures, prose=("ERROR",))
 
 
 def _row(stored: StoredSchedule, now: datetime) -> tuple[str, str, str | None, Styled | None]:

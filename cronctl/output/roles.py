@@ -145,7 +145,9 @@ def print_roles(inventory: Inventory, roles: Sequence[Role], *, with_jobs: bool)
         say(boot_line(role, [job.scope for _, job in every]))
         own = inventory.registrations(role)
         if with_jobs and own:
-            print_table(["JOB", "SCOPE", "FILE"], [[name, job.scope, str(job.place)] for name, job in own])
+            print_table(
+                ["JOB", "SCOPE", "FILE"], [[name, job.scope, str(job.place)] for name, job in own], optional=["FILE"]
+            )
     caveats = {
         "Counted under every role, since they have no known scope": [name for name, job in every if job.scope is None],
         "Counted, though the source does not show that they register": [

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from cronctl.effects.placement import Evidence, GuardFound, JobGroup, Memory, Placement, Step
-from cronctl.output.table import print_table
-from cronctl.output.terminal import Style, Styled, say, say_wrapped
+from cronctl.output.table import as_styled, print_table, without_folders
+from cronctl.output.terminal import Style, Styled, say, say_wrapped, width
 from cronctl.text.words import plural
 
 HEADINGS: dict[JobGroup, tuple[str, Style]] = {
@@ -18,6 +18,7 @@ HEADINGS: dict[JobGroup, tuple[str, Style]] = {
     JobGroup.NOT_ANALYSED: ("Not analysed", "dim"),
 }
 MAX_CHAINS = 12
+PLACE_STYLE: Style = "cyan"
 
 
 def print_groups(placements: Sequence[Placement]) -> None:
@@ -70,12 +71,20 @@ class Branch:
     def print(self, indent: str = "") -> None:
         for position, branch in enumerate(self.branches.values(), 1):
             is_last = position == len(self.branches)
-            say(Styled(indent + ("└ " if is_last else "├ "), "dim"), *branch.label)
+            say(Styled(indent + ("└ " if is_last else "├ "), "dim"), *_fitted(branch.label, width() - len(indent) - 2))
             branch.print(indent + ("  " if is_last else "│ "))
 
 
+def _fitted(label: Sequence[str | Styled], room: int) -> list[Styled]:
+    """Its place loses its folders where the line would wrap."""
+    parts = list(map(as_styled, label))
+    if sum(len(part.text) for part in parts) <= room:
+        return parts
+    return [Styled(without_folders(text) if style == PLACE_STYLE else text, style) for text, style in parts]
+
+
 def _step(step: Step) -> tuple[str | Styled, ...]:
-    return step.name, "  ", Styled(str(step.place), "cyan")
+    return step.name, "  ", Styled(str(step.place), PLACE_STYLE)
 
 
 def print_evidence(placements: Sequence[Placement]) -> None:

@@ -15,14 +15,26 @@ OWN_LINE = "\n"  # ends a drawn name that is wider than its column
 ORDINARY_NAMES = 0.95  # the share of the first column's cells that keep their row on one line
 
 
+def without_folders(place: str) -> str:
+    return place.rpartition("/")[2]
+
+
+def time_of_day(iso_time: str) -> str:
+    return iso_time.partition("T")[2][: len("14:00:00")]
+
+
+# What these columns give up first, where a table is too wide. A time has a WHEN beside it, which tells the day.
+SHORTER = {"FILE": without_folders, "AT": time_of_day}
+
+
 def table(
     headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, prose: Collection[str] = (), optional: Sequence[str] = ()
 ) -> list[str]:
     """The lines of a table, less its empty columns.
 
     An empty cell with another column after it is a dash, so that the eye keeps its place. Where it is too wide,
-    the `optional` columns go, in that order. Then an unusually long name gets a line to itself, the `prose` columns
-    wrap, and what still does not fit is labelled below its row.
+    files and times get shorter, and the `optional` columns go, in that order. Then an unusually long name gets a line
+    to itself, the `prose` columns wrap, and what still does not fit is labelled below its row.
     """
     columns = [
         _Column(header, cells, wraps=header in prose)
@@ -32,6 +44,8 @@ def table(
     if not columns:
         return []
     room = terminal.width()
+    if _span(columns) > room:
+        columns = [column.shortened() for column in columns]
     for header in optional:
         if _span(columns) > room:
             columns = [column for column in columns if column.header != header]
@@ -86,6 +100,12 @@ class _Column:
         if wraps:
             words = set(" ".join(self._texts.values()).split(" "))
             self.width = max(*map(cell_width, words), min(NARROWEST_PROSE, self.full_width))
+
+    def shortened(self) -> "_Column":
+        if self.header not in SHORTER:
+            return self
+        cells = [Styled(SHORTER[self.header](text), style) for text, style in map(as_styled, self.cells[1:])]
+        return _Column(self.header, cells, wraps=False)
 
     def leave_out_longest(self) -> None:
         """One name of 80 characters must not squeeze a hundred other rows."""

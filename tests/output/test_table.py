@@ -17,7 +17,7 @@ def test_a_narrow_terminal_wraps_prose_labels_the_rest_and_cuts_no_name(monkeypa
         "JOB            WHEN",
         "Payouts::send  every 5 minutes from",
         "               Monday to Friday",
-        "  file: src/payouts/payouts.service.ts",
+        "  file: payouts.service.ts",
     ]
 
 
@@ -65,3 +65,9 @@ def test_a_command_in_prose_stays_on_one_line_to_be_copied(monkeypatch):
         "it is mended by",
         "`cronctl db upgrade`, if",
     ]
+
+
+def test_a_file_loses_its_folders_and_a_time_its_day_before_a_row_takes_two_lines(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    rows = [["pay", "2030-01-15T14:00:05+01:00", "src/payouts/pay.ts:7"]]
+    assert table(["JOB", "AT", "FILE"], rows)[1:] == ["pay  14:00:05  pay.ts:7"]

@@ -165,7 +165,9 @@ def test_history_shows_a_stretch_in_one_line(rig, ops):
     rig.set(600)
     rig.worker(payout)
     lines = [" ".join(line.split()) for line in ops("history", "payout").out.splitlines()]
-    assert lines[-2].startswith(f"{NOON.isoformat()} 12:00:00 missed - - 10 ticks, to 2026-03-02T12:09:00+00:00")
+    assert lines[-2].startswith(
+        f"10 min ago {NOON.isoformat()} 12:00:00 missed - - 10 ticks, to 2026-03-02T12:09:00+00:00"
+    )
 
 
 def test_a_tick_that_a_person_has_dealt_with_is_not_caught_up(rig, ops):
