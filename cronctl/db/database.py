@@ -1,6 +1,6 @@
 """A database of either engine: transactions with timeouts, and errors in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -69,14 +69,10 @@ class Database:
         self.address = self._driver.address
         self.engine = self._driver.engine
         self.has_password = self._driver.has_password
-
-    def client_command(self, sql: str) -> list[str]:
-        """The command line with which this engine's own client runs these statements here."""
-        return self._driver.client_command(sql)
-
-    def insert(self, table: TableClause) -> Any:
-        """This engine's INSERT. Both have the same `on_conflict_do_*` methods, and no common type that says so."""
-        return self._driver.insert(table)
+        self.client_command = self._driver.client_command  # with which the engine's own client runs some SQL here
+        self.failure = self._driver.failure  # a driver's error, in plain words
+        # Both engines' INSERTs have the same `on_conflict_do_*` methods, and no common type that says so.
+        self.insert: Callable[[TableClause], Any] = self._driver.insert
 
     def reading(self) -> AbstractContextManager[Connection]:
         """Every statement in it sees the database as of one instant."""
@@ -91,10 +87,6 @@ class Database:
     def statement(self) -> AbstractContextManager[Connection]:
         """For one self-contained statement: a single round trip, wherever the connection allows it."""
         return self._connection("statement")
-
-    def failure(self, error: BaseException, *, connected: bool) -> CronctlError:
-        """A driver's error, in plain words."""
-        return self._driver.failure(error, connected=connected)
 
     def glance(self) -> AbstractContextManager[Connection]:
         """For one quick read that is made often, and holds no times: a single statement, even behind a pooler."""

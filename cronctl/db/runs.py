@@ -1,7 +1,7 @@
 """A job's runs: which holds its lease, and how the attempts at a tick have ended."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from math import inf
 from typing import NamedTuple
 
@@ -104,6 +104,6 @@ def any_succeeded(attempts: Sequence[JobRow]) -> bool:
     return any(each.outcome in SUCCESSES for each in attempts)
 
 
-def read_attempts(database: Database, name: str, tick: float) -> Sequence[JobRow]:
+def read_attempts(database: Database, name: str, tick: datetime) -> Sequence[JobRow]:
     with database.reading() as connection:
-        return attempts_at(connection, name, datetime.fromtimestamp(tick, UTC))
+        return attempts_at(connection, name, tick)

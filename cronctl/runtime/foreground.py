@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from threading import Timer
 from time import monotonic
@@ -15,8 +15,10 @@ from typing import Any, TypeVar
 
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.leases import AuditedRun
+from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
 from cronctl.runtime.observer import RunResult
+from cronctl.runtime.once import run_once, start_by_hand
 from cronctl.runtime.scheduler import Scheduler
 
 T = TypeVar("T")
@@ -40,11 +42,13 @@ def serve(scheduler: Scheduler) -> None:
 
 def run_one(scheduler: Scheduler, name: str, tick: datetime | None, record: AuditedRun) -> RunResult:
     async def main(signals: SignalHandler) -> RunResult:
-        def on_start(engine: RunEngine) -> None:
+        async def start(engine: RunEngine, job: LoadedJob) -> int:
             engine.process.exits_after_run = True
             signals.attach(engine)
+            return await start_by_hand(engine, job, tick, record)
 
-        return await scheduler.run_once(name, tick, on_start=on_start, record=record)
+        with closing(scheduler.database) as database:
+            return await run_once(scheduler.job_named(name), scheduler.config, database, start)
 
     return _run(main, forced_exit_code=1)
 

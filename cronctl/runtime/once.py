@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from datetime import UTC, datetime
-from functools import partial
 
 from cronctl.audit import current_actor
 from cronctl.config import Config
@@ -14,7 +13,7 @@ from cronctl.db.failures import Busy
 from cronctl.db.make_up import REFUSALS
 from cronctl.db.outcomes import ClaimVerdict, ProcessKind
 from cronctl.db.requests import ExtraRun
-from cronctl.errors import Refused
+from cronctl.errors import CronctlError, Refused
 from cronctl.runtime.boot import prune_history
 from cronctl.runtime.both_jobs import SwitchPoller
 from cronctl.runtime.engine import RunEngine
@@ -30,7 +29,7 @@ CLAIM_TRIES = 9  # about five seconds
 PRUNE_EVERY = 50  # runs, since a database may have no scheduler to do it
 
 Claim = Callable[[], Execution | None]  # None: ask again
-Start = Callable[[RunEngine, LoadedJob, float | None], Awaitable[int]]  # given the tick, it returns the fence
+Start = Callable[[RunEngine, LoadedJob], Awaitable[int]]  # returns the fence
 
 
 class Skipped(Refused):
@@ -40,20 +39,9 @@ class Skipped(Refused):
 
 
 async def run_once(
-    job: LoadedJob,
-    config: Config,
-    database: Database,
-    *,
-    kind: ProcessKind = ProcessKind.ONCE,
-    choose_tick: Callable[[float], float] | None = None,
-    on_start: Callable[[RunEngine], None] | None = None,
-    record: AuditedRun | None = None,
-    start: Start | None = None,
+    job: LoadedJob, config: Config, database: Database, start: Start, kind: ProcessKind = ProcessKind.ONCE
 ) -> RunResult:
-    """Raises Skipped or DatabaseError if the job did not begin. Cancelling this is a shutdown, with its grace period.
-
-    `choose_tick` is given the database's time, and returns the tick to use up; an early one is waited for.
-    """
+    """Raises Skipped or DatabaseError if the job did not begin. Cancelling is a shutdown, with its grace period."""
     observers = Observers(observers_for(kind.value, [job]))
     process = SchedulerProcess(
         kind=kind,
@@ -70,30 +58,38 @@ async def run_once(
     engine.on_finish = lambda _, result: ended.set_result(result)
     await asyncio.to_thread(engine.leases.register)
     async with observers.serving(), engine.running():
-        if on_start:
-            on_start(engine)
-        tick = None
-        if choose_tick:
-            tick = choose_tick(process.clock.now())
-        start = start or partial(_start_by_hand, record=record)
-        fence = await start(engine, job, tick)
+        fence = await start(engine, job)
         result = await asyncio.shield(asyncio.wrap_future(ended))
     if fence % PRUNE_EVERY == PRUNE_EVERY - 1:
         await asyncio.to_thread(prune_history, process)
     return result
 
 
-async def _start_by_hand(engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None) -> int:
-    claim = _claim_by_hand if job.is_leased else _without_lease
-    return await start_run(engine, job, tick, partial(claim, engine, job, tick, record))
+async def start_by_hand(
+    engine: RunEngine, job: LoadedJob, tick: datetime | None, record: AuditedRun | None = None
+) -> int:
+    """It may make up any tick that has not done its work. If it is refused, the tick stays as it was."""
+    if tick and tick.tzinfo is None:
+        raise CronctlError(f"The tick {tick.isoformat()} has no time zone.")
+    if tick and tick.timestamp() > engine.process.clock.now():
+        raise CronctlError(f"The tick {tick.isoformat()} has not come yet.")
+
+    def claim() -> Execution | None:
+        now = datetime.fromtimestamp(engine.process.clock.now(), UTC)
+        extra = ExtraRun(job=job.name, tick=tick and tick.astimezone(UTC), due=now, requested_by=current_actor())
+        if job.is_leased:
+            return claim_out_of_turn(engine, job, extra, record)
+        return _without_lease(engine, job, (tick or now).timestamp(), record)
+
+    return await start_run(engine, job, claim)
 
 
-async def start_run(engine: RunEngine, job: LoadedJob, tick: float | None, claim: Claim) -> int:
+async def start_run(engine: RunEngine, job: LoadedJob, claim: Claim, *, not_before: float | None = None) -> int:
     """Returns the run's fence."""
     clock = engine.process.clock
     for tries in range(CLAIM_TRIES):
-        while tick is not None and clock.now() < tick:
-            await asyncio.sleep(tick - clock.now())
+        while not_before and clock.now() < not_before:
+            await asyncio.sleep(not_before - clock.now())
         execution = await asyncio.to_thread(_try_to_start, engine, job, claim)
         if execution:
             return execution.state.fence
@@ -106,19 +102,6 @@ def _try_to_start(engine: RunEngine, job: LoadedJob, claim: Claim) -> Execution 
     if not engine.lanes.reserve(job):
         raise Refused(f"{job.name} did not run: the process was told to stop.")
     return engine.start_or_unreserve(job, claim)
-
-
-def _claim_by_hand(
-    engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None
-) -> Execution | None:
-    """It may make up any tick that has not done its work. If it is refused, the tick stays as it was."""
-    extra = ExtraRun(
-        job=job.name,
-        tick=datetime.fromtimestamp(tick, UTC) if tick else None,
-        due=datetime.fromtimestamp(engine.process.clock.now(), UTC),
-        requested_by=current_actor(),
-    )
-    return claim_out_of_turn(engine, job, extra, record)
 
 
 def claim_out_of_turn(
@@ -139,7 +122,7 @@ def raise_if_skipped(engine: RunEngine, job: LoadedJob, verdict: ClaimVerdict) -
         raise Skipped(job.name, verdict)
 
 
-def _without_lease(engine: RunEngine, job: LoadedJob, tick: float | None, record: AuditedRun | None) -> Execution:
+def _without_lease(engine: RunEngine, job: LoadedJob, tick: float, record: AuditedRun | None) -> Execution:
     switches = SwitchPoller(engine)
     switches.run()
     if switches.is_off(job):
@@ -147,5 +130,4 @@ def _without_lease(engine: RunEngine, job: LoadedJob, tick: float | None, record
     if record:
         with audited(engine.process.database, record.audit) as transaction:
             transaction.record([record.change])
-    moment = tick or engine.process.clock.now()
-    return engine.new_execution(job, moment, moment)
+    return engine.new_execution(job, tick, tick)

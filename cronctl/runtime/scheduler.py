@@ -21,11 +21,10 @@ from cronctl.runtime.boot import boot
 from cronctl.runtime.discovery import JobSet, collect
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.importing import import_inventoried, import_named, loaded_modules
-from cronctl.runtime.leases import AuditedRun
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.log import log
 from cronctl.runtime.observer import Observers, RunResult
-from cronctl.runtime.once import run_once
+from cronctl.runtime.once import run_once, start_by_hand
 from cronctl.runtime.process import SchedulerProcess, disabled_flags, open_scheduler_database
 from cronctl.runtime.telemetry.logs import ensure_info_logging
 from cronctl.runtime.telemetry.setup import observers_for
@@ -104,26 +103,16 @@ class Scheduler:
         async with self:
             yield
 
-    async def run_once(
-        self,
-        name: str,
-        tick: datetime | None = None,
-        *,
-        on_start: Callable[[RunEngine], None] | None = None,
-        record: AuditedRun | None = None,
-    ) -> RunResult:
+    async def run_once(self, name: str, tick: datetime | None = None) -> RunResult:
         """Runs one job now, under its lease and whatever the role. Raises Skipped if it is disabled or running.
 
         With `tick`, a time that has passed, the run makes that tick up, unless it has done its work already.
         """
         job = self._job_set.named(name)
-        choose_tick = partial(_require_past, tick) if tick else None
         with ExitStack() as stack:
             if not self._entered:  # a running scheduler still needs its connections
                 stack.callback(self.database.close)
-            return await run_once(
-                job, self.config, self.database, choose_tick=choose_tick, on_start=on_start, record=record
-            )
+            return await run_once(job, self.config, self.database, partial(start_by_hand, tick=tick))
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[RunEngine | None]:
@@ -252,14 +241,6 @@ def _as_list(given: Iterable[T] | T | None) -> list[T] | None:
     if isinstance(given, Iterable) and not isinstance(given, str):
         return list(given)
     return [given]
-
-
-def _require_past(tick: datetime, now: float) -> float:
-    if tick.tzinfo is None:
-        raise CronctlError(f"The tick {tick.isoformat()} has no time zone.")
-    if tick.timestamp() > now:
-        raise CronctlError(f"The tick {tick.isoformat()} has not come yet.")
-    return tick.timestamp()
 
 
 def _discover(config: Config) -> list[ModuleType]:

@@ -31,13 +31,13 @@ class TickFailed(Refused):
     """An earlier call has used the tick, and did not do its work."""
 
 
-async def start_command(engine: RunEngine, job: LoadedJob, tick: float | None, *, retries: int) -> int:
+async def start_command(engine: RunEngine, job: LoadedJob, tick: float | None, retries: int) -> int:
     """Returns the run's fence."""
     if tick is None:
         return await _start_without_tick(engine, job)
     await _wait_for_lease(engine, job)  # a claim that finds it held would use the tick up
     try:
-        return await start_run(engine, job, tick, partial(_claim, engine, job, tick))
+        return await start_run(engine, job, partial(_claim, engine, job, tick), not_before=tick)
     except Skipped as skipped:
         if skipped.verdict is not ClaimVerdict.TAKEN:
             raise
@@ -45,17 +45,17 @@ async def start_command(engine: RunEngine, job: LoadedJob, tick: float | None, *
     return fence or await _follow_earlier_call(engine, job, tick, retries)
 
 
-async def skip_command(engine: RunEngine, job: LoadedJob, tick: float | None, *, reason: str) -> NoReturn:
+async def skip_command(engine: RunEngine, job: LoadedJob, tick: float | None, reason: str) -> NoReturn:
     """For a flag that is off in the application's list. Every host sees that, so the tick is used up as skipped."""
     with suppress(Skipped):
-        await start_run(engine, job, tick, partial(_claim, engine, job, tick, is_off=True))
+        await start_run(engine, job, partial(_claim, engine, job, tick, is_off=True), not_before=tick)
     raise Skipped(job.name, ClaimVerdict.DISABLED, reason)
 
 
 async def _start_without_tick(engine: RunEngine, job: LoadedJob) -> int:
     while True:
         try:
-            return await start_run(engine, job, None, partial(_claim, engine, job, None))
+            return await start_run(engine, job, partial(_claim, engine, job, None))
         except Skipped as skipped:
             if skipped.verdict is not ClaimVerdict.HELD or await _wait_for_lease(engine, job):
                 raise
@@ -71,7 +71,7 @@ async def _make_up_skipped_tick(engine: RunEngine, job: LoadedJob, tick: float) 
         extra = ExtraRun(job=job.name, tick=moment, due=moment)  # so that any other attempt refuses this one
         try:
             if await asyncio.to_thread(is_owed):
-                return await start_run(engine, job, tick, partial(claim_out_of_turn, engine, job, extra))
+                return await start_run(engine, job, partial(claim_out_of_turn, engine, job, extra))
         except Skipped as skipped:
             if skipped.verdict is ClaimVerdict.TAKEN:
                 return None
@@ -86,13 +86,13 @@ async def _follow_earlier_call(engine: RunEngine, job: LoadedJob, tick: float, r
     taken = Skipped(job.name, ClaimVerdict.TAKEN)
     while True:
         read_at = datetime.fromtimestamp(process.clock.now(), UTC)
-        attempts = await asyncio.to_thread(read_attempts, process.database, job.name, tick)
+        attempts = await asyncio.to_thread(read_attempts, process.database, job.name, moment)
         if not attempts or any_succeeded(attempts):
             raise taken
         last = attempts[-1]
         if last.outcome == Outcome.RUNNING:
             is_at_work = await _wait_for_lease(engine, job)
-            if attempts != await asyncio.to_thread(read_attempts, process.database, job.name, tick):
+            if attempts != await asyncio.to_thread(read_attempts, process.database, job.name, moment):
                 continue
             if is_at_work:
                 raise taken
@@ -100,7 +100,7 @@ async def _follow_earlier_call(engine: RunEngine, job: LoadedJob, tick: float, r
             raise TickFailed(_describe_failure(job, last))
         try:
             again = ExtraRun(job=job.name, tick=moment, due=read_at)
-            return await start_run(engine, job, tick, partial(claim_out_of_turn, engine, job, again))
+            return await start_run(engine, job, partial(claim_out_of_turn, engine, job, again))
         except Skipped as skipped:
             if skipped.verdict is ClaimVerdict.HELD and await _wait_for_lease(engine, job):
                 raise TickFailed(_describe_failure(job, last)) from None

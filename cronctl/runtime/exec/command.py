@@ -4,7 +4,6 @@ import asyncio
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -15,12 +14,13 @@ from cronctl.db.registry import stored_flag
 from cronctl.db.runs import any_succeeded, read_attempts, was_skipped_in_vain
 from cronctl.errors import CronctlError, Refused
 from cronctl.runtime.declaration import JobDeclaration
+from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.exec.child import Child
 from cronctl.runtime.exec.claiming import TickFailed, skip_command, start_command
 from cronctl.runtime.exec.supervisor import Supervisor
 from cronctl.runtime.loaded_job import LoadedJob
 from cronctl.runtime.observer import RunResult
-from cronctl.runtime.once import Skipped, Start, run_once
+from cronctl.runtime.once import Skipped, run_once
 from cronctl.runtime.process import open_scheduler_database
 
 MAX_TICK_DISTANCE = 60
@@ -77,57 +77,48 @@ def _why_listed(job: LoadedJob, config: Config, database: Database) -> str | Non
 async def _run(
     job: LoadedJob, supervisor: Supervisor, config: Config, database: Database, called: float, retries: int
 ) -> RunResult:
-    """The tick is the one nearest to the call, so that a slow start or connection does not take the next."""
-
-    def tick_of_call(now: float) -> int:
-        called_at = now - (monotonic() - called)
-        try:
-            return _nearest_tick(job, called_at)
-        except CronctlError:
-            unfinished = retries and _unfinished_tick(job, database, called_at)
-            if not unfinished:
-                raise
-            return unfinished
-
-    choose_tick = tick_of_call if job.schedule else None
-    start: Start = partial(start_command, retries=retries)
     reason = _why_listed(job, config, database)
-    if reason:
-        start = partial(skip_command, reason=reason)
-    running = asyncio.create_task(
-        run_once(job, config, database, kind=ProcessKind.EXEC, choose_tick=choose_tick, start=start)
-    )
+
+    async def start(engine: RunEngine, job: LoadedJob) -> int:
+        tick = _tick_of_call(job, database, engine.process.clock.now() - (monotonic() - called), retries)
+        if reason:
+            await skip_command(engine, job, tick, reason)
+        return await start_command(engine, job, tick, retries)
+
+    running = asyncio.create_task(run_once(job, config, database, start, ProcessKind.EXEC))
     supervisor.listen(cancel=running.cancel)
     return await running
 
 
-def _unfinished_tick(job: LoadedJob, database: Database, now: float) -> int | None:
-    """The latest tick, if it was called for and has not done its work. A long command's retry comes long after it."""
-    assert job.schedule
-    tick = job.schedule.previous_tick(now, job.zone)
-    attempts = read_attempts(database, job.name, tick) if tick else []
-    if attempts and not any_succeeded(attempts):
-        return tick
-    if tick and was_skipped_in_vain(database, job.name, datetime.fromtimestamp(tick, UTC)):
-        return tick
-    return None
+def _tick_of_call(job: LoadedJob, database: Database, called_at: float, retries: int) -> int | None:
+    """The one nearest to the call, so that a slow start or connection does not take the next."""
+    if not job.schedule:
+        return None
+    nearest = job.schedule.nearest_tick(called_at, job.zone)
+    if nearest is not None and abs(nearest - called_at) <= MAX_TICK_DISTANCE:
+        return nearest
+    latest = job.schedule.previous_tick(called_at, job.zone)
+    if retries and latest and _is_unfinished(database, job.name, datetime.fromtimestamp(latest, UTC)):
+        return latest
 
-
-def _nearest_tick(job: LoadedJob, now: float) -> int:
-    assert job.schedule
-    tick = job.schedule.nearest_tick(now, job.zone)
-    if tick is not None and abs(tick - now) <= MAX_TICK_DISTANCE:
-        return tick
     declared = job.declaration
-    present = datetime.fromtimestamp(int(now), job.zone).isoformat()
-    nearest = ""
-    if tick is not None:
-        nearest = f"The nearest is {datetime.fromtimestamp(tick, job.zone).isoformat()}. "
+    present = datetime.fromtimestamp(int(called_at), job.zone).isoformat()
+    hint = ""
+    if nearest is not None:
+        hint = f"The nearest is {datetime.fromtimestamp(nearest, job.zone).isoformat()}. "
     raise CronctlError(
         f"{job.name} did not run: `{declared.schedule}` in {declared.timezone} has no tick within "
         f"{MAX_TICK_DISTANCE} s of the database's time, {present}.\n"
-        f"{nearest}Check --tz, or leave --schedule out to run it now."
+        f"{hint}Check --tz, or leave --schedule out to run it now."
     )
+
+
+def _is_unfinished(database: Database, name: str, tick: datetime) -> bool:
+    """Whether it was called for, and has not done its work. A long command's retry comes long after it."""
+    attempts = read_attempts(database, name, tick)
+    if attempts and not any_succeeded(attempts):
+        return True
+    return was_skipped_in_vain(database, name, tick)
 
 
 def _command_result(job: LoadedJob, supervisor: Supervisor, result: RunResult) -> CommandResult:
