@@ -230,3 +230,9 @@ def test_naming_the_folder_that_holds_every_job_writes_the_projects_document(wri
 def test_the_example_application_passes(cronctl, command):
     result = cronctl(*command.split(), cwd=REPOSITORY / "examples/nestjs")
     assert result.code == 0, result.out + result.err
+
+
+def test_a_hand_kept_table_right_after_a_bom_is_compared(write):
+    table = "| Job | Schedule |\r\n| --- | --- |\r\n| Shop::gone | daily |".encode("utf-8-sig")
+    folder = write(nest() | {"docs/cron-jobs.md": table})
+    assert "not found in the source: Shop::gone" in invoke("inventory", folder, "--write").err

@@ -157,7 +157,7 @@ class SourceFiles:
     def _rank(self, root: str, importer: str) -> tuple[bool, bool, int]:
         """How likely a folder is to be on the importer's `sys.path`. For src/shop/jobs.py, src/ beats tools/."""
         is_no_package = f"{root}__init__.py" not in self.paths
-        shared_folders = posixpath.commonprefix([root, importer]).count("/")
+        shared_folders = sum(importer.startswith(root[: slash.end()]) for slash in re.finditer("/", root))
         return is_no_package, importer.startswith(root), shared_folders
 
     def _dotted_name(self, path: str) -> str:
