@@ -160,7 +160,7 @@ class JobRuns:
         else:
             runs = Runs(count.least, evidence)
         if self.is_consumed is None:
-            return Runs(None, f"{runs.count} if a worker takes it from {self.queue_words}, which was not shown")
+            return Runs(None, f"{runs.count} if a worker takes {self.queue_words} and can run it, which was not shown")
         return runs
 
     @property

@@ -66,6 +66,8 @@ def print_deployment(checked: CheckedDeployment, counts: dict[Role | None, int])
         _print_runs(checked)
         if checked.may_run_jobs:
             say_wrapped(_how_to_settle(checked))
+        elif not checked.has_roles and any(job.condition and runs.count is None for job, runs in checked.runs):
+            say_wrapped("help: if a variable decides where these jobs start, name it as `roles.gate` in cronctl.yaml.")
         say()
 
 
