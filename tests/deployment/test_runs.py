@@ -1,6 +1,7 @@
 """Runs per tick, from real source and each kind of start command."""
 
 import json
+from textwrap import dedent
 
 import pytest
 
@@ -567,3 +568,31 @@ def test_the_deployment_is_also_looked_for_beside_the_named_source(cronctl, writ
     files = NEST | {"compose.yaml": "services: {api: {build: ., scale: 2}}"}
     write({f"shop/{name}": text for name, text in files.items()})
     assert "error[multiple-workers]" in cronctl("role", "check", "--source", "shop").out
+
+
+@pytest.mark.parametrize(
+    ("apps", "expected"),
+    [
+        ("INSTALLED_APPS = ['mail']\nif DEBUG:\n    INSTALLED_APPS.append('toolbar')", ONCE),
+        ("INSTALLED_APPS = ['mail', *extra_apps()]", ONCE),
+        ("INSTALLED_APPS = []\nif DEBUG:\n    INSTALLED_APPS.append('mail')", UNKNOWN),
+        ("INSTALLED_APPS = []\nif DEBUG:\n    INSTALLED_APPS += ['mail']", UNKNOWN),
+        ("MORE = ['mail']\nINSTALLED_APPS = []\nif DEBUG:\n    INSTALLED_APPS += MORE", UNKNOWN),
+        ("MORE = ['mail']\nINSTALLED_APPS = []\nif DEBUG:\n    INSTALLED_APPS.extend(MORE)", UNKNOWN),
+        ("INSTALLED_APPS = ['mail']\nif DEBUG:\n    INSTALLED_APPS.remove('mail')", UNKNOWN),
+        ("INSTALLED_APPS = [app for app in ['mail'] if wanted(app)]", UNKNOWN),
+    ],
+)
+def test_a_worker_has_the_tasks_of_the_django_apps_that_are_surely_installed(deploy, apps, expected):
+    app = """
+        import os
+        from celery import Celery
+        os.environ.setdefault("DJANGO_SETTINGS_MODULE", "settings")
+        app = Celery("shop")
+        app.config_from_object("django.conf:settings", namespace="CELERY")
+        app.autodiscover_tasks()
+    """
+    schedule = "CELERY_BEAT_SCHEDULE = {'a': {'task': 'mail.tasks.send', 'schedule': 60}}"
+    task = "from celery import shared_task\n@shared_task\ndef send(): ..."
+    files = {"shop.py": dedent(app), "settings.py": f"{apps}\n{schedule}", "mail/tasks.py": task}
+    assert deploy(files | {"requirements.txt": "", "mail/__init__.py": ""}, WORKER, BEAT) == expected

@@ -230,10 +230,20 @@ class CeleryStartup:
 
     def _django_apps(self, at: Expr) -> list[tuple[str, bool]]:
         """Those of the default settings are certain, and those of any other settings possible."""
-        values = [value for found in configurations(self.program) for value in found.held("INSTALLED_APPS")]
-        names = [found for value in values for found in _names(value, at)]
+        names: list[tuple[str | None, bool]] = []
+        for configuration in configurations(self.program):
+            values = configuration.held("INSTALLED_APPS")  # several, after `if DEBUG: INSTALLED_APPS += ...`
+            certain = [self._certain_apps(value, at) for value in values]
+            listed = [name for value in values for name, _ in _names(value, at)]
+            names += [(name, all(name in apps for apps in certain)) for name in listed]
         names += [(name, False) for name, _ in _names(django_setting("INSTALLED_APPS", at), at)]
         return [(package_of_app(name), is_certain) for name, is_certain in names if name]
+
+    def _certain_apps(self, value: Value, at: Expr) -> set[str | None]:
+        """An `append` leaves those in the list itself certain. An `extend` may add another list under a condition."""
+        if isinstance(value, ListValue) and not value.is_exact and not self.program.contains("APPS.extend("):
+            value = ListValue(tuple(item for item in value.items if item.parent.node.type in ("list", "tuple")))
+        return {name for name, is_certain in _names(value, at) if is_certain}
 
     def _may_import(self, importer: str, path: str) -> bool:
         """A package that imports all its modules, or code about tasks that works out what to import."""
