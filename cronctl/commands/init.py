@@ -10,7 +10,7 @@ from cronctl.commands.project import Project
 from cronctl.config import FILE_NAME, Config
 from cronctl.errors import CronctlError, Refused
 from cronctl.output.json import print_json
-from cronctl.output.terminal import complain, say
+from cronctl.output.terminal import complain, say, say_wrapped
 from cronctl.text.words import plural
 
 app = new_app()
@@ -43,5 +43,5 @@ def init(
         print_json({"file": file, "jobs": len(inventory.jobs)})
     else:
         say(f"Wrote {file}, for {plural(len(inventory.jobs), 'job')}.")
-        say("Next: `cronctl inventory --write` generates their document, and `cronctl lint` checks them.")
+        say_wrapped("Next: `cronctl inventory --write` generates their document, and `cronctl lint` checks them.")
         say("`cronctl doctor` shows whether you could step in during an incident.")

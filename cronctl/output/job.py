@@ -118,7 +118,7 @@ class JobDetails:
         if self.job.registered is False:
             return "none"
         if not self.job.scope:
-            return "any, since it has no scope"
+            return "any, since it has no scope" if self.job.takes_scope else ""
         return ", ".join(self.job.roles)
 
     def _flag(self) -> str:

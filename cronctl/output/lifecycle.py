@@ -47,7 +47,7 @@ def print_lost_effects(lost: Sequence[OwedEffects]) -> None:
     print()
     for owed in lost:
         say(Styled(owed.words, "red"))
-    say("Nothing runs them again. `cronctl dismiss PASS` lists them, and says that they have been dealt with.")
+    say_wrapped("Nothing runs them again. `cronctl dismiss PASS` lists them, and says that they have been dealt with.")
 
 
 def print_statuses(statuses: Sequence[PassStatus], database: str) -> None:

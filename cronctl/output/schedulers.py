@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from cronctl.backends.snapshot import Lock, LockState
 from cronctl.operate.schedulers import JobCondition, ScheduledJob, SchedulerStatus
 from cronctl.output.table import Cell, print_table
-from cronctl.output.terminal import Style, Styled, say, say_more, say_wrapped
+from cronctl.output.terminal import Style, Styled, say_more, say_wrapped
 from cronctl.text.words import count_each, format_relative
 
 MAX_JOBS = 10
@@ -60,7 +60,9 @@ def _row(job: ScheduledJob, at: datetime) -> tuple[Cell, ...]:
 
 def print_locks(locks: Sequence[Lock]) -> None:
     if not locks:
-        say("No lock is held in the schedulers' stores. Only RedBeat and procrastinate keep locks that cronctl reads.")
+        say_wrapped(
+            "No lock is held in the schedulers' stores. Only RedBeat and procrastinate keep locks that cronctl reads."
+        )
         return
     now = datetime.now(UTC)
     rows = [
