@@ -175,20 +175,16 @@ def _with_same_origin(chosen: list[Container], containers: list[Container]) -> l
     """The chosen and whatever shares an image or a build with them, at any remove, in the order of `containers`."""
     by_origin: dict[object, list[Container]] = {}
     for container in containers:
-        for origin in _origins(container):
+        for origin in filter(None, (_repository(container), container.build)):
             by_origin.setdefault(origin, []).append(container)
     reached = set()
     waiting = list(chosen)
     while waiting:
         container = waiting.pop()
         reached.add(id(container))
-        for origin in _origins(container):
+        for origin in (_repository(container), container.build):
             waiting += by_origin.pop(origin, [])
     return [container for container in containers if id(container) in reached]
-
-
-def _origins(container: Container) -> list[object]:
-    return [origin for origin in (_repository(container), container.build) if origin]
 
 
 def _scaled(container: Container, deployment: Deployment) -> Container:

@@ -109,7 +109,11 @@ class JobRuns:
         if job.registered is None and self.firings and all(firing.declares_job for firing in self.firings):
             job = replace(job, registered=True)
         runs = runs_per_tick(job, self._schedulers())
-        return replace(runs, why=f"{runs.why}, by runs_jobs in cronctl.yaml") if self.is_users_word else runs
+        return (
+            replace(runs, why=f"{runs.why}, by runs_jobs in cronctl.yaml")
+            if self.is_users_word and runs.count
+            else runs
+        )
 
     def on_users_word(self, names: Sequence[str]) -> "JobRuns":
         """Where the count is unknown: these processes run the job, and of the others only those that are seen to.

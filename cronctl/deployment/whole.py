@@ -24,7 +24,6 @@ from cronctl.deployment.rules.variables import COMMON_GATE, UNREAD_HELP, nothing
 from cronctl.deployment.schedulers import Schedulers
 from cronctl.deployment.selection import DEVELOPMENT, SelectedDeployment, files_to_try
 from cronctl.errors import CronctlError
-from cronctl.findings import Finding
 from cronctl.jobs import Inventory, Place
 from cronctl.rules import MULTIPLE_WORKERS, ROLE_MISSING, UNKNOWN_DISABLED_FLAG
 from cronctl.runs import Runs
@@ -66,7 +65,10 @@ def check_deployment(
         checked.findings.append(nothing_sets_role(roles.deciding[0], containers, paths[0], is_read=not unread))
         return checked
     if roles.role_variable in unread:
-        checked.findings = list(map(_without_advice_to_set, checked.findings))
+        checked.findings = [
+            replace(finding, help=UNREAD_HELP) if finding.rule == ROLE_MISSING.id else finding
+            for finding in checked.findings
+        ]
     for name in unread:
         if name in (roles.variable, roles.gate) or any(sets_any(container, [name]) for container in application):
             checked.findings.append(role_unread(name, application, paths[0]))
@@ -136,12 +138,6 @@ def _without_roles(containers: Sequence[Container], roles: Roles, inventory: Inv
                 process.name, None, process.replicas, process.place, no_role=NoRole.UNUSED
             )
     return checked
-
-
-def _without_advice_to_set(finding: Finding) -> Finding:
-    if finding.rule != ROLE_MISSING.id:
-        return finding
-    return replace(finding, help=UNREAD_HELP)
 
 
 def _hints(checked: CheckedDeployment, roles: Roles, *, has_application: bool) -> list[str]:

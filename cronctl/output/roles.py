@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cronctl.deployment.check import CheckedDeployment
 from cronctl.deployment.processes import NoRole, Process
-from cronctl.jobs import Inventory, Role, Scope, boot_line
+from cronctl.jobs import Inventory, Role, Scope, State, boot_line
 from cronctl.output.table import Cell, print_table
 from cronctl.output.terminal import Styled, say, say_wrapped
 from cronctl.runs import Runs
@@ -66,7 +66,9 @@ def print_deployment(checked: CheckedDeployment, counts: dict[Role | None, int])
         _print_runs(checked)
         if checked.may_run_jobs:
             say_wrapped(_how_to_settle(checked))
-        elif not checked.has_roles and any(job.condition and runs.count is None for job, runs in checked.runs):
+        elif not checked.has_roles and State.CONDITIONAL in {
+            job.state for job, runs in checked.runs if runs.count is None
+        }:
             say_wrapped("help: if a variable decides where these jobs start, name it as `roles.gate` in cronctl.yaml.")
         say()
 

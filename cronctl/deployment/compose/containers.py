@@ -24,7 +24,8 @@ SOURCE_MARKS = ("package.json", "pyproject.toml", "requirements.txt", "manage.py
 def read_compose(
     paths: Sequence[Path], variables: Variables, profiles: Sequence[str], names: Sequence[str], files: DeploymentFiles
 ) -> list[Container]:
-    enabled = {*(profiles or _profiles_from(variables))}
+    named = variables("COMPOSE_PROFILES") or EnvValue("")
+    enabled = {*(profiles or (named.value or "").replace(",", " ").split())}
     context = ComposeContext(paths[0].parent, variables)
     active_reader = _VariableReader(variables, files)
     inactive_reader = _VariableReader(variables, DeploymentFiles())  # whose warnings nobody needs
@@ -54,13 +55,6 @@ def read_compose(
             f"{display_path(paths[0])}: a service is merged from too many definitions to follow."
         ) from None
     return containers
-
-
-def _profiles_from(variables: Variables) -> list[str]:
-    named = variables("COMPOSE_PROFILES")
-    if not named:
-        return []
-    return [profile.strip() for profile in (named.value or "").split(",")]
 
 
 def _why_inactive(service: Service, enabled: set[str]) -> str | None:
