@@ -15,7 +15,7 @@ from cronctl.commands.project import Project
 from cronctl.errors import CronctlError
 from cronctl.jobs import Scope
 from cronctl.output.terminal import complain
-from cronctl.text.times import parse_duration
+from cronctl.text.times import parse_timeout
 
 app = new_app()
 
@@ -66,7 +66,7 @@ def exec_command(
         schedule=schedule,
         scope=Scope.WORKER,
         flag=flag,
-        timeout=_timeout_seconds(timeout),
+        timeout=parse_timeout(timeout),
         timezone="UTC" if tz is None else tz,
         spread=False,
         monitor=monitor,
@@ -106,14 +106,6 @@ def _exit_as(status: int) -> NoReturn:
     if status < 0:
         os._exit(128 - status)  # as a shell reports a signal
     os._exit(status)
-
-
-def _timeout_seconds(text: str | None) -> float | None:
-    if text is None:
-        return None
-    if text.replace(".", "", 1).isdecimal():  # 90, or 1.5
-        text += "s"
-    return parse_duration(text, "--timeout").total_seconds()
 
 
 class WarningHandler(logging.Handler):

@@ -26,18 +26,14 @@ def load_inventory(file: Path) -> Inventory:
         inventory = msgspec.convert(saved, Inventory)
     except (ValueError, msgspec.ValidationError) as error:
         raise CronctlError(f"{refusal}: {error}.") from None
-    return replace(inventory, jobs=tuple(_with_scheduler(_with_daily_pass(job)) for job in inventory.jobs))
-
-
-def _with_daily_pass(job: Job) -> Job:
-    """0.1.0 saved only its `via`."""
-    if job.via == "@daily_pass":
-        return replace(job, is_daily_pass=True)
-    return job
+    return replace(inventory, jobs=tuple(map(_with_scheduler, inventory.jobs)))
 
 
 def _with_scheduler(job: Job) -> Job:
-    """0.1.0 saved no `scheduler`. Its dialect stood for one, and a job with none went by its file's ending."""
+    """0.1.0 saved no `scheduler`. Its dialect stood for one, and a job with none went by its file's ending.
+
+    Nor did it save `is_daily_pass`, which only `via` showed.
+    """
     if job.scheduler != schedulers.UNKNOWN.name:
         return job
     if job.via == "@periodic" and job.dialect == "procrastinate":
@@ -50,4 +46,4 @@ def _with_scheduler(job: Job) -> Job:
         scheduler = schedulers.NODE_TIMER
     else:
         scheduler = schedulers.scheduler_for_dialect(job.dialect, schedulers.UNKNOWN_JAVASCRIPT)
-    return replace(job, scheduler=scheduler.name)
+    return replace(job, scheduler=scheduler.name, is_daily_pass=job.via == "@daily_pass")

@@ -20,6 +20,15 @@ def parse_duration(text: str, option: str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def parse_timeout(text: str | None) -> float | None:
+    """The seconds of `exec --timeout`, where a bare number is seconds too."""
+    if text is None:
+        return None
+    if text.replace(".", "", 1).isdecimal():  # 90, or 1.5
+        text += "s"
+    return parse_duration(text, "--timeout").total_seconds()
+
+
 def parse_time(text: str, option: str, zone: tzinfo | None, base: datetime, *, past: bool = False) -> datetime:
     """ISO 8601, `now`, `HH:MM`, or an offset from `base`. No `zone` means this machine's.
 

@@ -36,13 +36,7 @@ END $$
 
 
 def upgrade() -> None:
-    add_owed_effects()
-    add_tick_records()
     op.add_column("cronctl_switch", sa.Column("ends_at", TIMESTAMP))
-    op.add_column("cronctl_process", sa.Column("failing", sa.JSON))
-
-
-def add_owed_effects() -> None:
     op.create_table(
         "cronctl_effect",
         sa.Column("id", sa.String(32), primary_key=True),
@@ -57,9 +51,6 @@ def add_owed_effects() -> None:
         sa.Column("owner", sa.Text),
         sa.Column("expires", TIMESTAMP, nullable=False),
     )
-
-
-def add_tick_records() -> None:
     op.add_column("cronctl_job", sa.Column("dismissed", TIMESTAMP))
     op.add_column("cronctl_job", sa.Column("doubled_tick", TIMESTAMP))
     op.add_column("cronctl_run", sa.Column("attempt", sa.Integer, nullable=False, server_default="1"))
@@ -69,6 +60,7 @@ def add_tick_records() -> None:
     op.create_index("cronctl_run_retry", "cronctl_run", ["job"], postgresql_where=may_retry, sqlite_where=may_retry)
     op.add_column("cronctl_process", sa.Column("application", sa.Text))
     op.add_column("cronctl_process", sa.Column("declarations", sa.JSON))
+    op.add_column("cronctl_process", sa.Column("failing", sa.JSON))
     op.add_column("cronctl_process", sa.Column("modules", sa.JSON))
     op.create_table(
         "cronctl_gap",

@@ -11,7 +11,7 @@ from cronctl.jobs import EXEC, State
 from cronctl.schedulers import CRONCTL
 from cronctl.source.schedule_files.names import LONGEST_COMMAND
 from cronctl.source.spec import JobSpec, Unknown, UnknownKind, from_environment
-from cronctl.text.times import parse_duration
+from cronctl.text.times import parse_timeout
 
 NOT_INSTALLED = "the source does not show whether the file is installed"
 VARIABLE = re.compile(r"\$[{(]?(\w+)")
@@ -56,9 +56,8 @@ def running(command: str, spec: JobSpec) -> JobSpec:
     if not names:
         return spec
     timeout = None
-    with suppress(CronctlError, KeyError, ValueError):
-        given = options["--timeout"]
-        timeout = float(given) if given.isdecimal() else parse_duration(given, "--timeout").total_seconds()
+    with suppress(CronctlError):  # as for `$TIMEOUT`
+        timeout = parse_timeout(options.get("--timeout"))
     return replace(
         spec,
         via=EXEC,
