@@ -301,6 +301,15 @@ class FaultRun:
         cursor = self.connection.execute(statement)
         return cursor.fetchall() if cursor.description else None
 
+    def samples_outside_boots(self):
+        """After an outage, a worker is up a moment before its first claim records what was missed. `status` would
+        report those ticks by itself only after its grace, which is longer than an invoice's period."""
+        samples = self.samples
+        for (started,) in self.sql("SELECT extract(epoch FROM started)::float8 FROM cronctl_process"):
+            first_run = min((line.at for line in self.lines if line.at > started), default=started)
+            samples = [sample for sample in samples if not started <= sample.at < first_run]
+        return samples
+
     def findings(self):
         """Stops the workers, so that the journal and the history are of the same moment."""
         self.ended.set()
@@ -313,7 +322,7 @@ class FaultRun:
         history = self.history(RunFilter(limit=0))
         stale = dict(self.sql("SELECT fenced, count(*) FROM stale GROUP BY fenced"))
         return Findings(
-            evidence=Evidence(self.lines, history, self.samples, self.deploys),
+            evidence=Evidence(self.lines, history, self.samples_outside_boots(), self.deploys),
             fenced_writes=self.sql("SELECT count(*) FROM ledger WHERE fenced")[0][0],
             stale_fenced_writes=stale.get(True, 0),
             stale_plain_writes=stale.get(False, 0),
