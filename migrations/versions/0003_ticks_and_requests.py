@@ -60,8 +60,8 @@ def upgrade() -> None:
     op.create_index("cronctl_run_retry", "cronctl_run", ["job"], postgresql_where=may_retry, sqlite_where=may_retry)
     op.add_column("cronctl_process", sa.Column("application", sa.Text))
     op.add_column("cronctl_process", sa.Column("declarations", sa.JSON))
-    op.add_column("cronctl_process", sa.Column("failing", sa.JSON))
     op.add_column("cronctl_process", sa.Column("modules", sa.JSON))
+    op.add_column("cronctl_process", sa.Column("failing", sa.JSON))
     op.create_table(
         "cronctl_gap",
         sa.Column("job", sa.String(256), primary_key=True),
