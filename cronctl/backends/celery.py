@@ -1,5 +1,6 @@
 """What django-celery-beat and RedBeat have in common, because it is Celery's."""
 
+import shlex
 from collections.abc import Sequence
 
 from cronctl.backends.snapshot import StoredSchedule
@@ -17,6 +18,10 @@ def entry_aliases(name: str, task: str) -> frozenset[str]:
     if name.partition("(")[0] != task:
         return frozenset()
     return frozenset((task, task.rpartition(".")[2]))
+
+
+def call_command(stored: StoredSchedule) -> str:
+    return f"`celery -A APP call {shlex.quote(stored.task or 'TASK')}`, with the entry's arguments and queue"
 
 
 def last_sends(schedules: Sequence[StoredSchedule]) -> list[PastRun]:

@@ -26,6 +26,7 @@ from cronctl.text.words import format_duration, join_truncated
 READ_BACK_SECONDS = 11.0  # two of beat's polls
 MAX_REWRITES = 5
 TRIGGER_LASTS = timedelta(hours=1)  # so that a beat which comes back next week does not send it
+TRIGGER_MARK = "cronctl trigger"  # its row is named `nightly (cronctl trigger 7)`
 MESSAGE_COLUMNS = ("task", "args", "kwargs", "headers", "queue", "exchange", "routing_key", "priority")
 
 TASKS = table(
@@ -79,6 +80,8 @@ class DjangoCeleryBeat(SchedulerStore):
         chosen_by="DatabaseScheduler",
         grace=210,  # beat writes what it has sent every 180 s
         unknown=(celery.UNKNOWN_OUTCOME.format(title=name),),
+        before_restart="pause what must not run now. A beat that starts sends each overdue job once, "
+        "even one that the last beat sent in its final 3 min",
         history=f"{celery.HISTORY}. Beat writes that down up to 3 min later",
     )
 
@@ -139,7 +142,8 @@ class DjangoCeleryBeat(SchedulerStore):
         query = select(*task_columns, *schedule_columns).select_from(joined).order_by(TASKS.c.name)
         result = self.session.connection.execute(query)
         names = list(result.keys())
-        return [self._schedule(dict(zip(names, row, strict=True))) for row in result.all()]
+        schedules = [self._schedule(dict(zip(names, row, strict=True))) for row in result.all()]
+        return [stored for stored in schedules if not _is_spent_trigger(stored)]
 
     def _schedule(self, row: dict[str, Any]) -> StoredSchedule:
         cron = every_seconds = None
@@ -266,6 +270,7 @@ class DjangoCeleryBeat(SchedulerStore):
             raise Refused("Celery gives a task no tick, so --tick has no meaning here.")
         if job.state is ScheduleState.PAUSED:
             raise Refused(f"{job.name} is paused. `cronctl switch list` says why, and `switch enable` resumes it.")
+        self._refuse_if_owed(job)
         notes = [
             "It adds a one-off row, which beat sends within 5 s and then disables. "
             f"Unless beat and a worker take it within {format_duration(TRIGGER_LASTS)}, it is dropped.",
@@ -274,13 +279,27 @@ class DjangoCeleryBeat(SchedulerStore):
         change = Change(f"job {job.name}", None, "sent once more")
         return RunPlan(Plan([change], partial(self._trigger, job.name, change), notes))
 
+    def _refuse_if_owed(self, job: StoredSchedule) -> None:
+        """A job that is sent more often than beat records it nearly always looks owed, so that one is let through."""
+        due = job.due()
+        if job.state or due is None or due > self.session.now:
+            return
+        following = job.tick_after(due)
+        if following and (following - due).total_seconds() <= self.profile.grace:
+            return
+        raise Refused(
+            f"{job.name} was due {format_duration(self.session.now - due)} ago, and a trigger could run it twice.\n"
+            "Beat makes up one missed tick when it starts, and records a send up to 3 min late.\n"
+            f"If its log shows that it passed over this tick, use {celery.call_command(job)}."
+        )
+
     def _trigger(self, name: str, change: Change, audit: Audit) -> list[str]:
         with self.session.writing(audit) as transaction:
             connection = transaction.connection
             now = read_now(connection)
             clocked = connection.scalar(CLOCKED.insert().values(clocked_time=now).returning(CLOCKED.c.id))
             own = {
-                "name": f"{name[:150]} (cronctl trigger {clocked})",
+                "name": f"{name[:150]} ({TRIGGER_MARK} {clocked})",
                 "description": f"Triggered by {audit.actor}: {audit.reason}",
                 "clocked_id": clocked,
                 "one_off": True,
@@ -298,6 +317,10 @@ class DjangoCeleryBeat(SchedulerStore):
             self._signal_change(connection)
             transaction.record([change])
         return []
+
+
+def _is_spent_trigger(stored: StoredSchedule) -> bool:
+    return stored.state is ScheduleState.ENDED and f" ({TRIGGER_MARK} " in stored.name
 
 
 def _read_enabled(connection: Connection, names: Sequence[str], *, lock: bool = False) -> dict[str, bool]:

@@ -50,6 +50,8 @@ class RedBeat(SchedulerStore):
             chosen_by="RedBeatScheduler",
             grace=settings.grace,
             unknown=(celery.UNKNOWN_OUTCOME.format(title="RedBeat"),),
+            before_restart="release any lock that `cronctl lease list` shows, since a new beat waits for it. "
+            "That beat then sends each overdue job once, and ends the pauses of the source's jobs",
             history=celery.HISTORY,
         )
 
@@ -99,6 +101,7 @@ class RedBeat(SchedulerStore):
             pulse = Pulse(
                 is_alive=None, words="its lock is held, which outlasts a killed beat", silent_at=locks[0].expires
             )
+        schedules = _owed_from_missed_ticks(schedules, at)  # after the lock, which must not look dead at a resume
         switches = recorded_switches(paused_keys(schedules, self.name), self.location)
         return Snapshot(at, schedules=schedules, switches=switches, locks=locks, pulse=pulse)
 
@@ -145,8 +148,8 @@ class RedBeat(SchedulerStore):
             notes = [f"It holds from beat's next send. {celery.ALREADY_SENT}"]
             if of_source:
                 notes.append(
-                    f"A deploy UNDOES this: any beat that starts, even a standby, enables {join_truncated(of_source)} "
-                    "again from the source."
+                    f"A restart UNDOES this: any beat that starts, even a standby, enables {join_truncated(of_source)} "
+                    'again. To prevent that, deploy the entry with `"enabled": False`.'
                 )
         else:
             notes = ["If a tick was missed, the job fires at once, one time."]
@@ -219,6 +222,22 @@ class RedBeat(SchedulerStore):
                 raise is_alive
         audit.record_in_file([change], now)
         return []
+
+
+def _owed_from_missed_ticks(schedules: Sequence[StoredSchedule], now: datetime) -> list[StoredSchedule]:
+    """A beat that starts moves each missed tick's score to the present, even if it then only waits for the lock.
+
+    So a score that has passed counts only if something was sent since the entry's own tick.
+    """
+    last_send = max((stored.last_tick for stored in schedules if stored.last_tick), default=None)
+    owed = []
+    for stored in schedules:
+        unscored = stored._replace(next_run=None)
+        tick = unscored.due()
+        is_moved = tick and stored.next_run and tick < stored.next_run <= now
+        is_sent_since = tick and last_send and last_send > tick
+        owed.append(unscored if is_moved and not is_sent_since else stored)
+    return owed
 
 
 def _schedule(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from cronctl.backends.celery import call_command
 from cronctl.backends.protocol import Backend, Cancellable, Plan, RunPlan, Triggerable
 from cronctl.backends.snapshot import Part, StoredSchedule
 from cronctl.backends.stores import Stores
@@ -13,7 +14,7 @@ from cronctl.jobs import Inventory
 from cronctl.operate.advice import WHERE_IT_IS_KEPT
 from cronctl.operate.stored_jobs import find_known_jobs, names_of
 from cronctl.schedule import load_zone
-from cronctl.schedulers import CRONCTL
+from cronctl.schedulers import CELERY, CRONCTL
 from cronctl.text.times import parse_time
 
 Source = Callable[[], Inventory | None]  # read only where the word is no stored name
@@ -28,7 +29,10 @@ class StoredJob(NamedTuple):
 def plan_trigger(stores: Stores, name: str, inventory: Source, tick: str | None) -> RunPlan:
     store, job, at = _find(stores, name, inventory)
     if not isinstance(store, Triggerable):
-        raise Refused(f"{job.name} is in {store.name}, where cronctl cannot start a run.")
+        problem = f"{job.name} is in {store.name}, where cronctl cannot start a run."
+        if job.scheduler == CELERY.name:
+            problem += f"\nBeat makes up one missed tick when it starts. For another run, use {call_command(job)}."
+        raise Refused(problem)
     if tick is None:
         return store.plan_trigger(job, None)
     return store.plan_trigger(job, parse_time(tick, "--tick", load_zone(job.timezone or "UTC"), at, past=True))

@@ -94,7 +94,11 @@ class SchedulerReview:
         is_chosen = any(chosen_by and (job.scheduler_class or "").endswith(chosen_by) for job in self.declared)
         self.holds_source = is_chosen or bool(self.queues) or not self.stored_names.isdisjoint(self.by_name)
 
+        self.grace = timedelta(seconds=self.profile.grace)
         self.judged = [(stored, self._judge(stored)) for stored in self.schedules]
+        if self._silent():  # then no tick is only late
+            self.grace = timedelta()
+            self.judged = [(stored, self._judge(stored)) for stored in self.schedules]
         self.status = SchedulerStatus(
             name=store.name,
             title=self.profile.title,
@@ -190,7 +194,7 @@ class SchedulerReview:
 
     def _owed_since(self, stored: StoredSchedule, due: datetime | None) -> datetime | None:
         """When its oldest run that has not started was due, if that is too long ago."""
-        longest_wait, grace = LONGEST_WAIT, timedelta(seconds=self.profile.grace)
+        longest_wait, grace = LONGEST_WAIT, self.grace
         if stored.blocked_since:
             longest_wait = grace = BLOCKED_TOO_LONG
         if stored.waiting_since:  # it may hold back later ticks
@@ -226,6 +230,8 @@ class SchedulerReview:
     def _silent(self) -> Finding | None:
         title, pulse = self.profile.title, self.snapshot.pulse
         help = f"see whether {self.profile.process} is running, and can reach its store"
+        if self.profile.before_restart:
+            help = f"before you start {self.profile.process} again, {self.profile.before_restart}"
         if pulse and pulse.is_alive is False and (self.schedules or self.declared):
             return rules.SCHEDULER_SILENT.finding(f"{title} is silent: {pulse.words}", help=help, subject=title)
         if self._is_seen_alive or self.queues:  # each queue has workers of its own
@@ -236,7 +242,7 @@ class SchedulerReview:
         if not missed or (last_tick and last_tick > max(missed)):
             return None
         silence = format_duration(self.at - (last_tick or min(missed)))
-        message = f"{title} is silent: it has started nothing for {silence}, with {plural(len(missed), 'job')} due"
+        message = f"{title} is silent: it has recorded no run for {silence}, with {plural(len(missed), 'job')} due"
         return rules.SCHEDULER_SILENT.finding(message, help=help, subject=title)
 
     @property

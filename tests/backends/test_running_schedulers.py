@@ -109,7 +109,7 @@ def test_redbeat(socket, operate, tmp_path, write):
             assert operate(None, "switch", "enable", "payout", *GO).code == 0
         beat.wait_for_runs()
         paused = operate(None, "switch", "disable", "--job", "payout", *GO, *JSON)
-        assert "A deploy UNDOES this" in paused.json["notes"][1]
+        assert "A restart UNDOES this" in paused.json["notes"][1]
         assert_stopped(beat)
         assert jobs(operate(None, "status", *JSON))["payout"]["runs"] == beat.runs()
         assert undo(operate, paused).code == 0

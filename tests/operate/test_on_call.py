@@ -234,7 +234,10 @@ def test_a_pause_that_a_deploy_has_undone_is_a_finding(operate):
         assert operate(None, "switch", "disable", "--job", "pay", *where, *GO).code == 0
         assert "switch-undone" not in rules()
         real.save_redbeat_entry(f"unix://{socket}", "pay")
-        assert "switch-undone" in rules()
+        assert (rules().count("switch-undone"), "error[switch-undone]" in operate(None, "status", *where).out) == (
+            1,
+            True,
+        )
         assert operate(None, "switch", "enable", "--job", "pay", *where, *GO).code == 0
         assert "switch-undone" not in rules()
         assert "RedBeat" in operate(None, "doctor", *where).out

@@ -122,6 +122,29 @@ def test_a_one_off_row_that_was_paused_before_its_time_can_be_resumed(beat, oper
     assert operate(beat, "switch", "enable", "--job", "sent", *GO).code == 1
 
 
+def test_a_silent_beat_has_missed_every_tick_that_is_past(beat, operate):
+    add_row(beat, "poll", interval_id=1, last_run_at=ago(-19 * 3600 + 300))
+    add_row(beat, "digest", crontab_id=7)
+    add_row(beat, "later", crontab_id=8)
+    set_clock(beat, ago(-19 * 3600 - 60))  # 07:01
+    status = operate(beat, "status", *JSON)
+    assert states(status) == {"poll": "overdue", "digest": "overdue", "later": "scheduled"}
+    [silent] = [finding for finding in status.json["findings"] if finding["rule"] == "scheduler-silent"]
+    assert ("2 jobs due" in silent["message"], "pause" in silent["help"]) == (True, True)
+
+
+def test_a_tick_that_beat_will_make_up_is_not_triggered_too(beat, operate):
+    add_row(beat, "missed", crontab_id=7, last_run_at=ago(29 * 3600))
+    add_row(beat, "sent", crontab_id=7, last_run_at=ago(5 * 3600))
+    add_row(beat, "frequent", interval_id=1, last_run_at=ago(170))
+    refused = operate(beat, "trigger", "missed", *GO)
+    assert (refused.code, "could run it twice" in refused.err) == (1, True)
+    assert [operate(beat, "trigger", name, *GO).code for name in ("sent", "frequent")] == [0, 0]
+    assert len(states(operate(beat, "status", *JSON))) == 5
+    sql(beat, "UPDATE django_celery_beat_periodictask SET enabled = false WHERE one_off")  # as beat does
+    assert sorted(states(operate(beat, "status", *JSON))) == ["frequent", "missed", "sent"]
+
+
 def test_drift_in_beats_table(beat, operate, write):
     write({"tasks.py": SETTINGS + "app.add_periodic_task(60, pay.s())"})
     add_row(beat, "celery.backend_cleanup", crontab_id=8)
@@ -275,6 +298,26 @@ def test_what_a_live_redbeat_may_pass_over_does_not_show_its_lock_to_be_dead(ope
         dead = ("lock-dead", "redbeat::lock")
         assert dead not in found(status_with("nightly", crontab(minute=0, hour=2)))
         assert dead in found(status_with("minutely", crontab()))
+
+
+def test_a_redbeat_that_waits_for_a_dead_ones_lock_is_no_recovery(operate):
+    now = datetime.now(UTC)
+    with bullmq.redis_server() as socket, redis.Redis.from_url(f"unix://{socket}") as client:
+        url = f"unix://{socket}"
+        client.set("redbeat::lock", "token", ex=1500)
+
+        def last_sent(name, seconds):
+            real.save_redbeat_entry(url, name, 60, last_run_at=now - timedelta(seconds=seconds))
+            meta = json.loads(client.hget(f"redbeat:{name}", "meta")) | {"total_run_count": 1}
+            client.hset(f"redbeat:{name}", "meta", json.dumps(meta))
+
+        last_sent("pay", 600)
+        client.zadd("redbeat::schedule", {"redbeat:pay": int(now.timestamp())})  # as a beat that starts does
+        status = operate(None, "status", "--redis", url, *JSON)
+        assert found(status) == [("job-overdue", "pay"), ("scheduler-silent", "RedBeat")]
+        assert "celery -A APP call tasks.pay" in operate(None, "trigger", "pay", "--redis", url, *GO).err
+        last_sent("poll", 5)  # so beat is alive, and `pay` was only just resumed
+        assert found(operate(None, "status", "--redis", url, *JSON)) == []
 
 
 def test_a_queue_of_an_unknown_version_is_not_paused(operate):
