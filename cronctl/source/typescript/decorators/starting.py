@@ -67,5 +67,5 @@ def _disabled_as_written(decorator: JobDecorator, use: Use) -> str:
         if is_native(function) and isinstance(options, Record):
             written = options.fields.get("disabled")
             if isinstance(written, Expression):
-                return source_of(written.file, written.node)
+                return source_of(written.file, written.node, decorator.evaluator.program)
     return "its options have `disabled`"

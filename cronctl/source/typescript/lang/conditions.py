@@ -1,17 +1,21 @@
 """The conditions on which code is reached, as source text."""
 
+import re
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import TypeAlias
 
 from tree_sitter import Node
 
+from cronctl.source.typescript.lang.program import Program
 from cronctl.source.typescript.lang.scopes import File
 from cronctl.source.typescript.lang.syntax import CHOICES, children, field, text, unwrap
 from cronctl.source.typescript.lang.values import Expression
 
 Condition: TypeAlias = tuple[str, ...]  # tests that must all hold; with none, the code is always reached
 BRANCHING = {*CHOICES, "if_statement", "switch_body", "catch_clause", "augmented_assignment_expression"}
+COMPARISON = re.compile(r"""([\w.]+(?:\('\w+'\))?) ([!=]==) ([\w.]+|'\w*'|"\w*")""")  # process.env.JOBS !== 'true'
+OPPOSITES = {"===": "!==", "!==": "==="}
 LEAVES = {"return_statement", "continue_statement", "break_statement"}
 
 
@@ -73,13 +77,18 @@ def _matches_any(subject: str, cases: list[Node]) -> str:
     return " || ".join(f"{subject} === {text(field(case, 'value'))}" for case in cases)
 
 
-def source_of(file: File, test: Node | None) -> str:
-    """On one line. After `const isWorker = process.env.ROLE === 'worker'`, `isWorker` is spelt as that comparison."""
+def source_of(file: File, test: Node | None, program: Program | None = None) -> str:
+    """On one line. After `const isWorker = process.env.ROLE === 'worker'`, `isWorker` is spelt as that comparison.
+
+    With `program`, so is a constant that is imported.
+    """
     test = unwrap(test)
     if test and test.type == "unary_expression" and text(field(test, "operator")) == "!":
-        return negated(source_of(file, field(test, "argument")))
+        return negated(source_of(file, field(test, "argument"), program))
     if test and test.type == "identifier":
         variable = file.lookup(test)
+        if program:
+            variable = program.origin(variable, [])
         if variable and not variable.steps and text(field(variable.node.parent, "kind")) == "const":
             value = field(variable.node, "value")
             if "process.env" in text(value):
@@ -90,6 +99,10 @@ def source_of(file: File, test: Node | None) -> str:
 def negated(test: str) -> str:
     if test.startswith("!(") and _closes_at_end(test[1:]):
         return test[2:-1]
+    comparison = COMPARISON.fullmatch(test)
+    if comparison:
+        left, operator, right = comparison.groups()
+        return f"{left} {OPPOSITES[operator]} {right}"
     return f"!({test})"
 
 

@@ -74,7 +74,7 @@ class ScheduleModules:
         if not isinstance(value, Unknown):
             return () if value else None
         if isinstance(written, Expression):
-            return (source_of(written.file, written.node),)
+            return (source_of(written.file, written.node, self.program),)
         return (f"`{key}` is on in {excerpt(call.node)}",)
 
     def _copies(self, switch: str) -> list[Copy]:
