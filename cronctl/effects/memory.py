@@ -87,7 +87,11 @@ class SharedMemory:
                 if dependent or _warms(self.jobs[job], state):
                     found[job].append(Tie(state, self._first_entry(dependent or readers), not dependent))
             if dependent and not users.jobs[Access.FILL] & ~writers:  # else a request-side job maintains it
-                for job in positions(changers & writers):
+                relied_on = changers & writers
+                # A cache of loads in flight: requests fill it as the job does, or read it only to drop entries.
+                if users.entries[Access.FILL] and not dependent & ~users.entries[Access.EVICT]:
+                    relied_on &= ~users.jobs[Access.FILL]
+                for job in positions(relied_on):
                     found[job].append(Tie(state, self._first_entry(dependent)))
         self._add_indirect(found, writers)
         return found

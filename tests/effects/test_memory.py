@@ -58,6 +58,13 @@ UNTIED = {
         above=CACHE,
         routes="@Get() a() { return this.tasks.a.load('k'); }",
     ),
+    "a cache whose only other reader drops entries": nest(
+        f"this.a.load('k'); {WORK}",
+        CACHES,
+        above=CACHE,
+        routes="@Get() a() { return this.tasks.a.load('k'); }"
+        "@Post() b() { if (this.tasks.a.get('k')) this.tasks.a.drop(); }",
+    ),
     "another object of the class": nest(
         f"this.a.put('k'); {WORK}", CACHES, above=CACHE, routes="@Get() a() { return this.tasks.b.get('k'); }"
     ),
