@@ -72,6 +72,7 @@ MULTIPLE_WORKERS = ROLE.error("multiple-workers", "More than one process can run
 MULTIPLE_SCHEDULERS = ROLE.error("multiple-schedulers", "More than one beat or Huey consumer sends each tick")
 NO_SCHEDULER = ROLE.error("no-scheduler", "No process runs the jobs' scheduler")
 QUEUE_UNSERVED = ROLE.error("queue-unserved", "No worker takes the queue that a job is sent to")
+STALE_IN_SERVER = ROLE.error("stale-in-server", "A server does not run a job that keeps up memory for its requests")
 ROLE_UNREAD = ROLE.warning("role-unread", "The source never reads the role variable or the gate")
 REPLICATED_API_JOBS = ROLE.warning("replicated-api-jobs", "An api job takes effect in only one of several replicas")
 HEARTBEAT_STALE = ROLE.error("heartbeat-stale", "A process has logged no heartbeat for 12 minutes")

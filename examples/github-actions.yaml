@@ -35,3 +35,8 @@ jobs:
       - name: Lint
         if: ${{ !cancelled() }}
         run: cronctl lint --format github
+
+      # It finds Compose files and a Procfile. Name any others, as in `cronctl role check k8s/`.
+      - name: Count each job's runs
+        if: ${{ !cancelled() }}
+        run: cronctl role check --format github

@@ -9,7 +9,7 @@ from pathlib import Path
 from cronctl.config.deployment import Deployment
 from cronctl.deployment.code import Code
 from cronctl.deployment.launch.follow import programs_of
-from cronctl.deployment.processes import Build, Container, Replicas, sets_any
+from cronctl.deployment.processes import Build, Container, Replicas, Startup, sets_any
 from cronctl.errors import CronctlError, did_you_mean
 from cronctl.jobs import Job
 from cronctl.text.words import join_truncated
@@ -76,7 +76,10 @@ def _assumed_build(container: Container, code: Code | None) -> Build | None:
     for folder in (code.root, code.top, Path(container.place.file).resolve().parent):
         for name in ("Dockerfile", "dockerfile", "docker/Dockerfile"):
             if (folder / name).is_file():
-                return Build(folder, folder / name)
+                build = Build(folder, folder / name)
+                # A last stage that starts only nginx is another of the project's images.
+                starts_code = programs_of(replace(container, assumed_build=build, startup=Startup()), code.top)
+                return build if starts_code else None
     return None
 
 

@@ -1,6 +1,7 @@
 """The result of a check, and the rules for one process. `--env`, an entrypoint's first line, loads no more."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -22,6 +23,7 @@ class CheckedDeployment:
     others: list[str] = field(default_factory=list)  # what is started and is not the application
     inactive: list[str] = field(default_factory=list)  # "worker is behind the profile jobs"
     runs: list[tuple[Job, Runs]] = field(default_factory=list)  # each job's, per tick
+    ungated: Counter[str] = field(default_factory=Counter)  # by process, the jobs that run though its gate is off
     may_run_jobs: list[str] = field(default_factory=list)  # naming one in `runs_jobs` settles an unknown count
     findings: list[Finding] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)

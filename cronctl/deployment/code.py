@@ -13,6 +13,7 @@ from cronctl.jobs import Job, Place
 from cronctl.source.files import CODE_FILE, FileTree
 from cronctl.source.project import ProjectPaths
 from cronctl.source.storage import Disk
+from cronctl.source.typescript.lang.conditions import negated
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.specifiers import Specifiers
 
@@ -40,6 +41,7 @@ NODE_GUARD = re.compile(
 PYTHON_GUARD = re.compile(
     r"(?:.*\n){0,2}?.*def .*:\n(?:\s*(?:#|\"\"\").*\n)*\s*if (?P<test>.+):\n(?P<returns>(?:.*\n)?\s*return\b)?"
 )
+METHOD = re.compile(r"(?ms)([ \t]*).*?(?:^\1\}$|\Z)")
 MAX_GUARD_LINES = 12
 TELLS_PROCESSES_APART = re.compile(r"(?i)env|config|setting|enabled|leader|master|primary|instance\b")
 
@@ -56,13 +58,14 @@ class Code:
 
     def __init__(self, root: Path, config: Config) -> None:
         self.root = root  # what the jobs' files are relative to
-        self._project = ProjectPaths.of(root, config)
-        self.top = self._project.top
+        self.config = config
+        self.project = ProjectPaths.of(root, config)
+        self.top = self.project.top
         self._closures: dict[tuple[str, bool], set[str]] = {}
 
     @cached_property
     def _tree(self) -> FileTree:
-        return self._project.tree(Disk(self.top))
+        return self.project.tree(Disk(self.top))
 
     @cached_property
     def texts(self) -> dict[str, str]:
@@ -79,7 +82,7 @@ class Code:
 
     def path_of(self, file: str) -> str:
         """For a job's file."""
-        return posixpath.normpath(self._project.base + file)
+        return posixpath.normpath(self.project.base + file)
 
     def reads(self, variable: str) -> bool:
         """Settings libraries also take it in lower case."""
@@ -134,17 +137,25 @@ class Code:
         is_in_file = re.search(rf"(?m)^(?:export )?{re.escape(variable)} *=", read_text(self.top / ".env"))
         return bool(is_in_file) and any(map(LOADS_ENV_FILE.search, self.texts.values()))
 
-    def guard_of(self, job: Job) -> Guard | None:
+    def method_of(self, job: Job) -> str:
+        """A decorated method's text, up to the brace that is indented as its first line is."""
+        found = METHOD.match("\n".join(self._lines_from(job)))
+        return found[0] if found else ""
+
+    def _lines_from(self, job: Job) -> list[str]:
         place = job.handler or Place(job.file, job.line)
-        lines = self.texts.get(self.path_of(place.file), "").splitlines()[place.line - 1 :]
-        is_python = place.file.endswith(".py")
+        return self.texts.get(self.path_of(place.file), "").splitlines()[place.line - 1 :]
+
+    def guard_of(self, job: Job) -> Guard | None:
+        lines = self._lines_from(job)
+        is_python = (job.handler or job).file.endswith(".py")
         found = (PYTHON_GUARD if is_python else NODE_GUARD).match("\n".join(lines[:MAX_GUARD_LINES]))
         if not found or not TELLS_PROCESSES_APART.search(found["test"]):
             return None
         test = " ".join(found["test"].split())
         if not found["returns"]:
             return Guard(test, is_whole=False)
-        return Guard(f"not ({test})" if is_python else f"!({test})", is_whole=True)
+        return Guard(f"not ({test})" if is_python else negated(test), is_whole=True)
 
     @cached_property
     def stops_jobs(self) -> str | None:

@@ -13,6 +13,7 @@ AS_PYTHON = {"===": "==", "!==": "!=", "&&": " and ", "||": " or ", "??": " or "
 CONSTANTS = {"true": True, "false": False, "undefined": None, "null": None, "__name__": "__main__"}
 ENVIRONMENTS = ("process.env", "os.environ", "environ")
 GETTERS = ("os.getenv", "getenv", "os.environ.get", "environ.get")
+NEST_SETTING = re.compile(r"this\.config(?:Service)?\.get(?:OrThrow)?")
 METHODS: dict[str, Callable[[str], str]] = {
     "lower": str.lower,
     "toLowerCase": str.lower,
@@ -41,7 +42,7 @@ def text_of(expression: str, variables: Variables) -> str | None:
 
 
 def _parse(expression: str) -> ast.expr:
-    source = TOKEN.sub(lambda token: AS_PYTHON.get(token[0], token[0]), expression)
+    source = TOKEN.sub(lambda token: AS_PYTHON.get(token[0], token[0]), expression.replace("<string>(", "("))
     try:
         return ast.parse(f"({source.strip()})", mode="eval").body
     except (SyntaxError, ValueError):
@@ -84,6 +85,12 @@ def _value(node: ast.expr, variables: Variables) -> Any:
             return not _truth(operand, variables)
         case ast.BoolOp(ast.Or(), [left, right]):  # process.env.ROLE ?? 'all'
             return value(left) or value(right)
+        case ast.Compare(ast.Call(function, [ast.Constant(str(name))]), [ast.Eq() | ast.NotEq() as test], [right]) if (
+            NEST_SETTING.fullmatch(ast.unparse(function))
+        ):
+            # Its schema may supply a default, or turn the text into a boolean.
+            if variable(name) is not None and isinstance(value(right), str):
+                return (variable(name) == value(right)) == isinstance(test, ast.Eq)
         case ast.Compare(left, [ast.Eq() | ast.Is()], [right]):
             return value(left) == value(right)
         case ast.Compare(left, [ast.NotEq() | ast.IsNot()], [right]):

@@ -130,11 +130,11 @@ class Process:
 
     @property
     def description(self) -> str:
-        """`worker: worker, 1 to 4 replicas (HorizontalPodAutoscaler worker)`."""
+        """`worker: worker, 1 to 4 replicas, HorizontalPodAutoscaler worker`."""
         replicas = self.replicas
         role = f"{self.role}, " if self.role else ""
         noun = "replica" if replicas.least == replicas.most == 1 else "replicas"
-        why = f" ({replicas.why})" if replicas.why else ""
+        why = f", {replicas.why}" if replicas.why else ""
         return f"{self.name}: {role}{replicas} {noun}{why}"
 
     def finding(

@@ -31,7 +31,7 @@ class Schedulers:
         self.code = code
         self.deciding = deciding
         self.inventory = inventory
-        self.gates = Gates(self.units, code, deciding)
+        self.gates = Gates(self.units, code, deciding, inventory.jobs)
 
     @cached_property
     def has_one_start(self) -> bool:
@@ -39,11 +39,21 @@ class Schedulers:
         starts = {place.file for job in self.inventory.jobs for place in job.started_at}
         return len(starts) < 2 and not (self.code and len(self.code.nest_entries) > 1)
 
+    def is_ungated(self, job: Job) -> bool:
+        """It runs even in a process that is switched off."""
+        return bool(self.deciding) and all(self.gates.passes_by(name, job) for name in self.deciding)
+
+    @cached_property
+    def _without_roles(self) -> "Schedulers":
+        return Schedulers([replace(unit, has_roles=False) for unit in self.units], self.code, (), self.inventory)
+
     def of(self, job: Job) -> JobRuns:
         if not CODE_FILE.fullmatch(job.file):
             return JobRuns(job, unjudged=f"{job.scheduler} starts it, outside these processes")
         if job.scheduler in CLOCKS:
             return self._by_clock(job)
+        if self.is_ungated(job):
+            return self._without_roles.of(job)
         kind = sharing(job)
         firings = [firing for firing in (self._in_process(unit, job) for unit in self.units) if firing]
         if any(not firing.doubt for firing in firings):  # then the scheduler has a process of its own

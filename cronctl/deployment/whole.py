@@ -16,10 +16,11 @@ from cronctl.deployment.code import Code
 from cronctl.deployment.files import DeploymentFiles, display_path
 from cronctl.deployment.firings import Unit
 from cronctl.deployment.launch.follow import as_started, programs_of
+from cronctl.deployment.needs import Needs
 from cronctl.deployment.processes import Container, NoRole, Process, sets_any
 from cronctl.deployment.read import read_deployment
 from cronctl.deployment.rules import coverage
-from cronctl.deployment.rules.runs import gaps, overlaps
+from cronctl.deployment.rules.runs import gaps, overlaps, stale_memory
 from cronctl.deployment.rules.variables import COMMON_GATE, UNREAD_HELP, nothing_sets_role, role_unread
 from cronctl.deployment.schedulers import Schedulers
 from cronctl.deployment.selection import DEVELOPMENT, SelectedDeployment, files_to_try
@@ -85,12 +86,14 @@ def check_deployment(
         schedulers = Schedulers(units, code, deciding, inventory)
         jobs = [schedulers.of(job).on_users_word(selected.deployment.runs_jobs) for job in inventory.jobs]
         checked.may_run_jobs = list(dict.fromkeys(name for runs in jobs for name in runs.candidates))
+        checked.ungated.update(one.name for runs in jobs if schedulers.is_ungated(runs.job) for one in runs.firings)
         unlisted = schedulers.of_unlisted()
         is_in_code = any(CODE_FILE.fullmatch(job.file) for job in inventory.jobs)  # unlike a crontab's
         if not is_in_code and not unlisted and not has_roles:
             where = "the jobs are all in schedule files" if inventory.jobs else "the code has no job"
             raise CronctlError(f"Nothing to check: {where}, and no process has a role or runs a scheduler.")
-        checked.runs = [(runs.job, runs.runs) for runs in jobs]
+        needs = Needs(jobs, units, code)
+        checked.runs = [(runs.job, needs.explained(runs)) for runs in jobs]
         if has_roles and unread:
             why = f"the source never reads {unread[0]}, so the roles may not hold"
             checked.runs = [(job, Runs(None, why)) for job in inventory.jobs]
@@ -98,7 +101,8 @@ def check_deployment(
         if not contents.is_image:
             place, is_development = Place(paths[0], 1), _is_development(paths, application)
             checked.findings += gaps(jobs, place, hints, has_roles=has_roles, is_development=is_development)
-        checked.findings += overlaps([*jobs, *unlisted])
+        checked.findings += overlaps([*jobs, *unlisted], needs)
+        checked.findings += stale_memory(jobs, needs)
     if has_roles and not contents.is_image:
         # Where no job was found, there may still be some on a scheduler that cronctl does not read.
         _check_roles(checked, inventory if inventory and inventory.in_code else None, hints)

@@ -64,11 +64,12 @@ def request_state_in_worker(placements: Sequence[Placement]) -> Iterator[Finding
 def shared_write_everywhere(placements: Sequence[Placement]) -> Iterator[Finding]:
     exposed = [one for one in placements if one.writes_shared and not one.guard and one.job.scope in (None, Scope.BOTH)]
     jobs = [placement.job for placement in exposed if "scope" not in placement.job.unread]
+    jobs = [job for job in jobs if "process.env" not in (job.condition or "")]  # `role check` says where those start
     if jobs:
         finding = rules.SHARED_WRITE_EVERYWHERE.finding(
-            f"every process that runs {JOBS} repeats a shared write, and no guard was found",
+            f"each process would repeat the shared writes of {JOBS}: no guard was found",
             detail="`cronctl scope JOB` shows each write",
-            help="run it in one process only, or take a lock that all processes share",
+            help="run the jobs in one process only, which `cronctl role check` confirms",
         )
         yield hitting(finding, jobs)
 

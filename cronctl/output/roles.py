@@ -27,7 +27,7 @@ def processes_json(checked: CheckedDeployment, counts: dict[Role | None, int]) -
             "min_replicas": process.replicas.least,
             "source": process.source and str(process.source),
             "note": process.note,
-            "jobs": _job_count(process, counts) if checked.has_roles else None,
+            "jobs": _job_count(process, counts, checked.ungated[process.name]) if checked.has_roles else None,
             "deployment": checked.name,
         }
         for process in checked.processes
@@ -55,7 +55,7 @@ def print_deployment(checked: CheckedDeployment, counts: dict[Role | None, int])
     if checked.processes and not checked.has_roles:
         print_table(["PROCESS", "REPLICAS"], [[process.name, str(process.replicas)] for process in checked.processes])
     elif checked.processes:
-        rows = [_row(process, counts) for process in checked.processes]
+        rows = [_row(process, counts, checked.ungated[process.name]) for process in checked.processes]
         print_table(["PROCESS", "ROLE", "REPLICAS", "JOBS", "FROM"], rows, prose=["FROM"])
     if checked.inactive:
         say_wrapped(f"Not started: {join_truncated(checked.inactive)}.", "dim")
@@ -96,9 +96,9 @@ def _print_runs(checked: CheckedDeployment) -> None:
     print_table(["RUNS PER TICK", "JOBS", "WHY"], rows, prose=["WHY"])
 
 
-def _row(process: Process, counts: dict[Role | None, int]) -> list[Cell]:
+def _row(process: Process, counts: dict[Role | None, int], ungated: int) -> list[Cell]:
     replicas = str(process.replicas) if process.place else None  # --env knows of no replicas
-    count = _job_count(process, counts)
+    count = _job_count(process, counts, ungated)
     jobs = None if count is None else str(count)
     return [process.name, _role_cell(process), replicas, jobs, _source_cell(process)]
 
@@ -119,9 +119,9 @@ def _source_cell(process: Process) -> Cell:
     return str(process.source)
 
 
-def _job_count(process: Process, counts: dict[Role | None, int]) -> int | None:
+def _job_count(process: Process, counts: dict[Role | None, int], ungated: int) -> int | None:
     if process.no_role is NoRole.OFF and counts:
-        return 0
+        return ungated
     return counts.get(process.role)
 
 

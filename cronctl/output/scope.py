@@ -95,6 +95,8 @@ def print_evidence(placements: Sequence[Placement]) -> None:
         say(Styled(job.name, "bold"), "  ", Styled(str(job.place), "cyan"), declared)
         say_wrapped(placement.reason, label=Styled(f"{heading}: ", style), hanging=2)
         _tree(placement).print()
+        for limit in dict.fromkeys(guard.limit for guard in (placement.guard, *placement.partial_guards) if guard):
+            say_wrapped(limit, "dim")
         if placement.writes and not placement.guard:
             _print_unsearched([placement])
         say()
@@ -131,7 +133,7 @@ def _add_chains(root: Branch, title: str, chains: Sequence[Evidence], most: int 
 
 
 def _add_guard(root: Branch, title: str, guard: GuardFound) -> None:
-    root.add(Styled(title, "bold")).add_chain(guard.evidence).add(Styled(guard.limit, "dim"))
+    root.add(Styled(title, "bold")).add_chain(guard.evidence)
 
 
 def _add_memory(root: Branch, title: str, memory: Memory) -> None:

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from cronctl import rules
 from cronctl.deployment.firings import CLOCKS, JobRuns, count_of
+from cronctl.deployment.needs import Needs, is_plain_nest
 from cronctl.deployment.processes import finding_at
 from cronctl.deployment.rules.coverage import MAX_LISTED, most_replicated
 from cronctl.findings import Finding, Severity
 from cronctl.jobs import Job, Place, Scope, State, hitting
 from cronctl.schedulers import CELERY, NODE_TIMER
 
-ACCEPT = "a job with a lock of its own can be accepted by name, in lint.ignore"
+ACCEPT = "accept one that is safe to repeat by name, in lint.ignore"
 ONE_CLOCK = {
     "celery": "run one `celery beat` and no worker with -B, or use RedBeat, which holds a lock",
     "huey": "start every consumer but one with --no-periodic",
@@ -34,8 +35,27 @@ def gaps(
         yield finding
 
 
-def overlaps(jobs: Sequence[JobRuns]) -> Iterator[Finding]:
-    return _by_cause(jobs, _overlap)
+def overlaps(jobs: Sequence[JobRuns], needs: Needs) -> Iterator[Finding]:
+    unwanted = [runs for runs in jobs if _overlap(runs) and not needs.belongs_in_each_server(runs.job)]
+    return _by_cause(unwanted, _overlap)
+
+
+def stale_memory(jobs: Sequence[JobRuns], needs: Needs) -> Iterator[Finding]:
+    return _by_cause(jobs, lambda runs: _stale(runs, needs))
+
+
+def _stale(runs: JobRuns, needs: Needs) -> Finding | None:
+    stale = needs.left_stale(runs) if runs.sure else None
+    if not stale:
+        return None
+    memory, servers = stale
+    process = most_replicated([unit.process for unit in servers])
+    return process.finding(
+        rules.STALE_IN_SERVER,
+        f"{process.name} does not run {{jobs}}, so its requests read a stale {memory.name}",
+        detail=f"`cronctl scope {runs.job.name}` shows who reads it",
+        help="run this job in every server, and switch off only the jobs that must run once",
+    )
 
 
 def _by_cause(jobs: Sequence[JobRuns], rule: Callable[[JobRuns], Finding | None]) -> Iterator[Finding]:
@@ -94,9 +114,12 @@ def _overlap(runs: JobRuns) -> Finding | None:
         rule, help = rules.MULTIPLE_SCHEDULERS, ONE_CLOCK[job.scheduler]
         message = f"{count} processes {'each' if is_proved else 'may each'} send every tick of {{jobs}}"
     else:
-        rule, help = rules.MULTIPLE_WORKERS, f"run the jobs in exactly one process; {ACCEPT}"
+        how = ""
+        if is_plain_nest(job) and not job.condition:
+            how = ", as by @Cron's `disabled` option"
+        rule, help = rules.MULTIPLE_WORKERS, f"run the jobs in exactly one process{how}, or {ACCEPT}"
         if job.via.startswith("@") and job.file.endswith(".ts"):
-            help += ". `cronctl scope` shows which must run once, and which in every server"
+            help += ". `cronctl scope` shows what each writes"
         message = f"{count} processes {'can' if is_proved else 'may'} run {{jobs}}"
     if job.scheduler == NODE_TIMER.name and not job.scope:  # most flush a buffer or refresh a cache
         is_proved = False
