@@ -8,7 +8,7 @@ from datetime import UTC, datetime, tzinfo
 from cronctl.commands.project import Project
 from cronctl.config.deployment import Roles
 from cronctl.deployment.check import CheckedDeployment, check_own_environment
-from cronctl.deployment.selection import DeploymentOptions, files_to_try
+from cronctl.deployment.selection import DeploymentOptions, cluster_folders, files_to_try
 from cronctl.deployment.stdin import brings_input, may_bring_input
 from cronctl.errors import CronctlError
 from cronctl.findings import Comment, Finding
@@ -16,6 +16,7 @@ from cronctl.jobs import Inventory
 from cronctl.output.roles import job_counts, jobs_json, print_deployment, processes_json
 from cronctl.output.terminal import complain
 from cronctl.text.times import parse_time
+from cronctl.text.words import join_truncated
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,9 @@ def check_files(project: Project, roles: Roles, options: DeploymentOptions) -> R
     if judged and not project.saved:
         code = Code(project.root, project.config)
     results = [check_deployment(deployment, roles, judged, code) for deployment in selected]
+    unread = cluster_folders() if selected[0].found_by_search else []
+    if unread:
+        complain("note", f"Not checked: {join_truncated(unread, 4)}. Name a folder of manifests, or pipe in a chart's.")
     return _seen_from_here(_combine(results, inventory), project, inventory)
 
 

@@ -12,6 +12,7 @@ from cronctl.errors import CronctlError, did_you_mean
 from cronctl.text.words import join_truncated
 
 DEPLOYMENT_FILE = re.compile(r"(?:docker-)?compose[\w.-]*\.ya?ml|Procfile|[Dd]ockerfile")
+CLUSTER_FOLDER = re.compile(r"k8s|kube|kubernetes|kustomize|manifests|helm|charts?")
 DEVELOPMENT = re.compile(r"(?:^|[./_-])(?:dev|development|devcontainer|local|tests?|e2e|ci)(?:$|[./_-])")
 
 
@@ -66,10 +67,21 @@ class DeploymentOptions:
 
 def files_to_try(tried: Sequence[str] = ()) -> str:
     """A sentence that names the deployment files near the working folder, the likeliest first."""
-    paths = [path for depth in ("*", "*/*", "*/*/*") for path in sorted(glob(depth)) if "node_modules" not in path]
-    found = [path for path in paths if DEPLOYMENT_FILE.fullmatch(Path(path).name) and path not in tried]
+    found = [path for path in _nearby() if DEPLOYMENT_FILE.fullmatch(Path(path).name) and path not in tried]
+    found += cluster_folders()
     found.sort(key=lambda path: (bool(DEVELOPMENT.search(path)), path.endswith("ockerfile")))
     return f"\nThese may start the application: {join_truncated(found, 4)}." if found else ""
+
+
+def cluster_folders() -> list[str]:
+    """Such as `k8s/` and `deploy/helm/`: no search reads them, though they are likely to be production."""
+    named = [Path(path) for path in _nearby() if CLUSTER_FOLDER.fullmatch(Path(path).name)]
+    outermost = [folder for folder in named if set(folder.parents).isdisjoint(named)]
+    return [f"{folder}/" for folder in outermost if any(folder.rglob("*.y*ml"))]
+
+
+def _nearby() -> list[str]:
+    return [path for depth in ("*", "*/*", "*/*/*") for path in sorted(glob(depth)) if "node_modules" not in path]
 
 
 def _configured(name: str, config: Config) -> Deployment:

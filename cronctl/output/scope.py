@@ -28,7 +28,7 @@ def print_groups(placements: Sequence[Placement]) -> None:
             continue
         say(Styled(heading, style), f" ({len(members)})")
         print_table(
-            ["JOB", "DECLARED", "WHY"], [[one.job.name, one.job.scope, one.reason] for one in members], prose=["WHY"]
+            ["JOB", "DECLARED", "WHY"], [[_name(one), one.job.scope, one.reason] for one in members], prose=["WHY"]
         )
         for limit in dict.fromkeys(one.guard.limit for one in members if one.guard):
             say_wrapped(limit, "dim")
@@ -38,6 +38,11 @@ def print_groups(placements: Sequence[Placement]) -> None:
     if any(placement.group is not JobGroup.NOT_ANALYSED for placement in placements):
         say_wrapped("`cronctl scope JOB` shows the evidence.", "dim")
         say()
+
+
+def _name(placement: Placement) -> str:
+    job = placement.job
+    return f"{job.name} (never runs)" if job.registered is False else job.name
 
 
 def _print_unsearched(placements: Iterable[Placement]) -> None:

@@ -123,3 +123,15 @@ def test_a_pulled_image_is_not_the_front_end_at_the_end_of_the_dockerfile(replic
 def test_a_job_that_a_variable_switches_off_is_not_said_to_write_everywhere(replicate):
     replicate(options=DISABLED)
     assert invoke("lint", "--deep", "--format", "json").json["findings"] == []
+
+
+def test_manifests_beside_the_compose_file_are_named_as_not_checked(replicate, write, cronctl):
+    replicate(options=DISABLED)
+    write({"deploy/k8s/api.yaml": "kind: Deployment", "src/charts/pie.ts": ""})
+    assert "Not checked: deploy/k8s/." in cronctl("role", "check").err
+    assert not cronctl("role", "check", "compose.yaml").err
+
+
+def test_scope_marks_a_job_that_never_runs(replicate, cronctl):
+    replicate(more="}\nexport class Forgotten {\n  @Cron('0 9 * * *') purge() {}")
+    assert "Forgotten::purge (never runs)" in cronctl("scope").out
