@@ -199,13 +199,11 @@ def _schedule_consequence(before: Job, after: Job) -> str | None:
     if not mishap:
         return None
     effect = mishap.effect
-    if after.via == EXEC:  # only --schedule makes it claim ticks
-        if mishap.doubles:
-            effect += ", unless `cronctl exec` has --schedule"
-    elif after.scheduler == CRONCTL.name:
-        effect = mishap.effect_on_cronctl
-    elif not mishap.doubles:
-        effect += ", unless its scheduler catches up"
+    if after.via != EXEC:  # which runs when it is called, and only then
+        if after.scheduler == CRONCTL.name:
+            effect = mishap.effect_on_cronctl
+        elif not mishap.doubles:
+            effect += ", unless its scheduler catches up"
     return f"If deployed between {mishap.window} ({old.zone_words}), it {effect}."
 
 

@@ -190,11 +190,11 @@ def _change_row(
     mishap = _mishap(row, declared, moment)
     if is_rescheduled(changes):
         values["doubled_tick"] = None
-    if mishap and mishap.doubles and attempts_at(connection, name, mishap.after):  # one that failed may have paid
+    if mishap and mishap.doubles and _has_had_its_run(connection, mishap, row, moment):
         tick = _next_tick(declared, moment)
         values["doubled_tick"] = tick
         warnings.append(
-            f"{_rescheduling(row, declared)}. The old tick {mishap.after.isoformat()} has run, so the new tick"
+            f"{_rescheduling(row, declared)}. That {mishap.unit} has had its run, so the new tick"
             f" {tick.isoformat()} is skipped. Once it has passed, `cronctl trigger --tick` runs it all the same"
         )
     elif mishap and not mishap.doubles and _has_lost_a_tick(mishap, row, moment):
@@ -212,16 +212,25 @@ def _change_row(
 
 
 def _mishap(row: JobRow, declared: Declaration, moment: datetime) -> Mishap | None:
-    if not row.schedule or not declared["schedule"] or row.scope == "both":
+    """None for `exec`, which declares a schedule only when it is called to run a tick of it."""
+    is_command = declared.get("kind") == ProcessKind.EXEC
+    if is_command or not row.schedule or not declared["schedule"] or row.scope == "both":
         return None
     old = ZonedSchedule(parse(row.schedule), load_zone(row.timezone))
     new = ZonedSchedule(parse(declared["schedule"]), load_zone(declared["timezone"]))
-    return next_mishap(old, new, moment.timestamp())
+    return next_mishap(old, new, moment.timestamp(), row.doubled_tick and row.doubled_tick.timestamp())
+
+
+def _has_had_its_run(connection: Connection, mishap: Mishap, row: JobRow, moment: datetime) -> bool:
+    """One that failed counts, since it may have paid. So does the one for which an earlier change skipped a tick."""
+    if row.doubled_tick and mishap.after <= min(row.doubled_tick, moment):
+        return True
+    return bool(attempts_at(connection, row.name, mishap.after))
 
 
 def _next_tick(declared: Declaration, moment: datetime) -> datetime:
     zone = load_zone(declared["timezone"])
-    tick = parse(declared["schedule"]).next_tick(moment.timestamp() - declared["spread"], zone)
+    tick = parse(declared["schedule"]).next_tick(moment.timestamp(), zone)  # a rare job has no spread
     assert tick  # a schedule that never fires doubles nothing
     return datetime.fromtimestamp(tick, zone)
 

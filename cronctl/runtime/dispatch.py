@@ -5,6 +5,7 @@ from functools import partial
 
 from cronctl.db.claims.contract import ClaimRequest
 from cronctl.db.failures import Busy, Unreachable
+from cronctl.db.make_up import REFUSALS
 from cronctl.db.outcomes import ClaimVerdict
 from cronctl.jobs import Scope
 from cronctl.runtime.backlog import Backlog, PendingTick
@@ -106,6 +107,8 @@ class LeasedJobDispatcher(LoopTask):
         self.backlog.remove(tick)
         if verdict is ClaimVerdict.OTHER_SCHEDULE:
             self._handover.check_soon()
+        if verdict is ClaimVerdict.DOUBLED:  # the process that announced it may have been the one that stopped
+            log.warning("%s skipped a tick: %s", tick.job.name, REFUSALS[verdict], extra={"job": tick.job.name})
         self._engine.observers.refused(tick.job, verdict)
         lost_race = (
             verdict in (ClaimVerdict.TAKEN, ClaimVerdict.HELD) and tick.can_start and tick.due > self.backlog.started_at

@@ -55,23 +55,44 @@ class Mishap(NamedTuple):
         return self.effect
 
 
-def next_mishap(old: ZonedSchedule, new: ZonedSchedule, now: float) -> Mishap | None:
-    """The first that is not over yet, in this period or the next."""
+def next_mishap(old: ZonedSchedule, new: ZonedSchedule, now: float, skipped: float | None = None) -> Mishap | None:
+    """The first that is not over yet. `skipped` is an old tick whose run came earlier, under the schedule before."""
     periods = (old.schedule.period, new.schedule.period)
     if min(periods) < SHORTEST_RARE_PERIOD or old.schedule.never_fires or new.schedule.never_fires:
         return None
-    moment = datetime.fromtimestamp(now, old.zone)
-    for _ in range(2):
+    moment = datetime.fromtimestamp(now - DAY, old.zone)  # in the new zone it may still be yesterday
+    for _ in range(3):
         unit, start, end = _calendar_period(max(periods), moment)
-        old_ticks, new_ticks = (each.ticks(start.timestamp(), end.timestamp()) for each in (old, new))
+        old_ticks = old.ticks(start.timestamp(), end.timestamp())
+        new_ticks = _counterparts(old_ticks, new, start, end)
+        if skipped in old_ticks:
+            old_ticks = [int(start.timestamp()), *(tick for tick in old_ticks if tick != skipped)]
         fewest, most = sorted((len(old_ticks), len(new_ticks)))
         for after, before in pairwise(sorted({*old_ticks, *new_ticks})):
             runs = sum(tick <= after for tick in old_ticks) + sum(tick > after for tick in new_ticks)
-            if before > now and not fewest <= runs <= most:
-                times = datetime.fromtimestamp(after, old.zone), datetime.fromtimestamp(before, old.zone)
-                return Mishap(runs > most, unit, *times)
+            if before <= now or fewest <= runs <= most:
+                continue
+            # From the 1st of each month to every Friday: a Friday that comes days later repeats nothing.
+            if runs > most > fewest and min(tick for tick in new_ticks if tick > after) - after >= min(periods) / 2:
+                continue
+            times = datetime.fromtimestamp(after, old.zone), datetime.fromtimestamp(before, old.zone)
+            return Mishap(runs > most, unit, *times)
         moment = end
     return None
+
+
+def _counterparts(old_ticks: list[int], new: ZonedSchedule, start: datetime, end: datetime) -> list[int]:
+    """The new ticks that stand for this period. A change of zone keeps either the local time or the instant, roughly.
+
+    00:00 UTC to 00:00 in Berlin keeps the time, so dates pair up. 00:00 UTC to 19:00 in New York keeps the instant.
+    """
+    own_start, own_end = (bound.replace(tzinfo=new.zone).timestamp() for bound in (start, end))
+    by_date, by_instant = new.ticks(own_start, own_end), new.ticks(start.timestamp(), end.timestamp())
+    if old_ticks and by_date and by_instant:
+        local_shift = (by_date[0] - own_start) - (old_ticks[0] - start.timestamp())
+        if abs(by_instant[0] - old_ticks[0]) < abs(local_shift):
+            return by_instant
+    return by_date
 
 
 def _calendar_period(seconds: float, moment: datetime) -> tuple[str, datetime, datetime]:

@@ -141,4 +141,4 @@ def test_outside_a_repository(write, cronctl, tmp_path):
 def test_a_crontab_line_under_exec_that_is_moved_later_runs_twice(commit, write):
     commit({"crontab": "0 3 * * * cronctl exec backup -- true\n"})
     write({"crontab": "0 4 * * * cronctl exec backup -- true\n"})
-    assert "it runs once more than usual that day, unless `cronctl exec` has --schedule" in invoke("diff", "HEAD").out
+    assert "it runs once more than usual that day." in invoke("diff", "HEAD").out

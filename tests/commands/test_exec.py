@@ -181,6 +181,14 @@ def test_the_tick_is_chosen_by_the_databases_time_in_the_zone(start, postgres, o
     assert "backup was due" in operate(postgres, "status").out
 
 
+def test_a_crontab_line_that_moves_to_an_earlier_hour_misses_nothing(start, postgres, operate):
+    for tick in (NOON + timedelta(hours=6), NOON + timedelta(days=1)):
+        wind_clock(postgres, tick + timedelta(seconds=1))
+        assert ended(start(postgres, "echo ran", "--schedule", f"0 {tick.hour} * * *")) == (0, "ran\n", "")
+    runs = operate(postgres, "history", "backup", "--format", "json").json["runs"]
+    assert [run["outcome"] for run in runs] == ["succeeded", "succeeded"]
+
+
 def test_a_signal_while_waiting_for_the_tick_leaves_it_to_others(start, sqlite):
     waiting = start(sqlite, "echo ran", "--schedule", daily_at(datetime.now(UTC) + timedelta(seconds=59)))
     eventually(lambda: sql(sqlite, "SELECT id FROM cronctl_process"))

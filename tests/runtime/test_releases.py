@@ -3,13 +3,14 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime
 
 import pytest
 
 from cronctl import Scope
 from cronctl.db.declarations import LiveReleases
 from cronctl.db.failures import NameTaken
-from tests.support.rig import AT_NOON, Probe
+from tests.support.rig import AT_NOON, NOON, Probe
 
 HOUR = 3600
 MONTHLY = "0 12 2 * *"
@@ -92,10 +93,44 @@ def test_a_change_that_would_double_a_month_skips_its_first_tick(rig, ops, caplo
     rig.worker(payout := Probe("0 18 2 * *"))
     assert "the new tick 2026-03-02T18:00:00+00:00 is skipped" in caplog.text
     rig.at(6 * HOUR, 6 * HOUR + 30)
+    assert "payout skipped a tick" in caplog.text
     assert (ops.history(), ops.findings()) == ([(0, "succeeded"), (6 * HOUR, "skipped", 1, "doubled")], [])
     assert ops.write("trigger", "payout", "--tick", "18:00").code == 0
     rig.at(6 * HOUR + 60, 31 * 24 * HOUR + 6 * HOUR)
     assert payout.ticks == [6 * HOUR, 31 * 24 * HOUR + 6 * HOUR]
+
+
+@pytest.mark.parametrize(("changed_at", "hour"), [(4, 20), (7, 20), (4, 17), (4, 15)])
+def test_a_second_change_neither_doubles_the_month_nor_calls_it_missed(rig, ops, changed_at, hour):
+    worker = rig.worker(Probe(MONTHLY))
+    rig.at(0, HOUR)
+    worker.stop()
+    worker = rig.worker(Probe("0 18 2 * *"))
+    rig.at(changed_at * HOUR)
+    worker.stop()
+    rig.worker(payout := Probe(f"0 {hour} 2 * *"))
+    rig.at(9 * HOUR)
+    assert (payout.ticks, ops.findings()) == ([], [])
+    rig.at(next_month := (31 * 24 + hour - 12) * HOUR)
+    assert payout.ticks == [next_month]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "zone", "first_tick"),
+    [
+        (MONTHLY, "0 12 * * 5", "UTC", "2026-03-06T12:00:00+00:00"),
+        ("0 12 * * 1", "0 12 * * 2-5", "UTC", "2026-03-03T12:00:00+00:00"),
+        (AT_NOON, AT_NOON, "Pacific/Auckland", "2026-03-03T12:00:00+13:00"),  # still 2 March in UTC
+        (MONTHLY, "0 0 1 * *", "Europe/Berlin", "2026-04-01T00:00:00+02:00"),  # still March in UTC
+    ],
+)
+def test_a_first_tick_that_stands_for_another_period_runs(rig, old, new, zone, first_tick):
+    worker = rig.worker(Probe(old))
+    rig.at(0, HOUR)
+    worker.stop()
+    rig.worker(payout := Probe(new, timezone=zone))
+    rig.at((datetime.fromisoformat(first_tick) - NOON).total_seconds())
+    assert [run.tick.isoformat() for run in payout.runs] == [first_tick]
 
 
 def test_a_later_tick_runs_where_the_old_one_was_missed(rig):

@@ -26,6 +26,20 @@ def test_when_a_change_doubles_or_skips_a_period(old, new, expected):
     assert (mishap and (mishap.doubles, mishap.window)) == expected
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "zone", "expected"),
+    [
+        ("0 0 * * *", "0 0 * * *", "Europe/Berlin", (False, "23:00 and 00:00")),
+        ("0 22 * * *", "0 22 * * *", "America/Los_Angeles", (True, "22:00 and 06:00")),
+        ("0 2 * * *", "0 22 * * *", "America/Bogota", (True, "02:00 and 03:00")),
+        ("0 0 * * *", "0 19 * * *", "America/Bogota", None),
+    ],
+)
+def test_a_change_from_utc_to_another_zone(old, new, zone, expected):
+    mishap = next_mishap(ZonedSchedule(parse(old), UTC), ZonedSchedule(parse(new), load_zone(zone)), MARCH)
+    assert (mishap and (mishap.doubles, mishap.window)) == expected
+
+
 @pytest.mark.parametrize("zone", ["UTC", "Europe/Zurich", "Australia/Lord_Howe", "Asia/Kathmandu"])
 @pytest.mark.parametrize("expression", ["*/25 */7 * * * *", "30 2 * * *", "10,50 0,30 1-3 * * 0"])
 def test_ticks_are_counted_as_they_are_stepped(expression, zone):
