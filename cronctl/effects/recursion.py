@@ -19,5 +19,9 @@ def call_deeply(work: Callable[[], T]) -> T:
         return work()
 
     outsize_frame.__code__ = outsize_frame.__code__.replace(co_stacksize=FRAME_SLOTS)
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    return outsize_frame()
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    try:
+        return outsize_frame()
+    finally:
+        sys.setrecursionlimit(limit)

@@ -126,12 +126,16 @@ def value_of(files, path="app.py"):
         ("x = 'a' * 10 ** 12", UNKNOWN),
         ("x = f'{1:999999999999}'", UNKNOWN),
         ("x = len(range(10 ** 15))", UNKNOWN),
-        ("x = " + "1 + " * 3000 + "1", UNKNOWN),
     ],
     ids=lambda value: "unknown" if value is UNKNOWN else str(value)[:40],
 )
 def test_one_module(code, expected):
     assert value_of(code) == expected
+
+
+def test_a_deep_sum_is_right_or_unknown():
+    """How deep the parser goes depends on Python's version."""
+    assert value_of("x = " + "1 + " * 3000 + "1") in (3001, UNKNOWN)
 
 
 @pytest.mark.parametrize(
