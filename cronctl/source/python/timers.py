@@ -149,12 +149,20 @@ def pauses(loop: Expr) -> list[Node]:
         return []
     found = [wait for wait in waits if enclosing(wait, *LOOPS) == loop.node and _is_long(loop.at(wait))]
     for inner in descendants_in_scope(loop.node, *LOOPS):  # for _ in range(interval): sleep(1)
-        slices = [wait for wait in waits if contains(inner, wait)]
-        if slices and not _does_work(list(descendants_in_scope(field(inner, "body"), "call")), slices):
+        slices = [wait for wait in waits if contains(inner, wait) and not _is_guarded(wait, inner)]
+        inner_calls = list(descendants_in_scope(field(inner, "body"), "call"))
+        if slices and _counts_time(inner) and not _does_work(inner_calls, slices):
             found.append(inner)
     found = [pause for pause in found if not _is_guarded(pause, loop.node)]
     tests = [field(branch, "condition") for branch in descendants_in_scope(loop.node, "if_statement")]
     return found or [test for test in tests if IS_DUE.search(text(test)) and enclosing(test, *LOOPS) == loop.node][:1]
+
+
+def _counts_time(inner: Node) -> bool:
+    """`while time() < deadline` and `while waited < 60: waited += 1` do. `while queue.full()` waits for something."""
+    if inner.type == "for_statement" or IS_DUE.search(text(field(inner, "condition"))):
+        return True
+    return any(descendants_in_scope(inner, "augmented_assignment"))
 
 
 def _does_work(calls: list[Node], waits: list[Node]) -> bool:

@@ -206,10 +206,6 @@ LOOP = "def every(seconds, work, stop=None):\n    due = last = 0\n    while True
     [
         "work()\nfor _ in range(seconds):\n    if stop.is_set(): return\n    time.sleep(1)",
         "work()\nfor _ in range(seconds * 2):\n    time.sleep(0.5)",
-        "work()\ndue = time.monotonic() + seconds\nwhile running and time.monotonic() < due:\n    time.sleep(1)",
-        "if time.time() >= due:\n    work()\n    due = time.time() + seconds\ntime.sleep(1)",
-        "now = time.time()\nif now - last >= seconds:\n    work()\n    last = now\ntime.sleep(0.2)",
-        "if time.time() < due:\n    time.sleep(1)\n    continue\nwork()\ndue = time.time() + seconds",
         "work()\nif time.time() - last > 5:\n    log('slow')\ntime.sleep(seconds)",
         "work()\ntry:\n    await asyncio.wait_for(stop.wait(), timeout=seconds)\n    break\nexcept TimeoutError: pass",
     ],
@@ -223,7 +219,11 @@ def test_a_period_that_is_waited_out_in_slices(body):
     [
         "last += 1\nif last % seconds == 0:\n    work()\ntime.sleep(1)",
         "work()\nlast = 0\nwhile last < seconds:\n    time.sleep(1)\n    last += 1",
-        "now = time.time() * 1000\nif now - last >= seconds:\n    work()\n    last = now\ntime.sleep(1)",
+        "work()\ndue = time.monotonic() + seconds\nwhile running and time.monotonic() < due:\n    time.sleep(1)",
+        "if time.time() >= due:\n    work()\n    due = time.time() + seconds\ntime.sleep(1)",
+        "now = time.time()\nif now - last >= seconds:\n    work()\n    last = now\ntime.sleep(0.2)",
+        "if time.time() < due:\n    time.sleep(1)\n    continue\nwork()\ndue = time.time() + seconds",
+        "if time.time() - last < seconds:\n    work()\n    last = time.time()\ntime.sleep(5)",
         "work()\nsleep_gently(seconds)",
     ],
 )
@@ -264,6 +264,19 @@ def test_a_services_own_main_loop_is_no_registry():
             def poll(self): ...
     """
     assert listed(code) == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for message in queue.poll():\n    work(message)\ntime.sleep(1)",
+        "message = queue.get()\nif time.time() > message.expiry: continue\nwork(message)\ntime.sleep(0.01)",
+        "work()\nwhile queue.full():\n    time.sleep(0.1)",
+        "work()\nfor _ in range(seconds):\n    if is_busy: time.sleep(1)",
+    ],
+)
+def test_a_loop_that_its_input_paces_is_no_job(body):
+    assert listed(LOOP.format(indent(body, " " * 8))) == []
 
 
 def test_a_loop_with_a_fixed_period_lists_its_callers():

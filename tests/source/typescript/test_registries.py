@@ -256,9 +256,8 @@ IN_SECONDS = "const pause = (seconds) => new Promise((done) => setTimeout(done, 
 @pytest.mark.parametrize(
     "code",
     [
-        "async function tidy() { while (true) { await purge(); await sleep(3_600_000); } }",
-        "async function tidy() { for (;;) { for (const a of all) if (a) break; await delay(3_600_000); } }",
-        IN_SECONDS + "async function tidy() { while (!stopped) { await purge(); await pause(3600); } }",
+        TEMPORAL + "async function tidy() { while (!stopped) { await purge(); await sleep(3_600_000); } }",
+        TEMPORAL + "async function tidy() { for (;;) { for (const a of all) if (a) break; await sleep('1h'); } }",
         IN_SECONDS
         + """const sleep = (minutes) => pause(minutes * 60);
             async function every(name, n, run) { while (true) { await run(); await sleep(n); } }
@@ -272,12 +271,13 @@ def test_an_endless_loop_has_the_period_of_its_sleep(code):
 @pytest.mark.parametrize(
     "code",
     [
-        "async function poll() { while (true) { await next(); await sleep(1000); } }",
-        "async function retry() { while (true) { if (await tryIt()) break; await sleep(60_000); } }",
-        "async function drain() { while (true) { if (await next()) continue; await sleep(60_000); } }",
-        "async function ping(socket) { while (true) { socket.ping(); await sleep(60_000); } }",
-        "async function idle() { while (true) { await sleep(60_000); } }",
-        "async function later() { while (true) { await work(); await sleep(await nextDelay()); } }",
+        "async function main() { while (true) { console.log('alive'); await sleep(60_000); } }",
+        "async function main() { while (true) { try { await consume(); } catch {} await sleep(60_000); } }",
+        "async function main() { let running = true; while (running) { running = await ask(); await sleep(60_000); } }",
+        TEMPORAL + "async function retry() { while (true) { if (await tryIt()) break; await sleep('1h'); } }",
+        TEMPORAL + "async function drain() { while (true) { if (await next()) continue; await sleep('1h'); } }",
+        TEMPORAL + "async function idle() { while (true) { await sleep('1h'); } }",
+        TEMPORAL + "async function rest() { while (true) { if (await go()) await sleep('1d'); await sleep('1h'); } }",
         TEMPORAL + "async function mail() { while (true) { await condition(any); await sleep('1h'); await send(); } }",
     ],
 )

@@ -59,7 +59,7 @@ def timer_jobs(program: PythonProgram, declared: Collection[str]) -> Iterator[Py
         if not work:
             if _runs_stored_jobs(body):
                 unlisted.append(timer)
-        elif not is_inside(timer, declared):
+        elif not is_inside(timer, declared) and not _is_consumer(body, work, timer):
             for site, jobs in follow([timer], "", partial(_read, body.node, work)).items():
                 if site != timer:
                     yield from jobs
@@ -73,6 +73,17 @@ def timer_jobs(program: PythonProgram, declared: Collection[str]) -> Iterator[Py
             place = Place(timer.module.path, line(timer.node))
             yield unlisted_timer(place, qualified_name(enclosing_scope(timer.node)))
     yield from declared_by(program, "repeat_every", _fastapi_helper, paths)
+
+
+def _is_consumer(loop: Expr, work: Node, timer: Expr) -> bool:
+    """`message = queue.get(); handler(message)`, in a loop whose period no caller gives."""
+    call = call_of(work)
+    if not call or loop.node.type != "while_statement":
+        return False
+    bindings = descendants_in_scope(loop.node, "assignment", "for_statement")
+    fetched = {text(field(binding, "left")) for binding in bindings}
+    is_given_data = not fetched.isdisjoint(map(text, children(field(call, "arguments"))))
+    return is_given_data and not deciding_function(loop_period(loop, work), timer)
 
 
 def _is_own_main_loop(loop: Expr, work: Node) -> bool:

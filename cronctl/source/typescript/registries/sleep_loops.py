@@ -135,15 +135,14 @@ def _from_text(length: Value) -> Value:
 
 
 def turns_by_the_clock(evaluator: Evaluator, found: SleepLoop) -> bool:
-    """Whether a loop with work of its own is one job, which only its sleep paces."""
+    """Whether a workflow's loop is one job, which only its sleep paces."""
     loop = found.loop
     for function in loop.file.ancestors(loop.node):
-        if function.type in FUNCTIONS and loop.file.scope(function):  # watch(socket): a loop for each call
+        if function.type in FUNCTIONS and loop.file.scope(function):  # follow(id): a workflow for each call
             return False
     if _jumps(loop, "continue"):  # if (await next()) continue: it drains a queue, and sleeps when that is empty
         return False
     calls = [loop._replace(node=call) for call in loop.file.descendants(loop.node, {"call_expression"})]
-    if any(is_temporal(evaluator, call, "condition") for call in calls):  # it waits for a signal
-        return False
-    has_work = len(list(_steps(found.body.node))) > 1  # else it only keeps the process alive
-    return has_work and len(found.pauses) == 1
+    waits = [call for call in calls if any(is_temporal(evaluator, call, name) for name in ("sleep", "condition"))]
+    has_work = len(list(_steps(found.body.node))) > 1  # else it only stays open for signals
+    return has_work and len(waits) == len(found.pauses) == 1

@@ -1,4 +1,4 @@
-"""Repeating timers whose work comes from their callers or subclasses, and slow endless loops with work of their own."""
+"""Repeating timers whose work comes from their callers or subclasses, and Temporal workflows that loop."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ from cronctl.source.typescript.lang.syntax import (
     name_of,
     text,
 )
-from cronctl.source.typescript.lang.values import NO_FRAMES, Expression, Frames, by_default
+from cronctl.source.typescript.lang.values import NO_FRAMES, Expression, Frames
 from cronctl.source.typescript.lang.writes import assignments
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.registries.naming import NAME_PARAMETER, name_in_scope
@@ -50,7 +50,6 @@ PATTERNS = {
 }
 NO_JOB = re.compile(r"(?i)^set(?:Interval|Timeout)$|keep_?alive")  # the first is a sandbox's stand-in
 AFTER_AN_EVENT = {"catch", "on", "once", "addEventListener", "Promise"}
-SHORTEST_OWN_PERIOD_MS = 60_000  # a quicker loop polls
 
 
 class TimerSite(Site):
@@ -71,7 +70,7 @@ class TimerSite(Site):
         return None
 
 
-class OwnLoopSite(TimerSite):
+class WorkflowSite(TimerSite):
     is_registry = False
 
 
@@ -91,7 +90,7 @@ def _sites(evaluator: Evaluator, file: File) -> Iterator[Site]:
         period = length_given(pause)
         if len(loop.pauses) > 1:  # no one of them is the period, and the loop has no value
             period = loop.loop
-        found.append(_registry(evaluator, pause, loop.body, period) or _own_loop(evaluator, loop))
+        found.append(_registry(evaluator, pause, loop.body, period) or _workflow(evaluator, loop))
     for site in filter(None, found):
         holder = file.enclosing(site.call.node, FUNCTIONS) or file.root
         if not NO_JOB.search(name_of(holder) or text(field(holder.parent, "key"))):
@@ -109,14 +108,12 @@ def _registry(evaluator: Evaluator, timer: Expression, callback: Expression, per
     return TimerSite(evaluator, timer, called_name(timer.node), _scheduler(evaluator, timer), slots)
 
 
-def _own_loop(evaluator: Evaluator, loop: SleepLoop) -> Site | None:
+def _workflow(evaluator: Evaluator, loop: SleepLoop) -> Site | None:
+    """Elsewhere a loop with work of its own may as well retry, reconnect or idle, as a bare `setInterval` may."""
     pause = loop.pauses[0]
-    slots = {"every": Slot(length_given(pause))}
-    site = OwnLoopSite(evaluator, pause, called_name(pause.node), _scheduler(evaluator, pause), slots)
-    period = by_default(site.options()["every"])
-    if isinstance(period, float) and period >= SHORTEST_OWN_PERIOD_MS and turns_by_the_clock(evaluator, loop):
-        return site
-    return None
+    if not is_temporal(evaluator, pause, "sleep") or not turns_by_the_clock(evaluator, loop):
+        return None
+    return WorkflowSite(evaluator, pause, "sleep", schedulers.TEMPORAL, {"every": Slot(length_given(pause))})
 
 
 def _scheduler(evaluator: Evaluator, timer: Expression) -> schedulers.SchedulerKind:
