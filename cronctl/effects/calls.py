@@ -101,15 +101,17 @@ class Caller:
         routine, summary = self.routine, self.summary
         return Progress(len(routine.effects), len(routine.calls), summary.callback_count, summary.release_count)
 
-    def leave_running(self, start: Progress, end: Progress) -> None:
+    def leave_running(self, start: Progress, end: Progress, awaited: Node | None = None) -> None:
         """Notes that nothing waits for what was begun in between. `work().finally(release)` keeps its lock itself."""
         if end.releases > start.releases:
             return
-        for effect in self.routine.effects[start.effects : end.effects]:
-            effect.is_awaited = False
-        for call in self.routine.calls[start.calls : end.calls]:
-            call.is_awaited = False
-        if end.callbacks > start.callbacks:
+        steps: list[Effect | Call] = [*self.routine.effects[start.effects : end.effects]]
+        steps += self.routine.calls[start.calls : end.calls]
+        for step in steps:
+            call = step.spot.node
+            if not awaited or call.start_byte < awaited.start_byte < call.end_byte:  # pay(await next())
+                step.is_awaited = False
+        if end.callbacks > start.callbacks and not awaited:
             self.summary.awaits_callback = False
 
     def call(self, function: Value, arguments: Arguments, node: Node) -> Value:

@@ -49,7 +49,12 @@ WAITING_LOCK = re.compile(r"pg_advisory_(?:xact_)?lock\s*\(", re.IGNORECASE)
 UNLOCK = re.compile(r"pg_advisory_unlock|\brelease_lock\s*\(", re.IGNORECASE)
 SKIP_LOCKED = re.compile(r"skip[ _]?locked|pessimistic_partial_write", re.IGNORECASE)
 # Outside a transaction, row locks end with their statement. TypeORM's `setLock` throws there.
-IN_TRANSACTION = re.compile(r"transaction|\b(?:begin|tx|trx|setLock|pessimistic_\w+)\b|\bmanager:", re.IGNORECASE)
+# `db.transaction(`, `@Transactional(`, `{ transaction }`, `'BEGIN'`, `trx(`, `tx.query(` or `manager: EntityManager`
+IN_TRANSACTION = re.compile(
+    r"(?i:transaction\w*[(<]|[{,]\s*transaction\s*[:,}]|[.'\"`](?:begin|start transaction)\b)"
+    r"|\b(?:tx|trx|transaction)(?:[(`]|\.\$?(?:query|execute|select|raw))|\b(?:transacting|setLock|pessimistic_\w+)\b"
+    r"|\bmanager:"
+)
 ON_CONFLICT = re.compile(
     r"on conflict.*(?:do nothing|where)|insert ignore|orIgnore|doNothing|skipDuplicates", re.I | re.S
 )

@@ -1,6 +1,7 @@
 """Statements, and how far a guard that one takes stays in force."""
 
 import re
+from itertools import takewhile
 
 from tree_sitter import Node
 
@@ -15,10 +16,11 @@ from cronctl.effects.values import (
     more_telling,
 )
 from cronctl.effects.walker import Visitors, Walker
-from cronctl.source.typescript.lang.syntax import called_name, exits, field, is_a, offsets
+from cronctl.source.typescript.lang.syntax import called_name, exits, field, is_a, offsets, text
 
 KEEPS_PROMISE = re.compile(rb"\.push\(|\bresolve\b")  # pending.push(pay(row)), or save().then(resolve)
-HANDS_ON_PROMISE = re.compile(rb"await |return |\.push\(")
+MAY_GIVE_PROMISE = {f"{kind}_expression" for kind in ("call", "unary", "binary", "ternary", "assignment")}
+WAITS = {"await_expression", "return_statement"}
 
 
 def expression_statement(walker: Walker, node: Node) -> Value:
@@ -29,8 +31,12 @@ def expression_statement(walker: Walker, node: Node) -> Value:
     start = walker.progress()
     walker.visit(expression)
     end = walker.progress()
-    if end != start and (expression.type == "await_expression" or not _awaits(walker, expression)):  # log(await pay())
+    if end == start:
+        return UNKNOWN
+    if expression.type == "await_expression":
         walker.leave_running(start, end)
+    elif expression.type != "assignment_expression" or not _is_awaited_later(walker, field(expression, "left")):
+        walker.leave_running(start, end, _first_await(walker, expression))
     return UNKNOWN
 
 
@@ -40,15 +46,25 @@ def _may_drop_promise(walker: Walker, expression: Node) -> bool:
     if kind == "await_expression":
         has_loop = walker.file.data.find(b".forEach(", *expression.byte_range) >= 0
         return has_loop and called_name(expression.named_children[0]) == "forEach"
-    is_kept = kind == "assignment_expression" and walker.file.data.startswith(b"this.", expression.start_byte)
-    is_call = is_kept or kind in ("call_expression", "unary_expression", "binary_expression")
-    return is_call and not KEEPS_PROMISE.search(walker.file.data, *expression.byte_range)
+    return kind in MAY_GIVE_PROMISE and not KEEPS_PROMISE.search(walker.file.data, *expression.byte_range)
 
 
-def _awaits(walker: Walker, node: Node) -> bool:
+def _first_await(walker: Walker, node: Node) -> Node | None:
     if walker.file.data.find(b"await", *node.byte_range) < 0:
+        return None
+    return next(iter(walker.file.descendants(node, {"await_expression"}, into_functions=False)), None)
+
+
+def _is_awaited_later(walker: Walker, target: Node | None) -> bool:
+    """`paying = this.pay();` and then `await paying`, `return paying` or `all.push(paying)`."""
+    if not target or not target.parent:
         return False
-    return any(walker.file.descendants(node, {"await_expression"}, into_functions=False))
+    file = walker.file
+    for offset in offsets(file.data, text(target).encode(), target.parent.end_byte, walker.routine.spot.node.end_byte):
+        in_statement = takewhile(lambda outer: outer.type != "statement_block", file.ancestors(file.at(offset)))
+        if any(outer.type in WAITS or called_name(outer) == "push" for outer in in_statement):
+            return True
+    return False
 
 
 def inner_block(walker: Walker, node: Node) -> Value:
@@ -64,24 +80,14 @@ def _variable(walker: Walker, node: Node, may_change: bool) -> None:
     initialiser = node.child_by_field_id(walker.ids.value)
     start = initialiser and initialiser.type == "call_expression" and walker.progress()
     value = walker.visit(initialiser) if initialiser else NOTHING
-    if start and walker.progress() != start and not _is_awaited_later(walker, node):
-        walker.leave_running(start, walker.progress())
+    if start and walker.progress() != start and not _is_awaited_later(walker, field(node, "name")):
+        walker.leave_running(start, walker.progress(), _first_await(walker, node))
     annotation = node.child_by_field_id(walker.ids.type)
     if annotation:
         value = more_telling(walker.type(annotation), value)
     if may_change:
         value = Variable(value, is_a(initialiser, "true"))
     walker.bind(node.child_by_field_id(walker.ids.name), value)
-
-
-def _is_awaited_later(walker: Walker, variable: Node) -> bool:
-    """`const paying = this.pay();` and then `await paying`, `return paying` or `all.push(paying)`."""
-    name = walker.text(variable.child_by_field_id(walker.ids.name)).encode()
-    data = walker.file.data
-    if data.find(b"await ", *variable.byte_range) >= 0:
-        return True
-    uses = offsets(data, name, variable.end_byte, walker.routine.spot.node.end_byte)
-    return any(HANDS_ON_PROMISE.search(data, data.rfind(b";", 0, use) + 1, use) for use in uses)
 
 
 def declaration(walker: Walker, node: Node) -> Value:
@@ -155,7 +161,7 @@ def return_statement(walker: Walker, node: Node) -> Value:
     expression = node.named_child(0) if node.named_child_count else None
     start = walker.guard and walker.progress()
     value = walker.visit(expression) if expression else NOTHING
-    if start and not _awaits(walker, node):
+    if start and not _first_await(walker, node):
         walker.returned_promises.append((start, walker.progress()))
     if value is PLAIN and walker.text(expression) == "0":  # no row was claimed
         value = NOTHING

@@ -35,6 +35,9 @@ NOT_AWAITED = {
     "a return before finally": locked("return this.work();"),
     "a variable": locked("const working = this.work(); console.log(working);"),
     "a field": locked("this.working = this.work();"),
+    "an assignment": locked("let working; working = this.work();"),
+    "an awaited argument": locked("this.work(await this.redis.get('a'));"),
+    "no semicolons": locked("await this.redis.get('a')\nconst working = this.work()\nconsole.log(working)\n"),
     "after a test": locked("process.env.A && this.work();"),
     "forEach": locked(f"await [1].forEach(async () => {{ {WORK} }});"),
     "a timer": locked("setTimeout(() => this.work(), 0);"),
@@ -110,6 +113,8 @@ GUARDED = {
     "SKIP LOCKED in an UPDATE": nest(f"await this.db.query('UPDATE a SET b = 1 WHERE id IN ({ROWS})'); {WORK}"),
     "work that is returned and awaited": locked("return await this.work();"),
     "promises that are awaited together": locked("const all = []; all.push(this.work()); await Promise.all(all);"),
+    "a closure that is awaited": locked("const pay = () => this.work(); let result; result = await pay();"),
+    "a field that is awaited later": locked("this.working = this.work(); await this.working;"),
     "a list that is awaited later": locked("const all = [1].map(() => this.work()); await Promise.all(all);"),
     "a result that is awaited and logged": locked("console.log(await this.work());"),
     "work that releases it when it ends": nest(
@@ -127,6 +132,9 @@ GUARDED = {
     ),
 }
 NOT_GUARDED = {
+    "SKIP LOCKED on a table of transactions": nest(
+        f"for (const tx of await this.db.query('{ROWS.replace(' a ', ' transactions ')}')) {{ {WORK} }}"
+    ),
     "SKIP LOCKED with no transaction": nest(f"await this.db.query('{ROWS}'); {WORK}"),
     "a result that is dropped": nest(f"{NX}; {WORK}"),
     "a result that is only logged": nest(f"if (!({NX})) console.log('busy'); {WORK}"),
