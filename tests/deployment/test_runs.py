@@ -575,6 +575,8 @@ def test_the_deployment_is_also_looked_for_beside_the_named_source(cronctl, writ
     [
         ("INSTALLED_APPS = ['mail']\nif DEBUG:\n    INSTALLED_APPS.append('toolbar')", ONCE),
         ("INSTALLED_APPS = ['mail', *extra_apps()]", ONCE),
+        ("INSTALLED_APPS = ['mail']\nif A:\n    INSTALLED_APPS += ['a']\nif B:\n    INSTALLED_APPS += ['b']", ONCE),
+        ("INSTALLED_APPS = []\nif A:\n    INSTALLED_APPS += ['mail']\nINSTALLED_APPS += ['b']", UNKNOWN),
         ("INSTALLED_APPS = []\nif DEBUG:\n    INSTALLED_APPS.append('mail')", UNKNOWN),
         ("INSTALLED_APPS = []\nif DEBUG:\n    INSTALLED_APPS += ['mail']", UNKNOWN),
         ("MORE = ['mail']\nINSTALLED_APPS = []\nif DEBUG:\n    INSTALLED_APPS += MORE", UNKNOWN),

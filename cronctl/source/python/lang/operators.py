@@ -21,6 +21,7 @@ from cronctl.source.python.lang.values import (
     as_dict,
     as_scalar,
     first_unknown,
+    one_of,
 )
 from cronctl.source.spec import Unknown, UnknownKind
 
@@ -55,6 +56,9 @@ def operate(sign: str, left: Expr, right: Expr, at: Expr) -> Value:
             return too_large(at)
         is_exact = first.is_fully_known and second.is_exact
         return ListValue(first.items + second.items, first.unknown_items or second.unknown_items, is_exact)
+    if sign == "+" and isinstance(second, ListValue) and isinstance(first, Unknown) and first.options:
+        # `APPS += [...]`, after an earlier one under an `if`
+        return one_of((operate(sign, left.with_value(choice), right, at) for choice in first.options), at)
     if sign in ("is", "is not") and second is None and _can_tell_from_none(first):
         return (first is None) == (sign == "is")
     if sign in ("in", "not in") and isinstance(second, DictValue):

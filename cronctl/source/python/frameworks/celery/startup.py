@@ -233,7 +233,7 @@ class CeleryStartup:
         names: list[tuple[str | None, bool]] = []
         for configuration in configurations(self.program):
             values = configuration.held("INSTALLED_APPS")  # several, after `if DEBUG: INSTALLED_APPS += ...`
-            certain = [self._certain_apps(value, at) for value in values]
+            certain = [self._certain_apps(choice, at) for value in values for choice in alternatives(value)]
             listed = [name for value in values for name, _ in _names(value, at)]
             names += [(name, all(name in apps for apps in certain)) for name in listed]
         names += [(name, False) for name, _ in _names(django_setting("INSTALLED_APPS", at), at)]
