@@ -14,7 +14,7 @@ from cronctl.source.typescript.lang.conditions import branches_around
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.references import references
 from cronctl.source.typescript.lang.syntax import CLASSES, FUNCTIONS, name_of, text
-from cronctl.source.typescript.lang.values import Expression, Frames, Value
+from cronctl.source.typescript.lang.values import Declaration, Expression, Frames, Value
 from cronctl.source.typescript.nest.boot import runs_at_boot
 from cronctl.source.typescript.nest.registration import Registry, Verdict
 from cronctl.source.typescript.nest.starts import on_condition, with_own_scheduler
@@ -77,6 +77,8 @@ def _is_no_job(site: Site, expansion: Expansion) -> bool:
     """It runs once, it is a definition without a schedule, or it only checks a pattern."""
     schedule = schedule_of(expansion.values)
     if is_date(schedule) or (schedule is None and expansion.is_followed):
+        return True
+    if isinstance(schedule, Declaration) and schedule.node.type in FUNCTIONS:  # on(topic, start, stop), an overload
         return True
     return _is_stopped_by_its_caller(site.call) or _is_stopped_by_its_caller(expansion.call)
 

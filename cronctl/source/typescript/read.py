@@ -19,6 +19,7 @@ from cronctl.source.typescript.decorators.job_decorator import DecoratorContext,
 from cronctl.source.typescript.decorators.jobs import Verdicts, class_verdicts, decorated_jobs, describe, stacks_of
 from cronctl.source.typescript.frameworks import FRAMEWORKS
 from cronctl.source.typescript.frameworks.bullmq_workers import Workers
+from cronctl.source.typescript.frameworks.nest_schedule import IntervalSite
 from cronctl.source.typescript.lang.evaluation import Evaluator
 from cronctl.source.typescript.lang.forms import FORMS
 from cronctl.source.typescript.lang.program import Program
@@ -28,7 +29,7 @@ from cronctl.source.typescript.observations import job_observations, unmanaged_t
 from cronctl.source.typescript.problems import syntax_problems
 from cronctl.source.typescript.registries.declared import declared_sites
 from cronctl.source.typescript.registries.timers import TIMERS
-from cronctl.source.typescript.sites import Site, Source
+from cronctl.source.typescript.sites import Site, Slot, Source
 from cronctl.source.typescript.survey import Survey
 
 ALL_FRAMEWORKS: tuple[Framework[Any, Any], ...] = (DECORATORS, *FRAMEWORKS, TIMERS)
@@ -94,8 +95,10 @@ def _job_sites(evaluator: Evaluator, config: Config, sites: list[Site], decorato
     """The calls that declare jobs, less those by which a decorator's scanner starts its own."""
     scanner_sites = {site for decorator in decorators for site in decorator.scanner.sites}
     scanner_files = {file for decorator in decorators for file in decorator.scanner.files}
+    registered = [site.slots.get("handler") for site in sites if isinstance(site, IntervalSite)]
+    timers = [site for site in TIMERS.find(evaluator) if site.call.file not in scanner_files]
     return [
         *declared_sites(evaluator, config.registries),
         *(site for site in sites if site not in scanner_sites),
-        *(site for site in TIMERS.find(evaluator) if site.call.file not in scanner_files),
+        *(site for site in timers if Slot(site.call.argument(0)) not in registered),  # addInterval(name, timer) has it
     ]

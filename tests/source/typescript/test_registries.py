@@ -294,3 +294,33 @@ def test_a_temporal_workflow_that_loops_is_listed_and_one_for_each_entity_is_a_n
     inventory = read(files)
     assert [(job.name, job.scheduler, job.registered) for job in inventory.jobs] == [("tidy", "temporal", None)]
     assert [(notice.subject, notice.line) for notice in inventory.passed_over] == [("Temporal", 9)]
+
+
+def test_a_timer_that_nests_registry_holds_is_listed_once():
+    code = """
+        import { SchedulerRegistry } from '@nestjs/schedule';
+        class Topics {
+          constructor(private registry: SchedulerRegistry) {}
+          on(name, run, msOrStop) {
+            if (typeof msOrStop !== 'number') return;
+            const timer = setInterval(() => run(), msOrStop);
+            this.registry.addInterval(name, timer);
+          }
+        }
+        const topics = new Topics();
+        topics.on('a', () => a(), 30_000); topics.on('b', () => b(), 60_000); topics.on('c', () => c(), () => stop());
+    """
+    jobs = read({"a.ts": code}).jobs
+    assert [(job.name, job.every_seconds, job.via) for job in jobs] == [
+        ("a", 30, "addInterval"),
+        ("b", 60, "addInterval"),
+    ]
+
+
+def test_a_job_is_not_named_after_its_helpers_parameter():
+    code = """
+        function start({ ms, run }) { setInterval(run, ms); }
+        function on(topic, callback, ms) { start({ ms, run: async () => callback() }); }
+        function boot() { on('a', () => a(), 30_000); on('b', () => b(), 60_000); }
+    """
+    assert listed(code) == {"a": 30, "b": 60}

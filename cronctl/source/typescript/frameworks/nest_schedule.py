@@ -101,21 +101,23 @@ def _find(source: Source) -> Iterator[Site]:
         call = call_of(node)
         if call and len(argument_nodes(call)) == 2:
             at = Expression(file, call)
-            period = _period(file, argument_nodes(call)[1])
-            slots = {"name": Slot(at.argument(0)), "every": Slot(at.at(period))}
+            slots = {"name": Slot(at.argument(0)), "every": Slot(at.argument(1))}  # an unknown timer has no period
+            timer = _set_interval(file, argument_nodes(call)[1])
+            if timer:
+                slots |= {"handler": Slot(timer.argument(0)), "every": Slot(timer.argument(1))}
             yield IntervalSite(evaluator, at, "addInterval", schedulers.NODE_TIMER, slots)
 
 
-def _period(file: File, timer: Node) -> Node:
-    """`1000` for `setInterval(run, 1000)`, or for a variable that holds it. Any other timer stands for its period."""
+def _set_interval(file: File, timer: Node) -> Expression | None:
+    """`setInterval(run, 1000)`, written there or held by a variable."""
     made_by = unwrap(timer)
     if made_by and made_by.type == "identifier":
         variable = file.lookup(made_by)
         if variable:
             made_by = unwrap(field(variable.node, "value"))
     if made_by and called_name(made_by) == "setInterval" and len(argument_nodes(made_by)) > 1:
-        return argument_nodes(made_by)[1]
-    return timer
+        return Expression(file, made_by)
+    return None
 
 
 def _cron_expression(packages: Packages, path: str, key: str) -> Value:

@@ -3,7 +3,16 @@
 import re
 
 from cronctl.source.typescript.lang.evaluation import Evaluator
-from cronctl.source.typescript.lang.syntax import FUNCTIONS, argument_nodes, callee, field, key_of, name_of, text
+from cronctl.source.typescript.lang.syntax import (
+    FUNCTIONS,
+    argument_nodes,
+    callee,
+    field,
+    key_of,
+    name_of,
+    text,
+    unwrap,
+)
 from cronctl.source.typescript.lang.values import Declaration, Expression, Record, Value
 from cronctl.source.typescript.registries.work import without_bind
 
@@ -41,9 +50,19 @@ def telling_name(evaluator: Evaluator, place: Expression, handler: Value) -> str
         name = text(field(holder, "name") or field(holder, "left")).rpartition(".")[2]
         if name not in ("job", "task", "cron"):
             return name
-    if isinstance(handler, Declaration) and handler.node.type in FUNCTIONS:
+    if isinstance(handler, Declaration) and handler.node.type in FUNCTIONS and not _only_forwards(handler):
         return name_of(handler.node) or name_of(handler.node.parent) or _first_call(handler)
     return _named_by_argument(evaluator, place)
+
+
+def _only_forwards(handler: Declaration) -> bool:
+    """A helper's own `() => callback()`, which is the same for all its jobs."""
+    call = unwrap(field(handler.node, "body"))
+    function = callee(call) if call else None
+    if not function or function.type != "identifier":
+        return False
+    variable = handler.file.lookup(function)
+    return variable is not None and variable.kind == "parameter"
 
 
 def _named_by_argument(evaluator: Evaluator, call: Expression) -> str | None:
