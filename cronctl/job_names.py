@@ -8,13 +8,16 @@ from cronctl.errors import CronctlError, did_you_mean
 from cronctl.jobs import Job, Place
 
 MAX_CANDIDATES = 20
+JOB_PREFIX = "job "  # as previews and the audit have it
 
 
 class UnknownJob(CronctlError):
     """No job has this name."""
 
 
-def find_jobs(jobs: Sequence[Job], given: str, aliases: Mapping[str, Collection[str]] | None = None) -> list[Job]:
+def find_jobs(
+    jobs: Sequence[Job], given: str, aliases: Mapping[str, Collection[str]] | None = None, *, by_method: bool = True
+) -> list[Job]:
     """The jobs of one name, asked for by anything that cronctl prints for them. None or a choice is an error.
 
     `aliases` are what a store also calls a job, by its name. The more exact way of naming wins.
@@ -23,12 +26,12 @@ def find_jobs(jobs: Sequence[Job], given: str, aliases: Mapping[str, Collection[
     named = [job for job in jobs if given == job.name or given in job.runs_as]
     if named:
         return named
-    if given.startswith("job "):  # as previews and the audit have it
-        return find_jobs(jobs, given.removeprefix("job "), aliases)
+    if given.startswith(JOB_PREFIX):
+        return find_jobs(jobs, given.removeprefix(JOB_PREFIX), aliases, by_method=by_method)
     found = (
         [job for job in jobs if given == job.symbol or given in aliases.get(job.name, ())]
         or [job for job in jobs if is_at(job, given)]
-        or [job for job in jobs if given == method_name(job)]
+        or [job for job in jobs if by_method and given == method_name(job)]
     )
     if not found:
         known = {name for job in jobs for name in (job.name, *job.runs_as, job.symbol) if name}

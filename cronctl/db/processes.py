@@ -5,13 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    null,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, null, select, update
 
 from cronctl.db.database import Database
 from cronctl.db.outcomes import ProcessKind

@@ -11,7 +11,7 @@ from cronctl.job_names import UnknownJob
 from cronctl.jobs import Inventory
 from cronctl.operate.job_index import JobIndex
 from cronctl.operate.stop_wait import Stop
-from cronctl.operate.stored_jobs import KeptSchedule, all_schedules, find_known_jobs, kept_schedules, schedules_of
+from cronctl.operate.stored_jobs import KeptSchedule, all_schedules, find_targets, kept_schedules, schedules_of
 from cronctl.operate.switch_plan import SwitchOptions, cannot_end
 from cronctl.operate.undone import with_acceptance
 from cronctl.text.words import join_truncated
@@ -65,9 +65,8 @@ def plan_pause(
 
 def _find(stores: Stores, index: JobIndex, given: str) -> list[KeptSchedule]:
     kept = kept_schedules(stores)
-    declared = index.inventory.jobs if index.inventory else ()
     try:
-        jobs = find_known_jobs(given, declared, all_schedules(stores))
+        jobs = find_targets(given, index.inventory, all_schedules(stores))
     except UnknownJob as error:
         if any(store.is_set_up for store in stores.switchable):  # it may be a switch that is stored there
             return []

@@ -12,7 +12,7 @@ from cronctl.errors import Refused, did_you_mean
 from cronctl.job_names import UnknownJob, ambiguous
 from cronctl.jobs import Inventory
 from cronctl.operate.advice import WHERE_IT_IS_KEPT
-from cronctl.operate.stored_jobs import find_known_jobs, names_of
+from cronctl.operate.stored_jobs import find_targets, names_of
 from cronctl.schedule import load_zone
 from cronctl.schedulers import CELERY, CRONCTL
 from cronctl.text.times import parse_time
@@ -79,7 +79,7 @@ def _find_by_other_name(
     stores: Stores, given: str, inventory: Inventory | None, known: Sequence[StoredJob]
 ) -> list[StoredJob]:
     try:
-        jobs = find_known_jobs(given, inventory.jobs if inventory else (), [one.schedule for one in known])
+        jobs = find_targets(given, inventory, [one.schedule for one in known])
     except UnknownJob:
         hint = did_you_mean(given, [one.schedule.name for one in known])
         raise Refused(f"No scheduler has registered a job named {given} in {stores.name}.{hint}") from None

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cronctl.backends.protocol import SchedulerStore
 from cronctl.backends.snapshot import Part, StoredSchedule
 from cronctl.backends.stores import Stores
-from cronctl.job_names import UnknownJob, ambiguous, find_jobs
+from cronctl.job_names import JOB_PREFIX, UnknownJob, ambiguous, find_jobs
 from cronctl.jobs import Inventory, Job
 from cronctl.schedulers import scheduler_named
 
@@ -42,7 +43,12 @@ def schedules_of(job: Job, kept: Sequence[KeptSchedule]) -> list[KeptSchedule]:
 
 
 def find_known_jobs(
-    given: str, declared: Sequence[Job], schedules: Sequence[StoredSchedule] = (), names: Iterable[str] = ()
+    given: str,
+    declared: Sequence[Job],
+    schedules: Sequence[StoredSchedule] = (),
+    names: Iterable[str] = (),
+    *,
+    by_method: bool = True,
 ) -> list[Job]:
     """As `find_jobs`, among the source's jobs and those that only a store has: a schedule, or a lease's bare name."""
     in_source = {(job.scheduler, name) for job in declared for name in names_of(job)}
@@ -56,7 +62,24 @@ def find_known_jobs(
             aliases[name] |= {*schedule.names, schedule.task or schedule.name}
     bare_names = set(names).difference(*map(names_of, jobs), *aliases.values())
     jobs += [Job(name=name, file="", line=0, via="") for name in sorted(bare_names)]
-    return find_jobs(jobs, given, aliases)
+    return find_jobs(jobs, given, aliases, by_method=by_method)
+
+
+def find_targets(
+    given: str, source: Inventory | None, schedules: Sequence[StoredSchedule] = (), names: Iterable[str] = ()
+) -> list[Job]:
+    """The jobs to start or stop. Only the whole source shows that a method is no other job's too, and no flag."""
+    source_is_whole = source is not None and source.complete
+    jobs = find_known_jobs(given, source.jobs if source else (), schedules, names, by_method=source_is_whole)
+    return [_as_named(job, given) for job in jobs]
+
+
+def _as_named(job: Job, given: str) -> Job:
+    """Alpha::poll does not stand for Beta::poll, though both are the job Base::poll."""
+    name = given.removeprefix(JOB_PREFIX)
+    if len(job.runs_as) > 1 and name in job.runs_as:
+        return replace(job, name=name, runs_as=(name,))
+    return job
 
 
 def stored_name(
@@ -76,6 +99,7 @@ def stored_name(
         jobs = find_known_jobs(given, source.jobs if source else (), schedules, names)
     except UnknownJob:
         return given
+    jobs = [_as_named(job, given) for job in jobs]
     found = {name for job in jobs for name in job.run_time_names if name in names}
     if len(found) > 1:
         raise ambiguous(given, found)

@@ -10,7 +10,7 @@ from cronctl.errors import CronctlError, Refused
 from cronctl.job_names import UnknownJob
 from cronctl.operate.advice import WHERE_IT_IS_KEPT
 from cronctl.operate.job_index import NO_SOURCE, JobIndex, KnownJob
-from cronctl.operate.stored_jobs import find_known_jobs
+from cronctl.operate.stored_jobs import find_targets
 from cronctl.schedulers import UNKNOWN
 from cronctl.text.words import join_truncated
 
@@ -65,9 +65,8 @@ class SwitchResolver:
         if stored:
             return stored
         if given not in self.index.by_name and given not in self.leased:
-            declared = self.index.inventory.jobs if self.index.inventory else ()
             names = [*self.index.by_name, *self.leased, *(key.name for key in self.removable if key.kind == "job")]
-            return self._job(find_known_jobs(given, declared, names=names)[0].name)
+            return self._job(find_targets(given, self.index.inventory, names=names)[0].name)
         keys = []
         for job in self.index.by_name.get(given) or [KnownJob(given, (given,), UNKNOWN.name, None, None)]:
             store = job_switch_store(self.stores, job, self.leased)

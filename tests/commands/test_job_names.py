@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-import cronctl.runtime.scheduler  # noqa: F401 - loaded before `operate` replaces the Database that it imports
 from tests.support.databases import set_clock, sql
 from tests.support.operating import GO, NOON, hold
 from tests.support.records import add_job, add_process, add_runs
@@ -104,3 +103,24 @@ def test_the_audit_is_searched_by_a_flags_key(operate, application):
     operate(application, "switch", "disable", "PAY_IN", "--inventory", "jobs.json", *GO)
     found = operate(application, "audit", "PAY_IN", "--inventory", "jobs.json", "--format", "json")
     assert [record["subject"] for record in found.json["records"]] == ["PayIn"]
+
+
+@pytest.mark.parametrize("word", ["Alpha::poll", "job Alpha::poll"])
+def test_one_subclass_never_stands_for_another(operate, application, word):
+    hold(application, "Beta::poll", left=-5)
+    source = ("--inventory", "jobs.json")
+    assert operate(application, "lease", "release", word, *source, *GO).code == 1
+    assert sql(application, "SELECT name FROM cron_lease") == [("Beta::poll",)]
+    preview = operate(application, "switch", "disable", "--job", word, *source, "--dry-run").out
+    assert ("Alpha::poll" in preview, "Beta::poll" in preview) == (True, False)
+
+
+@pytest.mark.parametrize("command", ["trigger", "switch disable", "switch disable --job"])
+def test_without_the_source_a_method_alone_names_no_job(operate, sqlite, command):
+    """The source may have another `send`, or a flag of that name."""
+    set_clock(sqlite, NOON)
+    add_process(sqlite, 1, jobs=["shop.mail.send"], declarations={})
+    add_job(sqlite, "shop.mail.send", "0 3 * * *")
+    result = operate(sqlite, *command.split(), "send", *GO)
+    assert (result.code != 0, "shop.mail.send" in result.err) == (True, True), result
+    assert sql(sqlite, "SELECT * FROM cronctl_audit") == []

@@ -61,7 +61,8 @@ def operate(tmp_path, environment, monkeypatch, capsys):
             if database is not None:
                 patch.setenv("CRONCTL_DATABASE_URL", getattr(database, "url", database))
             if hasattr(database, "frozen_at"):  # on SQLite, only this object has the set clock
-                patch.setattr("cronctl.db.database.Database", lambda *_, **__: database)
+                # The class itself stays, since a module that is imported meanwhile would keep a stand-in for good.
+                patch.setattr(type(database), "__init__", lambda new, *_, **__: vars(new).update(vars(database)))
             patch.setattr(sys, "argv", ["cronctl", *map(str, arguments)])
             patch.setattr(sys, "stdin", io.StringIO() if typed is None else Keyboard(typed))
             with pytest.raises(SystemExit) as ended:

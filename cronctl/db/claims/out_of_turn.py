@@ -15,10 +15,7 @@ from cronctl.db.gaps import INSTANT, JobRow, gaps_with, insert_gaps, take_out, u
 from cronctl.db.make_up import REFUSALS, why_tick_cannot_run
 from cronctl.db.outcomes import ClaimVerdict
 from cronctl.db.requests import IS_WAITING_TRIGGER, ExtraRun
-from cronctl.db.runs import (
-    attempts_at,
-    drop_retries,
-)
+from cronctl.db.runs import attempts_at, drop_retries
 from cronctl.db.tables import job, request, run
 from cronctl.db.time import read_now
 
