@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import groupby
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cronctl.text.words import format_time, join_truncated, plural
 
@@ -14,6 +14,11 @@ SENT = "sent"  # the outcome where a store knows only that its scheduler handed 
 # How late a start may be. `cronctl exec` can claim a tick up to a minute after it.
 GRACE = timedelta(seconds=30)
 EXEC_GRACE = timedelta(seconds=90)
+
+
+def longest_silence(renew: Any) -> Any:
+    """Of a live process, in seconds or in SQL. It may miss one heartbeat, and be a little late with the next."""
+    return 2 * renew + 5
 
 
 @dataclass(frozen=True)

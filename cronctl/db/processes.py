@@ -11,13 +11,13 @@ from cronctl.db.database import Database
 from cronctl.db.outcomes import ProcessKind
 from cronctl.db.tables import process
 from cronctl.db.time import now, now_plus
+from cronctl.history import longest_silence
 
 MOST_PROCESSES = 200  # a crash loop leaves a row each time
 Declaration = Mapping[str, Any]  # of one job, by the columns of cronctl_job
 IS_SCHEDULER = process.c.kind == ProcessKind.SCHEDULER
-# It may miss one heartbeat, and be a little late with the next.
 IS_LIVE: ColumnElement[bool] = (
-    IS_SCHEDULER & process.c.stopped.is_(None) & (process.c.seen >= now_plus(-2 * process.c.renew - 5))
+    IS_SCHEDULER & process.c.stopped.is_(None) & (process.c.seen >= now_plus(-longest_silence(process.c.renew)))
 )
 
 

@@ -10,7 +10,7 @@ from cronctl.jobs import Inventory
 from cronctl.lifecycle.position import TenantPosition
 from cronctl.lifecycle.selection import select_tenants
 from cronctl.lifecycle.stamps import column_of, daily_passes, stamp_columns, table_of
-from cronctl.runtime.log import first_line
+from cronctl.runtime.log import error_line
 from cronctl.text.words import plural
 
 ALL_AT_ONCE = "runs all those days at once, with their notices and deadlines."
@@ -37,7 +37,7 @@ def backlog_notes(
         try:
             selection = select_tenants(database, table_of(lifecycle, column, database))
         except CronctlError as error:  # a missing grant must not keep a switch off
-            notes.append(f"{title} may have a backlog, which could not be read: {first_line(error)}")
+            notes.append(f"{title} may have a backlog, which could not be read: {error_line(error)}")
             continue
         behind = [position for _, position in selection.valid if position.days_due > 0]
         if not behind:

@@ -12,6 +12,7 @@ from cronctl.deployment.processes import Process
 from cronctl.deployment.rules.coverage import check_overlaps, replicated_api_jobs, scope_uncovered
 from cronctl.errors import CronctlError
 from cronctl.findings import Finding
+from cronctl.history import longest_silence
 from cronctl.jobs import Inventory, Job, Problem, Role, Scope
 from cronctl.rules import JOB_UNSERVED, PROCESS_SILENT
 from cronctl.schedulers import CRONCTL
@@ -44,8 +45,7 @@ class Fleet:
         return self.at - process.seen
 
     def _is_alive(self, process: StoredProcess) -> bool:
-        """It may miss one heartbeat, and be a little late with the next."""
-        return not process.stopped and self.silence(process) <= timedelta(seconds=2 * process.renew + 5)
+        return not process.stopped and self.silence(process) <= timedelta(seconds=longest_silence(process.renew))
 
     @cached_property
     def missing(self) -> list[SilentProcess]:

@@ -8,7 +8,7 @@ from cronctl import rules
 from cronctl.backends.snapshot import LatestRun, StoredSchedule
 from cronctl.db.outcomes import Outcome
 from cronctl.findings import Finding
-from cronctl.text.words import format_duration, format_time, join_truncated
+from cronctl.text.words import first_line, format_duration, format_time, join_truncated
 
 # A shorter run is never remarked on: a job that polls every second often passes over a few ticks.
 LONG_RUN = timedelta(minutes=5)
@@ -38,10 +38,6 @@ def failing_finding(run: LatestRun, help: str = SEE_HISTORY) -> Finding:
     if run.failures > 1:
         message += f" ({run.failures:,} in a row without success)"
     return rules.JOB_FAILING.finding(message, detail=first_line(run.error), help=help, subject=run.job)
-
-
-def first_line(error: str | None) -> str | None:
-    return error and error.partition("\n")[0]
 
 
 def unknown_of_long_runs(seconds_by_job: Mapping[str, float]) -> Iterator[str]:

@@ -12,16 +12,10 @@ from cronctl.findings import Finding
 from cronctl.history import EXEC_GRACE, GRACE, RECOVERED_AFTER, OwedEffects, Relapses
 from cronctl.jobs import Inventory, Scope
 from cronctl.operate.fleet import Fleet
-from cronctl.operate.job_findings import (
-    SEE_HISTORY,
-    clock_findings,
-    failing_finding,
-    first_line,
-    overdue_finding,
-)
+from cronctl.operate.job_findings import SEE_HISTORY, clock_findings, failing_finding, overdue_finding
 from cronctl.operate.state import StoreState
 from cronctl.schedule import load_zone, parse
-from cronctl.text.words import format_relative, format_time, join_truncated
+from cronctl.text.words import first_line, format_relative, format_time, join_truncated
 
 # Nothing says whether a command without a schedule is meant to run again.
 UNSCHEDULED_FAILURE_SHOWN = timedelta(days=1)

@@ -9,7 +9,7 @@ from cronctl.db.outcomes import FAILURES, Outcome
 from cronctl.history import RECENT_RUNS, History, JobFigures, PastRun, RecentRun, RunFilter
 from cronctl.output.table import print_table
 from cronctl.output.terminal import Style, Styled, say, say_wrapped
-from cronctl.text.words import format_duration, format_relative, format_time, plural
+from cronctl.text.words import first_line, format_duration, format_relative, format_time, plural
 
 BARS, ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-=+*#"
 
@@ -94,9 +94,9 @@ def error_words(run: PastRun) -> str:
         parts.append(f"{run.ticks:,} ticks, to {format_time(run.last_tick)}")
     if run.failed_rows:
         parts.append(plural(run.failed_rows, "failed row"))
-    first_line = (run.error or "").partition("\n")[0]
-    if first_line:
-        parts.append(first_line)
+    error = first_line(run.error)
+    if error:
+        parts.append(error)
     return ": ".join(parts)
 
 

@@ -9,7 +9,7 @@ from cronctl.runtime.extra_runs import ExtraRunDispatcher
 from cronctl.runtime.handover import HandoverTask
 from cronctl.runtime.health import HeartbeatTask
 from cronctl.runtime.leases import RegistrationTask
-from cronctl.runtime.log import first_line, log
+from cronctl.runtime.log import error_line, log
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.task_loop import LoopTask
 
@@ -37,7 +37,7 @@ def prune_history(process: SchedulerProcess) -> bool:
     try:
         return prune(process.database, process.config.scheduler.history.days, process.config.scheduler.history.runs)
     except DatabaseError as error:
-        log.warning("Old history was not pruned: %s", first_line(error))
+        log.warning("Old history was not pruned: %s", error_line(error))
         return False
 
 

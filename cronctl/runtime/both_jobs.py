@@ -10,7 +10,7 @@ from cronctl.history import RELAPSE_WINDOW, keeps_relapsing
 from cronctl.runtime.backlog import Backlog, PendingTick
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.loaded_job import LoadedJob
-from cronctl.runtime.log import first_line, log
+from cronctl.runtime.log import error_line, log
 from cronctl.runtime.observer import RunResult
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.task_loop import NEVER, NOW, LoopTask
@@ -43,7 +43,7 @@ class SwitchPoller(LoopTask):
         except DatabaseError as error:
             if not self.failures:
                 effect = "with a flag stay off" if self._off is None else "keep to the last reading"
-                log.warning("The switches cannot be read, so `both` jobs %s: %s", effect, first_line(error))
+                log.warning("The switches cannot be read, so `both` jobs %s: %s", effect, error_line(error))
             raise
         self._off = seen.switches_off
         self._requests.note(seen)

@@ -24,7 +24,7 @@ from cronctl.runtime.health import LeaseHealth
 from cronctl.runtime.lanes import Lanes
 from cronctl.runtime.leases import LeaseClient, RenewalTask, ReportTask
 from cronctl.runtime.loaded_job import LoadedJob
-from cronctl.runtime.log import first_line, log
+from cronctl.runtime.log import error_line, log
 from cronctl.runtime.observer import Observers, RunResult
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.requests import RequestPoller
@@ -249,7 +249,7 @@ class RunEngine:
                     return
                 failure = "another transaction holds a lock."
             except DatabaseError as error:
-                failure = first_line(error)
+                failure = error_line(error)
             sleep(backoff(tries))
         log.warning("This process's stop was not recorded, and any leases of its are left to expire: %s", failure)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
 
-from cronctl.runtime.log import first_line, log
+from cronctl.runtime.log import error_line, log
 from cronctl.runtime.observer import Observers
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.task_loop import NOW, LoopTask
@@ -37,7 +37,7 @@ class LeaseHealth:
     def _failed(self, error: Exception) -> None:
         with self._lock:
             was_usable = not self.error
-            self.error = first_line(error)
+            self.error = error_line(error)
             self._failures += 1
         if was_usable and self._has_logged_heartbeat:
             log.error("No leased job can start until the lease table is usable: %s", self.error)

@@ -20,7 +20,7 @@ def describe_error(error: BaseException | str) -> str:
     return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
 
 
-def first_line(error: Exception) -> str:
+def error_line(error: Exception) -> str:
     """The cause, without the advice that follows it for somebody at a terminal."""
     return str(error).partition("\n")[0] or type(error).__name__
 

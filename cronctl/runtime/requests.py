@@ -7,7 +7,7 @@ from cronctl.db.failures import Busy, DatabaseError, Unreachable
 from cronctl.db.requests import ExtraRun, Glance, Waiting, glance, listen, read_waiting
 from cronctl.runtime.health import LeaseHealth
 from cronctl.runtime.lanes import Lanes
-from cronctl.runtime.log import first_line, log
+from cronctl.runtime.log import error_line, log
 from cronctl.runtime.process import SchedulerProcess
 from cronctl.runtime.task_loop import NEVER, LoopTask, TaskLoop
 
@@ -57,7 +57,7 @@ class RequestPoller(LoopTask):
             raise
         except DatabaseError as error:
             if not self._has_warned:
-                log.error("No trigger, cancel or retry can reach this process: %s", first_line(error))
+                log.error("No trigger, cancel or retry can reach this process: %s", error_line(error))
             self._has_warned = True
             raise
         self.waiting = waiting.runs

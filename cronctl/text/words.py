@@ -71,3 +71,7 @@ def join_truncated(names: Sequence[str], most: int = 8) -> str:
     if len(names) > most:
         text += f" and {len(names) - most:,} more"
     return text
+
+
+def first_line(text: str | None) -> str | None:
+    return text and text.partition("\n")[0]
