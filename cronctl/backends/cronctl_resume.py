@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, Select, select, update
+from sqlalchemy import Connection, Select, null, select, update
 
 from cronctl.backends.snapshot import SwitchKey
 from cronctl.db.database import Database, existing_tables
@@ -43,8 +43,10 @@ def resume_notes(session: SqlSession, keys: Sequence[SwitchKey]) -> list[str]:
     """For the preview: what each job has skipped, and when it runs next."""
     if not session.can_read(job.name):
         return []
-    rows = [row for row in session.connection.execute(_stopped_by(keys)) if row.schedule]
-    switches = SwitchTimes(session.connection, can_end=session.has_table(gap.name))
+    has_revision_3 = session.has_table(gap.name)
+    doubled_tick = job.c.doubled_tick if has_revision_3 else null().label("doubled_tick")
+    rows = [row for row in session.connection.execute(_stopped_by(keys).add_columns(doubled_tick)) if row.schedule]
+    switches = SwitchTimes(session.connection, can_end=has_revision_3)
     enabled = {(key.kind, key.name) for key in keys}
     notes = []
     for row in rows[:MOST_NOTES]:
@@ -72,7 +74,8 @@ def _skipped(session: SqlSession, row: JobRow, switches: SwitchTimes) -> str:
 
 
 def _next_run(row: JobRow, now: datetime) -> str:
-    tick = parse(row.schedule).next_tick(now.timestamp() - row.spread, load_zone(row.timezone))
+    after = max(now, row.doubled_tick or now)
+    tick = parse(row.schedule).next_tick(after.timestamp() - row.spread, load_zone(row.timezone))
     if tick is None:
         return "no time"
     return format_moment(datetime.fromtimestamp(tick + row.spread, UTC), now)

@@ -58,10 +58,10 @@ class RunControl:
             raise self._refusal(REFUSALS[ClaimVerdict.DISABLED])
         if self._holder:
             raise self._refusal("it is running now. Wait for that run to end, or stop it with `cronctl cancel`")
-        if tick:
-            check_tick(self._name, self._row.schedule, self._row.timezone, tick, self._session.now)
-        else:
+        if tick is None:
             tick = owed_tick(connection, self._name)
+        elif not attempts_at(connection, self._name, tick):  # one that has failed may be of the schedule before
+            check_tick(self._name, self._row.schedule, self._row.timezone, tick, self._session.now)
         lapse = format_duration(TRIGGER_LAPSES)
         notes = [f"It is served by {join_truncated(workers, 3)}. The request lapses if no run starts within {lapse}."]
         change = Change(f"job {self._name}", None, "one extra run")

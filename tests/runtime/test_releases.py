@@ -133,6 +133,20 @@ def test_a_first_tick_that_stands_for_another_period_runs(rig, old, new, zone, f
     assert [run.tick.isoformat() for run in payout.runs] == [first_tick]
 
 
+def test_a_failure_stays_a_finding_when_the_new_tick_is_skipped_for_it(rig, ops):
+    worker = rig.worker(Probe(MONTHLY, body=lambda run: 1 / 0))
+    rig.at(0, HOUR)
+    worker.stop()
+    rig.worker(payout := Probe("0 18 2 * *"))
+    ops.write("switch", "disable", "--job", "payout")
+    assert "next run is at 2026-04-02T18:00" in ops.write("switch", "enable", "--job", "payout").out
+    rig.at(6 * HOUR, 7 * HOUR)
+    assert (payout.ticks, ops.findings()) == ([], ["job-failing"])
+    ops.write("trigger", "payout", "--tick", "12:00")  # as `status` advises
+    rig.at(7 * HOUR + 5)
+    assert (payout.ticks, ops.findings()) == ([0], [])
+
+
 def test_a_later_tick_runs_where_the_old_one_was_missed(rig):
     rig.worker(Probe(MONTHLY)).stop()
     rig.set(3 * HOUR)
