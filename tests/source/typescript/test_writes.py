@@ -47,6 +47,8 @@ def test_a_write_in_another_file_makes_it_unknown(other):
         IMPORT + "TIMES.other = 'y';",
         IMPORT + "const own = TIMES; own.other = 'y';",
         IMPORT + "class A { times = TIMES; set() { this.times.other = this.times.report; } }",
+        IMPORT + "class A { times = TIMES; } class B { times = {}; set() { this.times.report = at; } }",
+        IMPORT + "class A { times = TIMES; } // never write a.times.report = at",
         IMPORT + "const copy = { ...TIMES }; copy.report = at;",
         IMPORT + "Object.assign({}, TIMES);",
         IMPORT + "let at = TIMES.report; at = 'x';",

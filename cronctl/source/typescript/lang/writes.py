@@ -131,23 +131,19 @@ class Mutations:
         key = text(field(field(outer, "left"), "property"))
         if outer.type in ("public_field_definition", "pair"):
             key = key_of(outer)
-        cls = name_of(at.file.enclosing(outer, CLASSES)).encode()
-        for path in self.program.words.paths(key) if key else ():
-            data = self.program.data(path)
-            if path != at.file.path and not (cls and cls in data):
-                continue
-            for offset in offsets(data, key.encode()):
-                end = offset + len(key.encode())
-                if data.endswith(b".", 0, offset) and _is_change(data, offset, end):
-                    file = self.program.file(path)
-                    yield Mutation(Expression(file, file.at(offset)), _first_key(data, end))
+        if key:
+            yield from self._to_property(at.file, at.file.enclosing(outer, CLASSES), key, is_assignable=False)
 
     def is_property_set(self, cls: Declaration, key: str, *, is_assignable: bool, besides: list[Node]) -> bool:
-        """Whether code that names a class has `x.key = 1`, or changes what is inside, as in `x.key.a = 1`."""
-        name = name_of(cls.node)
+        changes = self._to_property(cls.file, cls.node, key, is_assignable=is_assignable)
+        return any(at.file.enclosing(at.node, ASSIGNMENTS) not in besides for at, *_ in changes)
+
+    def _to_property(self, home: File, cls: Node | None, key: str, *, is_assignable: bool) -> Iterator[Mutation]:
+        """`x.key = 1`, or a change inside, as in `x.key.a = 1`, in this file or in code that names the class."""
+        name = name_of(cls)
         for path in self.program.words.paths(key):
             data = self.program.data(path)
-            if name.encode() not in data:
+            if path != home.path and not (name and name.encode() in data):
                 continue
             for offset in offsets(data, key.encode()):
                 end = offset + len(key.encode())
@@ -155,15 +151,12 @@ class Mutations:
                 if not data.endswith(b".", 0, offset) or not (is_assigned or _is_change(data, offset, end)):
                     continue
                 file = self.program.file(path)
-                if not file.is_code(file.at(offset)) or file.enclosing(file.at(offset), ASSIGNMENTS) in besides:
+                at = Expression(file, file.at(offset))
+                is_other_class = data.endswith(b"this.", 0, offset) and file.enclosing(at.node, CLASSES) != cls
+                if is_other_class and not (name and file in self.program.may_extend(home.path, name)):
                     continue
-                if not data.endswith(b"this.", 0, offset):
-                    return True
-                if file.enclosing(file.at(offset), CLASSES) == cls.node:
-                    return True
-                if file in self.program.may_extend(cls.file.path, name):
-                    return True
-        return False
+                if file.is_code(at.node):
+                    yield Mutation(at, _first_key(data, end))
 
     def _mentions(self, binding: Binding) -> Iterator[tuple[str, str, int]]:
         """The path, name and offset of each word that may stand for the binding."""
