@@ -34,8 +34,7 @@ APSCHEDULER = SchedulerKind("apscheduler", Processes.EACH_FIRES, "apscheduler")
 SCHEDULE = SchedulerKind("schedule", Processes.EACH_FIRES, "schedule")
 HUEY = SchedulerKind("huey", Processes.ONLY_ONE, "huey", default_zone="UTC")
 PROCRASTINATE = SchedulerKind("procrastinate", Processes.SHARE_TICKS, "procrastinate", default_zone="UTC")
-# Before 0.13 it runs on croniter, as procrastinate does.
-RQ_SCHEDULER = SchedulerKind("rq-scheduler", Processes.SHARE_TICKS, None, ("rq-scheduler", "procrastinate"))
+RQ_SCHEDULER = SchedulerKind("rq-scheduler", Processes.SHARE_TICKS, None, ("rq-scheduler", "rq-scheduler-0.11"))
 PYTHON_TIMER = SchedulerKind("python-timer", Processes.EACH_FIRES)
 UNKNOWN_PYTHON = SchedulerKind("unknown-python", Processes.UNKNOWN, None, PYTHON_DIALECTS, is_known=False)
 
@@ -74,8 +73,10 @@ def scheduler_for_dialect(dialect: str | None, otherwise: SchedulerKind = UNKNOW
         return NPM_CRON
     if dialect == "apscheduler-crontab":
         return APSCHEDULER
-    if dialect == "rq-scheduler":
+    if dialect in ("rq-scheduler", "rq-scheduler-0.11"):
         return RQ_SCHEDULER
+    if dialect == "bullmq-5":
+        return BULLMQ
     if dialect == "procrastinate":  # it is croniter's, so the scheduler may be home-made and share no ticks
         return otherwise
     for scheduler in SCHEDULERS.values():

@@ -298,6 +298,7 @@ RQ_SCHEDULER = YACRON._replace(
     repeated_hour=RepeatedHour.NONE,
     quirks=(*YACRON.quirks, Quirk.IRREGULAR_AT_CHANGE),
 )
+RQ_SCHEDULER_0_11 = PROCRASTINATE._replace(name="rq-scheduler-0.11", takes_zone=True)  # both run on croniter
 NODE_CRON = Dialect(
     "node-cron",
     DayRule.BOTH,
@@ -339,7 +340,7 @@ CRONER_10 = CRONER._replace(
     repeated_hour=RepeatedHour.NONE,
     unmodelled=rf"{CRONER.unmodelled}|{QUARTZ_FORMS}|{OPEN_STEP}|@midnight|\dl",  # these changed on the way to 10
 )
-# These three run on cron-parser, as BullMQ does, but on its releases 3 and 4.
+# These run on cron-parser, as BullMQ 6 does, but on its releases 3 and 4.
 NODE_SCHEDULE = BULLMQ._replace(
     name="node-schedule",
     presets=COMMON_PRESETS,
@@ -348,6 +349,7 @@ NODE_SCHEDULE = BULLMQ._replace(
     # Also 30 February, a date, and the weekdays `2/2` or `2-7/2`, to which it adds Sunday.
     unmodelled=rf"{BULLMQ.unmodelled}|\b3[01] (?:2|feb) |:|(?:[ ,]\w+|-7)/\S+$",
 )
+BULLMQ_5 = NODE_SCHEDULE._replace(name="bullmq-5")  # and Bull
 NODE_SCHEDULE_RULE = SCHEDULE._replace(name="node-schedule-rule")  # `{ hour: 3 }`, written as the equal cron
 PG_BOSS = NODE_SCHEDULE._replace(
     name="pg-boss",
@@ -367,6 +369,7 @@ DIALECTS = {
         NPM_CRON,
         NPM_CRON_2,
         BULLMQ,
+        BULLMQ_5,
         CELERY,
         APSCHEDULER,
         APSCHEDULER_CRONTAB,
@@ -378,6 +381,7 @@ DIALECTS = {
         SYSTEMD,
         YACRON,
         RQ_SCHEDULER,
+        RQ_SCHEDULER_0_11,
         NODE_CRON,
         NODE_CRON_3,
         CRONER,

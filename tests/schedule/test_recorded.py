@@ -27,6 +27,7 @@ KEYWORDS = {
     "huey": ("minute", "hour", "day", "month", "day_of_week"),
     "apscheduler": ("second", "minute", "hour", "day", "month", "day_of_week"),
 }
+SAME_ENGINE = {"bullmq-5": "node-schedule", "rq-scheduler-0.11": "procrastinate"}
 NOT_MODELLED = {
     "npm-cron-2": 1,
     "apscheduler": 7,
@@ -62,15 +63,16 @@ def answer(expression, dialect, zone, after):
 
 @pytest.mark.parametrize("dialect", [name for name in DIALECTS if name != "vercel"])
 def test_no_recorded_row_gets_a_wrong_answer(dialect):
+    engine = SAME_ENGINE.get(dialect, dialect)
     results = [
         (expression, after, recorded, answer(expression, dialect, zone, after))
         for expression, zone, after, answers in ROWS
         for recorded, dialects in answers.items()
-        if dialect in dialects.split()
+        if engine in dialects.split()
     ]
     assert len(results) > (25 if dialect in ("schedule", "node-schedule-rule") else 100)  # which have few forms
     assert [row for row in results if row[3] not in (None, row[2])] == []
-    assert sum(row[3] is None for row in results) == NOT_MODELLED.get(dialect, 0)
+    assert sum(row[3] is None for row in results) == NOT_MODELLED.get(engine, 0)
 
 
 def test_a_time_that_croner_9_takes_an_hour_later_is_not_given():

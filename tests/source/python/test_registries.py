@@ -232,6 +232,11 @@ def test_a_slice_is_never_given_as_the_period(body):
     assert listed(code) == [("a", None), ("b", None)]
 
 
+def test_an_old_rq_scheduler_is_named_for_what_it_rejects():
+    files = {"app.py": HEAD + RQ + "scheduler.cron('0 99 * * *', func=a)", "requirements.txt": "rq-scheduler==0.11.0"}
+    assert only_job(files).dialect == "rq-scheduler-0.11"
+
+
 def test_a_caller_may_ask_for_less_than_a_second():
     assert listed(EVERY.replace("minutes * 60", "minutes") + "every(0.5, a)\nevery(2, b)") == [("a", 0.5), ("b", 2)]
 

@@ -19,7 +19,7 @@ from cronctl.source.python.wrappers import declared_by
 from cronctl.source.spec import Unknown, UnknownKind
 
 SCHEDULERS = ("rq_scheduler.", "django_rq.get_scheduler", "django_rq.queues.get_scheduler")
-DIALECT_IF_OLD = {True: "procrastinate", False: "rq-scheduler", None: None}
+DIALECT_IF_OLD = {True: "rq-scheduler-0.11", False: "rq-scheduler", None: None}
 
 
 def find(program: PythonProgram) -> list[PythonJob]:

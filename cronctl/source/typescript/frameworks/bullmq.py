@@ -99,10 +99,9 @@ class QueueSite(Site):
         rejection = self._rejection(options)
         if rejection:
             return rejected(spec, "throw", *rejection, is_proved=True)
-        packages = self.evaluator.program.packages
-        is_old = self._is_bull() or packages.is_before(self.call.file.path, "bullmq", FIRST_ON_CRON_PARSER_5)
+        is_old = self._is_bull() or self.packages.is_before(self.path, "bullmq", FIRST_ON_CRON_PARSER_5)
         if is_old and isinstance(spec.schedule, str) and CRON_PARSER_4_DIFFERS.search(spec.schedule):
-            spec = replace(spec, dialect="node-schedule")  # which runs on cron-parser 4, as they do
+            spec = replace(spec, dialect="bullmq-5")
         if self.via != "add":
             return spec
         if self._is_added_in_loop(spec):
