@@ -38,9 +38,7 @@ def list_command(watch: WatchOption = False, format: FormatOption = Format.TABLE
 
     with project.reading_ahead():
         if watch:
-            from cronctl.output import watch as watching
-
-            watching.watch(show, as_json=format is Format.JSON)
+            named.watch(show, format)
         else:
             show()
 

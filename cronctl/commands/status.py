@@ -42,8 +42,6 @@ def status(
         return fails
 
     if watch:
-        from cronctl.output import watch as watching
-
-        watching.watch(show, as_json=format is Format.JSON)
+        named.watch(show, format)
     elif show():
         raise typer.Exit(1)

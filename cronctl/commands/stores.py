@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -15,6 +15,7 @@ from cronctl.backends.redis import without_credentials
 from cronctl.backends.target import KubectlOutput, RedisTarget
 from cronctl.commands.options import (
     DatabaseOption,
+    Format,
     InventoryOption,
     KubernetesOption,
     PrefixOption,
@@ -135,6 +136,13 @@ class NamedStores:
                 from cronctl.operate.advice import fitted
 
                 raise fitted(error, self.project.inventory_at_hand) from None
+
+    def watch(self, show: Callable[[], object], format: Format) -> None:
+        from cronctl.output.watch import watch
+
+        if self.kubernetes == STDIN:
+            raise CronctlError("--watch cannot read stdin again. Give --kubernetes a file, and keep rewriting that.")
+        watch(show, as_json=format is Format.JSON)
 
     def _kubectl_output(self) -> KubectlOutput | None:
         """A file is judged as of when it was written, since later runs are not in it."""

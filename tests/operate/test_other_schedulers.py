@@ -560,6 +560,11 @@ def test_what_kubectl_did_not_print_is_refused(text, operate, write):
     assert (result.code, "is not what `kubectl get" in result.err) == (2, True)
 
 
+def test_stdin_cannot_be_watched(operate):
+    result = operate(None, "status", "--watch", "--kubernetes", "-")
+    assert (result.code, "cannot read stdin again" in result.err) == (2, True)
+
+
 def test_a_namespace_without_cronjobs_is_not_ok(cluster):
     cluster.objects.clear()
     assert found(cluster("status", *JSON)) == [("nothing-judged", None)]
