@@ -1,5 +1,6 @@
 """What runs a job: a row for each scheduler. How it reads a cron expression is its dialect, in `schedule/`."""
 
+import re
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -60,6 +61,17 @@ UNKNOWN = SchedulerKind("unknown", Processes.UNKNOWN, None, (*JAVASCRIPT_DIALECT
 
 # Every row above, so that a new one needs no second line.
 SCHEDULERS = {row.name: row for row in list(globals().values()) if isinstance(row, SchedulerKind)}
+
+
+# A full day field beside a restricted one, as in `0 9 */1 * 1`, or a weekday step up to 7, as in `0 9 * * 2/2`.
+CRON_PARSER_4_DIFFERS = re.compile(r" (?:1-31|\*/1) \S+ [^*?]\S*$| [^*?]\S* \S+ (?:[01]-7|\*/1)$|(?:[ ,]\w+|-7)/\S+$")
+
+
+def older_bullmq_dialect(pattern: str) -> str | None:
+    """Where Bull and BullMQ 5 read it otherwise than 6 does. They run on cron-parser 4."""
+    if CRON_PARSER_4_DIFFERS.search(pattern):
+        return "bullmq-5"
+    return None
 
 
 def scheduler_named(name: str) -> SchedulerKind:

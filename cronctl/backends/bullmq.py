@@ -274,10 +274,10 @@ def _schedules(queue: str, replies: Replies, late_before: float) -> list[StoredS
     for key in redis.scores(replies[queue, "schedules"]):
         next_run = replies[queue, "next run", key]
         if next_run is not None:  # else it was removed between the two round trips
-            entry = RepeatEntry.decode(key, next_run, replies[queue, "options", key], *replies[queue, "job", key])
+            options = replies[queue, "options", key]
+            entry = RepeatEntry.decode(key, next_run, replies[queue, "version"], options, *replies[queue, "job", key])
             state = entry.state(late_before, has_backlog=has_backlog)
-            removal = entry.removal(replies[queue, "version"])
-            schedules.append(entry.schedule._replace(lane=queue, state=state, removal=removal))
+            schedules.append(entry.schedule._replace(lane=queue, state=state, removal=entry.removal()))
     return schedules
 
 

@@ -17,7 +17,7 @@ from math import inf
 from typing import Self
 
 from cronctl.backends.snapshot import ScheduleState, StoredSchedule
-from cronctl.schedulers import BULLMQ
+from cronctl.schedulers import BULLMQ, older_bullmq_dialect
 
 NAMELESS = "__default__"  # what Bull calls a job that was added without a name
 OPTION_NAMES = ("name", "pattern", "every", "tz", "ic", "limit", "endDate")  # `ic` counts the runs
@@ -37,10 +37,17 @@ class RepeatEntry:
     options: dict[str, str]
     job_options: str | None  # JSON, while the job for `next_run` is kept
     job_waits: bool
+    version: str | None  # its queue's, such as `bullmq:5.58.0`. Bull and the first releases of 5 record none
 
     @classmethod
     def decode(
-        cls, key: str, score: str, values: Sequence[str | None], job_options: str | None, finished_on: str | None
+        cls,
+        key: str,
+        score: str,
+        version: str | None,
+        values: Sequence[str | None],
+        job_options: str | None,
+        finished_on: str | None,
     ) -> Self:
         """`values` are those of OPTION_NAMES."""
         options = dict(zip(OPTION_NAMES, values, strict=True))
@@ -48,7 +55,14 @@ class RepeatEntry:
         if in_key and not options["name"]:
             options = in_key.groupdict()
         given = {name: value for name, value in options.items() if value}
-        return cls(key, float(score), given, job_options, job_waits=job_options is not None and not finished_on)
+        return cls(
+            key,
+            float(score),
+            given,
+            job_options,
+            job_waits=job_options is not None and not finished_on,
+            version=version,
+        )
 
     @property
     def schedule(self) -> StoredSchedule:
@@ -57,6 +71,7 @@ class RepeatEntry:
             name=self.task if self.has_generated_key else self.key,  # what the source calls it
             scheduler=BULLMQ.name,
             cron=self.options.get("pattern"),
+            dialect=self.dialect,
             every_seconds=float(every) / 1000 if every else None,
             timezone=self.options.get("tz"),
             next_run=to_datetime(self.next_run).replace(microsecond=0),
@@ -64,6 +79,12 @@ class RepeatEntry:
             task=self.task,
             aliases=self.aliases,
         )
+
+    @property
+    def dialect(self) -> str | None:
+        if self.version is None or self.version.startswith("bullmq:5."):
+            return older_bullmq_dialect(self.options.get("pattern", ""))
+        return None
 
     @property
     def task(self) -> str:
@@ -111,9 +132,9 @@ class RepeatEntry:
         repeat = json.loads(self.job_options or "{}").get("repeat", {})
         return bool(repeat.get("count", 0) >= repeat.get("limit", inf))
 
-    def removal(self, version: str | None) -> str:
+    def removal(self) -> str:
         """Bull and the first releases of 5 have only the older method, and 6 has only the newer."""
-        has_job_schedulers = version is not None or "ic" in self.options
+        has_job_schedulers = self.version is not None or "ic" in self.options
         if has_job_schedulers and not self.key_holds_options:
             return f"queue.removeJobScheduler({json.dumps(self.key)})"
         return f"queue.removeRepeatableByKey({json.dumps(self.key)})"

@@ -69,6 +69,7 @@ class StoredSchedule(NamedTuple):
     # Only another scheduler's store gives these.
     unread: tuple[str, ...] = ()  # what the store does not tell: schedule, timezone, or whether it is a default zone
     from_source: bool = True  # false where the store shows that it was made otherwise, as by the scheduler itself
+    dialect: str | None = None  # where it is not its scheduler's usual one
     run_count: int | None = None
     waiting_since: datetime | None = None  # of its oldest run that no worker has taken
     blocked_since: datetime | None = None  # the start of a run that holds back its ticks
@@ -91,7 +92,7 @@ class StoredSchedule(NamedTuple):
 
         if self.every_seconds is not None:
             return moment + timedelta(seconds=self.every_seconds)
-        dialect = scheduler_named(self.scheduler).dialect
+        dialect = self.dialect or scheduler_named(self.scheduler).dialect
         if self.cron is None or dialect is None:
             return None
         try:

@@ -263,9 +263,7 @@ def _has_same_zone(job: Job, stored: StoredSchedule) -> bool:
 
 
 def parse_schedule(source: Job | StoredSchedule) -> Schedule | None:
-    dialect = scheduler_named(source.scheduler).dialect
-    if isinstance(source, Job) and source.dialect:
-        dialect = source.dialect
+    dialect = source.dialect or scheduler_named(source.scheduler).dialect
     if source.cron is None or dialect is None:
         return None
     try:

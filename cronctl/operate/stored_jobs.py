@@ -117,7 +117,7 @@ def _as_job(stored: StoredSchedule) -> Job:
         scheduler=stored.scheduler,
         cron=stored.cron,
         every_seconds=stored.every_seconds,
-        dialect=scheduler_named(stored.scheduler).dialect,
+        dialect=stored.dialect or scheduler_named(stored.scheduler).dialect,
         timezone=stored.timezone,
         scope=stored.scope,
         flag=stored.flag,

@@ -44,8 +44,6 @@ from cronctl.source.typescript.lang.values import (
 from cronctl.source.typescript.options import JobOptions
 from cronctl.source.typescript.sites import Library, Site, Slot, Source
 
-# A full day field beside a restricted one, as in `0 9 */1 * 1`, or a weekday step up to 7, as in `0 9 * * 2/2`.
-CRON_PARSER_4_DIFFERS = re.compile(r" (?:1-31|\*/1) \S+ [^*?]\S*$| [^*?]\S* \S+ (?:[01]-7|\*/1)$|(?:[ ,]\w+|-7)/\S+$")
 PACKAGES = ("bullmq", "bull", "@nestjs/bullmq", "@nestjs/bull", "@taskforcesh/bullmq-pro")
 REPEAT_KEYS = {
     "pattern": "pattern",
@@ -100,8 +98,8 @@ class QueueSite(Site):
         if rejection:
             return rejected(spec, "throw", *rejection, is_proved=True)
         is_old = self._is_bull() or self.packages.is_before(self.path, "bullmq", FIRST_ON_CRON_PARSER_5)
-        if is_old and isinstance(spec.schedule, str) and CRON_PARSER_4_DIFFERS.search(spec.schedule):
-            spec = replace(spec, dialect="bullmq-5")
+        if is_old and isinstance(spec.schedule, str):
+            spec = replace(spec, dialect=schedulers.older_bullmq_dialect(spec.schedule) or spec.dialect)
         if self.via != "add":
             return spec
         if self._is_added_in_loop(spec):
