@@ -73,7 +73,7 @@ def commands(server: PostgresServer, folder: Path) -> None:
         **{name: cronctl(url, name) for name in ("lease list", "switch list", "audit", "db status", "db upgrade")},
         "lease release --expired": cronctl(url, f"lease release --expired {write}"),
         "switch disable, with cronctl.yaml and --inventory": cronctl(
-            url, f"switch disable PayIn --review-in 1h --source app --inventory jobs.json {write}"
+            url, f"switch disable PayIn --create-row --review-in 1h --source app --inventory jobs.json {write}"
         ),
         "db sql": [CRONCTL, "db", "sql"],
     }

@@ -139,7 +139,12 @@ class SettingList:
         if changes:
             notes.append(f"The list is {self.traits.title}.")
         if changes and not self._row.exists:
-            notes.append("That row will be created, so be sure that the application reads this very key.")
+            if not request.may_create:
+                raise Refused(
+                    f"{self.table_name} has no row {self.key}, so nothing shows that the application reads that key.\n"
+                    "If it does, repeat with --create-row. If not, correct `switches.setting.key` in cronctl.yaml."
+                )
+            notes.append("That row will be created.")
         return Plan(changes, partial(self._switch, request, self._switches), notes)
 
     def _switch(self, request: SwitchRequest, previewed: list[Switch], audit: Audit) -> list[str]:

@@ -65,6 +65,7 @@ class SwitchRequest(NamedTuple):
     review_at: datetime | None = None
     ends_at: datetime | None = None
     wait: bool = False  # for a running job to end, where that is in the way
+    may_create: bool = False  # the application's list, where it has no row
 
     def changes(self, stored: Iterable[Switch]) -> dict[SwitchKey, Change]:
         """A switch that is off already keeps who, when and why, unless it is given another review time or end."""

@@ -139,7 +139,7 @@ def disable(
     ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Until it has taken hold and none of its jobs runs.")] = False,
     create_row: Annotated[
-        bool, typer.Option("--create-row", help="Create the list's row, though another row looks like the list.")
+        bool, typer.Option("--create-row", help="Create the row of the application's list, if it is absent.")
     ] = False,
     *,
     consent: WriteOptions,

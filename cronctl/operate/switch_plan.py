@@ -32,7 +32,7 @@ class SwitchOptions(NamedTuple):
     jobs: Sequence[str] = ()
     all_flags: bool = False
     review_in: timedelta | None = None
-    create_row: bool = False  # even though another row looks like the application's list
+    create_row: bool = False  # of the application's list
     lasts: timedelta | None = None
     wait: bool = False
 
@@ -40,7 +40,7 @@ class SwitchOptions(NamedTuple):
         def after(length: timedelta | None) -> datetime | None:
             return (now + length).replace(microsecond=0) if length else None
 
-        return SwitchRequest(keys, self.off, after(self.review_in), after(self.lasts), self.wait)
+        return SwitchRequest(keys, self.off, after(self.review_in), after(self.lasts), self.wait, self.create_row)
 
 
 def cannot_end(store: str) -> Refused:

@@ -62,7 +62,7 @@ def test_without_the_table_the_record_goes_to_a_file_and_stays_listed_after_an_u
 def test_a_file_that_cannot_be_written_stops_the_write(application, operate, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(Path("jobs.json").resolve()))
     result = operate(application, *DISABLE, *GO)
-    assert (result.code, stored_list(application)) == (2, None)
+    assert (result.code, stored_list(application)) == (2, "[]")
     assert "nothing was changed" in result.err
 
 

@@ -100,7 +100,7 @@ def test_a_job_that_takes_no_lease_is_not_held(application, operate, write):
 def test_a_run_that_starts_during_the_preview_keeps_its_lease_and_nothing_is_switched(application, operate):
     arguments = ("switch", "disable", "PayIn", "--job", PAYOUT, *JOBS, "--reason", "why")
     assert operate(application, *arguments, typed=[lambda: hold(application, PAYOUT), "y"]).code == 1
-    assert (sql(application, "SELECT owner FROM cron_lease"), stored_list(application)) == ([(OWNER,)], None)
+    assert (sql(application, "SELECT owner FROM cron_lease"), stored_list(application)) == ([(OWNER,)], "[]")
 
 
 def test_a_timed_hold_ends_by_itself_and_leaves_no_finding(application, operate):
@@ -115,7 +115,7 @@ def test_a_timed_hold_ends_by_itself_and_leaves_no_finding(application, operate)
 
 def test_for_is_refused_on_a_list_and_never_ends_someone_elses_stop(application, operate):
     assert operate(application, "switch", "disable", "PayOut", "--for", "30m", *JOBS, *GO).code == 1
-    assert stored_list(application) is None
+    assert stored_list(application) == "[]"
     for options, code in [(("--for", "1h"), 0), ((), 0), (("--for", "1h"), 1)]:
         assert operate(application, "switch", "disable", "--job", PAYOUT, *options, *JOBS, *GO).code == code
     assert switches_off(operate, application)[PAYOUT]["ends_at"] is None

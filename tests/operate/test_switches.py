@@ -106,12 +106,13 @@ def test_a_table_in_another_schema_and_without_timestamps(empty_postgres, switch
     write({"cronctl.yaml": "switches: {setting: {table: ops.Config, key: stop}}", "jobs.json": inventory_json()})
     sql(empty_postgres, "CREATE SCHEMA ops")
     sql(empty_postgres, 'CREATE TABLE ops."Config" (key text PRIMARY KEY, value jsonb)')
-    assert switch(empty_postgres, "disable", "PayIn", *GO).code == 0
+    assert switch(empty_postgres, "disable", "PayIn", "--create-row", *GO).code == 0
     assert sql(empty_postgres, 'SELECT * FROM ops."Config"') == [("stop", ["PayIn"])]
 
 
 @pytest.mark.parametrize(("key", "value"), [("disabledProcesses", "[]"), ("killSwitches", '["PayOut"]')])
 def test_a_row_is_not_created_beside_one_that_looks_like_the_list(application, switch, operate, key, value):
+    sql(application, "DELETE FROM setting")
     store_list(application, value, key=key)
     for command in (("disable", "PayIn", *GO), ("enable", "PayOut", *GO), ("list",)):
         result = switch(application, *command)
@@ -122,10 +123,15 @@ def test_a_row_is_not_created_beside_one_that_looks_like_the_list(application, s
     assert list(off(switch, application)) == ["PayIn"]
 
 
-def test_other_settings_do_not_pass_for_the_list(application, switch):
+def test_an_absent_row_is_an_empty_list_and_is_created_only_on_request(application, switch):
+    sql(application, "DELETE FROM setting")
     for key, value in {"disabledProcessAt": "[noon]", "blocked": "[]", "steps": '["PayIn", "Review"]'}.items():
         store_list(application, value, key=key)
-    assert switch(application, "disable", "PayIn", *GO).code == 0
+    assert (switch(application, "list").code, switch(application, "enable", "PayIn", *GO).code) == (0, 0)
+    refused = switch(application, "disable", "PayIn", *GO)
+    assert (refused.code, "--create-row" in refused.err, stored_list(application)) == (1, True, None)
+    assert switch(application, "disable", "PayIn", "--create-row", *GO).code == 0
+    assert stored_list(application) == '["PayIn"]'
 
 
 def test_a_flag_that_the_deployed_job_lacks_is_not_said_to_stop_it(own, switch):
@@ -243,7 +249,7 @@ def test_after_an_upgrade_flags_still_go_to_the_applications_list(application, s
 def test_a_flag_of_cronctls_jobs_never_lands_in_the_applications_list(application, switch, write):
     write({"jobs.json": inventory_json("cronctl")})
     result = switch(application, "disable", "PAY_IN", *GO)
-    assert (result.code, stored_list(application)) == (1, None)
+    assert (result.code, stored_list(application)) == (1, "[]")
 
 
 def test_a_flag_that_jobs_of_both_schedulers_share_still_stops_the_applications(application, switch, write):

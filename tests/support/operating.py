@@ -108,6 +108,7 @@ def create_application_tables(database):
         f"CREATE TABLE setting (id {serial} PRIMARY KEY, updated timestamp NOT NULL, created timestamp NOT NULL,"
         " key varchar(256) NOT NULL UNIQUE, value text)",
     )
+    store_list(database, "[]")
     return database
 
 
