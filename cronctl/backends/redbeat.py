@@ -195,7 +195,7 @@ class RedBeat(SchedulerStore):
         notes = [
             f"Deleting a live beat's lock crashes it. So the lock is watched for {format_duration(watch_seconds)}, "
             "and left alone if it is renewed. `queues.redbeat_loop` must be no less than beat_max_loop_interval.",
-            "A standby takes over within its loop interval. Without one, start beat.",
+            "Then start beat. One that is already waiting takes over only at its next loop, unless you restart it.",
         ]
         change = Change(lock.name, f"held by {lock.holder}", "released")
         return Plan([change], partial(self._unlock, lock, change, watch_seconds), notes)

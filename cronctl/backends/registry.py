@@ -122,7 +122,7 @@ def _not_found(database: "Database", unread: Sequence[Finding]) -> CronctlError:
     if unread:
         return CronctlError(unread[0].message)
     return NoStore(
-        f"{database.name} has no table cron_lease, and nothing else that this command reads.",
-        "Check the database and its search_path. RedBeat and BullMQ are in Redis, which --redis names. "
+        f"{database.name} has no table that this command reads.",
+        "For cron_lease, check the database and its search_path. RedBeat and BullMQ are in Redis, which --redis names. "
         "`cronctl db upgrade` makes tables only for jobs on cronctl's own scheduler.",
     )

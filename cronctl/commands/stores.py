@@ -68,7 +68,14 @@ class NamedStores:
 
         from cronctl.db.database import open_database
 
-        return open_database(self.db, config)
+        try:
+            return open_database(self.db, config)
+        except CronctlError as error:
+            if self.exist:
+                raise
+            from cronctl.operate.advice import with_other_stores
+
+            raise with_other_stores(error, self.project.inventory_at_hand) from None
 
     @cached_property
     def redis_url(self) -> str | None:

@@ -65,8 +65,8 @@ def _switches(inventory: Inventory) -> Iterator[str]:
 def _queues(inventory: Inventory) -> Iterator[str]:
     if any(job.scheduler == BULLMQ.name or "redbeat" in (job.scheduler_class or "").lower() for job in inventory.jobs):
         yield "# The Redis in which these jobs' scheduler keeps its state."
-        yield "# queues:"
-        yield "#   redis: ${REDIS_URL}"
+        yield "queues:"
+        yield "  redis: ${REDIS_URL}"
 
 
 def _deployments(folder: Path) -> Iterator[str]:

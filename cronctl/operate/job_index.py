@@ -25,6 +25,7 @@ class KnownJob(NamedTuple):
     registered: bool | None = True
     scope: str | None = None
     by_exec: bool = False
+    scheduler_class: str | None = None
 
     @property
     def takes_lease(self) -> bool:
@@ -48,7 +49,7 @@ class JobIndex:
             names = job.run_time_names
             place = Place(job.file, job.line)
             known = KnownJob(job.name, names, job.scheduler, job.flag, job.timeout_seconds, place, job.registered)
-            self._add(known._replace(scope=job.scope))
+            self._add(known._replace(scope=job.scope, scheduler_class=job.scheduler_class))
         for stored in schedules or ():
             known = KnownJob(stored.name, (stored.name,), stored.scheduler, stored.flag, stored.timeout_seconds)
             self._add_deployed(known._replace(scope=stored.scope, by_exec=stored.by_exec))

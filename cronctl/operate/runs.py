@@ -11,7 +11,7 @@ from cronctl.backends.stores import Stores
 from cronctl.errors import Refused, did_you_mean
 from cronctl.job_names import UnknownJob, ambiguous
 from cronctl.jobs import Inventory
-from cronctl.operate.advice import WHERE_IT_IS_KEPT
+from cronctl.operate.advice import WHERE_IT_IS_KEPT, where_it_is_kept
 from cronctl.operate.stored_jobs import find_targets, names_of
 from cronctl.schedule import load_zone
 from cronctl.schedulers import CELERY, CRONCTL
@@ -91,5 +91,5 @@ def _find_by_other_name(
     if job.scheduler == CRONCTL.name:
         raise Refused(f"{job.name} is in the source, and no process has registered it in {stores.name}.")
     if job.scheduler in WHERE_IT_IS_KEPT:
-        raise Refused(f"{job.name} is in the source, and not in {stores.name}.\n{WHERE_IT_IS_KEPT[job.scheduler]}")
+        raise Refused(f"{job.name} is in the source, and not in {stores.name}.\n{where_it_is_kept(job)}")
     raise Refused(f"{job.name} runs on `{job.scheduler}`, where cronctl cannot start, stop or dismiss a run.")

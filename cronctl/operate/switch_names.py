@@ -8,7 +8,7 @@ from cronctl.backends.snapshot import SwitchKey, SwitchKind
 from cronctl.backends.stores import Stores
 from cronctl.errors import CronctlError, Refused
 from cronctl.job_names import UnknownJob
-from cronctl.operate.advice import WHERE_IT_IS_KEPT
+from cronctl.operate.advice import WHERE_IT_IS_KEPT, where_it_is_kept
 from cronctl.operate.job_index import NO_SOURCE, JobIndex, KnownJob
 from cronctl.operate.stored_jobs import find_targets
 from cronctl.schedulers import UNKNOWN
@@ -133,5 +133,5 @@ def _has_no_switch(given: str, job: KnownJob) -> Refused:
     if job.flag:
         return Refused(f"{problem} Use its flag, {job.flag}.")
     if job.scheduler in WHERE_IT_IS_KEPT:
-        return Refused(f"No store that was read has {given}.\n{WHERE_IT_IS_KEPT[job.scheduler]}")
+        return Refused(f"No store that was read has {given}.\n{where_it_is_kept(job)}")
     return Refused(f"{problem} It has no flag, so only its process can be stopped.")

@@ -37,6 +37,15 @@ def test_no_team_is_sent_to_another_schedulers_tools(operate, empty_sqlite, writ
         assert not [word for word in ("@job", "db upgrade", "record-leases", does_not) if word in said], (command, said)
 
 
+@pytest.mark.parametrize("command", ["status", "switch disable --job send --reason why --yes"])
+def test_a_team_on_redbeat_is_asked_for_its_redis(command, operate, empty_sqlite, write):
+    write({"tasks.py": CELERY["tasks.py"] + "app.conf.beat_scheduler = 'redbeat.RedBeatScheduler'\n"})
+    sql(empty_sqlite, "CREATE TABLE orders (id integer)")
+    for database in (None, empty_sqlite):
+        said = operate(database, *command.split()).err
+        assert ("--redis" in said, "django" in said, "cron_lease" in said) == (True, False, False), said
+
+
 def test_an_application_with_flags_is_told_how_to_name_its_list(operate, empty_sqlite, write):
     write(nest())
     sql(empty_sqlite, "CREATE TABLE orders (id integer)")

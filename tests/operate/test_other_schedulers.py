@@ -157,6 +157,12 @@ def test_drift_in_beats_table(beat, operate, write):
     assert found(operate(beat, "status", *JSON)) == drift[:2]
 
 
+def test_the_table_that_the_settings_choose_is_compared_though_it_has_none_of_the_jobs(beat, operate, write):
+    write({"tasks.py": SETTINGS})
+    add_row(beat, "celery.backend_cleanup", crontab_id=7)
+    assert found(operate(beat, "status", *JSON)) == [("missing-schedule", "digest"), ("missing-schedule", "payout")]
+
+
 def test_a_row_that_was_added_in_the_admin_is_no_drift(beat, operate, write):
     write({"tasks.py": SETTINGS})
     for id, name in enumerate(("payout", "added", "edited"), 1):
@@ -255,7 +261,7 @@ def test_show_knows_a_registered_job_without_the_source(sqlite, operate):
 def test_a_folder_of_scripts_is_source_and_the_advice_names_the_store(sqlite, operate, write):
     write({"tasks.py": SETTINGS})
     refused = operate(sqlite, "switch", "disable", "--job", "pay", *GO)
-    assert (refused.code, "with RedBeat, its Redis with --redis" in refused.err) == (1, True)
+    assert (refused.code, "from Django's database" in refused.err) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -326,6 +332,21 @@ def test_a_queue_of_an_unknown_version_is_not_paused(operate):
         where = ("--redis", f"unix://{socket}", "--prefix", "bull", *GO)
         assert "whose pause cronctl does not know" in operate(None, "switch", "disable", "--queue", "main", *where).err
         assert "Nothing is under" in operate(None, "switch", "disable", "--queue", "mian", *where).err
+
+
+@pytest.mark.parametrize(("version", "days"), [("bullmq:5.58.0", 7), ("bullmq:6.0.0", 1)])
+def test_a_stored_pattern_is_read_as_its_queues_version_reads_it(version, days, operate):
+    """In 5 it means each Monday, and in 6 each day. A failure counts only if the next run follows on it."""
+    monday = datetime(2035, 1, 1, 9, tzinfo=UTC)
+    failed, following = (int((monday + timedelta(days=after)).timestamp() * 1000) for after in (0, days))
+    with bullmq.redis_server() as socket, redis.Redis.from_url(f"unix://{socket}") as client:
+        client.hset("bull:main:meta", "version", version)
+        client.hset("bull:main:repeat:pay", mapping={"name": "pay", "pattern": "0 9 */1 * 1", "tz": "UTC"})
+        client.zadd("bull:main:repeat", {"pay": following})
+        client.zadd("bull:main:failed", {f"repeat:pay:{failed}": failed})
+        where = ("--redis", f"unix://{socket}", "--queue", "main")
+        assert states(operate(None, "status", *where, *JSON)) == {"pay": "failing"}
+        assert ("daily" in operate(None, "queue", "list", *where).out) == (days == 1)
 
 
 class Trap:

@@ -5,7 +5,7 @@ from cronctl.source.python.frameworks.celery.beat import find_entries
 from cronctl.source.python.frameworks.celery.calls import find_calls
 from cronctl.source.python.frameworks.celery.loading import with_loading
 from cronctl.source.python.frameworks.celery.registry import with_handler
-from cronctl.source.python.frameworks.celery.routes import with_routes
+from cronctl.source.python.frameworks.celery.routes import with_routes, with_store
 from cronctl.source.python.frameworks.celery.rows import DJANGO_CELERY_BEAT
 from cronctl.source.python.frameworks.celery.schedules import read_schedule
 from cronctl.source.python.frameworks.celery.tasks import with_workers
@@ -16,7 +16,7 @@ from cronctl.source.python.lang.program import KnownPackage, PythonProgram
 def find(program: PythonProgram) -> list[PythonJob]:
     by_calls = find_calls(program)
     jobs = with_loading(program, find_entries(program, by_calls) + by_calls)
-    return [with_handler(job) for job in jobs]
+    return [with_store(with_handler(job)) for job in jobs]
 
 
 FRAMEWORK = PythonFramework(

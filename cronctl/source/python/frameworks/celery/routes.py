@@ -33,14 +33,17 @@ def with_routes(jobs: list[PythonJob]) -> list[PythonJob]:
 
 
 def _with_route(job: PythonJob) -> PythonJob:
-    program = job.at.program
     queue = _queue(job)
+    return replace(with_store(job), queue=queue, queue_is_default=_is_default(queue, job.at.program))
+
+
+def with_store(job: PythonJob) -> PythonJob:
+    """Where beat keeps it, which `status` and `diff` need too."""
+    program = job.at.program
     classes = {_text(setting.value) or UNKNOWN_CLASS for setting in _settings(program, "beat_scheduler")}
     scheduler_class = UNKNOWN_CLASS if len(classes) > 1 else next(iter(classes), None)
     return replace(
         job,
-        queue=queue,
-        queue_is_default=_is_default(queue, program),
         scheduler_class=scheduler_class,
         outlives_source=_outlives_source(scheduler_class, program),
         # These keep the last run in a database or Redis, and are as often chosen on beat's command line.
