@@ -80,6 +80,7 @@ class DjangoCeleryBeat(SchedulerStore):
         chosen_by="DatabaseScheduler",
         grace=210,  # beat writes what it has sent every 180 s
         unknown=(celery.UNKNOWN_OUTCOME.format(title=name),),
+        records_late="3 min",
         before_restart="pause what must not run now. A beat that starts can send each overdue job once, "
         "even one that the last beat sent in its final 3 min",
         history=f"{celery.HISTORY}. Beat writes that down up to 3 min later",

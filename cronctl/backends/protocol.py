@@ -168,6 +168,7 @@ class StoreProfile(NamedTuple):
     grace: float  # seconds after a tick by which the store shows it
     unknown: tuple[str, ...] = ()  # each completes "Not known: "
     history: str = ""  # what it keeps of past runs
+    records_late: str | None = None  # how long after a run its store may show it
     before_restart: str | None = None  # what to do before a dead scheduler is started again
     chosen_by: str | None = None  # how the name of a `scheduler_class` that uses this store ends
     template_suffixes: tuple[str, ...] = ()  # such a file that was passed over may declare any of its schedules

@@ -26,7 +26,7 @@ FAILURE_WORDS: dict[str | None, str] = {
 
 def overdue_finding(name: str, due: datetime, now: datetime, cause: str, help: str) -> Finding:
     return rules.JOB_OVERDUE.finding(
-        f"{name} was due {format_duration(now - due)} ago and no run started: {cause}",
+        f"{name} was due {format_duration(now - due)} ago and no run is recorded: {cause}",
         detail=f"due at {format_time(due)}",
         help=help,
         subject=name,

@@ -281,6 +281,8 @@ class SchedulerReview:
             cause = f"it waits on {stored.lane}, and {cause}"
         else:
             cause, help = f"{self.profile.title} shows signs of life", f"look for it in the log of {process}"
+            if self.profile.records_late:
+                help += f", which records a run up to {self.profile.records_late} late"
         return overdue_finding(job.name, due, self.at, cause, help)
 
     def _unexplained_pauses(self) -> Iterator[Finding]:

@@ -87,6 +87,7 @@ def test_what_is_overdue_in_beats_table_and_what_is_not(beat, operate):
     add_row(beat, "solar")
     status = operate(beat, "status", *JSON)
     assert found(status) == [("job-overdue", "never sent"), ("job-overdue", "stopped")]
+    assert any("up to 3 min late" in finding["help"] for finding in status.json["findings"])
     assert [states(status)[name] for name in ("expired", "once", "solar")] == ["ended", "ended", "unknown"]
     [later] = [job for job in status.json["schedulers"][0]["jobs"] if job["name"] == "starts later"]
     assert datetime.fromisoformat(later["next_run"]) == ago(-60)
