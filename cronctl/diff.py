@@ -236,7 +236,10 @@ def _rename_consequence(job: Job) -> str | None:
         return left_behind
     if job.key_space is None:
         return "Any lease or scheduler key that is made from its name changes too."
-    return (
+    consequence = (
         "This changes its lease or scheduler key: what is stored under the old name no longer applies, "
         "and during the deploy both names can run at once."
     )
+    if job.scheduler == CRONCTL.name:
+        consequence += " To keep it one job, give it the old name as `name=`."
+    return consequence

@@ -55,6 +55,11 @@ def test_a_rename_says_that_the_key_changes(after):
     assert "changes its lease or scheduler key" in difference.renamed[0].consequence
 
 
+def test_a_rename_on_cronctl_says_how_to_keep_the_job():
+    before, after = (job(name, scheduler="cronctl", key_space="leases") for name in ("pay", "settle"))
+    assert "`name=`" in compare([before], [after]).renamed[0].consequence
+
+
 def test_a_bullmq_rename_warns_of_the_schedule_left_behind():
     [pair] = compare([job("a", scheduler="bullmq")], [job("b", scheduler="bullmq")]).renamed
     assert "stays in Redis" in pair.consequence

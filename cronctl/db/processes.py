@@ -34,6 +34,12 @@ class RegisteredProcess(NamedTuple):
     modules: set[str] | None  # None for one of 0.1.0
     declarations: Mapping[str, Declaration] | None  # None also for one of 0.1.0, which wrote its own to the rows
 
+    def is_release_of(self, other: "RegisteredProcess") -> bool:
+        """Another service on the same database has none of its modules or jobs."""
+        if self.application and other.application:
+            return self.application == other.application
+        return bool((self.modules or set()) & (other.modules or set()) or self.code & other.code)
+
 
 def read_live_processes(connection: Connection) -> list[RegisteredProcess]:
     return _read(connection, process.c.declarations, IS_LIVE)

@@ -12,6 +12,7 @@ from cronctl.db.doubtful_ticks import close_doubtful_ticks
 from cronctl.db.failures import DatabaseError
 from cronctl.db.outcomes import SUCCESSES, ProcessKind
 from cronctl.db.processes import ProcessRecord
+from cronctl.db.renames import notice_renames
 from cronctl.db.tables import gap, job, process, request, run
 from cronctl.db.time import now_plus, read_now
 
@@ -31,12 +32,14 @@ def register(database: Database, record: ProcessRecord, jobs: Sequence[JobRecord
         moment = read_now(connection)
         stored = set(connection.scalars(select(job.c.name)))
         ordered = sorted(jobs, key=lambda declared: declared.name)
-        _add_jobs(database, connection, [declared for declared in ordered if declared.name not in stored], moment)
+        added = [declared for declared in ordered if declared.name not in stored]
+        _add_jobs(database, connection, added, moment)
         declarations = {declared.name: declared.declaration for declared in jobs}
         values = vars(record) | {"started": moment, "seen": moment, "declarations": declarations}
         connection.execute(database.insert(process).values(values).on_conflict_do_nothing())
         if record.kind is ProcessKind.SCHEDULER:
             warnings = close_doubtful_ticks(database, connection, record.id, jobs, moment)
+            warnings += notice_renames(database, connection, record.id, added, moment)
             return warnings + LiveReleases(database, connection, moment).admit(record.id)
         if record.kind is ProcessKind.EXEC:
             return declare_command(database, connection, jobs[0], moment)

@@ -12,7 +12,6 @@ from cronctl.text.words import first_line, format_duration, format_time, join_tr
 
 # A shorter run is never remarked on: a job that polls every second often passes over a few ticks.
 LONG_RUN = timedelta(minutes=5)
-SEE_HISTORY = "`cronctl history JOB` shows its runs"
 FAILURE_WORDS: dict[str | None, str] = {
     Outcome.FAILED: "failed",
     Outcome.TIMED_OUT: "was cancelled at its timeout",
@@ -33,7 +32,12 @@ def overdue_finding(name: str, due: datetime, now: datetime, cause: str, help: s
     )
 
 
-def failing_finding(run: LatestRun, help: str = SEE_HISTORY) -> Finding:
+def see_history(name: str) -> str:
+    return f"`cronctl history {shlex.quote(name)}` shows its runs"
+
+
+def failing_finding(run: LatestRun, help: str | None = None) -> Finding:
+    help = help or see_history(run.job)
     message = f"the latest run of {run.job} {FAILURE_WORDS.get(run.outcome, 'failed')}"
     if run.failures > 1:
         message += f" ({run.failures:,} in a row without success)"

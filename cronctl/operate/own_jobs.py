@@ -12,7 +12,7 @@ from cronctl.findings import Finding
 from cronctl.history import EXEC_GRACE, GRACE, RECOVERED_AFTER, OwedEffects, Relapses
 from cronctl.jobs import Inventory, Scope
 from cronctl.operate.fleet import Fleet
-from cronctl.operate.job_findings import SEE_HISTORY, clock_findings, failing_finding, overdue_finding
+from cronctl.operate.job_findings import clock_findings, failing_finding, overdue_finding, see_history
 from cronctl.operate.state import StoreState
 from cronctl.schedule import load_zone, parse
 from cronctl.text.words import first_line, format_relative, format_time, join_truncated
@@ -64,6 +64,10 @@ class OwnJobsReview:
                 yield from _failing(job, run, leases.get(job.name), self.fleet.at)
                 yield from _tick_findings(job, run, self.fleet.at)
                 yield from clock_findings(job, self.fleet.at)
+        watched = {job.name for job in self.watched}
+        for name, run in runs.items():
+            if name in self.fleet.jobs and name not in watched:
+                yield from _stranded_retry(run)
         yield from _undeployed(self.fleet)
         yield from _lost_effects(self.state.snapshot.effects or ())
 
@@ -113,7 +117,7 @@ def _why_overdue(job: StoredSchedule, due: datetime, fleet: Fleet) -> tuple[str,
         served_since = min(process.started for process in fleet.alive if job.name in process.jobs)
         if served_since <= due:
             return "its process is alive", f"see whether the lane {job.lane} is full or the process is stuck"
-        return "its process started after that", "`cronctl trigger JOB` runs it now"
+        return "its process started after that", f"`cronctl trigger {shlex.quote(job.name)}` runs it now"
     if job.by_exec:
         disable = f"cronctl switch disable --job {shlex.quote(job.name)}"
         return "`cronctl exec` has not claimed it", f"check its crontab or timer; if it is retired: {disable}"
@@ -136,6 +140,16 @@ def _failing(job: StoredSchedule, run: LatestRun, lease: Lease | None, at: datet
     elif run.outcome == Outcome.OVERRUN and not is_hung_now:
         yield rules.JOB_OVERRAN.finding(
             f"the latest run of {job.name} ended past its timeout", help=help, subject=job.name
+        )
+
+
+def _stranded_retry(run: LatestRun) -> Iterator[Finding]:
+    """Of a job that is no longer deployed, as when the deploy that cut its run off also renamed it."""
+    if run.failed and run.failed.will_retry:
+        yield failing_finding(
+            LatestRun(run.job, Outcome(run.failed.outcome)),
+            "its retry cannot start, since the job was removed or renamed. Trigger its successor, if any, "
+            f"and drop the retry with `cronctl cancel {shlex.quote(run.job)}`",
         )
 
 
@@ -202,7 +216,7 @@ def _relapse_finding(job: StoredSchedule, relapses: Relapses) -> Finding:
     return rules.JOB_FAILING.finding(
         f"{job.name} keeps failing: {relapses.failures} of its last {relapses.runs} runs did not do their work",
         detail=first_line(relapses.error),
-        help=f"{SEE_HISTORY}. This ends after {RECOVERED_AFTER} successes in a row, "
+        help=f"{see_history(job.name)}. This ends after {RECOVERED_AFTER} successes in a row, "
         f"or with `cronctl dismiss {shlex.quote(job.name)}`",
         subject=job.name,
     )
@@ -210,10 +224,10 @@ def _relapse_finding(job: StoredSchedule, relapses: Relapses) -> Finding:
 
 def _failure_help(job: StoredSchedule, run: LatestRun) -> str:
     if run.failed is None:
-        return SEE_HISTORY
+        return see_history(job.name)
     if run.failed.will_retry:
         return f"it will be retried; `cronctl cancel {shlex.quote(job.name)}` drops the retry"
-    return f"{SEE_HISTORY}. {_remedies(job, run.failed.tick)}"
+    return f"{see_history(job.name)}. {_remedies(job, run.failed.tick)}"
 
 
 def _remedies(job: StoredSchedule, tick: datetime | None) -> str:
