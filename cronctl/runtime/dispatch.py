@@ -1,6 +1,7 @@
 """Turning the due ticks of leased jobs into claims, and the claims that were won into runs."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import partial
 
 from cronctl.db.claims.contract import ClaimRequest
@@ -96,6 +97,9 @@ class LeasedJobDispatcher(LoopTask):
 
     def _execution(self, tick: PendingTick, owner: str, fence: int, trusted_until: float) -> Execution:
         self.backlog.remove(tick)
+        if tick.due < self.backlog.started_at:
+            missed = datetime.fromtimestamp(tick.time, UTC).isoformat()
+            log.info("%s catches up the tick of %s", tick.job.name, missed, extra={"job": tick.job.name})
         return self._engine.new_execution(tick.job, tick.time, tick.due, owner, fence, trusted_until)
 
     def _on_refused(self, tick: PendingTick, verdict: ClaimVerdict) -> None:

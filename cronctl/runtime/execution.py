@@ -184,8 +184,8 @@ class Execution:
             self.state.stop_reason = SHUT_DOWN
             self.state.may_still_work = True
             self._cancel()
-            self._log(logging.WARNING, "was still running at shutdown; any lease of its is left to expire")
-            self._on_finish(self, self._result(Outcome.INTERRUPTED, "It was still running when its process shut down."))
+            self._log(logging.WARNING, "was cut off by the shutdown. Its lease, if any, is left to expire")
+            self._on_finish(self, self._result(Outcome.INTERRUPTED, "It outlasted the shutdown's grace period."))
 
     def _end(self, error: BaseException | None, judgement: tuple[Outcome, str | None] | None = None) -> None:
         outcome, summary = judgement or self._judge(error)

@@ -16,7 +16,6 @@ from typing import Any, TypeVar
 from cronctl.runtime.engine import RunEngine
 from cronctl.runtime.leases import AuditedRun
 from cronctl.runtime.loaded_job import LoadedJob
-from cronctl.runtime.log import log
 from cronctl.runtime.observer import RunResult
 from cronctl.runtime.once import run_once, start_by_hand
 from cronctl.runtime.scheduler import Scheduler
@@ -34,8 +33,6 @@ def serve(scheduler: Scheduler) -> None:
             if engine:
                 signals.attach(engine)
             await signals.received.wait()
-            if engine and engine.lanes.running:
-                log.info("Stopping: waiting up to %g s for the runs", scheduler.config.scheduler.grace)
 
     _run(main, forced_exit_code=0)
 

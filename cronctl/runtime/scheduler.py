@@ -131,6 +131,8 @@ class Scheduler:
                 await asyncio.to_thread(boot, engine)
                 async with engine.running():
                     yield engine
+                    if engine.lanes.running:
+                        log.info("Stopping: waiting up to %g s for the runs", self.config.scheduler.grace)
 
     def _process(self, role: Role) -> SchedulerProcess:
         served = self._served()

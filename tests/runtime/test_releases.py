@@ -248,3 +248,53 @@ def test_the_first_upgrade_does_not_catch_up_a_tick_that_0_1_0_had_given_up(rig,
     rig.set(age)
     rig.worker(payout)
     assert (payout.ticks, ops.findings()) == (ticks, findings)
+
+
+def test_a_tick_that_falls_in_the_deploy_of_a_rename_is_missed_by_the_new_name(rig, ops):
+    rig.worker(Probe(MONTHLY)).stop()
+    rig.set(10)
+    new = rig.worker(renamed := Probe(MONTHLY, name="settle"))
+    rig.at(15)
+    assert (renamed.ticks, ops.findings()) == ([], ["job-missed"])
+    ops.write("trigger", "settle", "--tick", NOON.isoformat())
+    rig.at(25)
+    assert (renamed.ticks, ops.findings()) == ([0], [])
+    new.stop()
+    rig.worker(rolled_back := Probe(MONTHLY))
+    rig.at(30)
+    assert rolled_back.ticks == []
+
+
+@pytest.mark.parametrize(("schedule", "stopped_at"), [(MONTHLY, 5), ("0 12 * * *", -5)])
+def test_a_new_job_owes_no_tick_that_has_run_or_was_of_another_schedule(rig, ops, schedule, stopped_at):
+    old = rig.worker(Probe(MONTHLY))
+    rig.at(stopped_at)
+    old.stop()
+    rig.set(10)
+    rig.worker(new := Probe(schedule, name="settle"))
+    rig.at(15)
+    assert (new.ticks, ops.findings()) == ([], [])
+
+
+def test_a_rename_beside_the_old_release_is_logged(rig, caplog):
+    rig.worker(Probe(MONTHLY)), rig.worker(Probe(MONTHLY, name="settle"))
+    assert 'both run each tick until the old release has stopped. `name="payout"`' in caplog.text
+
+
+def test_a_retry_that_a_rename_leaves_behind_is_an_error_until_it_is_dropped(rig, ops):
+    old = rig.worker(Probe(MONTHLY, body=lambda run: 1 / 0, retries=3))
+    rig.at(0)
+    old.stop()
+    rig.worker(Probe(MONTHLY, name="settle"))
+    rig.at(20, 40)
+    assert ops.findings() == ["job-failing"]
+    assert ops.write("cancel", "payout").code == 0
+    assert ops.findings() == []
+
+
+def test_a_catch_up_is_logged(rig, caplog):
+    rig.worker(Probe(MONTHLY)).stop()
+    rig.set(10)
+    rig.worker(Probe(MONTHLY))
+    rig.at(15)
+    assert f"payout catches up the tick of {NOON.isoformat()}" in caplog.text

@@ -15,7 +15,7 @@ from cronctl.db.database import Database
 from cronctl.db.gaps import Gap
 from cronctl.db.outcomes import ClaimVerdict, Outcome
 
-LOST_RUN_ERROR = "Its lease passed to the next run before its process had said how it ended."
+LOST_RUN_ERROR = "Its process died or lost the lease before it reported an end."
 
 
 @dataclass(slots=True)
