@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from cronctl.backends.checks import Check, CheckVerdict, check_audit_file
-from cronctl.backends.snapshot import Part
+from cronctl.backends.protocol import Switchable
+from cronctl.backends.snapshot import Part, SwitchKey
 from cronctl.backends.stores import Stores
+from cronctl.backends.switching import SwitchRequest
 from cronctl.config import Config
-from cronctl.errors import CronctlError
+from cronctl.errors import CronctlError, Refused
 from cronctl.jobs import Inventory
 from cronctl.operate.advice import fitted
 from cronctl.operate.job_index import NO_SOURCE, JobIndex
@@ -84,4 +86,13 @@ def _check_flags(stores: Stores, index: JobIndex) -> Iterator[Check]:
             "flags", CheckVerdict.PROBLEM, f"In {store.traits.title}, but none can be named without the source."
         )
     else:
-        yield Check("flags", CheckVerdict.OK, f"In {store.traits.title}.")
+        yield _rehearse_disable(store, index)
+
+
+def _rehearse_disable(store: Switchable, index: JobIndex) -> Check:
+    keys = [SwitchKey("flag", value, store.name) for value in index.declarations]
+    try:
+        store.plan_switch(SwitchRequest(keys, off=True))
+    except Refused as error:
+        return Check("flags", CheckVerdict.WARNING, f"`switch disable` would refuse: {error}")
+    return Check("flags", CheckVerdict.OK, f"In {store.traits.title}.")

@@ -85,6 +85,7 @@ FAULTS = [
         "error[wrong-arguments]: a passes arguments that its function does not take",
         "shop/celery.py:4",
     ),
+    (shop(more="'enabled': False"), "error[invalid-schedule]: a stops beat from starting", "shop/celery.py:4"),
     (shop(more="'queue': 'slow'"), "error[invalid-schedule]: a stops beat from starting", "shop/celery.py:4"),
     (django("CELERY_BEAT_SCHEDULE", ""), f"error[never-registered]: {NEVER_SCHEDULED}", "shop/settings.py:2"),
     (

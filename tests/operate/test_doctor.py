@@ -73,6 +73,8 @@ def test_a_schema_that_the_user_cannot_see_is_named(application_on_postgres, ope
 def test_flags_that_could_not_be_switched_are_a_problem(application, operate, write):
     assert verdicts(operate, application, *JOBS) == {"audit": "warning"}
     assert verdicts(operate, application)["flags"] == "problem"
+    sql(application, "DELETE FROM setting")
+    assert "--create-row" in checks(operate, application, *JOBS)["flags"]["message"]
     store_list(application, "[")
     assert verdicts(operate, application, *JOBS)["flags"] == "problem"
     write({"cronctl.yaml": ""})

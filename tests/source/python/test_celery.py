@@ -276,3 +276,8 @@ def test_a_list_of_jobs_leaves_out_what_only_lint_needs():
     whole, listed = read(code), read(code, jobs_only=True)
     assert (len(whole.observations), len(whole.comments)) == (1, 1)
     assert (listed.jobs, listed.observations, listed.comments) == (whole.jobs, (), ())
+
+
+@pytest.mark.parametrize(("enabled", "state"), [("False", "disabled"), ("True", None)])
+def test_an_entry_may_be_declared_disabled(enabled, state):
+    assert only_job(beat(f"crontab(), 'enabled': {enabled}")).state == state

@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from cronctl import rules
 from cronctl.findings import Rule
-from cronctl.jobs import Fault
+from cronctl.jobs import Fault, State
 from cronctl.schedulers import CELERY
 from cronctl.source.python.declarations import PythonJob, fault_at
 from cronctl.source.python.frameworks.celery.schedules import beat_schedule, read_schedule
@@ -24,6 +24,7 @@ from cronctl.source.python.lang.values import (
     Expr,
     Scalar,
     Value,
+    as_bool,
     as_dict,
     as_text,
     mentions,
@@ -53,7 +54,7 @@ def read_entry(entry: DictEntry, via: str, *, is_certain: bool) -> PythonJob:
     if len(choices) > 1:
         schedule = one_of(map(_schedule_of, choices), entry.value)
     options = body.get("options")
-    return PythonJob(
+    job = PythonJob(
         at=at,
         via=via,
         scheduler=CELERY,
@@ -66,6 +67,14 @@ def read_entry(entry: DictEntry, via: str, *, is_certain: bool) -> PythonJob:
         registered=is_certain or None,
         why_unregistered=None if enclosing_function(at.node) else "it depends on which settings are in use",
     )
+    return with_enabled(job, body)
+
+
+def with_enabled(job: PythonJob, fields: DictValue) -> PythonJob:
+    """django-celery-beat and RedBeat store such an entry paused."""
+    if "enabled" in fields.by_key and as_bool(fields.get("enabled")) is False:
+        return replace(job, state=State.DISABLED, condition="enabled=False")
+    return job
 
 
 def with_keys_checked(job: PythonJob) -> PythonJob:

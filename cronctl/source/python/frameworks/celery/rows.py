@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
-from cronctl.jobs import State
 from cronctl.schedulers import CELERY
 from cronctl.source.python.declarations import PythonJob, ScheduleSpec, interval_schedule
+from cronctl.source.python.frameworks.celery.entries import with_enabled
 from cronctl.source.python.lang.call_sites import CallSite
 from cronctl.source.python.lang.classes import library_class
 from cronctl.source.python.lang.django import django_setting
@@ -81,9 +81,7 @@ def _row(call: CallSite) -> PythonJob | None:
         task=task,
         anchored=True,  # the row keeps the time of its last run
     )
-    if "enabled" in columns.by_key and as_bool(columns.get("enabled")) is False:
-        return replace(job, state=State.DISABLED, condition="enabled=False")
-    return job
+    return with_enabled(job, columns)
 
 
 def _makes_row(call: CallSite) -> bool:
