@@ -48,14 +48,25 @@ class RunControl:
         self._job = job
         self._row = _job_row(session.connection, job.name)
         self._holder = _lease_holder(session.connection, job.name)
+        self._is_lease_left_over = self._was_left_by_shutdown()
+        if self._is_lease_left_over:
+            self._holder = None
         self._waiting = [extra for extra in read_waiting_runs(session.connection) if extra.job == job.name]
         self._request_id: int | None = None  # once a trigger has been applied
+
+    def _was_left_by_shutdown(self) -> bool:
+        """A run that is cut off leaves its lease to expire. A lease's owner names its process."""
+        cut_off = select(run.c.process).filter_by(job=self._name, fence=self._row.fence, outcome=Outcome.INTERRUPTED)
+        process_id = self._session.connection.scalar(cut_off)
+        return bool(process_id and self._holder and process_id in self._holder)
 
     def plan_trigger(self, tick: datetime | None) -> RunPlan:
         connection = self._session.connection
         workers = self._workers()
         if SwitchTimes(connection).off_since(self._name, self._row.flag):
             raise self._refusal(REFUSALS[ClaimVerdict.DISABLED])
+        if self._is_lease_left_over:
+            raise self._refusal("a shutdown cut its last run off, and that run's lease has yet to expire")
         if self._holder:
             raise self._refusal("it is running now. Wait for that run to end, or stop it with `cronctl cancel`")
         if tick is None:

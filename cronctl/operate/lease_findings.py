@@ -6,7 +6,7 @@ from dataclasses import replace
 from cronctl import rules
 from cronctl.backends.snapshot import Lease, LeaseState, StoredSchedule
 from cronctl.backends.stores import Stores
-from cronctl.db.outcomes import FAILURES
+from cronctl.db.outcomes import FAILURES, Outcome
 from cronctl.findings import Finding, Severity
 from cronctl.history import PastRun, RunFilter
 from cronctl.jobs import Job
@@ -29,7 +29,11 @@ def lease_findings(stores: Stores, state: StoreState, declared: Sequence[Job]) -
     holders = {process.id: f"process {process.name} ({process.role})" for process in state.snapshot.processes or ()}
     schedules: dict[str, Job | StoredSchedule] = {name: job for job in declared for name in job.run_time_names}
     schedules |= {stored.name: stored for stored in state.snapshot.schedules or ()}
+    stopped = {process.id for process in state.snapshot.processes or () if process.stopped}
+    cut_off = {run.job for run in state.snapshot.runs or () if run.outcome == Outcome.INTERRUPTED}
     for lease in state.leases or ():
+        if lease.state is LeaseState.STALE and lease.name in cut_off and lease.process in stopped:
+            continue  # the shutdown left it to expire, and job-failing reports the run
         holder = holders.get(lease.process or "", lease.holder)
         if lease.state is LeaseState.OVERRUN:
             held, timeout = format_duration(lease.held_seconds), format_duration(lease.timeout_seconds or 0)

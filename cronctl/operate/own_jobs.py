@@ -145,12 +145,16 @@ def _failing(job: StoredSchedule, run: LatestRun, lease: Lease | None, at: datet
 
 def _stranded_retry(run: LatestRun) -> Iterator[Finding]:
     """Of a job that is no longer deployed, as when the deploy that cut its run off also renamed it."""
-    if run.failed and run.failed.will_retry:
-        yield failing_finding(
-            LatestRun(run.job, Outcome(run.failed.outcome)),
-            "its retry cannot start, since the job was removed or renamed. Trigger its successor, if any, "
-            f"and drop the retry with `cronctl cancel {shlex.quote(run.job)}`",
-        )
+    if not run.failed or not run.failed.will_retry:
+        return
+    trigger = "cronctl trigger NEW_NAME"
+    if run.failed.tick:
+        trigger += f" --tick {format_time(run.failed.tick)}"
+    yield failing_finding(
+        LatestRun(run.job, Outcome(run.failed.outcome)),
+        f"its retry cannot start, since the job was removed or renamed. `{trigger}` finishes the work, "
+        f"and `cronctl cancel {shlex.quote(run.job)}` drops the retry",
+    )
 
 
 def _undeployed(fleet: Fleet) -> Iterator[Finding]:

@@ -285,9 +285,13 @@ def test_a_retry_that_a_rename_leaves_behind_is_an_error_until_it_is_dropped(rig
     old = rig.worker(Probe(MONTHLY, body=lambda run: 1 / 0, retries=3))
     rig.at(0)
     old.stop()
-    rig.worker(Probe(MONTHLY, name="settle"))
+    rig.set(10)
+    rig.worker(renamed := Probe(MONTHLY, name="settle"))
     rig.at(20, 40)
     assert ops.findings() == ["job-failing"]
+    ops.write("trigger", "settle", "--tick", NOON.isoformat())
+    rig.at(45)
+    assert renamed.ticks == [0]
     assert ops.write("cancel", "payout").code == 0
     assert ops.findings() == []
 

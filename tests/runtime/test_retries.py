@@ -107,3 +107,17 @@ def test_a_tick_that_meets_the_retry_of_an_older_one_waits_for_it(rig, ops, else
     until(lambda: not first.engine.lanes.running)
     rig.at(70, 72)
     assert ops.history() == [(0, "failed"), (0, "succeeded", 2), (60, "succeeded")]
+
+
+def test_the_lease_that_a_shutdown_left_is_not_taken_for_a_run(rig, ops):
+    old = rig.worker(Probe(AT_NOON, blocks=True, retries=1))
+    rig.at(0)
+    old.engine.stop(grace=0)
+    old.stop()
+    rig.worker(payout := Probe(AT_NOON, retries=1))
+    rig.at(25, 50)
+    assert ops.findings() == ["job-failing"]
+    assert "has yet to expire" in " ".join(ops.write("trigger", "payout").err.split())
+    assert ops.write("cancel", "payout").code == 0
+    rig.at(65, 200)
+    assert payout.runs == []
