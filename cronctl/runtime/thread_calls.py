@@ -11,6 +11,7 @@ from contextvars import Context, ContextVar
 from functools import cache, partial, wraps
 from importlib import import_module
 from threading import Thread
+from types import FrameType
 from typing import Any
 
 from cronctl.runtime.application_code import is_application_code
@@ -78,10 +79,22 @@ def _track_threads() -> None:
     def start(thread: Thread) -> None:
         original(thread)
         work = thread_work.get()
-        if work is not None and is_application_code(sys._getframe(1), work.module):
+        if work is not None and is_application_code(_caller_of_start(sys._getframe()), work.module):
             work.threads = [*filter(Thread.is_alive, work.threads), thread]
 
     Thread.start = start  # type: ignore[method-assign, assignment]
+
+
+def _caller_of_start(frame: FrameType) -> FrameType:
+    """Past all that wraps `Thread.start`, as Sentry does."""
+    wrappers = set()
+    function: object = Thread.start
+    while function:
+        wrappers.add(getattr(function, "__code__", None))
+        function = getattr(function, "__wrapped__", None)
+    while frame.f_code in wrappers and frame.f_back:
+        frame = frame.f_back
+    return frame
 
 
 @cache

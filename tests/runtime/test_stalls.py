@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import wraps
 from logging.handlers import QueueListener
 from queue import SimpleQueue
 from urllib.parse import urlsplit
@@ -120,8 +121,8 @@ def test_a_lease_is_held_until_the_threads_of_a_run_have_ended(rig, ops, outcome
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-@pytest.mark.parametrize("way", ["starlette", "anyio", "asgiref", "own pool", "bare thread"])
-def test_a_lease_outlasts_a_call_on_any_pool_and_not_an_idle_worker_or_a_librarys_thread(rig, ops, way):
+@pytest.mark.parametrize("way", ["starlette", "anyio", "asgiref", "own pool", "bare thread", "traced thread"])
+def test_a_lease_outlasts_a_call_on_any_pool_and_not_an_idle_worker_or_a_librarys_thread(rig, ops, way, monkeypatch):
     paying, paid = threading.Event(), threading.Event()
     pool = ThreadPoolExecutor(1)
     listener = QueueListener(SimpleQueue())
@@ -130,8 +131,16 @@ def test_a_lease_outlasts_a_call_on_any_pool_and_not_an_idle_worker_or_a_library
         threading.Thread(target=call, daemon=True).start()
         await asyncio.sleep(60)
 
+    async def on_traced_thread(call):
+        """As when a tracing library wraps Thread.start after the scheduler has."""
+        library = {"__name__": "tracing", "wraps": wraps, "inner": threading.Thread.start}
+        exec("start = wraps(inner)(lambda thread: inner(thread))", library)
+        monkeypatch.setattr(threading.Thread, "start", library["start"])
+        await on_bare_thread(call)
+
     hand_over = {
         "bare thread": on_bare_thread,
+        "traced thread": on_traced_thread,
         "starlette": run_in_threadpool,
         "anyio": lambda call: anyio.to_thread.run_sync(call, abandon_on_cancel=True),
         "asgiref": lambda call: sync_to_async(call)(),
