@@ -150,9 +150,9 @@ SELECT now(), 'operator', 'switch disable', 'Flag' || i, 'on', 'off', 'a reason'
 """
 # For trigger and dismiss: workers that take requests, and a job whose latest run failed.
 WORKERS = f"""
-UPDATE cronctl_process SET declarations = (
+UPDATE cronctl_process SET modules = '["part0"]', declarations = (
     SELECT json_object_agg(name, declared)
-    FROM cronctl_job, LATERAL (SELECT {", ".join(DECLARED)}, 'part0' AS module) declared
+    FROM cronctl_job, LATERAL (SELECT {", ".join(DECLARED)}) declared
 );
 UPDATE cronctl_job SET last_outcome = 'failed', failures = 1 WHERE name = 'job3';
 UPDATE cronctl_run SET outcome = 'failed' WHERE job = 'job3'
