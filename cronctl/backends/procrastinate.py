@@ -144,7 +144,6 @@ class Procrastinate(SchedulerStore):
 
     @cached_property
     def _tasks(self) -> Sequence[Row[Any]]:
-        self.session.connection.exec_driver_sql("SET LOCAL jit = off")  # compiling takes longer than running
         return self._rows(TASKS, now=self.session.now)
 
     @cached_property

@@ -32,8 +32,6 @@ COLUMNS_OF_0002 = 10
 
 def read_history(connection: Connection, wanted: RunFilter, *, has_gaps: bool) -> History:
     """A database at revision 0002 has no gaps, and no attempts."""
-    if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("SET LOCAL jit = off")  # compiling these queries takes longer than running them
     if wanted.job is not None:
         _check_name(connection, wanted.job)
 

@@ -112,6 +112,8 @@ class PostgreSQL:
         with connection.begin():
             if mode != "glance" and (session.pooled or timeouts != self.timeouts):
                 connection.exec_driver_sql(_settings(timeouts, local=True))
+            if mode == "read":
+                connection.exec_driver_sql("SET LOCAL jit = off")  # compiling a query takes longer than running it
             yield
 
     @property

@@ -36,7 +36,8 @@ def read_failed_runs(connection: Connection) -> dict[str, FailedRun]:
         (job.c.failures > 0, last_failure.scalar_subquery()),
         (last_ended_out_of_turn, newest_tick.scalar_subquery()),
     )
-    suspects = select(*job.c["name", "failures", "dismissed"], fence.label("fence")).subquery()
+    # Merged into the join, it would be planned as a scan of the whole history.
+    suspects = select(*job.c["name", "failures", "dismissed"], fence.label("fence")).cte().prefix_with("MATERIALIZED")
     query = select(run, *suspects.c["failures", "dismissed"]).join_from(
         suspects, run, (run.c.job == suspects.c.name) & (run.c.fence == suspects.c.fence)
     )
