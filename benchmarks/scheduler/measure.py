@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 
 import psycopg
 from contenders import cronctl_tables
@@ -61,6 +62,7 @@ def worker(server, source):
         with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as process:
             try:
                 next(line for line in process.stderr if "heartbeat" in line)
+                Thread(target=process.stderr.read, daemon=True).start()  # a full pipe would stop the worker
                 yield url, process.pid
             finally:
                 process.terminate()

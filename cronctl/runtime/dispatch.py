@@ -97,7 +97,7 @@ class LeasedJobDispatcher(LoopTask):
 
     def _execution(self, tick: PendingTick, owner: str, fence: int, trusted_until: float) -> Execution:
         self.backlog.remove(tick)
-        if tick.due < self.backlog.started_at:
+        if tick.due < self.backlog.started_at - 1:  # and not one that fell during the boot
             missed = datetime.fromtimestamp(tick.time, UTC).isoformat()
             log.info("%s catches up the tick of %s", tick.job.name, missed, extra={"job": tick.job.name})
         return self._engine.new_execution(tick.job, tick.time, tick.due, owner, fence, trusted_until)
