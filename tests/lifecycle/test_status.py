@@ -159,7 +159,7 @@ def test_it_takes_the_same_statements_for_any_number_of_organisations(empty_data
     lifecycle, seen = Lifecycle(Tenants("orgs", "stamp", timezone="zone")), []
     event.listen(empty_database.engine, "before_cursor_execute", lambda *call: seen.append(call[2]))
     assert len(read_status(empty_database, lifecycle, stamp_columns(lifecycle, None)[0]).tenants) == 50
-    assert len([statement for statement in seen if statement != "BEGIN"]) == 2
+    assert len([statement for statement in seen if not statement.startswith(("BEGIN", "SET"))]) == 2
 
 
 def test_enabling_a_switch_shows_a_backlog_also_without_the_source(operate, sqlite, write):
