@@ -85,7 +85,7 @@ def scheduler_for_dialect(dialect: str | None, otherwise: SchedulerKind = UNKNOW
         return NPM_CRON
     if dialect == "apscheduler-crontab":
         return APSCHEDULER
-    if dialect in ("rq-scheduler", "rq-scheduler-0.11"):
+    if dialect in RQ_SCHEDULER.candidate_dialects:
         return RQ_SCHEDULER
     if dialect == "bullmq-5":
         return BULLMQ

@@ -13,7 +13,6 @@ from cronctl.jobs import Job, Place
 from cronctl.source.files import CODE_FILE, FileTree
 from cronctl.source.project import ProjectPaths
 from cronctl.source.storage import Disk
-from cronctl.source.typescript.lang.conditions import negated
 from cronctl.source.typescript.lang.packages import Packages
 from cronctl.source.typescript.lang.specifiers import Specifiers
 
@@ -155,7 +154,11 @@ class Code:
         test = " ".join(found["test"].split())
         if not found["returns"]:
             return Guard(test, is_whole=False)
-        return Guard(f"not ({test})" if is_python else negated(test), is_whole=True)
+        if is_python:
+            return Guard(f"not ({test})", is_whole=True)
+        from cronctl.source.typescript.lang.conditions import negated
+
+        return Guard(negated(test), is_whole=True)
 
     @cached_property
     def stops_jobs(self) -> str | None:

@@ -36,8 +36,13 @@ def gaps(
 
 
 def overlaps(jobs: Sequence[JobRuns], needs: Needs) -> Iterator[Finding]:
-    unwanted = [runs for runs in jobs if _overlap(runs) and not needs.belongs_in_each_server(runs.job)]
-    return _by_cause(unwanted, _overlap)
+    def unwanted(runs: JobRuns) -> Finding | None:
+        finding = _overlap(runs)
+        if finding and needs.belongs_in_each_server(runs.job):
+            return None
+        return finding
+
+    return _by_cause(jobs, unwanted)
 
 
 def stale_memory(jobs: Sequence[JobRuns], needs: Needs) -> Iterator[Finding]:
